@@ -1,0 +1,291 @@
+//! Reads a cubin's target, kernels and variables straight from the ELF file, with no disassembler.
+
+use std::collections::{BTreeSet, HashMap};
+
+use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use serde::{Deserialize, Serialize};
+
+use super::kernel::{Kernel, Parameter};
+use super::names;
+use crate::arch::Arch;
+use crate::diagnostic::{Error, Result};
+
+const EM_CUDA: u16 = 190;
+const INSTRUCTION_BYTES: usize = 16;
+/// The bit of `st_other` that marks a kernel.
+const ENTRY: u8 = 0x10;
+/// From sm_90 on, a linked kernel's shared section includes this much for the system.
+const RESERVED_SHARED: u32 = 1024;
+
+/// Attribute numbers in `.nv.info` and `.nv.compat`.
+mod attribute {
+    pub const MAX_THREADS: u8 = 0x05;
+    pub const EXACT_TARGET: u8 = 0x09;
+    pub const REQUIRED_BLOCK: u8 = 0x10;
+    pub const STACK: u8 = 0x12;
+    pub const PARAMETER: u8 = 0x17;
+    pub const REGISTERS: u8 = 0x2f;
+    pub const CLUSTER: u8 = 0x3d;
+    pub const LARGE_PARAMETER: u8 = 0x45;
+    pub const BARRIERS: u8 = 0x4c;
+}
+
+/// A `__device__` or `__constant__` variable.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub symbol: String,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Module {
+    pub arch: Arch,
+    /// False for a relocatable object, which must be linked before it can be launched.
+    pub linked: bool,
+    /// In order of name.
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+}
+
+struct Section<'a> {
+    name: &'a str,
+    data: &'a [u8],
+    size: u64,
+    flags: u64,
+    /// Offset, type, symbol and addend of each relocation that patches this section.
+    relocations: Vec<(u64, u32, usize, i64)>,
+}
+
+struct Symbol<'a> {
+    name: &'a str,
+    section: Option<usize>,
+    value: u64,
+    size: u64,
+    is_kernel: bool,
+    is_variable: bool,
+}
+
+struct Elf<'a> {
+    arch: Arch,
+    linked: bool,
+    sections: Vec<Section<'a>>,
+    by_name: HashMap<&'a str, usize>,
+    symbols: Vec<Symbol<'a>>,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Module> {
+    let elf = Elf::parse(bytes).map_err(|why| {
+        Error::input(format!("not a usable cubin: {why}; make one with `nvcc -cubin` or `cuobjdump -xelf all`"))
+    })?;
+    if elf.arch.number < 70 {
+        return Err(Error::input(format!("this cubin is for {}; warpdial reads sm_70 and later", elf.arch)));
+    }
+    let shared_data = elf.hash_data();
+    // Module-wide records name their function by its symbol's index.
+    let figures: HashMap<_, _> = records(elf.data(".nv.info"))
+        .filter_map(|(attribute, words)| Some(((attribute, *words.first()? as usize), *words.get(1)?)))
+        .collect();
+    let entries = elf.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_kernel);
+    let mut kernels: Vec<_> = entries.filter_map(|(index, _)| elf.kernel(index, &figures, &shared_data)).collect();
+    kernels.sort_by(|a, b| a.short_name().cmp(b.short_name()).then_with(|| a.symbol.cmp(&b.symbol)));
+    let in_data = |s: &&Symbol| s.is_variable && s.section.is_some_and(|index| is_data(elf.sections[index].name));
+    let variables = elf.symbols.iter().filter(in_data).map(|s| Variable { symbol: s.name.into(), size: s.size });
+    Ok(Module { arch: elf.arch, linked: elf.linked, kernels, variables: variables.collect() })
+}
+
+/// Data that belongs to the module, not to one function.
+fn is_data(section: &str) -> bool {
+    section.starts_with(".nv.global") || section.strip_prefix(".nv.constant").is_some_and(|bank| !bank.contains('.'))
+}
+
+impl<'a> Elf<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+        if !bytes.starts_with(b"\x7fELF") {
+            return Err("it is not an ELF file".into());
+        }
+        let damaged = |e: object::Error| format!("it is cut short or damaged ({e})");
+        let file = ElfFile64::<LittleEndian>::parse(bytes).map_err(damaged)?;
+        // These fields are read raw: their meaning is NVIDIA's own.
+        let half = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
+        if half(18) != EM_CUDA {
+            return Err("it holds code for a CPU, not for an NVIDIA GPU".into());
+        }
+        let table = file.elf_header().sections(LittleEndian, bytes).map_err(damaged)?;
+        let mut sections = vec![Section { name: "", data: &[], size: 0, flags: 0, relocations: vec![] }];
+        for section in file.sections() {
+            let name = section.name().map_err(damaged)?;
+            // A relocatable object gives these a type of NVIDIA's own, and still no bytes.
+            let empty = name.starts_with(".nv.shared") || name.starts_with(".nv.local") || name == ".nv.global";
+            let data = if empty || name.starts_with(".nv.merc") { &[] } else { section.data().map_err(damaged)? };
+            let flags = section.elf_section_header().sh_flags.get(LittleEndian).0;
+            sections.push(Section { name, data, size: section.size(), flags, relocations: vec![] });
+        }
+        for (index, header) in table.iter().enumerate().take(sections.len()) {
+            let stride = match sections[index].name {
+                name if name.starts_with(".rela.") => 24,
+                name if name.starts_with(".rel.") => 16,
+                _ => continue,
+            };
+            let entries = sections[index].data.chunks_exact(stride).map(|entry| {
+                let long =
+                    |at: usize| entry.get(at..at + 8).and_then(|b| b.try_into().ok()).map_or(0, u64::from_le_bytes);
+                (long(0), long(8) as u32, (long(8) >> 32) as usize, long(16) as i64)
+            });
+            if let Some(patched) = sections.get_mut(header.sh_info(LittleEndian) as usize) {
+                patched.relocations.extend(entries);
+                patched.relocations.sort_unstable();
+            }
+        }
+        let mut symbols =
+            vec![Symbol { name: "", section: None, value: 0, size: 0, is_kernel: false, is_variable: false }];
+        for symbol in file.symbols() {
+            let raw = object::pod::bytes_of(symbol.elf_symbol());
+            let (kind, other) = (raw[4] & 0xf, raw[5]);
+            symbols.push(Symbol {
+                name: symbol.name().map_err(damaged)?,
+                section: symbol.section_index().map(|index| index.0).filter(|&index| index < sections.len()),
+                value: symbol.address(),
+                size: symbol.size(),
+                is_kernel: kind == 2 && other & ENTRY != 0,
+                is_variable: matches!(kind, 1 | 13),
+            });
+        }
+        let by_name = sections.iter().enumerate().map(|(index, section)| (section.name, index)).collect();
+        let mut elf = Self { arch: Arch::DEFAULT, linked: half(16) != 1, sections, by_name, symbols };
+        // The layout of the flags changed with version 8 of the ABI, and CUDA 13 moved the `a` to a section.
+        let flags = u32::from(half(48));
+        let (number, exact) = if bytes[8] < 8 { (flags & 0xff, flags & 0x800) } else { (flags >> 8, flags & 0x8) };
+        let exact = exact != 0 || records(elf.data(".nv.compat")).any(|r| r == (attribute::EXACT_TARGET, vec![1]));
+        elf.arch = if exact { Arch::sm(number).exact() } else { Arch::sm(number) };
+        Ok(elf)
+    }
+
+    fn section(&self, name: &str) -> Option<&Section<'a>> {
+        self.by_name.get(name).map(|&index| &self.sections[index])
+    }
+
+    fn data(&self, name: &str) -> &'a [u8] {
+        self.section(name).map_or(&[], |section| section.data)
+    }
+
+    fn size(&self, name: &str) -> u32 {
+        self.section(name).map_or(0, |section| section.size as u32)
+    }
+
+    fn kernel(&self, index: usize, figures: &HashMap<(u8, usize), u32>, shared_data: &[u8]) -> Option<Kernel> {
+        let symbol = &self.symbols[index];
+        let text = symbol.section?;
+        let shared = self.size(&format!(".nv.shared.{}", symbol.name));
+        let reserved = if self.linked && self.arch.number >= 90 { RESERVED_SHARED } else { 0 };
+        let mut kernel = Kernel {
+            name: names::demangle(symbol.name),
+            symbol: symbol.name.into(),
+            registers: *figures.get(&(attribute::REGISTERS, index))?,
+            stack_bytes: figures.get(&(attribute::STACK, index)).copied().filter(|&bytes| bytes != u32::MAX),
+            shared_bytes: shared.saturating_sub(reserved),
+            constant_bytes: self
+                .size(".nv.constant3")
+                .saturating_add(self.size(&format!(".nv.constant2.{}", symbol.name))),
+            // Older cubins keep this in the section's flags.
+            barriers: (self.sections[text].flags >> 20) as u32 & 0x1f,
+            ..Kernel::default()
+        };
+        let mut parameters = Vec::new();
+        for (attribute, words) in records(self.data(&format!(".nv.info.{}", symbol.name))) {
+            match (attribute, &words[..]) {
+                (attribute::PARAMETER, &[_, place, size]) => parameters.push((place, size >> 18)),
+                (attribute::LARGE_PARAMETER, &[_, place, size]) => parameters.push((place, size & 0xffff)),
+                (attribute::MAX_THREADS, &[x, y, z]) => {
+                    kernel.max_threads = Some(x.saturating_mul(y).saturating_mul(z))
+                }
+                (attribute::REQUIRED_BLOCK, &[x, y, z]) => kernel.required_block = Some([x, y, z]),
+                (attribute::CLUSTER, &[x, y, z]) => kernel.cluster = Some([x, y, z]),
+                (attribute::BARRIERS, &[count]) => kernel.barriers = count,
+                _ => {}
+            }
+        }
+        parameters.sort_by_key(|(place, _)| place & 0xffff);
+        kernel.parameters =
+            parameters.into_iter().map(|(place, size)| Parameter { offset: place >> 16, size }).collect();
+
+        let functions = self.reachable(text);
+        kernel.instructions = functions.iter().map(|&f| instruction_count(self.sections[f].data)).sum();
+        let mut data = blake3::Hasher::new();
+        let Kernel { stack_bytes, shared_bytes, barriers, parameters, max_threads, required_block, cluster, .. } =
+            &kernel;
+        let resources = (stack_bytes, shared_bytes, barriers, parameters, max_threads, required_block, cluster);
+        data.update(format!("{} {resources:?}", self.arch.number).as_bytes()).update(shared_data);
+        let mut code = blake3::Hasher::new();
+        for &function in &functions {
+            let name = self.sections[function].name.trim_start_matches(".text.");
+            if let Some(literals) = self.section(&format!(".nv.constant2.{name}")) {
+                self.hash_section(literals, &mut data);
+            }
+            self.hash_section(&self.sections[function], &mut code);
+        }
+        code.update(data.finalize().as_bytes()).update(&kernel.registers.to_le_bytes());
+        kernel.data_hash = data.finalize().to_hex()[..32].into();
+        kernel.code_hash = code.finalize().to_hex()[..32].into();
+        Some(kernel)
+    }
+
+    /// The code sections that `text` can run: its own, its callees', and those of functions that data points to.
+    fn reachable(&self, text: usize) -> Vec<usize> {
+        let data = (0..self.sections.len()).filter(|&index| is_data(self.sections[index].name));
+        let mut order: Vec<_> = std::iter::once(text).chain(data).collect();
+        let mut seen = BTreeSet::from([text]);
+        let mut next = 0;
+        while let Some(&section) = order.get(next) {
+            let targets = self.sections[section].relocations.iter().filter_map(|r| self.symbols.get(r.2)?.section);
+            let code = targets.filter(|&index| self.sections[index].name.starts_with(".text."));
+            order.extend(code.filter(|&index| seen.insert(index)));
+            next += 1;
+        }
+        order.retain(|index| seen.contains(index));
+        order
+    }
+
+    fn hash_data(&self) -> [u8; 32] {
+        let mut sections: Vec<_> = self.sections.iter().filter(|s| is_data(s.name) && s.size > 0).collect();
+        sections.sort_by_key(|section| section.name);
+        let mut hasher = blake3::Hasher::new();
+        for section in sections {
+            self.hash_section(section, hasher.update(section.name.as_bytes()));
+        }
+        hasher.finalize().into()
+    }
+
+    fn hash_section(&self, section: &Section, hasher: &mut blake3::Hasher) {
+        hasher.update(&section.size.to_le_bytes()).update(section.data);
+        for &(offset, kind, symbol, addend) in &section.relocations {
+            // Internal symbols carry the file's name, so one that is defined here is known by where it lies.
+            let target = self.symbols.get(symbol).map(|symbol| match symbol.section.map(|i| &self.sections[i]) {
+                Some(home) if is_data(home.name) && self.linked => format!("{}+{}", home.name, symbol.value),
+                Some(home) => format!("{}+{}/{}", blake3::hash(home.data), symbol.value, symbol.size),
+                None => symbol.name.into(),
+            });
+            hasher.update(format!("{offset} {kind} {target:?} {addend}").as_bytes());
+        }
+    }
+}
+
+/// The records of an info section: each attribute with its value as 32-bit words.
+fn records(mut bytes: &[u8]) -> impl Iterator<Item = (u8, Vec<u32>)> {
+    const SIZED: u8 = 4;
+    std::iter::from_fn(move || {
+        let (&[format, attribute, low, high], rest) = bytes.split_first_chunk()?;
+        let value = u16::from_le_bytes([low, high]);
+        let (payload, rest) = rest.split_at_checked(if format == SIZED { value.into() } else { 0 })?;
+        bytes = rest;
+        let words = payload.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        Some((attribute, if format == SIZED { words.collect() } else { vec![value.into()] }))
+    })
+}
+
+/// A function ends in a branch to itself and then NOPs up to its alignment. The NOPs do not count.
+fn instruction_count(text: &[u8]) -> u32 {
+    const NOP: u16 = 0x918;
+    let is_code = |word: &[u8; INSTRUCTION_BYTES]| u16::from_le_bytes([word[0], word[1]]) & 0xfff != NOP;
+    text.as_chunks().0.iter().rposition(is_code).map_or(0, |last| last as u32 + 1)
+}

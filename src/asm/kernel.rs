@@ -1,0 +1,58 @@
+//! What is known of one compiled kernel without disassembling it.
+
+use serde::{Deserialize, Serialize};
+
+/// Where one argument lies in the kernel's parameter block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub offset: u32,
+    pub size: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Demangled, with template arguments and parameter types.
+    pub name: String,
+    pub symbol: String,
+    pub registers: u32,
+    /// In bytes. Only the assembler's log has these, so a cubin from elsewhere has none.
+    pub spill_stores: Option<u32>,
+    pub spill_loads: Option<u32>,
+    /// With its callees. Unknown when it recurses or is not linked yet.
+    pub stack_bytes: Option<u32>,
+    /// Static shared memory, without the part that the system reserves.
+    pub shared_bytes: u32,
+    /// The module's `__constant__` data and this kernel's literal pool.
+    pub constant_bytes: u32,
+    pub barriers: u32,
+    /// With its callees, and without the padding at the end.
+    pub instructions: u32,
+    /// Equal for equal instructions, callees, data, relocations and resource sizes.
+    pub code_hash: String,
+    /// All that `code_hash` covers except the instructions and the register count.
+    pub data_hash: String,
+    pub parameters: Vec<Parameter>,
+    /// From `__launch_bounds__` or `.maxntid`.
+    pub max_threads: Option<u32>,
+    /// From `.reqntid`.
+    pub required_block: Option<[u32; 3]>,
+    /// From `__cluster_dims__`.
+    pub cluster: Option<[u32; 3]>,
+}
+
+impl Kernel {
+    /// Stores and loads together.
+    pub fn spill_bytes(&self) -> Option<u32> {
+        Some(self.spill_stores? + self.spill_loads?)
+    }
+
+    /// The name without its return type and parameters.
+    pub fn short_name(&self) -> &str {
+        super::names::without_signature(&self.name)
+    }
+
+    /// The block size that the code itself states.
+    pub fn stated_threads(&self) -> Option<u32> {
+        self.required_block.map(|dims| dims.into_iter().fold(1, u32::saturating_mul)).or(self.max_threads)
+    }
+}

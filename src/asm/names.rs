@@ -1,0 +1,122 @@
+//! Kernel names: demangling, shortening, and finding the kernel that a user means.
+
+use super::Kernel;
+use crate::diagnostic::{Error, Result};
+use crate::text;
+
+pub fn demangle(symbol: &str) -> String {
+    // CUTLASS nests templates deeper than the default limits allow.
+    let parse = cpp_demangle::ParseOptions::default().recursion_limit(512);
+    let print = cpp_demangle::DemangleOptions::default().recursion_limit(512);
+    // A bare `f` or `i` is a valid mangled type, but here it is an extern "C" name.
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new_with_options(symbol, &parse).ok());
+    parsed.flatten().and_then(|parsed| parsed.demangle_with_options(&print).ok()).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// `ops::fill<float, 4>` of `void ops::fill<float, 4>(float*)`.
+pub fn without_signature(name: &str) -> &str {
+    let name = name.strip_prefix("void ").unwrap_or(name);
+    let mut depth = 0;
+    for (index, c) in name.char_indices().rev() {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        if depth == 0 {
+            return if c == '(' { &name[..index] } else { name };
+        }
+    }
+    name
+}
+
+/// `ops::fill` of `ops::fill<float, 4>`.
+pub fn template_name(name: &str) -> &str {
+    name.split('<').next().unwrap_or(name).trim()
+}
+
+/// `name` without any namespaces, those of its template arguments included.
+pub fn unqualified(name: &str) -> String {
+    let mut out = String::new();
+    for (index, part) in name.replace("(anonymous namespace)::", "").split("::").enumerate() {
+        if index > 0 {
+            let kept = out.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+            if kept == out.len() && kept > 0 {
+                out.push_str("::");
+            }
+            out.truncate(if out.ends_with("::") { out.len() } else { kept });
+        }
+        out.push_str(part);
+    }
+    out
+}
+
+/// The kernels that `wanted` names: by symbol, else by whole name, else by name without template arguments.
+pub fn matching<'a>(kernels: &'a [Kernel], wanted: &str) -> Vec<&'a Kernel> {
+    let squeeze = |name: &str| name.split_whitespace().collect::<String>();
+    let wanted = squeeze(wanted);
+    let spellings: [&dyn Fn(&Kernel) -> String; 6] = [
+        &|k| k.symbol.clone(),
+        &|k| k.name.clone(),
+        &|k| k.short_name().into(),
+        &|k| unqualified(k.short_name()),
+        &|k| template_name(k.short_name()).into(),
+        &|k| unqualified(template_name(k.short_name())),
+    ];
+    let found = spellings.iter().map(|spell| kernels.iter().filter(|k| squeeze(&spell(k)) == wanted).collect());
+    found.into_iter().find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default()
+}
+
+/// The one kernel that `wanted` names, or the only one there is.
+pub fn select<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Result<&'a Kernel> {
+    let found = wanted.map_or_else(|| kernels.iter().collect(), |wanted| matching(kernels, wanted));
+    match (&found[..], wanted) {
+        ([only], _) => Ok(only),
+        ([], Some(wanted)) => Err(unknown(kernels, wanted)),
+        ([], None) => Err(Error::input("there is no kernel in this file")),
+        (several, _) => {
+            Err(Error::input(format!("{} kernels could be meant; pick one with -k: {}", several.len(), list(several))))
+        }
+    }
+}
+
+pub fn unknown(kernels: &[Kernel], wanted: &str) -> Error {
+    let hint = text::did_you_mean(wanted, kernels.iter().map(Kernel::short_name));
+    let all: Vec<_> = kernels.iter().collect();
+    let way_out = if hint.is_empty() { format!("; this file has {}", list(&all)) } else { hint };
+    Error::input(format!("no kernel is named `{wanted}`{way_out}"))
+}
+
+fn list(kernels: &[&Kernel]) -> String {
+    const SHOWN: usize = 6;
+    let overloaded = |k: &Kernel| kernels.iter().filter(|other| other.short_name() == k.short_name()).count() > 1;
+    let spell = |k: &&Kernel| format!("`{}`", text::clip(if overloaded(k) { &k.name } else { k.short_name() }, 100));
+    let names = kernels.iter().take(SHOWN).map(spell).collect::<Vec<_>>().join(", ");
+    match kernels.len() {
+        0 => "none".into(),
+        1..=SHOWN => names,
+        n => format!("{names} and {} more, which `warpdial build` lists", n - SHOWN),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kernel(symbol: &str) -> Kernel {
+        Kernel { name: demangle(symbol), symbol: symbol.into(), ..Kernel::default() }
+    }
+
+    #[test]
+    fn names_shorten() {
+        assert_eq!(kernel("_ZN3ops4fillIfLi4EEEvPT_").short_name(), "ops::fill<float, 4>");
+        assert_eq!(kernel("f").short_name(), "f");
+        assert_eq!(unqualified("a::b::k<c::T<d::U>::V, (anonymous namespace)::W>"), "k<T<U>::V, W>");
+    }
+
+    #[test]
+    fn a_kernel_is_found_by_any_of_its_names() {
+        let kernels = [kernel("_ZN3ops4fillIfLi4EEEvPT_"), kernel("_ZN3ops4fillIfLi8EEEvPT_"), kernel("plain")];
+        for wanted in ["_ZN3ops4fillIfLi4EEEvPT_", "ops::fill<float,4>", "fill<float, 4>"] {
+            assert_eq!(select(&kernels, Some(wanted)), Ok(&kernels[0]), "{wanted}");
+        }
+        assert!(select(&kernels, Some("fill")).unwrap_err().message().contains("2 kernels"));
+        assert!(select(&kernels, Some("plian")).unwrap_err().message().contains("did you mean `plain`"));
+    }
+}

@@ -1,0 +1,21 @@
+//! warpdial toggles CUDA compile options, shows what they did to the PTX and SASS, and times the variants.
+//!
+//! The stable interface is the command line and its JSON. This library exists to carry the binary.
+//! Modules are listed from the top layer down, and each imports only from those below it.
+
+mod cli;
+
+mod options;
+
+mod asm;
+
+mod arch;
+mod diagnostic;
+mod files;
+mod process;
+mod text;
+
+/// Runs warpdial with this process's arguments.
+pub fn run() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,13 @@
+//! Child processes that can be limited and cancelled, and that do not outlive warpdial.
+
+mod cancel;
+mod child;
+pub mod scratch;
+pub mod shutdown;
+mod tool;
+mod worker;
+
+pub use cancel::Cancel;
+pub use child::{Limits, Stop};
+pub use tool::{Output, run};
+pub use worker::{Link, WORKER_ARGUMENT, Worker};
