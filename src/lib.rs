@@ -5,6 +5,7 @@
 
 mod cli;
 
+mod analysis;
 mod options;
 
 mod asm;

@@ -1,0 +1,3 @@
+//! What can be learnt from compiled code without running it.
+
+pub mod occupancy;

@@ -1,0 +1,258 @@
+//! How many blocks of a kernel fit on one SM, what limits that, and what would let one more fit.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::arch::Arch;
+use crate::asm::Kernel;
+use crate::text;
+
+pub const WARP: u32 = 32;
+pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
+pub const MAX_REGISTERS_PER_THREAD: u32 = 255;
+pub const REGISTERS_PER_SM: u32 = 64 * 1024;
+/// A block needs the kernel's opt-in to use more shared memory than this.
+pub const SHARED_WITHOUT_OPT_IN: u32 = 48 * 1024;
+/// Each quarter of an SM has its own registers, and holds whole warps.
+const QUARTERS: u32 = 4;
+const REGISTER_STEP: u32 = 8;
+
+/// What one SM of a target has. The limits that all targets share are the constants above.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub threads_per_sm: u32,
+    pub blocks_per_sm: u32,
+    pub shared_per_sm: u32,
+    /// Taken by the system from each block's shared memory.
+    shared_reserved: u32,
+    shared_step: u32,
+    /// Before sm_90 barriers never limit anything.
+    barriers_per_sm: Option<u32>,
+}
+
+impl Limits {
+    pub fn of(arch: Arch) -> Option<Self> {
+        let (threads_per_sm, blocks_per_sm, shared_kib, barriers_per_sm) = match arch.number {
+            70 | 72 => (2048, 32, 96, None),
+            75 => (1024, 16, 64, None),
+            80 => (2048, 32, 164, None),
+            86 | 88 => (1536, 16, 100, None),
+            87 => (1536, 16, 164, None),
+            89 => (1536, 24, 100, None),
+            90 | 100 => (2048, 32, 228, Some(64)),
+            101 | 110 => (1536, 24, 228, Some(24)),
+            103 => (2048, 32, 228, Some(32)),
+            107 => (1024, 16, 228, Some(16)),
+            120 | 121 => (1536, 24, 100, Some(24)),
+            _ => return None,
+        };
+        let (shared_reserved, shared_step) = if arch.number >= 80 { (1024, 128) } else { (0, 256) };
+        let shared_per_sm = shared_kib * 1024;
+        Some(Self { threads_per_sm, blocks_per_sm, shared_per_sm, shared_reserved, shared_step, barriers_per_sm })
+    }
+
+    /// Static and dynamic together, with the opt-in.
+    pub fn shared_per_block(&self) -> u32 {
+        self.shared_per_sm - self.shared_reserved
+    }
+
+    /// How many blocks each resource has room for, if it alone counted.
+    fn room(&self, demand: Demand) -> [(Resource, u32); 5] {
+        let warps = demand.warps();
+        let per_warp = demand.registers.saturating_add(REGISTER_STEP - 1) / REGISTER_STEP * REGISTER_STEP;
+        let warps_by_registers = (REGISTERS_PER_SM / QUARTERS / WARP).checked_div(per_warp).map(|n| n * QUARTERS);
+        let shared = demand.shared.saturating_add(self.shared_reserved).checked_next_multiple_of(self.shared_step);
+        let by_barriers = self.barriers_per_sm.and_then(|all| all.checked_div(demand.barriers));
+        let by_warps = if demand.threads > MAX_THREADS_PER_BLOCK { 0 } else { self.threads_per_sm / WARP / warps };
+        [
+            (Resource::Registers, warps_by_registers.map_or(u32::MAX, |n| n / warps)),
+            (Resource::SharedMemory, shared.map_or(0, |n| self.shared_per_sm.checked_div(n).unwrap_or(u32::MAX))),
+            (Resource::Barriers, by_barriers.unwrap_or(u32::MAX)),
+            (Resource::Warps, by_warps),
+            (Resource::Blocks, self.blocks_per_sm),
+        ]
+    }
+
+    fn blocks(&self, demand: Demand) -> u32 {
+        self.room(demand).into_iter().map(|(_, blocks)| blocks).min().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resource {
+    Registers,
+    SharedMemory,
+    Barriers,
+    Warps,
+    Blocks,
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Registers => "registers",
+            Self::SharedMemory => "shared memory",
+            Self::Barriers => "barriers",
+            Self::Warps => "the SM's warp slots",
+            Self::Blocks => "the SM's block slots",
+        })
+    }
+}
+
+/// What one block asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Demand {
+    threads: u32,
+    registers: u32,
+    shared: u32,
+    barriers: u32,
+}
+
+impl Demand {
+    fn warps(self) -> u32 {
+        self.threads.div_ceil(WARP).max(1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Occupancy {
+    /// On one SM at a time. With 0 the kernel cannot launch.
+    pub blocks: u32,
+    limits: Limits,
+    demand: Demand,
+}
+
+impl Occupancy {
+    /// `None` for a target whose limits are not known. The kernel is taken to opt in to large shared memory.
+    pub fn of(arch: Arch, kernel: &Kernel, threads: u32, dynamic_shared: u32) -> Option<Self> {
+        let shared = kernel.shared_bytes.saturating_add(dynamic_shared);
+        let demand = Demand { threads, registers: kernel.registers, shared, barriers: kernel.barriers };
+        Limits::of(arch).map(|limits| Self { blocks: limits.blocks(demand), limits, demand })
+    }
+
+    /// The same launch of a kernel that uses this many registers.
+    pub fn with_registers(&self, registers: u32) -> Self {
+        let demand = Demand { registers, ..self.demand };
+        Self { blocks: self.limits.blocks(demand), demand, ..*self }
+    }
+
+    pub fn warps(&self) -> u32 {
+        self.blocks * self.demand.warps()
+    }
+
+    /// The share of the SM's warp slots in use, from 0 to 1.
+    pub fn fraction(&self) -> f64 {
+        f64::from(self.warps()) / f64::from(self.limits.threads_per_sm / WARP)
+    }
+
+    /// Every resource that has no room for one more block.
+    pub fn limited_by(&self) -> Vec<Resource> {
+        let room = self.limits.room(self.demand);
+        room.into_iter().filter(|&(_, blocks)| blocks == self.blocks).map(|(resource, _)| resource).collect()
+    }
+
+    /// The least that the kernel must give up for one more block. `None` when only another block size would help.
+    pub fn next_step(&self) -> Option<Step> {
+        let Self { limits, demand, .. } = *self;
+        let wanted = self.blocks + 1;
+        let bare = Demand { registers: 0, shared: 0, barriers: 0, ..demand };
+        let fits = |demand: Demand| limits.blocks(demand) >= wanted;
+        let registers = (1..=demand.registers.min(MAX_REGISTERS_PER_THREAD))
+            .rfind(|&registers| fits(Demand { registers, ..bare }))?;
+        let most_shared = limits.shared_per_sm / wanted / limits.shared_step * limits.shared_step;
+        let shared = demand.shared.min(most_shared.checked_sub(limits.shared_reserved)?);
+        let barriers = limits.barriers_per_sm.map_or(demand.barriers, |all| demand.barriers.min(all / wanted));
+        Some(Step {
+            fewer_registers: demand.registers - registers,
+            less_shared: demand.shared - shared,
+            fewer_barriers: demand.barriers - barriers,
+            from: self.blocks,
+            to: limits.blocks(Demand { registers, shared, barriers, ..demand }),
+        })
+    }
+}
+
+/// `4 blocks of 256 threads per SM (50%), limited by registers`.
+impl fmt::Display for Occupancy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limits = self.limited_by().iter().map(Resource::to_string).collect::<Vec<_>>().join(" and ");
+        let (threads, percent) = (self.demand.threads, self.fraction() * 100.0);
+        match self.blocks as usize {
+            0 if threads > MAX_THREADS_PER_BLOCK => write!(f, "a block of {threads} threads is over the limit of 1024"),
+            0 => write!(f, "a block of {threads} threads does not fit on an SM, for lack of {limits}"),
+            n => write!(
+                f,
+                "{} of {threads} threads per SM ({percent:.0}%), limited by {limits}",
+                text::count(n, "block")
+            ),
+        }
+    }
+}
+
+/// Savings that together take an SM `from` so many blocks `to` more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub fewer_registers: u32,
+    pub less_shared: u32,
+    pub fewer_barriers: u32,
+    pub from: u32,
+    pub to: u32,
+}
+
+/// `8 fewer registers gives a third block`.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const ORDINALS: [&str; 7] = ["second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"];
+        let savings = [
+            (self.fewer_registers, "register", ""),
+            (self.less_shared, "byte", " of shared memory"),
+            (self.fewer_barriers, "barrier", ""),
+        ];
+        let savings = savings.into_iter().filter(|(n, ..)| *n > 0);
+        let savings = savings.map(|(n, unit, of)| text::count(n as usize, &format!("fewer {unit}")) + of);
+        write!(f, "{} ", savings.collect::<Vec<_>>().join(" and "))?;
+        match (self.from, ORDINALS.get((self.to as usize).wrapping_sub(2))) {
+            (0, _) => write!(f, "lets it launch"),
+            (from, Some(ordinal)) if from + 1 == self.to => write!(f, "gives a {ordinal} block"),
+            _ => write!(f, "gives {} blocks", self.to),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_hopper(registers: u32, threads: u32, shared: u32) -> Occupancy {
+        Occupancy::of(Arch::sm(90), &Kernel { registers, ..Kernel::default() }, threads, shared).unwrap()
+    }
+
+    #[test]
+    fn it_says_what_limits_a_kernel_and_what_would_help() {
+        let said = |o: Occupancy| (o.to_string(), o.next_step().map(|step| step.to_string()).unwrap_or_default());
+        let (now, next) = said(on_hopper(88, 256, 0));
+        assert_eq!(now, "2 blocks of 256 threads per SM (25%), limited by registers");
+        assert_eq!(next, "8 fewer registers gives a third block");
+        assert_eq!(said(on_hopper(32, 256, 120_000)).1, "4288 fewer bytes of shared memory gives a second block");
+        assert_eq!(said(on_hopper(65, 1024, 0)).1, "1 fewer register lets it launch");
+        assert_eq!(on_hopper(32, 256, 0).next_step(), None);
+        assert_eq!(on_hopper(u32::MAX, u32::MAX, u32::MAX).blocks, 0);
+        assert_eq!(Limits::of(Arch::sm(130)), None);
+    }
+
+    #[test]
+    fn the_next_step_is_enough_and_no_more() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (registers, threads, shared) = (random.u32(8..256), random.u32(1..1025), random.u32(..250_000) / 4);
+            let now = on_hopper(registers, threads, shared);
+            let Some(step) = now.next_step() else { continue };
+            let (fewer, less) = (registers - step.fewer_registers, shared - step.less_shared);
+            assert!(step.to > now.blocks && on_hopper(fewer, threads, less).blocks == step.to, "{now:?}");
+            assert!(fewer == registers || on_hopper(fewer + 1, threads, less).blocks == now.blocks, "{now:?}");
+            assert!(less == shared || on_hopper(fewer, threads, less + 1).blocks == now.blocks, "{now:?}");
+        }
+    }
+}
