@@ -14,9 +14,17 @@ mod arch;
 mod diagnostic;
 mod files;
 mod process;
+mod release;
 mod text;
 
 /// Runs warpdial with this process's arguments.
 pub fn run() -> std::process::ExitCode {
     cli::main()
+}
+
+/// The same cases on every run, so that a property test never fails by chance.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -1,0 +1,200 @@
+//! What the table says of one option.
+
+use super::{TABLE, Value};
+use crate::release::Release;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    Math,
+    Registers,
+    Optimisation,
+    Memory,
+    Debugging,
+    Language,
+    Linking,
+    Tools,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Switch,
+    /// `steps` are the values worth trying, which the options pane and the effect map go through.
+    Number {
+        min: i64,
+        max: i64,
+        steps: &'static [i64],
+    },
+    Choice(&'static [&'static str]),
+    Arch,
+    /// A release or a folder.
+    Toolchain,
+}
+
+/// A tool's flags for an option, separated by spaces. `{}` stands for the value and `{01}` for a switch as a digit;
+/// flags with neither are sent when the switch is on. `Some("")` means that the tool needs no flag to honour the
+/// option, and `None` that it cannot.
+pub type Flags = Option<&'static str>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    pub key: &'static str,
+    pub group: Group,
+    pub kind: Kind,
+    /// Empty where the tools decide for themselves.
+    default: &'static str,
+    pub help: &'static str,
+    pub nvrtc: Flags,
+    pub nvcc: Flags,
+    pub nvvm: Flags,
+    pub ptxas: Flags,
+    /// Other names that people know it by, beside those of its flags.
+    pub aliases: &'static [&'static str],
+    pub since: Option<Release>,
+    /// The oldest target that it exists for.
+    pub from_target: Option<u32>,
+    pub implies: &'static [(&'static str, bool)],
+    /// Options that must be left at their defaults beside this one.
+    pub conflicts: &'static [&'static str],
+    /// Options that must be set for this one to have a meaning.
+    pub needs: &'static [&'static str],
+    /// Whether a kernel's numerical results can depend on it.
+    pub changes_results: bool,
+}
+
+pub fn spec(key: &str) -> Option<&'static Spec> {
+    TABLE.iter().find(|spec| spec.key == key)
+}
+
+impl Spec {
+    pub fn default(&self) -> Option<Value> {
+        match self.kind {
+            _ if self.default.is_empty() => None,
+            Kind::Switch => Some(Value::Bool(self.default == "true")),
+            Kind::Number { .. } => self.default.parse().ok().map(Value::Int),
+            _ => Some(self.default.into()),
+        }
+    }
+
+    /// The values worth trying, in order. Targets and toolchains depend on the machine, and are not listed.
+    pub fn values(&self) -> Vec<Value> {
+        match self.kind {
+            Kind::Switch => vec![false.into(), true.into()],
+            Kind::Number { steps, .. } => steps.iter().copied().map(Value::Int).collect(),
+            Kind::Choice(choices) => choices.iter().copied().map(Value::from).collect(),
+            Kind::Arch | Kind::Toolchain => vec![],
+        }
+    }
+
+    /// What it takes, in words.
+    pub fn range(&self) -> String {
+        match self.kind {
+            Kind::Switch => "true or false".into(),
+            Kind::Number { min, max, .. } => format!("{min} to {max}"),
+            Kind::Choice(choices) => choices.join(", "),
+            Kind::Arch => "a target, such as sm_90a".into(),
+            Kind::Toolchain => "a release, such as 13.0, or a folder".into(),
+        }
+    }
+
+    /// Whether only the assembler sees it, so that changing it reuses the PTX.
+    pub fn is_assembler_only(&self) -> bool {
+        self.key.starts_with("ptxas.")
+    }
+
+    /// Its ties to releases, targets and other options, a short sentence each.
+    pub fn remarks(&self) -> Vec<String> {
+        let list = |lead: &str, keys: Vec<String>| (!keys.is_empty()).then(|| format!("{lead} {}.", keys.join(", ")));
+        let names = |keys: &[&str]| keys.iter().map(|&key| key.to_owned()).collect();
+        let front_ends = [("NVRTC", self.nvrtc), ("nvcc", self.nvcc)];
+        let only = front_ends.iter().find(|(_, flags)| flags.is_some()).filter(|_| self.nvrtc.xor(self.nvcc).is_some());
+        [
+            list("Implies", self.implies.iter().map(|(key, on)| format!("{key}={on}")).collect()),
+            list("Conflicts with", names(self.conflicts)),
+            list("Needs", names(self.needs)),
+            only.map(|(name, _)| format!("{name} only.")),
+            self.since.map(|release| format!("CUDA {release} and later.")),
+            self.from_target.map(|number| format!("sm_{number} and later.")),
+            self.changes_results.then(|| "Can change results.".into()),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+}
+
+/// The words that the table is written in.
+impl Spec {
+    pub(super) const fn new(group: Group, key: &'static str, kind: Kind, default: &'static str) -> Self {
+        Self {
+            key,
+            group,
+            kind,
+            default,
+            help: "",
+            nvrtc: None,
+            nvcc: None,
+            nvvm: None,
+            ptxas: None,
+            aliases: &[],
+            since: None,
+            from_target: None,
+            implies: &[],
+            conflicts: &[],
+            needs: &[],
+            changes_results: false,
+        }
+    }
+
+    pub(super) const fn help(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    /// The same flags for NVRTC and nvcc.
+    pub(super) const fn cuda(self, flags: &'static str) -> Self {
+        self.nvrtc(flags).nvcc(flags)
+    }
+
+    pub(super) const fn nvrtc(self, flags: &'static str) -> Self {
+        Self { nvrtc: Some(flags), ..self }
+    }
+
+    pub(super) const fn nvcc(self, flags: &'static str) -> Self {
+        Self { nvcc: Some(flags), ..self }
+    }
+
+    pub(super) const fn nvvm(self, flags: &'static str) -> Self {
+        Self { nvvm: Some(flags), ..self }
+    }
+
+    pub(super) const fn ptxas(self, flags: &'static str) -> Self {
+        Self { ptxas: Some(flags), ..self }
+    }
+
+    pub(super) const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub(super) const fn since(self, major: u32, minor: u32) -> Self {
+        Self { since: Some(Release::new(major, minor)), ..self }
+    }
+
+    pub(super) const fn targets_from(self, number: u32) -> Self {
+        Self { from_target: Some(number), ..self }
+    }
+
+    pub(super) const fn implies(self, implies: &'static [(&'static str, bool)]) -> Self {
+        Self { implies, ..self }
+    }
+
+    pub(super) const fn conflicts(self, conflicts: &'static [&'static str]) -> Self {
+        Self { conflicts, ..self }
+    }
+
+    pub(super) const fn needs(self, needs: &'static [&'static str]) -> Self {
+        Self { needs, ..self }
+    }
+
+    pub(super) const fn changes_results(self) -> Self {
+        Self { changes_results: true, ..self }
+    }
+}

@@ -1,0 +1,261 @@
+//! Every option. A new one is one new row.
+
+use super::Group::{self, *};
+use super::{Kind, Spec};
+
+const fn off(group: Group, key: &'static str) -> Spec {
+    Spec::new(group, key, Kind::Switch, "false")
+}
+
+const fn on(group: Group, key: &'static str) -> Spec {
+    Spec::new(group, key, Kind::Switch, "true")
+}
+
+const fn choice(group: Group, key: &'static str, choices: &'static [&'static str], default: &'static str) -> Spec {
+    Spec::new(group, key, Kind::Choice(choices), default)
+}
+
+const fn number(min: i64, max: i64, steps: &'static [i64]) -> Kind {
+    Kind::Number { min, max, steps }
+}
+
+/// The steps are where one more block of a usual size fits on an SM.
+const REGISTER_CAP: Kind = number(24, 255, &[32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255]);
+const CAPS: &[&str] = &["max_registers", "ptxas.max_registers"];
+const FAST_COMPILE: &[&str] = &["0", "min", "mid", "max"];
+const LOADS: &[&str] = &["ca", "cg", "cs", "lu", "cv"];
+const STORES: &[&str] = &["wb", "cg", "cs", "wt"];
+
+pub static TABLE: &[Spec] = &[
+    off(Math, "fast_math")
+        .cuda("--use_fast_math")
+        .nvvm("-ftz=1 -prec-div=0 -prec-sqrt=0")
+        .implies(&[("ftz", true), ("prec_div", false), ("prec_sqrt", false), ("fmad", true)])
+        .aliases(&["ffast_math", "fastmath"])
+        .changes_results()
+        .help("Trades accuracy for speed, and swaps sinf, expf, logf and their kin for the hardware's approximations."),
+    off(Math, "ftz")
+        .cuda("--ftz={}")
+        .nvvm("-ftz={01}")
+        .changes_results()
+        .help("Treats single-precision subnormal numbers as zero, which drops the code that guards against them."),
+    on(Math, "prec_div")
+        .cuda("--prec-div={}")
+        .nvvm("-prec-div={01}")
+        .changes_results()
+        .help("Rounds single-precision division correctly. Off, it is a reciprocal and a multiply, within 2 ULP."),
+    on(Math, "prec_sqrt")
+        .cuda("--prec-sqrt={}")
+        .nvvm("-prec-sqrt={01}")
+        .changes_results()
+        .help("Rounds single-precision square roots correctly. Off, they use the hardware's approximation."),
+    on(Math, "fmad")
+        .cuda("--fmad={}")
+        .nvvm("-fma={01}")
+        .ptxas("--fmad={}")
+        .changes_results()
+        .help("Fuses a multiply and an add into one instruction that rounds once."),
+    off(Math, "ptxas.optimize_float_atomics")
+        .ptxas("--optimize-float-atomics")
+        .changes_results()
+        .help("Lets a warp combine its floating-point atomics before they reach memory, in another order."),
+    Spec::new(Registers, "max_registers", REGISTER_CAP, "")
+        .cuda("--maxrregcount={}")
+        .nvvm("")
+        .ptxas("--maxrregcount={}")
+        .aliases(&["max_regs", "registers"])
+        .help("Caps registers per thread. More warps may fit, at the risk of spills. __launch_bounds__ overrules it."),
+    Spec::new(Registers, "ptxas.max_registers", REGISTER_CAP, "")
+        .ptxas("--maxrregcount={}")
+        .help("The register cap for the assembler alone, so that the PTX stays as it is."),
+    Spec::new(Registers, "ptxas.register_usage_level", number(0, 10, &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]), "5")
+        .ptxas("--register-usage-level={}")
+        .aliases(&["ptxas.regusagelevel"])
+        .help("How freely registers are spent on faster code: low saves registers, high saves instructions."),
+    Spec::new(Registers, "ptxas.max_threads", number(1, 1024, &[64, 128, 256, 512, 1024]), "")
+        .ptxas("--maxntid={}")
+        .conflicts(CAPS)
+        .help("The most threads in a block, like the first argument of __launch_bounds__."),
+    Spec::new(Registers, "ptxas.min_blocks", number(1, 32, &[1, 2, 3, 4, 6, 8]), "")
+        .ptxas("--minnctapersm={}")
+        .conflicts(CAPS)
+        .help("Blocks that must fit on an SM, like the second argument of __launch_bounds__. It needs a thread bound."),
+    off(Registers, "ptxas.override_directives")
+        .ptxas("--override-directive-values")
+        .help("Lets the caps and bounds here overrule the kernel's own __launch_bounds__, .reqntid and .maxnreg."),
+    Spec::new(Registers, "ptxas.function_max_registers", number(24, 255, &[32, 64, 128]), "")
+        .ptxas("--device-function-maxrregcount={}")
+        .needs(&["relocatable"])
+        .help("Caps the registers of device functions that are compiled apart from their callers."),
+    Spec::new(Optimisation, "ptxas.opt_level", number(0, 3, &[0, 1, 2, 3]), "3")
+        .ptxas("--opt-level={}")
+        .aliases(&["ptxas.o"])
+        .help("How hard the assembler optimises."),
+    on(Optimisation, "ptxas.expensive_optimizations")
+        .ptxas("--allow-expensive-optimizations={}")
+        .help("Allows the assembler's passes that take the most time and memory."),
+    off(Optimisation, "vectorize")
+        .cuda("--extra-device-vectorization")
+        .help("Tries harder to merge neighbouring loads and stores into wide ones."),
+    off(Optimisation, "restrict")
+        .cuda("--restrict")
+        .changes_results()
+        .help("Promises that no two pointer arguments of a kernel overlap, as if each were __restrict__."),
+    Spec::new(Optimisation, "jump_table_density", number(0, 101, &[0, 50, 101]), "101")
+        .cuda("--jump-table-density={}")
+        .nvvm("-jump-table-density={}")
+        .since(12, 4)
+        .help("The percentage of filled cases from which a switch becomes a jump table. At 101 none does."),
+    choice(Optimisation, "fast_compile", FAST_COMPILE, "0")
+        .cuda("--Ofast-compile={}")
+        .nvvm("-Ofast-compile={}")
+        .ptxas("--Ofast-compile={}")
+        .aliases(&["ofc"])
+        .since(12, 9)
+        .help("Skips optimisations in every stage to compile sooner. The code is usually slower."),
+    choice(Optimisation, "ptxas.fast_compile", FAST_COMPILE, "0")
+        .ptxas("--Ofast-compile={}")
+        .aliases(&["ptxas.ofc"])
+        .since(12, 9)
+        .help("Skips optimisations in the assembler alone."),
+    Spec::new(Optimisation, "split_compile", number(0, 256, &[1, 2]), "1")
+        .cuda("--split-compile={}")
+        .ptxas("--split-compile={}")
+        .since(12, 4)
+        .help("Threads that optimise a file's functions apart from each other, 0 for all cores. The code can differ."),
+    off(Optimisation, "ptxas.disable_optimizer_constants")
+        .ptxas("--disable-optimizer-constants")
+        .help("Keeps literals in instructions and registers, not in a constant bank of the assembler's own."),
+    off(Optimisation, "ptxas.dont_merge_blocks")
+        .ptxas("--dont-merge-basicblocks")
+        .aliases(&["ptxas.no_bb_merge"])
+        .help("Keeps consecutive basic blocks apart, which helps a debugger and limits scheduling."),
+    off(Optimisation, "ptxas.return_at_end")
+        .ptxas("--return-at-end")
+        .aliases(&["ptxas.ret_end"])
+        .help("Keeps one return at the end of each function, where a breakpoint can catch it."),
+    off(Optimisation, "ptxas.clone_functions")
+        .ptxas("--enable-func-clone-sc={}")
+        .needs(&["relocatable"])
+        .since(13, 5)
+        .help("Lets separately compiled code specialise a copy of a function for its caller."),
+    choice(Memory, "ptxas.load_cache", LOADS, "")
+        .ptxas("--def-load-cache={}")
+        .aliases(&["ptxas.dlcm"])
+        .help("Caching of global loads that name none: ca L1 and L2, cg L2 only, cs streaming, lu last use, cv never."),
+    choice(Memory, "ptxas.store_cache", STORES, "")
+        .ptxas("--def-store-cache={}")
+        .aliases(&["ptxas.dscm"])
+        .help("Caching of global stores that name none: wb write back, cg L2 only, cs streaming, wt write through."),
+    choice(Memory, "ptxas.force_load_cache", LOADS, "")
+        .ptxas("--force-load-cache={}")
+        .aliases(&["ptxas.flcm"])
+        .conflicts(&["ptxas.load_cache"])
+        .help("Caching of every global load, whatever the code asks for."),
+    choice(Memory, "ptxas.force_store_cache", STORES, "")
+        .ptxas("--force-store-cache={}")
+        .aliases(&["ptxas.fscm"])
+        .conflicts(&["ptxas.store_cache"])
+        .help("Caching of every global store, whatever the code asks for."),
+    on(Debugging, "line_info")
+        .cuda("--generate-line-info")
+        .nvvm("-generate-line-info")
+        .ptxas("--generate-line-info")
+        .aliases(&["lineinfo"])
+        .help("Records each instruction's source line, which links the listings. The machine code stays the same."),
+    off(Debugging, "debug")
+        .cuda("--device-debug")
+        .nvvm("-g -opt=0")
+        .ptxas("--device-debug --dont-merge-basicblocks --return-at-end")
+        .conflicts(&["ptxas.opt_level"])
+        .help("Builds for a debugger: full debug data, and no optimisation unless debug_optimize is on."),
+    off(Debugging, "debug_optimize")
+        .cuda("--dopt=on")
+        .needs(&["debug"])
+        .help("Optimises a debug build, which then keeps little more than line numbers."),
+    off(Debugging, "stack_protector")
+        .cuda("--device-stack-protector={}")
+        .ptxas("--device-stack-protector={}")
+        .since(12, 8)
+        .help("Puts a canary in risky stack frames, and traps when it was overwritten."),
+    off(Debugging, "ptxas.stack_bounds_check")
+        .ptxas("--sp-bounds-check")
+        .help("Checks the stack pointer against its limit wherever a frame is made."),
+    choice(Debugging, "ptxas.sanitize", &["memcheck"], "")
+        .ptxas("--sanitize={}")
+        .help("Builds checks of memory accesses into the code. It then runs only under compute-sanitizer."),
+    off(Debugging, "ptxas.tensor_memory_check")
+        .ptxas("--g-tensor-memory-access-check")
+        .since(12, 8)
+        .targets_from(100)
+        .help("Checks the addresses of tcgen05 instructions."),
+    off(Debugging, "ptxas.errors_visible_at_exit")
+        .ptxas("--make-errors-visible-at-exit")
+        .help("Waits at each exit for pending memory accesses, so that a fault is blamed on this kernel."),
+    choice(Language, "std", &["c++03", "c++11", "c++14", "c++17", "c++20"], "c++17")
+        .cuda("--std={}")
+        .help("The C++ standard."),
+    off(Language, "relaxed_constexpr")
+        .nvrtc("")
+        .nvcc("--expt-relaxed-constexpr")
+        .help("Lets device code call the host's constexpr functions. NVRTC always does."),
+    off(Language, "extended_lambda")
+        .nvrtc("")
+        .nvcc("--extended-lambda")
+        .aliases(&["expt_extended_lambda"])
+        .help("Allows __device__ on a lambda in host code."),
+    off(Language, "default_device")
+        .nvrtc("--device-as-default-execution-space")
+        .help("Takes functions without an execution space as __device__ functions."),
+    off(Language, "int128").nvrtc("--device-int128").nvcc("").help("Allows __int128 in device code. nvcc always does."),
+    off(Language, "float128")
+        .nvrtc("--device-float128")
+        .nvcc("")
+        .since(12, 8)
+        .targets_from(100)
+        .help("Allows __float128 in device code. nvcc always does."),
+    off(Language, "minimal")
+        .nvrtc("--minimal")
+        .since(12, 4)
+        .help("Leaves out the declarations for textures, surfaces and the device runtime, to compile sooner."),
+    on(Language, "builtin_move_forward")
+        .nvrtc("--builtin-move-forward={}")
+        .help("Provides std::move and std::forward without a header."),
+    on(Language, "builtin_initializer_list")
+        .nvrtc("--builtin-initializer-list={}")
+        .help("Provides std::initializer_list without a header."),
+    off(Linking, "relocatable")
+        .cuda("--relocatable-device-code={}")
+        .nvvm("")
+        .ptxas("--compile-only")
+        .aliases(&["rdc", "dc", "device_c"])
+        .help("Compiles each source apart and links them. Calls between them follow the ABI, and are not inlined."),
+    on(Linking, "link_libdevice")
+        .cuda("")
+        .nvvm("")
+        .help("Inlines NVIDIA's math library. Off, the PTX keeps its __nv_* calls, which are linked late."),
+    off(Linking, "extensible_whole_program")
+        .cuda("--extensible-whole-program")
+        .ptxas("--extensible-whole-program")
+        .aliases(&["ewp"])
+        .conflicts(&["relocatable"])
+        .help("Compiles as a whole program that may still call the device runtime."),
+    Spec::new(Linking, "ptxas.position_independent", Kind::Switch, "")
+        .ptxas("--position-independent-code={}")
+        .aliases(&["ptxas.pic"])
+        .help("Makes code that runs at any address. Unset, a whole program does and a relocatable one does not."),
+    off(Linking, "ptxas.preserve_relocations")
+        .ptxas("--preserve-relocs")
+        .help("Refers to variables through relocations, and keeps those in the linked code."),
+    Spec::new(Tools, "arch", Kind::Arch, "")
+        .aliases(&["gpu_architecture", "gpu_name", "target", "sm"])
+        .help("The target. Unset, it is that of a PTX file or cubin, else the attached GPU's, else sm_90."),
+    choice(Tools, "front_end", &["auto", "nvrtc", "nvcc"], "auto")
+        .aliases(&["frontend", "compiler"])
+        .help("What turns CUDA source into PTX. auto takes NVRTC where that works, and nvcc otherwise."),
+    choice(Tools, "assembler", &["ptxas", "nvrtc", "nvjitlink"], "ptxas")
+        .help("What turns PTX into machine code: the ptxas program, the one inside NVRTC, or the nvJitLink library."),
+    Spec::new(Tools, "toolchain", Kind::Toolchain, "")
+        .aliases(&["cuda"])
+        .help("Which installed CUDA compiles this variant, so that two releases can be compared."),
+];
