@@ -5,6 +5,9 @@
 
 mod cli;
 
+mod gpu;
+mod project;
+
 mod analysis;
 mod options;
 
@@ -12,6 +15,7 @@ mod asm;
 
 mod arch;
 mod diagnostic;
+mod expr;
 mod files;
 mod process;
 mod release;

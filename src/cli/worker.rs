@@ -1,5 +1,6 @@
 //! The hidden entry through which this program becomes one of its own child processes.
 
+use crate::gpu;
 use crate::process::{Link, WORKER_ARGUMENT};
 
 /// Returns only if this process was not started as a worker.
@@ -10,6 +11,10 @@ pub fn serve_if_asked() {
     }
     let role = arguments.next().unwrap_or_default();
     let status = match (role.to_str(), Link::open()) {
+        (Some(gpu::LIST_ROLE), Ok(link)) => {
+            gpu::serve_list(&link);
+            0
+        }
         _ => 2,
     };
     // SAFETY: ends the process. Skipping the exit handlers of NVIDIA's libraries saves time, and they can hang.

@@ -1,0 +1,3 @@
+//! The project file and its variants.
+
+pub mod launch;
