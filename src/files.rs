@@ -30,13 +30,14 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 /// A text file, as UTF-8 unless a byte-order mark says otherwise.
 pub fn read_text(path: &Path) -> Result<String> {
     let text = decode(&read(path)?);
-    match text.find('\0') {
-        None => Ok(text),
-        Some(offset) => Err(Error::input(
-            "this file has a NUL byte, where a compiler would silently stop reading; remove it, or save it as UTF-8",
-        )
-        .at(path, Some(line_of(&text, offset)))),
-    }
+    refuse_nul(path, text.as_bytes())?;
+    Ok(text)
+}
+
+pub fn refuse_nul(path: &Path, text: &[u8]) -> Result<()> {
+    let Some(offset) = text.iter().position(|&byte| byte == 0) else { return Ok(()) };
+    let why = "this file has a NUL byte, where a compiler would silently stop reading; remove it, or save it as UTF-8";
+    Err(Error::input(why).at(path, Some(line_of(text, offset))))
 }
 
 pub fn decode(bytes: &[u8]) -> String {
@@ -44,8 +45,8 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 /// The line, counted from 1, that holds byte `offset` of `text`.
-pub fn line_of(text: &str, offset: usize) -> u32 {
-    1 + text.bytes().take(offset).filter(|&b| b == b'\n').count() as u32
+pub fn line_of(text: impl AsRef<[u8]>, offset: usize) -> u32 {
+    1 + text.as_ref().iter().take(offset).filter(|&&b| b == b'\n').count() as u32
 }
 
 /// Replaces `path` in one step, keeping its permissions and any symbolic link to it.

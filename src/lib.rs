@@ -5,8 +5,16 @@
 
 mod cli;
 
-mod gpu;
+mod report;
+
+mod engine;
+
+mod compile;
+
 mod project;
+
+mod gpu;
+mod toolchain;
 
 mod analysis;
 mod options;
@@ -19,6 +27,7 @@ mod expr;
 mod files;
 mod process;
 mod release;
+mod store;
 mod text;
 
 /// Runs warpdial with this process's arguments.

@@ -1,10 +1,82 @@
 //! The command line: one file a command.
 
+mod build;
+mod cache;
+mod completions;
+mod doctor;
+mod options;
+mod outcome;
+mod shared;
+mod toolchain;
 mod worker;
 
 use std::process::ExitCode;
 
+use clap::{Parser, Subcommand};
+
+use crate::diagnostic::{Error, Result};
+use crate::process::shutdown;
+use outcome::Outcome;
+use shared::Global;
+
+const EXAMPLES: &str = "\
+Examples:
+  warpdial                                   open the TUI on a bundled example
+  warpdial kernel.cu -I include              open the TUI on your own file
+  warpdial build kernel.cu -s fast_math      registers, spills and occupancy
+  warpdial diff kernel.cu -b max_registers=64
+  warpdial init kernel.cu && warpdial bench kernel.cu
+  warpdial tune kernel.cu --vary define.TILE=16,32,64
+
+Exit status: 0 done, 1 the work failed, 2 bad usage or input, 3 this machine lacks something.";
+
+#[derive(Parser)]
+#[command(name = "warpdial", version, about, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Build(build::Args),
+    Options(options::Args),
+    Doctor(doctor::Args),
+    Toolchain(toolchain::Args),
+    Cache(cache::Args),
+    Completions(completions::Args),
+    /// Print the manual page, in roff
+    Man,
+}
+
+impl Cli {
+    fn run(self) -> Result<Outcome> {
+        let global = &self.global;
+        match self.command {
+            None => Err(Error::input("name a command")),
+            Some(Command::Build(args)) => args.run(global),
+            Some(Command::Options(args)) => args.run(),
+            Some(Command::Doctor(args)) => args.run(global),
+            Some(Command::Toolchain(args)) => args.run(global),
+            Some(Command::Cache(args)) => args.run(global),
+            Some(Command::Completions(args)) => Ok(args.run()),
+            Some(Command::Man) => completions::manual(),
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
     worker::serve_if_asked();
-    ExitCode::SUCCESS
+    shutdown::handle_signals();
+    let status = std::panic::catch_unwind(|| match Cli::try_parse() {
+        Ok(cli) => {
+            let global = cli.global.clone();
+            cli.run().unwrap_or_else(Outcome::from).print(&global)
+        }
+        Err(usage) => outcome::print_usage(&usage),
+    });
+    shutdown::clean_up();
+    ExitCode::from(status.unwrap_or(101))
 }

@@ -1,7 +1,7 @@
 //! The hidden entry through which this program becomes one of its own child processes.
 
-use crate::gpu;
 use crate::process::{Link, WORKER_ARGUMENT};
+use crate::{compile, gpu};
 
 /// Returns only if this process was not started as a worker.
 pub fn serve_if_asked() {
@@ -13,6 +13,10 @@ pub fn serve_if_asked() {
     let status = match (role.to_str(), Link::open()) {
         (Some(gpu::LIST_ROLE), Ok(link)) => {
             gpu::serve_list(&link);
+            0
+        }
+        (Some(compile::ROLE), Ok(link)) => {
+            compile::serve(&link);
             0
         }
         _ => 2,

@@ -114,10 +114,10 @@ fn read_message<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
 }
 
 /// A file that needs no disk and leaves nothing behind.
-fn memory_file() -> io::Result<File> {
+pub fn memory_file() -> io::Result<File> {
     // SAFETY: the name is a C string, and a descriptor that the call returns is ours alone.
     unsafe {
-        match libc::memfd_create(c"stderr".as_ptr(), libc::MFD_CLOEXEC) {
+        match libc::memfd_create(c"warpdial".as_ptr(), libc::MFD_CLOEXEC) {
             ..0 => Err(io::Error::last_os_error()),
             fd => Ok(File::from_raw_fd(fd)),
         }

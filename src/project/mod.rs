@@ -1,3 +1,120 @@
-//! The project file and its variants.
+//! The project file: a source, its variants, and how to launch, tune and check them.
 
 pub mod launch;
+mod read;
+
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Error, Result};
+use crate::files;
+use crate::options::{Settings, Value};
+use crate::text;
+use launch::Launch;
+
+pub const SUFFIX: &str = ".warpdial.toml";
+/// The newest format that this program reads, and the one that it writes. A file without a version is version 1.
+pub const VERSION: i64 = 1;
+/// The name of the variant with no settings of its own.
+pub const BASE: &str = "base";
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Variant {
+    pub name: String,
+    /// Its own, which go over the base's.
+    pub settings: Settings,
+}
+
+/// One key of a sweep, with the values that it goes through.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Axis {
+    pub key: String,
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tune {
+    pub vary: Vec<Axis>,
+    pub require: Vec<Condition>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub text: String,
+    pub line: Option<u32>,
+}
+
+/// Upper limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub registers: Option<u32>,
+    pub spill_bytes: Option<u32>,
+    pub stack_bytes: Option<u32>,
+    pub shared_bytes: Option<u32>,
+    pub time_us: Option<f64>,
+}
+
+/// All paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Project {
+    /// The project file, or where it would be.
+    pub file: PathBuf,
+    /// That file as it was read. `None` when there is none, or it was ignored.
+    pub text: Option<String>,
+    pub source: PathBuf,
+    /// Further sources, to be linked with the first.
+    pub link: Vec<PathBuf>,
+    /// May hold `{NAME}` for a parameter.
+    pub kernel: Option<String>,
+    pub include: Vec<PathBuf>,
+    pub base: Settings,
+    pub variants: Vec<Variant>,
+    pub launch: Option<Launch>,
+    pub tune: Tune,
+    pub budget: Budget,
+}
+
+impl Project {
+    /// Opens a project file, or a source and, if `beside` allows, the project file beside it.
+    pub fn open(path: &Path, beside: bool) -> Result<Self> {
+        let path = std::path::absolute(path).ok().filter(|path| path.to_str().is_some()).ok_or_else(|| {
+            Error::input(format!("`{}` is not a usable path: it must be UTF-8 and not empty", path.display()))
+        })?;
+        if path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("toml")) {
+            return Self::parse(&path, files::read_text(&path)?);
+        }
+        let bare = Self { file: file_beside(&path), source: path.clone(), ..Self::default() };
+        if !beside || !bare.file.exists() {
+            return Ok(bare);
+        }
+        let project = Self::parse(&bare.file, files::read_text(&bare.file)?)?;
+        // `k.ptx` beside `k.cu` is not what `k.warpdial.toml` describes.
+        let describes_another =
+            project.source.canonicalize().is_ok_and(|source| Some(source) != path.canonicalize().ok());
+        match describes_another {
+            true => Ok(Self { file: format!("{}{SUFFIX}", path.display()).into(), ..bare }),
+            false => Ok(Self { source: path, ..project }),
+        }
+    }
+
+    /// The variant called `name`, which may be `base`.
+    pub fn variant(&self, name: &str) -> Result<Variant> {
+        self.all_variants().find(|variant| variant.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.all_variants().map(|variant| variant.name).collect();
+            let hint = text::did_you_mean(name, names.iter().map(String::as_str));
+            let way_out = if hint.is_empty() { format!("; there are {}", names.join(", ")) } else { hint };
+            Error::input(format!("no variant is named `{name}`{way_out}"))
+        })
+    }
+
+    /// `base`, then the named ones.
+    pub fn all_variants(&self) -> impl Iterator<Item = Variant> {
+        std::iter::once(Variant { name: BASE.into(), settings: Settings::default() })
+            .chain(self.variants.iter().cloned())
+    }
+}
+
+/// `k.cu.warpdial.toml` if it exists, else `k.warpdial.toml`.
+fn file_beside(source: &Path) -> PathBuf {
+    let exact = PathBuf::from(format!("{}{SUFFIX}", source.display()));
+    if exact.exists() { exact } else { source.with_extension(&SUFFIX[1..]) }
+}

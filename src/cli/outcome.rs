@@ -1,0 +1,112 @@
+//! What a command has to say, and printing it as text or as JSON.
+
+use std::io::{self, Write};
+
+use crossterm::style::Stylize;
+use serde_json::{Map, Value, json};
+
+use super::shared::Global;
+use crate::diagnostic::{Cause, Diagnostic, Error, Severity};
+use crate::{files, text};
+
+const SCHEMA: u32 = 1;
+
+#[derive(Default)]
+pub struct Outcome {
+    /// For standard output without `--json`. Users' text in it has been made printable.
+    pub text: Vec<u8>,
+    /// The fields beside `schema`, `ok` and `diagnostics`.
+    pub json: Map<String, Value>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Set when there is something to print although the command failed.
+    pub failure: Option<Cause>,
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        Self { diagnostics: error.diagnostics, failure: Some(error.cause), ..Self::default() }
+    }
+}
+
+impl Outcome {
+    /// `json` is an object.
+    pub fn new(text: impl Into<Vec<u8>>, json: Value) -> Self {
+        let Value::Object(json) = json else { return Self { text: text.into(), ..Self::default() } };
+        Self { text: text.into(), json, ..Self::default() }
+    }
+
+    pub fn with(mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
+        self.diagnostics.extend(diagnostics);
+        self
+    }
+
+    /// The object that `--json` prints.
+    pub fn object(&self) -> Value {
+        let mut object =
+            Map::from_iter([("schema".into(), json!(SCHEMA)), ("ok".into(), json!(self.failure.is_none()))]);
+        object.extend(self.json.clone());
+        object.insert("diagnostics".into(), json!(self.diagnostics));
+        Value::Object(object)
+    }
+
+    /// Gives the exit status.
+    pub fn print(self, global: &Global) -> u8 {
+        let bytes = if global.json {
+            (json_text(&self.object()) + "\n").into_bytes()
+        } else {
+            let colour = global.colours(&io::stderr());
+            self.diagnostics.iter().for_each(|diagnostic| say(&describe(diagnostic, colour)));
+            self.text
+        };
+        match io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()) {
+            // A reader that has left, like `head`, has all that it wants.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                say(&format!("error: cannot write the output: {}", files::reason(&error)));
+                Cause::Failed.exit_status()
+            }
+            _ => self.failure.map_or(0, Cause::exit_status),
+        }
+    }
+}
+
+/// JSON escapes the first 32 control characters only, and terminals obey the others too.
+pub fn json_text(value: &Value) -> String {
+    let escape = |c: char| if ('\u{7f}'..='\u{9f}').contains(&c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    let text = format!("{value:#}");
+    if text.is_ascii() && !text.contains('\u{7f}') { text } else { text.chars().map(escape).collect() }
+}
+
+/// A line on standard error, which may have been closed.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+fn describe(diagnostic: &Diagnostic, colour: bool) -> String {
+    let mut line = text::printable(&diagnostic.to_string()).into_owned();
+    if colour {
+        let word = diagnostic.severity.to_string();
+        let painted = match diagnostic.severity {
+            Severity::Error => word.as_str().red(),
+            Severity::Warning => word.as_str().yellow(),
+            Severity::Note => word.as_str().cyan(),
+        };
+        let start = diagnostic.place().map_or(0, |place| text::printable(&place).len());
+        line = format!("{}{}", &line[..start], line[start..].replacen(&word, &painted.bold().to_string(), 1));
+    }
+    diagnostic.context.iter().fold(line, |all, next| all + "\n" + &text::printable(next))
+}
+
+/// Prints clap's help, version or complaint, and gives the exit status.
+pub fn print_usage(usage: &clap::Error) -> u8 {
+    if !usage.use_stderr() {
+        let _ = usage.print();
+        return 0;
+    }
+    let rendered = usage.render().to_string();
+    let (message, rest) = rendered.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&rendered, ""));
+    let mut error = Error::input(message.split_whitespace().collect::<Vec<_>>().join(" "));
+    error.diagnostics[0].context = rest.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect();
+    let mut global = Global::default();
+    global.json = std::env::args_os().any(|argument| argument == "--json");
+    Outcome::from(error).print(&global)
+}

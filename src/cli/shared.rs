@@ -1,0 +1,122 @@
+//! The flags that several commands share.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{ColorChoice, ValueHint};
+
+use crate::diagnostic::Result;
+use crate::engine::{Machine, Opening, Workspace};
+use crate::options::{self, Settings};
+use crate::project::Variant;
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// Print one JSON object on standard output, on failure too
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Compiles at a time [default: all cores]
+    #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// Time limit for each run of a compiler [default: 300]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The CUDA to use: the folder that holds bin/ptxas, or an installed release [env: WARPDIAL_TOOLCHAIN]
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    toolchain: Option<String>,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", alias = "colour")]
+    color: ColorChoice,
+}
+
+impl Global {
+    pub fn machine(&self) -> Result<Machine> {
+        Machine::new(self.toolchain.clone(), self.timeout, self.jobs.map(usize::from))
+    }
+
+    /// Whether text for `stream` may be coloured.
+    pub fn colours(&self, stream: &impl IsTerminal) -> bool {
+        match self.color {
+            ColorChoice::Auto => stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|v| v.is_empty()),
+            choice => choice == ColorChoice::Always,
+        }
+    }
+}
+
+/// A clap parser for a time above zero.
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let time =
+        text.trim().trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or_else(|| "expected a number of seconds above 0".into())
+}
+
+/// How to open a file.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Opening the file")]
+pub struct Open {
+    /// A setting for the base, such as fast_math=on or max_registers=64; `warpdial options` lists them
+    #[arg(short, long = "set", value_name = "KEY=VALUE", allow_hyphen_values = true)]
+    settings: Vec<String>,
+    /// A macro; short for -s define.NAME=VALUE
+    #[arg(short = 'D', long, value_name = "NAME=VALUE")]
+    define: Vec<String>,
+    /// A folder to search for headers
+    #[arg(short = 'I', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    include: Vec<PathBuf>,
+    /// The kernel, by name or symbol; a template with its arguments, such as 'fill<float, 4>'
+    #[arg(short, long)]
+    kernel: Option<String>,
+    /// The target, such as sm_90a [default: the attached GPU, else sm_90]
+    #[arg(long)]
+    arch: Option<String>,
+    /// Threads per block, for occupancy [default: the launch's, else the kernel's bounds, else a guess]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
+    block: Option<u32>,
+    /// Ignore the NAME.warpdial.toml beside the source
+    #[arg(long)]
+    no_project: bool,
+}
+
+impl Open {
+    pub fn opening(&self) -> Result<Opening> {
+        let macros = self.define.iter().map(|typed| options::definition(typed));
+        let arch = self.arch.iter().map(|typed| options::setting("arch", &typed.as_str().into()));
+        let settings = self.settings.iter().map(|typed| options::assignment(typed));
+        Ok(Opening {
+            ignore_project: self.no_project,
+            settings: macros.chain(arch).chain(settings).collect::<Result<_>>()?,
+            include: self.include.clone(),
+            kernel: self.kernel.clone(),
+            block: self.block,
+        })
+    }
+
+    pub fn workspace(&self, file: &Path, global: &Global) -> Result<Workspace> {
+        Workspace::open(global.machine()?, file, self.opening()?)
+    }
+}
+
+/// A file and one variant of it.
+#[derive(clap::Args)]
+pub struct OneVariant {
+    /// A .cu, .cuh, .ptx, .ll, .cubin or .warpdial.toml file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// A variant of the project file
+    #[arg(long, value_name = "NAME", default_value = crate::project::BASE)]
+    variant: String,
+    #[command(flatten)]
+    open: Open,
+}
+
+impl OneVariant {
+    /// The workspace has the variant for its base, so that nothing else has a say in its front end.
+    pub fn open(&self, global: &Global) -> Result<(Workspace, Variant)> {
+        let mut workspace = self.open.workspace(&self.file, global)?;
+        let variant = workspace.project.variant(&self.variant)?;
+        workspace.base = variant.settings.over(&workspace.base);
+        Ok((workspace, Variant { settings: Settings::default(), ..variant }))
+    }
+}

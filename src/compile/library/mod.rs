@@ -1,0 +1,72 @@
+//! NVIDIA's compiler libraries, each call in a child process that can be limited and killed.
+
+mod file_hook;
+pub mod nvrtc;
+
+use std::path::Path;
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::{Error, Result};
+use crate::process::{Cancel, Limits, Link, Worker};
+use crate::toolchain::{Tool, Toolchain};
+
+/// The worker's role.
+pub const ROLE: &str = "compile";
+/// NVRTC lifts the limit on its stack as far as it may, and deep nesting would then eat all memory.
+const STACK_BYTES: u64 = 512 << 20;
+
+/// Work for one library.
+pub trait Job: Into<Message> {
+    const TOOL: Tool;
+    type Done: DeserializeOwned;
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    Nvrtc(nvrtc::Job),
+}
+
+pub fn run<J: Job>(job: J, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<J::Done> {
+    let answer = Worker::spawn(ROLE, limits.memory_mb, |command| toolchain.control(command)).and_then(|mut worker| {
+        worker.send(&job.into());
+        worker.receive::<Result<J::Done>>(limits.time, cancel)
+    });
+    answer.map_err(|stop| stop.into_error(&J::TOOL.to_string(), limits))?
+}
+
+/// The child's side: one job, on the main thread.
+pub fn serve(link: &Link) {
+    // SAFETY: the limit lives through the call. If it is refused, the user's own is lower.
+    unsafe { libc::setrlimit(libc::RLIMIT_STACK, &libc::rlimit { rlim_cur: STACK_BYTES, rlim_max: STACK_BYTES }) };
+    match link.receive() {
+        Some(Message::Nvrtc(job)) => link.send(&job.compile()),
+        None => {}
+    }
+}
+
+/// A library that stays loaded until the process ends.
+struct Loaded(&'static Library);
+
+impl Loaded {
+    fn open(path: &Path) -> Result<Self> {
+        // SAFETY: runs the library's initialisers. It is a tool that the user installed or named, in a process of its own.
+        let library = unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL) };
+        library.map(|library| Self(Box::leak(library.into()))).map_err(|e| {
+            let why = std::error::Error::source(&e).map_or(e.to_string(), ToString::to_string);
+            Error::missing(format!("cannot load {}: {why}; reinstall that toolchain", path.display()))
+        })
+    }
+
+    /// # Safety
+    /// `F` must be the type of the function called `name`.
+    unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        let symbol = unsafe { self.0.get::<F>(name) };
+        symbol
+            .map(|symbol| *symbol)
+            .map_err(|_| Error::missing(format!("this toolchain has no {name}; use a newer one")))
+    }
+}

@@ -1,0 +1,23 @@
+//! A source or header as a compiler must get it.
+
+use std::path::Path;
+
+use crate::diagnostic::{Error, Result};
+use crate::files;
+
+/// The main source. NVRTC would take an empty one, or stop at a NUL byte, and succeed with kernels missing.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let text = prepare(path, files::read(path)?)?;
+    match text.trim_ascii().is_empty() {
+        true => Err(Error::input("this file is empty; it needs a kernel").at(path, None)),
+        false => Ok(text),
+    }
+}
+
+/// Decodes by a byte-order mark, which NVRTC rejects. Without one the bytes stay: a string literal may hold any.
+pub fn prepare(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let text =
+        if encoding_rs::Encoding::for_bom(&bytes).is_some() { files::decode(&bytes).into_bytes() } else { bytes };
+    files::refuse_nul(path, &text)?;
+    Ok(text)
+}

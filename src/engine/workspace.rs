@@ -1,0 +1,195 @@
+//! A project together with what the command line adds to it, from which variants are compiled.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::parallel;
+use crate::arch::Arch;
+use crate::asm::{Kernel, names};
+use crate::compile::{BAD_INSTANCE, Build, Compiler, Input, Language, Request};
+use crate::diagnostic::{Error, Result};
+use crate::options::{DEFINE, PARAM, Settings};
+use crate::process::Cancel;
+use crate::project::Project;
+use crate::store::Store;
+use crate::toolchain::Toolchains;
+
+/// What does not depend on the file. Making it loads no compiler and no driver.
+#[derive(Clone)]
+pub struct Machine {
+    pub store: Arc<Store>,
+    pub toolchains: Arc<Toolchains>,
+    pub compiler: Arc<Compiler>,
+    /// How many compiles may run at a time.
+    pub jobs: usize,
+}
+
+impl Machine {
+    pub fn new(toolchain: Option<String>, timeout: Option<Duration>, jobs: Option<usize>) -> Result<Self> {
+        let store = Arc::new(Store::open()?);
+        Ok(Self {
+            toolchains: Toolchains::new(toolchain, store.clone()).into(),
+            compiler: Compiler::new(store.clone(), timeout)?.into(),
+            jobs: jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            store,
+        })
+    }
+}
+
+/// What the command line says about the file.
+#[derive(Clone, Debug, Default)]
+pub struct Opening {
+    pub ignore_project: bool,
+    /// These go over the project's `[base]`.
+    pub settings: Settings,
+    pub include: Vec<PathBuf>,
+    pub kernel: Option<String>,
+    pub block: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Workspace {
+    pub machine: Machine,
+    pub project: Arc<Project>,
+    pub opening: Opening,
+    pub input: Arc<Input>,
+    /// The project's `[base]` and the command line's settings.
+    pub base: Settings,
+    /// From `-k`, else the project. May hold `{NAME}` for a parameter.
+    pub kernel: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArchOrigin {
+    Setting,
+    File,
+    Gpu,
+    Default,
+}
+
+/// A variant that has compiled.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// The variant's own, over the base's.
+    pub settings: Settings,
+    pub build: Arc<Build>,
+    pub arch_origin: ArchOrigin,
+    /// The name or symbol of the kernel that was asked for. At least one kernel matches it.
+    pub wanted: Option<String>,
+}
+
+impl Compiled {
+    /// The kernels that were asked for, which without a name is all of them.
+    pub fn kernels(&self) -> Vec<&Kernel> {
+        let all = &self.build.module.kernels;
+        self.wanted.as_ref().map_or_else(|| all.iter().collect(), |wanted| names::matching(all, wanted))
+    }
+
+    /// The one kernel that was asked for, or an error that lists those that could be meant.
+    pub fn kernel(&self) -> Result<&Kernel> {
+        names::select(&self.build.module.kernels, self.wanted.as_deref())
+    }
+}
+
+impl Workspace {
+    /// Reads the project file, and nothing else yet.
+    pub fn open(machine: Machine, file: &Path, opening: Opening) -> Result<Self> {
+        Self::of(machine, Project::open(file, !opening.ignore_project)?, opening)
+    }
+
+    pub fn of(machine: Machine, project: Project, opening: Opening) -> Result<Self> {
+        let typed = opening.include.iter().map(|folder| std::path::absolute(folder).unwrap_or_else(|_| folder.clone()));
+        let input = Input {
+            source: project.source.clone(),
+            language: Language::of(&project.source)?,
+            link: project.link.clone(),
+            include: typed.chain(project.include.iter().cloned()).collect(),
+        };
+        Ok(Self {
+            machine,
+            input: input.into(),
+            base: opening.settings.over(&project.base),
+            kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
+            project: project.into(),
+            opening,
+        })
+    }
+
+    /// Compiles the variant whose own settings are `own`, with the front end that the base gets.
+    pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
+        let settings = own.over(&self.base);
+        let (mut request, arch_origin) = self.request(&settings)?;
+        let leader = self.request(&self.base).ok().map(|(request, _)| request);
+        let wanted = self.kernel_name(&settings)?;
+        let build = match self.machine.compiler.build(&request, leader.as_ref(), cancel) {
+            // The file may instantiate it itself, under a name that cannot be written in C++.
+            Err(error) if error.first().is_some_and(|d| d.code.as_deref() == Some(BAD_INSTANCE)) => {
+                let name = request.instantiate.take().unwrap_or_default();
+                let plain = self.machine.compiler.build(&request, None, cancel).ok();
+                plain.filter(|build| !names::matching(&build.module.kernels, &name).is_empty()).ok_or(error)?
+            }
+            other => other?,
+        };
+        let wanted = build.instance.clone().or(wanted);
+        let compiled = Compiled { settings, build: build.into(), arch_origin, wanted };
+        if compiled.kernels().is_empty() {
+            compiled.kernel().map_err(|e| e.at(&self.input.source, None))?;
+        }
+        Ok(compiled)
+    }
+
+    /// [`Self::compile`] for each, on all cores.
+    pub fn compile_all(&self, own: &[Settings], cancel: &Cancel) -> Vec<Result<Compiled>> {
+        parallel::map(own, self.machine.jobs, |own| self.compile(own, cancel))
+    }
+
+    /// The request for `settings`, which already include the base's.
+    pub fn request(&self, settings: &Settings) -> Result<(Request, ArchOrigin)> {
+        // A fault in the file comes before one of the machine.
+        if !self.input.source.is_file() {
+            crate::files::read(&self.input.source)?;
+        }
+        let (arch, origin) = self.arch(settings)?;
+        let is_template = |name: &String| self.input.language == Language::Cuda && name.contains('<');
+        let instantiate = self.kernel_name(settings)?.filter(is_template);
+        let toolchain = self.machine.toolchains.get(settings.text("toolchain").as_deref())?;
+        Ok((Request { input: self.input.clone(), settings: settings.clone(), arch, toolchain, instantiate }, origin))
+    }
+
+    fn arch(&self, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
+        static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
+        if let Some(arch) = settings.arch() {
+            return Ok((arch, ArchOrigin::Setting));
+        }
+        let own = self.input.own_target()?.map(|arch| (arch, ArchOrigin::File));
+        let attached = || ATTACHED.get_or_init(crate::gpu::attached_arch).map(|arch| (arch, ArchOrigin::Gpu));
+        Ok(own.or_else(attached).unwrap_or((Arch::DEFAULT, ArchOrigin::Default)))
+    }
+
+    /// The kernel's name with each `{NAME}` filled in.
+    pub fn kernel_name(&self, settings: &Settings) -> Result<Option<String>> {
+        self.kernel.as_deref().map(|pattern| fill_in(pattern, settings)).transpose()
+    }
+}
+
+pub(super) fn fill_in(pattern: &str, settings: &Settings) -> Result<String> {
+    let mut parts = pattern.split('{');
+    let mut name = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        // Other braces are C++'s own, as in `{lambda()#1}`.
+        let is_name = |word: &str| {
+            word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+        };
+        let Some((word, rest)) = part.split_once('}').filter(|(word, _)| is_name(word)) else {
+            name.extend(["{", part]);
+            continue;
+        };
+        let value = [PARAM, DEFINE].iter().find_map(|prefix| settings.get(&format!("{prefix}{word}")));
+        let value = value
+            .ok_or_else(|| Error::input(format!("the kernel name `{pattern}` needs a value; set {PARAM}{word}")))?;
+        name.extend([&value.to_string(), rest]);
+    }
+    Ok(name)
+}

@@ -1,0 +1,4 @@
+//! Results as text and as JSON.
+
+pub mod kernels;
+pub mod table;

@@ -1,0 +1,73 @@
+//! Where the tools lie under a root, for NVIDIA's installer, its wheels, conda and Debian.
+
+use std::collections::BTreeMap;
+use std::env::consts::ARCH;
+use std::path::{Path, PathBuf};
+
+use super::{Tool, install};
+
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut children: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    children.sort();
+    children
+}
+
+/// The folders that hold a root's files. The wheels of CUDA 12 have one folder a package.
+fn homes(root: &Path) -> Vec<PathBuf> {
+    let packages = ["cuda_nvrtc", "cuda_runtime", "cuda_cccl", "nvjitlink", "cu13"];
+    let siblings = packages.into_iter().filter(|_| root.ends_with("cuda_nvcc")).map(|name| root.with_file_name(name));
+    let targets = children(&root.join("targets"));
+    std::iter::once(root.into()).chain(targets).chain(siblings).collect()
+}
+
+pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
+    let homes = homes(root);
+    let folders = |names: &[&str]| -> Vec<PathBuf> {
+        homes.iter().flat_map(|home| names.iter().map(move |name| home.join(name))).collect()
+    };
+    let file = |places: &[&str], name: &str| folders(places).iter().map(|f| f.join(name)).find(|path| path.is_file());
+    let places = folders(&["lib64", "lib", "nvvm/lib64", &format!("lib/{ARCH}-linux-gnu")]);
+    let libraries: Vec<_> = places.iter().flat_map(|folder| children(folder)).collect();
+    let library = |name: &str| {
+        let named = |path: &&PathBuf| crate::files::name(path).starts_with(name) && path.is_file();
+        libraries.iter().find(named).cloned()
+    };
+    let find = |tool: Tool| match tool {
+        Tool::Nvrtc => library("libnvrtc.so"),
+        Tool::Nvvm => library("libnvvm.so"),
+        Tool::Nvjitlink => library("libnvJitLink.so"),
+        Tool::Libdevice => file(&["nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice"], "libdevice.10.bc"),
+        _ => file(&["bin"], &tool.key()),
+    };
+    Tool::ALL.into_iter().filter_map(|tool| Some((tool, find(tool)?))).collect()
+}
+
+/// CUDA's own headers, then those of NVIDIA's libraries if they were installed.
+pub fn include(root: &Path) -> Vec<PathBuf> {
+    let marks = ["cuda_runtime.h", "crt/host_defines.h", "cuda/std/limits"];
+    let own = homes(root).into_iter().flat_map(|home| [home.join("include"), home.join("include/cccl")]);
+    let own = own.filter(|folder| marks.iter().any(|mark| folder.join(mark).is_file()));
+    own.chain(install::library_headers()).collect()
+}
+
+/// The other files that do a tool's work.
+pub fn helpers(tool: Tool, path: &Path) -> Vec<PathBuf> {
+    let folder = path.parent().unwrap_or(path);
+    match tool {
+        Tool::Nvrtc => children(folder)
+            .into_iter()
+            .filter(|p| crate::files::name(p).starts_with("libnvrtc-builtins.so."))
+            .collect(),
+        Tool::Nvcc => {
+            let own = ["nvcc.profile", "../nvvm/bin/cicc", "../nvvm/libdevice/libdevice.10.bc"];
+            own.into_iter().map(|name| folder.join(name)).chain(on_path("gcc")).collect()
+        }
+        _ => vec![],
+    }
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    // A relative entry would run whatever lies beside the file being opened.
+    std::env::split_paths(&folders).filter(|f| f.is_absolute()).map(|f| f.join(program)).find(|path| path.is_file())
+}

@@ -1,0 +1,140 @@
+//! NVIDIA's tools: finding them, installing them, and running them in a controlled environment.
+
+pub mod install;
+mod layout;
+mod search;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use crate::arch::Arch;
+use crate::diagnostic::{Error, Result};
+use crate::files::{self, Stamp};
+use crate::process::{self, Cancel, Limits};
+use crate::release::Release;
+use crate::store::{Key, Store};
+pub use layout::{helpers, on_path};
+pub use search::Toolchains;
+pub use tool::Tool;
+
+/// One installed CUDA.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Toolchain {
+    /// The folder that holds `bin/ptxas`.
+    pub root: PathBuf,
+    /// How it was found: `CUDA_HOME`.
+    pub reason: String,
+    pub release: Release,
+    /// What ptxas can assemble for.
+    pub targets: Vec<Arch>,
+    pub include: Vec<PathBuf>,
+    tools: BTreeMap<Tool, PathBuf>,
+}
+
+/// What ptxas says of itself, which is remembered.
+#[derive(Serialize, Deserialize)]
+struct Abilities {
+    release: Release,
+    targets: Vec<Arch>,
+}
+
+impl Toolchain {
+    fn open(root: &Path, reason: &str, store: &Store) -> Result<Self> {
+        let tools = layout::tools(root);
+        let Some(ptxas) = tools.get(&Tool::Ptxas) else {
+            let what = if root.is_dir() { "has no bin/ptxas" } else { "is not a folder" };
+            return Err(Error::missing(format!(
+                "{} ({reason}) {what}; name the root of a CUDA toolkit, or run `warpdial toolchain install`",
+                root.display()
+            )));
+        };
+        let key = Key::new("tools", &(ptxas, Stamp::of(ptxas)));
+        let Abilities { release, targets } =
+            store.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
+        Ok(Self { root: root.into(), reason: reason.into(), release, targets, include: layout::include(root), tools })
+    }
+
+    pub fn has(&self, tool: Tool) -> bool {
+        self.tools.contains_key(&tool)
+    }
+
+    pub fn path(&self, tool: Tool) -> Result<&Path> {
+        self.tools.get(&tool).map(PathBuf::as_path).ok_or_else(|| {
+            Error::missing(format!(
+                "CUDA {} in {} has no {tool}; `warpdial toolchain install` gets a toolchain that does, and \
+                 `-s toolchain={}` picks it",
+                self.release,
+                self.root.display(),
+                install::DEFAULT
+            ))
+        })
+    }
+
+    /// All that a tool's output can depend on beside its input and flags, for a cache key.
+    pub fn identity(&self, tool: Tool) -> Result<impl Serialize> {
+        let path = self.path(tool)?;
+        let helpers = layout::helpers(tool, path);
+        let stamped = |path: PathBuf| (Stamp::of(&path), path.into_os_string());
+        Ok(std::iter::once(path.to_owned()).chain(helpers).map(stamped).collect::<Vec<_>>())
+    }
+
+    /// A command for a tool that is a program.
+    pub fn command(&self, tool: Tool) -> Result<Command> {
+        let mut command = Command::new(self.path(tool)?);
+        self.control(&mut command);
+        if tool == Tool::Nvcc {
+            // The host compiler is found on PATH, and one from a module system needs its libraries.
+            command
+                .envs(["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        }
+        Ok(command)
+    }
+
+    /// Empties a child's environment: variables such as `NV_NVVM_VERSION` silently change the code.
+    pub fn control(&self, command: &mut Command) {
+        command.env_clear().env("LC_ALL", "C").env("TMPDIR", std::env::temp_dir());
+    }
+
+    pub fn check_target(&self, arch: Arch) -> Result<()> {
+        if self.targets.contains(&arch) {
+            return Ok(());
+        }
+        let targets = self.targets.iter().map(Arch::to_string).collect::<Vec<_>>().join(", ");
+        let other = match (self.targets.first(), self.targets.last()) {
+            (Some(oldest), _) if arch.number < oldest.number => "; CUDA 12.9 has the older targets",
+            (_, Some(newest)) if arch.number > newest.number => "; a newer CUDA may have it",
+            _ => "",
+        };
+        Err(Error::input(format!("arch = {arch}: ptxas {} assembles for {targets}{other}", self.release)))
+    }
+}
+
+/// What a program prints for one flag.
+fn ask(program: &Path, flag: &str) -> Result<String> {
+    let limits = Limits::seconds(30);
+    let output = process::run(Command::new(program).arg(flag).env_clear(), limits, &Cancel::default());
+    output.map(|output| output.log()).map_err(|stop| stop.into_error(&files::short(program), limits))
+}
+
+fn abilities(ptxas: &Path) -> Result<Abilities> {
+    let release = tool::program_version(ptxas)?.parse().map_err(Error::missing)?;
+    let help = ask(ptxas, "--help")?;
+    let mut targets: Vec<Arch> =
+        help.split('\'').filter(|w| w.starts_with("sm_")).filter_map(|w| w.parse().ok()).collect();
+    // Cubins for older targets have another layout.
+    targets.retain(|arch| arch.number >= 70);
+    targets.sort();
+    targets.dedup();
+    Ok(Abilities { release, targets })
+}
+
+/// The default release, from the product's own installer.
+#[cfg(test)]
+pub fn for_tests() -> std::sync::Arc<Toolchain> {
+    let root = install::install(install::DEFAULT, &|_| {}, &Cancel::default()).unwrap();
+    Toolchain::open(&root, "tests", &Store::open().unwrap()).unwrap().into()
+}

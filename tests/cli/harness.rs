@@ -1,0 +1,141 @@
+//! Runs the real binary in a folder of its own that holds the examples and the cases.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::OnceLock;
+
+use include_dir::{Dir, include_dir};
+use serde_json::Value;
+
+static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/examples");
+static CASES: Dir = include_dir!("$CARGO_MANIFEST_DIR/tests/cases");
+
+/// `WARPDIAL_TEST_BINARY` lets these tests run on a machine that did not build them.
+pub fn binary() -> PathBuf {
+    std::path::absolute(std::env::var("WARPDIAL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_warpdial").into())).unwrap()
+}
+
+/// The folder of a release or of `libraries`, from the product's own installer.
+pub fn installed(what: &str) -> PathBuf {
+    let output = Command::new(binary()).args(["toolchain", "install", what, "--json"]).output().unwrap();
+    Run(output).ok().json()["path"].as_str().unwrap().into()
+}
+
+/// CUDA 13.0, which the figures in these tests are for. `WARPDIAL_TEST_TOOLCHAIN` names one that is there already.
+pub fn toolchain() -> &'static Path {
+    static ROOT: OnceLock<PathBuf> = OnceLock::new();
+    ROOT.get_or_init(|| std::env::var_os("WARPDIAL_TEST_TOOLCHAIN").map_or_else(|| installed("13.0"), PathBuf::from))
+}
+
+/// A working folder, with a cache, data and configuration of its own.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        for folder in ["", "../tmp", "../data/toolchains"] {
+            fs::create_dir_all(sandbox.path(folder)).unwrap();
+        }
+        EXAMPLES.extract(sandbox.path("")).and_then(|()| CASES.extract(sandbox.path(""))).unwrap();
+        sandbox
+    }
+
+    /// Makes a release or `libraries` count as installed here.
+    pub fn with(self, what: &str) -> Self {
+        let folder = installed(what);
+        let home = folder.ancestors().find(|folder| folder.ends_with(what)).unwrap();
+        std::os::unix::fs::symlink(home, self.path("../data/toolchains").join(what)).unwrap();
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join("work").join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn environment(&self) -> [(&'static str, PathBuf); 5] {
+        let own = |name| self.0.path().join(name);
+        [
+            ("WARPDIAL_TOOLCHAIN", toolchain().into()),
+            ("WARPDIAL_CACHE_DIR", own("cache")),
+            ("WARPDIAL_DATA_DIR", own("data")),
+            ("WARPDIAL_CONFIG_DIR", own("config")),
+            ("TMPDIR", own("tmp")),
+        ]
+    }
+
+    /// `line` is split into arguments as a shell would.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(binary());
+        command.args(shlex::split(line).unwrap()).current_dir(self.path("")).envs(self.environment());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        Run::of(&mut self.command(line))
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.run(&format!("{line} --json")).ok().json()
+    }
+
+    /// The first kernel of a build for sm_90 with these arguments.
+    #[track_caller]
+    pub fn kernel(&self, arguments: &str) -> Value {
+        self.json(&format!("build --arch sm_90 {arguments}"))["kernels"][0].clone()
+    }
+}
+
+pub struct Run(pub Output);
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        Self(command.output().unwrap())
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.0.status.code(), Some(status), "{}{}", self.out(), self.err());
+        self
+    }
+
+    /// Either stream holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let all = self.out() + &self.err();
+        assert!(all.contains(text), "no `{text}` in:\n{all}");
+        self
+    }
+
+    pub fn out(&self) -> String {
+        String::from_utf8_lossy(&self.0.stdout).into()
+    }
+
+    pub fn err(&self) -> String {
+        String::from_utf8_lossy(&self.0.stderr).into()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        let json: Value = serde_json::from_slice(&self.0.stdout).unwrap_or_else(|e| panic!("{e}: {}", self.err()));
+        assert_eq!((&json["schema"], &json["ok"]), (&1.into(), &self.0.status.success().into()));
+        json
+    }
+}

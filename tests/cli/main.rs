@@ -1,0 +1,5 @@
+//! Black-box tests of the commands, with the real compilers.
+
+mod build;
+mod cache;
+mod harness;
