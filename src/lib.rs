@@ -5,6 +5,8 @@
 
 mod cli;
 
+mod tui;
+
 mod report;
 
 mod engine;
