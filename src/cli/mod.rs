@@ -4,6 +4,7 @@ mod build;
 mod cache;
 mod completions;
 mod doctor;
+mod effects;
 mod options;
 mod outcome;
 mod shared;
@@ -42,6 +43,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Build(build::Args),
+    Effects(effects::Args),
     Options(options::Args),
     Doctor(doctor::Args),
     Toolchain(toolchain::Args),
@@ -57,6 +59,7 @@ impl Cli {
         match self.command {
             None => Err(Error::input("name a command")),
             Some(Command::Build(args)) => args.run(global),
+            Some(Command::Effects(args)) => args.run(global),
             Some(Command::Options(args)) => args.run(),
             Some(Command::Doctor(args)) => args.run(global),
             Some(Command::Toolchain(args)) => args.run(global),

@@ -2,4 +2,5 @@
 
 mod build;
 mod cache;
+mod effects;
 mod harness;
