@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+mod check;
 mod completions;
 mod doctor;
 mod effects;
@@ -44,6 +45,7 @@ struct Cli {
 enum Command {
     Build(build::Args),
     Effects(effects::Args),
+    Check(check::Args),
     Options(options::Args),
     Doctor(doctor::Args),
     Toolchain(toolchain::Args),
@@ -60,6 +62,7 @@ impl Cli {
             None => Err(Error::input("name a command")),
             Some(Command::Build(args)) => args.run(global),
             Some(Command::Effects(args)) => args.run(global),
+            Some(Command::Check(args)) => args.run(global),
             Some(Command::Options(args)) => args.run(),
             Some(Command::Doctor(args)) => args.run(global),
             Some(Command::Toolchain(args)) => args.run(global),

@@ -36,27 +36,96 @@ impl Table {
 
     /// Aligned columns for a terminal.
     pub fn text(&self) -> String {
-        let headings = self.columns.iter().map(|(heading, _)| heading.clone()).collect();
-        let rows = std::iter::once(&headings).chain(&self.rows);
-        let rows: Vec<Vec<_>> =
-            rows.map(|row: &Vec<String>| row.iter().map(|cell| text::printable(cell)).collect()).collect();
-        let width = |column| {
-            rows.iter().filter_map(|row| row.get(column)).map(|cell: &std::borrow::Cow<str>| cell.width()).max()
-        };
-        let widths: Vec<_> = (0..self.columns.len()).map(|column| width(column).unwrap_or(0)).collect();
-        let mut out = String::new();
-        for row in &rows {
-            let cells = row.iter().zip(&self.columns).zip(&widths).map(|((cell, (_, align)), width)| {
-                let padding = " ".repeat(width - cell.width());
-                if *align == Align::Left { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
-            });
-            out += cells.collect::<Vec<_>>().join("  ").trim_end();
-            out.push('\n');
-        }
-        out
+        let rows = self.aligned(|cell| text::printable(cell).into_owned());
+        rows.iter().map(|cells| cells.join("  ").trim_end().to_owned() + "\n").collect()
     }
+
+    pub fn markdown(&self) -> String {
+        let mut rows = self.aligned(markdown_text);
+        let rule = |(heading, (_, align)): (&String, &(String, Align))| {
+            "-".repeat(heading.width().max(2) - 1) + if *align == Align::Right { ":" } else { "-" }
+        };
+        rows.insert(1, rows[0].iter().zip(&self.columns).map(rule).collect());
+        rows.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
+    }
+
+    /// Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    pub fn csv(&self) -> String {
+        let safe = |cell: &str| {
+            let cell = text::printable(cell);
+            let is_formula =
+                cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.parse::<f64>().is_ok_and(f64::is_finite);
+            if is_formula { format!("'{cell}") } else { cell.into_owned() }
+        };
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        for row in self.cells(safe) {
+            writer.write_record(row).expect("each row has a cell for each column, and memory takes any write");
+        }
+        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+    }
+
+    /// The headings, then the rows.
+    fn cells(&self, safe: impl Fn(&str) -> String) -> Vec<Vec<String>> {
+        let headings = self.columns.iter().map(|(heading, _)| safe(heading)).collect();
+        let cells = |row: &Vec<String>| {
+            (0..self.columns.len()).map(|column| safe(row.get(column).map_or("", String::as_str))).collect()
+        };
+        std::iter::once(headings).chain(self.rows.iter().map(cells)).collect()
+    }
+
+    fn aligned(&self, safe: impl Fn(&str) -> String) -> Vec<Vec<String>> {
+        let mut rows = self.cells(safe);
+        for (column, (_, align)) in self.columns.iter().enumerate() {
+            let width = rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+            for cell in rows.iter_mut().map(|row| &mut row[column]) {
+                let padding = " ".repeat(width - cell.width());
+                cell.insert_str(if *align == Align::Left { cell.len() } else { 0 }, &padding);
+            }
+        }
+        rows
+    }
+}
+
+/// One line that Markdown shows as it is.
+pub fn markdown_text(raw: &str) -> String {
+    let chars: Vec<_> = text::printable(raw).chars().collect();
+    let is_in_word =
+        |at: usize| at > 0 && [at - 1, at + 1].iter().all(|&i| chars.get(i).is_some_and(|c| c.is_alphanumeric()));
+    let escape = |(at, &c): (usize, &char)| match c {
+        '<' => "&lt;".into(),
+        '>' => "&gt;".into(),
+        '&' => "&amp;".into(),
+        '_' if is_in_word(at) => c.into(),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    chars.iter().enumerate().map(escape).collect()
 }
 
 pub fn figure(value: Option<impl ToString>) -> String {
     value.map_or(UNKNOWN.into(), |value| value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hostile() -> Table {
+        let mut table = Table::new(["name", ">n"]);
+        table.push(["=cmd|' /C calc'!A0", "-4"].map(String::from));
+        table.push(["<b>a_b</b>, *\"c\"\n", "-x"].map(String::from));
+        table
+    }
+
+    #[test]
+    fn a_spreadsheet_finds_no_formula() {
+        assert_eq!(hostile().csv(), "name,n\n'=cmd|' /C calc'!A0,-4\n\"<b>a_b</b>, *\"\"c\"\"␊\",'-x\n");
+    }
+
+    #[test]
+    fn markdown_finds_no_markup() {
+        let page = hostile().markdown();
+        assert!(page.contains(r"| =cmd\|' /C calc'!A0 ") && page.contains(r"&lt;b&gt;a_b&lt;/b&gt;, \*"), "{page}");
+        assert!(page.lines().nth(1).unwrap().ends_with("- | -: |"));
+    }
 }

@@ -2,5 +2,6 @@
 
 mod build;
 mod cache;
+mod check;
 mod effects;
 mod harness;

@@ -1,0 +1,5 @@
+//! Sweeps.
+
+mod dimension;
+mod search;
+mod space;
