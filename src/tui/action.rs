@@ -1,0 +1,161 @@
+//! Everything that a key can do, with its name, default keys and help.
+
+use super::state::Tab;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Quit,
+    Help,
+    Palette,
+    Back,
+    NextPane,
+    PreviousPane,
+    Show(Tab),
+    Zoom,
+    Theme,
+    Suspend,
+    Refresh,
+    Bench,
+    SwitchL2,
+    Tune,
+    Export,
+    Save,
+    EditSource,
+    EditProject,
+    Undo,
+    Redo,
+    Kernel,
+    PreviousSave,
+    NextVariant,
+    PreviousVariant,
+    Move(Move),
+    Set,
+    New,
+    Clone,
+    Rename,
+    Delete,
+    PickA,
+    PickB,
+    Swap,
+    Promote,
+    Toggle,
+    Enter,
+    Step(i8),
+    Reset,
+    Vary,
+    VaryValue,
+    HideInert,
+    Jump,
+}
+
+/// Where a binding holds. The focused pane's bindings come before the global ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Options,
+    Variants,
+    Log,
+    Lists,
+    Code,
+    Sweep,
+    Global,
+}
+
+impl Scope {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Global => "Everywhere",
+            Self::Options => "Options",
+            Self::Variants => "Options and variants",
+            Self::Lists => "Lists",
+            Self::Log => "Log",
+            Self::Code => "Summary, SASS, PTX, Source and Registers",
+            Self::Sweep => "Tune",
+        }
+    }
+}
+
+/// An action, its name in the configuration file, its default keys and its help.
+pub type Row<A> = (A, &'static str, &'static str, &'static str);
+
+pub fn defaults() -> impl Iterator<Item = (Scope, Row<Action>)> {
+    let own = [(Scope::Global, GLOBAL), (Scope::Options, OPTIONS), (Scope::Variants, VARIANTS), (Scope::Lists, LISTS), (Scope::Log, LOG)];
+    own.into_iter().flat_map(|(scope, rows)| rows.iter().map(move |row| (scope, *row)))
+}
+
+const GLOBAL: &[Row<Action>] = &[
+    (Action::Help, "help", "? f1", "List the keys"),
+    (Action::Palette, "find", "/ : ctrl-p", "Find an action, option or kernel; or type KEY=VALUE"),
+    (Action::Bench, "bench", "b", "Benchmark the variants, or stop"),
+    (Action::SwitchL2, "switch_l2", "L", "Benchmark with a cold or a hot L2 cache"),
+    (Action::Tune, "tune", "t", "Tune: search the marked options, or stop"),
+    (Action::Export, "export", "y", "Export: copy the variant as nvcc flags, CMake and more"),
+    (Action::Save, "save", "w ctrl-s", "Save the variants to the project file"),
+    (Action::Kernel, "kernel", "K", "Pick the kernel, or instantiate a template"),
+    (Action::EditSource, "edit_source", "e", "Open $EDITOR at the current line"),
+    (Action::EditProject, "edit_launch", "E", "Edit the launch, in the project file"),
+    (Action::PreviousSave, "previous_save", "v", "Compare the source now with its previous save"),
+    (Action::Undo, "undo", "u", "Undo a change of settings or variants"),
+    (Action::Redo, "redo", "U ctrl-r", "Redo it"),
+    (Action::NextVariant, "next_variant", ">", "Go to the next variant"),
+    (Action::PreviousVariant, "previous_variant", "<", "Go to the previous variant"),
+    (Action::NextPane, "next_pane", "tab", "Focus the next pane"),
+    (Action::PreviousPane, "previous_pane", "shift-tab", "Focus the previous pane"),
+    (Action::Back, "back", "esc", "Leave the zoom, or go back to the options"),
+    (Action::Zoom, "zoom", "z", "Zoom the focused pane"),
+    (Action::Show(Tab::Summary), "show_summary", "1", "Show the summary of the diff"),
+    (Action::Show(Tab::Sass), "show_sass", "2", "Show the SASS and its diff"),
+    (Action::Show(Tab::Ptx), "show_ptx", "3", "Show the PTX and its diff"),
+    (Action::Show(Tab::Source), "show_source", "4", "Show the source"),
+    (Action::Show(Tab::Registers), "show_registers", "5", "Show live registers and occupancy"),
+    (Action::Show(Tab::Timing), "show_timing", "6", "Show the timings"),
+    (Action::Show(Tab::Tune), "show_tune", "7", "Show the results of tuning"),
+    (Action::Show(Tab::Log), "show_log", "8", "Show the diagnostics and the exact commands"),
+    (Action::Theme, "theme", "T", "Switch to the next theme"),
+    (Action::Refresh, "refresh", "ctrl-l", "Redraw, and recompile whatever has changed"),
+    (Action::Suspend, "suspend", "ctrl-z", "Suspend"),
+    (Action::Quit, "quit", "q ctrl-c", "Quit; unsaved variants are kept"),
+];
+
+const OPTIONS: &[Row<Action>] = &[
+    (Action::Toggle, "toggle", "space", "Toggle the option, or take its next value"),
+    (Action::Step(1), "next_value", "right l +", "Take the next value"),
+    (Action::Step(-1), "previous_value", "left h -", "Take the previous value"),
+    (Action::Enter, "enter_value", "enter", "Type or choose a value"),
+    (Action::Reset, "reset", "x backspace", "Go back to the base's value"),
+    (Action::Vary, "vary", "m", "Mark the option for tuning, or unmark it"),
+    (Action::VaryValue, "vary_values", "M", "Type the values to tune it over"),
+    (Action::HideInert, "hide_inert", "f", "Hide or show the options that change nothing"),
+];
+
+const VARIANTS: &[Row<Action>] = &[
+    (Action::Set, "set", "s", "Type a setting, or paste an nvcc line"),
+    (Action::New, "new_variant", "n", "Add a variant"),
+    (Action::Clone, "clone_variant", "c", "Clone the variant"),
+    (Action::Rename, "rename_variant", "r", "Rename the variant"),
+    (Action::Delete, "delete_variant", "d delete", "Delete the variant"),
+    (Action::PickA, "pick_a", "a A", "Pick the variant as A, the left side of the diff"),
+    (Action::PickB, "pick_b", "B enter", "Pick the variant as B, and read the diff"),
+    (Action::Swap, "swap_sides", "S", "Swap A and B"),
+    (Action::Promote, "promote", "P", "Move the variant's settings into the base, for all variants"),
+];
+
+const LISTS: &[Row<Action>] = &[
+    (Action::Move(Move::Down), "down", "down j", "Move down"),
+    (Action::Move(Move::Up), "up", "up k", "Move up"),
+    (Action::Move(Move::PageDown), "page_down", "pagedown ctrl-d", "Move a page down"),
+    (Action::Move(Move::PageUp), "page_up", "pageup ctrl-u", "Move a page up"),
+    (Action::Move(Move::First), "first", "home g", "Go to the top"),
+    (Action::Move(Move::Last), "last", "end G", "Go to the bottom"),
+];
+
+const LOG: &[Row<Action>] = &[(Action::Jump, "jump_to_source", "enter", "Go to the diagnostic's line in the source")];

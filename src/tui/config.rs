@@ -1,0 +1,64 @@
+//! The user's configuration file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::keymap::Keymap;
+use super::theme::{self, Depth, Theme};
+use crate::diagnostic::{Error, Result};
+use crate::files;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a key in quotes, or a list of keys")]
+enum Keys {
+    One(String),
+    Several(Vec<String>),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    theme: Option<String>,
+    mouse: Option<bool>,
+    effect_map: Option<bool>,
+    keys: BTreeMap<String, Keys>,
+}
+
+pub struct Config {
+    pub theme: Theme,
+    pub depth: Depth,
+    pub keymap: Keymap,
+    pub mouse: bool,
+    pub effect_map: bool,
+}
+
+impl Config {
+    pub fn load(depth: Depth) -> Result<Self> {
+        let path = files::config_folder().join("config.toml");
+        let text = if path.exists() { files::read_text(&path)? } else { String::new() };
+        Self::parse(&text, depth).map_err(|mut error| {
+            error.diagnostics[0].file.get_or_insert(path.to_string_lossy().into());
+            error
+        })
+    }
+
+    pub fn parse(text: &str, depth: Depth) -> Result<Self> {
+        let file: File = toml::from_str(text).map_err(|e| {
+            let mut error = Error::input(e.message());
+            error.diagnostics[0].line = e.span().map(|span| files::line_of(text, span.start));
+            error
+        })?;
+        let list = |keys| match keys {
+            Keys::One(key) => vec![key],
+            Keys::Several(keys) => keys,
+        };
+        Ok(Self {
+            theme: Theme::load(file.theme.as_deref().unwrap_or(theme::DEFAULT), depth)?,
+            depth,
+            keymap: Keymap::new(&file.keys.into_iter().map(|(name, keys)| (name, list(keys))).collect())?,
+            mouse: file.mouse.unwrap_or(true),
+            effect_map: file.effect_map.unwrap_or(true),
+        })
+    }
+}
