@@ -13,6 +13,8 @@ mod engine;
 
 mod compile;
 
+mod bench;
+
 mod project;
 
 mod gpu;
@@ -29,6 +31,7 @@ mod expr;
 mod files;
 mod process;
 mod release;
+mod stats;
 mod store;
 mod text;
 

@@ -1,11 +1,13 @@
 //! The command line: one file a command.
 
+mod bench;
 mod build;
 mod cache;
 mod check;
 mod completions;
 mod doctor;
 mod effects;
+mod launch;
 mod options;
 mod outcome;
 mod shared;
@@ -46,6 +48,8 @@ enum Command {
     Build(build::Args),
     Effects(effects::Args),
     Check(check::Args),
+    Bench(bench::Args),
+    Launch(launch::Args),
     Options(options::Args),
     Doctor(doctor::Args),
     Toolchain(toolchain::Args),
@@ -63,6 +67,8 @@ impl Cli {
             Some(Command::Build(args)) => args.run(global),
             Some(Command::Effects(args)) => args.run(global),
             Some(Command::Check(args)) => args.run(global),
+            Some(Command::Bench(args)) => args.run(global),
+            Some(Command::Launch(args)) => args.run(global),
             Some(Command::Options(args)) => args.run(),
             Some(Command::Doctor(args)) => args.run(global),
             Some(Command::Toolchain(args)) => args.run(global),

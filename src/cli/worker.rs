@@ -1,7 +1,7 @@
 //! The hidden entry through which this program becomes one of its own child processes.
 
 use crate::process::{Link, WORKER_ARGUMENT};
-use crate::{compile, gpu};
+use crate::{bench, compile, gpu};
 
 /// Returns only if this process was not started as a worker.
 pub fn serve_if_asked() {
@@ -17,6 +17,10 @@ pub fn serve_if_asked() {
         }
         (Some(compile::ROLE), Ok(link)) => {
             compile::serve(&link);
+            0
+        }
+        (Some(bench::ROLE), Ok(link)) => {
+            bench::serve(&link);
             0
         }
         _ => 2,

@@ -3,6 +3,7 @@
 mod block;
 pub mod check;
 pub mod effects;
+pub mod measure;
 pub mod parallel;
 pub mod sweep;
 mod workspace;

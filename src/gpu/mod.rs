@@ -1,6 +1,7 @@
 //! The GPU: which ones there are, the driver's calls, and what the sensors say.
 
 mod devices;
+pub mod driver;
 mod telemetry;
 
 pub use devices::{Device, LIST_ROLE, attached_arch, choose, devices, serve_list};

@@ -1,0 +1,123 @@
+// The kernels that check a launch. check.ptx is made from this file by make-ptx.sh, and the driver compiles it.
+// src/bench/worker/checker.rs holds the host's side of Tally and of each parameter list.
+typedef unsigned long long u64;
+
+// One for each buffer, zeroed before use. A "least" is kept as the greatest complement.
+struct Tally {
+  u64 wrong, unwritten, nans, untouched, least_wrong, worst_abs, worst_rel, worst_ulp;
+  u64 digest, strays_before, strays_after, least_stray_after;
+};
+
+enum Kind { kUnsigned, kSigned, kFloat, kFloatWithoutInfinity };
+
+#define EACH(i, count) \
+  _Pragma("unroll 1") for (u64 i = blockIdx.x * (u64)blockDim.x + threadIdx.x; i < (count); i += gridDim.x * (u64)blockDim.x)
+
+__device__ void add(u64* total, u64 value) {
+  _Pragma("unroll 1") for (int lane = 16; lane; lane /= 2) value += __shfl_down_sync(~0u, value, lane);
+  if (threadIdx.x % 32 == 0 && value) atomicAdd(total, value);
+}
+
+__device__ void raise(u64* greatest, u64 value) {
+  if (value > *(volatile u64*)greatest) atomicMax(greatest, value);
+}
+
+__device__ u64 load(const void* data, u64 i, u64 size) {
+  return size == 4   ? ((const unsigned*)data)[i]
+         : size == 2 ? ((const unsigned short*)data)[i]
+         : size == 1 ? ((const unsigned char*)data)[i]
+                     : ((const u64*)data)[i];
+}
+
+__device__ double power_of_two(int exponent) { return __longlong_as_double((u64)(1023 + exponent) << 52); }
+
+__device__ double decode(u64 bits, int width, int fraction, u64 kind) {
+  if (kind == kUnsigned) return bits;
+  if (kind == kSigned) return (long long)(bits << (64 - width)) >> (64 - width);
+  if (width == 64) return __longlong_as_double(bits);
+  if (width == 32) return __uint_as_float(bits);
+  const unsigned ones = (1u << (width - 1)) - 1, magnitude = bits & ones, top = ones >> fraction;
+  const unsigned exponent = magnitude >> fraction, tail = magnitude & ((1u << fraction) - 1);
+  const bool special = kind == kFloat ? exponent == top : magnitude == ones;
+  const double value = special ? __longlong_as_double(0x7ffull << 52 | (u64)(tail != 0) << 51)
+                               : (tail | (exponent != 0) << fraction) *
+                                     power_of_two((int)max(exponent, 1u) - (int)(top / 2) - fraction);
+  return bits > ones ? -value : value;
+}
+
+// A value's place among all the values of its type, in rising order.
+__device__ u64 place(u64 bits, int width, u64 kind) {
+  const u64 sign = 1ull << (width - 1);
+  if (kind == kUnsigned) return bits;
+  if (kind == kSigned) return bits ^ sign;
+  return bits & sign ? sign - (bits ^ sign) : sign + bits;
+}
+
+// Sorts by the error, with the index in the low 40 bits. The host reads the exact figures at that index.
+__device__ u64 ranked(float error, u64 i) { return (u64)((__float_as_uint(error) >> 7) + 1) << 40 | i; }
+
+extern "C" __global__ void compare(Tally* tally, const void* got, const void* want, u64 count, u64 size, u64 fraction,
+                                   u64 kind, u64 poisoned, u64 poison, double abs, double rel, u64 ulp) {
+  const int width = 8 * size;
+  const float infinity = __uint_as_float(0x7f800000);
+  u64 wrong = 0, unwritten = 0, nans = 0, untouched = 0, least = 0, worst_abs = 0, worst_rel = 0, worst_ulp = 0;
+  EACH(i, count) {
+    const u64 got_bits = load(got, i, size), want_bits = load(want, i, size);
+    const bool missing = poisoned && got_bits == poison, spare = poisoned && want_bits == poison;
+    const double x = decode(got_bits, width, fraction, kind), y = decode(want_bits, width, fraction, kind);
+    if (missing && spare) {
+      ++untouched;
+    } else if (x != x && y != y && missing == spare) {
+      ++nans;
+    } else if (got_bits != want_bits) {
+      const u64 a = place(got_bits, width, kind), b = place(want_bits, width, kind), steps = a > b ? a - b : b - a;
+      const bool finite = x - x == 0 && y - y == 0;
+      const double distance = kind < kFloat ? (double)steps : fabs(x - y);
+      if (missing || !finite || (distance > abs + rel * fabs(y) && steps > ulp)) {
+        ++wrong;
+        unwritten += missing;
+        least = max(least, ~i);
+      }
+      if (steps && !missing) {
+        // Scaled by a power of two first, so that doubles outside a float's range still give their ratio.
+        const double scale = power_of_two(1023 - (int)min(__double_as_longlong(fabs(y)) >> 52, 2045ll));
+        worst_abs = max(worst_abs, ranked(finite ? (float)distance : infinity, i));
+        if (y != 0) worst_rel = max(worst_rel, ranked(finite ? __fdividef(distance * scale, fabs(y) * scale) : infinity, i));
+        worst_ulp = max(worst_ulp, ranked(finite ? (float)steps : infinity, i));
+      }
+    }
+  }
+  add(&tally->wrong, wrong);
+  add(&tally->unwritten, unwritten);
+  add(&tally->nans, nans);
+  add(&tally->untouched, untouched);
+  raise(&tally->least_wrong, least);
+  raise(&tally->worst_abs, worst_abs);
+  raise(&tally->worst_rel, worst_rel);
+  raise(&tally->worst_ulp, worst_ulp);
+}
+
+// A checksum, which tells whether an input was written to.
+extern "C" __global__ void digest(Tally* tally, const u64* words, u64 count) {
+  u64 sum = 0;
+  EACH(i, count) {
+    const u64 mixed = (words[i] + i * 0x9e3779b97f4a7c15ull) * 0xbf58476d1ce4e5b9ull;
+    sum += (mixed ^ mixed >> 29) * 0x94d049bb133111ebull;
+  }
+  add(&tally->digest, sum);
+}
+
+// Counts the bytes that no longer hold `word`, in the zones of `zone` bytes on both sides of a buffer.
+extern "C" __global__ void guards(Tally* tally, const unsigned char* start, u64 bytes, u64 zone, u64 word) {
+  const auto changed = [=](const unsigned char* at) { return *at != (unsigned char)(word >> (u64)at % 4 * 8); };
+  u64 before = 0, after = 0;
+  EACH(i, zone) {
+    before += changed(start - 1 - i);
+    if (changed(start + bytes + i)) {
+      ++after;
+      raise(&tally->least_stray_after, ~i);
+    }
+  }
+  add(&tally->strays_before, before);
+  add(&tally->strays_after, after);
+}

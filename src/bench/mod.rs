@@ -1,0 +1,24 @@
+//! Launching compiled kernels, checking their output and timing them. docs/timing.md has the method.
+//!
+//! A [`Candidate`] is a cubin with its [`Plan`]. A [`Session`] keeps a GPU process warm, and checks and samples
+//! candidates one by one; [`compare`] builds a whole interleaved comparison on that.
+
+mod candidate;
+mod channel;
+mod comparison;
+mod conditions;
+mod judge;
+mod outcome;
+mod plan;
+mod protocol;
+mod session;
+#[cfg(test)]
+pub mod simulated;
+mod worker;
+
+pub use candidate::Candidate;
+pub use comparison::{Comparison, Method, Progress, compare};
+pub use conditions::Conditions;
+pub use outcome::{Mode, Outcome, Status, Trial};
+pub use session::Session;
+pub use worker::{ROLE, launch_once, serve};

@@ -1,0 +1,188 @@
+//! What became of one candidate.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Candidate;
+use crate::diagnostic::Diagnostic;
+use crate::stats::{self, Estimate, Verdict};
+
+/// CUDA's events tick in steps of 32 ns.
+const TICK_US: f64 = 0.032;
+/// Enough to draw a distribution.
+const MOST_QUANTILES: usize = 101;
+
+/// How a sample is taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// One launch, after L2 has been overwritten.
+    #[default]
+    Cold,
+    /// One launch, with what the last left in L2.
+    Hot,
+    /// A graph of launches back to back, which hides the cost of launching. L2 is hot.
+    Graph,
+}
+
+impl Mode {
+    pub fn launches(self) -> u32 {
+        if self == Self::Graph { 32 } else { 1 }
+    }
+
+    /// The smallest step in a sample, in microseconds.
+    pub fn tick(self) -> f64 {
+        TICK_US / f64::from(self.launches())
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cold => "cold L2",
+            Self::Hot => "hot L2",
+            Self::Graph => "hot L2, graph replay",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Ok,
+    Wrong,
+    Failed,
+    Timeout,
+    Unlaunchable,
+    Skipped,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ok => "ok",
+            Self::Wrong => "wrong",
+            Self::Failed => "failed",
+            Self::Timeout => "timeout",
+            Self::Unlaunchable => "unlaunchable",
+            Self::Skipped => "skipped",
+        })
+    }
+}
+
+/// The largest error of one kind in an output. `error` is unknown where one of the two values is not finite.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worst {
+    pub error: Option<f64>,
+    /// Unknown where no element differs.
+    pub index: Option<u64>,
+}
+
+/// One output against its reference.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutputError {
+    pub name: String,
+    /// A variant's name, or `expect`.
+    pub against: String,
+    pub elements: u64,
+    /// How many are beyond the tolerance.
+    pub wrong: u64,
+    pub abs: Worst,
+    pub rel: Worst,
+    pub ulp: Worst,
+}
+
+/// Serialises as a variant of the JSON interface, less `settings` and `kernel`. Only one that is `ok` has a time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub name: String,
+    pub status: Status,
+    /// Unknown, like `ratio`, where it is not ranked against the base.
+    pub verdict: Option<Verdict>,
+    pub time_us: Option<Estimate>,
+    pub ratio: Option<Estimate>,
+    pub gb_per_s: Option<f64>,
+    pub gflop_per_s: Option<f64>,
+    pub energy_mj: Option<f64>,
+    /// The variant with equal code and launch that was timed in its place.
+    pub same_as: Option<String>,
+    pub samples: usize,
+    /// Samples taken while the GPU was throttled or shared.
+    pub disturbed: usize,
+    /// Samples far slower than the rest.
+    pub outliers: usize,
+    /// Evenly spaced, from the fastest sample to the slowest.
+    pub quantiles_us: Vec<f64>,
+    /// Empty for the variant that is itself the reference.
+    pub outputs: Vec<OutputError>,
+    /// What happened, for any status but `ok`; and warnings.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Outcome {
+    /// Of a variant that was never timed.
+    pub fn without_time(name: &str, status: Status, diagnostics: Vec<Diagnostic>) -> Self {
+        Self { name: name.into(), status, diagnostics, ..Self::default() }
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+
+    /// What went wrong, in one line.
+    pub fn problem(&self) -> Option<&str> {
+        self.diagnostics.iter().find(|diagnostic| diagnostic.is_error()).map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    /// The output with the largest relative error.
+    pub fn worst_output(&self) -> Option<&OutputError> {
+        let key = |output: &OutputError| (output.wrong > 0, output.rel.error.unwrap_or(f64::MAX), output.ulp.error);
+        self.outputs.iter().reduce(|worst, output| if key(output) > key(worst) { output } else { worst })
+    }
+}
+
+/// A candidate that has been checked, and its samples so far.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub candidate: Candidate,
+    /// The time of the checked launch, which was neither gated nor warm: only good for telling slow from fast.
+    pub rough_us: Option<f64>,
+    pub samples_us: Vec<f64>,
+    /// All of the outcome that does not come from the samples.
+    pub(super) checked: Outcome,
+}
+
+impl Trial {
+    pub fn is_ok(&self) -> bool {
+        self.checked.is_ok()
+    }
+
+    pub(super) fn fail(&mut self, status: Status, message: String) {
+        self.checked.status = status;
+        self.checked.diagnostics.insert(0, Diagnostic::error(message));
+        self.samples_us.clear();
+    }
+
+    /// With no ratio or verdict. Too few samples for an interval give their range as one.
+    pub fn outcome(&self) -> Outcome {
+        let sorted = stats::sorted(&self.samples_us);
+        let time_us = Estimate::of(&sorted, stats::RISK).map(|time| Estimate {
+            low: time.low.or(sorted.first().copied()),
+            high: time.high.or(sorted.last().copied()),
+            ..time
+        });
+        let rate = |amount: Option<f64>| Some(amount? / time_us?.median / 1e3);
+        let count = sorted.len().min(MOST_QUANTILES);
+        Outcome {
+            time_us,
+            gb_per_s: rate(self.candidate.plan.bytes),
+            gflop_per_s: rate(self.candidate.plan.flops),
+            samples: sorted.len(),
+            outliers: stats::outliers(&sorted),
+            quantiles_us: (0..count).map(|i| sorted[i * (sorted.len() - 1) / (count - 1).max(1)]).collect(),
+            ..self.checked.clone()
+        }
+    }
+}
