@@ -1,3 +1,53 @@
 //! What can be learnt from compiled code without running it.
 
+pub mod diff;
+pub mod flow;
+pub mod graph;
+pub mod live;
 pub mod occupancy;
+
+use crate::asm::listing::{Kind, Line, Listing, Place};
+use flow::Flow;
+use graph::Graph;
+
+/// A listing with its control flow and its data flow.
+pub struct Code {
+    pub listing: Listing,
+    pub graph: Graph,
+    pub flow: Flow,
+}
+
+impl Code {
+    pub fn new(listing: Listing) -> Self {
+        let graph = Graph::new(&listing.lines);
+        let flow = Flow::new(&listing.lines, &graph);
+        Self { listing, graph, flow }
+    }
+
+    pub fn lines(&self) -> &[Line] {
+        &self.listing.lines
+    }
+
+    /// Where a loop is in the source. Its closing branch has the line of the `for` or `while`.
+    pub fn loop_place(&self, index: usize) -> Option<&Place> {
+        self.listing.place(self.graph.loops[index].latch)
+    }
+
+    /// Names the innermost loop around a line, or else the function that it is in.
+    pub fn surroundings(&self, line: usize) -> String {
+        let Some(index) = self.graph.block_at(line).in_loop else {
+            let first_function = self.lines().iter().position(|line| line.kind == Kind::Function);
+            let heading = self.graph.heading(line);
+            return match first_function {
+                Some(kernel) if heading > kernel => format!("in {}", self.listing.function_name(heading)),
+                _ => "outside any loop".into(),
+            };
+        };
+        let found = &self.graph.loops[index];
+        let at = match self.loop_place(index) {
+            Some(place) => place.to_string(),
+            None => self.lines()[found.lines.start].text.trim_end_matches(':').into(),
+        };
+        format!("in the {}loop at {at}", if found.depth > 1 { "inner " } else { "" })
+    }
+}

@@ -94,6 +94,17 @@ pub fn parse(bytes: &[u8]) -> Result<Module> {
     Ok(Module { arch: elf.arch, linked: elf.linked, kernels, variables: variables.collect() })
 }
 
+/// The indices of a kernel's symbol and of those of the functions that it can run, as `nvdisasm -fun` takes them.
+pub fn function_indices(bytes: &[u8], kernel: &str) -> Option<Vec<usize>> {
+    let elf = Elf::parse(bytes).ok()?;
+    let text = elf.symbols.iter().find(|symbol| symbol.is_kernel && symbol.name == kernel)?.section?;
+    let owner = |section: usize| {
+        let name = elf.sections[section].name.trim_start_matches(".text.");
+        elf.symbols.iter().position(|symbol| symbol.section == Some(section) && symbol.name == name)
+    };
+    elf.reachable(text).into_iter().map(owner).collect()
+}
+
 /// Data that belongs to the module, not to one function.
 fn is_data(section: &str) -> bool {
     section.starts_with(".nv.global") || section.strip_prefix(".nv.constant").is_some_and(|bank| !bank.contains('.'))

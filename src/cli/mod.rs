@@ -5,6 +5,7 @@ mod build;
 mod cache;
 mod check;
 mod completions;
+mod diff;
 mod doctor;
 mod effects;
 mod launch;
@@ -46,6 +47,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Build(build::Args),
+    Diff(diff::Args),
     Effects(effects::Args),
     Check(check::Args),
     Bench(bench::Args),
@@ -65,6 +67,7 @@ impl Cli {
         match self.command {
             None => Err(Error::input("name a command")),
             Some(Command::Build(args)) => args.run(global),
+            Some(Command::Diff(args)) => args.run(global),
             Some(Command::Effects(args)) => args.run(global),
             Some(Command::Check(args)) => args.run(global),
             Some(Command::Bench(args)) => args.run(global),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Build, Compiler, failure};
-use crate::asm::{Kernel, log};
+use crate::asm::{Kernel, cubin, log};
 use crate::diagnostic::Result;
 use crate::process::{self, Cancel, scratch};
 use crate::store::Key;
@@ -14,9 +14,15 @@ const FLAGS: [&str; 4] = ["-c", "-hex", "-gi", "-gp"];
 
 impl Compiler {
     /// nvdisasm's text, which covers `kernel` and its callees at least, or every kernel for `None`.
-    pub fn sass(&self, build: &Build, _kernel: Option<&Kernel>, cancel: &Cancel) -> Result<Arc<str>> {
-        let key =
-            Key::new("sass", &(build.toolchain.identity(Tool::Nvdisasm)?, blake3::hash(&build.cubin).to_string()));
+    pub fn sass(&self, build: &Build, kernel: Option<&Kernel>, cancel: &Cancel) -> Result<Arc<str>> {
+        let mut flags = FLAGS.map(String::from).to_vec();
+        // A file may hold hundreds of kernels, which together take minutes.
+        let one_of_several = kernel.filter(|_| build.module.kernels.len() > 1);
+        if let Some(indices) = one_of_several.and_then(|kernel| cubin::function_indices(&build.cubin, &kernel.symbol)) {
+            flags.extend(["-fun".into(), indices.iter().map(usize::to_string).collect::<Vec<_>>().join(",")]);
+        }
+        let inputs = (build.toolchain.identity(Tool::Nvdisasm)?, &flags, blake3::hash(&build.cubin).to_string());
+        let key = Key::new("sass", &inputs);
         self.store.get_or_make(
             key,
             cancel,
@@ -26,7 +32,7 @@ impl Compiler {
                 let cubin = work.path().join("kernel.cubin");
                 scratch::write(&cubin, &build.cubin)?;
                 let output =
-                    process::run(build.toolchain.command(Tool::Nvdisasm)?.args(FLAGS).arg(cubin), self.limits, cancel);
+                    process::run(build.toolchain.command(Tool::Nvdisasm)?.args(&flags).arg(cubin), self.limits, cancel);
                 let output = output.map_err(|stop| stop.into_error("nvdisasm", self.limits))?;
                 let said = String::from_utf8_lossy(&output.stderr);
                 match output.success {

@@ -1,5 +1,6 @@
 //! Results as text and as JSON.
 
+pub mod diff;
 pub mod kernels;
 pub mod table;
 pub mod timing;

@@ -1,0 +1,152 @@
+//! Says how the two lines of each pair differ, and gathers the differences that repeat into rewrites.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::pairing::Pairing;
+use super::{A, B, Change, Mark};
+use crate::asm::listing::{Kind, Line, Span};
+
+/// A difference that this many lines share is a rewrite.
+const REPEATED: usize = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Rewrite {
+    /// ``128 instructions gained `.FTZ` ``
+    pub description: String,
+    pub count: usize,
+}
+
+struct Edit {
+    /// Completes "128 instructions ...". `None` for a difference that must be read where it is.
+    what: Option<String>,
+    spans: [Span; 2],
+}
+
+/// `anchors` are the pairs that kept their order.
+pub fn marks(pairing: &Pairing, anchors: &[[usize; 2]]) -> ([Vec<Mark>; 2], Vec<Rewrite>) {
+    let pairs: Vec<_> = pairing.pairs().map(|pair| (pair, edits(pairing, pair))).collect();
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for (_, edits) in &pairs {
+        let mut distinct: Vec<_> = edits.iter().filter_map(|edit| edit.what.as_deref()).collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        distinct.into_iter().for_each(|what| *counts.entry(what).or_default() += 1);
+    }
+    counts.retain(|_, count| *count >= REPEATED);
+
+    let alone = |side: usize, change| vec![Mark { change, ..Mark::default() }; pairing.code[side].lines().len()];
+    let mut marks = [alone(A, Change::Removed), alone(B, Change::Added)];
+    let mut anchors = anchors.iter().peekable();
+    for (pair, edits) in &pairs {
+        let in_place = anchors.next_if_eq(&pair).is_some();
+        let change = if edits.iter().any(|edit| edit.what.as_deref().is_none_or(|what| !counts.contains_key(what))) {
+            Change::Changed
+        } else if !edits.is_empty() {
+            Change::Rewritten
+        } else if !in_place {
+            Change::Moved
+        } else if pairing.code[A].lines()[pair[A]].text != pairing.code[B].lines()[pair[B]].text {
+            Change::Renamed
+        } else {
+            Change::Same
+        };
+        for side in [A, B] {
+            let spans = edits.iter().map(|edit| edit.spans[side].clone()).filter(|span| !span.is_empty()).collect();
+            marks[side][pair[side]] = Mark { change, partner: Some(pair[1 - side]), spans };
+        }
+    }
+    let rewrite = |(what, count)| Rewrite { description: format!("{count} instructions {what}"), count };
+    let mut rewrites: Vec<_> = counts.into_iter().map(rewrite).collect();
+    rewrites.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.description.cmp(&b.description)));
+    (marks, rewrites)
+}
+
+fn edits(pairing: &Pairing, pair: [usize; 2]) -> Vec<Edit> {
+    let lines @ [a, b] = [A, B].map(|side| &pairing.code[side].lines()[pair[side]]);
+    let prints = [A, B].map(|side| &pairing.prints[side].lines[pair[side]]);
+    if !a.is_instruction() {
+        let differs = prints[A].shape != prints[B].shape && a.kind != Kind::Label || !same_targets(pairing, lines);
+        return differs.then(|| Edit { what: None, spans: differing_middle(&a.text, &b.text) }).into_iter().collect();
+    }
+    if a.opcode() != b.opcode() || a.operands.len() != b.operands.len() {
+        let what = match a.mnemonic() == b.mnemonic() {
+            true => format!("went from `{}` with {} operands to {}", a.mnemonic(), a.operands.len(), b.operands.len()),
+            false => format!("went from `{}` to `{}`", a.mnemonic(), b.mnemonic()),
+        };
+        let spans = lines.map(|line| if a.opcode() == b.opcode() { 0..line.text.len() } else { line.mnemonic.clone() });
+        return vec![Edit { what: pairing.reads_the_same(pair).then_some(what), spans }];
+    }
+    let mut edits = Vec::from_iter((prints[A].mnemonic != prints[B].mnemonic).then(|| modifier_edit(a, b)));
+    let fit = pairing.fit(pair);
+    for operand in 0..prints[A].operands.len() {
+        let operands = [operand, fit.counterpart(operand)];
+        let span = |side: usize| {
+            operands[side].checked_sub(1).map_or(lines[side].guard(), |n| lines[side].operands[n].clone())
+        };
+        let spans = [span(A), span(B)];
+        if prints[A].operands[operands[A]] != prints[B].operands[operands[B]] {
+            let [from, to] = [A, B].map(|side| lines[side].masked(spans[side].clone()).collect::<String>());
+            edits.push(Edit { what: (operand > 0 && fit.explains_text()).then(|| operand_change(&from, &to)), spans });
+        } else if pairing.operand_affinity(pair, operands) < 0 {
+            edits.push(Edit { what: None, spans });
+        }
+    }
+    if !same_targets(pairing, lines) {
+        edits.push(Edit { what: None, spans: lines.map(|line| line.operands.last().cloned().unwrap_or_default()) });
+    }
+    edits
+}
+
+fn same_targets(pairing: &Pairing, [a, b]: [&Line; 2]) -> bool {
+    a.targets().map(|target| pairing.partner(A, target)).eq(b.targets().map(Some))
+}
+
+fn modifier_edit(a: &Line, b: &Line) -> Edit {
+    let only_in =
+        |own: &Line, other: &Line| own.modifiers().filter(|m| !other.has(m)).map(|m| format!(".{m}")).collect();
+    let (lost, gained): (String, String) = (only_in(a, b), only_in(b, a));
+    let what = match (&*lost, &*gained) {
+        ("", "") => format!("went from `{}` to `{}`", a.mnemonic(), b.mnemonic()),
+        ("", _) => format!("gained `{gained}`"),
+        (_, "") => format!("lost `{lost}`"),
+        _ => format!("went from `{lost}` to `{gained}`"),
+    };
+    let span = |line: &Line, part: &str| {
+        let at = line.mnemonic().rfind(part).map(|at| line.mnemonic.start + at);
+        at.filter(|_| lost != gained).map_or(line.mnemonic.clone(), |at| at..at + part.len())
+    };
+    Edit { what: Some(what), spans: [span(a, &lost), span(b, &gained)] }
+}
+
+/// Puts two masked operands' difference so that like changes get the same words, whatever the offsets in them.
+fn operand_change(from: &str, to: &str) -> String {
+    match (split_offset(from), split_offset(to)) {
+        (Some((base, a)), Some((other, b))) if base == other && a != b => {
+            format!("moved their offset in `{base}…]` by {}{:#x}", if b < a { '-' } else { '+' }, a.abs_diff(b))
+        }
+        (Some((base, a)), Some((other, b))) if a == b => format!("went from `{base}…]` to `{other}…]`"),
+        _ => format!("went from `{from}` to `{to}`"),
+    }
+}
+
+/// `[R+` and 16 of `[R+0x10]`, `c[0x0][` and 8 of `c[0x0][0x8]`, `[R+` and 0 of `[R]`.
+fn split_offset(operand: &str) -> Option<(String, i64)> {
+    let inside = operand.strip_suffix(']')?;
+    let (base, last) = inside.split_at(inside.rfind(['[', '+'])? + 1);
+    let digits = last.trim_start_matches('-');
+    Some(match digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i64::from_str_radix(hex, 16)) {
+        Ok(size) => (base.into(), if digits == last { size } else { size.saturating_neg() }),
+        Err(_) => (format!("{inside}+"), 0),
+    })
+}
+
+/// What is left of two texts without the words that both start and end with.
+fn differing_middle(a: &str, b: &str) -> [Span; 2] {
+    let same = |(a, b): &(&str, &str)| a == b;
+    let start: usize = a.split_inclusive(' ').zip(b.split_inclusive(' ')).take_while(same).map(|(a, _)| a.len()).sum();
+    let tails = a[start..].split_inclusive(' ').rev().zip(b[start..].split_inclusive(' ').rev());
+    let end: usize = tails.take_while(same).map(|(a, _)| a.len()).sum();
+    [start..a.len() - end, start..b.len() - end]
+}

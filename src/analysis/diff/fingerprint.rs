@@ -1,0 +1,117 @@
+//! Hashes that identify a line whatever its registers are called, from its text alone to all that feeds it.
+
+use crate::analysis::Code;
+use crate::analysis::flow::Value;
+use crate::asm::listing::Line;
+
+pub fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x1319_8a2e_0370_7345);
+    product as u64 ^ (product >> 64) as u64
+}
+
+fn hash<'a>(pieces: impl IntoIterator<Item = &'a str>) -> u64 {
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    pieces.into_iter().flat_map(str::bytes).fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+#[derive(Default)]
+pub struct Fingerprint {
+    pub opcode: u64,
+    pub mnemonic: u64,
+    /// The masked text of the guard, then of each operand.
+    pub operands: Vec<u64>,
+    /// All of its masked text.
+    pub shape: u64,
+    /// Its numbers alone, which another spelling of the same operation keeps.
+    pub constants: u64,
+    /// Its masked text without modifiers, so that a `.FTZ` added everywhere disturbs neither this nor the next three.
+    pub bare: u64,
+    /// With the lines that it reads from.
+    pub near: u64,
+    /// With all that feeds it in its own block.
+    pub local: u64,
+    /// With all that feeds it, but for what comes round a loop.
+    pub deep: u64,
+}
+
+pub struct Fingerprints {
+    pub lines: Vec<Fingerprint>,
+    merges: Vec<u64>,
+}
+
+impl Fingerprints {
+    pub fn new(code: &Code) -> Self {
+        let merges = &code.flow.merges;
+        let mut prints = Self { lines: Vec::with_capacity(code.lines().len()), merges: vec![0; merges.len()] };
+        let mut waiting: Vec<_> = (0..merges.len()).filter(|&index| !merges[index].inputs.is_empty()).collect();
+        waiting.sort_by_key(|&index| std::cmp::Reverse((merges[index].line, merges[index].guarded)));
+        for (at, line) in code.lines().iter().enumerate() {
+            // Merges at one place must not see each other, or their order would matter.
+            let mut here = Vec::new();
+            while let Some(index) = waiting.pop_if(|&mut i| merges[i].line + usize::from(merges[i].guarded) <= at) {
+                let sum = merges[index].inputs.iter().fold(0, |sum: u64, &input| sum.wrapping_add(prints.value(input)));
+                here.push((index, mix(sum, 1)));
+            }
+            here.into_iter().for_each(|(index, hash)| prints.merges[index] = hash);
+
+            let spans = [line.guard()].into_iter().chain(line.operands.iter().cloned());
+            let operands: Vec<_> = spans.map(|span| hash(line.masked(span))).collect();
+            let mnemonic = hash(line.masked(line.mnemonic.clone()));
+            let opcode = if line.is_instruction() { hash([line.opcode()]) } else { mnemonic };
+            let with_sources = |name: &dyn Fn(Value) -> u64| {
+                combine(line, opcode, |index| code.flow.operand(at, index).map(name).fold(operands[index], mix))
+            };
+            let result = |value, known: &dyn Fn(usize) -> Option<u64>| match value {
+                Value::Result { line, slot } => known(line as usize).map_or(0, |hash| mix(hash, slot.into())),
+                _ => 0,
+            };
+            let block = code.graph.block_at(at).lines.start..at;
+            let near = with_sources(&|v| result(v, &|from| prints.lines.get(from).map(|line| line.bare)));
+            let local = with_sources(&|v| result(v, &|from| block.contains(&from).then(|| prints.lines[from].local)));
+            let deep = with_sources(&|value| prints.value(value));
+            let shape = combine(line, mnemonic, |index| operands[index]);
+            let bare = combine(line, opcode, |index| operands[index]);
+            prints.lines.push(Fingerprint {
+                opcode,
+                mnemonic,
+                operands,
+                shape,
+                constants: constants(line),
+                bare,
+                near,
+                local,
+                deep,
+            });
+        }
+        prints
+    }
+
+    /// A value that comes from further down the listing is not known while the hashes are being made, and is 0.
+    pub fn value(&self, value: Value) -> u64 {
+        match value {
+            Value::Result { line, slot } => self.lines.get(line as usize).map_or(0, |line| mix(line.deep, slot.into())),
+            Value::Merge(index) => self.merges[index as usize],
+            Value::Zero => 1,
+            Value::Undefined => 2,
+        }
+    }
+}
+
+/// Folds the hashes of the guard and the operands into `start`, in any order for those that commute.
+fn combine(line: &Line, start: u64, operand: impl Fn(usize) -> u64) -> u64 {
+    let (mut ordered, mut unordered) = (mix(start, operand(0)), 0_u64);
+    for index in 0..line.operands.len() {
+        if line.commutes.contains(&index) {
+            unordered = unordered.wrapping_add(mix(operand(index + 1), 0));
+        } else {
+            ordered = mix(ordered, operand(index + 1));
+        }
+    }
+    mix(ordered, unordered)
+}
+
+fn constants(line: &Line) -> u64 {
+    let words = line.text[line.mnemonic.end..].split([' ', ',', '[', ']', '+', '-']);
+    // `IMAD.IADD` multiplies by 0x1 where the other additions have nothing.
+    hash(words.filter(|word| word.starts_with(|c: char| c.is_ascii_digit()) && *word != "0x1"))
+}

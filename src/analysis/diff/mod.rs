@@ -1,0 +1,162 @@
+//! Compares two listings: which line became which, what is left to read, and whether they do the same.
+//!
+//! Labels and branches are aligned first (`skeleton`), then the lines between them are paired by their data flow
+//! (`pairing`). Each pair is told apart (`edits`) and laid out (`rows`). The verdict needs a `proof`.
+
+mod edits;
+mod fingerprint;
+mod pairing;
+mod proof;
+mod rows;
+mod skeleton;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::Serialize;
+
+pub use edits::Rewrite;
+pub use proof::Doubt;
+pub use rows::{Fold, Row};
+pub use tally::{Site, Tally};
+
+use super::Code;
+use crate::asm::Kernel;
+use crate::asm::listing::{Kind, Language, Span};
+use pairing::Pairing;
+
+/// The two sides, as indices into the pairs that this module deals in.
+pub const A: usize = 0;
+pub const B: usize = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Identical,
+    /// The same instructions in the same order on the same values, in other registers.
+    Renamed,
+    /// Likewise, but in another order within their blocks.
+    Reordered,
+    Changed,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// What became of a line, from the least worth reading to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    #[default]
+    Same,
+    Renamed,
+    Moved,
+    /// Changed only in ways that many other lines were.
+    Rewritten,
+    Removed,
+    Added,
+    Changed,
+}
+
+impl Change {
+    pub fn needs_reading(self) -> bool {
+        self > Self::Rewritten
+    }
+
+    pub fn sign(self) -> char {
+        [' ', '·', '↕', '~', '-', '+', '!'][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mark {
+    pub change: Change,
+    /// The same line on the other side.
+    pub partner: Option<usize>,
+    /// The parts of its text that were changed or rewritten.
+    pub spans: Vec<Span>,
+}
+
+pub struct Diff {
+    pub verdict: Verdict,
+    /// Why the verdict is `changed` although each line has its like on the other side.
+    pub doubt: Option<Doubt>,
+    /// For each line of each side.
+    pub marks: [Vec<Mark>; 2],
+    pub rows: Vec<Row>,
+    /// The rows left to read once renaming, moves and rewrites are folded. Labels do not count.
+    pub rows_changed: usize,
+    /// The most frequent first.
+    pub rewrites: Vec<Rewrite>,
+    pub tally: Tally,
+}
+
+impl Diff {
+    /// The kernels matter to SASS alone, whose text shows neither constant data nor the sizes of resources.
+    pub fn new(code: [&Code; 2], kernels: [&Kernel; 2]) -> Self {
+        let pairing = Pairing::new(code);
+        let anchors = rows::anchors(&pairing);
+        let (mut marks, rewrites) = edits::marks(&pairing, &anchors);
+        let (verdict, doubt) = judge(&pairing, kernels, &mut marks);
+        let rows = rows::lay_out(&anchors, &marks);
+        let is_label =
+            |row: &Row| [A, B].iter().all(|&s| row.lines[s].is_none_or(|at| code[s].lines()[at].kind == Kind::Label));
+        let rows_changed = rows.iter().filter(|row| row.change.needs_reading() && !is_label(row)).count();
+        let tally = Tally::new(code, &marks);
+        Self { verdict, doubt, marks, rows, rows_changed, rewrites, tally }
+    }
+
+    /// The runs of rows with nothing to read, less `context` rows next to those that have.
+    pub fn folds(&self, context: usize) -> Vec<Fold> {
+        rows::folds(&self.rows, context)
+    }
+
+    /// `rows` in one column, as the row, side and line of each. A line that only moved or was renamed is shown as B
+    /// has it, and a run of lines without counterparts is shown with all of A's first.
+    pub fn unified(&self, rows: Range<usize>) -> Vec<(usize, usize, usize)> {
+        let is_pair =
+            |row: usize| matches!(self.rows[row].lines, [Some(a), b @ Some(_)] if self.marks[A][a].partner == b);
+        let rows: Vec<_> = rows.collect();
+        let runs = rows.chunk_by(|&row, &next| !is_pair(row) && !is_pair(next));
+        let places =
+            runs.flat_map(|run| [A, B].into_iter().flat_map(move |side| run.iter().map(move |&row| (row, side))));
+        let lines = places.filter_map(|(row, side)| Some((row, side, self.rows[row].lines[side]?)));
+        lines.filter(|&(_, side, line)| side == B || self.marks[A][line].change >= Change::Rewritten).collect()
+    }
+
+    /// How many lines of B, or for `Removed` of A, had this happen to them.
+    pub fn count(&self, change: Change) -> usize {
+        self.marks[if change == Change::Removed { A } else { B }].iter().filter(|mark| mark.change == change).count()
+    }
+}
+
+/// Where the verdict is `changed` and no line shows why, this also marks the lines in doubt.
+fn judge(pairing: &Pairing, kernels: [&Kernel; 2], marks: &mut [Vec<Mark>; 2]) -> (Verdict, Option<Doubt>) {
+    let is_sass = pairing.code[A].listing.language == Language::Sass;
+    let most = marks.iter().flatten().map(|mark| mark.change).max().unwrap_or_default();
+    if if is_sass { kernels[A].code_hash == kernels[B].code_hash } else { most == Change::Same } {
+        return (Verdict::Identical, None);
+    }
+    if most > Change::Moved {
+        return (Verdict::Changed, None);
+    }
+    let (doubt, lines) = match most {
+        _ if is_sass && kernels[A].data_hash != kernels[B].data_hash => (Doubt::Data, Vec::new()),
+        Change::Same => proof::hidden_difference(pairing),
+        _ => match proof::check(pairing, &marks[A]) {
+            Ok(verdict) => return (verdict, None),
+            Err(failure) => failure,
+        },
+    };
+    for (a, b) in lines.into_iter().filter_map(|a| Some((a, pairing.partner(A, a)?))) {
+        marks[A][a].change = Change::Changed;
+        marks[B][b].change = Change::Changed;
+    }
+    (Verdict::Changed, Some(doubt))
+}

@@ -1,0 +1,120 @@
+//! Counts a diff's changes by opcode and class, and by the loop and source line that they are in.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{A, B, Change, Mark};
+use crate::analysis::Code;
+use crate::asm::listing::Place;
+use crate::asm::opcodes::Class;
+
+/// Opcodes with the change in their count, the largest change first. Those with none are left out.
+pub type Deltas = Vec<(String, i64)>;
+
+pub struct ClassCount {
+    pub class: Class,
+    pub counts: [usize; 2],
+    pub opcodes: Deltas,
+}
+
+/// A loop, without those inside it, or the rest of a function.
+pub struct Site {
+    /// `in the loop at sgemm.cu:34`
+    pub name: String,
+    pub depth: usize,
+    pub instructions: [usize; 2],
+    /// Loads and stores at fixed places of the stack.
+    pub on_stack: [usize; 2],
+    /// Its instructions that were added, removed or changed.
+    pub changes: usize,
+    pub rewritten: usize,
+    pub opcodes: Deltas,
+    /// The source lines of those changes and rewrites, the one with most first.
+    pub lines: Vec<(Place, usize)>,
+}
+
+pub struct Tally {
+    pub opcodes: Deltas,
+    /// Every class that either side has.
+    pub classes: Vec<ClassCount>,
+    /// Loops first, by their changes and how deep they lie.
+    pub sites: Vec<Site>,
+}
+
+#[derive(Default)]
+struct Counter<'a> {
+    /// A side and line in it.
+    example: (usize, usize),
+    instructions: [usize; 2],
+    on_stack: [usize; 2],
+    changes: usize,
+    rewritten: usize,
+    opcodes: BTreeMap<&'a str, i64>,
+    lines: BTreeMap<&'a Place, usize>,
+}
+
+impl<'a> Counter<'a> {
+    fn add(&mut self, code: &'a Code, side: usize, at: usize, change: Change) {
+        let line = &code.lines()[at];
+        self.example = (side, at);
+        self.instructions[side] += 1;
+        self.on_stack[side] += usize::from(line.on_stack);
+        *self.opcodes.entry(line.opcode()).or_default() += if side == A { -1 } else { 1 };
+        // A pair counts once, on B's side.
+        if change >= Change::Rewritten && (side == B || change == Change::Removed) {
+            *if change == Change::Rewritten { &mut self.rewritten } else { &mut self.changes } += 1;
+            code.listing.place(at).into_iter().for_each(|place| *self.lines.entry(place).or_default() += 1);
+        }
+    }
+
+    fn deltas(&self) -> Deltas {
+        let mut deltas: Deltas =
+            self.opcodes.iter().filter(|(_, n)| **n != 0).map(|(&op, &n)| (op.into(), n)).collect();
+        deltas.sort_by_key(|(_, delta)| Reverse(delta.abs()));
+        deltas
+    }
+
+    fn site(&self, code: [&Code; 2]) -> Site {
+        let Self { example: (side, at), instructions, on_stack, changes, rewritten, .. } = *self;
+        let mut lines: Vec<_> = self.lines.iter().map(|(&place, &count)| (place.clone(), count)).collect();
+        lines.sort_by_key(|(_, count)| Reverse(*count));
+        let (name, depth) = (code[side].surroundings(at), code[side].graph.depth(at));
+        Site { name, depth, instructions, on_stack, changes, rewritten, opcodes: self.deltas(), lines }
+    }
+}
+
+impl Tally {
+    /// The make-up of one listing, as if all of it had been added.
+    pub fn of(code: &Code) -> Self {
+        Self::new(
+            [code, code],
+            &[Vec::new(), vec![Mark { change: Change::Added, ..Mark::default() }; code.lines().len()]],
+        )
+    }
+
+    pub fn new(code: [&Code; 2], marks: &[Vec<Mark>; 2]) -> Self {
+        let mut whole = Counter::default();
+        let mut classes: BTreeMap<Class, Counter> = BTreeMap::new();
+        let mut sites: BTreeMap<(usize, usize), Counter> = BTreeMap::new();
+        for side in [A, B] {
+            let marked = code[side].lines().iter().take(marks[side].len()).enumerate();
+            for (at, line) in marked.filter(|(_, line)| line.is_instruction()) {
+                let start = code[side].graph.site(at);
+                // A site that both sides have goes by its place in B.
+                let site = marks[side][start].partner.filter(|_| side == A).map_or((side, start), |start| (B, start));
+                for counter in [&mut whole, classes.entry(line.class).or_default(), sites.entry(site).or_default()] {
+                    counter.add(code[side], side, at, marks[side][at].change);
+                }
+            }
+        }
+        let changed = sites.values().filter(|counter| counter.changes + counter.rewritten > 0);
+        let mut sites: Vec<_> = changed.map(|counter| counter.site(code)).collect();
+        sites.sort_by_key(|site| Reverse((site.depth > 0, site.changes << site.depth.min(8), site.rewritten)));
+        let class = |(&class, counter): (_, &Counter)| ClassCount {
+            class,
+            counts: counter.instructions,
+            opcodes: counter.deltas(),
+        };
+        Self { opcodes: whole.deltas(), classes: classes.iter().map(class).collect(), sites }
+    }
+}

@@ -1,0 +1,119 @@
+//! A diff as words, as text and as JSON. The command and the TUI share the words.
+
+pub mod json;
+pub mod summary;
+pub mod text;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::analysis::diff::Change;
+use crate::analysis::occupancy::Occupancy;
+use crate::arch::Arch;
+use crate::asm::Kernel;
+use crate::engine::{Block, Compiled, Workspace};
+
+/// One kernel of one variant.
+#[derive(Clone, Debug)]
+pub struct Side {
+    /// The variant's name and settings.
+    pub label: String,
+    pub kernel: Kernel,
+    pub arch: Arch,
+    pub ptx: Option<Arc<str>>,
+    /// nvdisasm's text, once it is ready.
+    pub sass: Option<Arc<str>>,
+    pub block: Block,
+    pub source: PathBuf,
+    /// What `source` held when this was compiled, if it has been saved since.
+    pub earlier_source: Option<Arc<str>>,
+}
+
+impl Side {
+    pub fn new(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel, label: String) -> Self {
+        Self {
+            label,
+            kernel: kernel.clone(),
+            arch: compiled.build.arch,
+            ptx: compiled.build.ptx.clone(),
+            sass: None,
+            block: workspace.block(compiled, kernel),
+            source: workspace.input.source.clone(),
+            earlier_source: None,
+        }
+    }
+
+    pub fn occupancy(&self) -> Option<Occupancy> {
+        Occupancy::of(self.arch, &self.kernel, self.block.threads, self.block.dynamic_shared_bytes)
+    }
+
+    /// What to call its loads and stores at fixed places of the stack.
+    pub fn stack_word(&self) -> &'static str {
+        if self.kernel.spill_bytes().is_some_and(|bytes| bytes > 0) { "spill" } else { "stack" }
+    }
+}
+
+pub const SIDE_NAMES: [&str; 2] = ["A", "B"];
+
+/// What a piece of text stands for. Its colour only repeats what its words or signs say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Dim,
+    Title,
+    Good,
+    Bad,
+    Side(usize),
+    Change(Change),
+    /// The operand that changed.
+    Marked(Change),
+}
+
+/// Printable text that is not broken across lines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub tone: Tone,
+    pub text: String,
+}
+
+impl Tone {
+    pub fn on(self, text: impl AsRef<str>) -> Piece {
+        Piece { tone: self, text: crate::text::printable(text.as_ref()).into() }
+    }
+}
+
+/// Pieces that go on one line if they fit, and else continue further in.
+#[derive(Clone, Debug, Default)]
+pub struct Paragraph {
+    pub indent: usize,
+    pub pieces: Vec<Piece>,
+}
+
+impl Paragraph {
+    pub fn new(indent: usize, pieces: impl IntoIterator<Item = Piece>) -> Self {
+        Self { indent, pieces: pieces.into_iter().collect() }
+    }
+
+    /// Adds text that may be broken at any space.
+    pub fn words(mut self, tone: Tone, text: &str) -> Self {
+        self.pieces.extend(text.split_inclusive(' ').map(|word| tone.on(word)));
+        self
+    }
+
+    pub fn wrap(&self, width: usize) -> Vec<Vec<Piece>> {
+        let mut lines = Vec::new();
+        let (mut line, mut used) = (vec![Tone::Plain.on(" ".repeat(self.indent))], self.indent);
+        for piece in &self.pieces {
+            if line.len() > 1 && used + piece.text.trim_end().width() > width {
+                used = self.indent + 2;
+                lines.push(std::mem::replace(&mut line, vec![Tone::Plain.on(" ".repeat(used))]));
+            }
+            used += piece.text.width();
+            line.push(piece.clone());
+        }
+        lines.push(line);
+        lines
+    }
+}
