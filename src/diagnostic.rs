@@ -93,6 +93,21 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// For reading: where many kernels draw one kind of warning, the first few stand for the rest.
+pub fn folded(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
+    const SHOWN: usize = 3;
+    let kind = |d: &Diagnostic| d.code.clone().filter(|_| d.kernel.is_some() && !d.is_error());
+    let mut counts = std::collections::BTreeMap::<String, usize>::new();
+    let is_shown =
+        |d: &&Diagnostic| kind(d).is_none_or(|code| *counts.entry(code).and_modify(|n| *n += 1).or_insert(1) <= SHOWN);
+    let mut shown: Vec<_> = diagnostics.iter().filter(is_shown).cloned().collect();
+    shown.extend(counts.iter().filter(|(_, count)| **count > SHOWN).map(|(code, count)| {
+        Diagnostic::note(format!("{} more of this kind; -k shows one kernel's, and --json all", count - SHOWN))
+            .with_code(code)
+    }));
+    shown
+}
+
 /// Whose problem an [`Error`] is. It decides the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {

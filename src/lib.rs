@@ -29,6 +29,7 @@ mod arch;
 mod diagnostic;
 mod expr;
 mod files;
+mod parallel;
 mod process;
 mod release;
 mod stats;

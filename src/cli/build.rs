@@ -56,7 +56,7 @@ impl Args {
             "commands": build.commands,
             "kernels": figures,
         });
-        let mut outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(build.diagnostics.clone());
+        let mut outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(compiled.diagnostics());
         match (emit.map(|emit| code(&workspace, &compiled, emit)).transpose()?, output) {
             (Some(code), Some(path)) => write(&workspace, path, &code)?,
             (Some(code), None) if global.json => {

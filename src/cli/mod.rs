@@ -5,6 +5,7 @@ mod build;
 mod cache;
 mod check;
 mod completions;
+mod consent;
 mod diff;
 mod doctor;
 mod effects;

@@ -55,7 +55,9 @@ impl Outcome {
             (json_text(&self.object()) + "\n").into_bytes()
         } else {
             let colour = global.colours(&io::stderr());
-            self.diagnostics.iter().for_each(|diagnostic| say(&describe(diagnostic, colour)));
+            crate::diagnostic::folded(&self.diagnostics)
+                .iter()
+                .for_each(|diagnostic| say(&describe(diagnostic, colour)));
             self.text
         };
         match io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()) {

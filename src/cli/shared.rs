@@ -26,6 +26,9 @@ pub struct Global {
     /// The CUDA to use: the folder that holds bin/ptxas, or an installed release [env: WARPDIAL_TOOLCHAIN]
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     toolchain: Option<String>,
+    /// Consent to the programs, flags and environment that the project file names; it is remembered
+    #[arg(long, global = true)]
+    pub trust: bool,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", alias = "colour")]
     color: ColorChoice,
@@ -94,7 +97,7 @@ impl Open {
     }
 
     pub fn workspace(&self, file: &Path, global: &Global) -> Result<Workspace> {
-        Workspace::open(global.machine()?, file, self.opening()?)
+        super::consent::asking(global, || Workspace::open(global.machine()?, file, self.opening()?))
     }
 }
 

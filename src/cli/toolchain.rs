@@ -1,16 +1,21 @@
 //! `warpdial toolchain`.
 
 use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::outcome::{Outcome, say};
 use super::shared::Global;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
+use crate::engine::{Opening, Workspace};
 use crate::process::Cancel;
-use crate::report::table::Table;
+use crate::project::Project;
+use crate::report::table::{Table, figure};
 use crate::toolchain::install::{self, Progress};
+use crate::toolchain::{Pin, Setup};
+use crate::{files, text};
 
 /// Install, list and pin CUDA toolchains
 #[derive(clap::Args)]
@@ -29,6 +34,12 @@ enum Command {
     },
     /// List the toolchains on this machine, and those that can be installed
     List,
+    /// Record each tool's version and hash in the project file, so that no other tool is used for it
+    Pin {
+        /// A source or its .warpdial.toml, which is made if there is none
+        #[arg(value_hint = clap::ValueHint::FilePath)]
+        file: PathBuf,
+    },
 }
 
 impl Args {
@@ -36,6 +47,7 @@ impl Args {
         match self.command {
             Command::Install { wanted } => install(&wanted),
             Command::List => list(global),
+            Command::Pin { file } => pin(&file, global),
         }
     }
 }
@@ -56,7 +68,7 @@ fn install(wanted: &str) -> Result<Outcome> {
     let folder = install::install(wanted, &show, &Cancel::default());
     bar.finish_and_clear();
     let folder = folder?.display().to_string();
-    Ok(Outcome::new(format!("installed in {}\n", crate::text::printable(&folder)), json!({ "path": folder })))
+    Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })))
 }
 
 fn list(global: &Global) -> Result<Outcome> {
@@ -73,4 +85,35 @@ fn list(global: &Global) -> Result<Outcome> {
     let found = if listed.is_empty() { "No toolchain was found.\n".into() } else { table.text() };
     let text = format!("{found}`warpdial toolchain install` can get {}.\n", install::releases().join(", "));
     Ok(Outcome::new(text, json!({ "toolchains": listed, "installable": install::releases() })))
+}
+
+fn pin(file: &Path, global: &Global) -> Result<Outcome> {
+    let workspace = super::consent::asking(global, || Workspace::open(global.machine()?, file, Opening::default()))?;
+    let (project, machine) = (&workspace.project, &workspace.machine);
+    files::read(&project.source)?;
+    if project.text.is_none() && project.file.exists() {
+        return Err(Error::input(format!("{} exists already; name it to pin it", files::short(&project.file))));
+    }
+    let unpinned = machine.toolchains.under(&Setup { pins: vec![], ..project.toolchain.clone() });
+    let variants = project.all_variants().map(|variant| variant.settings.over(&project.base).text("toolchain"));
+    let swept = project.tune.vary.iter().filter(|axis| axis.key == "toolchain").flat_map(|axis| &axis.values);
+    let mut pins = Vec::new();
+    for name in variants.chain(swept.map(|value| Some(value.to_string()))) {
+        // A pin that can still be met keeps its toolchain, wherever that comes in the search.
+        let toolchain = machine.toolchains.get(name.as_deref()).or_else(|_| unpinned.get(name.as_deref()))?;
+        let pin = Pin::of(&toolchain, &machine.store)?;
+        if !pins.contains(&pin) {
+            pins.push(pin);
+        }
+    }
+    // Hashing takes long enough for an editor to save meanwhile.
+    let project = Project::open(file, true)?;
+    files::write_atomically(&project.file, project.text_with_pins(&pins)?.as_bytes())?;
+
+    let mut table = Table::new(["tool", "version", "sha256"]);
+    for (tool, print) in pins.iter().flat_map(|pin| &pin.0) {
+        table.push([tool.to_string(), figure(print.version.as_ref()), figure(print.sha256.as_ref())]);
+    }
+    let text = format!("{}pinned in {}\n", table.text(), text::printable(&files::short(&project.file)));
+    Ok(Outcome::new(text, json!({ "path": project.file, "pins": pins })))
 }

@@ -1,14 +1,21 @@
 //! From a source and its settings to PTX, a cubin and SASS. Each stage is cached by all its inputs.
 
 mod assemble;
+mod audit;
 mod dependency;
 mod disassemble;
+mod explain;
 mod front;
+mod libdevice;
 mod library;
+mod link;
+mod nvvm;
+mod outline;
+mod program;
 mod request;
 mod source;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -16,13 +23,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::Arch;
-use crate::asm::cubin::{self, Module};
+use crate::asm::Kernel;
+use crate::asm::cubin::Module;
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::options::{self, Consumer};
 use crate::process::{Cancel, Limits};
 use crate::store::Store;
 use crate::toolchain::{Tool, Toolchain};
 use crate::{files, text};
+pub use audit::{SPILL, new_spills};
 pub use front::BAD_INSTANCE;
 pub use library::{ROLE, serve};
 pub use request::{FrontEnd, Input, Language, Request};
@@ -52,6 +61,9 @@ pub struct Build {
     pub toolchain: Arc<Toolchain>,
     /// Byte for byte what the assembler read. A cubin has none.
     pub ptx: Option<Arc<str>>,
+    /// The PTX of the further sources, and of libdevice where that was linked late.
+    pub linked_ptx: Vec<Arc<str>>,
+    /// Linked, unless a warning says that it could not be.
     pub cubin: Arc<[u8]>,
     pub module: Module,
     /// The symbol of the template that was instantiated on request.
@@ -64,49 +76,23 @@ pub struct Build {
 pub struct Compiler {
     store: Arc<Store>,
     limits: Limits,
+    /// How many sources of one build are compiled at a time.
+    jobs: usize,
     consulted: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Compiler {
     /// `timeout` bounds each run of a tool.
-    pub fn new(store: Arc<Store>, timeout: Option<Duration>) -> Result<Self> {
+    pub fn new(store: Arc<Store>, timeout: Option<Duration>, jobs: usize) -> Result<Self> {
         let memory_mb = Some(files::limit("WARPDIAL_MAX_MEMORY_MB", DEFAULT_MEMORY_LIMIT_MB)?);
         let limits = Limits { time: timeout.unwrap_or(DEFAULT_TIME_LIMIT), memory_mb };
-        Ok(Self { store, limits, consulted: Mutex::default() })
+        Ok(Self { store, limits, jobs, consulted: Mutex::default() })
     }
 
     /// Builds `request`. With `front_end=auto` it gets the front end that `leader` gets, so that the two compare.
     pub fn build(&self, request: &Request, leader: Option<&Request>, cancel: &Cancel) -> Result<Build> {
-        let Request { input, settings, arch, toolchain, .. } = request;
-        self.consult([input.source.clone()]);
-        let mut build = match input.language {
-            Language::Cubin => {
-                options::check(settings, None, toolchain.release, *arch)?;
-                let cubin = files::read(&input.source)?;
-                let module = cubin::parse(&cubin).map_err(|e| e.at(&input.source, None))?;
-                if module.arch != *arch {
-                    return Err(Error::input(format!("arch = {arch}: this cubin was compiled for {}", module.arch)));
-                }
-                Build::new(request, cubin, module)
-            }
-            Language::Ptx => {
-                options::check(settings, Some(Consumer::Ptxas), toolchain.release, *arch)?;
-                toolchain.check_target(*arch)?;
-                self.assemble(request, &files::decode(&source::read(&input.source)?), cancel)?
-            }
-            Language::Cuda | Language::NvvmIr => {
-                toolchain.check_target(*arch)?;
-                let front = self.translate(request, leader, cancel)?;
-                let after_front = |mut error: Error| {
-                    error.diagnostics.extend(front.diagnostics.iter().cloned());
-                    error
-                };
-                let mut build = self.assemble(request, &front.ptx, cancel).map_err(after_front)?;
-                build.diagnostics.splice(..0, front.diagnostics);
-                build.commands.insert(0, front.command);
-                Build { front_end: Some(front.front_end), instance: front.instance, ..build }
-            }
-        };
+        self.consult(std::iter::once(&request.input.source).chain(&request.input.link).cloned());
+        let mut build = Job { compiler: self, request, cancel }.build(leader)?;
         build.diagnostics.extend(self.store.warning());
         Ok(build)
     }
@@ -121,19 +107,44 @@ impl Compiler {
     }
 }
 
+/// One build under way.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    compiler: &'a Compiler,
+    request: &'a Request,
+    cancel: &'a Cancel,
+}
+
+impl Request {
+    /// The tool's flags from the project's `[toolchain]` and then from the settings, without the target.
+    pub fn flags(&self, consumer: Consumer) -> Vec<String> {
+        let tool = match consumer {
+            Consumer::Nvrtc => Tool::Nvrtc,
+            Consumer::Nvcc => Tool::Nvcc,
+            Consumer::Nvvm => Tool::Nvvm,
+            Consumer::Ptxas => Tool::Ptxas,
+        };
+        [self.toolchain.prepended(tool), &options::flags(&self.settings, consumer)].concat()
+    }
+}
+
 impl Build {
-    fn new(request: &Request, cubin: Vec<u8>, module: Module) -> Self {
-        Self {
-            front_end: None,
-            arch: request.arch,
-            toolchain: request.toolchain.clone(),
-            ptx: None,
-            cubin: cubin.into(),
-            module,
-            instance: None,
-            diagnostics: vec![],
-            commands: vec![],
-        }
+    /// The PTX that defines `kernel`, which in a linked build need not be the first source's.
+    pub fn ptx_of(&self, kernel: &Kernel) -> Option<&Arc<str>> {
+        let entry = format!(".entry {}(", kernel.symbol);
+        let defines = |ptx: &&Arc<str>| ptx.lines().any(|line| line.contains(&entry) && !line.contains(".extern"));
+        self.linked_ptx.iter().find(defines).or(self.ptx.as_ref())
+    }
+
+    /// The diagnostics that are about one of `kernels`, or about no kernel in particular.
+    pub fn diagnostics_on(&self, kernels: &[&Kernel]) -> Vec<Diagnostic> {
+        let hidden: HashSet<_> = self.module.kernels.iter().map(|kernel| &kernel.name).collect();
+        let hidden = &hidden - &kernels.iter().map(|kernel| &kernel.name).collect();
+        self.diagnostics
+            .iter()
+            .filter(|d| d.kernel.as_ref().is_none_or(|name| !hidden.contains(name)))
+            .cloned()
+            .collect()
     }
 }
 

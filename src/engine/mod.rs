@@ -2,11 +2,13 @@
 
 mod block;
 pub mod check;
+mod diagnostics;
 pub mod effects;
 pub mod measure;
-pub mod parallel;
+
 pub mod sweep;
 mod workspace;
 
+pub(crate) use crate::parallel;
 pub use block::{Block, BlockOrigin};
 pub use workspace::{ArchOrigin, Compiled, Machine, Opening, Workspace};

@@ -28,10 +28,11 @@ pub struct Machine {
 impl Machine {
     pub fn new(toolchain: Option<String>, timeout: Option<Duration>, jobs: Option<usize>) -> Result<Self> {
         let store = Arc::new(Store::open()?);
+        let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self {
             toolchains: Toolchains::new(toolchain, store.clone()).into(),
-            compiler: Compiler::new(store.clone(), timeout)?.into(),
-            jobs: jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            compiler: Compiler::new(store.clone(), timeout, jobs)?.into(),
+            jobs,
             store,
         })
     }
@@ -98,7 +99,9 @@ impl Workspace {
         Self::of(machine, Project::open(file, !opening.ignore_project)?, opening)
     }
 
-    pub fn of(machine: Machine, project: Project, opening: Opening) -> Result<Self> {
+    pub fn of(mut machine: Machine, project: Project, opening: Opening) -> Result<Self> {
+        project.consent().check()?;
+        machine.toolchains = machine.toolchains.under(&project.toolchain);
         let typed = opening.include.iter().map(|folder| std::path::absolute(folder).unwrap_or_else(|_| folder.clone()));
         let input = Input {
             source: project.source.clone(),

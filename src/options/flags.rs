@@ -77,6 +77,13 @@ pub fn flags(settings: &Settings, tool: Consumer) -> Vec<String> {
     flags
 }
 
+/// The flags for ptxas that NVRTC or nvcc would not derive from their own.
+pub fn assembler_flags(settings: &Settings) -> Vec<String> {
+    let is_own = |key: &str| key == Consumer::Ptxas.raw_key() || super::spec(key).is_some_and(Spec::is_assembler_only);
+    let own = settings.iter().filter(|(key, _)| is_own(key)).map(|(key, value)| (key.to_owned(), value.clone()));
+    flags(&own.collect::<Settings>().with("line_info", false), Consumer::Ptxas)
+}
+
 /// Refuses options that clash, or that this release, target or first tool does not have.
 ///
 /// `first` is the front end, or ptxas for PTX, or nothing for a cubin.

@@ -1,13 +1,15 @@
 //! The one table of options, and the settings that are checked against it.
 
 mod flags;
+mod harmless;
 mod parse;
 mod settings;
 mod spec;
 mod table;
 mod value;
 
-pub use flags::{Consumer, check, flags};
+pub use flags::{Consumer, assembler_flags, check, flags};
+pub use harmless::is_harmless;
 pub use parse::{Setting, assignment, canonical_key, definition, setting};
 pub use settings::Settings;
 pub use spec::{Group, Kind, Spec, spec};

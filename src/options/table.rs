@@ -233,6 +233,7 @@ pub static TABLE: &[Spec] = &[
     on(Linking, "link_libdevice")
         .cuda("")
         .nvvm("")
+        .conflicts(&["extensible_whole_program"])
         .help("Inlines NVIDIA's math library. Off, the PTX keeps its __nv_* calls, which are linked late."),
     off(Linking, "extensible_whole_program")
         .cuda("--extensible-whole-program")

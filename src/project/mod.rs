@@ -1,7 +1,9 @@
 //! The project file: a source, its variants, and how to launch, tune and check them.
 
+mod consent;
 pub mod launch;
 mod read;
+mod toolchain;
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,8 @@ use crate::diagnostic::{Error, Result};
 use crate::files;
 use crate::options::{Settings, Value};
 use crate::text;
+use crate::toolchain::Setup;
+pub use consent::Consent;
 use launch::Launch;
 
 pub const SUFFIX: &str = ".warpdial.toml";
@@ -71,6 +75,7 @@ pub struct Project {
     pub launch: Option<Launch>,
     pub tune: Tune,
     pub budget: Budget,
+    pub toolchain: Setup,
 }
 
 impl Project {

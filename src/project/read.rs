@@ -15,13 +15,13 @@ const TOP_LEVEL: [&str; 10] =
     ["version", "source", "kernel", "include", "base", "variants", "launch", "tune", "budget", "toolchain"];
 
 /// A key, with the tables above it joined on by dots, and its value.
-struct Entry<'a> {
-    key: String,
-    item: &'a Item,
+pub(super) struct Entry<'a> {
+    pub key: String,
+    pub item: &'a Item,
     line: Option<u32>,
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     file: &'a Path,
     text: &'a str,
 }
@@ -54,7 +54,8 @@ impl Reader<'_> {
         let mut project = Project { file: self.file.into(), source, ..Project::default() };
         for entry in &entries {
             match entry.key.as_str() {
-                "version" | "launch" | "toolchain" => {}
+                "version" | "launch" => {}
+                "toolchain" => project.toolchain = self.toolchain(entry)?,
                 "source" => {
                     let mut sources = self.strings(entry)?.into_iter().map(|name| self.path(&name));
                     project.source = sources.next().ok_or_else(|| self.error(entry, "names no file"))?;
@@ -114,7 +115,12 @@ impl Reader<'_> {
             toml_edit::Value::Array(items) => Value::List(items.iter().map(written).collect()),
             other => Value::Text(written(other)),
         };
-        options::setting(&entry.key, &value).map_err(|e| e.at(self.file, entry.line))
+        match options::setting(&entry.key, &value).map_err(|e| e.at(self.file, entry.line))? {
+            (key, Value::Text(name)) if key == "toolchain" && crate::toolchain::release_in(&name).is_none() => {
+                Ok((key, Value::Text(self.path(&name).to_string_lossy().into())))
+            }
+            setting => Ok(setting),
+        }
     }
 
     fn tune(&self, table: &Entry) -> Result<Tune> {
@@ -165,12 +171,12 @@ impl Reader<'_> {
         Ok(budget)
     }
 
-    fn entries<'a>(&self, table: &'a dyn TableLike) -> Vec<Entry<'a>> {
+    pub(super) fn entries<'a>(&self, table: &'a dyn TableLike) -> Vec<Entry<'a>> {
         let line = |key| self.line(table.key(key).and_then(toml_edit::Key::span));
         table.iter().map(|(key, item)| Entry { key: key.into(), item, line: line(key) }).collect()
     }
 
-    fn table<'a>(&self, entry: &Entry<'a>) -> Result<Vec<Entry<'a>>> {
+    pub(super) fn table<'a>(&self, entry: &Entry<'a>) -> Result<Vec<Entry<'a>>> {
         entry.item.as_table_like().map(|table| self.entries(table)).ok_or_else(|| self.error(entry, "must be a table"))
     }
 
@@ -189,7 +195,7 @@ impl Reader<'_> {
     }
 
     /// One string, or a list of them.
-    fn strings(&self, entry: &Entry) -> Result<Vec<String>> {
+    pub(super) fn strings(&self, entry: &Entry) -> Result<Vec<String>> {
         let strings = match entry.item.as_array() {
             Some(items) => items.iter().map(|item| item.as_str().map(str::to_owned)).collect(),
             None => entry.item.as_str().map(|text| vec![text.to_owned()]),
@@ -197,7 +203,7 @@ impl Reader<'_> {
         strings.ok_or_else(|| self.error(entry, "must be text in quotes, or a list of such"))
     }
 
-    fn path(&self, relative: &str) -> PathBuf {
+    pub(super) fn path(&self, relative: &str) -> PathBuf {
         self.file.parent().unwrap_or(self.file).join(relative).components().collect()
     }
 
@@ -205,11 +211,11 @@ impl Reader<'_> {
         span.map(|span| files::line_of(self.text, span.start))
     }
 
-    fn error(&self, entry: &Entry, what: &str) -> Error {
+    pub(super) fn error(&self, entry: &Entry, what: &str) -> Error {
         Error::input(format!("`{}` {what}", entry.key)).at(self.file, entry.line)
     }
 
-    fn unknown(&self, entry: &Entry, known: &[&str]) -> Error {
+    pub(super) fn unknown(&self, entry: &Entry, known: &[&str]) -> Error {
         let hint = text::did_you_mean(&entry.key, known.iter().copied());
         let way_out = if hint.is_empty() { format!("; there are {}", known.join(", ")) } else { hint };
         self.error(entry, &format!("is not a key here{way_out}"))

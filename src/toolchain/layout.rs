@@ -36,6 +36,7 @@ pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
         Tool::Nvrtc => library("libnvrtc.so"),
         Tool::Nvvm => library("libnvvm.so"),
         Tool::Nvjitlink => library("libnvJitLink.so"),
+        Tool::Cudadevrt => library("libcudadevrt.a"),
         Tool::Libdevice => file(&["nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice"], "libdevice.10.bc"),
         _ => file(&["bin"], &tool.key()),
     };

@@ -2,12 +2,15 @@
 
 pub mod install;
 mod layout;
+mod pin;
 mod search;
+mod setup;
 mod tool;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +21,13 @@ use crate::process::{self, Cancel, Limits};
 use crate::release::Release;
 use crate::store::{Key, Store};
 pub use layout::{helpers, on_path};
-pub use search::Toolchains;
+pub use pin::{Fingerprint, Pin};
+pub use search::{Toolchains, release_in};
+pub use setup::Setup;
 pub use tool::Tool;
+
+/// Cubins for older targets have another layout.
+const OLDEST_TARGET: u32 = 70;
 
 /// One installed CUDA.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +41,8 @@ pub struct Toolchain {
     pub targets: Vec<Arch>,
     pub include: Vec<PathBuf>,
     tools: BTreeMap<Tool, PathBuf>,
+    /// What the project file adds.
+    pub setup: Arc<Setup>,
 }
 
 /// What ptxas says of itself, which is remembered.
@@ -43,9 +53,11 @@ struct Abilities {
 }
 
 impl Toolchain {
-    fn open(root: &Path, reason: &str, store: &Store) -> Result<Self> {
-        let tools = layout::tools(root);
-        let Some(ptxas) = tools.get(&Tool::Ptxas) else {
+    fn open(root: &Path, reason: &str, setup: &Arc<Setup>, store: &Store) -> Result<Self> {
+        let mut tools = layout::tools(root);
+        let has_ptxas = tools.contains_key(&Tool::Ptxas) || reason == search::BY_EXPLICIT_PTXAS;
+        tools.extend(setup.paths.clone());
+        let Some(ptxas) = tools.get(&Tool::Ptxas).filter(|_| has_ptxas) else {
             let what = if root.is_dir() { "has no bin/ptxas" } else { "is not a folder" };
             return Err(Error::missing(format!(
                 "{} ({reason}) {what}; name the root of a CUDA toolkit, or run `warpdial toolchain install`",
@@ -55,7 +67,8 @@ impl Toolchain {
         let key = Key::new("tools", &(ptxas, Stamp::of(ptxas)));
         let Abilities { release, targets } =
             store.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
-        Ok(Self { root: root.into(), reason: reason.into(), release, targets, include: layout::include(root), tools })
+        let (include, setup) = (layout::include(root), setup.clone());
+        Ok(Self { root: root.into(), reason: reason.into(), release, targets, include, tools, setup })
     }
 
     pub fn has(&self, tool: Tool) -> bool {
@@ -79,7 +92,12 @@ impl Toolchain {
         let path = self.path(tool)?;
         let helpers = layout::helpers(tool, path);
         let stamped = |path: PathBuf| (Stamp::of(&path), path.into_os_string());
-        Ok(std::iter::once(path.to_owned()).chain(helpers).map(stamped).collect::<Vec<_>>())
+        Ok((std::iter::once(path.to_owned()).chain(helpers).map(stamped).collect::<Vec<_>>(), self.setup.env.clone()))
+    }
+
+    /// The flags that the project file puts before all others.
+    pub fn prepended(&self, tool: Tool) -> &[String] {
+        self.setup.flags.get(&tool).map_or(&[], Vec::as_slice)
     }
 
     /// A command for a tool that is a program.
@@ -88,15 +106,15 @@ impl Toolchain {
         self.control(&mut command);
         if tool == Tool::Nvcc {
             // The host compiler is found on PATH, and one from a module system needs its libraries.
-            command
-                .envs(["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            let inherited = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| !self.setup.env.contains_key(*name));
+            command.envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))));
         }
         Ok(command)
     }
 
     /// Empties a child's environment: variables such as `NV_NVVM_VERSION` silently change the code.
     pub fn control(&self, command: &mut Command) {
-        command.env_clear().env("LC_ALL", "C").env("TMPDIR", std::env::temp_dir());
+        command.env_clear().env("LC_ALL", "C").env("TMPDIR", std::env::temp_dir()).envs(&self.setup.env);
     }
 
     pub fn check_target(&self, arch: Arch) -> Result<()> {
@@ -105,9 +123,14 @@ impl Toolchain {
         }
         let targets = self.targets.iter().map(Arch::to_string).collect::<Vec<_>>().join(", ");
         let other = match (self.targets.first(), self.targets.last()) {
-            (Some(oldest), _) if arch.number < oldest.number => "; CUDA 12.9 has the older targets",
-            (_, Some(newest)) if arch.number > newest.number => "; a newer CUDA may have it",
-            _ => "",
+            (Some(oldest), _) if (OLDEST_TARGET..oldest.number).contains(&arch.number) => {
+                "; CUDA 12.9 has it: run `warpdial toolchain install 12.9` and set toolchain=12.9".into()
+            }
+            _ if arch.number < OLDEST_TARGET => format!("; warpdial reads no code older than sm_{OLDEST_TARGET}"),
+            (_, Some(newest)) if arch.number > newest.number => {
+                "; a newer CUDA may have it: `warpdial toolchain list` shows them".into()
+            }
+            _ => String::new(),
         };
         Err(Error::input(format!("arch = {arch}: ptxas {} assembles for {targets}{other}", self.release)))
     }
@@ -125,8 +148,7 @@ fn abilities(ptxas: &Path) -> Result<Abilities> {
     let help = ask(ptxas, "--help")?;
     let mut targets: Vec<Arch> =
         help.split('\'').filter(|w| w.starts_with("sm_")).filter_map(|w| w.parse().ok()).collect();
-    // Cubins for older targets have another layout.
-    targets.retain(|arch| arch.number >= 70);
+    targets.retain(|arch| arch.number >= OLDEST_TARGET);
     targets.sort();
     targets.dedup();
     Ok(Abilities { release, targets })
@@ -134,7 +156,7 @@ fn abilities(ptxas: &Path) -> Result<Abilities> {
 
 /// The default release, from the product's own installer.
 #[cfg(test)]
-pub fn for_tests() -> std::sync::Arc<Toolchain> {
+pub fn for_tests() -> Arc<Toolchain> {
     let root = install::install(install::DEFAULT, &|_| {}, &Cancel::default()).unwrap();
-    Toolchain::open(&root, "tests", &Store::open().unwrap()).unwrap().into()
+    Toolchain::open(&root, "tests", &Arc::default(), &Store::open().unwrap()).unwrap().into()
 }

@@ -6,11 +6,14 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::layout::{children, on_path};
-use super::{Tool, Toolchain, install};
+use super::{Pin, Setup, Tool, Toolchain, install};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::process::{self, Cancel, Limits};
 use crate::release::Release;
 use crate::store::Store;
+
+/// The last place that is searched.
+pub(super) const BY_EXPLICIT_PTXAS: &str = "around the project's ptxas";
 
 /// A toolchain that the user asked for: a folder or a release, and where they said so.
 #[derive(Clone, Debug)]
@@ -21,6 +24,7 @@ struct Named {
 
 pub struct Toolchains {
     named: Option<Named>,
+    setup: Arc<Setup>,
     store: Arc<Store>,
     chosen: Mutex<HashMap<Option<String>, Arc<Toolchain>>>,
 }
@@ -34,7 +38,16 @@ impl Toolchains {
         let variable = std::env::var("WARPDIAL_TOOLCHAIN").ok().filter(|text| !text.is_empty());
         let named = flag.map(|text| Named { text, by: "--toolchain" });
         let named = named.or(variable.map(|text| Named { text, by: "WARPDIAL_TOOLCHAIN" }));
-        Self { named, store, chosen: Mutex::default() }
+        Self { named, setup: Arc::default(), store, chosen: Mutex::default() }
+    }
+
+    /// The same search under a project's `[toolchain]`, which the user has consented to.
+    pub fn under(self: &Arc<Self>, setup: &Setup) -> Arc<Self> {
+        if *self.setup == *setup {
+            return self.clone();
+        }
+        let (named, store) = (self.named.clone(), self.store.clone());
+        Arc::new(Self { named, setup: setup.clone().into(), store, chosen: Mutex::default() })
     }
 
     /// The toolchain for a variant whose `toolchain` setting is `setting`.
@@ -44,48 +57,76 @@ impl Toolchains {
         if let Some(toolchain) = chosen.get(&key) {
             return Ok(toolchain.clone());
         }
+        self.setup.check_paths()?;
         let named = key.clone().map(|text| Named { text, by: "the toolchain setting" });
-        let toolchain = match named.as_ref().or(self.named.as_ref()) {
-            Some(named) => self.by_name(named)?,
-            None => self.search()?,
-        };
-        Ok(chosen.entry(key).or_insert(Arc::new(self.with_disassembler(toolchain))).clone())
+        // The first pin is the base's. The others are for variants that name their toolchain.
+        let pins = self.setup.pins.iter().take(if setting.is_some() { usize::MAX } else { 1 });
+        let toolchain = self.choose(named.as_ref().or(self.named.as_ref()), &pins.collect::<Vec<_>>())?;
+        Ok(chosen.entry(key).or_insert(toolchain.into()).clone())
     }
 
     /// Every toolchain on this machine, in the order of the search.
     pub fn all(&self) -> impl Iterator<Item = Toolchain> {
-        let named = self.named.iter().filter(|named| release_in(named).is_none());
-        let named = named.flat_map(|named| root_in(Path::new(&named.text)).map(|root| (root, named.by)));
+        let named = self.named.iter().filter(|named| release_in(&named.text).is_none());
+        let named = named.flat_map(|named| root_in(&absolute(&named.text)).map(|root| (root, named.by)));
+        let explicit = self.setup.paths.get(&Tool::Ptxas).and_then(|ptxas| ptxas.ancestors().nth(2));
+        let roots = named.chain(candidates()).chain(explicit.map(|root| (root.into(), BY_EXPLICIT_PTXAS)));
         let mut seen = HashSet::new();
-        let roots = named.chain(candidates()).filter(move |(root, _)| seen.insert(root.canonicalize().ok()));
-        roots.filter_map(|(root, reason)| Toolchain::open(&root, reason, &self.store).ok())
+        let roots = roots.filter(move |(root, _)| seen.insert(root.canonicalize().ok()));
+        roots.filter_map(|(root, reason)| Toolchain::open(&root, reason, &self.setup, &self.store).ok())
     }
 
-    fn by_name(&self, named: &Named) -> Result<Toolchain> {
-        let Some(release) = release_in(named) else {
-            let folder = std::path::absolute(&named.text).unwrap_or_else(|_| named.text.clone().into());
-            return Toolchain::open(&root_in(&folder).unwrap_or(folder), named.by, &self.store);
+    /// The first toolchain that `named` allows and that matches one of `pins`, if there are any.
+    fn choose(&self, named: Option<&Named>, pins: &[&Pin]) -> Result<Toolchain> {
+        let mut refused = Vec::new();
+        for toolchain in self.allowed(named)? {
+            let mut toolchain = self.with_disassembler(toolchain);
+            let differences: Option<Vec<_>> = pins.iter().map(|pin| pin.difference(&toolchain, &self.store)).collect();
+            match differences {
+                Some(differences) if !pins.is_empty() => refused.extend(differences),
+                _ => {
+                    toolchain.reason += if pins.is_empty() { "" } else { ", and it matches the pin" };
+                    return Ok(toolchain);
+                }
+            }
+        }
+        Err(match (pins.first(), named) {
+            (Some(pin), _) if named.is_none() || !refused.is_empty() => pin.unmet(refused, named.map(|named| named.by)),
+            (_, Some(named)) => self.not_installed(named),
+            _ => {
+                let message =
+                    "no CUDA toolchain was found; run `warpdial toolchain install`, or name one with --toolchain";
+                Error::new(Cause::Missing, Diagnostic::error(message).with_code(Self::NONE_FOUND))
+            }
+        })
+    }
+
+    fn allowed<'a>(&'a self, named: Option<&'a Named>) -> Result<Box<dyn Iterator<Item = Toolchain> + 'a>> {
+        let Some(named) = named else {
+            // Triton and JAX bring a lone ptxas, which comes last.
+            let is_whole = |toolchain: &Toolchain| toolchain.has(Tool::Nvrtc) || toolchain.has(Tool::Nvcc);
+            return Ok(Box::new(self.all().filter(is_whole).chain(self.all().filter(move |t| !is_whole(t)))));
+        };
+        let Some(release) = release_in(&named.text) else {
+            let folder = absolute(&named.text);
+            let toolchain = Toolchain::open(&root_in(&folder).unwrap_or(folder), named.by, &self.setup, &self.store)?;
+            return Ok(Box::new(std::iter::once(toolchain)));
         };
         let major_only = !named.text.contains('.');
-        let fits = |t: &Toolchain| t.release == release || (major_only && t.release.major == release.major);
-        self.all().find(fits).ok_or_else(|| {
-            let found: Vec<_> = self.all().map(|toolchain| toolchain.release.to_string()).collect();
-            let found = if found.is_empty() { "none".into() } else { found.join(", ") };
-            let way_out = match install::releases().contains(&release.to_string()) {
-                true => format!("run `warpdial toolchain install {release}`"),
-                false => format!("name its folder, or install one of {}", install::releases().join(", ")),
-            };
-            Error::missing(format!("{} names CUDA {}, but this machine has {found}; {way_out}", named.by, named.text))
-        })
+        Ok(Box::new(
+            self.all().filter(move |t| t.release == release || (major_only && t.release.major == release.major)),
+        ))
     }
 
-    /// The first toolchain that can compile CUDA. Triton and JAX bring a lone ptxas, which comes last.
-    fn search(&self) -> Result<Toolchain> {
-        let whole = self.all().find(|toolchain| toolchain.has(Tool::Nvrtc) || toolchain.has(Tool::Nvcc));
-        whole.or_else(|| self.all().next()).ok_or_else(|| {
-            let message = "no CUDA toolchain was found; run `warpdial toolchain install`, or name one with --toolchain";
-            Error::new(Cause::Missing, Diagnostic::error(message).with_code(Self::NONE_FOUND))
-        })
+    fn not_installed(&self, named: &Named) -> Error {
+        let found: Vec<_> = self.all().map(|toolchain| toolchain.release.to_string()).collect();
+        let found = if found.is_empty() { "none".into() } else { found.join(", ") };
+        let way_out = match release_in(&named.text).filter(|release| install::releases().contains(&release.to_string()))
+        {
+            Some(release) => format!("run `warpdial toolchain install {release}`"),
+            None => format!("name its folder, or install one of {}", install::releases().join(", ")),
+        };
+        Error::missing(format!("{} names CUDA {}, but this machine has {found}; {way_out}", named.by, named.text))
     }
 
     /// nvdisasm has no say in the code, and the wheels of CUDA 12 lack it, so any that is new enough will do.
@@ -98,8 +139,14 @@ impl Toolchains {
     }
 }
 
-fn release_in(named: &Named) -> Option<Release> {
-    named.text.parse().ok().filter(|_| !named.text.contains('/') && root_in(Path::new(&named.text)).is_none())
+/// The release that `name` stands for, unless it is a folder. A folder called `13.0` is written `./13.0`, so that
+/// what lies beside a project file cannot pass for an installed release.
+pub fn release_in(name: &str) -> Option<Release> {
+    name.parse().ok().filter(|_| !name.contains('/'))
+}
+
+fn absolute(folder: &str) -> PathBuf {
+    std::path::absolute(folder).unwrap_or_else(|_| folder.into())
 }
 
 /// The root at `folder`, or among the wheels that were installed into it.

@@ -18,11 +18,12 @@ pub enum Tool {
     Ptxas,
     Nvjitlink,
     Nvlink,
+    Cudadevrt,
     Nvdisasm,
 }
 
 impl Tool {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Nvrtc,
         Self::Nvcc,
         Self::Nvvm,
@@ -30,6 +31,7 @@ impl Tool {
         Self::Ptxas,
         Self::Nvjitlink,
         Self::Nvlink,
+        Self::Cudadevrt,
         Self::Nvdisasm,
     ];
 
@@ -48,6 +50,7 @@ impl Tool {
             Self::Ptxas => "assembles PTX",
             Self::Nvjitlink => "assembles and links, as a library",
             Self::Nvlink => "links relocatable code",
+            Self::Cudadevrt => "the device runtime, for kernels that launch kernels",
             Self::Nvdisasm => "prints SASS",
         }
     }
@@ -69,7 +72,7 @@ impl Toolchain {
     pub fn version(&self, tool: Tool) -> Result<Option<String>> {
         let path = self.path(tool)?;
         match tool {
-            Tool::Libdevice => Ok(None),
+            Tool::Libdevice | Tool::Cudadevrt => Ok(None),
             Tool::Nvrtc | Tool::Nvvm | Tool::Nvjitlink => {
                 let bytes = std::fs::read(path).map_err(|e| Error::missing(format!("{}: {e}", path.display())))?;
                 Ok(stated_version(&bytes))

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::assemble::{self, Emitted};
 use super::dependency::{self, Dependency};
-use super::{Compiler, FrontEnd, Invocation, Language, Request, failure};
+use super::{Compiler, FrontEnd, Invocation, Request, failure};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::options::{self, Consumer, TABLE};
 use crate::process::Cancel;
@@ -23,6 +24,7 @@ const INSTANCE_FILE: &str = "__nv_name_map";
 pub struct Translation {
     pub front_end: FrontEnd,
     pub ptx: String,
+    pub emitted: Option<Emitted>,
     pub instance: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
     pub command: Invocation,
@@ -32,6 +34,7 @@ pub struct Translation {
 #[derive(Serialize, Deserialize)]
 struct Run {
     ptx: Option<String>,
+    emitted: Option<Emitted>,
     instance: Option<String>,
     diagnostics: Vec<Diagnostic>,
     dependencies: Vec<Dependency>,
@@ -43,7 +46,7 @@ impl Run {
         if ptx.is_none() {
             diagnostics = failure(tool, diagnostics, log).diagnostics;
         }
-        Self { ptx, instance: None, diagnostics, dependencies: vec![] }
+        Self { ptx, emitted: None, instance: None, diagnostics, dependencies: vec![] }
     }
 }
 
@@ -54,9 +57,6 @@ impl Compiler {
         leader: Option<&Request>,
         cancel: &Cancel,
     ) -> Result<Translation> {
-        if request.input.language == Language::NvvmIr {
-            return Err(Error::input("NVVM IR is not supported"));
-        }
         match request.settings.text("front_end").as_deref() {
             Some("nvcc") => self.nvcc(request, cancel),
             Some("nvrtc") => self.nvrtc(request, cancel).map_err(suggest_nvcc),
@@ -114,6 +114,7 @@ impl Compiler {
             Some(ptx) => Ok(Translation {
                 front_end,
                 ptx,
+                emitted: run.emitted,
                 instance: run.instance,
                 diagnostics,
                 command: Invocation { tool, args },
@@ -129,7 +130,7 @@ fn why_not_nvrtc(request: &Request, outcome: &Result<Translation>) -> Option<Str
     let is_set = |spec: &&options::Spec| settings.value(spec.key) != settings.unset_value(spec.key);
     let needs_nvrtc =
         !settings.list("raw.nvrtc").is_empty() || TABLE.iter().filter(is_set).any(|spec| !Consumer::Nvcc.honours(spec));
-    if needs_nvrtc {
+    if needs_nvrtc || assemble::is_built_in(settings) {
         return None;
     } else if !settings.list("raw.nvcc").is_empty() {
         return Some("raw.nvcc is set".into());

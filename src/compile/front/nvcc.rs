@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::{INSTANCE_FILE, Run, Translation, include_flags};
 use crate::compile::dependency::{self, Dependency};
-use crate::compile::{Compiler, FrontEnd, Request, source};
+use crate::compile::{Compiler, FrontEnd, Request, libdevice, source};
 use crate::diagnostic::{Error, Result};
 use crate::files;
-use crate::options::{self, Consumer};
+use crate::options::Consumer;
 use crate::process::{self, Cancel, scratch};
 use crate::release::Release;
 use crate::toolchain::{self, Tool};
@@ -20,10 +20,11 @@ const INSTANCE_MARK: &str = "warpdial_instance";
 impl Compiler {
     pub(super) fn nvcc(&self, request: &Request, cancel: &Cancel) -> Result<Translation> {
         let Request { input, settings, arch, toolchain, .. } = request;
-        let source = source::read(&input.source)?;
+        let mut source = source::read(&input.source)?;
+        source.extend(libdevice::forwarders(settings).bytes());
         let mut args =
             vec!["--ptx".into(), "-x".into(), "cu".into(), format!("--gpu-architecture={}", arch.virtual_name())];
-        args.extend(options::flags(settings, Consumer::Nvcc));
+        args.extend(request.flags(Consumer::Nvcc));
         args.extend(
             include_flags(&input.include).chain(include_flags(toolchain::install::library_headers().as_slice())),
         );

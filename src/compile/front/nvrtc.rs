@@ -2,19 +2,20 @@
 
 use super::{Run, Translation, include_flags};
 use crate::compile::library::{self, nvrtc::Job};
-use crate::compile::{Compiler, FrontEnd, Request, source};
+use crate::compile::{Compiler, FrontEnd, Request, assemble, libdevice, source};
 use crate::diagnostic::Result;
-use crate::options::{self, Consumer};
+use crate::options::Consumer;
 use crate::process::Cancel;
 use crate::release::Release;
 use crate::toolchain::Tool;
 
 impl Compiler {
     pub(super) fn nvrtc(&self, request: &Request, cancel: &Cancel) -> Result<Translation> {
-        let Request { input, settings, arch, toolchain, instantiate } = request;
-        let source = source::read(&input.source)?;
-        let mut args = vec![format!("--gpu-architecture={}", arch.virtual_name())];
-        args.extend(options::flags(settings, Consumer::Nvrtc));
+        let Request { input, settings, toolchain, instantiate, .. } = request;
+        let mut source = source::read(&input.source)?;
+        source.extend(libdevice::forwarders(settings).bytes());
+        let mut args = assemble::nvrtc_target_flags(request);
+        args.extend(request.flags(Consumer::Nvrtc));
         args.extend(include_flags(&input.include).chain(include_flags(&toolchain.include)));
         if toolchain.release >= Release::new(12, 9) {
             // A hit in NVRTC's own cache has an empty log, and internal names are random without a seed.
@@ -30,6 +31,8 @@ impl Compiler {
             };
             let done = library::run(job, toolchain, self.limits, cancel)?;
             Ok(Run {
+                emitted: (!done.cubin.is_empty())
+                    .then(|| assemble::Emitted { cubin: done.cubin, log: done.log.clone() }),
                 instance: done.instance,
                 dependencies: done.dependencies,
                 ..Run::new(Tool::Nvrtc, done.ptx, &done.log)

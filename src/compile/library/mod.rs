@@ -1,8 +1,11 @@
 //! NVIDIA's compiler libraries, each call in a child process that can be limited and killed.
 
 mod file_hook;
+pub mod nvjitlink;
 pub mod nvrtc;
+pub mod nvvm;
 
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::Path;
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
@@ -27,6 +30,8 @@ pub trait Job: Into<Message> {
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     Nvrtc(nvrtc::Job),
+    Nvvm(nvvm::Job),
+    Nvjitlink(nvjitlink::Job),
 }
 
 pub fn run<J: Job>(job: J, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<J::Done> {
@@ -43,6 +48,8 @@ pub fn serve(link: &Link) {
     unsafe { libc::setrlimit(libc::RLIMIT_STACK, &libc::rlimit { rlim_cur: STACK_BYTES, rlim_max: STACK_BYTES }) };
     match link.receive() {
         Some(Message::Nvrtc(job)) => link.send(&job.compile()),
+        Some(Message::Nvvm(job)) => link.send(&job.compile()),
+        Some(Message::Nvjitlink(job)) => link.send(&job.link()),
         None => {}
     }
 }
@@ -68,5 +75,40 @@ impl Loaded {
         symbol
             .map(|symbol| *symbol)
             .map_err(|_| Error::missing(format!("this toolchain has no {name}; use a newer one")))
+    }
+
+    /// One output of `handle`, through the functions `{getter}Size` and `{getter}`.
+    ///
+    /// # Safety
+    /// Those must take this handle, and then a pointer to a size and to a buffer.
+    unsafe fn output(&self, getter: &str, handle: *mut c_void) -> Result<Vec<u8>> {
+        type Get<T> = unsafe extern "C" fn(*mut c_void, *mut T) -> c_int;
+        // SAFETY: the caller vouches for the types. The buffer has the size that was asked for, and room for a NUL.
+        unsafe {
+            let mut size = 0;
+            self.function::<Get<usize>>(&format!("{getter}Size"))?(handle, &mut size);
+            let mut bytes = vec![0; size + 1];
+            self.function::<Get<u8>>(getter)?(handle, bytes.as_mut_ptr());
+            bytes.truncate(size);
+            Ok(bytes)
+        }
+    }
+}
+
+fn text(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end_matches('\0').into()
+}
+
+/// A list of C strings.
+struct Arguments {
+    pointers: Vec<*const c_char>,
+    _owned: Vec<CString>,
+}
+
+impl Arguments {
+    fn new(arguments: &[String]) -> Result<Self> {
+        let owned: Result<Vec<_>, _> = arguments.iter().map(|argument| CString::new(argument.as_str())).collect();
+        let owned = owned.map_err(|_| Error::input("an option holds a NUL byte"))?;
+        Ok(Self { pointers: owned.iter().map(|argument| argument.as_ptr()).collect(), _owned: owned })
     }
 }

@@ -35,6 +35,9 @@ pub struct Job {
 pub struct Done {
     /// `None` after a compile error.
     pub ptx: Option<String>,
+    /// Empty for a virtual target.
+    #[serde(with = "serde_bytes")]
+    pub cubin: Vec<u8>,
     pub instance: Option<String>,
     pub log: String,
     pub dependencies: Vec<Dependency>,
@@ -67,7 +70,7 @@ impl Job {
         file_hook::start();
         // SAFETY: each type is that of nvrtc.h. Every string outlives the calls, each buffer has the size that NVRTC
         // asked for, and the program is never destroyed, since the process ends.
-        let (ptx, instance, log) = unsafe {
+        let (ptx, cubin, instance, log) = unsafe {
             let mut program = null_mut();
             let create = nvrtc.function::<Create>("nvrtcCreateProgram")?;
             if create(&mut program, source.as_ptr(), name.as_ptr(), 0, null(), null()) != 0 {
@@ -90,8 +93,13 @@ impl Job {
                 nvrtc.function::<LoweredName>("nvrtcGetLoweredName")?(program, kernel.as_ptr(), &mut lowered);
             }
             let instance = (!lowered.is_null()).then(|| CStr::from_ptr(lowered).to_string_lossy().into_owned());
-            ((status == 0).then(|| text("PTX")).transpose()?, instance, text("ProgramLog")?)
+            (
+                (status == 0).then(|| text("PTX")).transpose()?,
+                nvrtc.output("nvrtcGetCUBIN", program)?,
+                instance,
+                text("ProgramLog")?,
+            )
         };
-        Ok(Done { ptx, instance, log, dependencies: file_hook::finish()? })
+        Ok(Done { ptx, cubin, instance, log, dependencies: file_hook::finish()? })
     }
 }

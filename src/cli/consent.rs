@@ -1,0 +1,32 @@
+//! Asking for consent on the command line.
+
+use std::io::{self, IsTerminal};
+
+use super::outcome::say;
+use super::shared::Global;
+use crate::diagnostic::Result;
+use crate::project::Consent;
+use crate::{files, text};
+
+/// Runs `open` again each time that it asks for consent and gets it, from `--trust` or from the user.
+pub fn asking<T>(global: &Global, open: impl Fn() -> Result<T>) -> Result<T> {
+    loop {
+        let outcome = open();
+        let asked = outcome.as_ref().err().and_then(Consent::asked_by);
+        let Some(consent) = asked.filter(|consent| global.trust || agrees(consent)) else { return outcome };
+        if let Err(error) = consent.grant() {
+            say(&text::printable(&format!("warning: your consent holds for this run only: {error}")));
+        }
+    }
+}
+
+fn agrees(consent: &Consent) -> bool {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return false;
+    }
+    say(&text::printable(&format!("{} wants to:", files::short(&consent.file))));
+    consent.wishes.iter().for_each(|wish| say(&format!("  {}", text::printable(wish))));
+    say("That can run any program as you. Allow it, now and from now on? [y/N]");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}

@@ -1,0 +1,127 @@
+//! From PTX to machine code, through the assembler that the settings name.
+
+mod nvjitlink;
+mod nvrtc;
+mod ptxas;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FrontEnd, Invocation, Job, Request, failure};
+use crate::asm::cubin::{self, Module};
+use crate::asm::log;
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::options::Settings;
+use crate::process::{self, scratch};
+use crate::store::Key;
+use crate::toolchain::Tool;
+pub use nvrtc::target_flags as nvrtc_target_flags;
+
+pub const PTX_FILE: &str = "kernel.ptx";
+pub const CUBIN_FILE: &str = "kernel.cubin";
+
+pub trait Assembler: Sync {
+    /// The setting that it cannot honour and why, if there is one.
+    fn refusal(&self, request: &Request) -> Option<(&'static str, &'static str)>;
+
+    /// The machine code of `units`, as one object or as several to be linked.
+    fn assemble(&self, job: Job, units: &[Unit]) -> Result<Vec<Object>>;
+}
+
+/// The assembler of `request`, which honours all its settings.
+pub fn choose(request: &Request) -> Result<&'static dyn Assembler> {
+    let settings = &request.settings;
+    let name = settings.text("assembler").unwrap_or_default();
+    let assembler: &dyn Assembler = match name.as_str() {
+        "nvrtc" => &nvrtc::BuiltIn,
+        "nvjitlink" => &nvjitlink::Library,
+        _ => &ptxas::Program,
+    };
+    let Some((key, why)) = assembler.refusal(request) else { return Ok(assembler) };
+    let value = settings.text(key).unwrap_or_default();
+    Err(Error::input(format!("{key} = {value}: {why}; set assembler=ptxas")))
+}
+
+/// Whether NVRTC is to go on from PTX to a cubin.
+pub fn is_built_in(settings: &Settings) -> bool {
+    settings.text("assembler").as_deref() == Some("nvrtc")
+}
+
+/// The PTX of one source.
+pub struct Unit {
+    pub source: PathBuf,
+    /// `None` where the source is that PTX.
+    pub front_end: Option<FrontEnd>,
+    pub ptx: String,
+    /// What NVRTC's own assembler made of it.
+    pub emitted: Option<Emitted>,
+    pub instance: Option<String>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub command: Option<Invocation>,
+}
+
+impl Unit {
+    pub fn new(source: PathBuf, ptx: String) -> Self {
+        Self { source, front_end: None, ptx, emitted: None, instance: None, diagnostics: vec![], command: None }
+    }
+}
+
+/// A cubin as a tool hands it over.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Emitted {
+    #[serde(with = "serde_bytes")]
+    pub cubin: Vec<u8>,
+    pub log: String,
+}
+
+/// A cubin with what has been read from it and from its log.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Object {
+    pub emitted: Emitted,
+    pub module: Module,
+    pub diagnostics: Vec<Diagnostic>,
+    pub command: Option<Invocation>,
+}
+
+impl Object {
+    pub fn new(emitted: Emitted, command: Option<Invocation>) -> Result<Self> {
+        let mut module = cubin::parse(&emitted.cubin)?;
+        let spills = log::spills(&emitted.log);
+        for kernel in &mut module.kernels {
+            (kernel.spill_stores, kernel.spill_loads) = spills.get(&kernel.symbol).copied().unzip();
+        }
+        let diagnostics = command.as_ref().map(|_| log::diagnostics(&emitted.log)).unwrap_or_default();
+        Ok(Self { emitted, module, diagnostics, command })
+    }
+}
+
+impl Job<'_> {
+    /// The object that `run` makes of `inputs` with the command's arguments, unless the cache has it.
+    pub(super) fn object(
+        self,
+        command: Invocation,
+        inputs: &[&[u8]],
+        run: impl FnOnce(&[String]) -> Result<Emitted>,
+    ) -> Result<Object> {
+        let hashes: Vec<_> = inputs.iter().map(|bytes| blake3::hash(bytes).to_string()).collect();
+        let key = Key::new("cubin", &(self.request.toolchain.identity(command.tool)?, &command.args, hashes));
+        let make = || Object::new(run(&command.args)?, Some(command.clone()));
+        self.compiler.store.get_or_make(key, self.cancel, |_| true, make)
+    }
+
+    /// Runs a program that reads these files and writes [`CUBIN_FILE`].
+    pub(super) fn emit(self, tool: Tool, args: &[String], files: &[(&str, &[u8])]) -> Result<Emitted> {
+        let work = scratch::folder()?;
+        files.iter().try_for_each(|(name, bytes)| scratch::write(&work.path().join(name), bytes))?;
+        let mut command = self.request.toolchain.command(tool)?;
+        let limits = self.compiler.limits;
+        let output = process::run(command.args(args).current_dir(&work), limits, self.cancel);
+        let output = output.map_err(|stop| stop.into_error(&tool.to_string(), limits))?;
+        let log = output.log();
+        match std::fs::read(work.path().join(CUBIN_FILE)) {
+            Ok(cubin) if output.success => Ok(Emitted { cubin, log }),
+            _ => Err(failure(tool, log::diagnostics(&log), &log)),
+        }
+    }
+}

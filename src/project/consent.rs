@@ -1,0 +1,120 @@
+//! A file from someone else may name programs to run only once the user has agreed to exactly those.
+
+use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::Project;
+use crate::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::options::{self, Value};
+use crate::{files, text, toolchain};
+
+const RECORD_VERSION: u32 = 1;
+const INDENT: &str = "  ";
+
+/// What was granted in this process, which holds even where the data folder cannot be written.
+static GRANTED: Mutex<BTreeSet<(PathBuf, String)>> = Mutex::new(BTreeSet::new());
+
+/// What a file wants that could run a program of its choosing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Consent {
+    pub file: PathBuf,
+    /// Each in words that follow "it wants to", and in full: these are also what is remembered.
+    pub wishes: BTreeSet<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    file: String,
+    granted: BTreeSet<String>,
+}
+
+impl Project {
+    pub fn consent(&self) -> Consent {
+        let variants = self.variants.iter().map(|variant| &variant.settings);
+        let settings = std::iter::once(&self.base).chain(variants).flat_map(|settings| settings.iter());
+        let axes = self.tune.vary.iter().flat_map(|axis| axis.values.iter().map(|value| (axis.key.as_str(), value)));
+        let mut consent = Consent::to_settings(&self.file, settings.chain(axes));
+        let setup = &self.toolchain;
+        let wishes = &mut consent.wishes;
+        wishes.extend(setup.paths.iter().map(|(tool, path)| format!("run {} as {tool}", path.display())));
+        wishes.extend(setup.env.iter().map(|(name, value)| format!("set {name}={value} for every tool")));
+        wishes.extend(setup.flags.iter().filter_map(|(tool, flags)| wish_for_flags(&tool.key(), flags)));
+        consent
+    }
+}
+
+fn wish_for_flags(tool: &str, flags: &[String]) -> Option<String> {
+    (!options::is_harmless(flags)).then(|| format!("give {tool} the flags {}", text::shell_line(flags)))
+}
+
+impl Consent {
+    /// The code of the error that [`Self::grant`] mends.
+    pub const NEEDED: &str = "consent";
+
+    /// What these settings want, which come from `file`.
+    pub fn to_settings<'a>(file: &Path, settings: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Self {
+        let wish = |(key, value): (&str, &Value)| match (key.strip_prefix("raw."), value) {
+            (Some(tool), Value::List(flags)) => wish_for_flags(tool, flags),
+            _ if key == "toolchain" && toolchain::release_in(&value.to_string()).is_none() => {
+                Some(format!("run the tools in {value}"))
+            }
+            _ => None,
+        };
+        Self { file: file.into(), wishes: settings.into_iter().filter_map(wish).collect() }
+    }
+
+    /// What `error` asks for. Granting that grants what the user was shown, whatever the file says by now.
+    pub fn asked_by(error: &Error) -> Option<Self> {
+        let asking = error.first().filter(|d| d.code.as_deref() == Some(Self::NEEDED))?;
+        let wishes = asking.context.iter().filter_map(|line| line.strip_prefix(INDENT)).map(str::to_owned);
+        Some(Self { file: asking.path()?, wishes: wishes.collect() })
+    }
+
+    /// Fails with the code [`Self::NEEDED`] and the wishes that have not been granted.
+    pub fn check(&self) -> Result<()> {
+        if self.wishes.is_empty() {
+            return Ok(());
+        }
+        let (stored, here) = (self.stored(), GRANTED.lock().unwrap_or_else(PoisonError::into_inner));
+        let open = self.wishes.difference(&stored).filter(|wish| !here.contains(&(self.file.clone(), (*wish).clone())));
+        let context: Vec<_> = open.map(|wish| format!("{INDENT}{wish}")).collect();
+        if context.is_empty() {
+            return Ok(());
+        }
+        let message = "this file could run a program of its choosing, so it needs your consent; if you trust it, pass \
+                       --trust once. It wants to:";
+        let asking = Diagnostic::error(message).with_code(Self::NEEDED).at(&self.file, None);
+        Err(Error::new(Cause::Input, Diagnostic { context, ..asking }))
+    }
+
+    /// An error means only that the next run will ask again.
+    pub fn grant(&self) -> Result<()> {
+        let wishes = self.wishes.iter().map(|wish| (self.file.clone(), wish.clone()));
+        GRANTED.lock().unwrap_or_else(PoisonError::into_inner).extend(wishes);
+        let granted = &self.stored() | &self.wishes;
+        let record = Record { version: RECORD_VERSION, file: self.file.to_string_lossy().into(), granted };
+        let path = self.record_path();
+        // If this fails, the write says why.
+        let _ = path.parent().map(std::fs::create_dir_all);
+        files::write_atomically(&path, &serde_json::to_vec_pretty(&record).map_err(|e| Error::failed(e.to_string()))?)
+    }
+
+    fn stored(&self) -> BTreeSet<String> {
+        let record = std::fs::read(self.record_path()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        record
+            .filter(|record: &Record| record.version == RECORD_VERSION)
+            .map(|record| record.granted)
+            .unwrap_or_default()
+    }
+
+    fn record_path(&self) -> PathBuf {
+        let file = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
+        let name = blake3::hash(file.as_os_str().as_bytes()).to_hex();
+        files::data_folder().join("consents").join(format!("{}.json", &name[..32]))
+    }
+}
