@@ -43,7 +43,7 @@ pub fn forwarders(settings: &Settings) -> String {
         kept += &format!("(void*)&{PREFIX}{name}, ");
     }
     text + &format!(
-        "__device__ inline __attribute__((used)) void {KEEPER}() {{ void* __all[] = {{{kept}}}; (void)__all; }}\n}}\n"
+        "__device__ inline __attribute__((used)) void {KEEPER}() {{ void* __all[] __attribute__((unused)) = {{{kept}}}; }}\n}}\n"
     )
 }
 
