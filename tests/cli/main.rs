@@ -1,5 +1,6 @@
 //! Black-box tests of the commands, with the real compilers.
 
+mod bench;
 mod build;
 mod cache;
 mod check;
