@@ -273,10 +273,21 @@ impl Places {
         })
     }
 
+    /// Renumbers the lines of a file that has been edited. No place may be added afterwards.
+    pub fn renumber(&mut self, file: &str, new_line: impl Fn(u32) -> u32) {
+        for (place, _) in self.frames.iter_mut().filter(|(place, _)| *place.file == *file) {
+            place.line = new_line(place.line);
+        }
+    }
+
     /// From the innermost inlined function out to the kernel.
     pub fn chain(&self, place: Option<PlaceId>) -> impl Iterator<Item = &Place> {
         let ids = std::iter::successors(place, |id| self.frames[id.0 as usize].1);
         ids.map(|id| &self.frames[id.0 as usize].0)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Place> {
+        self.frames.iter().map(|(place, _)| place)
     }
 
     /// The innermost line that is in the kernel's own file, since a line deep in a library says little.

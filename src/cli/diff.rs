@@ -94,6 +94,7 @@ struct Subject {
 
 /// What there is to say about one pair of kernels.
 struct Compared {
+    name: String,
     diff: Diff,
     text: String,
     json: Value,
@@ -218,7 +219,7 @@ impl Args {
             } else if !self.summary && (self.all || diff.rows_changed > 0) {
                 text = text + "\n" + &report::text::listing(sides.each_ref(), code, &diff, layout);
             }
-            Compared { diff, text, json }
+            Compared { name: kernels[B].short_name().into(), diff, text, json }
         }))
     }
 }
@@ -295,7 +296,7 @@ fn overview(subjects: &[Subject; 2], pairs: &[[Option<&Kernel>; 2]], compared: &
     let differing: Vec<_> = compared.iter().filter(|found| found.diff.verdict != Verdict::Identical).collect();
     let details = match differing[..] {
         [] => String::new(),
-        [only] => format!("\n{}", only.text),
+        [only] => format!("\n{}\n{}", text::printable(&only.name), only.text),
         _ => "\nPick a kernel with -k to see what changed in it.\n".into(),
     };
     let mut opcodes: BTreeMap<String, i64> = BTreeMap::new();

@@ -1,3 +1,5 @@
 //! The terminal UI.
 
+pub mod code;
+pub mod highlight;
 pub mod theme;

@@ -7,9 +7,12 @@ use serde::Serialize;
 use super::pairing::Pairing;
 use super::{A, B, Change, Mark};
 use crate::asm::listing::{Kind, Line, Span};
+use crate::text::clip;
 
 /// A difference that this many lines share is a rewrite.
 const REPEATED: usize = 3;
+/// The most columns of an operand that a description quotes.
+const QUOTED: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Rewrite {
@@ -88,7 +91,11 @@ fn edits(pairing: &Pairing, pair: [usize; 2]) -> Vec<Edit> {
         let spans = [span(A), span(B)];
         if prints[A].operands[operands[A]] != prints[B].operands[operands[B]] {
             let [from, to] = [A, B].map(|side| lines[side].masked(spans[side].clone()).collect::<String>());
-            edits.push(Edit { what: (operand > 0 && fit.explains_text()).then(|| operand_change(&from, &to)), spans });
+            // A number that gave way to a register is most often two unrelated lines that look alike.
+            let is_number =
+                |text: &str| text == "RZ" || text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
+            let may_repeat = operand > 0 && fit.explains_text() && is_number(&from) == is_number(&to);
+            edits.push(Edit { what: may_repeat.then(|| operand_change(&from, &to)), spans });
         } else if pairing.operand_affinity(pair, operands) < 0 {
             edits.push(Edit { what: None, spans });
         }
@@ -126,8 +133,8 @@ fn operand_change(from: &str, to: &str) -> String {
         (Some((base, a)), Some((other, b))) if base == other && a != b => {
             format!("moved their offset in `{base}…]` by {}{:#x}", if b < a { '-' } else { '+' }, a.abs_diff(b))
         }
-        (Some((base, a)), Some((other, b))) if a == b => format!("went from `{base}…]` to `{other}…]`"),
-        _ => format!("went from `{from}` to `{to}`"),
+        (Some((base, a)), Some((other, b))) if a == b => format!("changed an address from `{base}…]` to `{other}…]`"),
+        _ => format!("changed an operand from `{}` to `{}`", clip(from, QUOTED), clip(to, QUOTED)),
     }
 }
 

@@ -64,6 +64,12 @@ pub enum Change {
     Changed,
 }
 
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
 impl Change {
     pub fn needs_reading(self) -> bool {
         self > Self::Rewritten
@@ -117,17 +123,17 @@ impl Diff {
         rows::folds(&self.rows, context)
     }
 
-    /// `rows` in one column, as the row, side and line of each. A line that only moved or was renamed is shown as B
+    /// `rows` in one column, as the side and line of each. A line that only moved or was renamed is shown as B
     /// has it, and a run of lines without counterparts is shown with all of A's first.
-    pub fn unified(&self, rows: Range<usize>) -> Vec<(usize, usize, usize)> {
+    pub fn unified(&self, rows: Range<usize>) -> Vec<(usize, usize)> {
         let is_pair =
             |row: usize| matches!(self.rows[row].lines, [Some(a), b @ Some(_)] if self.marks[A][a].partner == b);
         let rows: Vec<_> = rows.collect();
         let runs = rows.chunk_by(|&row, &next| !is_pair(row) && !is_pair(next));
         let places =
             runs.flat_map(|run| [A, B].into_iter().flat_map(move |side| run.iter().map(move |&row| (row, side))));
-        let lines = places.filter_map(|(row, side)| Some((row, side, self.rows[row].lines[side]?)));
-        lines.filter(|&(_, side, line)| side == B || self.marks[A][line].change >= Change::Rewritten).collect()
+        let lines = places.filter_map(|(row, side)| Some((side, self.rows[row].lines[side]?)));
+        lines.filter(|&(side, line)| side == B || self.marks[A][line].change >= Change::Rewritten).collect()
     }
 
     /// How many lines of B, or for `Removed` of A, had this happen to them.

@@ -227,7 +227,9 @@ impl<'a> Pairing<'a> {
     pub fn reads_the_same(&self, [a, b]: [usize; 2]) -> bool {
         let (line_a, line_b) = (&self.code[A].lines()[a], &self.code[B].lines()[b]);
         let (from_a, from_b) = (self.code[A].flow.sources(a), self.code[B].flow.sources(b));
-        let comparable = line_a.is_instruction() && line_b.is_instruction() && line_a.effect == line_b.effect;
+        let related = line_a.class == line_b.class || line_a.class.computes() && line_b.class.computes();
+        let comparable =
+            line_a.is_instruction() && line_b.is_instruction() && related && line_a.effect == line_b.effect;
         comparable
             && from_a.len() == from_b.len()
             && from_a.len() <= 2 * SAMPLE

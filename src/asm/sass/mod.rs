@@ -15,7 +15,7 @@ use super::listing::{self, Kind, Language, Line, Listing, Meaning, Name, Place, 
 
 const SECTION: &str = ".section\t.text.";
 const INSTRUCTION_BYTES: u32 = 16;
-/// The name under which nvdisasm gives lines of the PTX.
+/// The name under which nvdisasm gives lines of the PTX. Linking adds a number to it.
 const PTX_FILE: &str = ".nv_debug_ptx_txt";
 /// Directives that only say where a function lies in the file.
 const LAYOUT: [&str; 10] =
@@ -71,9 +71,9 @@ impl<'a> Reader<'a> {
 
     fn row(&mut self, row: &'a str) {
         if let Some((file, line)) = row.strip_prefix("//## File \"").and_then(file_and_line) {
-            match file {
-                PTX_FILE => self.ptx_line = Some(line),
-                _ => self.chain.push((file, line)),
+            match file.starts_with(PTX_FILE) {
+                true => self.ptx_line = Some(line),
+                false => self.chain.push((file, line)),
             }
         } else if let Some(high) = encoding(row) {
             if let Some(word) = self.lines.last_mut().and_then(|line| line.encoding.as_mut()) {

@@ -62,7 +62,7 @@ impl Printer<'_> {
             lines.extend(self.diff.rows[rows].iter().map(|row| self.columns([A, B].map(|s| cell(s, row.lines[s])))));
         } else {
             let rows = self.diff.unified(rows).into_iter();
-            lines.extend(rows.map(|(_, side, line)| self.cell(side, line, Some(unified_signs(self.diff, side, line)))));
+            lines.extend(rows.map(|(side, line)| self.cell(side, line, Some(unified_signs(self.diff, side, line)))));
         }
     }
 
