@@ -4,11 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::bench::{Timing, aim_at};
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
-use crate::diagnostic::{Cause, Diagnostic, Result};
+use crate::bench::{self, Session};
+use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::check::{Against, Baseline, Finding, Limits};
+use crate::engine::{Compiled, Workspace};
 use crate::process::Cancel;
+use crate::project::BASE;
 use crate::report::kernels;
 use crate::report::table::{Table, figure};
 use crate::text;
@@ -27,19 +31,38 @@ pub struct Args {
     #[arg(long)]
     no_run: bool,
     #[command(flatten)]
+    timing: Timing,
+    #[command(flatten)]
     variant: OneVariant,
 }
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
-        let (workspace, variant) = self.variant.open(global)?;
+        let (mut workspace, variant) = self.variant.open(global)?;
+        aim_at(&mut workspace, self.timing.gpu.as_deref())?;
         let compiled = workspace.compile(&variant.settings, &Cancel::default())?;
         baseline.as_ref().map(|baseline| baseline.require_target(compiled.build.arch)).transpose()?;
         let limits = Limits { budget: workspace.project.budget, baseline: baseline.as_ref() };
-        let findings: Vec<_> = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
-        let mut diagnostics = compiled.build.diagnostics.clone();
-        if findings.is_empty() && (self.no_run || !limits.needs_gpu()) {
+        let mut findings: Vec<_> = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
+        let (mut diagnostics, mut failure) = (compiled.build.diagnostics.clone(), None);
+        let timed = (limits.needs_gpu() && !self.no_run).then(|| self.time(&workspace, &compiled)).transpose();
+        let (gpu, time_us) = timed
+            .unwrap_or_else(|error| {
+                failure = Some(error.cause);
+                diagnostics.extend(error.diagnostics);
+                diagnostics.push(Diagnostic::note("time_us was not checked; --no-run checks the rest alone"));
+                None
+            })
+            .unzip();
+        if let Some((gpu, time_us)) = gpu.as_ref().zip(time_us) {
+            match limits.time(compiled.kernel()?, gpu, time_us) {
+                Some(finding) => findings.push(finding),
+                None => {
+                    diagnostics.push(Diagnostic::warning("time_us was not checked: the baseline is from another GPU"))
+                }
+            }
+        } else if findings.is_empty() && failure.is_none() {
             let why = "nothing was checked; add a [budget] to the project file, or name a --baseline";
             diagnostics.push(Diagnostic::warning(why).with_code("no-limits"));
         }
@@ -52,10 +75,22 @@ impl Args {
             "arch": compiled.build.arch,
             "toolchain": compiled.build.toolchain.release.to_string(),
             "kernels": figures,
+            "gpu": gpu,
+            "time_us": time_us,
             "checks": findings,
         });
-        let failure = findings.iter().any(|finding| !finding.ok).then_some(Cause::Failed);
+        let failure = findings.iter().any(|finding| !finding.ok).then_some(Cause::Failed).or(failure);
         Ok(Outcome { failure, ..Outcome::new(report(&findings), json).with(diagnostics) })
+    }
+
+    /// The GPU with how it was timed, and the median time.
+    fn time(&self, workspace: &Workspace, compiled: &Compiled) -> Result<(String, f64)> {
+        let (candidate, method) = (workspace.candidate(BASE, compiled)?, self.timing.method()?);
+        let mut session = Session::start(self.timing.gpu.as_deref())?;
+        let comparison = bench::compare(&mut session, &[candidate], &method, &mut |_| {}, &Cancel::default())?;
+        let outcome = &comparison.outcomes[0];
+        let time = outcome.time_us.ok_or_else(|| Error::failed(outcome.problem().unwrap_or("it was not timed")))?;
+        Ok((format!("{}, {}", comparison.gpu.name, method.mode), time.median))
     }
 }
 

@@ -12,8 +12,10 @@ mod effects;
 mod launch;
 mod options;
 mod outcome;
+mod results;
 mod shared;
 mod toolchain;
+mod tune;
 mod worker;
 
 use std::process::ExitCode;
@@ -50,8 +52,10 @@ enum Command {
     Build(build::Args),
     Diff(diff::Args),
     Effects(effects::Args),
-    Check(check::Args),
     Bench(bench::Args),
+    Tune(tune::Args),
+    Results(results::Args),
+    Check(check::Args),
     Launch(launch::Args),
     Options(options::Args),
     Doctor(doctor::Args),
@@ -70,6 +74,8 @@ impl Cli {
             Some(Command::Build(args)) => args.run(global),
             Some(Command::Diff(args)) => args.run(global),
             Some(Command::Effects(args)) => args.run(global),
+            Some(Command::Tune(args)) => args.run(global),
+            Some(Command::Results(args)) => args.run(global),
             Some(Command::Check(args)) => args.run(global),
             Some(Command::Bench(args)) => args.run(global),
             Some(Command::Launch(args)) => args.run(global),

@@ -2,5 +2,6 @@
 
 pub mod diff;
 pub mod kernels;
+pub mod sweep;
 pub mod table;
 pub mod timing;

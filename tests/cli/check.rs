@@ -1,6 +1,6 @@
 //! `warpdial check`.
 
-use crate::harness::Sandbox;
+use crate::harness::{Run, Sandbox};
 
 fn with_budget(budget: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -37,4 +37,24 @@ fn a_baseline_passes_its_own_spills_and_fails_new_ones() {
 #[test]
 fn having_no_limits_is_said() {
     Sandbox::new().run("check saxpy.cu").ok().says("nothing was checked");
+}
+
+#[test]
+fn a_time_limit_needs_a_gpu_but_the_rest_is_still_checked() {
+    let without_gpu = |sandbox: Sandbox, flag| {
+        Run::of(sandbox.command(&format!("check sgemm.cu --arch sm_90 {flag}")).env("CUDA_VISIBLE_DEVICES", ""))
+    };
+    without_gpu(with_budget("time_us = 9000\nregisters = 56"), "").exits(3).says("time_us was not checked");
+    without_gpu(with_budget("time_us = 9000\nregisters = 55"), "").exits(1).says("registers is 56");
+    without_gpu(with_budget("time_us = 9000\nregisters = 56"), "--no-run").ok();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_time_is_held_to_the_budget_and_to_a_baseline() {
+    with_budget("time_us = 1").run("check sgemm.cu").exits(1).says("time_us is");
+    let sandbox = with_budget("time_us = 1000000");
+    sandbox.write("old.json", sandbox.run("check sgemm.cu --json").ok().out());
+    sandbox.run("check sgemm.cu --baseline old.json").ok().says("time_us");
+    sandbox.run("check sgemm.cu --baseline old.json -s param.n=4096").exits(1).says("time_us is");
 }

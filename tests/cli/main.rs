@@ -6,3 +6,4 @@ mod cache;
 mod check;
 mod effects;
 mod harness;
+mod tune;

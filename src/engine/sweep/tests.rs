@@ -1,0 +1,123 @@
+//! Whole sweeps, with the real compilers and a stand-in GPU.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::*;
+use crate::bench::{Status, simulated};
+use crate::compile::Compiler;
+use crate::engine::{Machine, Opening, Workspace};
+use crate::process::Cancel;
+use crate::stats::Verdict;
+use crate::store::Store;
+use crate::toolchain::Toolchains;
+
+const SOURCE: &str = r#"extern "C" __global__ void k(float* out) { out[threadIdx.x] = A * 100 + B * 10 + C; }"#;
+const PROJECT: &str = "[base]\narch = 'sm_90'\nparam.n = 32\ndefine = { A = 1, B = 1, C = 1 }\n\
+                       [launch]\ngrid = 1\nblock = 32\nargs = [{ name = 'out', type = 'f32', len = 'n', role = 'out' }]";
+
+struct Rig {
+    workspace: Workspace,
+    /// How often each variant was launched in the last sweep.
+    launches: Arc<Mutex<HashMap<String, usize>>>,
+    _folder: tempfile::TempDir,
+}
+
+impl Rig {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("k.cu"), SOURCE).unwrap();
+        std::fs::write(folder.path().join("k.warpdial.toml"), PROJECT).unwrap();
+        let store = Arc::new(Store::at(folder.path().join("cache"), 1 << 30));
+        let toolchain = crate::toolchain::for_tests().root.to_string_lossy().into_owned();
+        let machine = Machine {
+            toolchains: Toolchains::new(Some(toolchain), store.clone()).into(),
+            compiler: Compiler::new(store.clone(), None).unwrap().into(),
+            store,
+            jobs: 2,
+        };
+        let workspace = Workspace::open(machine, &folder.path().join("k.cu"), Opening::default()).unwrap();
+        Self { workspace, launches: Arc::default(), _folder: folder }
+    }
+
+    /// `fate` is given a test of whether the variant has a setting. The sweep is interrupted after `rows` rows.
+    fn sweep(&self, axes: &[&str], rows: usize, fate: fn(&dyn Fn(&str) -> bool) -> Result<f64, Status>) -> Sweep {
+        let launches = self.launches.clone();
+        launches.lock().unwrap().clear();
+        let mut session = simulated::session(move |name| {
+            *launches.lock().unwrap().entry(name.into()).or_default() += 1;
+            fate(&|setting| name.split(' ').any(|word| word == setting))
+        });
+        let axes = axes.iter().map(|typed| Dimension::parse(typed, &self.workspace.base).unwrap()).collect();
+        let (job, cancel) = (Job::new(&self.workspace, axes, Options::default()).unwrap(), Cancel::default());
+        let interrupt = |event| match event {
+            Event::Progress(progress) if progress.done == rows => cancel.cancel(),
+            _ => {}
+        };
+        job.run(Some(&mut session), &cancel, &interrupt).unwrap()
+    }
+
+    fn launches(&self, name: &str) -> usize {
+        self.launches.lock().unwrap().get(name).copied().unwrap_or(0)
+    }
+}
+
+/// A=2 halves the time, B=2 saves a fifth, and C changes the code to no effect.
+fn two_that_matter(has: &dyn Fn(&str) -> bool) -> Result<f64, Status> {
+    Ok(1000.0 * if has("A=2") { 0.5 } else { 1.0 } * if has("B=2") { 0.8 } else { 1.0 })
+}
+
+#[test]
+fn the_winner_is_found_with_its_ties_and_reduced_to_what_matters() {
+    let rig = Rig::new();
+    let sweep = rig.sweep(&["A=1,2", "B=1,2", "C=2,3", "define.UNUSED=1,2"], usize::MAX, two_that_matter);
+    let winner = sweep.winner().unwrap();
+    assert!(winner.name().starts_with("A=2 B=2") && winner.finalist && sweep.complete);
+    assert!((winner.outcome.ratio.unwrap().median - 0.4).abs() < 0.004);
+    assert!(sweep.ties.len() == 3 && sweep.ties.iter().all(|name| name.starts_with("A=2 B=2")), "{:?}", sweep.ties);
+
+    let reduced = sweep.reduced.as_ref().unwrap();
+    assert_eq!(reduced.settings.to_string(), "A=2 B=2");
+    let losses: Vec<_> =
+        reduced.contributions.iter().map(|c| format!("{:.1}", c.ratio_without.unwrap().median + 0.02)).collect();
+    assert_eq!(losses, ["2.0", "1.3"]);
+
+    assert_eq!(rig.launches("A=1 B=1 C=3 UNUSED=2"), 0, "equal code is timed once");
+    assert!(rig.launches("A=2 B=1 C=3 UNUSED=1") <= 6 && rig.launches("A=2 B=2 C=3 UNUSED=1") > 20);
+    assert_eq!(sweep.diagnostics[0].message, "define.UNUSED gave the same code with each value");
+    assert_eq!(Sweep::parse(&serde_json::to_string(&sweep).unwrap()).unwrap().ties, sweep.ties);
+}
+
+#[test]
+fn noise_crowns_nobody() {
+    let sweep = Rig::new().sweep(&["A=1..6"], usize::MAX, |_| Ok(1000.0));
+    assert_eq!((sweep.best.as_deref(), sweep.ties.len(), sweep.reduced), (Some("base"), 6, None));
+    assert!(sweep.variants.iter().all(|row| !matches!(row.outcome.verdict, Some(Verdict::Faster | Verdict::Slower))));
+}
+
+#[test]
+fn what_is_wrong_or_solves_another_problem_is_never_ranked() {
+    let sweep = Rig::new().sweep(&["A=2,3,4,5,oops", "n=32,64"], usize::MAX, |has| match () {
+        _ if has("n=64") => Ok(1.0),
+        _ if has("A=2") => Err(Status::Wrong),
+        _ if has("A=3") => Err(Status::Failed),
+        _ if has("A=4") => Err(Status::Timeout),
+        _ => Ok(if has("A=5") { 90.0 } else { 100.0 }),
+    });
+    let status = |value| sweep.row(&format!("A={value} n=32")).unwrap().outcome.status;
+    assert_eq!(["2", "3", "4", "oops"].map(status), [Status::Wrong, Status::Failed, Status::Timeout, Status::Failed]);
+    assert_eq!(sweep.best.as_deref(), Some("A=5 n=32"));
+    let other = sweep.row("A=5 n=64").unwrap();
+    assert!(other.time().is_some() && other.outcome.ratio.is_none() && !other.ranked);
+}
+
+#[test]
+fn an_interrupted_sweep_keeps_its_rows_and_resumes_with_fresh_finalists() {
+    let (rig, axes) = (Rig::new(), ["A=2,1", "B=2,1", "C=2,3"]);
+    let first = rig.sweep(&axes, 5, two_that_matter);
+    assert_eq!((first.complete, first.variants.len()), (false, 5));
+    assert!(!first.winner().unwrap().finalist);
+    let second = rig.sweep(&axes, usize::MAX, two_that_matter);
+    assert_eq!((second.complete, second.timing.unwrap().reused), (true, 4));
+    assert!(rig.launches("A=2 B=1 C=3") == 0 && rig.launches("A=2 B=2 C=3") > 20 && rig.launches("A=1 B=1 C=3") > 0);
+}
