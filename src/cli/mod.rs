@@ -9,6 +9,7 @@ mod consent;
 mod diff;
 mod doctor;
 mod effects;
+mod export;
 mod launch;
 mod options;
 mod outcome;
@@ -57,6 +58,7 @@ enum Command {
     Results(results::Args),
     Check(check::Args),
     Launch(launch::Args),
+    Export(export::Args),
     Options(options::Args),
     Doctor(doctor::Args),
     Toolchain(toolchain::Args),
@@ -79,6 +81,7 @@ impl Cli {
             Some(Command::Check(args)) => args.run(global),
             Some(Command::Bench(args)) => args.run(global),
             Some(Command::Launch(args)) => args.run(global),
+            Some(Command::Export(args)) => args.run(global),
             Some(Command::Options(args)) => args.run(),
             Some(Command::Doctor(args)) => args.run(global),
             Some(Command::Toolchain(args)) => args.run(global),

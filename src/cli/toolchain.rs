@@ -8,10 +8,9 @@ use serde_json::json;
 
 use super::outcome::{Outcome, say};
 use super::shared::Global;
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::Result;
 use crate::engine::{Opening, Workspace};
 use crate::process::Cancel;
-use crate::project::Project;
 use crate::report::table::{Table, figure};
 use crate::toolchain::install::{self, Progress};
 use crate::toolchain::{Pin, Setup};
@@ -91,9 +90,6 @@ fn pin(file: &Path, global: &Global) -> Result<Outcome> {
     let workspace = super::consent::asking(global, || Workspace::open(global.machine()?, file, Opening::default()))?;
     let (project, machine) = (&workspace.project, &workspace.machine);
     files::read(&project.source)?;
-    if project.text.is_none() && project.file.exists() {
-        return Err(Error::input(format!("{} exists already; name it to pin it", files::short(&project.file))));
-    }
     let unpinned = machine.toolchains.under(&Setup { pins: vec![], ..project.toolchain.clone() });
     let variants = project.all_variants().map(|variant| variant.settings.over(&project.base).text("toolchain"));
     let swept = project.tune.vary.iter().filter(|axis| axis.key == "toolchain").flat_map(|axis| &axis.values);
@@ -106,9 +102,7 @@ fn pin(file: &Path, global: &Global) -> Result<Outcome> {
             pins.push(pin);
         }
     }
-    // Hashing takes long enough for an editor to save meanwhile.
-    let project = Project::open(file, true)?;
-    files::write_atomically(&project.file, project.text_with_pins(&pins)?.as_bytes())?;
+    project.replace(&project.text_with_pins(&pins)?)?;
 
     let mut table = Table::new(["tool", "version", "sha256"]);
     for (tool, print) in pins.iter().flat_map(|pin| &pin.0) {

@@ -1,5 +1,7 @@
 //! Asked for and got: where a build that succeeded is not what its settings or its author meant.
 
+use object::{Object, ObjectSection};
+
 use super::Request;
 use super::assemble::Unit;
 use super::outline::Program;
@@ -21,6 +23,31 @@ pub fn warnings(request: &Request, kernels: &[Kernel], units: &[Unit]) -> Vec<Di
         [capped(&request.settings, kernel), program.only_traps(&kernel.symbol).then(|| trap(request, kernel))]
     };
     kernels.iter().flat_map(of).flatten().collect()
+}
+
+/// Puts ptxas's notes on an ignored `setmaxnreg`, which name no function, on the kernels that lost that instruction.
+pub fn attribute(diagnostics: &mut Vec<Diagnostic>, kernels: &[Kernel], units: &[Unit], cubin: &[u8]) {
+    const SETMAXREG: u16 = 0x9c8;
+    let is_unplaced = |d: &Diagnostic| d.kernel.is_none() && d.message.contains("'setmaxnreg' ignored");
+    let (true, Ok(elf)) = (diagnostics.iter().any(is_unplaced), object::File::parse(cubin)) else { return };
+    let program = Program::new(units.iter().map(|unit| unit.ptx.as_str()));
+    let kept = |kernel: &Kernel| {
+        let code = elf.section_by_name(&format!(".text.{}", kernel.symbol)).and_then(|text| text.data().ok());
+        code.unwrap_or_default()
+            .chunks_exact(16)
+            .any(|word| u16::from_le_bytes([word[0], word[1]]) & 0xfff == SETMAXREG)
+    };
+    let losers: Vec<_> = kernels.iter().filter(|k| program.uses(&k.symbol, "setmaxnreg") && !kept(k)).collect();
+    if losers.is_empty() {
+        return;
+    }
+    for note in diagnostics.extract_if(.., |d| is_unplaced(d)).collect::<Vec<_>>() {
+        let on = |kernel: &&Kernel| {
+            let message = format!("{}: {}", text::clip(kernel.short_name(), NAME_WIDTH), note.message);
+            Diagnostic { message, ..note.clone() }.on_kernel(&kernel.name)
+        };
+        diagnostics.extend(losers.iter().map(on));
+    }
 }
 
 /// A warning if `after` spills and `before`, the same kernel in the variant that it is compared with, does not.

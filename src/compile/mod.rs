@@ -31,6 +31,7 @@ use crate::process::{Cancel, Limits};
 use crate::store::Store;
 use crate::toolchain::{Tool, Toolchain};
 use crate::{files, text};
+pub use assemble::through_nvrtc;
 pub use audit::{SPILL, new_spills};
 pub use front::BAD_INSTANCE;
 pub use library::{ROLE, serve};
@@ -125,6 +126,11 @@ impl Request {
             Consumer::Ptxas => Tool::Ptxas,
         };
         [self.toolchain.prepended(tool), &options::flags(&self.settings, consumer)].concat()
+    }
+
+    /// The flags for ptxas that NVRTC or nvcc would not derive from their own.
+    pub fn assembler_flags(&self) -> Vec<String> {
+        [self.toolchain.prepended(Tool::Ptxas), &options::assembler_flags(&self.settings)].concat()
     }
 }
 

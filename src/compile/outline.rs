@@ -89,6 +89,12 @@ impl<'a> Program<'a> {
         seen
     }
 
+    /// Whether `name`, or a function that it calls, has an instruction that starts with `opcode`.
+    pub fn uses(&self, name: &'a str, opcode: &str) -> bool {
+        let mut words = self.reachable(name).into_iter().flat_map(|function| statements(self.body(function))).flatten();
+        words.any(|word| word.starts_with(opcode))
+    }
+
     /// Whether `name` runs straight into a trap, with no choice on the way and nothing written.
     pub fn only_traps(&self, name: &str) -> bool {
         self.first_effect(name, 8) == Effect::Trap

@@ -32,14 +32,15 @@ impl Job<'_> {
             request.settings.set("relocatable", true);
         }
         let job = Job { request: &request, ..self };
-        let said: Vec<_> = units.iter().flat_map(|unit| unit.diagnostics.clone()).collect();
         let made = || -> Result<Build> {
             let mut objects = if units.is_empty() { vec![] } else { assembler.assemble(job, &units)? };
             objects.extend(cubins.iter().map(|path| job.cubin(path)).collect::<Result<Vec<_>>>()?);
             job.finish(&units, objects)
         };
-        let mut build = made().map_err(|error| said.iter().cloned().fold(error, Error::with))?;
-        build.diagnostics.splice(..0, said);
+        let mut build =
+            made().map_err(|error| units.iter().flat_map(|unit| unit.diagnostics.clone()).fold(error, Error::with))?;
+        // libdevice has no debug data, which is no news to anyone.
+        build.diagnostics.retain(|d| units.len() == own_sources || !d.message.ends_with("section not found"));
         Ok(build)
     }
 
@@ -106,7 +107,8 @@ impl Job<'_> {
                 Err(error) => return Err(error),
             }
         }
-        let mut diagnostics: Vec<_> = objects.iter().flat_map(|object| object.diagnostics.clone()).collect();
+        let said = units.iter().map(|unit| &unit.diagnostics).chain(objects.iter().map(|object| &object.diagnostics));
+        let mut diagnostics: Vec<_> = said.flatten().cloned().collect();
         let commands = units.iter().map(|unit| &unit.command).chain(objects.iter().map(|object| &object.command));
         let commands = commands.flatten().cloned().collect();
         let Object { emitted, mut module, .. } = objects.pop().ok_or_else(|| Error::input("there is no source"))?;
@@ -114,6 +116,7 @@ impl Job<'_> {
             let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
             link::count_spills(&mut module.kernels, units, &logs);
         }
+        audit::attribute(&mut diagnostics, &module.kernels, units, &emitted.cubin);
         diagnostics.extend(unlinked.into_iter().chain(audit::warnings(request, &module.kernels, units)));
         let main = units.first().filter(|unit| unit.source == request.input.source);
         Ok(Build {

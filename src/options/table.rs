@@ -55,6 +55,16 @@ pub static TABLE: &[Spec] = &[
         .ptxas("--fmad={}")
         .changes_results()
         .help("Fuses a multiply and an add into one instruction that rounds once."),
+    off(Math, "finite_math")
+        .nvrtc("--ffinite-math-only")
+        .since(13, 4)
+        .changes_results()
+        .help("Lets the optimiser assume that no value is infinite or not a number."),
+    off(Math, "no_signed_zeros")
+        .nvrtc("--fno-signed-zeros")
+        .since(13, 4)
+        .changes_results()
+        .help("Lets the optimiser ignore the sign of a zero, so that x + 0 is x."),
     off(Math, "ptxas.optimize_float_atomics")
         .ptxas("--optimize-float-atomics")
         .changes_results()
@@ -137,7 +147,7 @@ pub static TABLE: &[Spec] = &[
     off(Optimisation, "ptxas.clone_functions")
         .ptxas("--enable-func-clone-sc={}")
         .needs(&["relocatable"])
-        .since(13, 5)
+        .since(13, 3)
         .help("Lets separately compiled code specialise a copy of a function for its caller."),
     choice(Memory, "ptxas.load_cache", LOADS, "")
         .ptxas("--def-load-cache={}")
@@ -183,7 +193,14 @@ pub static TABLE: &[Spec] = &[
         .help("Checks the stack pointer against its limit wherever a frame is made."),
     choice(Debugging, "ptxas.sanitize", &["memcheck"], "")
         .ptxas("--sanitize={}")
+        .since(13, 0)
         .help("Builds checks of memory accesses into the code. It then runs only under compute-sanitizer."),
+    off(Debugging, "ptxas.no_tensor_memory_check")
+        .ptxas("--gno-tensor-memory-access-check")
+        .since(13, 0)
+        .targets_from(100)
+        .conflicts(&["ptxas.tensor_memory_check"])
+        .help("Leaves out the checks of tcgen05 addresses that a debug build has."),
     off(Debugging, "ptxas.tensor_memory_check")
         .ptxas("--g-tensor-memory-access-check")
         .since(12, 8)
@@ -230,6 +247,9 @@ pub static TABLE: &[Spec] = &[
         .ptxas("--compile-only")
         .aliases(&["rdc", "dc", "device_c"])
         .help("Compiles each source apart and links them. Calls between them follow the ABI, and are not inlined."),
+    off(Linking, "keep_device_functions")
+        .nvcc("--keep-device-functions")
+        .help("Keeps device functions that nothing calls, so that their PTX can be read."),
     on(Linking, "link_libdevice")
         .cuda("")
         .nvvm("")

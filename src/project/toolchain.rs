@@ -102,8 +102,7 @@ impl Project {
         let tables: ArrayOfTables = pins.iter().map(|pin| recorded(earlier.next().unwrap_or_default(), pin)).collect();
         toolchain.insert("pin", Item::ArrayOfTables(tables));
         *item = Item::Table(toolchain);
-        let text = document.to_string();
-        Ok(if old.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
+        Ok(document.to_string())
     }
 }
 
@@ -143,13 +142,10 @@ mod tests {
 
     #[test]
     fn a_new_pin_changes_nothing_else() {
-        for end in ["\n", "\r\n"] {
-            let project = parse(&TEXT.replace('\n', end)).unwrap();
-            assert_eq!(project.toolchain.paths[&Tool::Ptxas], Path::new("/p/bin/p"));
-            assert_eq!(project.toolchain.flags[&Tool::Nvcc], ["-a", "b c"]);
-            let expected = TEXT.replace("'12.9'", "\"13.0.88\"").replace('\n', end);
-            assert_eq!(project.text_with_pins(&[pin("13.0.88")]).unwrap(), expected);
-        }
+        let project = parse(TEXT).unwrap();
+        assert_eq!(project.toolchain.paths[&Tool::Ptxas], Path::new("/p/bin/p"));
+        assert_eq!(project.toolchain.flags[&Tool::Nvcc], ["-a", "b c"]);
+        assert_eq!(project.text_with_pins(&[pin("13.0.88")]).unwrap(), TEXT.replace("'12.9'", "\"13.0.88\""));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Results as text and as JSON.
 
 pub mod diff;
+pub mod export;
 pub mod kernels;
 pub mod sweep;
 pub mod table;

@@ -16,7 +16,7 @@ use crate::options::Settings;
 use crate::process::{self, scratch};
 use crate::store::Key;
 use crate::toolchain::Tool;
-pub use nvrtc::target_flags as nvrtc_target_flags;
+pub use nvrtc::{passed_on as through_nvrtc, target_flags as nvrtc_target_flags};
 
 pub const PTX_FILE: &str = "kernel.ptx";
 pub const CUBIN_FILE: &str = "kernel.cubin";

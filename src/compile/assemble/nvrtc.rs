@@ -4,8 +4,6 @@ use super::{Assembler, Object, Unit, is_built_in};
 use crate::compile::{FrontEnd, Job, Language, Request};
 use crate::diagnostic::{Error, Result};
 use crate::files;
-use crate::options;
-use crate::toolchain::Tool;
 
 pub struct BuiltIn;
 
@@ -16,11 +14,14 @@ pub fn target_flags(request: &Request) -> Vec<String> {
     if !is_built_in(&request.settings) {
         return vec![format!("--gpu-architecture={}", request.arch.virtual_name())];
     }
-    let own = request.toolchain.prepended(Tool::Ptxas).iter().cloned();
-    let own = ["--verbose".into()].into_iter().chain(own).chain(options::assembler_flags(&request.settings));
-    // One argument each: NVRTC splits them neither at commas nor at spaces.
-    let passed_on = own.map(|flag| format!("--ptxas-options={flag}"));
+    let own = ["--verbose".into()].into_iter().chain(request.assembler_flags());
+    let passed_on = own.map(|flag| passed_on(&flag));
     std::iter::once(format!("--gpu-architecture={}", request.arch)).chain(passed_on).collect()
+}
+
+/// The option that hands `flag` to the assembler. Each flag needs its own: NVRTC splits them neither at commas nor at spaces.
+pub fn passed_on(flag: &str) -> String {
+    format!("--ptxas-options={flag}")
 }
 
 impl Assembler for BuiltIn {

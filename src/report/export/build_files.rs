@@ -1,0 +1,106 @@
+//! The exports that are a piece of a CMake or Python file.
+
+use std::collections::HashSet;
+
+use super::Subject;
+use crate::diagnostic::Diagnostic;
+use crate::text;
+
+/// NVRTC's options, and the fields of cuda.core's `ProgramOptions` that send them.
+const FIELDS: [(&str, &str); 21] = [
+    ("--gpu-architecture", "arch"),
+    ("--use_fast_math", "use_fast_math"),
+    ("--ftz", "ftz"),
+    ("--prec-div", "prec_div"),
+    ("--prec-sqrt", "prec_sqrt"),
+    ("--fmad", "fma"),
+    ("--maxrregcount", "max_register_count"),
+    ("--extra-device-vectorization", "extra_device_vectorization"),
+    ("--restrict", "restrict"),
+    ("--Ofast-compile", "ofast_compile"),
+    ("--split-compile", "split_compile"),
+    ("--generate-line-info", "lineinfo"),
+    ("--device-debug", "debug"),
+    ("--dopt", "device_code_optimize"),
+    ("--std", "std"),
+    ("--device-as-default-execution-space", "device_as_default_execution_space"),
+    ("--minimal", "minimal"),
+    ("--builtin-move-forward", "builtin_move_forward"),
+    ("--builtin-initializer-list", "builtin_initializer_list"),
+    ("--relocatable-device-code", "relocatable_device_code"),
+    ("--extensible-whole-program", "extensible_whole_program"),
+];
+
+/// The same for the options that may be given many times.
+const LISTS: [(&str, &str); 5] = [
+    ("--ptxas-options=", "ptxas_options"),
+    ("-D", "define_macro"),
+    ("-U", "undefine_macro"),
+    ("-I", "include_path"),
+    ("--pre-include=", "pre_include"),
+];
+
+pub fn cuda_core(nvrtc_options: &[String], notes: &mut Vec<Diagnostic>) -> String {
+    // A JSON string is a Python string.
+    let string = |text: &str| serde_json::Value::from(text).to_string();
+    let mut fields = Vec::new();
+    for option in nvrtc_options.iter().filter(|option| !LISTS.iter().any(|(lead, _)| option.starts_with(lead))) {
+        let (flag, value) = option.split_once('=').unwrap_or((option, "true"));
+        let value = match value {
+            "true" | "on" => "True".into(),
+            "false" => "False".into(),
+            _ if value.parse::<u32>().is_ok() => value.into(),
+            _ => string(value),
+        };
+        match FIELDS.iter().find(|(known, _)| *known == flag) {
+            Some((_, field)) => fields.push(format!("{field}={value}")),
+            None => notes.push(super::notes::missing(format!("ProgramOptions has no field for {option}"))),
+        }
+    }
+    for (lead, field) in LISTS {
+        let item = |text: &str| match text.split_once('=').filter(|_| lead == "-D") {
+            Some((name, value)) => format!("({}, {})", string(name), string(value)),
+            None => string(text),
+        };
+        let items: Vec<_> = nvrtc_options.iter().filter_map(|option| option.strip_prefix(lead)).map(item).collect();
+        fields.extend((!items.is_empty()).then(|| format!("{field}=[{}]", items.join(", "))));
+    }
+    let fields: String = fields.iter().map(|field| format!("    {field},\n")).collect();
+    format!("ProgramOptions(\n{fields})")
+}
+
+impl Subject<'_> {
+    /// The source's name as a name in CMake and in C++.
+    pub(super) fn identifier(&self) -> String {
+        let stem = self.request.input.source.file_stem().unwrap_or_default().to_string_lossy();
+        let name = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("kernel{name}") }
+    }
+
+    pub(super) fn cmake(&self) -> String {
+        let (name, arch) = (format!("{}_kernels", self.identifier()), self.request.arch.to_string());
+        let sources = self.sources().map(|path| cmake_string(&path)).collect::<Vec<_>>().join(" ");
+        let mut properties = format!("CUDA_ARCHITECTURES {}-real", arch.trim_start_matches("sm_"));
+        if self.request.settings.is_on("relocatable") {
+            properties += " CUDA_SEPARABLE_COMPILATION ON";
+        }
+        let mut flags = self.nvcc_flags();
+        // CMake drops a word that it has seen, such as a second `-Xcompiler`, except within one such group.
+        if flags.iter().collect::<HashSet<_>>().len() < flags.len() {
+            flags = vec![format!("SHELL:{}", text::shell_line(&flags))];
+        }
+        let flags: String = flags.iter().map(|flag| format!("\n  {}", cmake_string(flag))).collect();
+        format!(
+            "add_library({name} STATIC {sources})\n\
+             set_source_files_properties({sources} PROPERTIES LANGUAGE CUDA)\n\
+             set_target_properties({name} PROPERTIES {properties})\n\
+             target_compile_options({name} PRIVATE{flags})"
+        )
+    }
+}
+
+fn cmake_string(text: &str) -> String {
+    let escaped = text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$").replace(';', r"\;");
+    // Whatever its quotes, `$<` would start a generator expression.
+    format!("\"{}\"", escaped.replace(r"\$<", "$<1:$><"))
+}

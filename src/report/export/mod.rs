@@ -1,0 +1,109 @@
+//! A variant in the words of the user's own build, or of the next tool.
+
+mod build_files;
+mod command;
+mod headers;
+mod notes;
+
+use std::fmt;
+
+use crate::compile::{Language, Request};
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::engine::{Compiled, Workspace};
+use crate::process::Cancel;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// An nvcc command, with the source and without a phase or an output
+    Nvcc,
+    /// The options for nvrtcCompileProgram
+    Nvrtc,
+    /// The flags for ptxas
+    Ptxas,
+    /// A CMake target
+    Cmake,
+    /// ProgramOptions for cuda.core
+    CudaCore,
+    /// The headers that NVRTC needs, as a C++ table for nvrtcCreateProgram
+    Headers,
+    /// A command that runs one launch under Nsight Compute
+    Ncu,
+    /// A command that runs one launch under compute-sanitizer
+    Sanitizer,
+}
+
+impl Format {
+    /// Those that make sense for a file in `language`.
+    pub fn all_for(language: Language) -> &'static [Self] {
+        match language {
+            Language::Cuda => clap::ValueEnum::value_variants(),
+            Language::Ptx => &[Self::Nvcc, Self::Ptxas, Self::Ncu, Self::Sanitizer],
+            Language::NvvmIr => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
+            Language::Cubin => &[Self::Ncu, Self::Sanitizer],
+        }
+    }
+
+    /// What it is, in a line.
+    pub fn help(self) -> String {
+        clap::ValueEnum::to_possible_value(&self)
+            .and_then(|value| Some(value.get_help()?.to_string()))
+            .unwrap_or_default()
+    }
+}
+
+/// Its name after `--as`.
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| f.pad(value.get_name()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Export {
+    /// Without a line end after its last line.
+    pub text: String,
+    /// The words of a command or of a list of flags, unquoted.
+    pub args: Option<Vec<String>>,
+    /// Whether the tool that it is for makes the variant's machine code of it, where that was tried.
+    pub same_code: Option<bool>,
+    pub notes: Vec<Diagnostic>,
+}
+
+/// The variant being exported.
+struct Subject<'a> {
+    workspace: &'a Workspace,
+    compiled: &'a Compiled,
+    request: Request,
+}
+
+/// May compile the variant once more, to say whether another front end gives the same code.
+pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel: &Cancel) -> Result<Export> {
+    let possible = Format::all_for(workspace.input.language);
+    if !possible.contains(&format) {
+        let names: Vec<_> = possible.iter().map(Format::to_string).collect();
+        return Err(Error::input(format!(
+            "--as {format} needs CUDA source; for this file there are {}",
+            names.join(", ")
+        )));
+    }
+    let (request, _) = workspace.request(&compiled.settings)?;
+    let subject = Subject { workspace, compiled, request: Request { arch: compiled.build.arch, ..request } };
+    let mut notes = subject.left_behind(format);
+    let twin = subject.twin(format, cancel);
+    cancel.check()?;
+    let same_code = twin.as_ref().and_then(|twin| subject.compare(twin, &mut notes));
+    let nvrtc = || subject.nvrtc_options(twin.as_ref().and_then(|twin| twin.outcome.as_ref().ok()));
+    let line = |args: Vec<String>| (text::shell_line(&args), Some(args));
+    let (text, args) = match format {
+        Format::Nvcc => line(subject.nvcc_command()),
+        Format::Nvrtc => line(nvrtc()),
+        Format::Ptxas => line(subject.ptxas_flags()),
+        Format::Cmake => (subject.cmake(), None),
+        Format::CudaCore => (build_files::cuda_core(&nvrtc(), &mut notes), None),
+        Format::Headers => (subject.headers(&mut notes, cancel)?, None),
+        Format::Ncu => line(subject.launch_under(&["ncu", "--set", "full"])),
+        Format::Sanitizer => line(subject.launch_under(&["compute-sanitizer", "--tool", "memcheck"])),
+    };
+    Ok(Export { text, args, same_code, notes })
+}
