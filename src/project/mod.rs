@@ -1,6 +1,7 @@
 //! The project file: a source, its variants, and how to launch, tune and check them.
 
 mod consent;
+mod edit;
 pub mod launch;
 mod read;
 mod toolchain;
