@@ -45,7 +45,7 @@ impl Args {
         baseline.as_ref().map(|baseline| baseline.require_target(compiled.build.arch)).transpose()?;
         let limits = Limits { budget: workspace.project.budget, baseline: baseline.as_ref() };
         let mut findings: Vec<_> = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
-        let (mut diagnostics, mut failure) = (compiled.build.diagnostics.clone(), None);
+        let (mut diagnostics, mut failure) = (compiled.diagnostics(), None);
         let timed = (limits.needs_gpu() && !self.no_run).then(|| self.time(&workspace, &compiled)).transpose();
         let (gpu, time_us) = timed
             .unwrap_or_else(|error| {

@@ -90,7 +90,7 @@ impl Args {
         })?;
         let sweep = Sweep::read(latest)?;
         let mut outcome = self.reports.write(&sweep, global);
-        outcome.text.splice(..0, format!("sweep of {}\n", crate::text::printable(&sweep.started)).into_bytes());
+        outcome.text.splice(..0, format!("sweep of {}\n", crate::text::printable(&summary::date(&sweep))).into_bytes());
         Ok(outcome)
     }
 }

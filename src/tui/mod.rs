@@ -2,4 +2,5 @@
 
 pub mod code;
 pub mod highlight;
+pub mod sweep;
 pub mod theme;

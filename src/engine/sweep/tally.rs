@@ -38,7 +38,7 @@ impl<'a> Tally<'a> {
         let mut row = Row::new(workspace, name, settings, compiled);
         if let Some(compiled) = compiled.as_ref().ok().filter(|_| row.kernel.is_some()) {
             if self.sweep.variants.iter().all(|earlier| earlier.kernel.is_none()) {
-                self.sweep.diagnostics.extend(compiled.build.diagnostics.iter().cloned());
+                self.sweep.diagnostics.extend(compiled.diagnostics());
             }
             match self.race.is_some().then(|| workspace.candidate(name, compiled)) {
                 Some(Ok(candidate)) => self.time(&mut row, candidate, cancel)?,

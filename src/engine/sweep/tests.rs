@@ -32,7 +32,7 @@ impl Rig {
         let toolchain = crate::toolchain::for_tests().root.to_string_lossy().into_owned();
         let machine = Machine {
             toolchains: Toolchains::new(Some(toolchain), store.clone()).into(),
-            compiler: Compiler::new(store.clone(), None).unwrap().into(),
+            compiler: Compiler::new(store.clone(), None, 2).unwrap().into(),
             store,
             jobs: 2,
         };

@@ -3,7 +3,7 @@
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::{Column, Scale, format_measure, measure_name, summary, tables};
+use super::{Column, Scale, format_measure, measure_name, summary};
 use crate::engine::sweep::{Row, Spread, Sweep, labels, word};
 use crate::text::printable;
 
@@ -15,7 +15,7 @@ pub fn page(sweep: &Sweep) -> String {
     let mut context = json!({
         "title": summary::title(sweep),
         "setting": summary::setting(sweep),
-        "started": sweep.started.get(..16).map(|minute| minute.replace('T', " ") + " UTC"),
+        "started": summary::date(sweep),
         "base": summary::flags(&sweep.base),
         "census": summary::census(sweep),
         "notes": summary::troubles(sweep).into_iter().chain(sweep.diagnostics.iter().map(ToString::to_string)).collect::<Vec<_>>(),
@@ -57,7 +57,7 @@ fn reduced(sweep: &Sweep) -> Option<Value> {
         json!({ "setting": format!("{}={}", share.key, share.value), "text": summary::contribution(share), "width": percent(width) })
     });
     Some(
-        json!({ "flags": summary::flags(&reduced.settings), "again": tables::remeasured(sweep), "shares": shares.collect::<Vec<_>>() }),
+        json!({ "flags": summary::flags(&reduced.settings), "again": summary::remeasured(sweep), "shares": shares.collect::<Vec<_>>() }),
     )
 }
 

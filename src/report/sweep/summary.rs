@@ -20,6 +20,11 @@ pub fn title(sweep: &Sweep) -> String {
     }
 }
 
+/// `2026-03-01 09:30 UTC`.
+pub fn date(sweep: &Sweep) -> String {
+    sweep.started.get(..16).unwrap_or(&sweep.started).replace('T', " ") + " UTC"
+}
+
 /// `sm_90 · NVRTC · CUDA 13.0 · H100 · driver 580.1 · 1980 MHz · cold L2`.
 pub fn setting(sweep: &Sweep) -> String {
     let distinct = |part: fn(&Row) -> Option<String>| {
@@ -90,6 +95,13 @@ pub fn result(sweep: &Sweep) -> Option<String> {
         line += &format!("; tied with {}", text::count(sweep.ties.len(), "other"));
     }
     Some(if sweep.timing.is_some() && !winner.finalist { line + "; not confirmed" } else { line })
+}
+
+/// How the reduced winner did in its own measurement.
+pub fn remeasured(sweep: &Sweep) -> Option<String> {
+    let (reduced, margin) = (sweep.reduced.as_ref()?, sweep.timing.as_ref()?.margin);
+    let (time, ratio) = (timing::duration(reduced.time_us?.median), reduced.ratio?);
+    Some(format!("{time} when measured again, against base: {}", timing::change(ratio.median, ratio.verdict(margin))))
 }
 
 /// `-s define.BM=128 -s fast_math=true`, for a shell.

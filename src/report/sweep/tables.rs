@@ -3,7 +3,6 @@
 use super::{Column, summary};
 use crate::engine::sweep::{Row, Sweep, word};
 use crate::report::table::{Table, markdown_text};
-use crate::report::timing;
 use crate::text::printable;
 
 fn table<'a>(sweep: &Sweep, rows: impl Iterator<Item = &'a Row>) -> Table {
@@ -46,17 +45,10 @@ pub fn text(sweep: &Sweep, most: usize) -> String {
     }
     if let Some(reduced) = &sweep.reduced {
         lines.push(format!("reduced: {}", summary::flags(&reduced.settings)));
-        lines.extend(remeasured(sweep).map(|line| format!("  {line}")));
+        lines.extend(summary::remeasured(sweep).map(|line| format!("  {line}")));
         lines.extend(contributions(sweep).text().lines().skip(1).map(|line| format!("  {line}")));
     }
     lines.iter().map(|line| printable(line).into_owned() + "\n").collect()
-}
-
-/// How the reduced winner did in its own measurement.
-pub(super) fn remeasured(sweep: &Sweep) -> Option<String> {
-    let (reduced, margin) = (sweep.reduced.as_ref()?, sweep.timing.as_ref()?.margin);
-    let (time, ratio) = (timing::duration(reduced.time_us?.median), reduced.ratio?);
-    Some(format!("{time} when measured again, against base: {}", timing::change(ratio.median, ratio.verdict(margin))))
 }
 
 fn contributions(sweep: &Sweep) -> Table {
@@ -68,7 +60,7 @@ fn contributions(sweep: &Sweep) -> Table {
 }
 
 pub fn markdown(sweep: &Sweep) -> String {
-    let about = format!("{} · {}", summary::setting(sweep), sweep.started);
+    let about = format!("{} · {}", summary::setting(sweep), summary::date(sweep));
     let mut parts = vec![format!("# {}", markdown_text(&summary::title(sweep))), markdown_text(&about)];
     if let Some((best, result)) = sweep.best.as_ref().zip(summary::result(sweep)) {
         parts.push(format!("**Best:** {}: {}", markdown_text(best), markdown_text(&result)));
