@@ -24,6 +24,7 @@ mod analysis;
 mod options;
 
 mod asm;
+mod cxx;
 
 mod arch;
 mod diagnostic;

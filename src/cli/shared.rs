@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{ColorChoice, ValueHint};
 
 use crate::diagnostic::Result;
-use crate::engine::{Machine, Opening, Workspace};
+use crate::engine::{BuildFlags, Machine, Opening, Workspace};
 use crate::options::{self, Settings};
 use crate::project::Variant;
 
@@ -77,7 +77,19 @@ pub struct Open {
     /// Threads per block, for occupancy [default: the launch's, else the kernel's bounds, else a guess]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     block: Option<u32>,
-    /// Ignore the NAME.warpdial.toml beside the source
+    /// Take flags from an nvcc command, pasted as one argument
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true, group = "build_flags")]
+    nvcc_line: Option<String>,
+    /// Take flags from this file or its folder [default: one above the source, or in a build folder there]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath, group = "build_flags")]
+    compile_commands: Option<PathBuf>,
+    /// Do not look for a compile_commands.json
+    #[arg(long, group = "build_flags")]
+    no_compile_commands: bool,
+    /// Compile this file, which includes the one that was named
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    through: Option<PathBuf>,
+    /// Ignore the NAME.warpdial.toml beside the source, and any compile_commands.json
     #[arg(long)]
     no_project: bool,
 }
@@ -93,6 +105,14 @@ impl Open {
             include: self.include.clone(),
             kernel: self.kernel.clone(),
             block: self.block,
+            build_flags: match (&self.nvcc_line, &self.compile_commands) {
+                (Some(line), _) => BuildFlags::Line(line.clone()),
+                (_, Some(path)) => BuildFlags::Database(path.clone()),
+                _ if self.no_compile_commands || self.no_project => BuildFlags::Ignored,
+                _ => BuildFlags::Found,
+            },
+            through: self.through.clone(),
+            keep_headers: false,
         })
     }
 

@@ -11,9 +11,12 @@ mod library;
 mod link;
 mod nvvm;
 mod outline;
+mod overrides;
 mod program;
 mod request;
 mod source;
+mod stand_ins;
+mod tree;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -35,6 +38,7 @@ pub use assemble::through_nvrtc;
 pub use audit::{SPILL, new_spills};
 pub use front::BAD_INSTANCE;
 pub use library::{ROLE, serve};
+pub use overrides::OVERRIDE;
 pub use request::{FrontEnd, Input, Language, Request};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -80,6 +84,7 @@ pub struct Compiler {
     /// How many sources of one build are compiled at a time.
     jobs: usize,
     consulted: Mutex<BTreeSet<PathBuf>>,
+    kept: library::Kept,
 }
 
 impl Compiler {
@@ -87,7 +92,7 @@ impl Compiler {
     pub fn new(store: Arc<Store>, timeout: Option<Duration>, jobs: usize) -> Result<Self> {
         let memory_mb = Some(files::limit("WARPDIAL_MAX_MEMORY_MB", DEFAULT_MEMORY_LIMIT_MB)?);
         let limits = Limits { time: timeout.unwrap_or(DEFAULT_TIME_LIMIT), memory_mb };
-        Ok(Self { store, limits, jobs, consulted: Mutex::default() })
+        Ok(Self { store, limits, jobs, consulted: Mutex::default(), kept: library::Kept::default() })
     }
 
     /// Builds `request`. With `front_end=auto` it gets the front end that `leader` gets, so that the two compare.

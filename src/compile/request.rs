@@ -102,4 +102,6 @@ pub struct Request {
     pub toolchain: Arc<Toolchain>,
     /// A kernel template with its arguments, such as `ops::fill<float, 4>`.
     pub instantiate: Option<String>,
+    /// Whether the source is likely to be edited and compiled again with these settings.
+    pub keep_headers: bool,
 }

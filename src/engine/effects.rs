@@ -106,11 +106,14 @@ impl Workspace {
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> Result<EffectMap> {
         let start = self.compile(own, cancel)?;
+        // These are compiled once, and must not push out the headers that are kept for the variants on screen.
+        let mut once = self.clone();
+        once.opening.keep_headers = false;
         let (candidates, kernels, started) = (candidates(&start), start.kernels(), Instant::now());
         let done = std::sync::atomic::AtomicUsize::new(0);
         let tried = parallel::map(&candidates, self.machine.jobs, |(key, value)| {
             let in_time = started.elapsed() < budget && !cancel.is_cancelled();
-            let after = in_time.then(|| self.compile(&own.clone().with(key, value.clone()), cancel))?;
+            let after = in_time.then(|| once.compile(&own.clone().with(key, value.clone()), cancel))?;
             progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, candidates.len());
             let finished = after.as_ref().err().is_none_or(|error| error.cause != Cause::Cancelled);
             finished.then(|| ((key.clone(), value.clone()), Change::between(&start, &kernels, &after)))

@@ -4,11 +4,16 @@ mod block;
 pub mod check;
 mod diagnostics;
 pub mod effects;
+mod fragment;
+mod imports;
 pub mod measure;
+mod templates;
 
 pub mod sweep;
 mod workspace;
 
 pub(crate) use crate::parallel;
 pub use block::{Block, BlockOrigin};
+pub use imports::BuildFlags;
+pub use templates::TEMPLATE;
 pub use workspace::{ArchOrigin, Compiled, Machine, Opening, Workspace};

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::parallel;
+use super::{BuildFlags, imports, parallel};
 use crate::arch::Arch;
 use crate::asm::{Kernel, names};
 use crate::compile::{BAD_INSTANCE, Build, Compiler, Input, Language, Request};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::options::{DEFINE, PARAM, Settings};
 use crate::process::Cancel;
 use crate::project::Project;
@@ -47,6 +47,11 @@ pub struct Opening {
     pub include: Vec<PathBuf>,
     pub kernel: Option<String>,
     pub block: Option<u32>,
+    pub build_flags: BuildFlags,
+    /// The file to compile in place of the source, which it includes.
+    pub through: Option<PathBuf>,
+    /// For a caller that stays, and compiles again after edits: NVRTC's work on the headers is kept in memory.
+    pub keep_headers: bool,
 }
 
 #[derive(Clone)]
@@ -55,10 +60,12 @@ pub struct Workspace {
     pub project: Arc<Project>,
     pub opening: Opening,
     pub input: Arc<Input>,
-    /// The project's `[base]` and the command line's settings.
+    /// The flags of the file's own build, under the project's `[base]`, under the command line's settings.
     pub base: Settings,
     /// From `-k`, else the project. May hold `{NAME}` for a parameter.
     pub kernel: Option<String>,
+    /// Where flags were taken from. Every build repeats it.
+    pub imported: Option<Diagnostic>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,17 +109,22 @@ impl Workspace {
     pub fn of(mut machine: Machine, project: Project, opening: Opening) -> Result<Self> {
         project.consent().check()?;
         machine.toolchains = machine.toolchains.under(&project.toolchain);
-        let typed = opening.include.iter().map(|folder| std::path::absolute(folder).unwrap_or_else(|_| folder.clone()));
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        let source =
+            opening.through.as_ref().or(project.through.as_ref()).map_or_else(|| project.source.clone(), absolute);
+        let language = Language::of(&source)?;
+        let build = imports::of(&source, language, &opening)?;
         let input = Input {
-            source: project.source.clone(),
-            language: Language::of(&project.source)?,
+            source,
+            language,
             link: project.link.clone(),
-            include: typed.chain(project.include.iter().cloned()).collect(),
+            include: opening.include.iter().chain(&project.include).chain(&build.include).map(absolute).collect(),
         };
         Ok(Self {
             machine,
             input: input.into(),
-            base: opening.settings.over(&project.base),
+            base: opening.settings.over(&project.base.over(&build.settings)),
+            imported: build.note,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
             project: project.into(),
             opening,
@@ -125,19 +137,27 @@ impl Workspace {
         let (mut request, arch_origin) = self.request(&settings)?;
         let leader = self.request(&self.base).ok().map(|(request, _)| request);
         let wanted = self.kernel_name(&settings)?;
-        let build = match self.machine.compiler.build(&request, leader.as_ref(), cancel) {
+        let mut build = match self.machine.compiler.build(&request, leader.as_ref(), cancel) {
             // The file may instantiate it itself, under a name that cannot be written in C++.
             Err(error) if error.first().is_some_and(|d| d.code.as_deref() == Some(BAD_INSTANCE)) => {
                 let name = request.instantiate.take().unwrap_or_default();
                 let plain = self.machine.compiler.build(&request, None, cancel).ok();
                 plain.filter(|build| !names::matching(&build.module.kernels, &name).is_empty()).ok_or(error)?
             }
-            other => other?,
+            other => {
+                other.map_err(|error| self.imported.iter().cloned().fold(self.suggest_parent(error), Error::with))?
+            }
         };
+        build.diagnostics.splice(..0, self.imported.clone());
+        self.narrow_to_fragment(&mut build)?;
         let wanted = build.instance.clone().or(wanted);
         let compiled = Compiled { settings, build: build.into(), arch_origin, wanted };
         if compiled.kernels().is_empty() {
-            compiled.kernel().map_err(|e| e.at(&self.input.source, None))?;
+            let unfound = |error: Error| {
+                self.ask_for_arguments(&compiled)
+                    .unwrap_or_else(|| self.suggest_parent(error.at(&self.input.source, None)))
+            };
+            compiled.kernel().map_err(unfound)?;
         }
         Ok(compiled)
     }
@@ -157,16 +177,16 @@ impl Workspace {
         let is_template = |name: &String| self.input.language == Language::Cuda && name.contains('<');
         let instantiate = self.kernel_name(settings)?.filter(is_template);
         let toolchain = self.machine.toolchains.get(settings.text("toolchain").as_deref())?;
-        Ok((Request { input: self.input.clone(), settings: settings.clone(), arch, toolchain, instantiate }, origin))
+        let (input, keep_headers) = (self.input.clone(), self.opening.keep_headers);
+        Ok((Request { input, settings: settings.clone(), arch, toolchain, instantiate, keep_headers }, origin))
     }
 
     fn arch(&self, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
-        static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
         if let Some(arch) = settings.arch() {
             return Ok((arch, ArchOrigin::Setting));
         }
         let own = self.input.own_target()?.map(|arch| (arch, ArchOrigin::File));
-        let attached = || ATTACHED.get_or_init(crate::gpu::attached_arch).map(|arch| (arch, ArchOrigin::Gpu));
+        let attached = || attached_arch().map(|arch| (arch, ArchOrigin::Gpu));
         Ok(own.or_else(attached).unwrap_or((Arch::DEFAULT, ArchOrigin::Default)))
     }
 
@@ -174,6 +194,11 @@ impl Workspace {
     pub fn kernel_name(&self, settings: &Settings) -> Result<Option<String>> {
         self.kernel.as_deref().map(|pattern| fill_in(pattern, settings)).transpose()
     }
+}
+
+pub(super) fn attached_arch() -> Option<Arch> {
+    static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
+    *ATTACHED.get_or_init(crate::gpu::attached_arch)
 }
 
 pub(super) fn fill_in(pattern: &str, settings: &Settings) -> Result<String> {

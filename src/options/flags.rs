@@ -67,9 +67,9 @@ pub fn flags(settings: &Settings, tool: Consumer) -> Vec<String> {
             flags.push(flag);
         }
     }
-    // nvcc splits a flag's value at its commas.
-    let escaped =
-        |text: String| if tool == Consumer::Nvcc { text.replace('\\', r"\\").replace(',', r"\,") } else { text };
+    // nvcc splits a flag's value at its commas, and puts a macro between double quotes for a shell.
+    let for_shell = |text: &str| text.replace('$', r"\$").replace('`', r"\`");
+    let escaped = |text: String| if tool == Consumer::Nvcc { super::NvccFlag::escape(&for_shell(&text)) } else { text };
     if matches!(tool, Consumer::Nvrtc | Consumer::Nvcc) {
         flags.extend(settings.family(DEFINE).map(|(name, value)| escaped(format!("-D{name}={value}"))));
     }

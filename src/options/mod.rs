@@ -2,6 +2,7 @@
 
 mod flags;
 mod harmless;
+mod nvcc_flag;
 mod parse;
 mod settings;
 mod spec;
@@ -10,6 +11,7 @@ mod value;
 
 pub use flags::{Consumer, assembler_flags, check, flags};
 pub use harmless::is_harmless;
+pub use nvcc_flag::NvccFlag;
 pub use parse::{Setting, assignment, canonical_key, definition, setting};
 pub use settings::Settings;
 pub use spec::{Group, Kind, Spec, spec};

@@ -89,6 +89,10 @@ impl Link {
         Ok(Self(socket))
     }
 
+    pub fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
     /// The next message, or `None` once the parent has gone.
     pub fn receive<T: DeserializeOwned>(&self) -> Option<T> {
         read_message(&self.0).ok()
@@ -97,6 +101,12 @@ impl Link {
     /// A parent that has gone is reported by the next [`Self::receive`].
     pub fn send(&self, message: &impl Serialize) {
         let _ = write_message(&self.0, message);
+    }
+}
+
+impl AsRawFd for Link {
+    fn as_raw_fd(&self) -> std::os::fd::RawFd {
+        self.0.as_raw_fd()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod consent;
 mod edit;
+pub mod import;
 pub mod launch;
 mod read;
 mod toolchain;
@@ -68,6 +69,8 @@ pub struct Project {
     pub source: PathBuf,
     /// Further sources, to be linked with the first.
     pub link: Vec<PathBuf>,
+    /// The file to compile in place of `source`, which it includes.
+    pub through: Option<PathBuf>,
     /// May hold `{NAME}` for a parameter.
     pub kernel: Option<String>,
     pub include: Vec<PathBuf>,

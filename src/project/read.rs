@@ -11,8 +11,8 @@ use crate::diagnostic::{Error, Result};
 use crate::options::{self, Settings, Value};
 use crate::{files, text};
 
-const TOP_LEVEL: [&str; 10] =
-    ["version", "source", "kernel", "include", "base", "variants", "launch", "tune", "budget", "toolchain"];
+const TOP_LEVEL: [&str; 11] =
+    ["version", "source", "through", "kernel", "include", "base", "variants", "launch", "tune", "budget", "toolchain"];
 
 /// A key, with the tables above it joined on by dots, and its value.
 pub(super) struct Entry<'a> {
@@ -60,6 +60,10 @@ impl Reader<'_> {
                     let mut sources = self.strings(entry)?.into_iter().map(|name| self.path(&name));
                     project.source = sources.next().ok_or_else(|| self.error(entry, "names no file"))?;
                     project.link = sources.collect();
+                }
+                "through" => {
+                    let name = entry.item.as_str().ok_or_else(|| self.error(entry, "must be a path in quotes"))?;
+                    project.through = Some(self.path(name));
                 }
                 "kernel" => {
                     let name = entry.item.as_str().ok_or_else(|| self.error(entry, "must be a name in quotes"))?;

@@ -1,5 +1,8 @@
-//! The front ends, which make PTX, and the choice among them.
+//! The front ends, which make PTX of CUDA source, and what they share.
 
+mod advice;
+mod choice;
+mod header_table;
 mod nvcc;
 mod nvrtc;
 
@@ -7,12 +10,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::assemble::{self, Emitted};
+use super::assemble::Emitted;
 use super::dependency::{self, Dependency};
-use super::{Compiler, FrontEnd, Invocation, Request, failure};
+use super::tree::{BLOW_UP, Tree};
+use super::{Compiler, FrontEnd, Invocation, Request, failure, overrides, source};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::options::{self, Consumer, TABLE};
-use crate::process::Cancel;
+use crate::options;
+use crate::process::{Cancel, Limits};
 use crate::store::Key;
 use crate::toolchain::Tool;
 
@@ -20,7 +24,11 @@ use crate::toolchain::Tool;
 pub const BAD_INSTANCE: &str = "instance";
 /// Where NVRTC places such errors. The source that nvcc gets says the same.
 const INSTANCE_FILE: &str = "__nv_name_map";
+/// How the compilers, and the programs that nvcc starts, say that they ran out of memory or stack.
+const EXHAUSTION: [&str; 5] =
+    ["out of memory", "bad_alloc", "died due to signal", "Segmentation fault", "memory exhausted"];
 
+#[derive(Clone)]
 pub struct Translation {
     pub front_end: FrontEnd,
     pub ptx: String,
@@ -30,9 +38,18 @@ pub struct Translation {
     pub command: Invocation,
 }
 
+/// A request with its files read, and its macros applied to those that define them themselves.
+struct Prepared {
+    request: Request,
+    tree: Tree,
+    limits: Limits,
+    notes: Vec<Diagnostic>,
+}
+
 /// One run of a front end, as it is cached. A compile error is an outcome like any other.
 #[derive(Serialize, Deserialize)]
 struct Run {
+    args: Vec<String>,
     ptx: Option<String>,
     emitted: Option<Emitted>,
     instance: Option<String>,
@@ -41,118 +58,81 @@ struct Run {
 }
 
 impl Run {
-    fn new(tool: Tool, ptx: Option<String>, log: &str) -> Self {
+    /// Meeting a limit is an error and no outcome, since the limit may be raised.
+    fn new(tool: Tool, args: Vec<String>, ptx: Option<String>, log: &str, limits: Limits) -> Result<Self> {
         let mut diagnostics = crate::asm::log::diagnostics(log);
         if ptx.is_none() {
+            // An indented line quotes the source.
+            if log.lines().any(|line| !line.starts_with(' ') && EXHAUSTION.iter().any(|sign| line.contains(sign))) {
+                let message = format!(
+                    "{tool} ran out of memory or stack; the usual causes are very deep nesting, or a macro or template \
+                     that expands past the memory limit of {} MB (WARPDIAL_MAX_MEMORY_MB raises it)",
+                    limits.memory_mb.unwrap_or_default()
+                );
+                return Err(Error::new(Cause::Failed, Diagnostic::error(message).with_code(BLOW_UP)));
+            }
             diagnostics = failure(tool, diagnostics, log).diagnostics;
         }
-        Self { ptx, emitted: None, instance: None, diagnostics, dependencies: vec![] }
-    }
-}
-
-impl Compiler {
-    pub(super) fn translate(
-        &self,
-        request: &Request,
-        leader: Option<&Request>,
-        cancel: &Cancel,
-    ) -> Result<Translation> {
-        match request.settings.text("front_end").as_deref() {
-            Some("nvcc") => self.nvcc(request, cancel),
-            Some("nvrtc") => self.nvrtc(request, cancel).map_err(suggest_nvcc),
-            _ => self.automatic(request, leader.filter(|leader| leader.settings != request.settings), cancel),
-        }
+        Ok(Self { args, ptx, emitted: None, instance: None, diagnostics, dependencies: vec![] })
     }
 
-    /// NVRTC where that works for the leader, and nvcc otherwise.
-    fn automatic(&self, request: &Request, leader: Option<&Request>, cancel: &Cancel) -> Result<Translation> {
-        let own = self.nvrtc(request, cancel);
-        let refusal = match leader {
-            Some(leader) => match leader.settings.text("front_end").as_deref() {
-                Some("nvcc") => Some("the variant that it is compared with uses nvcc".into()),
-                Some("nvrtc") => None,
-                _ => why_not_nvrtc(leader, &self.nvrtc(leader, cancel)),
-            },
-            None => why_not_nvrtc(request, &own),
-        };
-        cancel.check()?;
-        let Some(why) = refusal else { return own.map_err(suggest_nvcc) };
-        let note = Diagnostic::note(format!("compiled by nvcc, because {why}")).with_code("front-end");
-        match (self.nvcc(request, cancel), own) {
-            (Ok(mut translation), _) => {
-                translation.diagnostics.insert(0, note);
-                Ok(translation)
-            }
-            (Err(nvcc), Err(nvrtc)) if nvcc.cause == Cause::Missing && nvrtc.cause == Cause::Failed => {
-                Err(nvrtc.with(Diagnostic::note(format!("nvcc, which takes more files, could not be tried: {nvcc}"))))
-            }
-            (Err(nvcc), _) => Err(nvcc),
-        }
-    }
-
-    /// Runs a front end unless the cache has a run of it that still holds.
-    fn cached(
-        &self,
-        front_end: FrontEnd,
-        request: &Request,
-        source: &[u8],
-        args: Vec<String>,
-        cancel: &Cancel,
-        run: impl FnOnce(&[String]) -> Result<Run>,
-    ) -> Result<Translation> {
-        let Request { input, settings, arch, toolchain, instantiate } = request;
-        options::check(settings, Some(front_end.consumer()), toolchain.release, *arch)?;
-        let tool = front_end.tool();
-        let inputs = (toolchain.identity(tool)?, &args, &input.source, blake3::hash(source).to_string(), instantiate);
-        let is_current = |run: &Run| run.dependencies.iter().all(Dependency::holds);
-        let run = self.store.get_or_make(Key::new("ptx", &inputs), cancel, is_current, || run(&args))?;
-        let unwatched: Vec<PathBuf> =
-            toolchain.include.iter().cloned().chain(["/usr".into(), toolchain.root.clone()]).collect();
-        self.consult(dependency::outside(&run.dependencies, &unwatched));
-        let diagnostics = blame_instance(run.diagnostics, instantiate.as_deref());
-        match run.ptx {
-            Some(ptx) => Ok(Translation {
-                front_end,
-                ptx,
-                emitted: run.emitted,
-                instance: run.instance,
-                diagnostics,
-                command: Invocation { tool, args },
-            }),
+    fn into_translation(self, front_end: FrontEnd, request: &Request) -> Result<Translation> {
+        let Self { args, ptx, emitted, instance, diagnostics, .. } = self;
+        let diagnostics = blame_instance(diagnostics, request.instantiate.as_deref());
+        let command = Invocation { tool: front_end.tool(), args };
+        match ptx {
+            Some(ptx) => Ok(Translation { front_end, ptx, emitted, instance, diagnostics, command }),
             None => Err(Error { cause: Cause::Failed, diagnostics }),
         }
     }
 }
 
-/// Why `auto` goes on to nvcc after this outcome of NVRTC, if it does.
-fn why_not_nvrtc(request: &Request, outcome: &Result<Translation>) -> Option<String> {
-    let settings = &request.settings;
-    let is_set = |spec: &&options::Spec| settings.value(spec.key) != settings.unset_value(spec.key);
-    let needs_nvrtc =
-        !settings.list("raw.nvrtc").is_empty() || TABLE.iter().filter(is_set).any(|spec| !Consumer::Nvcc.honours(spec));
-    if needs_nvrtc || assemble::is_built_in(settings) {
-        return None;
-    } else if !settings.list("raw.nvcc").is_empty() {
-        return Some("raw.nvcc is set".into());
+impl Compiler {
+    /// `text` is that of the source.
+    fn prepare(&self, front_end: FrontEnd, request: &Request, text: Vec<u8>) -> Result<Prepared> {
+        let Request { input, settings, .. } = request;
+        let raw = (front_end == FrontEnd::Nvcc).then(|| nvcc::Flags::new(request)).transpose()?;
+        let (first, folders) = raw.map_or_else(|| (vec![], input.include.clone()), |raw| (raw.first, raw.folders));
+        let mut tree = Tree::gather(&input.source, text, &first, &folders, settings);
+        self.consult(tree.files.iter().map(|file| file.path.clone()));
+        let (settings, notes) = overrides::apply(&mut tree, settings);
+        tree.refuse_macro_blow_up()?;
+        Ok(Prepared {
+            request: Request { settings, ..request.clone() },
+            limits: tree.limits(self.limits)?,
+            tree,
+            notes,
+        })
     }
-    let error = outcome.as_ref().err()?;
-    match (error.cause, error.first()?.code.as_deref()) {
-        (_, Some("timeout" | "crash" | BAD_INSTANCE)) => None,
-        (Cause::Failed, _) => Some(format!("NVRTC refused this file ({error})")),
-        (Cause::Missing, _) if request.toolchain.has(Tool::Nvcc) => Some(format!("NVRTC is not usable ({error})")),
-        _ => None,
-    }
-}
 
-fn suggest_nvcc(error: Error) -> Error {
-    let is_host_matter = |d: &Diagnostic| {
-        ["host", "could not open source file", "cannot open source file"].iter().any(|sign| d.message.contains(sign))
-    };
-    match error.cause == Cause::Failed && error.diagnostics.iter().any(is_host_matter) {
-        true => error.with(Diagnostic::note(
-            "NVRTC takes device code only, without the host's headers; front_end=nvcc takes both",
-        )),
-        false => error,
+    /// Runs a front end unless the cache has a run of it that still holds. `args` stand for all the settings.
+    fn cached(
+        &self,
+        front_end: FrontEnd,
+        request: &Request,
+        args: &[String],
+        cancel: &Cancel,
+        run: impl FnOnce(&mut Prepared) -> Result<Run>,
+    ) -> Result<Translation> {
+        let Request { input, settings, arch, toolchain, instantiate, .. } = request;
+        let text = source::read(&input.source)?;
+        options::check(settings, Some(front_end.consumer()), toolchain.release, *arch)?;
+        let inputs =
+            (toolchain.identity(front_end.tool())?, args, &input.source, blake3::hash(&text).to_string(), instantiate);
+        let is_current = |run: &Run| run.dependencies.iter().all(Dependency::holds);
+        let run = self.store.get_or_make(Key::new("ptx", &inputs), cancel, is_current, || {
+            let mut prepared = self.prepare(front_end, request, text)?;
+            let mut run = run(&mut prepared)?;
+            run.diagnostics.extend(prepared.notes);
+            run.dependencies.extend(prepared.tree.dependencies);
+            run.dependencies.sort_by(|a, b| a.path.cmp(&b.path));
+            run.dependencies.dedup();
+            Ok(run)
+        })?;
+        let unwatched: Vec<PathBuf> =
+            toolchain.include.iter().cloned().chain(["/usr".into(), toolchain.root.clone()]).collect();
+        self.consult(dependency::outside(&run.dependencies, &unwatched));
+        run.into_translation(front_end, request)
     }
 }
 

@@ -4,25 +4,39 @@
 //! `#include` and `__has_include` with `fopen`, though, and a program's own `fopen` comes before the C library's. So
 //! this one records each try, the failed ones too, and hands over exactly the bytes that it recorded.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, OsStr, c_char};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{Seek, Write};
 use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use serde_bytes::ByteBuf;
+
 use crate::compile::dependency::Dependency;
-use crate::compile::source;
+use crate::compile::{source, stand_ins};
 use crate::diagnostic::{Error, Result};
 use crate::files::{self, Stamp};
 use crate::process;
 
-type Open = unsafe extern "C" fn(*const c_char, *const c_char) -> *mut libc::FILE;
+/// Ends the path of a [`Late`] file.
+pub const LATE_SUFFIX: &str = ".warpdial-rest";
+
+/// A file whose text is asked for only when NVRTC gets to it, given what NVRTC has seen until then.
+pub struct Late {
+    pub path: PathBuf,
+    pub text: Box<dyn FnOnce(Vec<Dependency>) -> Vec<u8> + Send>,
+}
 
 #[derive(Default)]
 struct Record {
+    /// Texts that take the place of the files at these real paths.
+    replaced: BTreeMap<PathBuf, ByteBuf>,
+    late: Option<Late>,
     seen: BTreeMap<PathBuf, Dependency>,
+    opened: BTreeSet<PathBuf>,
     refused: Option<Error>,
 }
 
@@ -33,20 +47,32 @@ fn record() -> MutexGuard<'static, Option<Record>> {
     RECORD.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn start() {
-    // Nothing in this program calls the hook, so the linker must be told to keep it.
-    std::hint::black_box(fopen as Open);
-    *record() = Some(Record::default());
+pub fn start(replaced: BTreeMap<PathBuf, ByteBuf>, late: Option<Late>) {
+    // Nothing in this program calls the hooks, so the linker must be told to keep them.
+    std::hint::black_box((fopen as *const (), __xstat as *const ()));
+    *record() = Some(Record { replaced, late, ..Record::default() });
 }
 
-/// What was read or looked for, or why a header was withheld.
-pub fn finish() -> Result<Vec<Dependency>> {
-    let Record { seen, refused } = record().take().unwrap_or_default();
-    refused.map_or_else(|| Ok(seen.into_values().collect()), Err)
+/// What was read or looked for and what was handed over, or why a header was withheld.
+pub fn finish() -> Result<(Vec<Dependency>, Vec<PathBuf>)> {
+    let Record { seen, opened, refused, .. } = record().take().unwrap_or_default();
+    refused.map_or_else(|| Ok((seen.into_values().collect(), opened.into_iter().collect())), Err)
 }
 
 impl Record {
     fn header(&mut self, path: &Path) -> Option<Vec<u8>> {
+        if let Some(late) = self.late.take_if(|late| late.path == path) {
+            return Some((late.text)(self.seen.values().cloned().collect()));
+        }
+        let text = match path.starts_with(stand_ins::FOLDER) {
+            true => stand_ins::text(path)?.into(),
+            false => self.file(path)?,
+        };
+        self.opened.insert(path.into());
+        Some(text)
+    }
+
+    fn file(&mut self, path: &Path) -> Option<Vec<u8>> {
         let Some(stamp) = Stamp::of(path) else {
             self.seen.entry(path.into()).or_insert_with(|| Dependency::absent(path));
             return None;
@@ -57,7 +83,9 @@ impl Record {
         }
         let text = files::read(path).and_then(|bytes| {
             self.seen.entry(path.into()).or_insert_with(|| Dependency::content(path, stamp, &bytes));
-            source::prepare(path, bytes)
+            let real = (!self.replaced.is_empty()).then(|| path.canonicalize().ok()).flatten();
+            real.and_then(|real| self.replaced.get(&real))
+                .map_or_else(|| source::prepare(path, bytes), |text| Ok(text.to_vec()))
         });
         text.map_err(|error| self.refused.get_or_insert(error)).ok()
     }
@@ -85,5 +113,22 @@ unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut lib
             *libc::__errno_location() = libc::ENOENT;
             std::ptr::null_mut()
         })
+    }
+}
+
+/// NVRTC also wants each header to be a regular file, and tells headers apart by their inodes.
+// SAFETY: replaces the C library's function of this name and type, which is `stat` with the version of its struct.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __xstat(_version: c_int, path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: callers pass a C string and room for a `stat`, for which zeroes are valid.
+    unsafe {
+        let name = if path.is_null() { &[] } else { CStr::from_ptr(path).to_bytes() };
+        if !name.ends_with(LATE_SUFFIX.as_bytes()) && stand_ins::text(Path::new(OsStr::from_bytes(name))).is_none() {
+            return libc::fstatat(libc::AT_FDCWD, path, status, 0);
+        }
+        status.write(std::mem::zeroed());
+        (*status).st_mode = libc::S_IFREG | 0o444;
+        (*status).st_ino = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
+        0
     }
 }

@@ -1,6 +1,7 @@
 //! NVIDIA's compiler libraries, each call in a child process that can be limited and killed.
 
 mod file_hook;
+mod kept;
 pub mod nvjitlink;
 pub mod nvrtc;
 pub mod nvvm;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::{Error, Result};
 use crate::process::{Cancel, Limits, Link, Worker};
 use crate::toolchain::{Tool, Toolchain};
+pub use kept::Kept;
 
 /// The worker's role.
 pub const ROLE: &str = "compile";
@@ -30,6 +32,7 @@ pub trait Job: Into<Message> {
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     Nvrtc(nvrtc::Job),
+    NvrtcHeaders(nvrtc::Job),
     Nvvm(nvvm::Job),
     Nvjitlink(nvjitlink::Job),
 }
@@ -47,7 +50,8 @@ pub fn serve(link: &Link) {
     // SAFETY: the limit lives through the call. If it is refused, the user's own is lower.
     unsafe { libc::setrlimit(libc::RLIMIT_STACK, &libc::rlimit { rlim_cur: STACK_BYTES, rlim_max: STACK_BYTES }) };
     match link.receive() {
-        Some(Message::Nvrtc(job)) => link.send(&job.compile()),
+        Some(Message::Nvrtc(job)) => link.send(&job.compile(None)),
+        Some(Message::NvrtcHeaders(job)) => kept::serve(job, link),
         Some(Message::Nvvm(job)) => link.send(&job.compile()),
         Some(Message::Nvjitlink(job)) => link.send(&job.link()),
         None => {}

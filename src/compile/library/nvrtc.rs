@@ -1,12 +1,13 @@
 //! The binding to NVRTC.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Loaded, Message, file_hook};
+use super::{Arguments, Loaded, Message, file_hook};
 use crate::compile::dependency::Dependency;
 use crate::diagnostic::{Error, Result};
 use crate::toolchain::{self, Tool};
@@ -17,10 +18,8 @@ type Create = unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c
 type AddName = unsafe extern "C" fn(Program, *const c_char) -> c_int;
 type Compile = unsafe extern "C" fn(Program, c_int, Strings) -> c_int;
 type LoweredName = unsafe extern "C" fn(Program, *const c_char, *mut *const c_char) -> c_int;
-type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
-type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> c_int;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub library: PathBuf,
     /// The source's path, from which its quoted includes are found.
@@ -29,6 +28,8 @@ pub struct Job {
     pub source: Vec<u8>,
     pub options: Vec<String>,
     pub instantiate: Option<String>,
+    /// Texts that take the place of the headers at these real paths.
+    pub replaced: BTreeMap<PathBuf, serde_bytes::ByteBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +42,8 @@ pub struct Done {
     pub instance: Option<String>,
     pub log: String,
     pub dependencies: Vec<Dependency>,
+    /// The headers that were read, stand-ins included.
+    pub opened: Vec<PathBuf>,
 }
 
 impl From<Job> for Message {
@@ -55,7 +58,7 @@ impl super::Job for Job {
 }
 
 impl Job {
-    pub(super) fn compile(self) -> Result<Done> {
+    pub(super) fn compile(self, late: Option<file_hook::Late>) -> Result<Done> {
         // NVRTC asks for its built-ins by name alone, which finds them only if they are loaded already.
         for builtins in toolchain::helpers(Tool::Nvrtc, &self.library) {
             Loaded::open(&builtins)?;
@@ -64,12 +67,11 @@ impl Job {
         let c_string = |bytes: Vec<u8>| CString::new(bytes).map_err(|_| Error::input("an option holds a NUL byte"));
         let (source, name) = (c_string(self.source)?, c_string(self.name.into())?);
         let instantiate = self.instantiate.map(|kernel| c_string(kernel.into())).transpose()?;
-        let options = self.options.into_iter().map(|option| c_string(option.into())).collect::<Result<Vec<_>>>()?;
-        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        let options = Arguments::new(&self.options)?;
 
-        file_hook::start();
-        // SAFETY: each type is that of nvrtc.h. Every string outlives the calls, each buffer has the size that NVRTC
-        // asked for, and the program is never destroyed, since the process ends.
+        file_hook::start(self.replaced, late);
+        // SAFETY: each type is that of nvrtc.h. Every string outlives the calls, and the program is never
+        // destroyed, since the process ends.
         let (ptx, cubin, instance, log) = unsafe {
             let mut program = null_mut();
             let create = nvrtc.function::<Create>("nvrtcCreateProgram")?;
@@ -79,27 +81,25 @@ impl Job {
             if let Some(kernel) = &instantiate {
                 nvrtc.function::<AddName>("nvrtcAddNameExpression")?(program, kernel.as_ptr());
             }
-            let status =
-                nvrtc.function::<Compile>("nvrtcCompileProgram")?(program, options.len() as c_int, options.as_ptr());
-            let text = |what: &str| -> Result<String> {
-                let mut size = 0;
-                nvrtc.function::<GetSize>(&format!("nvrtcGet{what}Size"))?(program, &mut size);
-                let mut bytes = vec![0; size.max(1)];
-                nvrtc.function::<GetBytes>(&format!("nvrtcGet{what}"))?(program, bytes.as_mut_ptr());
-                Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').into())
-            };
+            let status = nvrtc.function::<Compile>("nvrtcCompileProgram")?(
+                program,
+                options.pointers.len() as c_int,
+                options.pointers.as_ptr(),
+            );
+            let text = |getter| nvrtc.output(getter, program).map(|bytes| super::text(&bytes));
             let mut lowered = null();
             if let Some(kernel) = instantiate.as_ref().filter(|_| status == 0) {
                 nvrtc.function::<LoweredName>("nvrtcGetLoweredName")?(program, kernel.as_ptr(), &mut lowered);
             }
             let instance = (!lowered.is_null()).then(|| CStr::from_ptr(lowered).to_string_lossy().into_owned());
             (
-                (status == 0).then(|| text("PTX")).transpose()?,
+                (status == 0).then(|| text("nvrtcGetPTX")).transpose()?,
                 nvrtc.output("nvrtcGetCUBIN", program)?,
                 instance,
-                text("ProgramLog")?,
+                text("nvrtcGetProgramLog")?,
             )
         };
-        Ok(Done { ptx, cubin, instance, log, dependencies: file_hook::finish()? })
+        let (dependencies, opened) = file_hook::finish()?;
+        Ok(Done { ptx, cubin, instance, log, dependencies, opened })
     }
 }

@@ -1,0 +1,158 @@
+//! The option, folder or package that a front end's message is really asking for.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use crate::compile::Request;
+use crate::diagnostic::{Cause, Diagnostic, Error};
+use crate::files;
+
+const LIBRARIES: &str = "run `warpdial toolchain install libraries`";
+/// The starts of well-known headers' names, and how to get them.
+const PACKAGES: &[(&[&str], &str)] = &[
+    (&["cublas", "curand", "cusparse", "cufft", "cuda_profiler_api.h", "cudaProfiler.h", "nvtx3/"], LIBRARIES),
+    (
+        &["cutlass/", "cute/"],
+        "it is part of CUTLASS; add the `include` and `tools/util/include` folders of a checkout with -I",
+    ),
+    (&["cudnn"], "it is part of cuDNN (the wheel nvidia-cudnn-cu13); add its include folder with -I"),
+    (&["nccl"], "it is part of NCCL (the wheel nvidia-nccl-cu13); add its include folder with -I"),
+    (&["cusolver"], "it is part of cuSOLVER (the wheel nvidia-cusolver); add its include folder with -I"),
+    (&["nvshmem"], "it is part of NVSHMEM (the wheel nvidia-nvshmem-cu13); add its include folder with -I"),
+    (&["helper_"], "it is in the `Common` folder of NVIDIA's cuda-samples; add that with -I"),
+    (&["mpi.h"], "it comes with an MPI's development package; `mpicxx -show` gives the folder for -I"),
+    (&["torch/", "ATen/", "c10/"], "it is part of PyTorch, which warpdial stands in for with front_end=nvcc"),
+];
+
+/// Signs in a message, and the setting that answers them.
+const OPTIONS: &[(&[&str], &str, &str)] = &[
+    (&["expt-relaxed-constexpr"], "relaxed_constexpr", "true"),
+    (&["extended-lambda"], "extended_lambda", "true"),
+    (&["separate compilation mode", "relocatable-device-code"], "relocatable", "true"),
+    (&["128-bit integer type is only supported"], "int128", "true"),
+    (CXX_20, "std", "c++20"),
+    (&["C++17", "c++17", "C++14", "c++14"], "std", "c++17"),
+];
+const CXX_20: &[&str] = &[
+    "C++20",
+    "c++20",
+    "\"concept\" is undefined",
+    "\"requires\" is undefined",
+    "\"consteval\" is undefined",
+    "\"constinit\" is undefined",
+    "\"char8_t\" is undefined",
+    "\"auto\" is not allowed here",
+    "member \"span\"",
+    "member \"bit_cast\"",
+    "member \"remove_cvref_t\"",
+    "member \"same_as\"",
+    "member \"integral\"",
+    "member \"floating_point\"",
+    "member \"numbers\"",
+    "member \"ranges\"",
+    "member \"has_single_bit\"",
+    "member \"type_identity",
+];
+
+const MAX_MACROS: usize = 4;
+const MAX_FOLDERS_SEARCHED: usize = 3000;
+/// How far above the source its project's root may lie.
+const MAX_LEVELS_UP: usize = 5;
+
+pub fn added(mut error: Error, request: &Request) -> Error {
+    if error.cause == Cause::Failed {
+        let header =
+            error.diagnostics.iter().find_map(missing_header).map(|name| on_header(name, &request.input.source));
+        let advice =
+            [Vec::from_iter(header.or_else(|| on_macros(&error.diagnostics))), on_options(&error.diagnostics, request)];
+        error.diagnostics.extend(advice.concat());
+    }
+    error
+}
+
+pub fn missing_header(error: &Diagnostic) -> Option<&str> {
+    let by_nvrtc = || error.message.split_once("open source file \"")?.1.split('"').next();
+    error.message.strip_suffix(": No such file or directory").or_else(by_nvrtc).filter(|_| error.is_error())
+}
+
+fn on_header(name: &str, source: &Path) -> Diagnostic {
+    let package =
+        PACKAGES.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start))).map(|(_, how)| *how);
+    let nearby = (package != Some(LIBRARIES)).then(|| folder_with(name, source)).flatten();
+    let how = nearby.map(|folder| {
+        format!("it is in {0}; pass -I {0}, or add that to `include` in the project file", files::short(&folder))
+    });
+    let how = how
+        .as_deref()
+        .or(package)
+        .unwrap_or("name its folder with -I, or give the build's flags with --nvcc-line or --compile-commands");
+    Diagnostic::note(format!("to get {name}: {how}")).with_code("missing-header")
+}
+
+/// The nearest folder of the source's project from which `name` can be included.
+fn folder_with(name: &str, source: &Path) -> Option<PathBuf> {
+    let mut roots: Vec<_> =
+        source.ancestors().skip(1).take(MAX_LEVELS_UP).filter(|root| root.ancestors().count() > 2).collect();
+    roots.truncate(roots.iter().position(|root| root.join(".git").exists()).map_or(roots.len(), |top| top + 1));
+    let (mut searched, mut below) = (0, None);
+    for root in roots {
+        let mut queue = VecDeque::from([root.to_owned()]);
+        while let Some(folder) = queue.pop_front().filter(|_| searched < MAX_FOLDERS_SEARCHED) {
+            if folder.join(name).is_file() {
+                return Some(folder);
+            }
+            searched += 1;
+            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            let open = entries.filter(|e| {
+                e.file_type().is_ok_and(|kind| kind.is_dir()) && !e.file_name().to_string_lossy().starts_with('.')
+            });
+            queue.extend(open.map(|entry| entry.path()).filter(|path| Some(path.as_path()) != below));
+        }
+        below = Some(root);
+    }
+    None
+}
+
+fn on_macros(errors: &[Diagnostic]) -> Option<Diagnostic> {
+    let is_macro = |word: &&str| {
+        word.starts_with(char::is_uppercase)
+            && word.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    };
+    let mut names: Vec<&str> = Vec::new();
+    for message in errors.iter().filter(|d| d.is_error()).map(|d| &d.message) {
+        let undefined = message.strip_prefix("identifier \"").and_then(|rest| rest.strip_suffix("\" is undefined"));
+        let demanded = message.strip_prefix("#error").filter(|text| text.contains("defin")).into_iter();
+        let demanded = demanded
+            .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
+            .filter(|word| word.len() > 1 && *word != "CUDA");
+        for name in undefined.into_iter().chain(demanded).filter(is_macro) {
+            if !names.contains(&name) && names.len() < MAX_MACROS {
+                names.push(name);
+            }
+        }
+    }
+    let flags: Vec<_> = names.iter().map(|name| format!("-D {name}=VALUE")).collect();
+    let message = format!(
+        "if its build defines {}, pass {}, or set define.{} in the project file",
+        names.join(", "),
+        flags.join(" "),
+        names.first()?
+    );
+    Some(Diagnostic::note(message).with_code("missing-macro"))
+}
+
+pub fn on_options(diagnostics: &[Diagnostic], request: &Request) -> Vec<Diagnostic> {
+    let says = |signs: &[&str]| {
+        // A warning that names a standard is about a feature that was accepted.
+        let mut heeded = diagnostics.iter().filter(|d| d.is_error() || d.message.contains("constexpr __host__"));
+        heeded.any(|d| signs.iter().any(|sign| d.message.contains(sign)))
+    };
+    // Standards compare as text, and so do `false` and `true`.
+    let wanted =
+        OPTIONS.iter().filter(|(signs, key, value)| request.settings.text(key).as_deref() < Some(value) && says(signs));
+    wanted
+        .map(|(_, key, value)| {
+            Diagnostic::note(format!("this file may need {key}={value}; pass -s {key}={value}")).with_code("option")
+        })
+        .collect()
+}

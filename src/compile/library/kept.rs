@@ -1,0 +1,225 @@
+//! Header work done once and kept.
+//!
+//! NVRTC's own precompiled headers take seconds and 200 MB of disk to make, and miss edits. Instead a worker compiles a
+//! source's `#include` lines, then one more, for a file that stands for the rest of it. When NVRTC opens that file the
+//! worker stays where it is, and each compile is a fork that goes on from there. Nothing is written anywhere.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::file_hook::{LATE_SUFFIX, Late};
+use super::nvrtc::{Done, Job};
+use super::{Message, ROLE};
+use crate::compile::dependency::Dependency;
+use crate::cxx;
+use crate::diagnostic::{Error, Result};
+use crate::process::{Cancel, Limits, Link, Stop, Worker};
+use crate::store::Key;
+use crate::toolchain::{Tool, Toolchain};
+
+const MAX_WORKERS: usize = 4;
+const MAX_MEMORY_MB: u64 = 1024;
+
+#[derive(Serialize, Deserialize)]
+enum Order {
+    Compile(ByteBuf),
+    Abandon,
+}
+
+/// A worker sends one when it has read the headers, and one for each `Order::Compile`.
+#[derive(Serialize, Deserialize)]
+enum Report {
+    Waiting {
+        headers: Vec<Dependency>,
+        memory_mb: u64,
+    },
+    Compiled(Result<Done>),
+    /// The fork was abandoned or died.
+    Nothing,
+}
+
+struct Waiter {
+    key: Key,
+    worker: Worker,
+    headers: Vec<Dependency>,
+    memory_mb: u64,
+    /// It has a report to send that nobody has waited for.
+    owes_report: bool,
+}
+
+/// The workers that wait, the one that was used last at the end.
+#[derive(Default)]
+pub struct Kept(Mutex<Vec<Waiter>>);
+
+impl Kept {
+    /// Has the headers of `job` read in the background, unless they are kept already.
+    pub fn start(&self, job: &Job, toolchain: &Toolchain, limits: Limits) {
+        if let Some((key, head, _)) = split(job, toolchain)
+            && let Ok(waiter) = self.take(key).map_or_else(|| Waiter::spawn(key, head, toolchain, limits), Ok)
+        {
+            self.put(waiter);
+        }
+    }
+
+    /// What `library::run` would give.
+    pub fn compile(&self, job: Job, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<Done> {
+        let Some((key, head, rest)) = split(&job, toolchain) else { return super::run(job, toolchain, limits, cancel) };
+        let stopped = |stop: Stop| stop.into_error("NVRTC", limits);
+        let mut kept = self.take(key);
+        loop {
+            let is_new = kept.is_none();
+            let mut waiter =
+                kept.take().map_or_else(|| Waiter::spawn(key, head.clone(), toolchain, limits), Ok).map_err(stopped)?;
+            match waiter.compile(&rest, is_new, limits, cancel) {
+                Ok(Some(done)) => {
+                    // One that never came to wait failed in the headers.
+                    if waiter.memory_mb > 0 {
+                        self.put(waiter);
+                    }
+                    return done;
+                }
+                Err(Stop::Cancelled) => {
+                    self.put(waiter);
+                    return Err(Error::cancelled());
+                }
+                Err(stop) if is_new || matches!(stop, Stop::TimedOut(_)) => return Err(stopped(stop)),
+                // Only a plain compile can say what the fork died of.
+                Ok(None) if is_new => return super::run(job, toolchain, limits, cancel),
+                _ => {}
+            }
+        }
+    }
+
+    fn take(&self, key: Key) -> Option<Waiter> {
+        let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = waiters.iter().position(|waiter| waiter.key == key)?;
+        Some(waiters.remove(index))
+    }
+
+    fn put(&self, waiter: Waiter) {
+        let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        waiters.retain(|other| other.key != waiter.key);
+        waiters.push(waiter);
+        while waiters.len() > MAX_WORKERS || waiters.iter().map(|waiter| waiter.memory_mb).sum::<u64>() > MAX_MEMORY_MB
+        {
+            waiters.remove(0);
+        }
+    }
+}
+
+/// The job for the headers alone with its key, and the rest of the source.
+fn split(job: &Job, toolchain: &Toolchain) -> Option<(Key, Job, Vec<u8>)> {
+    // Such a name cannot be written in an `#include`.
+    let end = cxx::end_of_headers(&job.source).filter(|_| !job.name.contains(['"', '\\', '\n', '\r']))?;
+    let (headers, rest) = job.source.split_at(end);
+    // The rest lies beside the source, so that its quoted includes are found from the same folder.
+    let head = Job {
+        source: [headers, format!("#include \"{}{LATE_SUFFIX}\"\n", job.name).as_bytes()].concat(),
+        ..job.clone()
+    };
+    let rest = [format!("#line {} \"{}\"\n", cxx::line_breaks(headers) + 1, job.name).as_bytes(), rest].concat();
+    Some((Key::new("kept", &(toolchain.identity(Tool::Nvrtc).ok()?, &head)), head, rest))
+}
+
+impl Waiter {
+    fn spawn(key: Key, head: Job, toolchain: &Toolchain, limits: Limits) -> Result<Self, Stop> {
+        let mut worker = Worker::spawn(ROLE, limits.memory_mb, |command| toolchain.control(command))?;
+        worker.send(&Message::NvrtcHeaders(head));
+        Ok(Self { key, worker, headers: vec![], memory_mb: 0, owes_report: true })
+    }
+
+    /// `None` if it is of no more use: a header has changed, or the fork died.
+    fn compile(
+        &mut self,
+        rest: &[u8],
+        is_new: bool,
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> Result<Option<Result<Done>>, Stop> {
+        if self.owes_report {
+            match self.worker.receive(limits.time, cancel)? {
+                Report::Waiting { headers, memory_mb } => (self.headers, self.memory_mb) = (headers, memory_mb),
+                Report::Compiled(done) if is_new => return Ok(Some(done)),
+                Report::Compiled(_) | Report::Nothing => {}
+            }
+            self.owes_report = false;
+        }
+        if !is_new && !self.headers.iter().all(Dependency::holds) {
+            return Ok(None);
+        }
+        self.worker.send(&Order::Compile(rest.to_vec().into()));
+        match self.worker.receive(limits.time, cancel) {
+            Ok(Report::Compiled(done)) => Ok(Some(done)),
+            Ok(_) => Ok(None),
+            Err(stop) => {
+                self.worker.send(&Order::Abandon);
+                self.owes_report = true;
+                Err(stop)
+            }
+        }
+    }
+}
+
+/// The worker's side.
+pub(super) fn serve(head: Job, link: &Link) {
+    let Ok(own_link) = link.try_clone() else { return };
+    let to_waiter = Arc::new(OnceLock::new());
+    let pipe = to_waiter.clone();
+    let text = Box::new(move |headers| {
+        let Ok((rest, writer)) = wait(&own_link, headers) else {
+            // SAFETY: ends the process, as every worker does, without the exit handlers of NVIDIA's libraries.
+            unsafe { libc::_exit(0) }
+        };
+        pipe.get_or_init(|| writer);
+        rest
+    });
+    let path = Path::new(&format!("{}{LATE_SUFFIX}", head.name)).into();
+    let report = Report::Compiled(head.compile(Some(Late { path, text })));
+    match to_waiter.get() {
+        Some(mut pipe) => drop(pipe.write_all(&rmp_serde::to_vec_named(&report).unwrap_or_default())),
+        None => link.send(&report),
+    }
+}
+
+/// Returns well only in a fork, with the rest of the source and the pipe for its report.
+fn wait(link: &Link, headers: Vec<Dependency>) -> io::Result<(Vec<u8>, File)> {
+    // SAFETY: zeroes are a valid `rusage`, which the call only writes to.
+    let peak_kb = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage.ru_maxrss
+    };
+    link.send(&Report::Waiting { headers, memory_mb: 1 + peak_kb as u64 / 1024 });
+    loop {
+        let Order::Compile(rest) = link.receive().ok_or(io::ErrorKind::BrokenPipe)? else { continue };
+        let (mut reader, writer) = io::pipe()?;
+        // SAFETY: NVRTC compiles on this thread. The only other one waits for the parent's end and holds no lock.
+        let fork = match unsafe { libc::fork() } {
+            0 => return Ok((rest.into_vec(), OwnedFd::from(writer).into())),
+            ..0 => return Err(io::Error::last_os_error()),
+            fork => fork,
+        };
+        drop(writer);
+        let mut waits =
+            [link.as_raw_fd(), reader.as_raw_fd()].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        // SAFETY: `waits` holds two entries and outlives the call.
+        while unsafe { libc::poll(waits.as_mut_ptr(), 2, -1) } < 1 {}
+        let mut report = Vec::new();
+        // The only order that can come meanwhile is to abandon it.
+        if waits[0].revents == 0 {
+            reader.read_to_end(&mut report)?;
+        }
+        link.send(&rmp_serde::from_slice(&report).unwrap_or(Report::Nothing));
+        // SAFETY: the fork is not reaped yet, so the number is still its own.
+        unsafe {
+            libc::kill(fork, libc::SIGKILL);
+            libc::waitpid(fork, std::ptr::null_mut(), 0);
+        }
+    }
+}

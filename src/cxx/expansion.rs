@@ -1,0 +1,136 @@
+//! How far macros would expand, worked out without expanding them. A compiler takes minutes to find that out.
+
+use std::collections::HashMap;
+
+use super::token::{Kind, Token, tokens};
+
+/// Beyond any real nesting, and well within the stack.
+const MAX_DEPTH: usize = 200;
+
+struct Macro<'a> {
+    parameters: Option<Vec<&'a [u8]>>,
+    body: Vec<Token<'a>>,
+}
+
+/// A number of tokens, then how many copies of each parameter.
+type Size = Vec<f64>;
+
+struct Estimate<'a> {
+    macros: &'a HashMap<&'a [u8], Macro<'a>>,
+    sizes: HashMap<&'a [u8], Size>,
+}
+
+/// Which text and line has the use of a macro that makes the most tokens, and about how many.
+pub fn largest_expansion(texts: &[&[u8]]) -> Option<(usize, u32, f64)> {
+    let mut macros = HashMap::new();
+    let mut code = vec![vec![]; texts.len()];
+    for (text, code) in texts.iter().zip(&mut code) {
+        for token in tokens(text) {
+            match token.kind {
+                Kind::Directive => macros.extend(definition(&token.parts())),
+                _ => code.push(token),
+            }
+        }
+    }
+    let mut estimate = Estimate { macros: &macros, sizes: HashMap::new() };
+    let mut uses = Vec::new();
+    for (index, code) in code.iter().enumerate() {
+        let mut rest = &code[..];
+        while let Some(first) = rest.first() {
+            let mut size = vec![0.0];
+            rest = estimate.add_first(rest, &[], 1.0, &mut size, 0);
+            uses.extend((size[0] > 1.0).then_some((index, first.line, size[0])));
+        }
+    }
+    uses.into_iter().max_by(|a, b| a.2.total_cmp(&b.2))
+}
+
+fn definition<'a>(parts: &[Token<'a>]) -> Option<(&'a [u8], Macro<'a>)> {
+    let [keyword, name, rest @ ..] = parts else { return None };
+    let takes_arguments = rest.first().is_some_and(|open| open.is("(") && open.start == name.end());
+    let close = rest.iter().position(|token| token.is(")")).filter(|_| takes_arguments);
+    let parameter = |tokens: &[Token<'a>]| {
+        tokens.first().filter(|first| !first.is(".")).map_or(&b"__VA_ARGS__"[..], |first| first.text)
+    };
+    let parameters = close.map(|close| rest[1..close].split(|token| token.is(",")).map(parameter).collect());
+    keyword
+        .is("define")
+        .then(|| (name.text, Macro { parameters, body: rest[close.map_or(0, |close| close + 1)..].into() }))
+}
+
+impl<'a> Estimate<'a> {
+    fn add(&mut self, mut tokens: &[Token<'a>], parameters: &[&[u8]], copies: f64, size: &mut Size, depth: usize) {
+        while !tokens.is_empty() && copies > 0.0 {
+            tokens = self.add_first(tokens, parameters, copies, size, depth);
+        }
+    }
+
+    /// Adds `copies` of the first token with any arguments of it to `size`, and gives the tokens after them.
+    fn add_first<'t>(
+        &mut self,
+        tokens: &'t [Token<'a>],
+        parameters: &[&[u8]],
+        copies: f64,
+        size: &mut Size,
+        depth: usize,
+    ) -> &'t [Token<'a>] {
+        let [first, rest @ ..] = tokens else { return tokens };
+        let parameter = parameters.iter().position(|&name| name == first.text);
+        size[parameter.map_or(0, |index| index + 1)] += copies;
+        let is_used = |called: &&Macro| called.parameters.is_none() || rest.first().is_some_and(|open| open.is("("));
+        let Some(called) =
+            self.macros.get(first.text).filter(is_used).filter(|_| parameter.is_none() && depth < MAX_DEPTH)
+        else {
+            return rest;
+        };
+        let expansion = self.size_of(first.text, called, depth);
+        size[0] += copies * expansion[0];
+        if called.parameters.is_none() {
+            return rest;
+        }
+        let (mut nesting, mut start, mut argument) = (0, 1, 1);
+        for (index, token) in rest.iter().enumerate() {
+            nesting += i32::from(token.is("(")) - i32::from(token.is(")"));
+            if nesting == 0 || (nesting == 1 && token.is(",")) {
+                let each = expansion[argument.min(expansion.len() - 1)];
+                self.add(&rest[start..index], parameters, copies * each, size, depth + 1);
+                (start, argument) = (index + 1, argument + 1);
+            }
+            if nesting == 0 {
+                return &rest[index + 1..];
+            }
+        }
+        &[]
+    }
+
+    fn size_of(&mut self, name: &'a [u8], called: &'a Macro<'a>, depth: usize) -> Size {
+        if let Some(size) = self.sizes.get(name) {
+            return size.clone();
+        }
+        let parameters = called.parameters.as_deref().unwrap_or_default();
+        // Within itself a macro stays as it is.
+        self.sizes.insert(name, vec![1.0; parameters.len() + 1]);
+        let mut size = vec![0.0; parameters.len() + 1];
+        self.add(&called.body, parameters, 1.0, &mut size, depth + 1);
+        self.sizes.insert(name, size.clone());
+        size
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn size(text: &str) -> f64 {
+        largest_expansion(&[text.as_bytes()]).map_or(0.0, |(_, _, size)| size)
+    }
+
+    #[test]
+    fn doubling_is_seen_through_names_and_arguments_but_only_where_it_is_used() {
+        let chain: String = (1..=40).map(|n| format!("#define A{n} A{0} A{0}\n", n - 1)).collect();
+        let nested = format!("{}x{}", "TWICE(".repeat(40), ")".repeat(40));
+        assert!(size(&format!("{chain}A40")) > 1e12 && size(&format!("#define TWICE(x) x x\n{nested}")) > 1e12);
+        assert!(size(&format!("{chain}A3")) < 100.0);
+        assert!(size(&format!("{chain}#define FIRST(a, ...) a\n#define SELF SELF SELF\nFIRST(SELF, A40)")) < 100.0);
+    }
+}

@@ -1,0 +1,204 @@
+//! The declarations at namespace scope: kernels, their templates, and host code.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::token::{Kind, Token, closing_angle, span, spell, tokens};
+
+#[derive(Clone, Debug, Default)]
+pub struct Declaration<'a> {
+    /// Such as `ops::`, or empty.
+    scope: String,
+    /// Never empty, and without directives.
+    tokens: Vec<Token<'a>>,
+    /// The index of the `{` of a function's body.
+    body: Option<usize>,
+    conditional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelTemplate {
+    /// With its namespace: `ops::fill`.
+    pub name: String,
+    /// As written: `class T, int N`.
+    pub parameters: String,
+    pub line: u32,
+}
+
+impl fmt::Display for KernelTemplate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}<{}>", self.name, self.parameters)
+    }
+}
+
+impl<'a> Declaration<'a> {
+    pub fn span(&self) -> Range<usize> {
+        span(&self.tokens).unwrap_or_default()
+    }
+
+    pub fn spans_line(&self, line: u32) -> bool {
+        self.tokens.first().is_some_and(|first| first.line <= line)
+            && self.tokens.last().is_some_and(|last| line <= last.line)
+    }
+
+    /// What lies between a function's braces.
+    pub fn body(&self) -> Option<Range<usize>> {
+        Some(self.tokens.get(self.body?)?.end()..self.tokens.last()?.start)
+    }
+
+    pub fn line(&self) -> u32 {
+        self.tokens.first().map_or(1, |first| first.line)
+    }
+
+    /// Whether it is marked for the device, directly or by a macro that says so.
+    pub fn is_for_device(&self) -> bool {
+        let marks =
+            |word: &str| ["__global__", "__device__", "__constant__"].contains(&word) || word.ends_with("_DEVICE");
+        self.head().iter().filter_map(Token::word).any(marks)
+    }
+
+    fn head(&self) -> &[Token<'a>] {
+        &self.tokens[..self.body.unwrap_or(self.tokens.len())]
+    }
+
+    /// The name of the kernel that it defines: the word before its last list in parentheses.
+    pub fn kernel(&self) -> Option<Token<'a>> {
+        self.body.and(self.head().iter().find(|token| token.is_any(&["__global__", "CUTLASS_GLOBAL"])))?;
+        let (mut depth, mut name) = (0, None);
+        for pair in self.head().windows(2).take_while(|pair| {
+            !pair[0].is("requires") || !self.head().iter().any(|t| t.is("void") && t.start < pair[0].start)
+        }) {
+            let is_attribute = |word: &str| word.starts_with("__") && word.ends_with("__") || word == "noexcept";
+            if depth == 0 && pair[1].is("(") && pair[0].word().is_some_and(|word| !is_attribute(word)) {
+                name = Some(pair[0]);
+            }
+            depth += pair[1].nesting();
+        }
+        name
+    }
+
+    fn template_parameters(&self) -> Option<&[Token<'a>]> {
+        let rest = &self.head()[self.head().iter().position(|token| token.is("template"))? + 1..];
+        rest.get(1..closing_angle(rest)?).filter(|parameters| !parameters.is_empty())
+    }
+
+    /// The scope that a `{` would open after these tokens, if they name a namespace or a linkage.
+    fn opens_scope(&self) -> Option<String> {
+        match &self.tokens[..] {
+            [.., keyword, language] if keyword.is("extern") && language.kind == Kind::Quoted => {
+                Some(self.scope.clone())
+            }
+            tokens => {
+                let name = &tokens[tokens.iter().position(|token| token.is("namespace"))? + 1..];
+                Some(if name.is_empty() { self.scope.clone() } else { format!("{}{}::", self.scope, spell(name)) })
+            }
+        }
+    }
+
+    /// Whether a `{` after these tokens starts a function's body, and not a class or a value.
+    fn awaits_body(&self) -> bool {
+        let after_parameters = self.template_parameters().and_then(span).map_or(0, |parameters| parameters.end);
+        let mut depth = 0;
+        let outermost = self.tokens.iter().filter(|token| token.start >= after_parameters).filter(|token| {
+            depth += token.nesting();
+            depth == 0
+        });
+        let marks: Vec<_> = outermost
+            .filter(|token| token.is_any(&[")", "=", "operator", "struct", "class", "union", "enum"]))
+            .collect();
+        let is_class = marks.iter().any(|mark| mark.kind == Kind::Word && !mark.is("operator"))
+            && !self.tokens.last().is_some_and(|last| last.is(")"));
+        marks.last().is_some_and(|last| last.is(")"))
+            && !is_class
+            && (marks.iter().any(|m| m.is("operator")) || !marks.iter().any(|m| m.is("=")))
+    }
+}
+
+pub fn declarations(text: &[u8]) -> Vec<Declaration<'_>> {
+    let (mut found, mut current) = (Vec::new(), Declaration::default());
+    let (mut scopes, mut depth) = (Vec::new(), 0);
+    // The depth at each open `#if`, from which each of its branches starts.
+    let mut conditions = Vec::new();
+    for token in tokens(text) {
+        if token.kind == Kind::Directive {
+            match token.parts().first().and_then(Token::word) {
+                Some("if" | "ifdef" | "ifndef") => conditions.push(depth),
+                Some("else" | "elif") => depth = conditions.last().copied().unwrap_or(depth),
+                Some("endif") => drop(conditions.pop()),
+                _ => {}
+            }
+            continue;
+        }
+        if depth == 0 && token.is("{") {
+            if let Some(scope) = current.opens_scope() {
+                scopes.push(std::mem::replace(&mut current, Declaration { scope, ..Declaration::default() }).scope);
+                continue;
+            }
+            current.body = current.body.or(current.awaits_body().then_some(current.tokens.len()));
+        } else if depth == 0 && token.is("}") {
+            current = Declaration { scope: scopes.pop().unwrap_or_default(), ..Declaration::default() };
+            continue;
+        }
+        depth = (depth + token.nesting()).max(0);
+        current.conditional |= !conditions.is_empty();
+        current.tokens.push(token);
+        if depth == 0 && (token.is(";") || (token.is("}") && current.body.is_some())) {
+            let next = Declaration { scope: current.scope.clone(), ..Declaration::default() };
+            found.push(std::mem::replace(&mut current, next));
+        }
+    }
+    found
+}
+
+/// The kernels that a source defines, without namespaces or template arguments.
+pub fn kernel_names(text: &[u8]) -> Vec<&str> {
+    declarations(text).iter().filter_map(|declaration| declaration.kernel()?.word()).collect()
+}
+
+pub fn kernel_templates(source: &str) -> Vec<KernelTemplate> {
+    let template = |declaration: &Declaration| {
+        let name = declaration.kernel()?;
+        let parameters = spell(declaration.template_parameters()?);
+        Some(KernelTemplate { name: format!("{}{}", declaration.scope, name.word()?), parameters, line: name.line })
+    };
+    declarations(source.as_bytes()).iter().filter_map(template).collect()
+}
+
+/// The line of a host function that launches a kernel, or of `main`, outside of every `#if`.
+pub fn host_code(text: &[u8]) -> Option<u32> {
+    let is_host = |declaration: &&Declaration| {
+        let launches = declaration.tokens.windows(3).any(|three| three.iter().all(|token| token.is("<")));
+        let is_main = matches!(declaration.head(), [int, main, ..] if int.is("int") && main.is("main"));
+        declaration.body.is_some() && !declaration.conditional && !declaration.is_for_device() && (launches || is_main)
+    };
+    declarations(text).iter().find(is_host).map(Declaration::line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCE: &str = "namespace a::b { namespace { struct __align__(8) S { int f() { return 1; } };\n\
+        template <class T, int N = (2 > 1),\n  class U = V<T>>\nstatic __global__ void __launch_bounds__(N)\nfill(T* out) {\n\
+        #if X\n if (1) {\n#else\n if (2) {\n#endif\n } } } }\n\
+        extern \"C\" { __global__ BOUNDS(1) void plain(int (*p)[2]) {} }\n\
+        template <> __global__ void fill<int>(int*) {}\n\
+        template <int N> __global__ void declared();\n\
+        void run() { plain<<<1, 1>>>(0); }";
+
+    #[test]
+    fn kernels_and_their_templates_are_found_in_their_namespaces() {
+        let templates: Vec<_> = kernel_templates(SOURCE).iter().map(|t| format!("{t}@{}", t.line)).collect();
+        assert_eq!(templates, ["a::b::fill<class T, int N = (2 > 1), class U = V<T>>@5"]);
+        assert_eq!(kernel_names(SOURCE.as_bytes()), ["fill", "plain"]);
+    }
+
+    #[test]
+    fn only_certain_host_code_counts() {
+        assert_eq!(host_code(SOURCE.as_bytes()), Some(15));
+        assert_eq!(
+            host_code(b"#ifndef __CUDACC_RTC__\nint main() {}\n#endif\n__global__ void k() { k<<<1, 1>>>(); }"),
+            None
+        );
+    }
+}

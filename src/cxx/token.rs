@@ -1,0 +1,188 @@
+//! Splits a source into tokens, leaving out spaces and comments.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    Number,
+    /// A string or a character.
+    Quoted,
+    /// One byte of punctuation.
+    Mark,
+    /// From a `#` to the end of its line, continued lines included.
+    Directive,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a [u8],
+    pub start: usize,
+    pub line: u32,
+}
+
+impl<'a> Token<'a> {
+    pub fn is(&self, text: &str) -> bool {
+        self.text == text.as_bytes()
+    }
+
+    pub fn is_any(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.is(text))
+    }
+
+    pub fn word(&self) -> Option<&'a str> {
+        str::from_utf8(self.text).ok().filter(|_| self.kind == Kind::Word)
+    }
+
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// 1 for an opening bracket and -1 for a closing one. Angle brackets do not count.
+    pub fn nesting(&self) -> i32 {
+        match self.text {
+            b"(" | b"[" | b"{" => 1,
+            b")" | b"]" | b"}" => -1,
+            _ => 0,
+        }
+    }
+
+    /// What follows a directive's `#`.
+    pub fn parts(&self) -> Vec<Token<'a>> {
+        let inner = Tokens { text: self.text, at: 1, line: self.line, line_start: false, in_directive: true };
+        inner.map(|token| Token { start: self.start + token.start, ..token }).collect()
+    }
+}
+
+pub fn tokens(text: &[u8]) -> impl Iterator<Item = Token<'_>> {
+    Tokens { text, at: 0, line: 1, line_start: true, in_directive: false }
+}
+
+/// From the first of `tokens` to the last.
+pub fn span(tokens: &[Token]) -> Option<Range<usize>> {
+    Some(tokens.first()?.start..tokens.last()?.end())
+}
+
+/// `tokens` on one line, with a space wherever the source has anything between two of them.
+pub fn spell(tokens: &[Token]) -> String {
+    let mut text = String::new();
+    for (index, token) in tokens.iter().enumerate() {
+        if index > 0 && tokens[index - 1].end() < token.start {
+            text.push(' ');
+        }
+        text += &String::from_utf8_lossy(token.text);
+    }
+    text
+}
+
+/// The index of the `>` that closes the `<` at the start of `tokens`.
+pub fn closing_angle(tokens: &[Token]) -> Option<usize> {
+    let (mut angles, mut brackets) = (0, 0);
+    tokens.iter().take_while(|token| !token.is(";")).position(|token| {
+        brackets += token.nesting();
+        if brackets == 0 {
+            angles += i32::from(token.is("<")) - i32::from(token.is(">"));
+        }
+        angles == 0
+    })
+}
+
+struct Tokens<'a> {
+    text: &'a [u8],
+    at: usize,
+    line: u32,
+    line_start: bool,
+    in_directive: bool,
+}
+
+fn in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
+}
+
+/// The length of the backslash and line break at the start of `rest`.
+fn continuation(rest: &[u8]) -> Option<usize> {
+    [&b"\\\n"[..], b"\\\r\n"].iter().find(|mark| rest.starts_with(mark)).map(|mark| mark.len())
+}
+
+/// The length of `rest` through the first `mark` after `from`, or all of it.
+fn through(rest: &[u8], from: usize, mark: &[u8]) -> usize {
+    rest[from..].windows(mark.len()).position(|window| window == mark).map_or(rest.len(), |at| from + at + mark.len())
+}
+
+/// The length of `rest` before the end of its line, or through an unescaped `quote`.
+fn within_line(rest: &[u8], quote: Option<u8>) -> usize {
+    let mut at = 1;
+    while at < rest.len() && rest[at] != b'\n' {
+        match rest[at] {
+            b'\\' => at += continuation(&rest[at..]).unwrap_or(if quote.is_some() { 2 } else { 1 }),
+            byte if Some(byte) == quote => return at + 1,
+            _ => at += 1,
+        }
+    }
+    at.min(rest.len())
+}
+
+/// The kind and length of what `rest` starts with. Spaces and comments have no kind.
+fn measure(rest: &[u8]) -> (Option<Kind>, usize) {
+    let run = |part: &dyn Fn(u8) -> bool| rest.iter().take_while(|&&byte| part(byte)).count();
+    match rest {
+        [b'/', b'/', ..] => (None, within_line(rest, None)),
+        [b'/', b'*', ..] => (None, through(rest, 2, b"*/")),
+        [b'\\', ..] => (None, continuation(rest).unwrap_or(1)),
+        [quote @ (b'"' | b'\''), ..] => (Some(Kind::Quoted), within_line(rest, Some(*quote))),
+        [b'0'..=b'9', ..] => (Some(Kind::Number), run(&|byte| in_word(byte) || byte == b'.' || byte == b'\'')),
+        [first, ..] if first.is_ascii_whitespace() => (None, 1),
+        [first, ..] if in_word(*first) => {
+            let length = run(&in_word);
+            let is_raw =
+                matches!(&rest[..length], b"R" | b"LR" | b"uR" | b"UR" | b"u8R") && rest.get(length) == Some(&b'"');
+            match rest.iter().skip(length).take(18).position(|&byte| byte == b'(').filter(|_| is_raw) {
+                Some(open) => {
+                    let close = [b")", &rest[length + 1..length + open], b"\""].concat();
+                    (Some(Kind::Quoted), through(rest, length + open, &close))
+                }
+                None => (Some(Kind::Word), length),
+            }
+        }
+        _ => (Some(Kind::Mark), 1),
+    }
+}
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = Token<'a>;
+
+    fn next(&mut self) -> Option<Token<'a>> {
+        loop {
+            let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
+            let (mut kind, mut length) = measure(rest);
+            if rest[0] == b'#' && self.line_start && !self.in_directive {
+                kind = Some(Kind::Directive);
+                while rest.get(length).is_some_and(|&byte| byte != b'\n') {
+                    length += measure(&rest[length..]).1;
+                }
+            }
+            let (text, start, line) = (&rest[..length], self.at, self.line);
+            self.at += length;
+            self.line += super::line_breaks(text) as u32;
+            self.line_start = text == b"\n" || (self.line_start && kind.is_none());
+            if let Some(kind) = kind {
+                return Some(Token { kind, text, start, line });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_strings_and_continued_lines_hide_what_they_hold() {
+        let text = "a /* # b\n*/ \"c\\\"//\" 1'000u // d \\\n e\n  #define f \\\r\n g /*\n*/ h\nR\"x()\" i)x\" # j";
+        let found: Vec<_> = tokens(text.as_bytes()).map(|token| (token.kind, token.line)).collect();
+        use Kind::*;
+        assert_eq!(found, [(Word, 1), (Quoted, 2), (Number, 2), (Directive, 4), (Quoted, 7), (Mark, 7), (Word, 7)]);
+        assert_eq!(spell(&tokens(text.as_bytes()).nth(3).unwrap().parts()), "define f g h");
+    }
+}

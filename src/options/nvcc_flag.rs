@@ -1,0 +1,144 @@
+//! The words of an nvcc command, paired into flags and their values.
+
+/// The flags that take a value, each with its short name.
+const WITH_VALUE: &[(&str, &str)] = &[
+    ("--define-macro", "-D"),
+    ("--undefine-macro", "-U"),
+    ("--include-path", "-I"),
+    ("--system-include", "-isystem"),
+    ("--pre-include", "-include"),
+    ("--library", "-l"),
+    ("--library-path", "-L"),
+    ("--output-file", "-o"),
+    ("--output-directory", "-odir"),
+    ("--dependency-output", "-MF"),
+    ("--dependency-target-name", "-MT"),
+    ("--compiler-bindir", "-ccbin"),
+    ("--archiver-binary", "-arbin"),
+    ("--cudart", "-cudart"),
+    ("--cudadevrt", "-cudadevrt"),
+    ("--libdevice-directory", "-ldir"),
+    ("--target-directory", "-target-dir"),
+    ("--optimize", "-O"),
+    ("--dopt", "-dopt"),
+    ("--Ofast-compile", "-Ofc"),
+    ("--optimization-info", "-opt-info"),
+    ("--x", "-x"),
+    ("--std", "-std"),
+    ("--machine", "-m"),
+    ("--compiler-options", "-Xcompiler"),
+    ("--linker-options", "-Xlinker"),
+    ("--archive-options", "-Xarchive"),
+    ("--ptxas-options", "-Xptxas"),
+    ("--nvlink-options", "-Xnvlink"),
+    ("--fatbin-options", "-Xfatbin"),
+    ("--cudafe-options", "-Xcudafe"),
+    ("--cicc-options", "-Xcicc"),
+    ("--options-file", "-optf"),
+    ("--threads", "-t"),
+    ("--split-compile", "-split-compile"),
+    ("--keep-dir", "-keep-dir"),
+    ("--time", "-time"),
+    ("--default-stream", "-default-stream"),
+    ("--gpu-architecture", "-arch"),
+    ("--gpu-code", "-code"),
+    ("--generate-code", "-gencode"),
+    ("--relocatable-device-code", "-rdc"),
+    ("--maxrregcount", "-maxrregcount"),
+    ("--ftz", "-ftz"),
+    ("--prec-div", "-prec-div"),
+    ("--prec-sqrt", "-prec-sqrt"),
+    ("--fmad", "-fmad"),
+    ("--jump-table-density", "-jtd"),
+    ("--device-stack-protector", "-device-stack-protector"),
+    ("--static-global-template-stub", "-static-global-template-stub"),
+    ("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility"),
+    ("--ftemplate-depth", "-ftemplate-depth"),
+    ("--ftemplate-backtrace-limit", "-ftemplate-backtrace-limit"),
+    ("--compress-mode", "-compress-mode"),
+    ("--frandom-seed", "-frandom-seed"),
+    ("--Werror", "-Werror"),
+    ("--diag-suppress", "-diag-suppress"),
+    ("--diag-warn", "-diag-warn"),
+    ("--diag-error", "-diag-error"),
+];
+
+/// Flags without a value that would pass for a one-letter flag with one.
+const LOOK_JOINED: &[&str] = &["-lineinfo", "-link", "-lib", "-lto", "-ltoir"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NvccFlag {
+    /// The long name of a flag that takes a value. Any other word as it is.
+    pub name: String,
+    pub value: Option<String>,
+}
+
+impl NvccFlag {
+    pub fn all(words: &[String]) -> Vec<Self> {
+        let mut words = words.iter().cloned();
+        std::iter::from_fn(|| Some(Self::read(words.next()?, &mut words))).collect()
+    }
+
+    fn read(word: String, rest: &mut impl Iterator<Item = String>) -> Self {
+        let (name, value) = word.split_once('=').map_or((&*word, None), |(name, value)| (name, Some(value.into())));
+        let joined = |(long, short): &(&str, &str)| {
+            let value = word.strip_prefix(short).filter(|_| short.len() == 2 || *short == "-isystem")?;
+            Some(Self { name: (*long).into(), value: Some(value.into()) })
+        };
+        match WITH_VALUE.iter().find(|(long, short)| name == *long || name == *short) {
+            Some((long, _)) => Self { name: (*long).into(), value: value.or_else(|| rest.next()) },
+            None if LOOK_JOINED.contains(&name) => Self { name: word, value: None },
+            None => WITH_VALUE.iter().find_map(joined).unwrap_or(Self { name: word, value: None }),
+        }
+    }
+
+    /// The items of its value: nvcc splits at each comma that has no backslash before it and no quotes around it.
+    pub fn items(&self) -> Vec<String> {
+        let (mut items, mut item, mut quoted) = (Vec::new(), String::new(), false);
+        let mut chars = self.value.as_deref().unwrap_or_default().chars();
+        while let Some(c) = chars.next() {
+            quoted ^= c == '"';
+            match c {
+                '\\' => item.extend(chars.next()),
+                ',' if !quoted => items.push(std::mem::take(&mut item)),
+                _ => item.push(c),
+            }
+        }
+        items.into_iter().chain([item]).filter(|item| !item.is_empty()).collect()
+    }
+
+    /// As one argument.
+    pub fn word(&self) -> String {
+        self.value.as_ref().map_or_else(|| self.name.clone(), |value| format!("{}={value}", self.name))
+    }
+
+    /// `text` as one item of a value.
+    pub fn escape(text: &str) -> String {
+        text.replace('\\', r"\\").replace(',', r"\,")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_spelling_gives_the_long_name() {
+        let words =
+            shlex::split("-DA=1 -I x -isystem=/y -isystem/z -lineinfo -lm -O3 -Ofc max -arch sm_90 k.cu").unwrap();
+        let expected = "--define-macro=A=1 --include-path=x --system-include=/y --system-include=/z -lineinfo \
+                        --library=m --optimize=3 --Ofast-compile=max --gpu-architecture=sm_90 k.cu";
+        assert_eq!(NvccFlag::all(&words).iter().map(NvccFlag::word).collect::<Vec<_>>().join(" "), expected);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn an_escaped_item_comes_back(item in "[a-c,\\\\\"= é]{1,8}") {
+            let flags = NvccFlag::all(&["-I".into(), NvccFlag::escape(&item)]);
+            prop_assert_eq!(flags[0].items(), [item]);
+        }
+    }
+}
