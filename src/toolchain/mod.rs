@@ -114,7 +114,11 @@ impl Toolchain {
 
     /// Empties a child's environment: variables such as `NV_NVVM_VERSION` silently change the code.
     pub fn control(&self, command: &mut Command) {
-        command.env_clear().env("LC_ALL", "C").env("TMPDIR", std::env::temp_dir()).envs(&self.setup.env);
+        // The compilers make many small allocations. A heap that grows in huge pages and never shrinks saves a tenth.
+        const HEAP: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000:\
+                            glibc.malloc.trim_threshold=0x40000000:glibc.malloc.mmap_threshold=0x2000000";
+        command.env_clear().env("LC_ALL", "C").env("TMPDIR", std::env::temp_dir()).env("GLIBC_TUNABLES", HEAP);
+        command.envs(&self.setup.env);
     }
 
     pub fn check_target(&self, arch: Arch) -> Result<()> {
