@@ -30,8 +30,10 @@ impl Process {
 }
 
 fn spawn(device: &Device) -> Result<Worker> {
-    // A launch that blocks would wait behind its own gate for ever.
-    let set_up = |command: &mut Command| _ = command.env_remove("CUDA_LAUNCH_BLOCKING");
+    // A launch that blocks would wait behind its own gate for ever. One stream needs one connection, and the seven
+    // others would take half the time that making the context does.
+    let set_up =
+        |command: &mut Command| _ = command.env_remove("CUDA_LAUNCH_BLOCKING").env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
     let mut worker = Worker::spawn(ROLE, None, set_up).map_err(|stop| unusable(device, &explain(&stop)))?;
     worker.send(device);
     Ok(worker)

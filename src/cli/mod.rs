@@ -10,6 +10,7 @@ mod diff;
 mod doctor;
 mod effects;
 mod export;
+mod init;
 mod launch;
 mod options;
 mod outcome;
@@ -53,6 +54,7 @@ enum Command {
     Build(build::Args),
     Diff(diff::Args),
     Effects(effects::Args),
+    Init(init::Args),
     Bench(bench::Args),
     Tune(tune::Args),
     Results(results::Args),
@@ -79,6 +81,7 @@ impl Cli {
             Some(Command::Tune(args)) => args.run(global),
             Some(Command::Results(args)) => args.run(global),
             Some(Command::Check(args)) => args.run(global),
+            Some(Command::Init(args)) => args.run(global),
             Some(Command::Bench(args)) => args.run(global),
             Some(Command::Launch(args)) => args.run(global),
             Some(Command::Export(args)) => args.run(global),

@@ -35,7 +35,9 @@ impl Workspace {
             let (source, file) = (files::short(&self.project.source), files::short(&self.project.file));
             let init = text::shell_line(["warpdial", "init", &source]);
             Error::input(match (&self.project.text, self.opening.ignore_project) {
-                (Some(_), _) => format!("{file} has no [launch] table; `{init} --stdout` drafts one to paste in"),
+                (Some(_), _) => {
+                    format!("{file} has no [launch] table; `{init} --stdout` prints it with a draft of one")
+                }
                 (None, true) => "launching needs the project file's [launch] table; leave out --no-project".into(),
                 (None, false) => format!("nothing says how to launch this kernel; `{init}` drafts that in {file}"),
             })

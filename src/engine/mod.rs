@@ -3,6 +3,7 @@
 mod block;
 pub mod check;
 mod diagnostics;
+mod draft;
 pub mod effects;
 mod fragment;
 mod imports;

@@ -72,7 +72,9 @@ impl Project {
         let now = self.file.exists().then(|| files::read_text(&self.file)).transpose()?;
         match (&self.text, &now) {
             (None, Some(_)) => return refuse("exists, and was not opened; open it, then save"),
-            (Some(read), Some(now)) if read != now => return refuse("was changed meanwhile; look at it, then save again"),
+            (Some(read), Some(now)) if read != now => {
+                return refuse("was changed meanwhile; look at it, then save again");
+            }
             (_, Some(now)) if now.contains(char::REPLACEMENT_CHARACTER) => {
                 return refuse("has characters that are not UTF-8, and would lose them; save it as UTF-8 first");
             }
@@ -173,16 +175,26 @@ mod tests {
         };
         let expected = "# top\n[base]\nparam.n = 8 # size\n\n# why\n[variants.b]\nmax-registers = 80 # cap\nftz = 'on'\n\
                         define = { X = 1, Y = 2 }\n\n[variants.\"v 1\"]\nptxas.opt_level = 2\n\n[budget] # last\n";
-        assert_eq!(Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap().edited(&edits).unwrap(), expected);
+        assert_eq!(
+            Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap().edited(&edits).unwrap(),
+            expected
+        );
     }
 
     #[test]
     fn every_shape_of_file_reads_back_as_edited() {
-        let edits = Edits { variants: vec![edit("a", Some("a"), "-DN=2 -O1"), edit("new", None, "")], ..Edits::default() };
-        for text in ["", "[variants]\na = { define.M = 1 }", "variants = { a = { ftz = true } }", "variants.a.ftz = true"] {
+        let edits =
+            Edits { variants: vec![edit("a", Some("a"), "-DN=2 -O1"), edit("new", None, "")], ..Edits::default() };
+        for text in
+            ["", "[variants]\na = { define.M = 1 }", "variants = { a = { ftz = true } }", "variants.a.ftz = true"]
+        {
             let parse = |text: String| Project::parse(Path::new("/k.warpdial.toml"), text).unwrap();
             let saved = parse(parse(text.into()).edited(&edits).unwrap());
-            assert_eq!(saved.variants, edits.variants.iter().map(|edit| edit.variant.clone()).collect::<Vec<_>>(), "{text}");
+            assert_eq!(
+                saved.variants,
+                edits.variants.iter().map(|edit| edit.variant.clone()).collect::<Vec<_>>(),
+                "{text}"
+            );
         }
     }
 

@@ -15,6 +15,7 @@ use crate::options::{Settings, Value};
 use crate::text;
 use crate::toolchain::Setup;
 pub use consent::Consent;
+pub use edit::{Edited, Edits};
 use launch::Launch;
 
 pub const SUFFIX: &str = ".warpdial.toml";

@@ -25,6 +25,14 @@ pub fn duration(microseconds: f64) -> String {
     scaled(microseconds, &["µs", "ms", "s"])
 }
 
+/// The two ends of an axis, with the digits that tell them apart and one unit: `556` and `570 µs`.
+pub fn span(low_us: f64, high_us: f64) -> (String, String) {
+    let (unit, scale) =
+        [("s", 1e6), ("ms", 1e3)].into_iter().find(|(_, scale)| high_us >= *scale).unwrap_or(("µs", 1.0));
+    let decimals = (1.0 - ((high_us - low_us) / scale).log10().floor()).clamp(0.0, 3.0) as usize;
+    (format!("{:.decimals$}", low_us / scale), format!("{:.decimals$} {unit}", high_us / scale))
+}
+
 pub fn bandwidth(gb_per_s: f64) -> String {
     scaled(gb_per_s, &["GB/s", "TB/s"])
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::harness::{Run, Sandbox};
 
 /// Tests that judge times have the GPU to themselves.
-static GPU: RwLock<()> = RwLock::new(());
+pub static GPU: RwLock<()> = RwLock::new(());
 
-fn without_gpu(sandbox: &Sandbox, line: &str) -> Run {
+pub fn without_gpu(sandbox: &Sandbox, line: &str) -> Run {
     Run::of(sandbox.command(line).env("CUDA_VISIBLE_DEVICES", ""))
 }
 

@@ -6,4 +6,5 @@ mod cache;
 mod check;
 mod effects;
 mod harness;
+mod init;
 mod tune;

@@ -1,0 +1,187 @@
+//! Drafts a project file from a kernel's signature, with every guess marked as one.
+
+mod arguments;
+mod sizes;
+mod source;
+mod usage;
+
+use std::path::Path;
+
+use arguments::{Argument, Buffer, Evidence, Shape};
+use sizes::Sizes;
+use source::Source;
+use toml_edit::{DocumentMut, value};
+use usage::Usage;
+
+use super::{Compiled, Workspace};
+use crate::asm::cubin::Module;
+use crate::asm::{Kernel, names};
+use crate::compile::Language;
+use crate::diagnostic::{Error, Result};
+use crate::files;
+use crate::options::PARAM;
+use crate::project::Edits;
+use crate::project::launch::{Element, Role};
+
+const VARIANTS: &str = "
+# Each variant is checked and timed against the base.
+# [variants.fast]
+# fast_math = true
+";
+
+impl Workspace {
+    /// The project file's text with a `[launch]` for the kernel of `compiled`: what the file has, less any launch,
+    /// or all of a new one. It also records the settings, include folders and kernel that were asked for.
+    pub fn draft(&self, compiled: &Compiled) -> Result<String> {
+        let (kernel, project) = (compiled.kernel()?, &self.project);
+        let source = Source::new(&self.source_text());
+        let usage = compiled.build.ptx_of(kernel).and_then(|ptx| Usage::of(ptx, &kernel.symbol));
+        let arguments = Evidence { source: &source, usage: usage.as_ref() }.arguments(kernel)?;
+        let sizes = Sizes::guess(&arguments, kernel, &source, usage.as_ref());
+
+        let (known, mut base_set) = (self.base.names(), self.opening.settings.clone());
+        for (name, size) in sizes.dimensions.iter().filter(|(name, _)| !known.contains_key(name)) {
+            base_set.set(&format!("{PARAM}{name}"), *size);
+        }
+        let text = project.edited(&Edits { base_set, ..Edits::default() })?;
+        let mut document: DocumentMut = text.parse().map_err(|e| Error::input(format!("{e}")))?;
+        document.remove("launch");
+        document["kernel"] = value(self.kernel_key(compiled, kernel));
+        if !self.opening.include.is_empty() {
+            let folder = project.file.parent().unwrap_or(Path::new("/"));
+            let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned();
+            let folders =
+                self.input.include.iter().map(|path| relative(path)).map(|p| if p.is_empty() { ".".into() } else { p });
+            document["include"] = value(folders.collect::<toml_edit::Array>());
+        }
+        let variants = if project.text.is_none() && self.input.language == Language::Cuda { VARIANTS } else { "" };
+        let launch = Writer { sizes: &sizes, buffers: 0 }.launch(&arguments, kernel, usage.as_ref());
+        let symbols = symbols(&compiled.build.module, usage.as_ref());
+        Ok(format!("{document}{variants}\n{launch}{symbols}"))
+    }
+
+    /// The source and the user's own headers, where the kernel or its structs may be declared.
+    fn source_text(&self) -> String {
+        let headers = self.machine.compiler.consulted().into_iter().filter(|path| *path != self.input.source);
+        let paths = std::iter::once(self.input.source.clone()).chain(headers);
+        let texts = paths.filter(|_| self.input.language == Language::Cuda).filter_map(|p| files::read_text(&p).ok());
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// A template stays as it was asked for, since that is what instantiates it.
+    fn kernel_key(&self, compiled: &Compiled, kernel: &Kernel) -> String {
+        let unique = |name: &&str| names::matching(&compiled.build.module.kernels, name).len() == 1;
+        let asked = self.kernel.as_deref().filter(|name| name.contains(['<', '{']));
+        asked.or(Some(kernel.short_name()).filter(unique)).unwrap_or(&kernel.symbol).into()
+    }
+}
+
+/// The variables that the kernel uses, commented out: they may have initialisers that should stay.
+fn symbols(module: &Module, usage: Option<&Usage>) -> String {
+    let used = module.variables.iter().filter(|variable| usage.is_some_and(|usage| usage.mentions(&variable.symbol)));
+    let names = used.map(|variable| names::demangle(&variable.symbol)).filter(|name| !name.starts_with(['$', '_']));
+    let line = |name| format!("#   {{ name = \"{name}\", type = \"f32\", fill = {{ uniform = [0, 1] }} }},\n");
+    let lines: String = names.map(line).collect();
+    if lines.is_empty() { lines } else { format!("# To set the variables that it uses:\n# symbols = [\n{lines}# ]\n") }
+}
+
+struct Writer<'a> {
+    sizes: &'a Sizes,
+    /// How many have been written so far.
+    buffers: usize,
+}
+
+/// A number as it is, and an expression in quotes.
+fn formula(text: &str) -> String {
+    if text.parse::<u64>().is_ok() { text.into() } else { format!("\"{text}\"") }
+}
+
+impl Writer<'_> {
+    fn launch(&mut self, arguments: &[Argument], kernel: &Kernel, usage: Option<&Usage>) -> String {
+        let grid: Vec<_> = self.sizes.grid.iter().map(|size| formula(size)).collect();
+        let block_note = if kernel.required_block.is_some() { "as the code requires" } else { "guess" };
+        let mut text =
+            "# Drafted from the kernel's signature. Check each guess, and the sizes in [base].\n[launch]\n".to_owned();
+        text += &format!("grid = [{}]  # guess\nblock = {:?}  # {block_note}\n", grid.join(", "), self.sizes.block);
+        if usage.is_some_and(|usage| usage.has_dynamic_shared) {
+            text += "shared_bytes = 16384  # guess\n";
+        }
+        if self.sizes.cooperative {
+            text += "cooperative = true  # guess\n";
+        }
+        text += "# To see GB/s and FLOP/s, give `bytes` and `flops` for one launch.\n";
+        if arguments.is_empty() {
+            return text;
+        }
+        format!("{text}args = [\n{}]\n", self.lines(arguments, "  "))
+    }
+
+    fn lines(&mut self, arguments: &[Argument], indent: &str) -> String {
+        let line = |argument: &Argument| {
+            let (keys, note) = match &argument.shape {
+                Shape::Struct(fields) => {
+                    let fields = self.lines(fields, &format!("{indent}  "));
+                    (format!("type = \"struct\", fields = [\n{fields}{indent}]"), String::new())
+                }
+                Shape::Buffer(buffer) => self.buffer(buffer),
+                Shape::Null(why) => ("type = \"null\"".into(), (*why).into()),
+                Shape::TensorMap => {
+                    let keys = "type = \"tensor_map\", element = \"f16\", shape = [1024, 1024], box = [64, 64], role = \"inout\"";
+                    (keys.into(), "guess: element, shape, box, role".into())
+                }
+                Shape::Value { of, count, declared } => {
+                    let is_size = self.sizes.dimensions.iter().any(|(name, _)| *name == argument.name);
+                    let value =
+                        if is_size { format!("\"{}\"", argument.name) } else { self.value(&argument.name, of.element) };
+                    let value =
+                        if *count > 1 { format!("[{}]", vec![value; count * of.lanes].join(", ")) } else { value };
+                    (format!("type = \"{of}\", value = {value}"), guesses([("type", !declared), ("value", !is_size)]))
+                }
+            };
+            let at = argument.at.map_or(String::new(), |at| format!("at = {at}, "));
+            let note = if note.is_empty() { note } else { format!("  # {note}") };
+            format!("{indent}{{ name = {}, {at}{keys} }},{note}\n", toml_edit::Value::from(&argument.name))
+        };
+        arguments.iter().map(line).collect()
+    }
+
+    fn value(&self, name: &str, element: Element) -> String {
+        let named = |parts: &[&str]| parts.iter().any(|part| name.to_lowercase().contains(part));
+        match element {
+            Element::Bool => "false".into(),
+            _ if element.is_float() => if named(&["eps"]) { "1e-5" } else { "1.0" }.into(),
+            _ if sizes::is_stride(name) && element.size() >= 4 => formula(self.sizes.row()),
+            _ if named(&["offset", "start", "begin", "idx", "index", "pad"]) => "0".into(),
+            _ => "1".into(),
+        }
+    }
+
+    fn buffer(&mut self, buffer: &Buffer) -> (String, String) {
+        let Buffer { of, each, declared, role, accumulates } = *buffer;
+        let len = self.sizes.len(self.buffers);
+        self.buffers += 1;
+        let len = if each > 1 { format!("{each} * {len}") } else { len };
+        // Zero is valid as an index and as a count. Positive floats are valid under a root or a logarithm.
+        let fill = match role {
+            Role::Out => "",
+            _ if accumulates || !of.element.is_float() => ", fill = 0",
+            _ => ", fill = { uniform = [0, 1] }",
+        };
+        let role_key = match role {
+            Role::In => "",
+            Role::Out => ", role = \"out\"",
+            _ => ", role = \"inout\"",
+        };
+        let keys = format!("type = \"{of}\", len = {}{fill}{role_key}", formula(&len));
+        (
+            keys,
+            guesses([("type", !declared), ("len", true), ("fill", role != Role::Out), ("role", role == Role::InOut)]),
+        )
+    }
+}
+
+/// `guess: len, fill`, or nothing.
+fn guesses<const N: usize>(keys: [(&str, bool); N]) -> String {
+    let guessed: Vec<_> = keys.into_iter().filter_map(|(key, guessed)| guessed.then_some(key)).collect();
+    if guessed.is_empty() { String::new() } else { format!("guess: {}", guessed.join(", ")) }
+}
