@@ -130,6 +130,8 @@ impl<'a> Builder<'a> {
     fn new(lines: &'a [Line], graph: &'a Graph) -> Self {
         let mut written_once = HashMap::new();
         for (at, line) in lines.iter().enumerate().filter(|(_, line)| line.address.is_none()) {
+            // A read that comes before the write gets the value from the last time round a loop.
+            line.reads().for_each(|(_, register)| _ = written_once.entry(register).or_insert(None));
             for (register, slot) in line.writes().zip(0..) {
                 let only = (graph.block_index(at), Value::Result { line: at as u32, slot });
                 let only = Some(only).filter(|_| line.guard().is_empty() && line.plain.is_none());

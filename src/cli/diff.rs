@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::ValueHint;
 use serde_json::{Value, json};
@@ -127,9 +128,12 @@ impl Args {
                 "kernel": outcome.json.get(key).map(|side| &side["kernel"]),
             });
             outcome.json.insert(key.into(), about);
-            let new: Vec<_> = build.diagnostics.iter().filter(|d| !outcome.diagnostics.contains(d)).cloned().collect();
-            outcome.diagnostics.extend(new);
         }
+        outcome.diagnostics = subjects[B].compiled.diagnostics_against(&subjects[A].compiled);
+        let only_of_a = subjects[A].compiled.diagnostics().into_iter().filter(|own| !outcome.diagnostics.contains(own));
+        let only_of_a: Vec<_> =
+            only_of_a.map(|own| Diagnostic { message: format!("side A: {}", own.message), ..own }).collect();
+        outcome.diagnostics.extend(only_of_a);
         let nothing_named = self.file2.is_none() && self.a.is_empty() && self.b.is_empty();
         Ok(outcome
             .with(nothing_named.then(|| Diagnostic::note("both sides are the same; change one, as in -b fast_math"))))
@@ -228,17 +232,22 @@ impl Subject {
     fn code(&self, language: Language, kernels: &[&Kernel]) -> Result<Vec<Code>> {
         let (build, file) = (&self.compiled.build, files::short(&self.workspace.input.source));
         let only = kernels.first().copied().filter(|_| kernels.len() == 1);
-        let text = match language {
-            Language::Sass => self.workspace.machine.compiler.sass(build, only, &Cancel::default())?,
-            Language::Ptx => {
-                build.ptx.clone().ok_or_else(|| Error::input(format!("{file} holds no PTX; use --view sass")))?
-            }
-        };
-        let symbols: Vec<_> = kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
+        let sass =
+            (language == Language::Sass).then(|| self.workspace.machine.compiler.sass(build, only, &Cancel::default()));
+        let sass = sass.transpose()?;
+        // The kernels of a linked build may lie in several PTX files.
+        let texts: Option<Vec<_>> =
+            kernels.iter().map(|k| Some((sass.as_ref().or_else(|| build.ptx_of(k))?, &*k.symbol))).collect();
+        let texts = texts.ok_or_else(|| Error::input(format!("{file} holds no PTX; use --view sass")))?;
+        let listings = texts.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)).flat_map(|run| {
+            asm::listings(language, run[0].0, &run.iter().map(|(_, symbol)| *symbol).collect::<Vec<_>>())
+        });
         let missing =
             |symbol| Error::input(format!("the {language} of {file} has no `{symbol}`; pick another kernel with -k"));
-        let listings = asm::listings(language, &text, &symbols).into_iter().zip(symbols);
-        listings.map(|(listing, symbol)| listing.map(Code::new).ok_or_else(|| missing(symbol))).collect()
+        listings
+            .zip(kernels)
+            .map(|(listing, kernel)| listing.map(Code::new).ok_or_else(|| missing(&kernel.symbol)))
+            .collect()
     }
 }
 

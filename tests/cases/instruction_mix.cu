@@ -1,7 +1,6 @@
 // As many kinds of instruction as a few small kernels can hold. They are compiled and read, never run.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#include <cstdio>
 
 extern "C" __global__ void floats(float* x, double* d, __half2* h, __nv_bfloat162* b, long long* l) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;

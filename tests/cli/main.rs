@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod cache;
 mod check;
+mod diff;
 mod effects;
 mod harness;
 mod init;

@@ -22,6 +22,8 @@ pub struct Site {
     /// `in the loop at sgemm.cu:34`
     pub name: String,
     pub depth: usize,
+    /// The side and line of one of its changes: B's first, if B has any.
+    pub start: (usize, usize),
     pub instructions: [usize; 2],
     /// Loads and stores at fixed places of the stack.
     pub on_stack: [usize; 2],
@@ -43,8 +45,7 @@ pub struct Tally {
 
 #[derive(Default)]
 struct Counter<'a> {
-    /// A side and line in it.
-    example: (usize, usize),
+    start: Option<(usize, usize)>,
     instructions: [usize; 2],
     on_stack: [usize; 2],
     changes: usize,
@@ -56,12 +57,15 @@ struct Counter<'a> {
 impl<'a> Counter<'a> {
     fn add(&mut self, code: &'a Code, side: usize, at: usize, change: Change) {
         let line = &code.lines()[at];
-        self.example = (side, at);
+
         self.instructions[side] += 1;
         self.on_stack[side] += usize::from(line.on_stack);
         *self.opcodes.entry(line.opcode()).or_default() += if side == A { -1 } else { 1 };
         // A pair counts once, on B's side.
         if change >= Change::Rewritten && (side == B || change == Change::Removed) {
+            if self.start.is_none_or(|(first, _)| first < side) {
+                self.start = Some((side, at));
+            }
             *if change == Change::Rewritten { &mut self.rewritten } else { &mut self.changes } += 1;
             code.listing.place(at).into_iter().for_each(|place| *self.lines.entry(place).or_default() += 1);
         }
@@ -74,12 +78,14 @@ impl<'a> Counter<'a> {
         deltas
     }
 
-    fn site(&self, code: [&Code; 2]) -> Site {
-        let Self { example: (side, at), instructions, on_stack, changes, rewritten, .. } = *self;
+    /// `None` if nothing changed in it.
+    fn site(&self, code: [&Code; 2]) -> Option<Site> {
+        let Self { instructions, on_stack, changes, rewritten, .. } = *self;
+        let start @ (side, at) = self.start?;
         let mut lines: Vec<_> = self.lines.iter().map(|(&place, &count)| (place.clone(), count)).collect();
         lines.sort_by_key(|(_, count)| Reverse(*count));
         let (name, depth) = (code[side].surroundings(at), code[side].graph.depth(at));
-        Site { name, depth, instructions, on_stack, changes, rewritten, opcodes: self.deltas(), lines }
+        Some(Site { name, depth, start, instructions, on_stack, changes, rewritten, opcodes: self.deltas(), lines })
     }
 }
 
@@ -107,8 +113,7 @@ impl Tally {
                 }
             }
         }
-        let changed = sites.values().filter(|counter| counter.changes + counter.rewritten > 0);
-        let mut sites: Vec<_> = changed.map(|counter| counter.site(code)).collect();
+        let mut sites: Vec<_> = sites.values().filter_map(|counter| counter.site(code)).collect();
         sites.sort_by_key(|site| Reverse((site.depth > 0, site.changes << site.depth.min(8), site.rewritten)));
         let class = |(&class, counter): (_, &Counter)| ClassCount {
             class,

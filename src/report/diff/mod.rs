@@ -37,7 +37,7 @@ impl Side {
             label,
             kernel: kernel.clone(),
             arch: compiled.build.arch,
-            ptx: compiled.build.ptx.clone(),
+            ptx: compiled.build.ptx_of(kernel).cloned(),
             sass: None,
             block: workspace.block(compiled, kernel),
             source: workspace.input.source.clone(),

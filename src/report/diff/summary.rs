@@ -1,4 +1,4 @@
-//! What changed, in the order in which it matters: the verdict, the figures, the rewrites, the places, the opcodes.
+//! What changed, in the order in which it matters: the verdict, the figures, rewrites and places, the opcodes.
 
 use super::{Paragraph, Piece, SIDE_NAMES, Side, Tone};
 use crate::analysis::diff::{A, B, Change, Diff, Site, Tally, Verdict};
@@ -24,8 +24,13 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
     let mut sections = vec![top];
     if let Some(diff) = diff {
         let rewrites = diff.rewrites.iter().map(|r| vec![Paragraph::new(2, []).words(Tone::Plain, &r.description)]);
-        sections.push(titled("Rewrites", rewrites));
-        sections.push(titled("Where", diff.tally.sites.iter().map(|site| changes_at(site, sides[B]))));
+        let sites = diff.tally.sites.iter().map(|site| changes_at(site, sides[B]));
+        let mut middle = [titled("Rewrites", rewrites), titled("Where", sites)];
+        // A small screen has room for only one of the two.
+        if diff.rows_changed > diff.count(Change::Rewritten) {
+            middle.reverse();
+        }
+        sections.extend(middle);
         sections.push(classes(&diff.tally, true));
     }
     sections.retain(|section| !section.is_empty());

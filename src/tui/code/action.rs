@@ -62,7 +62,7 @@ pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
 /// The actions that a footer should name, each with a word.
 pub fn hints(tab: Tab) -> &'static [(Action, &'static str)] {
     match tab {
-        Tab::Summary => &[(Action::Follow, "first change")],
+        Tab::Summary => &[(Action::Follow, "go to the changes")],
         Tab::Sass | Tab::Ptx => &[
             (Action::NextChange, "next change"),
             (Action::Fold, "fold"),

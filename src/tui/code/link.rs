@@ -46,6 +46,7 @@ impl Link {
         let line = &listing.lines[at];
         match self.ptx_line(listings, side) {
             Some(number) => line.ptx_line == Some(number),
+            None if self.ptx_lines.iter().any(Option::is_some) && self.ptx_lines[side].is_none() => false,
             None => listing.places.chain(line.place).any(|place| self.chain.first() == Some(place)),
         }
     }

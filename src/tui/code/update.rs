@@ -19,7 +19,11 @@ impl Viewer {
             (Some(language), ..) => return self.act_in_listing(tab, language, listings(language)?, action, area),
             (_, Tab::Source, _) => return self.act_in_source(action, area),
             (_, Tab::Summary, Action::Follow | Action::NextChange) => {
-                self.panes[Language::Sass as usize].restart(listings(Language::Sass), self.arrangement);
+                let sass = listings(Language::Sass)?;
+                let busiest = sass.diff.as_ref().and_then(|diff| diff.tally.sites.first());
+                busiest
+                    .into_iter()
+                    .for_each(|site| self.panes[Language::Sass as usize].reveal(site.start, sass, self.arrangement));
             }
             (_, Tab::Registers, Action::Follow) => {
                 let (sass, side) = (listings(Language::Sass)?, comparison.as_ref()?.newest());

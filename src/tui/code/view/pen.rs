@@ -94,7 +94,11 @@ impl Pen<'_> {
     }
 
     pub fn pieces(&mut self, pieces: &[Piece]) -> &mut Self {
-        pieces.iter().fold(self, |pen, piece| pen.put(&piece.text, role_of(piece.tone)))
+        pieces.iter().fold(self, |pen, Piece { tone, text }| {
+            // Spaces that do not fit are no reason for an ellipsis.
+            let word = text.trim_end();
+            pen.put(word, role_of(*tone)).skip(text.len() - word.len())
+        })
     }
 
     pub fn code(&mut self, snippet: Snippet) {

@@ -1,5 +1,8 @@
 //! How many blocks of a kernel fit on one SM, what limits that, and what would let one more fit.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 
 use serde::Serialize;
@@ -217,42 +220,6 @@ impl fmt::Display for Step {
             (0, _) => write!(f, "lets it launch"),
             (from, Some(ordinal)) if from + 1 == self.to => write!(f, "gives a {ordinal} block"),
             _ => write!(f, "gives {} blocks", self.to),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn on_hopper(registers: u32, threads: u32, shared: u32) -> Occupancy {
-        Occupancy::of(Arch::sm(90), &Kernel { registers, ..Kernel::default() }, threads, shared).unwrap()
-    }
-
-    #[test]
-    fn it_says_what_limits_a_kernel_and_what_would_help() {
-        let said = |o: Occupancy| (o.to_string(), o.next_step().map(|step| step.to_string()).unwrap_or_default());
-        let (now, next) = said(on_hopper(88, 256, 0));
-        assert_eq!(now, "2 blocks of 256 threads per SM (25%), limited by registers");
-        assert_eq!(next, "8 fewer registers gives a third block");
-        assert_eq!(said(on_hopper(32, 256, 120_000)).1, "4288 fewer bytes of shared memory gives a second block");
-        assert_eq!(said(on_hopper(65, 1024, 0)).1, "1 fewer register lets it launch");
-        assert_eq!(on_hopper(32, 256, 0).next_step(), None);
-        assert_eq!(on_hopper(u32::MAX, u32::MAX, u32::MAX).blocks, 0);
-        assert_eq!(Limits::of(Arch::sm(130)), None);
-    }
-
-    #[test]
-    fn the_next_step_is_enough_and_no_more() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let (registers, threads, shared) = (random.u32(8..256), random.u32(1..1025), random.u32(..250_000) / 4);
-            let now = on_hopper(registers, threads, shared);
-            let Some(step) = now.next_step() else { continue };
-            let (fewer, less) = (registers - step.fewer_registers, shared - step.less_shared);
-            assert!(step.to > now.blocks && on_hopper(fewer, threads, less).blocks == step.to, "{now:?}");
-            assert!(fewer == registers || on_hopper(fewer + 1, threads, less).blocks == now.blocks, "{now:?}");
-            assert!(less == shared || on_hopper(fewer, threads, less + 1).blocks == now.blocks, "{now:?}");
         }
     }
 }

@@ -1,0 +1,93 @@
+//! Real compiler output for unit tests, made from the examples and the test cases.
+
+use std::path::Path;
+
+use crate::asm::listing::{Language, Listing};
+use crate::engine::{Compiled, Machine, Opening, Workspace};
+use crate::process::Cancel;
+use crate::report::diff::Side;
+use crate::toolchain::{self, install};
+use crate::{asm, options};
+
+/// The release that knows every target.
+pub const NEWEST: &str = "13.5";
+
+/// `settings` are separated by spaces. The target is sm_90 and the release 13.0 unless they say otherwise.
+pub fn compile(file: &str, settings: &str) -> (Workspace, Compiled) {
+    if settings.contains(NEWEST) {
+        install::install(NEWEST, &|_| {}, &Cancel::default()).unwrap();
+    }
+    let places =
+        ["assets/examples", "tests/cases"].map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file));
+    let machine = Machine::new(Some(toolchain::for_tests().root.display().to_string()), None, None).unwrap();
+    let settings = ["arch=sm_90"].into_iter().chain(settings.split_whitespace());
+    let opening =
+        Opening { settings: settings.map(|word| options::assignment(word).unwrap()).collect(), ..Opening::default() };
+    let workspace = Workspace::open(machine, places.iter().find(|path| path.exists()).unwrap(), opening).unwrap();
+    let compiled = workspace.compile(&Default::default(), &Cancel::default()).unwrap();
+    (workspace, compiled)
+}
+
+/// Each kernel of the file, with its SASS.
+pub fn sides(file: &str, settings: &str) -> Vec<Side> {
+    let (workspace, compiled) = compile(file, settings);
+    let sass = workspace.machine.compiler.sass(&compiled.build, None, &Cancel::default()).unwrap();
+    let label = if settings.is_empty() { "base" } else { settings };
+    let side = |kernel| Side { sass: Some(sass.clone()), ..Side::new(&workspace, &compiled, kernel, label.into()) };
+    compiled.kernels().into_iter().map(side).collect()
+}
+
+pub fn side(file: &str, settings: &str) -> Side {
+    sides(file, settings).remove(0)
+}
+
+pub fn text(side: &Side, language: Language) -> &str {
+    if language == Language::Sass { &side.sass } else { &side.ptx }.as_deref().unwrap()
+}
+
+pub fn listing(side: &Side, language: Language) -> Listing {
+    asm::listings(language, text(side, language), &[&side.kernel.symbol]).remove(0).unwrap()
+}
+
+/// `text` with a few stretches cut out, doubled or replaced by bits of syntax.
+pub fn damaged(text: &str, random: &mut fastrand::Rng) -> String {
+    const BITS: [&str; 24] = [
+        "{",
+        "}",
+        ";",
+        ":",
+        ",",
+        "[",
+        "]",
+        "(",
+        ")",
+        "\"",
+        "/*",
+        "*/",
+        "\n",
+        " ",
+        "@",
+        ".",
+        "é",
+        "\x1b",
+        "R255",
+        "P0",
+        ".reuse",
+        "99999999999",
+        "%r1",
+        "<",
+    ];
+    let mut chars: Vec<char> = text.chars().collect();
+    for _ in 0..random.usize(1..60) {
+        let start = random.usize(..=chars.len());
+        let longest = [1, 4, 60][random.usize(..3)];
+        let end = chars.len().min(start + random.usize(..=longest));
+        let new: Vec<_> = match random.u8(..4) {
+            0 => Vec::new(),
+            1 => chars[start..end].repeat(2),
+            _ => BITS[random.usize(..BITS.len())].chars().collect(),
+        };
+        chars.splice(start..end, new);
+    }
+    chars.into_iter().collect()
+}
