@@ -40,6 +40,25 @@ pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
     text.chars().take_while(fits).chain((width > 0).then_some('…')).collect::<String>().into()
 }
 
+/// `text` broken at spaces into lines of at most `width` columns. A longer word is broken where it must be.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let (mut lines, mut line, mut used) = (Vec::new(), String::new(), 0);
+    for word in text.split_inclusive(' ') {
+        let overflows = used + word.trim_end().width() > width && word.width() <= width;
+        for (index, c) in word.chars().enumerate() {
+            let columns = c.width().unwrap_or(0);
+            if used > 0 && ((index == 0 && overflows) || (c != ' ' && used + columns > width)) {
+                lines.push(std::mem::take(&mut line));
+                used = 0;
+            }
+            line.push(c);
+            used += columns;
+        }
+    }
+    lines.push(line);
+    lines
+}
+
 /// The candidate that `typed` most likely meant, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
@@ -88,6 +107,11 @@ mod tests {
         assert_eq!(clip("漢字漢字", 5), "漢字…");
         assert_eq!(clip("abc", 3), "abc");
         assert_eq!(clip("abc", 0), "");
+    }
+
+    #[test]
+    fn wrapping_keeps_words_whole_where_it_can() {
+        assert_eq!(wrap("one two three 漢字漢字漢字", 7), ["one two ", "three ", "漢字漢", "字漢字"]);
     }
 
     #[test]

@@ -17,6 +17,7 @@ mod outcome;
 mod results;
 mod shared;
 mod toolchain;
+mod tui;
 mod tune;
 mod worker;
 
@@ -46,6 +47,8 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
+    tui: tui::Args,
+    #[command(flatten)]
     global: Global,
 }
 
@@ -74,7 +77,8 @@ impl Cli {
     fn run(self) -> Result<Outcome> {
         let global = &self.global;
         match self.command {
-            None => Err(Error::input("name a command")),
+            None => self.tui.run(global),
+            Some(_) if !self.tui.is_empty() => Err(Error::input("the file and its flags go after the command")),
             Some(Command::Build(args)) => args.run(global),
             Some(Command::Diff(args)) => args.run(global),
             Some(Command::Effects(args)) => args.run(global),

@@ -4,14 +4,8 @@ use serde_json::{Value, json};
 
 use super::outcome::Outcome;
 use crate::diagnostic::{Error, Result};
-use crate::options::{Kind, Spec, TABLE};
+use crate::options::{FAMILIES, Kind, Spec, TABLE};
 use crate::report::table::{Table, figure};
-
-const FAMILIES: [(&str, &str); 3] = [
-    ("define.NAME", "A macro. It also overrides the source's own #define or constexpr of that name."),
-    ("param.NAME", "A name for the launch's expressions, and for {NAME} in the kernel's template arguments."),
-    ("raw.nvrtc, raw.nvcc, raw.ptxas", "Flags that have no typed option. Each item is one argument."),
-];
 
 /// List the options, with their types, defaults and flags
 #[derive(clap::Args)]

@@ -56,7 +56,7 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 /// How to open a file.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Opening the file")]
 pub struct Open {
     /// A setting for the base, such as fast_math=on or max_registers=64; `warpdial options` lists them

@@ -10,7 +10,9 @@ mod imports;
 pub mod measure;
 mod templates;
 
+pub mod scheduler;
 pub mod sweep;
+pub mod watch;
 mod workspace;
 
 pub(crate) use crate::parallel;

@@ -44,7 +44,13 @@ impl Watch {
                 changed();
             }
         });
-        Ok(Self { watcher: watcher.map_err(unwatchable)?, known: BTreeSet::new(), targets, folders: BTreeSet::new(), nudge })
+        Ok(Self {
+            watcher: watcher.map_err(unwatchable)?,
+            known: BTreeSet::new(),
+            targets,
+            folders: BTreeSet::new(),
+            nudge,
+        })
     }
 
     /// Adds `paths`, which need not exist. One that has changed since `read_from` counts as changed now.

@@ -22,3 +22,15 @@ pub use value::Value;
 pub const DEFINE: &str = "define.";
 pub const PARAM: &str = "param.";
 pub const RAW: [&str; 3] = ["raw.nvrtc", "raw.nvcc", "raw.ptxas"];
+
+/// Each family, and its help.
+pub const FAMILIES: [(&str, &str); 3] = [
+    ("define.NAME", "A macro. It also overrides the source's own #define or constexpr of that name."),
+    ("param.NAME", "A name for the launch's expressions, and for {NAME} in the kernel's template arguments."),
+    ("raw.nvrtc, raw.nvcc, raw.ptxas", "Flags that have no typed option. Each item is one argument."),
+];
+
+pub fn family_help(key: &str) -> &'static str {
+    let family = |key: &str| key.split('.').next().map(str::to_owned);
+    FAMILIES.iter().find(|(name, _)| family(name) == family(key)).map_or("", |(_, help)| help)
+}

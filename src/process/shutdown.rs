@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::process::Child;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -13,6 +14,7 @@ static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 /// Read while a child starts, and written for good at the end, so that no child slips past the clean-up.
 static STARTING: RwLock<()> = RwLock::new(());
 static INTERRUPT: Mutex<Option<Cancel>> = Mutex::new(None);
+static LENT: AtomicBool = AtomicBool::new(false);
 static LAST_STEPS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -36,6 +38,9 @@ pub fn handle_signals() {
     let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };
     std::thread::spawn(move || {
         for signal in signals.forever() {
+            if LENT.load(Ordering::SeqCst) && matches!(signal, SIGINT | SIGQUIT) {
+                continue;
+            }
             if let Some(cancel) = lock(&INTERRUPT).take().filter(|_| signal == SIGINT) {
                 cancel.cancel();
                 continue;
@@ -49,6 +54,14 @@ pub fn handle_signals() {
 /// Makes the next Ctrl-C set `cancel` instead of ending the program. The one after that ends it.
 pub fn cancel_on_interrupt(cancel: &Cancel) {
     *lock(&INTERRUPT) = Some(cancel.clone());
+}
+
+/// Runs `work` while another program has the terminal, and with it the user's Ctrl-C.
+pub fn ignoring_interrupts<T>(work: impl FnOnce() -> T) -> T {
+    LENT.store(true, Ordering::SeqCst);
+    let result = work();
+    LENT.store(false, Ordering::SeqCst);
+    result
 }
 
 /// Adds a step to [`clean_up`].

@@ -6,6 +6,7 @@ pub mod import;
 pub mod launch;
 mod read;
 mod toolchain;
+mod unsaved;
 
 use std::path::{Path, PathBuf};
 

@@ -32,11 +32,15 @@ impl Project {
         if !file.exists() {
             return Ok(Edits::default());
         }
-        let stored = serde_json::from_slice::<Stored>(&files::read(&file)?).ok().filter(|stored| stored.version <= VERSION);
+        let stored =
+            serde_json::from_slice::<Stored>(&files::read(&file)?).ok().filter(|stored| stored.version <= VERSION);
         stored.map(|stored| stored.edits).ok_or_else(|| {
             let aside = file.with_extension("unread");
             let _ = std::fs::rename(&file, &aside);
-            Error::input(format!("the unsaved variants are damaged or from a newer warpdial; they are in {}", aside.display()))
+            Error::input(format!(
+                "the unsaved variants are damaged or from a newer warpdial; they are in {}",
+                aside.display()
+            ))
         })
     }
 

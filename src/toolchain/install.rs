@@ -21,7 +21,7 @@ pub const DEFAULT: &str = "13.0";
 /// The headers of cuBLAS, cuRAND and their kin.
 pub const LIBRARIES: &str = "libraries";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub done: usize,
     pub total: usize,

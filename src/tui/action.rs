@@ -1,6 +1,7 @@
 //! Everything that a key can do, with its name, default keys and help.
 
 use super::state::Tab;
+use super::{code, sweep};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
@@ -56,6 +57,8 @@ pub enum Action {
     VaryValue,
     HideInert,
     Jump,
+    Code(code::Action),
+    Sweep(sweep::Action),
 }
 
 /// Where a binding holds. The focused pane's bindings come before the global ones.
@@ -88,8 +91,20 @@ impl Scope {
 pub type Row<A> = (A, &'static str, &'static str, &'static str);
 
 pub fn defaults() -> impl Iterator<Item = (Scope, Row<Action>)> {
-    let own = [(Scope::Global, GLOBAL), (Scope::Options, OPTIONS), (Scope::Variants, VARIANTS), (Scope::Lists, LISTS), (Scope::Log, LOG)];
-    own.into_iter().flat_map(|(scope, rows)| rows.iter().map(move |row| (scope, *row)))
+    let own = [
+        (Scope::Global, GLOBAL),
+        (Scope::Options, OPTIONS),
+        (Scope::Variants, VARIANTS),
+        (Scope::Lists, LISTS),
+        (Scope::Log, LOG),
+    ];
+    let code = code::BINDINGS
+        .iter()
+        .map(|&(action, name, keys, help)| (Scope::Code, (Action::Code(action), name, keys, help)));
+    let sweep = sweep::BINDINGS
+        .iter()
+        .map(|&(action, name, keys, help)| (Scope::Sweep, (Action::Sweep(action), name, keys, help)));
+    own.into_iter().flat_map(|(scope, rows)| rows.iter().map(move |row| (scope, *row))).chain(code).chain(sweep)
 }
 
 const GLOBAL: &[Row<Action>] = &[

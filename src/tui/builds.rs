@@ -1,6 +1,7 @@
 //! The compiles that have finished, by their settings. A result is only ever found under the settings that made it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::diagnostic::{Error, Result};
 use crate::engine::Compiled;
@@ -15,6 +16,8 @@ pub struct Good {
     /// Tells this result from every other.
     pub serial: u64,
     pub compiled: Compiled,
+    /// The main file as it was then.
+    pub source: Option<Arc<str>>,
 }
 
 /// What there is to show for some settings.
@@ -53,6 +56,8 @@ pub struct Builds {
     entries: HashMap<Settings, Entry>,
     /// Counts the changes, to files or to the base, that put every result in doubt.
     pub epoch: u64,
+    /// The main file at the latest compile, which the results that were made of it share.
+    pub source: Option<Arc<str>>,
     serial: u64,
 }
 
@@ -79,7 +84,16 @@ impl Builds {
     }
 
     /// Takes a result, and makes room for it among those that are not `shown`.
-    pub fn insert(&mut self, settings: Settings, result: Result<Compiled>, shown: &[Settings]) {
+    pub fn insert(
+        &mut self,
+        settings: Settings,
+        result: Result<Compiled>,
+        source: Option<Arc<str>>,
+        shown: &[Settings],
+    ) {
+        if source != self.source {
+            self.source = source;
+        }
         self.serial += 1;
         let entry = self.entries.entry(settings).or_default();
         (entry.epoch, entry.serial, entry.error) = (self.epoch, self.serial, result.as_ref().err().cloned());
@@ -87,11 +101,16 @@ impl Builds {
             let code = |compiled: &Compiled| (compiled.build.ptx.clone(), compiled.build.cubin.clone());
             let before = entry.good.take().filter(|before| code(&before.compiled) != code(&compiled));
             entry.previous = before.or(entry.previous.take());
-            entry.good = Some(Good { serial: self.serial, compiled });
+            entry.good = Some(Good { serial: self.serial, compiled, source: self.source.clone() });
         }
         while self.entries.len() > MAX_ENTRIES || self.entries.values().map(Entry::bytes).sum::<usize>() > MAX_BYTES {
-            let spare = self.entries.iter().filter(|(settings, entry)| entry.serial != self.serial && !shown.contains(settings));
-            let Some(oldest) = spare.min_by_key(|(_, entry)| entry.serial).map(|(settings, _)| settings.clone()) else { break };
+            let spare = self
+                .entries
+                .iter()
+                .filter(|(settings, entry)| entry.serial != self.serial && !shown.contains(settings));
+            let Some(oldest) = spare.min_by_key(|(_, entry)| entry.serial).map(|(settings, _)| settings.clone()) else {
+                break;
+            };
             self.entries.remove(&oldest);
         }
     }

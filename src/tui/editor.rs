@@ -58,7 +58,8 @@ impl Editor {
             KeyCode::PageUp => self.go(self.row.saturating_sub(PAGE), column),
             KeyCode::PageDown => self.go(self.row + PAGE, column),
             KeyCode::Enter => {
-                let [head, tail]: [String; 2] = [line.value().chars().take(column).collect(), line.value().chars().skip(column).collect()];
+                let [head, tail]: [String; 2] =
+                    [line.value().chars().take(column).collect(), line.value().chars().skip(column).collect()];
                 self.lines.splice(self.row..=self.row, [head.into(), tail.into()]);
                 self.go(self.row + 1, 0);
             }

@@ -42,7 +42,11 @@ impl EffectMap {
                 let own = changed(&key, value.clone());
                 Trial { setting: (key, value), settings: own.over(base), own, change: None }
             };
-            *self = Self { of, trials: effects::candidates(&good.compiled).into_iter().map(trial).collect(), spent: Duration::ZERO };
+            *self = Self {
+                of,
+                trials: effects::candidates(&good.compiled).into_iter().map(trial).collect(),
+                spent: Duration::ZERO,
+            };
         }
         for trial in self.trials.iter_mut().filter(|trial| trial.change.is_none()) {
             let status = builds.status(&trial.settings);
@@ -72,5 +76,20 @@ impl EffectMap {
     /// Trials done, and in all.
     pub fn progress(&self) -> (usize, usize) {
         (self.trials.iter().filter(|trial| trial.change.is_some()).count(), self.trials.len())
+    }
+}
+
+/// `code changes: +2 registers, -43 instructions`.
+pub fn describe(change: &Change) -> String {
+    let figures =
+        [(change.registers, "registers"), (change.spill_bytes, "bytes spilled"), (change.instructions, "instructions")];
+    let grown: Vec<_> =
+        figures.iter().filter_map(|(n, what)| Some(format!("{:+} {what}", n.filter(|&n| n != 0)?))).collect();
+    match change.effect {
+        Effect::None => "nothing changes".into(),
+        Effect::Ptx => "only the PTX changes".into(),
+        Effect::Error => change.error.clone().unwrap_or_default(),
+        Effect::Code if grown.is_empty() => "the code changes".into(),
+        Effect::Code => grown.join(", "),
     }
 }

@@ -69,7 +69,8 @@ impl FromStr for Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let held = HELD.iter().filter(|(_, modifier)| self.held.contains(*modifier)).map(|(name, _)| format!("{name}-"));
+        let held =
+            HELD.iter().filter(|(_, modifier)| self.held.contains(*modifier)).map(|(name, _)| format!("{name}-"));
         let name = match (self.code, NAMED.iter().find(|(_, code)| *code == self.code)) {
             (_, Some((name, _))) => (*name).into(),
             (KeyCode::Char(c), _) => c.to_string(),
@@ -102,7 +103,9 @@ pub struct Keymap {
 impl Keymap {
     /// `changes` gives actions, by name, the keys that replace their defaults. Such a key does nothing else.
     pub fn new(changes: &BTreeMap<String, Vec<String>>) -> Result<Self> {
-        let keys = |list: Vec<&str>| list.into_iter().map(|key| key.parse().map_err(Error::input)).collect::<Result<Vec<Key>>>();
+        let keys = |list: Vec<&str>| {
+            list.into_iter().map(|key| key.parse().map_err(Error::input)).collect::<Result<Vec<Key>>>()
+        };
         let mut bindings = Vec::new();
         for (scope, (action, name, default, help)) in action::defaults() {
             bindings.push(Binding { scope, action, name, help, keys: keys(default.split_whitespace().collect())? });

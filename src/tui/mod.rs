@@ -1,6 +1,29 @@
-//! The terminal UI.
+//! The terminal UI: messages go into `update`, which changes the `state`; `view` draws it; `runtime` does the work.
 
-pub mod code;
-pub mod highlight;
-pub mod sweep;
-pub mod theme;
+mod action;
+mod builds;
+mod code;
+mod config;
+mod cursor;
+mod editor;
+mod effect_map;
+mod gpu;
+mod highlight;
+mod jobs;
+mod keymap;
+mod layout;
+mod message;
+mod options_pane;
+mod overlay;
+mod pages;
+mod run;
+mod runtime;
+mod state;
+mod sweep;
+mod terminal;
+mod theme;
+mod update;
+mod variants;
+mod view;
+
+pub use run::{Start, run};

@@ -25,6 +25,8 @@ pub struct Terminal {
     pub screen: ratatui::Terminal<CrosstermBackend<io::BufWriter<io::Stdout>>>,
     mouse: bool,
     alarm: UnixStream,
+    /// crossterm may hold more events than a hurried look has found, where `poll` cannot see them.
+    look_again: bool,
 }
 
 /// Ends the terminal's wait, from any thread.
@@ -53,8 +55,9 @@ impl Terminal {
         // crossterm must know of a resize before we wake for it, so it registers first.
         event::poll(Duration::from_micros(1))?;
         signal_hook::low_level::pipe::register(libc::SIGWINCH, bell.try_clone()?)?;
-        let screen = ratatui::Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, io::stdout())))?;
-        let mut this = Self { screen, mouse, alarm };
+        let screen =
+            ratatui::Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, io::stdout())))?;
+        let mut this = Self { screen, mouse, alarm, look_again: false };
         this.take()?;
         Ok((this, Waker(bell.into())))
     }
@@ -75,18 +78,23 @@ impl Terminal {
 
     /// Sleeps until there is input or a wake-up, and gives the events that are ready.
     pub fn wait(&mut self) -> io::Result<Vec<Event>> {
-        let mut polled = [libc::STDIN_FILENO, self.alarm.as_raw_fd()].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        let mut polled = [libc::STDIN_FILENO, self.alarm.as_raw_fd()].map(|fd| libc::pollfd {
+            fd,
+            events: libc::POLLIN,
+            revents: 0,
+        });
         // SAFETY: `polled` holds two entries and outlives the call.
-        unsafe { libc::poll(polled.as_mut_ptr(), 2, -1) };
+        let is_quiet = unsafe { libc::poll(polled.as_mut_ptr(), 2, if self.look_again { 20 } else { -1 }) } == 0;
         if polled[0].revents & (libc::POLLHUP | libc::POLLERR | libc::POLLNVAL) != 0 {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
         while self.alarm.read(&mut [0; 256]).is_ok_and(|n| n > 0) {}
         let mut events = Vec::new();
         // With no time at all, crossterm would not look.
-        while event::poll(Duration::from_micros(200))? {
+        while event::poll(Duration::from_micros(if is_quiet { 5000 } else { 100 }))? {
             events.push(event::read()?);
         }
+        self.look_again = !is_quiet && (self.look_again || !events.is_empty());
         Ok(events)
     }
 
@@ -99,7 +107,8 @@ impl Terminal {
 
     /// Runs the user's editor on a line, and comes back.
     pub fn edit(&mut self, file: &Path, line: u32) -> Result<()> {
-        let named = ["VISUAL", "EDITOR"].into_iter().find_map(|name| std::env::var(name).ok().filter(|v| !v.trim().is_empty()));
+        let named =
+            ["VISUAL", "EDITOR"].into_iter().find_map(|name| std::env::var(name).ok().filter(|v| !v.trim().is_empty()));
         let words = shlex::split(named.as_deref().unwrap_or("vi")).unwrap_or_default();
         let (program, own) = words.split_first().ok_or_else(|| Error::input("$EDITOR has an open quote; mend it"))?;
         let place = format!("{}:{line}", file.display());
@@ -122,7 +131,13 @@ impl Terminal {
 
 pub fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(io::stdout(), event::DisableMouseCapture, event::DisableBracketedPaste, terminal::LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            io::stdout(),
+            event::DisableMouseCapture,
+            event::DisableBracketedPaste,
+            terminal::LeaveAlternateScreen,
+            cursor::Show
+        );
         let _ = terminal::disable_raw_mode();
     }
 }

@@ -26,7 +26,10 @@ impl Variants {
         let (changed, added): (Vec<_>, Vec<_>) =
             edits.variants.iter().partition(|edit| variants.rows[1..].iter().any(|row| row.saved_as == edit.saved_as));
         for row in &mut variants.rows {
-            changed.iter().filter(|edit| edit.saved_as == row.saved_as).for_each(|edit| row.variant = edit.variant.clone());
+            changed
+                .iter()
+                .filter(|edit| edit.saved_as == row.saved_as)
+                .for_each(|edit| row.variant = edit.variant.clone());
         }
         // The file may have gained a variant of that name, or lost the one that was edited.
         for Edited { variant, .. } in added {
@@ -43,9 +46,20 @@ impl Variants {
         let differs = |(key, value): &(&str, &Value)| saved.base.get(key) != Some(value);
         Edits {
             base_set: self.base.iter().filter(differs).map(|(key, value)| (key.into(), value.clone())).collect(),
-            base_unset: saved.base.iter().map(|(key, _)| key.into()).filter(|key: &String| self.base.get(key).is_none()).collect(),
+            base_unset: saved
+                .base
+                .iter()
+                .map(|(key, _)| key.into())
+                .filter(|key: &String| self.base.get(key).is_none())
+                .collect(),
             variants: self.rows[1..].iter().filter(|row| !is_saved(row, saved)).cloned().collect(),
-            removed: saved.project.variants.iter().map(|variant| variant.name.clone()).filter(|name| !is_kept(name)).collect(),
+            removed: saved
+                .project
+                .variants
+                .iter()
+                .map(|variant| variant.name.clone())
+                .filter(|name| !is_kept(name))
+                .collect(),
         }
     }
 
@@ -126,13 +140,16 @@ impl Variants {
 }
 
 pub fn is_saved(row: &Edited, saved: &Workspace) -> bool {
-    row.variant.name == BASE || (row.saved_as.as_ref() == Some(&row.variant.name) && saved.project.variants.contains(&row.variant))
+    row.variant.name == BASE
+        || (row.saved_as.as_ref() == Some(&row.variant.name) && saved.project.variants.contains(&row.variant))
 }
 
 #[derive(Default)]
 pub struct History {
     past: Vec<Variants>,
     future: Vec<Variants>,
+    /// Counts undos and redos, which are not themselves steps to record.
+    pub travels: u64,
 }
 
 impl History {
@@ -147,6 +164,7 @@ impl History {
 
     /// Whether there was a step to take.
     pub fn travel(&mut self, back: bool, now: &mut Variants) -> bool {
+        self.travels += 1;
         let (from, to) = if back { (&mut self.past, &mut self.future) } else { (&mut self.future, &mut self.past) };
         from.pop().map(|then| to.push(std::mem::replace(now, then))).is_some()
     }

@@ -8,4 +8,5 @@ mod diff;
 mod effects;
 mod harness;
 mod init;
+mod tui;
 mod tune;

@@ -1,0 +1,67 @@
+//! `warpdial [FILE]`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use include_dir::{Dir, include_dir};
+
+use super::outcome::Outcome;
+use super::shared::{Global, Open};
+use crate::diagnostic::{Error, Result};
+use crate::files;
+use crate::tui::Start;
+
+static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/examples");
+const FIRST_EXAMPLE: &str = "nbody.cu";
+
+#[derive(Default, PartialEq, clap::Args)]
+pub struct Args {
+    /// A .cu, .cuh, .ptx, .ll, .cubin or .warpdial.toml file to open in the TUI [default: a bundled example]
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    file: Option<PathBuf>,
+    /// The variant to start on
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// The GPU to time on, by number or UUID [default: the first]
+    #[arg(long)]
+    gpu: Option<String>,
+    #[command(flatten)]
+    open: Open,
+}
+
+impl Args {
+    /// Whether none of these was given.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn run(self, global: &Global) -> Result<Outcome> {
+        if let Some(word) = self.file.as_ref().filter(|file| !file.exists() && file.extension().is_none()) {
+            let (word, commands) = (word.to_string_lossy(), <super::Cli as clap::CommandFactory>::command());
+            let hint = crate::text::did_you_mean(&word, commands.get_subcommands().map(clap::Command::get_name));
+            return Err(Error::input(format!("`{word}` is neither a file nor a command{hint}")));
+        }
+        if global.json || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+            return Err(Error::input(
+                "the TUI needs a terminal; scripts use `warpdial build FILE` and the other commands",
+            ));
+        }
+        let mut workspace = self.open.workspace(&self.file.map_or_else(example, Ok)?, global)?;
+        files::read(&workspace.input.source)?;
+        let variant = self.variant.map(|name| workspace.project.variant(&name)).transpose()?;
+        super::bench::aim_at(&mut workspace, self.gpu.as_deref())?;
+        let colours = global.colours(&std::io::stdout());
+        crate::tui::run(workspace, Start { variant: variant.map(|variant| variant.name), gpu: self.gpu, colours })?;
+        Ok(Outcome::default())
+    }
+}
+
+/// The examples are real files in the data folder, so that they can be edited. An edited one is left alone.
+fn example() -> Result<PathBuf> {
+    let folder = files::data_folder().join("examples");
+    let _ = std::fs::create_dir_all(&folder);
+    for file in EXAMPLES.files().filter(|file| !folder.join(file.path()).exists()) {
+        files::write_atomically(&folder.join(file.path()), file.contents())?;
+    }
+    Ok(folder.join(FIRST_EXAMPLE))
+}

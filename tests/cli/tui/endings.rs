@@ -1,0 +1,92 @@
+use std::fs;
+
+use super::screen::Screen;
+use crate::harness::Sandbox;
+
+/// Takes NVRTC far longer than any of these tests waits.
+const SLOW: &str = "constexpr long spin(int n) { return n < 2 ? 1 : spin(n - 1) + spin(n - 2); }\n\
+    template <int N> __device__ float f(float x) { return f<N - 1>(x + 1) * f<N - 1>(x * x); }\n\
+    template <> __device__ float f<0>(float x) { return sinf(x); }\n\
+    #ifndef QUICK\n__global__ void k(float* x) { _Pragma(\"unroll\") for (int i = 0; i < 3000; ++i) x[i] = f<4>(x[i + 1]); }\n\
+    #else\n__global__ void k(float* x) { x[0] = 1; }\n#endif\n";
+
+/// The processes that work in the sandbox's folders, but for `but`.
+fn children(sandbox: &Sandbox, but: u32) -> Vec<i32> {
+    let home = sandbox.path("..").canonicalize().unwrap();
+    let ours = |id: &i32| {
+        *id as u32 != but && fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|cwd| cwd.starts_with(&home))
+    };
+    fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .filter(ours)
+        .collect()
+}
+
+fn busy(sandbox: &Sandbox, arguments: &str) -> Screen {
+    let screen = sandbox.write("slow.cu", SLOW).tui(&format!("slow.cu --arch sm_90 {arguments}"));
+    screen.until("a compiler to run", |screen| children(sandbox, screen.id()).iter().any(is_compiler));
+    screen
+}
+
+fn is_compiler(id: &i32) -> bool {
+    let line = fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default();
+    line.contains("__worker\0compile") || line.contains("cicc\0")
+}
+
+#[test]
+fn a_quit_or_a_signal_leaves_no_child_no_file_and_a_sane_terminal() {
+    for (front_end, signal) in
+        [("nvrtc", None), ("nvcc", Some(libc::SIGTERM)), ("nvrtc", Some(libc::SIGINT)), ("nvcc", Some(libc::SIGHUP))]
+    {
+        let sandbox = Sandbox::new();
+        let mut screen = busy(&sandbox, &format!("-s front_end={front_end}"));
+        match signal {
+            Some(signal) => screen.signal(signal).ends(),
+            None => screen.press("q").ends(),
+        };
+        screen.until("the children to end", |_| children(&sandbox, 0).is_empty());
+        assert_eq!(fs::read_dir(sandbox.path("../tmp")).unwrap().count(), 0, "{front_end} {signal:?}");
+    }
+}
+
+#[test]
+fn a_worker_dies_with_a_parent_that_is_killed_outright() {
+    let sandbox = Sandbox::new();
+    busy(&sandbox, "").signal(libc::SIGKILL).until("the children to end", |_| children(&sandbox, 0).is_empty());
+}
+
+#[test]
+fn a_stale_compile_is_killed_and_so_may_any_worker_be() {
+    let sandbox = Sandbox::new();
+    let mut screen = busy(&sandbox, "-s front_end=nvrtc");
+    let workers = |screen: &Screen| children(&sandbox, screen.id()).into_iter().filter(is_compiler).collect::<Vec<_>>();
+    let first = workers(&screen);
+    sandbox.write("slow.cu", format!("{SLOW}// saved\n"));
+    screen.until("the stale worker to be replaced", |screen| {
+        workers(screen).first().is_some_and(|id| !first.contains(id))
+    });
+    // SAFETY: sends a signal to a process that this test's own child started.
+    unsafe { libc::kill(workers(&screen)[0], libc::SIGKILL) };
+    screen.sees("ended without an answer").press("s-DQUICK\r").sees("› k");
+}
+
+#[test]
+fn it_suspends_and_resumes() {
+    let sandbox = Sandbox::new();
+    // Only a job under a shell with job control can be stopped from the terminal.
+    let mut command = sandbox.tui_command("saxpy.cu");
+    command
+        .get_argv_mut()
+        .splice(..0, ["bash", "-c", "set -m; \"$0\" \"$1\"; echo suspended; read; fg"].map(Into::into));
+    let mut screen = Screen::start(command, 100, 30);
+    screen.sees("› saxpy").press("\x1a").sees("suspended").sees_no("Variants").press("\r").sees("Variants");
+    assert!(screen.press(" ").sees("v1*").press("q").ends().success());
+}
+
+#[test]
+fn a_pipe_is_no_terminal_and_a_mistyped_command_is_no_file() {
+    let sandbox = Sandbox::new();
+    sandbox.run("saxpy.cu").exits(2).says("needs a terminal");
+    sandbox.run("biuld").exits(2).says("did you mean `build`");
+}

@@ -1,0 +1,7 @@
+//! The TUI, driven through a pseudo-terminal.
+
+mod editing;
+mod endings;
+mod feel;
+mod screen;
+mod the_loop;
