@@ -47,6 +47,7 @@ impl Args {
             ));
         }
         let mut workspace = self.open.workspace(&self.file.map_or_else(example, Ok)?, global)?;
+        workspace.opening.keep_headers = true;
         files::read(&workspace.input.source)?;
         let variant = self.variant.map(|name| workspace.project.variant(&name)).transpose()?;
         super::bench::aim_at(&mut workspace, self.gpu.as_deref())?;

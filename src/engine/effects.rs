@@ -107,8 +107,7 @@ impl Workspace {
     ) -> Result<EffectMap> {
         let start = self.compile(own, cancel)?;
         // These are compiled once, and must not push out the headers that are kept for the variants on screen.
-        let mut once = self.clone();
-        once.opening.keep_headers = false;
+        let once = self.without_kept_headers();
         let (candidates, kernels, started) = (candidates(&start), start.kernels(), Instant::now());
         let done = std::sync::atomic::AtomicUsize::new(0);
         let tried = parallel::map(&candidates, self.machine.jobs, |(key, value)| {

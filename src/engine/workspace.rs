@@ -162,6 +162,11 @@ impl Workspace {
         Ok(compiled)
     }
 
+    /// For many compiles with other options each, which could share no work on the headers.
+    pub fn without_kept_headers(&self) -> Self {
+        Self { opening: Opening { keep_headers: false, ..self.opening.clone() }, ..self.clone() }
+    }
+
     /// [`Self::compile`] for each, on all cores.
     pub fn compile_all(&self, own: &[Settings], cancel: &Cancel) -> Vec<Result<Compiled>> {
         parallel::map(own, self.machine.jobs, |own| self.compile(own, cancel))

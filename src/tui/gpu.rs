@@ -1,5 +1,6 @@
 //! The TUI's side of the GPU: live readings, and one thread that benchmarks and tunes with a warm process.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,14 +73,17 @@ pub enum News {
     Timed(Result<Timings>),
     Swept(sweep::Event),
     SweepEnded(Result<Sweep>),
+    /// The one that was saved last for this source.
+    LastSweep(Result<Sweep>),
 }
 
-pub fn start(wanted: Option<String>, post: Post) -> Sender<Order> {
+pub fn start(wanted: Option<String>, source: PathBuf, post: Post) -> Sender<Order> {
     let (orders, list) = crossbeam_channel::unbounded::<Order>();
     let tell = move |news: News| post.send(Msg::Gpu(news.into()));
     let (choice, report) = (wanted.clone(), tell.clone());
     std::thread::spawn(move || keep_reading(choice.as_deref(), &report));
     std::thread::spawn(move || {
+        sweep::saved::list(Some(&source)).iter().take(1).for_each(|path| tell(News::LastSweep(Sweep::read(path))));
         let mut session = None;
         for order in list {
             let mut warm = || match session.take() {
@@ -94,17 +98,10 @@ pub fn start(wanted: Option<String>, post: Post) -> Sender<Order> {
                 }
                 Work::Sweep { axes, run } => {
                     let swept = run.then(&mut warm).transpose().and_then(|warm| {
-                        let job = sweep::Job::new(
-                            &order.workspace,
-                            axes.clone(),
-                            sweep::Options { method, ..Default::default() },
-                        );
                         let warm = warm.map(|warm| session.insert(warm));
-                        job?.run(warm, &order.cancel, &|event| tell(News::Swept(event)))
+                        sweep(&order, axes, warm, method, &tell)
                     });
-                    let unsaved = swept.as_ref().ok().and_then(|sweep| sweep.save().err());
                     tell(News::SweepEnded(swept));
-                    unsaved.into_iter().for_each(|error| tell(News::SweepEnded(Err(error))));
                 }
             }
         }
@@ -124,6 +121,20 @@ fn bench(
     let comparison = measure::time(&entrants, session, method, &mut progress, &order.cancel)?;
     let subjects = entrants.iter().map(|entrant| subject(&entrant.variant.settings, &entrant.candidate)).collect();
     Ok(Timings { comparison, subjects })
+}
+
+fn sweep(
+    order: &Order,
+    axes: &[Dimension],
+    session: Option<&mut Session>,
+    method: Method,
+    tell: &(impl Fn(News) + Sync),
+) -> Result<Sweep> {
+    let workspace = order.workspace.without_kept_headers();
+    let job = sweep::Job::new(&workspace, axes.into(), sweep::Options { method, ..Default::default() })?;
+    let mut sweep = job.run(session, &order.cancel, &|event| tell(News::Swept(event)))?;
+    crate::report::sweep::keep(&mut sweep, &workspace, true, &order.cancel);
+    Ok(sweep)
 }
 
 fn keep_reading(wanted: Option<&str>, tell: &impl Fn(News)) {

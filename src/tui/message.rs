@@ -9,7 +9,9 @@ use crossterm::event::Event;
 use super::code::Comparison;
 use super::jobs::Pair;
 use super::state::Progress;
+use crate::cxx::KernelTemplate;
 use crate::diagnostic::{Error, Result};
+use crate::engine::sweep::Sweep;
 use crate::engine::{Compiled, Workspace};
 use crate::options::{Settings, Value};
 use crate::project::Edits;
@@ -39,6 +41,9 @@ pub enum Msg {
     Exported(Result<Export>),
     Drafted(Result<String>),
     Gpu(Box<super::gpu::News>),
+    /// What the source defines that can be varied or instantiated.
+    Scanned(Settings, Vec<KernelTemplate>),
+    Said(String),
     Failed(Error),
     Redraw,
 }
@@ -56,6 +61,8 @@ pub enum Effect {
     },
     KeepUnsaved(Edits),
     Install,
+    /// Write a sweep's results to a file.
+    Report(Box<Sweep>, PathBuf),
     Export(Arc<Workspace>, Box<Compiled>, Format),
     /// Draft the project file, with a launch for this kernel.
     Draft(Arc<Workspace>, Box<Compiled>),

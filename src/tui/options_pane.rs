@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cursor::Cursor;
 use super::state::State;
+use crate::cxx::KernelTemplate;
 use crate::engine::effects::Effect;
+use crate::engine::sweep::Dimension;
 use crate::options::{self, DEFINE, Group, Kind, PARAM, RAW, Settings, TABLE, Value};
 
 pub struct OptionsPane {
@@ -13,9 +15,10 @@ pub struct OptionsPane {
     pub cursor: Cursor,
     pub hide_inert: bool,
     /// The options that are marked for tuning, with their values.
-    pub axes: BTreeMap<String, Vec<Value>>,
+    pub axes: BTreeMap<String, Dimension>,
     /// The integer macros and constants that the source defines itself.
     pub own_defines: Settings,
+    pub templates: Vec<KernelTemplate>,
     /// The installed releases.
     pub toolchains: Vec<Value>,
 }
@@ -28,6 +31,7 @@ impl Default for OptionsPane {
             hide_inert: false,
             axes: BTreeMap::new(),
             own_defines: Settings::default(),
+            templates: vec![],
             toolchains: vec![],
         }
     }
@@ -120,6 +124,14 @@ impl State {
                 values
             }
         }
+    }
+
+    /// The values that `key` is tuned over, or would be, as they are typed.
+    pub fn axis_text(&self, key: &str) -> String {
+        let word = |value: &Option<Value>| value.as_ref().map_or("unset".into(), Value::to_string);
+        let offered = || self.option_values(key).into_iter().map(Some).collect();
+        let values: Vec<_> = self.options.axes.get(key).map_or_else(offered, |axis| axis.values.clone());
+        values.iter().map(word).collect::<Vec<_>>().join(",")
     }
 
     /// The value one step away. `Some(None)` unsets an option that has no default; with `wrap` the end leads to the start.

@@ -33,6 +33,7 @@ pub enum Question {
     Instance,
     Search,
     Filter,
+    ResultsFile,
 }
 
 impl Question {
@@ -44,7 +45,8 @@ impl Question {
             Self::Name => "Name:".into(),
             Self::Instance => "Kernel, with its template arguments:".into(),
             Self::Search => "Search:".into(),
-            Self::Filter => "Filter:".into(),
+            Self::Filter => "Filter, as in TM=8 regs<128 !wrong:".into(),
+            Self::ResultsFile => "Write to (.html, .md, .csv or .json):".into(),
         }
     }
 }

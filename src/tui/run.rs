@@ -45,7 +45,7 @@ fn run_on(mut terminal: Terminal, waker: Waker, mut state: State, gpu: Option<St
     draw(&mut terminal, &mut state)?;
     let mut runtime = Runtime::start(&state.saved, gpu, move || waker.wake());
     runtime.align(&state);
-    state.viewer.show_source(&state.workspace.input.source, None);
+    state.viewer.show_source(&state.workspace.project.source, None);
     let result = (|| loop {
         let input = terminal.wait()?.into_iter().map(Msg::Input);
         for message in input.chain(runtime.inbox.try_iter()).collect::<Vec<_>>() {

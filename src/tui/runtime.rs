@@ -14,12 +14,12 @@ use crate::diagnostic::{Error, Result};
 use crate::engine::scheduler::Scheduler;
 use crate::engine::watch::Watch;
 use crate::engine::{Machine, Workspace, parallel};
-use crate::files;
-use crate::options::Value;
+use crate::options::{DEFINE, Settings, Value};
 use crate::process::Cancel;
 use crate::project::{Edits, Project};
 use crate::report::export::export;
 use crate::toolchain::install;
+use crate::{cxx, files};
 
 /// SASS that is in the cache comes sooner than this, and then a comparison without it would only flicker.
 const SASS_PATIENCE: Duration = Duration::from_millis(25);
@@ -63,7 +63,7 @@ impl Runtime {
         let post = Post(sender, Arc::new(wake));
         let this = Self {
             inbox,
-            gpu: super::gpu::start(gpu, post.clone()),
+            gpu: super::gpu::start(gpu, saved.input.source.clone(), post.clone()),
             post,
             errands,
             tracked: saved.clone(),
@@ -98,6 +98,11 @@ impl Runtime {
         let (post, errands) = (&self.post, &self.errands);
         self.scheduler.align(&state.wanted(), state.workspace.machine.jobs, |job, cancel| {
             let (workspace, post, errands) = (state.workspace.clone(), post.clone(), errands.clone());
+            let is_trial = |own: &Settings| state.variants.rows.iter().all(|row| row.variant.settings != *own);
+            let workspace = match job {
+                Job::Compile { own, .. } if is_trial(own) => Arc::new(workspace.without_kept_headers()),
+                _ => workspace,
+            };
             match job.clone() {
                 Job::Compile { epoch, own } => std::thread::spawn(move || {
                     let (began, started) = (SystemTime::now(), Instant::now());
@@ -123,13 +128,17 @@ impl Runtime {
             Effect::KeepUnsaved(edits) => Errand::KeepUnsaved(edits),
             Effect::Gpu(order) => return drop(self.gpu.send(order)),
             Effect::Draft(workspace, compiled) => {
-                return self.spawn(move |post| {
-                    post.send(Msg::Drafted(Err(Error::input(format!("{:?}{:?}", workspace.kernel, compiled.wanted)))))
-                });
+                return self.spawn(move |post| post.send(Msg::Drafted(workspace.draft(&compiled))));
             }
             Effect::Export(workspace, compiled, format) => {
                 return self.spawn(move |post| {
                     post.send(Msg::Exported(export(&workspace, &compiled, format, &Cancel::default())))
+                });
+            }
+            Effect::Report(sweep, path) => {
+                return self.spawn(move |post| {
+                    let written = crate::report::sweep::export(&sweep, &path);
+                    post.send(written.map_or_else(Msg::Failed, |()| Msg::Said(format!("wrote {}", path.display()))));
                 });
             }
             Effect::Install => {
@@ -184,26 +193,44 @@ fn compare(machine: &Machine, pair: Pair, sides: Vec<(Side, Arc<Build>)>, cancel
 fn run_errands(mut saved: Arc<Workspace>, list: &Receiver<Errand>, errands: Sender<Errand>, post: &Post) {
     let fail = |error: Error| post.send(Msg::Failed(error));
     let mut watch = Watch::new(move || drop(errands.send(Errand::Reload))).map_err(fail).ok();
+    let mut is_scanned = false;
     for errand in std::iter::once(Errand::Cover(SystemTime::now())).chain(list) {
         match errand {
             Errand::Track(now) => saved = now,
             Errand::Reload => {
+                is_scanned = false;
                 watch.iter_mut().for_each(Watch::forget);
                 post.send(Msg::Changed(reopen(&saved, false)));
             }
             Errand::Write(read, text, with_variants) => {
-                let saved = read.project.replace(&text).and_then(|()| reopen(&read, with_variants));
+                // What the user has typed here needs no consent of theirs.
+                let own = || Project::parse(&read.project.file, text.clone()).map(|project| project.consent());
+                let written = read.project.replace(&text).and_then(|()| own());
+                written.iter().filter(|own| !own.wishes.is_empty()).for_each(|own| own.grant().unwrap_or_else(fail));
+                let saved = written.and_then(|_| reopen(&read, with_variants));
                 post.send(Msg::Written { saved, with_variants });
             }
             Errand::KeepUnsaved(edits) => saved.project.keep_unsaved(&edits).unwrap_or_else(fail),
             Errand::Cover(since) => {
                 let own = [saved.project.file.clone(), saved.input.source.clone()];
-                let paths = saved.machine.compiler.consulted().into_iter().chain(own);
+                let consulted = saved.machine.compiler.consulted();
+                if !consulted.is_empty() && !std::mem::replace(&mut is_scanned, true) {
+                    post.send(scan(&saved));
+                }
+                let paths = consulted.into_iter().chain(own);
                 watch.as_mut().map_or(Ok(()), |watch| watch.cover(paths, since)).unwrap_or_else(fail);
             }
             Errand::Flush(done) => drop(done.send(())),
         }
     }
+}
+
+fn scan(workspace: &Workspace) -> Msg {
+    let text = files::read_text(&workspace.project.source).ok().filter(|_| workspace.input.language == Language::Cuda);
+    let defines = cxx::tunables(&text.unwrap_or_default())
+        .into_iter()
+        .map(|own| (format!("{DEFINE}{}", own.name), own.value.into()));
+    Msg::Scanned(defines.collect(), workspace.kernel_templates().into_iter().map(|(_, template)| template).collect())
 }
 
 /// The workspace of the project file as it is now. Once the base has been saved, the file speaks for it.

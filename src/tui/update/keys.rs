@@ -1,6 +1,7 @@
 //! From a key to an action, and the actions that only move about.
 
 use crate::tui::action::{Action, Move};
+use crate::tui::code;
 use crate::tui::cursor::Cursor;
 use crate::tui::keymap::Key;
 use crate::tui::layout::{Areas, inside};
@@ -8,7 +9,6 @@ use crate::tui::message::Effect;
 use crate::tui::overlay::{Overlay, Question};
 use crate::tui::state::{Pane, State, Tab};
 use crate::tui::theme::Theme;
-use crate::tui::{code, sweep};
 
 impl State {
     pub(super) fn press(&mut self, key: Key) -> Option<Effect> {
@@ -67,8 +67,7 @@ impl State {
             Action::Code(action) => self.code_action(action),
             Action::Bench | Action::Tune => return self.measure(action == Action::Tune),
             Action::SwitchL2 => self.switch_l2(),
-            Action::Sweep(sweep::Action::Filter) => self.ask(Question::Filter, ""),
-            Action::Sweep(action) => drop(self.sweep.act(action, inside(Areas::of(self).tabs))),
+            Action::Sweep(action) => self.sweep_action(action),
             _ => return self.edit(action),
         }
         None
@@ -120,7 +119,7 @@ impl State {
             (self.focus == Pane::Tabs).then(|| self.tab.code().map_or_else(|| self.log_place(), in_code)).flatten();
         let error = || self.first_error().and_then(|error| Some((error.path()?, error.line)));
         let place = pointed.or_else(error).or_else(|| in_code(code::Tab::Source)).filter(|(file, _)| file.is_file());
-        let (file, line) = place.unwrap_or((self.workspace.input.source.clone(), None));
+        let (file, line) = place.unwrap_or((self.workspace.project.source.clone(), None));
         Some(Effect::Edit(file, line.unwrap_or(1)))
     }
 }

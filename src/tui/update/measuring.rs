@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use crate::bench::{Mode, Outcome};
 use crate::diagnostic::{Error, Result};
-use crate::engine::sweep::Dimension;
 use crate::engine::{Compiled, Workspace};
 use crate::process::Cancel;
-use crate::project::Axis;
 use crate::tui::action::Action;
 use crate::tui::gpu::{self, News, Order, Running, Work};
 use crate::tui::message::Effect;
@@ -85,8 +83,6 @@ impl State {
     }
 
     fn tune(&mut self) -> Option<Effect> {
-        let axis =
-            |(key, values): (&String, &Vec<_>)| Dimension::from(Axis { key: key.clone(), values: values.clone() });
         let lack = match (&self.gpu.device, &self.workspace.project.launch) {
             (Some(Err(_)), _) => Some("there is no GPU".to_owned()),
             (_, None) => Some(format!("there is no launch, which {} drafts", self.key(Action::Bench))),
@@ -96,7 +92,7 @@ impl State {
             self.say(format!("ranking by registers, spills and occupancy, since {lack}"));
         }
         (self.tab, self.focus) = (Tab::Tune, Pane::Tabs);
-        Some(self.order(Work::Sweep { axes: self.options.axes.iter().map(axis).collect(), run: lack.is_none() }))
+        Some(self.order(Work::Sweep { axes: self.options.axes.values().cloned().collect(), run: lack.is_none() }))
     }
 
     fn order(&mut self, work: Work) -> Effect {
@@ -129,9 +125,13 @@ impl State {
                 self.announce_timing();
             }
             News::Swept(event) => self.sweep.take(event),
-            News::SweepEnded(Ok(sweep)) => self.sweep.set(sweep),
-            News::Timed(Err(error)) | News::SweepEnded(Err(error)) if error.is_cancelled() => self.say("stopped"),
-            News::Timed(Err(error)) | News::SweepEnded(Err(error)) => self.complain(&error),
+            News::SweepEnded(ended) => self.sweep.finish(ended),
+            News::LastSweep(sweep) if self.sweep.sweep().is_none() && self.gpu.running.is_none() => {
+                self.sweep.finish(sweep)
+            }
+            News::LastSweep(_) => {}
+            News::Timed(Err(error)) if error.is_cancelled() => self.say("stopped"),
+            News::Timed(Err(error)) => self.complain(&error),
         }
     }
 

@@ -6,6 +6,7 @@ mod mouse;
 mod overlays;
 mod pickers;
 mod settings;
+mod sweeping;
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use ratatui::layout::Rect;
 use super::action::Action;
 use super::layout::{self, Areas, inside};
 use super::message::{Effect, Msg};
-use super::overlay::Overlay;
+use super::overlay::{Overlay, Question};
 use super::state::{State, Tab};
 use super::variants::Variants;
 use crate::diagnostic::{Error, Result};
@@ -56,7 +57,7 @@ impl State {
             Msg::Changed(saved) => {
                 self.builds.outdate();
                 self.comparisons.clear();
-                self.viewer.show_source(&self.workspace.input.source, None);
+                self.viewer.show_source(&self.workspace.project.source, None);
                 self.reopen(saved, false);
             }
             Msg::Written { saved: Err(error), .. }
@@ -72,6 +73,10 @@ impl State {
                     return self.act(Action::Bench);
                 }
             }
+            Msg::Scanned(defines, templates) => {
+                (self.options.own_defines, self.options.templates) = (defines, templates)
+            }
+            Msg::Said(message) => self.say(message),
             Msg::Toolchains(releases) => self.options.toolchains = releases,
             Msg::Installing(progress) => {
                 if let Some(Overlay::Install(shown)) = &mut self.overlay {
@@ -132,6 +137,13 @@ impl State {
         let code = error.first().and_then(|first| first.code.as_deref());
         if self.overlay.is_none() && code == Some(Toolchains::NONE_FOUND) {
             self.overlay = Some(Overlay::Install(None));
+        } else if self.overlay.is_none() && code == Some(crate::engine::TEMPLATE) {
+            self.options.templates =
+                self.workspace.kernel_templates().into_iter().map(|(_, template)| template).collect();
+            match &self.options.templates[..] {
+                [only] => self.ask(Question::Instance, &format!("{}<", only.name)),
+                _ => self.open_kernels(),
+            }
         } else if self.shown.is_none() && self.tab == Tab::Summary && code != Some(Toolchains::NONE_FOUND) {
             self.tab = Tab::Log;
         }

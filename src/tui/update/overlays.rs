@@ -6,7 +6,8 @@ use crossterm::event::KeyCode;
 use tui_input::InputRequest;
 
 use crate::diagnostic::{Error, Result};
-use crate::options::{self, Value};
+use crate::engine::sweep::Dimension;
+use crate::options;
 use crate::project::Project;
 use crate::tui::action::{Action, Move, Scope};
 use crate::tui::code;
@@ -49,7 +50,7 @@ impl State {
             Overlay::Picker(picker) => picker_key(picker, key),
             Overlay::Prompt(question, input) if key.code == KeyCode::Enter => {
                 match self.answer(question, input.value().trim()) {
-                    Ok(()) => return None,
+                    Ok(effect) => return effect,
                     Err(error) => self.complain(&error),
                 }
             }
@@ -84,9 +85,8 @@ impl State {
     /// Pasted text is never taken for keys. With nothing open, it is offered as a setting or an nvcc line.
     pub(super) fn paste(&mut self, text: &str) {
         let one_line = text.replace("\\\r", " ").replace("\\\n", " ").replace(char::is_control, " ");
-        let type_into = |input: &mut tui_input::Input| {
-            one_line.chars().for_each(|c| drop(input.handle(InputRequest::InsertChar(c))))
-        };
+        let type_into =
+            |input: &mut tui_input::Input| one_line.chars().for_each(|c| _ = input.handle(InputRequest::InsertChar(c)));
         match &mut self.overlay {
             None => self.ask(Question::Setting, one_line.trim()),
             Some(Overlay::Prompt(_, input)) => type_into(input),
@@ -105,9 +105,10 @@ impl State {
     }
 
     /// An error leaves the prompt open, with what was typed.
-    pub(super) fn answer(&mut self, question: &Question, typed: &str) -> Result<()> {
+    pub(super) fn answer(&mut self, question: &Question, typed: &str) -> Result<Option<Effect>> {
         match question {
             Question::Setting if typed.is_empty() => {}
+            Question::Setting if is_command_line(typed) => self.import(typed)?,
             Question::Setting => {
                 let (key, value) = options::assignment(typed)?;
                 self.set(&key, Some(value))?;
@@ -118,8 +119,8 @@ impl State {
             }
             Question::Axis(key) if typed.is_empty() => drop(self.options.axes.remove(key)),
             Question::Axis(key) => {
-                let values = typed.split(',').map(|value| Ok(options::setting(key, &Value::from(value.trim()))?.1));
-                self.options.axes.insert(key.clone(), values.collect::<Result<_>>()?);
+                let axis = Dimension::parse(&format!("{key}={typed}"), &self.variants.base)?;
+                self.options.axes.insert(key.clone(), axis);
             }
             Question::Name => self.variants.rename(typed).map_err(Error::input)?,
             Question::Instance => {
@@ -133,8 +134,11 @@ impl State {
                 }
             }
             Question::Filter => self.sweep.filter(typed),
+            Question::ResultsFile => {
+                return Ok(self.sweep.sweep().map(|sweep| Effect::Report(sweep.clone().into(), typed.into())));
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Opens the project file at its launch. With a `draft` of that file, saving it starts the benchmark.
@@ -162,4 +166,14 @@ pub(super) fn picker_key(picker: &mut Picker, key: Key) {
         }
     };
     picker.cursor.at = Cursor::moved(picker.cursor.at, step, picker.count(), 10);
+}
+
+/// Whether `typed` is nvcc with its flags, or several flags, rather than one setting.
+fn is_command_line(typed: &str) -> bool {
+    let mut words = typed.split_whitespace();
+    let first = words.next().unwrap_or_default();
+    let is_flag = |word: &str| word.starts_with('-');
+    (first.ends_with("nvcc") && !first.contains('='))
+        || first.starts_with("-I")
+        || (is_flag(first) && words.any(is_flag))
 }

@@ -64,7 +64,12 @@ impl State {
             detail: "template: change its arguments".into(),
             choice: Choice::Template(name.clone()),
         });
-        kernels.chain(again).collect()
+        let templates = self.options.templates.iter().map(|template| Item {
+            label: template.to_string(),
+            detail: "template: give its arguments".into(),
+            choice: Choice::Template(format!("{}<", template.name)),
+        });
+        kernels.chain(again).chain(templates).collect()
     }
 
     pub(super) fn open_kernels(&mut self) {
@@ -115,7 +120,7 @@ impl State {
         let Some(item) = chosen else {
             let question =
                 if typed.contains('<') && !typed.contains('=') { Question::Instance } else { Question::Setting };
-            return self.answer(&question, typed).map(|()| None);
+            return self.answer(&question, typed);
         };
         match item.choice.clone() {
             Choice::Do(action) => {

@@ -1,7 +1,11 @@
 //! The actions that change settings and variants.
 
+use std::sync::Arc;
+
 use crate::diagnostic::{Error, Result};
 use crate::options::{self, Kind, Settings, Value};
+use crate::project::Axis;
+use crate::project::import::Imported;
 use crate::tui::action::Action;
 use crate::tui::message::Effect;
 use crate::tui::overlay::Question;
@@ -62,17 +66,16 @@ impl State {
             Action::HideInert => self.options.hide_inert = !self.options.hide_inert,
             Action::Vary if self.options.axes.remove(&key).is_some() => {}
             Action::Vary if self.option_values(&key).len() > 1 && key != "arch" => {
-                self.options.axes.insert(key.clone(), self.option_values(&key));
+                self.options
+                    .axes
+                    .insert(key.clone(), Axis { key: key.clone(), values: self.option_values(&key) }.into());
                 self.say(format!(
                     "{key} will be tuned; {} changes its values, {} starts",
                     self.key(Action::VaryValue),
                     self.key(Action::Tune)
                 ));
             }
-            Action::Vary | Action::VaryValue => {
-                let values = self.options.axes.get(&key).cloned().unwrap_or_else(|| self.option_values(&key));
-                self.ask(Question::Axis(key), &values.iter().map(Value::to_string).collect::<Vec<_>>().join(","));
-            }
+            Action::Vary | Action::VaryValue => self.ask(Question::Axis(key.clone()), &self.axis_text(&key)),
             _ => {}
         }
         None
@@ -87,9 +90,7 @@ impl State {
     /// Sets or unsets an option of the selected variant. What the table refuses is refused here, before any compile.
     pub(super) fn set(&mut self, key: &str, value: Option<Value>) -> Result<()> {
         self.options.key = key.into();
-        // A base that does not compile is nothing to compare with, so it is the one to mend.
-        let base = self.status(0);
-        if self.variants.b == 0 && base.good.is_none() && base.error.is_some() {
+        if self.is_mending_base() {
             match value {
                 Some(value) => self.variants.base.set(key, value),
                 None => drop(self.variants.base.remove(key)),
@@ -107,6 +108,35 @@ impl State {
             return Err(Error::input(why));
         }
         self.variants.assign(own);
+        Ok(())
+    }
+
+    /// A base that has never compiled is nothing to compare with, so changes go to it and not to a new variant.
+    fn is_mending_base(&self) -> bool {
+        let base = self.status(0);
+        self.variants.b == 0 && base.good.is_none() && base.error.is_some()
+    }
+
+    /// Gives the selected variant the settings of an nvcc line, and all variants its include folders.
+    pub(super) fn import(&mut self, line: &str) -> Result<()> {
+        let imported = Imported::from_line(line, &std::env::current_dir().unwrap_or_default())?;
+        let gpu = self.gpu.device.as_ref().and_then(|device| Some(device.as_ref().ok()?.arch));
+        let target = imported.target(gpu).map(|arch| ("arch".to_owned(), Value::Text(arch.to_string())));
+        let settings = Settings::from_iter(target).over(&imported.settings);
+        match self.is_mending_base() {
+            true => self.variants.base = settings.over(&self.variants.base),
+            false => self
+                .variants
+                .assign(settings.over(&self.variants.selected().settings).differing_from(&self.variants.base)),
+        }
+        if !imported.include.is_empty() {
+            for workspace in [&mut self.saved, &mut self.workspace].map(Arc::make_mut) {
+                workspace.opening.include.splice(..0, imported.include.clone());
+                Arc::make_mut(&mut workspace.input).include.splice(..0, imported.include.clone());
+            }
+            self.builds.outdate();
+            self.say("its include folders hold until you quit; `include` in the project file keeps them");
+        }
         Ok(())
     }
 

@@ -18,7 +18,7 @@ pub fn draw(state: &State, frame: &mut Frame, area: Rect) {
     let mut left = vec![span(
         theme,
         Role::Title,
-        format!(" {}", text::clip(&files::name(&state.workspace.input.source), width / 4)),
+        format!(" {}", text::clip(&files::name(&state.workspace.project.source), width / 4)),
     )];
     if let Some(kernel) = good.and_then(|good| state.kernel(good)) {
         let name = names::unqualified(kernel.short_name());

@@ -5,6 +5,7 @@ mod header;
 mod options;
 mod overlay;
 mod tabs;
+mod timing;
 mod variants;
 
 use ratatui::Frame;

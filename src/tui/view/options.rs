@@ -127,14 +127,13 @@ fn explain(state: &State, settings: &Settings, frame: &mut Frame, mut area: Rect
         settings.implied(key).map(|(by, value)| span(theme, Role::Note, format!("{by} makes it {value}.")).into()),
     );
     lines.push(outcomes(state, key).into());
-    lines.extend(state.options.axes.get(key).map(|values| {
-        span(
-            theme,
-            Role::SideB,
-            format!("~ Tuned over {}", values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")),
-        )
-        .into()
-    }));
+    lines.extend(
+        state
+            .options
+            .axes
+            .get(key)
+            .map(|_| span(theme, Role::SideB, format!("~ Tuned over {}", state.axis_text(key))).into()),
+    );
     lines.extend(spec.map(|spec| span(theme, Role::Dim, spec.remarks().join(" ")).into()));
     lines.retain(|line| line.width() > 0);
     frame.render_widget(Paragraph::new(lines).wrap(Wrap { trim: true }), area);

@@ -9,7 +9,7 @@ use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native
 use crate::harness::{Sandbox, binary};
 
 /// Only so that a failing test ends.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const DOWN: &str = "\x1b[B";
 pub const RIGHT: &str = "\x1b[C";
@@ -51,7 +51,7 @@ impl Screen {
     pub fn start(command: CommandBuilder, cols: u16, rows: u16) -> Self {
         let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let child = pty.slave.spawn_command(command).unwrap();
-        let seen = Arc::new(Mutex::new(Seen { parser: vt100::Parser::new(rows, cols, 0), bytes: vec![] }));
+        let seen = Arc::new(Mutex::new(Seen { parser: vt100::Parser::new(size(rows), size(cols), 0), bytes: vec![] }));
         let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), seen.clone());
         std::thread::spawn(move || {
             let mut chunk = [0; 1 << 16];
@@ -71,7 +71,7 @@ impl Screen {
     }
 
     pub fn text(&self) -> String {
-        self.look(|screen| screen.rows(0, screen.size().1).collect::<Vec<_>>().join("\n"))
+        self.look(|screen| screen.rows(0, screen.size().1.get()).collect::<Vec<_>>().join("\n"))
     }
 
     /// Everything that the program has written.
@@ -93,7 +93,7 @@ impl Screen {
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.seen.lock().unwrap().parser.screen_mut().set_size(rows, cols);
+        self.seen.lock().unwrap().parser.screen_mut().set_size(size(rows), size(cols));
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }
@@ -154,6 +154,10 @@ impl Screen {
         assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
         status
     }
+}
+
+fn size(cells: u16) -> std::num::NonZeroU16 {
+    cells.try_into().unwrap()
 }
 
 impl Drop for Screen {

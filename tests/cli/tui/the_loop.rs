@@ -79,7 +79,7 @@ fn kernels_are_picked_and_templates_instantiated() {
     let mut screen = sandbox.tui("host_program.cu");
     screen.sees("› scale<2> (1 of 2)").sees("nvcc → ptxas").press("K").press(DOWN).press("\r").sees("› scale<3>");
     let mut screen = sandbox.tui("template_only.cu");
-    screen.sees("template arguments:").press("\x15ops::fill<float, 4>\r").sees("› fill<float, 4>");
+    screen.sees("template arguments:").sees("ops::fill<").press("float, 4>\r").sees("› fill<float, 4>");
 }
 
 #[test]
