@@ -45,18 +45,20 @@ class Bench:
 
 def be_nvbench(flags: list[str]) -> None:
     """The peer's process: NVBench with its defaults."""
+    import cuda.bench as bench
     import cupy
-    from cuda import bench
+    import numpy
 
     kernel = cupy.RawKernel((EXAMPLES / "saxpy.cu").read_text(), "saxpy")
-    kernel.compile()
 
     def saxpy(state: bench.State) -> None:
         n = state.get_int64("n")
-        x, y = cupy.random.default_rng(0).random((2, n), dtype=cupy.float32)
+        random = numpy.random.default_rng(0)
+        x, y = [cupy.asarray(random.random(n, dtype=numpy.float32)) for _ in "xy"]
+        kernel.compile()
         cupy.cuda.runtime.deviceSynchronize()
         stream = cupy.cuda.ExternalStream(state.get_stream().addressof())
-        arguments = (cupy.float32(0.001), x, y, cupy.int32(n))
+        arguments = (numpy.float32(0.001), x, y, numpy.int32(n))
         state.exec(lambda _: kernel((-(-n // 256),), (256,), arguments, stream=stream))
 
     bench.register(saxpy).add_int64_power_of_two_axis("n", POWERS)

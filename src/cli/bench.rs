@@ -11,8 +11,8 @@ use super::outcome::Outcome;
 use super::shared::{Global, Open, seconds};
 use crate::bench::{self, Comparison, Method, Mode, Progress, Session};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::engine::Workspace;
 use crate::engine::measure::{self, Entrant};
+use crate::engine::{Compiled, Workspace};
 use crate::process::Cancel;
 use crate::project::{BASE, Variant};
 use crate::report::{kernels, timing};
@@ -136,6 +136,7 @@ impl Args {
         let troubled = runs.iter().find(|run| !run.outcomes.iter().all(bench::Outcome::is_ok));
         let shown = troubled.unwrap_or(&runs[0]);
         let mut outcome = Outcome::new(timing::text(shown), timing::json(shown))
+            .with(compile_warnings(entrants))
             .with(timing::diagnostics(&shown.outcomes))
             .with(shown.diagnostics.clone());
         outcome.json.insert("variants".into(), variants_json(workspace, entrants, &shown.outcomes));
@@ -160,6 +161,18 @@ impl Args {
         }
         outcome
     }
+}
+
+/// The base's, and what each other variant adds to them: an ignored cap or a new spill explains a time.
+fn compile_warnings(entrants: &[Entrant]) -> Vec<Diagnostic> {
+    let of = |entrant: &Entrant| entrant.compiled.iter().flat_map(Compiled::diagnostics).collect::<Vec<_>>();
+    let mut all = entrants.first().map(of).unwrap_or_default();
+    let of_base = all.clone();
+    for entrant in entrants {
+        let own = of(entrant).into_iter().filter(|diagnostic| !of_base.contains(diagnostic));
+        all.extend(own.map(|d| Diagnostic { message: format!("{}: {}", entrant.variant.name, d.message), ..d }));
+    }
+    all
 }
 
 /// Without a GPU there is still what the cubins tell.

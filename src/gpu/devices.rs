@@ -1,7 +1,7 @@
 //! Which GPUs this process may use. The driver is asked in a child process, and its answer is remembered.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -13,6 +13,7 @@ use crate::arch::Arch;
 use crate::diagnostic::{Error, Result};
 use crate::files::{self, Stamp};
 use crate::process::{Cancel, Link, Stop, Worker};
+use crate::store::{Key, Store};
 
 pub const LIST_ROLE: &str = "devices";
 
@@ -47,18 +48,9 @@ impl Device {
 
 /// At least one GPU, or an [`Error::missing`] that says why there is none and how to get one.
 pub fn devices() -> Result<Vec<Device>> {
-    let memo = memo_path();
-    let devices = match fs::read(&memo).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
-        Some(devices) => devices,
-        None => {
-            let devices = ask_driver()?;
-            // Without the memo the next run only asks again.
-            if let (Some(Ok(())), Ok(json)) = (memo.parent().map(fs::create_dir_all), serde_json::to_vec(&devices)) {
-                let _ = files::write_atomically(&memo, &json);
-            }
-            devices
-        }
-    };
+    let (store, key) = (Store::open()?, memo_key());
+    let remembered = store.get::<Vec<Device>>(key);
+    let devices = remembered.map_or_else(|| ask_driver().inspect(|devices| store.put(key, devices)), Ok)?;
     if devices.is_empty() { Err(none_visible()) } else { Ok(devices) }
 }
 
@@ -81,22 +73,17 @@ pub fn choose(wanted: Option<&str>) -> Result<Device> {
     })
 }
 
-/// Named after everything that can change the driver's answer. Swapping a card takes a reboot; a new driver or
+/// Made of everything that can change the driver's answer. Swapping a card takes a reboot; a new driver or
 /// a container with other GPUs brings other device nodes.
-fn memo_path() -> PathBuf {
-    let mut hasher = blake3::Hasher::new();
-    for file in ["/proc/sys/kernel/random/boot_id", "/proc/sys/kernel/hostname", "/proc/driver/nvidia/version"] {
-        hasher.update(&fs::read(file).unwrap_or_default());
-    }
-    let variables = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"];
-    let entries = fs::read_dir("/dev").into_iter().flatten().flatten();
-    let mut nodes: Vec<_> = entries.map(|e| e.path()).filter(|path| files::name(path).starts_with("nvidia")).collect();
-    nodes.sort();
-    let stamps: Vec<_> = nodes.iter().map(|node| Stamp::of(node)).collect();
+fn memo_key() -> Key {
     // A batch scheduler hands out GPUs by control group, under the same names.
-    let group = fs::read("/proc/self/cgroup").unwrap_or_default();
-    hasher.update(format!("1 {:?} {nodes:?} {stamps:?} {group:?}", variables.map(std::env::var_os)).as_bytes());
-    files::cache_folder().join("gpus").join(&hasher.finalize().to_hex()[..32])
+    let facts = ["sys/kernel/random/boot_id", "sys/kernel/hostname", "driver/nvidia/version", "self/cgroup"];
+    let facts = facts.map(|fact| fs::read_to_string(format!("/proc/{fact}")).ok());
+    let variables = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"];
+    let paths = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
+    let nodes = paths.filter(|path| files::name(path).starts_with("nvidia"));
+    let nodes: BTreeMap<_, _> = nodes.map(|path| (files::name(&path), Stamp::of(&path))).collect();
+    Key::new("gpus", &(facts, variables.map(std::env::var_os), nodes))
 }
 
 fn ask_driver() -> Result<Vec<Device>> {
