@@ -36,7 +36,7 @@ fn without_a_gpu_variants_are_ranked_and_the_front_is_marked() {
     );
     assert!(capped["pareto"] == true && capped["kernel"]["spill_stores"].as_u64() > Some(0));
     assert_eq!(named(&json, "BM=64 TM=8 ptxas.max_registers=32")["pareto"], false);
-    assert_eq!((&json["best"], &json["ties"][0]), (&"base".into(), &"BM=64 TM=4 ptxas.max_registers=default".into()));
+    assert_eq!((&json["best"], &json["ties"][0]), (&"base".into(), &"BM=64 TM=4".into()));
 }
 
 #[test]

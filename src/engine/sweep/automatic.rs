@@ -38,7 +38,7 @@ pub fn axes(
             Some(compiled.kernel().ok()?.code_hash.clone())
         });
         let novel = values.into_iter().zip(codes).filter_map(|(value, code)| seen.insert(code?).then_some(Some(value)));
-        let values: Vec<_> = std::iter::once(workspace.base.value(spec.key)).chain(novel).collect();
+        let values: Vec<_> = std::iter::once(workspace.base.get(spec.key).cloned()).chain(novel).collect();
         if values.len() > 1 {
             chosen.push((spec, Dimension { key: spec.key.into(), values }));
         }

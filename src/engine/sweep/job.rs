@@ -25,6 +25,8 @@ const AUTOMATIC_TRIALS: usize = 120;
 const MAPPING_LIMIT: Duration = Duration::from_secs(60);
 /// How long the final samples; each comparison of the reduction takes half of that.
 const FINAL_LIMIT: Duration = Duration::from_millis(600);
+/// About how many launches the two take at the least.
+const CLOSING_LAUNCHES: u32 = 400;
 /// Variants that are tried for one that compiles, when the base does not.
 const PROBES: usize = 12;
 
@@ -145,11 +147,8 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn try_variants(&mut self) -> Result<()> {
         let Self { space, cancel, report, .. } = *self;
-        // A timed sweep keeps some of its budget for the final and the reduction.
-        let reserve = if self.tally.race.is_some() { self.final_limit() * 3 } else { Duration::ZERO };
-        let deadline = self.options.budget.and_then(|budget| self.started.checked_add(budget - reserve));
         let total = self.tally.sweep.combinations.into_iter().chain(self.options.trials).min();
-        let mut pace = Pace::new(total.map(|total| total.saturating_add(1)), deadline);
+        let mut pace = Pace::new(total.map(|total| total.saturating_add(1)));
         let mut stream = self.stream(self.workspace);
         let base = stream.base(cancel)?;
         if let Err(error) = base.as_ref().map_err(Error::clone).and_then(Compiled::kernel) {
@@ -164,7 +163,8 @@ impl<'a> Run<'a> {
             let row = self.tally.add(self.workspace, &name, settings, &compiled, cancel)?;
             point.into_iter().for_each(|point| stream.tell(point, row.cost()));
             report(Event::Tried(row.clone().into()));
-            report(Event::Progress(pace.step(Instant::now())));
+            let deadline = self.deadline();
+            report(Event::Progress(pace.step(Instant::now(), deadline)));
             next = stream.next(deadline, cancel)?.map(|(point, compiled)| (Some(point), compiled));
         }
         Ok(())
@@ -242,6 +242,14 @@ impl<'a> Run<'a> {
             })?,
         });
         Ok(())
+    }
+
+    /// When the search must end, for the final and the reduction to fit into the budget too.
+    fn deadline(&self) -> Option<Instant> {
+        let budget = self.options.budget?;
+        let launch = self.tally.race.as_ref().and_then(Race::leading_time);
+        let reserve = launch.map(|launch| (self.final_limit() * 3).max(launch * CLOSING_LAUNCHES).min(budget / 2));
+        self.started.checked_add(budget - reserve.unwrap_or_default())
     }
 
     fn final_limit(&self) -> Duration {

@@ -72,24 +72,23 @@ impl fmt::Display for Progress {
 pub struct Pace {
     total: Option<usize>,
     started: Instant,
-    deadline: Option<Instant>,
     done: usize,
     latest: VecDeque<Instant>,
 }
 
 impl Pace {
-    pub fn new(total: Option<usize>, deadline: Option<Instant>) -> Self {
-        Self { total, started: Instant::now(), deadline, done: 0, latest: VecDeque::new() }
+    pub fn new(total: Option<usize>) -> Self {
+        Self { total, started: Instant::now(), done: 0, latest: VecDeque::new() }
     }
 
     /// Counts one more variant as done.
-    pub fn step(&mut self, now: Instant) -> Progress {
+    pub fn step(&mut self, now: Instant, deadline: Option<Instant>) -> Progress {
         self.done += 1;
         self.latest.push_back(now);
         self.latest.drain(..self.latest.len().saturating_sub(LATEST));
         let each = (self.latest.len() >= FEWEST).then(|| (now - self.latest[0]) / (self.latest.len() - 1) as u32);
         let by_count = self.total.zip(each).map(|(total, each)| each.mul_f64(total.saturating_sub(self.done) as f64));
-        let by_clock = self.deadline.map(|deadline| deadline.saturating_duration_since(now));
+        let by_clock = deadline.map(|deadline| deadline.saturating_duration_since(now));
         let spent = (now - self.started).as_secs_f64();
         let shares = [
             self.total.map(|total| self.done as f64 / total as f64),
@@ -107,9 +106,9 @@ mod tests {
 
     #[test]
     fn the_time_left_follows_the_latest_pace() {
-        let (mut pace, start) = (Pace::new(Some(1000), None), Instant::now());
-        (0..800).for_each(|_| _ = pace.step(start));
-        let last = (1..=100).map(|n| pace.step(start + Duration::from_millis(500 * n))).last().unwrap();
+        let (mut pace, start) = (Pace::new(Some(1000)), Instant::now());
+        (0..800).for_each(|_| _ = pace.step(start, None));
+        let last = (1..=100).map(|n| pace.step(start + Duration::from_millis(500 * n), None)).last().unwrap();
         assert_eq!(last.to_string(), "trying variants  900/1000  51 s left");
     }
 }

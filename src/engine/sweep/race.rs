@@ -85,6 +85,11 @@ impl<'a> Race<'a> {
         self.anchor.as_ref()
     }
 
+    /// Of one sample of the quickest so far.
+    pub fn leading_time(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.contenders.first()?.0 * f64::from(self.mode.launches()) / 1e6).ok()
+    }
+
     pub fn timing(&mut self) -> Timing {
         let (gpu, conditions) = (self.session.device().clone(), self.session.conditions());
         Timing { gpu, mode: self.mode, margin: self.margin, conditions, reused: self.reused }

@@ -10,6 +10,7 @@ use crate::diagnostic::{Error, Result};
 use crate::engine::{Compiled, Workspace, parallel};
 use crate::options::{PARAM, Settings};
 use crate::process::Cancel;
+use crate::stats::Verdict;
 
 pub struct Reducer<'a> {
     pub workspace: &'a Workspace,
@@ -39,7 +40,7 @@ impl Reducer<'_> {
         Ok(Reduced { settings, ..Reduced::default() })
     }
 
-    /// Each comparison samples for about `limit`, and after `deadline` no setting is taken back for its time.
+    /// Each comparison samples for about `limit`. After `deadline`, only a setting that does harm is taken back.
     pub fn by_time(
         &self,
         race: &mut Race,
@@ -47,46 +48,53 @@ impl Reducer<'_> {
         limit: Duration,
         deadline: Option<Instant>,
     ) -> Result<Reduced> {
-        let (base, goal) = (&self.candidate(&Settings::default())?, self.candidate(winner)?);
-        let (mut settings, mut current) = (winner.differing_from(&self.workspace.base), goal.clone());
+        // All are held to the goal, and not to the last step, so that small losses cannot add up.
+        let (base, mut goal) = (self.candidate(&Settings::default())?, self.candidate(winner)?);
+        let mut current = (winner.differing_from(&self.workspace.base), goal.clone());
+        // Several settings are taken back in one leap, until a leap goes too far. This is the step to take then.
+        let (mut may_leap, mut single_step) = (true, None);
         loop {
-            let fewer = one_fewer(&settings);
-            let candidates = parallel::map(&fewer, self.workspace.machine.jobs, |(_, own)| self.candidate(own));
+            let (settings, candidate) = &current;
+            let fewer = one_fewer(settings);
+            let rivals = parallel::map(&fewer, self.workspace.machine.jobs, |(_, own)| self.candidate(own));
             self.cancel.check()?;
-            let viable = || fewer.iter().zip(&candidates).filter_map(|((_, own), c)| Some((own, c.as_ref().ok()?)));
-            if let Some((own, _)) = viable().find(|(_, candidate)| candidate.key == current.key) {
-                settings = own.clone();
+            let viable = || fewer.iter().zip(&rivals).filter_map(|((key, own), r)| Some((key, own, r.as_ref().ok()?)));
+            if let Some((_, own, equal)) = viable().find(|(.., rival)| rival.key == candidate.key) {
+                current = (own.clone(), equal.clone());
                 continue;
             }
-            let rivals = viable().map(|(_, candidate)| candidate).filter(|rival| rival.problem == base.problem);
-            let field: Vec<_> = [&goal, &current, base].into_iter().chain(rivals).cloned().collect();
+            let comparable = viable().map(|(.., rival)| rival).filter(|rival| rival.problem == base.problem);
+            let field: Vec<_> = [&goal, candidate, &base].into_iter().chain(comparable).cloned().collect();
             let field = race.decide(&field, limit, self.cancel)?;
-            // Always held to the winner itself, so that small losses cannot add up.
-            let harmless =
-                viable().filter(|(_, candidate)| candidate.key != base.key).filter_map(|(own, candidate)| {
-                    let loss = field.ratio(&candidate.key, &goal.key)?.median;
-                    (loss <= 1.0 + race.margin).then_some((loss, own, candidate))
-                });
-            let is_in_time = deadline.is_none_or(|deadline| Instant::now() < deadline);
-            if let Some((_, own, candidate)) = harmless.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| is_in_time) {
-                (settings, current) = (own.clone(), candidate.clone());
+            let own = field.ratio(&candidate.key, &goal.key);
+            if let Some(step) = single_step.take().filter(|_| own.is_none_or(|ratio| ratio.median > 1.0 + race.margin))
+            {
+                (current, may_leap) = (step, false);
                 continue;
+            } else if own.is_some_and(|ratio| ratio.verdict(race.margin) == Verdict::Faster) {
+                goal = candidate.clone();
             }
-            let shares = settings.iter().zip(&candidates).map(|((key, value), candidate)| {
-                let ratio_without = candidate.as_ref().ok().and_then(|rival| field.ratio(&rival.key, &current.key));
-                Contribution {
-                    key: key.into(),
-                    value: value.clone(),
-                    ratio_without,
-                    verdict_without: ratio_without.map(|ratio| ratio.verdict(race.margin)),
-                    needed: ratio_without.is_none().then(|| why_needed(&field, candidate)),
-                }
+            let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+            let harmless = viable().filter(|(.., rival)| rival.key != base.key).filter_map(|(key, own, rival)| {
+                let ratio = field.ratio(&rival.key, &goal.key).filter(|ratio| ratio.median <= 1.0 + race.margin)?;
+                (!is_late || ratio.verdict(race.margin) == Verdict::Faster).then_some((ratio.median, key, own, rival))
             });
-            let mut contributions: Vec<_> = shares.collect();
-            let weight = |share: &Contribution| share.ratio_without.map_or(f64::MAX, |ratio| ratio.median);
-            contributions.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-            let time_us = field.trial(&current.key).and_then(|trial| trial.outcome().time_us);
-            return Ok(Reduced { settings, time_us, ratio: field.ratio(&current.key, &base.key), contributions });
+            let harmless: Vec<_> = harmless.collect();
+            let Some(&(_, _, own, rival)) = harmless.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
+                return Ok(Reduced {
+                    time_us: field.trial(&candidate.key).and_then(|trial| trial.outcome().time_us),
+                    ratio: field.ratio(&candidate.key, &base.key),
+                    contributions: contributions(&field, &current, &rivals, race.margin),
+                    settings: current.0,
+                });
+            };
+            let (step, leap) =
+                ((own.clone(), rival.clone()), harmless.iter().fold(own.clone(), |s, h| without(&s, h.1)));
+            let landing = (may_leap && harmless.len() > 1).then(|| self.candidate(&leap).ok()).flatten();
+            (current, single_step) = match landing.filter(|landing| landing.key != base.key) {
+                Some(landing) => ((leap, landing), Some(step)),
+                None => (step, None),
+            };
         }
     }
 
@@ -100,6 +108,29 @@ impl Reducer<'_> {
     fn candidate(&self, own: &Settings) -> Result<Candidate> {
         self.workspace.candidate(&own.to_string(), &self.compile(own)?)
     }
+}
+
+/// From the setting that matters most. `rivals` has the candidate without each of the settings, in their order.
+fn contributions(
+    field: &Final,
+    (settings, with): &(Settings, Candidate),
+    rivals: &[Result<Candidate>],
+    margin: f64,
+) -> Vec<Contribution> {
+    let shares = settings.iter().zip(rivals).map(|((key, value), rival)| {
+        let ratio_without = rival.as_ref().ok().and_then(|rival| field.ratio(&rival.key, &with.key));
+        Contribution {
+            key: key.into(),
+            value: value.clone(),
+            ratio_without,
+            verdict_without: ratio_without.map(|ratio| ratio.verdict(margin)),
+            needed: ratio_without.is_none().then(|| why_needed(field, rival)),
+        }
+    });
+    let mut shares: Vec<_> = shares.collect();
+    let weight = |share: &Contribution| share.ratio_without.map_or(f64::MAX, |ratio| ratio.median);
+    shares.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    shares
 }
 
 fn why_needed(field: &Final, without: &Result<Candidate>) -> String {

@@ -101,6 +101,30 @@ mod tests {
         assert_eq!(timestamp(Duration::from_secs(1_798_761_600)), "2027-01-01T00:00:00.000Z");
     }
 
+    const FIRST_FORMAT: &str = include_str!("../../../tests/cases/sweep_format_1.json");
+
+    #[test]
+    fn the_first_format_stays_readable() {
+        let sweep = Sweep::parse(FIRST_FORMAT).unwrap();
+        assert_eq!(
+            (sweep.winner().unwrap().time().unwrap().round(), sweep.timing.unwrap().gpu.short_name()),
+            (540.0, "H200")
+        );
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_mangled_sweep_is_refused_or_reads_back_the_same(at in 0..FIRST_FORMAT.len(), put in b'"'..b'{') {
+            let mut bytes = FIRST_FORMAT.as_bytes().to_vec();
+            bytes[at] = put;
+            if let Ok(sweep) = Sweep::parse(&String::from_utf8_lossy(&bytes)) {
+                let again = Sweep::parse(&serde_json::to_string(&sweep).unwrap()).unwrap();
+                proptest::prop_assert_eq!((again.best, again.axes, again.variants.len()), (sweep.best, sweep.axes, sweep.variants.len()));
+            }
+        }
+    }
+
     #[test]
     fn a_newer_format_and_other_json_are_refused_by_name() {
         assert!(Sweep::parse(r#"{"sweep_format": 2, "variants": 7}"#).unwrap_err().contains("needs a newer warpdial"));

@@ -102,11 +102,11 @@ impl<'a> Search<'a> {
         let remembered = ranked.iter().enumerate().filter(|&(rank, &trial)| rank < REMEMBERED / 2 || is_recent(trial));
         let remembered: Vec<_> = remembered.map(|(_, &trial)| &self.trials[trial]).collect();
         for (point, cost) in &remembered {
-            // Ranks, spread to a variance of 1, keep a few very slow variants from flattening the rest.
+            // Ranks keep a few very slow variants from flattening the rest. Their logits have a variance of about 1.
             let below = remembered.partition_point(|other| other.1 < *cost);
             let up_to = remembered.partition_point(|other| other.1 <= *cost);
             let share = (below + up_to) as f64 / (2 * remembered.len()) as f64;
-            model.learn(likeness(&known, point), Some((share - 0.5) * 12f64.sqrt()));
+            model.learn(likeness(&known, point), Some((share / (1.0 - share)).ln() / 1.8));
             known.push(point);
         }
         for point in &self.pending {
@@ -161,4 +161,71 @@ impl Model {
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use super::*;
+    use crate::engine::sweep::space::tests::space;
+
+    const SEEDS: u64 = 20;
+    const NEAR: f64 = 1.02;
+
+    /// The mean number of trials until one is within 2% of the best, for this search and for random search.
+    /// `ahead` trials are asked for before the first is told, as when several compile at a time.
+    fn trials_needed(measured: &str, ahead: usize) -> (f64, f64) {
+        let (axes, rows): (Vec<_>, Vec<_>) = measured.lines().skip(1).partition(|line| line.contains('='));
+        let times: Vec<Option<f64>> =
+            rows.iter().flat_map(|row| row.split(' ')).map(|time| time.parse().ok()).collect();
+        let space = space(&axes, &[]).unwrap();
+        let goal = times.iter().flatten().copied().fold(f64::MAX, f64::min) * NEAR;
+        let trials = |seed| {
+            let (mut search, mut waiting) = (Search::new(&space, seed), VecDeque::new());
+            let is_near = |_: &usize| {
+                waiting.extend((waiting.len()..ahead).filter_map(|_| search.ask()));
+                let point = waiting.pop_front().unwrap();
+                let time = times[point.iter().zip(&space.dimensions).fold(0, |at, (i, d)| at * d.values.len() + i)];
+                search.tell(point, time);
+                time.is_some_and(|time| time <= goal)
+            };
+            (1..).find(is_near).unwrap() as f64
+        };
+        let near = times.iter().flatten().filter(|&&time| time <= goal).count();
+        ((0..SEEDS).map(trials).sum::<f64>() / SEEDS as f64, (times.len() + 1) as f64 / (near + 1) as f64)
+    }
+
+    fn assert_gains(ahead: usize, gain: f64) {
+        for (name, measured) in [
+            ("sgemm", include_str!("../../../tests/spaces/sgemm.txt")),
+            ("sgemm-wider", include_str!("../../../tests/spaces/sgemm-wider.txt")),
+        ] {
+            let (ours, random) = trials_needed(measured, ahead);
+            println!("{name}, {ahead} ahead: {ours:.0} trials, where random search takes {random:.0}");
+            assert!(ours * gain < random);
+        }
+    }
+
+    #[test]
+    fn measured_spaces_take_far_fewer_trials_than_random_search() {
+        assert_gains(4, 2.0);
+    }
+
+    #[test]
+    fn and_still_fewer_on_sixteen_cores() {
+        assert_gains(18, 1.5);
+    }
+
+    #[test]
+    fn a_small_space_is_covered_once_and_then_ends() {
+        let space = space(&["define.A=1..9", "define.B=x,y,z"], &["A != 4"]).unwrap();
+        let mut search = Search::new(&space, 3);
+        let mut asked = HashSet::new();
+        while let Some(point) = search.ask() {
+            assert!(space.allows(&point) && asked.insert(point.clone()));
+            search.tell(point, None);
+        }
+        assert_eq!(asked.len(), 24);
+    }
 }

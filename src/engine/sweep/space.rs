@@ -151,11 +151,11 @@ impl Space {
     /// `BM=64 fast_math=true`. No two combinations share one: a value that could pass for more is quoted.
     pub fn name(&self, point: &[usize]) -> String {
         let pairs = dimension::labels(&self.dimensions).into_iter().zip(&self.dimensions).zip(point);
-        let words = pairs.map(|((label, axis), &index)| match dimension::word(axis.values[index].as_ref()) {
-            word if word.contains(['=', '"']) => format!("{label}={word:?}"),
-            word => format!("{label}={word}"),
+        let words = pairs.filter_map(|((label, axis), &index)| match axis.values[index].as_ref()?.to_string() {
+            word if word.contains(['=', '"']) => Some(format!("{label}={word:?}")),
+            word => Some(format!("{label}={word}")),
         });
-        words.collect::<Vec<_>>().join(" ")
+        Some(words.collect::<Vec<_>>().join(" ")).filter(|name| !name.is_empty()).unwrap_or("defaults".into())
     }
 }
 

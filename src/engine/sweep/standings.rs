@@ -26,7 +26,8 @@ impl Sweep {
     /// The value in effect for `row` on an axis.
     pub fn value(&self, row: &Row, axis: usize) -> Option<Value> {
         let key = &self.axes[axis].key;
-        row.settings.get(key).cloned().or_else(|| self.base.value(key))
+        let set = row.settings.get(key).or(self.base.get(key)).cloned();
+        set.or_else(|| Some(row.settings.implied(key)?.1)).or_else(|| self.base.value(key))
     }
 
     /// What the charts show: the time, or where nothing was run the registers.

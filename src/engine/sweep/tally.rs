@@ -8,8 +8,9 @@ use super::record::{Row, Sweep, refusal};
 use crate::bench::{Candidate, Outcome, Status};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Compiled, Workspace};
-use crate::options::Settings;
+use crate::options::{self, Settings};
 use crate::process::Cancel;
+use crate::project::BASE;
 use crate::stats::{Estimate, Verdict};
 
 pub struct Tally<'a> {
@@ -56,10 +57,7 @@ impl<'a> Tally<'a> {
 
     /// Whether the axes set a name that the base leaves out.
     fn gives_names(&self, workspace: &Workspace) -> bool {
-        self.sweep
-            .axes
-            .iter()
-            .any(|axis| crate::options::spec(&axis.key).is_none() && workspace.base.get(&axis.key).is_none())
+        self.sweep.axes.iter().any(|axis| options::spec(&axis.key).is_none() && workspace.base.get(&axis.key).is_none())
     }
 
     fn time(&mut self, row: &mut Row, candidate: Candidate, cancel: &Cancel) -> Result<()> {
@@ -151,6 +149,9 @@ impl<'a> Tally<'a> {
     /// `ended` says whether it ran to its end, and if not why.
     pub fn close(self, ended: Result<()>) -> Sweep {
         let Self { mut sweep, race, other_problem, .. } = self;
+        let stand_in = race.as_ref().and_then(Race::anchor).filter(|anchor| anchor.name != BASE).map(|anchor| {
+            Diagnostic::warning(format!("the base does not work, so results were checked against {}", anchor.name))
+        });
         sweep.timing = race.map(|mut race| race.timing());
         sweep.complete = ended.is_ok();
         sweep.rank();
@@ -165,6 +166,7 @@ impl<'a> Tally<'a> {
         let reference = sweep.variants.iter().find(|row| row.ranked).map(|row| row.outcome.diagnostics.clone());
         let notes: Vec<_> = (reference.into_iter().flatten())
             .chain(sweep.timing.iter().flat_map(|timing| timing.conditions.warnings()))
+            .chain(stand_in)
             .chain(other_problem)
             .chain(idle)
             .chain(ended.err().filter(|error| !error.is_cancelled()).into_iter().flat_map(|error| error.diagnostics))

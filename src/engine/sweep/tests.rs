@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::*;
-use crate::bench::{Status, simulated};
+use crate::bench::{Method, Status, simulated};
 use crate::compile::Compiler;
 use crate::engine::{Machine, Opening, Workspace};
 use crate::process::Cancel;
@@ -49,7 +50,9 @@ impl Rig {
             fate(&|setting| name.split(' ').any(|word| word == setting))
         });
         let axes = axes.iter().map(|typed| Dimension::parse(typed, &self.workspace.base).unwrap()).collect();
-        let (job, cancel) = (Job::new(&self.workspace, axes, Options::default()).unwrap(), Cancel::default());
+        let method = Method { time_limit: Some(Duration::from_secs(600)), ..Method::default() };
+        let (job, cancel) =
+            (Job::new(&self.workspace, axes, Options { method, ..Options::default() }).unwrap(), Cancel::default());
         let interrupt = |event| match event {
             Event::Progress(progress) if progress.done == rows => cancel.cancel(),
             _ => {}
@@ -120,4 +123,14 @@ fn an_interrupted_sweep_keeps_its_rows_and_resumes_with_fresh_finalists() {
     let second = rig.sweep(&axes, usize::MAX, two_that_matter);
     assert_eq!((second.complete, second.timing.unwrap().reused), (true, 4));
     assert!(rig.launches("A=2 B=1 C=3") == 0 && rig.launches("A=2 B=2 C=3") > 20 && rig.launches("A=1 B=1 C=3") > 0);
+}
+
+#[test]
+fn of_two_settings_that_stand_in_for_each_other_one_stays() {
+    let sweep = Rig::new().sweep(&["A=2", "B=2", "C=2"], usize::MAX, |has| {
+        Ok(if has("A=2") || has("B=2") { 500.0 } else { 1000.0 } * if has("C=2") { 0.9 } else { 1.0 })
+    });
+    let reduced = sweep.reduced.unwrap();
+    assert!(["A=2 C=2", "B=2 C=2"].contains(&reduced.settings.to_string().as_str()), "{reduced:?}");
+    assert!((reduced.ratio.unwrap().median - 0.45).abs() < 0.005);
 }

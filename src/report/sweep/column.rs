@@ -8,6 +8,8 @@ use crate::report::timing;
 use crate::text;
 
 const WIDEST_VALUE: usize = 40;
+/// For the headings of all axes together.
+const WIDEST_AXES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
@@ -23,6 +25,8 @@ pub enum Column {
     /// Against the base, or the status of one that does not work.
     Result,
     Error,
+    /// All that differs from the base, in place of axes that are too many for a column each.
+    Settings,
 }
 
 impl Column {
@@ -32,13 +36,18 @@ impl Column {
             let (key, values) = (&sweep.axes[axis].key, &sweep.axes[axis].values);
             values.iter().any(|value| value.is_some() && *value != sweep.base.value(key))
         };
+        let mut axes: Vec<_> = (0..sweep.axes.len()).filter(differs).map(Self::Axis).collect();
+        let is_crowded = axes.iter().map(|axis| axis.heading(sweep).len() + 2).sum::<usize>() > WIDEST_AXES;
+        axes.retain(|_| !is_crowded);
         let mut outputs = sweep.variants.iter().flat_map(|row| &row.outcome.outputs);
         let further = [
             (Self::Time, sweep.timing.is_some()),
             (Self::Result, sweep.timing.is_some() || sweep.variants.iter().any(|row| !row.outcome.is_ok())),
             (Self::Error, outputs.any(|output| output.abs.error != Some(0.0))),
+            (Self::Settings, is_crowded),
         ];
-        (std::iter::once(Self::Role).chain((0..sweep.axes.len()).filter(differs).map(Self::Axis)))
+        std::iter::once(Self::Role)
+            .chain(axes)
             .chain([Self::Registers, Self::Spills, Self::Occupancy, Self::Shared, Self::Instructions])
             .chain(further.into_iter().filter_map(|(column, is_shown)| is_shown.then_some(column)))
             .collect()
@@ -57,11 +66,12 @@ impl Column {
             Self::Result if sweep.timing.is_some() => "vs base",
             Self::Result => "status",
             Self::Error => "error",
+            Self::Settings => "differs by",
         }
     }
 
     pub fn is_right_aligned(self) -> bool {
-        !matches!(self, Self::Role | Self::Result)
+        !matches!(self, Self::Role | Self::Result | Self::Settings)
     }
 
     /// Raw text.
@@ -75,6 +85,7 @@ impl Column {
             Self::Result if row.ranked && (row.is_base() || row.outcome.ratio.is_none()) => String::new(),
             Self::Result => timing::versus_base(&row.outcome),
             Self::Error => timing::error(&row.outcome).unwrap_or_default(),
+            Self::Settings => row.settings.differing_from(&sweep.base).to_string(),
             _ => figure(self.number(row)),
         }
     }
@@ -83,7 +94,7 @@ impl Column {
     pub fn number(self, row: &Row) -> Option<f64> {
         let kernel = row.kernel.as_ref();
         match self {
-            Self::Role | Self::Axis(_) => None,
+            Self::Role | Self::Axis(_) | Self::Settings => None,
             Self::Registers => kernel.map(|kernel| kernel.registers.into()),
             Self::Spills => kernel.and_then(Figures::spill_bytes).map(f64::from),
             Self::Occupancy => kernel?.occupancy,
@@ -102,6 +113,7 @@ impl Column {
         match (self, self.number(a), self.number(b)) {
             (Self::Role | Self::Result, ..) => turn(is_best(b).cmp(&is_best(a)).then_with(|| a.standing(b))),
             (Self::Axis(axis), ..) => turn(sweep.value(a, axis).cmp(&sweep.value(b, axis))),
+            (Self::Settings, ..) => turn(a.settings.iter().count().cmp(&b.settings.iter().count())),
             (_, Some(a), Some(b)) => turn(a.total_cmp(&b)),
             (_, a, b) => a.is_none().cmp(&b.is_none()),
         }

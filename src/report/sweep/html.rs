@@ -117,7 +117,8 @@ fn heat(sweep: &Sweep) -> Option<Value> {
         let shown = values.iter().enumerate().step_by(values.len().div_ceil(MOST_VALUES));
         shown.map(|(index, value)| (index, word(value.as_ref()))).collect::<Vec<_>>()
     });
-    let cell = |place| cells.get(&place).map(|&m| json!([percent(1.0 - scale.share(m)), format_measure(sweep, m)]));
+    let cell =
+        |place| cells.get(&place).map(|&m| json!([percent(1.0 - scale.share(m).sqrt()), format_measure(sweep, m)]));
     let row =
         |(i, value): &(usize, String)| json!([value, across.iter().map(|(j, _)| cell([*i, *j])).collect::<Vec<_>>()]);
     Some(json!({

@@ -7,6 +7,7 @@ use crate::bench::Status;
 use crate::engine::sweep::{Contribution, Row, Sweep};
 use crate::options::Settings;
 use crate::report::timing;
+use crate::stats::Verdict;
 use crate::{asm, files, text};
 
 const MOST_TROUBLES: usize = 5;
@@ -85,7 +86,7 @@ pub fn result(sweep: &Sweep) -> Option<String> {
     };
     match winner.outcome.ratio.zip(winner.outcome.verdict) {
         _ if winner.is_base() => line += if sweep.timing.is_some() { "; nothing was clearly faster" } else { "" },
-        Some((ratio, verdict)) => line += &format!(", {} than base", timing::change(ratio.median, verdict)),
+        Some((ratio, verdict)) => line += &format!(", {}", against_base(ratio.median, verdict)),
         None => {}
     }
     if let Some(error) = timing::error(&winner.outcome).filter(|error| error != "exact") {
@@ -101,7 +102,14 @@ pub fn result(sweep: &Sweep) -> Option<String> {
 pub fn remeasured(sweep: &Sweep) -> Option<String> {
     let (reduced, margin) = (sweep.reduced.as_ref()?, sweep.timing.as_ref()?.margin);
     let (time, ratio) = (timing::duration(reduced.time_us?.median), reduced.ratio?);
-    Some(format!("{time} when measured again, against base: {}", timing::change(ratio.median, ratio.verdict(margin))))
+    Some(format!("measured again: {time}, {}", against_base(ratio.median, ratio.verdict(margin))))
+}
+
+fn against_base(ratio: f64, verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Faster | Verdict::Slower => format!("{} than base", timing::change(ratio, verdict)),
+        Verdict::Same | Verdict::Unclear => "not clearly apart from base".into(),
+    }
 }
 
 /// `-s define.BM=128 -s fast_math=true`, for a shell.
@@ -113,7 +121,7 @@ pub fn flags(settings: &Settings) -> String {
 pub fn contribution(share: &Contribution) -> String {
     match (share.ratio_without.zip(share.verdict_without), &share.needed) {
         (Some((ratio, verdict)), _) => match verdict {
-            crate::stats::Verdict::Unclear => format!("unclear: {} without it", timing::interval(ratio)),
+            Verdict::Unclear => format!("unclear: {} without it", timing::interval(ratio)),
             _ => format!("{} without it", timing::change(ratio.median, verdict)),
         },
         (None, why) => format!("needed; without it: {}", why.as_deref().unwrap_or("unknown")),

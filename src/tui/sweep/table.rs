@@ -19,6 +19,8 @@ use crate::tui::theme::{Role, Theme};
 const GUTTER: u16 = 2;
 const GAP: u16 = 2;
 const WIDEST_VALUE: usize = 20;
+const NARROWEST_SETTINGS: usize = 32;
+const WIDEST_SETTINGS: u16 = 80;
 const SHORT_HEADING: usize = 8;
 const BAR_WIDTHS: std::ops::RangeInclusive<u16> = 6..=24;
 
@@ -59,8 +61,10 @@ pub fn fit(results: &Results, room: u16) -> Vec<Fit> {
             x = x.saturating_add(width + if is_tight { 1 } else { GAP });
             fit
         };
-        let fitted: Vec<_> = columns.iter().map(place).collect();
-        if end(&fitted) <= room {
+        let mut fitted: Vec<_> = columns.iter().map(place).collect();
+        if let Some(spare) = room.checked_sub(end(&fitted)) {
+            let settings = fitted.last_mut().filter(|last| last.column == Column::Settings);
+            settings.into_iter().for_each(|last| last.width = last.width.saturating_add(spare).min(WIDEST_SETTINGS));
             return fitted;
         } else if is_tight {
             let Some(given_up) = dispensable.next() else { return fitted };
@@ -82,6 +86,7 @@ fn widest_cell(sweep: &Sweep, column: Column) -> usize {
         Column::Role | Column::Registers | Column::Occupancy => 4,
         Column::Spills | Column::Shared | Column::Instructions => 5,
         Column::Time | Column::Error => 7,
+        Column::Settings => NARROWEST_SETTINGS,
         Column::Result => "unlaunchable".len(),
     }
 }
