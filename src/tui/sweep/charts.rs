@@ -1,10 +1,9 @@
 //! The charts of a sweep. Colour only repeats what their shapes and figures say.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::symbols::braille::BRAILLE;
 use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 use unicode_width::UnicodeWidthStr;
@@ -70,19 +69,19 @@ impl Painter<'_> {
     fn scatter(&mut self) -> Option<()> {
         let Results { sweep, shown, .. } = self.results;
         let (up, what) = if sweep.timing.is_some() { (Column::Time, "Time") } else { (Column::Spills, "Spills") };
-        let legend = [(Role::Good, "★ best  "), (Role::SideA, "◆ base  "), (Role::SideB, "● cursor")];
+        let legend =
+            [(Role::Good, "★ best  "), (Role::SideA, "◆ base  "), (Role::SideB, "● cursor  "), (Role::Dim, "× spills")];
         self.title(&format!("{what} against registers"), &legend);
         let figures = |row: &Row| Column::Registers.number(row).zip(up.number(row)).filter(|_| row.ranked);
-        let points: Vec<_> = shown.iter().filter_map(|&index| figures(&sweep.variants[index])).collect();
-        let all = || points.iter().copied().chain(sweep.variants.first().and_then(figures));
+        let rows = || shown.iter().map(|&index| &sweep.variants[index]);
+        let all = || rows().chain(sweep.variants.first()).chain(sweep.winner()).filter_map(figures);
         let (across, upward) =
             (Scale::over(all().map(|p| p.0), false)?, Scale::over(all().map(|p| p.1), up == Column::Time)?);
         let left = FIGURE_WIDTH + 2;
-        let (width, height) = (self.area.width.checked_sub(left + 1)?.max(1), self.area.height.checked_sub(2)?.max(1));
-        // In the dots of Braille, two by four to a cell.
-        let dot = |(x, y): (f64, f64)| {
-            let dots = |share: f64, count: u16| (share * f64::from(count - 1)).round() as u16;
-            (2 * left + dots(across.share(x), 2 * width), 4 + dots(1.0 - upward.share(y), 4 * height))
+        let (width, height) = (self.area.width.checked_sub(left + 2)?.max(1), self.area.height.checked_sub(2)?.max(1));
+        let cell = |(x, y): (f64, f64)| {
+            let step = |share: f64, count: u16| (share * f64::from(count - 1)).round() as u16;
+            (left + step(across.share(x), width), height - step(upward.share(y), height))
         };
         for y in 1..=height {
             let is_labelled = y == height || (y - 1) % 3 == 0 && y + 1 < height;
@@ -94,19 +93,12 @@ impl Painter<'_> {
         }
         self.write(left - 1, height + 1, Role::Border, &format!("└{}", "─".repeat(width.into())));
         for tick in across.ticks(usize::from(width / 8).max(1)).into_iter().filter(|tick| tick.fract() == 0.0) {
-            self.write(
-                (dot((tick, 0.0)).0 / 2).clamp(left, (left + width).saturating_sub(2).max(left)),
-                height + 1,
-                Role::Dim,
-                &tick.to_string(),
-            );
+            self.write(cell((tick, 0.0)).0 - 1, height + 1, Role::Dim, &tick.to_string());
         }
-        let mut cells = HashMap::new();
-        for (x, y) in points.iter().map(|&point| dot(point)) {
-            *cells.entry((x / 2, y / 4)).or_insert(0) |= BRAILLE[1 << (y % 4 * 2 + x % 2)] as u32;
-        }
-        for ((x, y), dots) in cells {
-            self.write(x, y, Role::Bar, &char::from_u32(dots)?.to_string());
+        let spills = |row: &Row| Column::Spills.number(row).is_some_and(|bytes| bytes > 0.0);
+        let dots: HashSet<_> = rows().filter_map(|row| Some((!spills(row), cell(figures(row)?)))).collect();
+        for (is_clean, role, sign) in [(false, Role::Dim, "×"), (true, Role::Bar, "•")] {
+            dots.iter().filter(|dot| dot.0 == is_clean).for_each(|&(_, (x, y))| self.write(x, y, role, sign));
         }
         let marks = [
             (self.results.current(), Role::SideB, "●"),
@@ -114,7 +106,7 @@ impl Painter<'_> {
             (sweep.winner(), Role::Good, "★"),
         ];
         for (row, role, sign) in marks {
-            row.and_then(figures).map(dot).into_iter().for_each(|(x, y)| self.write(x / 2, y / 4, role, sign));
+            row.and_then(figures).map(cell).into_iter().for_each(|(x, y)| self.write(x, y, role, sign));
         }
         Some(())
     }

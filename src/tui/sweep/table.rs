@@ -21,7 +21,8 @@ const GAP: u16 = 2;
 const WIDEST_VALUE: usize = 20;
 const NARROWEST_SETTINGS: usize = 32;
 const WIDEST_SETTINGS: u16 = 80;
-const SHORT_HEADING: usize = 8;
+const LONG_HEADING: usize = 32;
+const SHORT_HEADING: usize = 10;
 const BAR_WIDTHS: std::ops::RangeInclusive<u16> = 6..=24;
 
 pub struct Fit {
@@ -38,40 +39,46 @@ pub fn width(results: &Results) -> u16 {
 }
 
 fn end(fitted: &[Fit]) -> u16 {
-    fitted.last().map_or(0, |last| last.x + last.width + 1)
+    fitted.last().map_or(0, |last| last.x + last.width + GAP)
 }
 
-/// The columns that fit in `room`. It shortens headings first, and then gives up the columns that say least.
+/// The columns that fit in `room`. It shortens headings, gives up the columns that say least, and closes the gaps.
 pub fn fit(results: &Results, room: u16) -> Vec<Fit> {
     let sweep = &results.sweep;
-    let mut columns = Column::all(sweep);
-    let axes = columns.iter().rev().copied().filter(|column| matches!(column, Column::Axis(_)));
-    let figures = [Column::Instructions, Column::Shared, Column::Occupancy, Column::Spills, Column::Error];
-    let mut dispensable = figures.into_iter().chain(axes.collect::<Vec<_>>()).filter(|&column| column != results.sort);
-    let mut is_tight = false;
-    loop {
-        let mut x = GUTTER;
-        let place = |&column: &Column| {
-            let mut heading = text::printable(column.heading(sweep)).into_owned();
-            if is_tight && heading.width() > SHORT_HEADING {
-                heading = text::clip(heading.trim_start_matches("ptxas."), SHORT_HEADING).into();
-            }
-            let width = heading.width().max(widest_cell(sweep, column)) as u16;
-            let fit = Fit { column, heading, x, width };
-            x = x.saturating_add(width + if is_tight { 1 } else { GAP });
-            fit
+    let measure = |longest_heading: usize| {
+        let fit = |column: Column| {
+            let heading = text::printable(column.heading(sweep));
+            let name = if heading.width() > longest_heading { heading.trim_start_matches("ptxas.") } else { &heading };
+            let heading = text::clip(name, longest_heading).into_owned();
+            Fit { column, width: heading.width().max(widest_cell(sweep, column)) as u16, heading, x: 0 }
         };
-        let mut fitted: Vec<_> = columns.iter().map(place).collect();
-        if let Some(spare) = room.checked_sub(end(&fitted)) {
-            let settings = fitted.last_mut().filter(|last| last.column == Column::Settings);
-            settings.into_iter().for_each(|last| last.width = last.width.saturating_add(spare).min(WIDEST_SETTINGS));
-            return fitted;
-        } else if is_tight {
-            let Some(given_up) = dispensable.next() else { return fitted };
-            columns.retain(|&column| column != given_up);
+        Column::all(sweep).into_iter().map(fit).collect::<Vec<_>>()
+    };
+    let spare =
+        |fitted: &[Fit], gap: u16| room.checked_sub(fitted.iter().map(|fit| fit.width + gap).sum::<u16>() + GUTTER);
+    let mut fitted =
+        Some(measure(LONG_HEADING)).filter(|f| spare(f, GAP).is_some()).unwrap_or_else(|| measure(SHORT_HEADING));
+    let axes = fitted.iter().rev().map(|fit| fit.column).filter(|column| matches!(column, Column::Axis(_)));
+    let essential =
+        [Column::Occupancy, Column::Spills, Column::Error].into_iter().chain(axes).map(|column| (column, 1));
+    for (column, gap) in
+        [(Column::Instructions, GAP), (Column::Shared, GAP)].into_iter().chain(essential).collect::<Vec<_>>()
+    {
+        if spare(&fitted, gap).is_none() {
+            fitted.retain(|fit| fit.column != column || column == results.sort);
         }
-        is_tight = true;
     }
+    // The gaps on the right widen first, and the settings take what is left.
+    let (spare, count) = (spare(&fitted, 1).unwrap_or(0), fitted.len() as u16);
+    let mut x = GUTTER;
+    for (place, fit) in (1..).zip(&mut fitted) {
+        if fit.column == Column::Settings {
+            fit.width = (fit.width + spare.saturating_sub(count)).min(WIDEST_SETTINGS);
+        }
+        fit.x = x;
+        x += fit.width + if count - place <= spare { GAP } else { 1 };
+    }
+    fitted
 }
 
 /// Known before the rows are, so that the columns stand still while they arrive.
