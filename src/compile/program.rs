@@ -76,7 +76,7 @@ impl Job<'_> {
                 if *path == self.request.input.source {
                     options::check(&request.settings, Some(Consumer::Ptxas), request.toolchain.release, request.arch)?;
                 }
-                Ok(Unit::new(path.into(), files::decode(&source::read(path)?)))
+                Ok(Unit::new(path.into(), source::read_ptx(path)?))
             }
         }
     }

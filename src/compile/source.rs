@@ -21,3 +21,18 @@ pub fn prepare(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
     files::refuse_nul(path, &text)?;
     Ok(text)
 }
+
+/// A PTX file. ptxas takes ASCII only, even in a comment.
+pub fn read_ptx(path: &Path) -> Result<String> {
+    Ok(ascii(&files::decode(&read(path)?)))
+}
+
+/// `text` with the rest of Unicode as PTX writes it in a string: in octal, byte by byte.
+pub fn ascii(text: &str) -> String {
+    if text.is_ascii() {
+        return text.into();
+    }
+    text.bytes()
+        .map(|byte| if byte.is_ascii() { char::from(byte).to_string() } else { format!("\\{byte:o}") })
+        .collect()
+}

@@ -32,6 +32,10 @@ impl fmt::Display for KernelTemplate {
 }
 
 impl<'a> Declaration<'a> {
+    pub fn tokens(&self) -> &[Token<'a>] {
+        &self.tokens
+    }
+
     pub fn span(&self) -> Range<usize> {
         span(&self.tokens).unwrap_or_default()
     }

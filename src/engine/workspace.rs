@@ -114,11 +114,21 @@ impl Workspace {
             opening.through.as_ref().or(project.through.as_ref()).map_or_else(|| project.source.clone(), absolute);
         let language = Language::of(&source)?;
         let build = imports::of(&source, language, &opening)?;
+        // A compiler looks for quoted includes beside a link, and they are likely to be beside its target.
+        let beside_target =
+            source.canonicalize().ok().filter(|_| source.is_symlink()).and_then(|real| Some(real.parent()?.into()));
         let input = Input {
             source,
             language,
             link: project.link.clone(),
-            include: opening.include.iter().chain(&project.include).chain(&build.include).map(absolute).collect(),
+            include: opening
+                .include
+                .iter()
+                .chain(&project.include)
+                .chain(&build.include)
+                .map(absolute)
+                .chain(beside_target)
+                .collect(),
         };
         Ok(Self {
             machine,

@@ -99,9 +99,35 @@ WARPDIAL_ARITHMETIC(BFloat16)
 WARPDIAL_FLOAT8(Float8_e4m3fn, __nv_fp8_e4m3)
 WARPDIAL_FLOAT8(Float8_e5m2, __nv_fp8_e5m2)
 
+template <class T>
+struct alignas(2 * sizeof(T)) complex {
+  using value_type = T;
+  T real_ = 0, imag_ = 0;
+
+  constexpr complex() = default;
+  constexpr C10_HOST_DEVICE complex(T real, T imag = 0) : real_(real), imag_(imag) {}
+  constexpr C10_HOST_DEVICE T real() const { return real_; }
+  constexpr C10_HOST_DEVICE T imag() const { return imag_; }
+  friend C10_HOST_DEVICE complex operator-(complex a) { return {-a.real_, -a.imag_}; }
+  friend C10_HOST_DEVICE complex operator+(complex a, complex b) { return {a.real_ + b.real_, a.imag_ + b.imag_}; }
+  friend C10_HOST_DEVICE complex operator+(complex a, T b) { return {a.real_ + b, a.imag_}; }
+  friend C10_HOST_DEVICE complex operator-(complex a, complex b) { return {a.real_ - b.real_, a.imag_ - b.imag_}; }
+  friend C10_HOST_DEVICE complex operator*(complex a, T b) { return {a.real_ * b, a.imag_ * b}; }
+  friend C10_HOST_DEVICE complex operator*(T a, complex b) { return b * a; }
+  friend C10_HOST_DEVICE complex operator*(complex a, complex b) {
+    return {a.real_ * b.real_ - a.imag_ * b.imag_, a.real_ * b.imag_ + a.imag_ * b.real_};
+  }
+  template <class U> C10_HOST_DEVICE complex& operator+=(const U& b) { return *this = *this + b; }
+  template <class U> C10_HOST_DEVICE complex& operator-=(const U& b) { return *this = *this - b; }
+  template <class U> C10_HOST_DEVICE complex& operator*=(const U& b) { return *this = *this * b; }
+};
+
 }  // namespace c10
 
 namespace std {
+template <class T>
+C10_HOST_DEVICE c10::complex<T> conj(c10::complex<T> z) { return {z.real_, -z.imag_}; }
+
 #define WARPDIAL_LIMITS(T, least, most, step, infinite)                               \
   template <>                                                                         \
   struct numeric_limits<c10::T> {                                                     \
@@ -188,5 +214,9 @@ inline __device__ int64_t atomicAdd(int64_t* place, int64_t value) {
 }
 template <class T, class U>
 __device__ T gpuAtomicAdd(T* place, U value) { return atomicAdd(place, T(value)); }
+template <class T>
+__device__ c10::complex<T> gpuAtomicAdd(c10::complex<T>* place, c10::complex<T> value) {
+  return {atomicAdd(&place->real_, value.real_), atomicAdd(&place->imag_, value.imag_)};
+}
 template <class T, class U>
 __device__ void gpuAtomicAddNoReturn(T* place, U value) { gpuAtomicAdd(place, value); }

@@ -3,17 +3,30 @@
 #include <warpdial_pytorch_device.h>
 
 #include <array>
+#include <cstring>
+#include <functional>
 #include <iostream>
+#include <memory>
+#include <mutex>
+#include <numeric>
 #include <optional>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
+#if __has_include(<cublas_v2.h>)
+#include <cublas_v2.h>
+#endif
 
 #define TORCH_API
 #define TORCH_VERSION_MAJOR 2
 #define TORCH_VERSION_MINOR 5
 #define TORCH_CHECK(...) {}
+#define STD_TORCH_CHECK(...) {}
+#define TORCH_CHECK_VALUE(...) {}
+#define TORCH_CHECK_NOT_IMPLEMENTED(...) {}
 #define TORCH_CHECK_EQ(...) {}
 #define TORCH_CHECK_GE(...) {}
 #define TORCH_CHECK_GT(...) {}
@@ -28,6 +41,8 @@
 #define AT_ERROR(...) { throw 0; }
 #define AT_CUDA_CHECK(...) { (void)(__VA_ARGS__); }
 #define C10_CUDA_CHECK AT_CUDA_CHECK
+#define STD_CUDA_CHECK AT_CUDA_CHECK
+#define TORCH_CUDABLAS_CHECK AT_CUDA_CHECK
 #define THCudaCheck AT_CUDA_CHECK
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() {}
 
@@ -38,6 +53,8 @@
 #define TORCH_LIBRARY(name, m) PYBIND11_MODULE(name, m)
 #define TORCH_LIBRARY_FRAGMENT(name, m) PYBIND11_MODULE(name, m)
 #define TORCH_LIBRARY_IMPL(name, key, m) PYBIND11_MODULE(name, m)
+#define STABLE_TORCH_LIBRARY_IMPL TORCH_LIBRARY_IMPL
+#define TORCH_BOX(function) function
 #define TORCH_FN(function) function
 #define TORCH_SELECTIVE_NAME(name) name
 
@@ -46,18 +63,31 @@
   F(uint8_t, Byte, kUInt8) F(int8_t, Char, kInt8) F(int16_t, Short, kInt16) F(int, Int, kInt32)               \
   F(int64_t, Long, kInt64) F(c10::Half, Half, kFloat16) F(float, Float, kFloat32) F(double, Double, kFloat64) \
   F(bool, Bool, kBoolean) F(c10::BFloat16, BFloat16, kBF16) F(c10::Float8_e4m3fn, Float8_e4m3fn, kE4M3)       \
-  F(c10::Float8_e5m2, Float8_e5m2, kE5M2) F(uint16_t, UInt16, kU16) F(uint32_t, UInt32, kU32)
+  F(c10::Float8_e5m2, Float8_e5m2, kE5M2) F(uint16_t, UInt16, kU16) F(uint32_t, UInt32, kU32)               \
+  F(uint64_t, UInt64, kU64) F(c10::complex<float>, ComplexFloat, kC64) F(c10::complex<double>, ComplexDouble, kC128)
+
+struct cublasContext;
 
 namespace c10 {
 #define WARPDIAL_NAME(T, Name, Sized) Name,
 enum class ScalarType : int8_t { WARPDIAL_TYPES(WARPDIAL_NAME) Undefined };
 template <ScalarType>
 struct TypeOf;
+template <class>
+struct CppTypeToScalarType;
 #define WARPDIAL_CONSTANTS(T, Name, Sized)                            \
   constexpr ScalarType k##Name = ScalarType::Name, Sized = k##Name;   \
   template <>                                                         \
-  struct TypeOf<ScalarType::Name> { using type = T; };
+  struct TypeOf<ScalarType::Name> { using type = T; };                \
+  template <>                                                         \
+  struct CppTypeToScalarType<T> : std::integral_constant<ScalarType, k##Name> {};
 WARPDIAL_TYPES(WARPDIAL_CONSTANTS)
+namespace impl {
+template <ScalarType kType>
+using ScalarTypeToCPPType = TypeOf<kType>;
+template <ScalarType kType>
+using ScalarTypeToCPPTypeT = typename TypeOf<kType>::type;
+}  // namespace impl
 enum class DeviceType { CPU, CUDA };
 constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA;
 enum class MemoryFormat { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
@@ -76,6 +106,9 @@ struct Guard {
 using DeviceGuard = Guard;
 using OptionalDeviceGuard = Guard;
 const char* toString(ScalarType);
+size_t elementSize(ScalarType);
+std::ostream& operator<<(std::ostream&, ScalarType);
+std::ostream& operator<<(std::ostream&, const IntArrayRef&);
 
 namespace cuda {
 using CUDAGuard = Guard;
@@ -115,7 +148,8 @@ struct Tensor {
   template <class T = void> T* data_ptr() const;
   template <class T = void> T* mutable_data_ptr() const;
   template <class T = void> const T* const_data_ptr() const;
-  template <class T = void> T* data() const;
+  template <class T> T* data() const;
+  Tensor data() const;
   template <class T> T item() const;
   template <class T, size_t N> TensorAccessor<T, N> accessor() const;
   template <class T, size_t N, template <class> class Traits = DefaultPtrTraits, class Index = int64_t>
@@ -126,13 +160,12 @@ struct Tensor {
   PackedTensorAccessor64<T, N, Traits> packed_accessor64() const;
 
   int64_t size(int64_t) const, stride(int64_t) const, dim() const, ndimension() const, numel() const;
-  int64_t element_size() const, itemsize() const, nbytes() const, get_device() const, index() const;
+  int64_t element_size() const, itemsize() const, nbytes() const, get_device() const, get_device_index() const, index() const;
   IntArrayRef sizes() const, strides() const;
   ScalarType scalar_type() const, scalarType() const;
   bool defined() const, is_cuda() const, is_cpu() const, is_contiguous(MemoryFormat = MemoryFormat::Contiguous) const;
   template <class Any> Tensor operator[](const Any&) const;
-  WARPDIAL_METHOD(type) WARPDIAL_METHOD(device) WARPDIAL_METHOD(cuda) WARPDIAL_METHOD(round) WARPDIAL_METHOD(index)
-  WARPDIAL_METHOD(min) WARPDIAL_METHOD(max)
+  WARPDIAL_METHOD(index)
   WARPDIAL_METHODS(WARPDIAL_METHOD)
 };
 using TensorOptions = Tensor;
@@ -158,13 +191,24 @@ using namespace c10::cuda;
 cudaDeviceProp* getCurrentDeviceProperties();
 cudaDeviceProp* getDeviceProperties(int device);
 int warp_size();
+struct ::cublasContext* getCurrentCUDABlasHandle();
 }  // namespace cuda
 }  // namespace at
 
 namespace torch {
 using namespace at;
 namespace cuda = at::cuda;
+namespace headeronly = at;
+namespace stable {
+using namespace at;
+namespace accelerator = at;
+}  // namespace stable
 }  // namespace torch
+
+// Such as sort and max give a tuple of tensors.
+namespace std {
+template <size_t> at::Tensor get(const at::Tensor&);
+}
 
 namespace pybind11 {
 struct arg {
@@ -178,6 +222,8 @@ namespace py = pybind11;
 #define AT_PRIVATE_CASE_TYPE_USING_HINT(scalar, alias, ...) \
   case scalar: { using alias = typename c10::TypeOf<scalar>::type; return __VA_ARGS__(); }
 #define AT_DISPATCH_CASE(scalar, ...) AT_PRIVATE_CASE_TYPE_USING_HINT(scalar, scalar_t, __VA_ARGS__)
+#define THO_DISPATCH_SWITCH AT_DISPATCH_SWITCH
+#define THO_DISPATCH_CASE AT_DISPATCH_CASE
 #define AT_DISPATCH_CASE_FLOATING_TYPES(...) AT_DISPATCH_CASE(at::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(at::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_REDUCED_FLOATING_TYPES(...) AT_DISPATCH_CASE(at::kHalf, __VA_ARGS__) AT_DISPATCH_CASE(at::kBFloat16, __VA_ARGS__)
 #define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                                                              \

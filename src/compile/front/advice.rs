@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::compile::Request;
 use crate::diagnostic::{Cause, Diagnostic, Error};
-use crate::files;
+use crate::{files, text};
 
 const LIBRARIES: &str = "run `warpdial toolchain install libraries`";
 /// The starts of well-known headers' names, and how to get them.
@@ -80,7 +80,10 @@ fn on_header(name: &str, source: &Path) -> Diagnostic {
         PACKAGES.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start))).map(|(_, how)| *how);
     let nearby = (package != Some(LIBRARIES)).then(|| folder_with(name, source)).flatten();
     let how = nearby.map(|folder| {
-        format!("it is in {0}; pass -I {0}, or add that to `include` in the project file", files::short(&folder))
+        format!(
+            "it is in {0}; pass -I {0}, or add that to `include` in the project file",
+            text::shell_line([files::short(&folder)])
+        )
     });
     let how = how
         .as_deref()

@@ -223,3 +223,67 @@ fn wait(link: &Link, headers: Vec<Dependency>) -> io::Result<(Vec<u8>, File)> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::compile::library::run;
+
+    const LIMITS: Limits = Limits::seconds(120);
+
+    fn job(folder: &Path, body: &str, toolchain: &Toolchain) -> Job {
+        let source =
+            format!("#include \"size.h\"\n__global__ void k(int* x) {{ int unused; {body} }}\n#include \"after.h\"");
+        Job {
+            library: toolchain.path(Tool::Nvrtc).unwrap().into(),
+            name: folder.join("k.cu").to_str().unwrap().into(),
+            source: source.into(),
+            options: ["-lineinfo", "--frandom-seed=1", "--no-cache"].map(String::from).into(),
+            instantiate: None,
+            replaced: Default::default(),
+        }
+    }
+
+    #[test]
+    fn a_kept_worker_gives_what_a_cold_compile_gives_whatever_has_changed() {
+        let (folder, toolchain, kept) = (tempfile::tempdir().unwrap(), crate::toolchain::for_tests(), Kept::default());
+        let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
+        let worker_after = |body| {
+            let job = job(folder.path(), body, &toolchain);
+            let warm = kept.compile(job.clone(), &toolchain, LIMITS, &Cancel::default()).unwrap();
+            let cold = run(job, &toolchain, LIMITS, &Cancel::default()).unwrap();
+            assert_eq!((warm.ptx, warm.log, warm.opened), (cold.ptx, cold.log, cold.opened), "{body}");
+            kept.0.lock().unwrap().iter().map(|waiter| waiter.worker.id()).collect::<Vec<_>>()
+        };
+        assert!(worker_after("no header yet").is_empty());
+        write("size.h", "#define SIZE 1\nnamespace { __device__ int hidden; }");
+        write("after.h", "");
+        let first = worker_after("*x = SIZE + hidden++;");
+        assert_eq!([worker_after("x[1] = SIZE;"), worker_after("a mistake")], [first.clone(), first.clone()]);
+
+        let (endless, cancel) = (
+            job(folder.path(), "\n#pragma unroll\nfor (int i = 0; i < 1 << 15; i++) x[x[i]] /= i;", &toolchain),
+            Cancel::default(),
+        );
+        std::thread::scope(|scope| {
+            let compiling = scope.spawn(|| kept.compile(endless, &toolchain, LIMITS, &cancel).map(drop));
+            std::thread::sleep(Duration::from_millis(20));
+            cancel.cancel();
+            assert_eq!(compiling.join().unwrap(), Err(Error::cancelled()));
+        });
+        assert_eq!(worker_after("x[2] = SIZE;"), first);
+
+        write("size.h", "#define SIZE 2\nnamespace { __device__ int hidden; }");
+        assert_ne!(worker_after("x[2] = SIZE;"), first);
+    }
+
+    #[test]
+    fn only_a_few_workers_are_kept() {
+        let (toolchain, kept) = (crate::toolchain::for_tests(), Kept::default());
+        (0..2 * MAX_WORKERS)
+            .for_each(|n| kept.start(&job(Path::new(&format!("/{n}")), "", &toolchain), &toolchain, LIMITS));
+        assert_eq!(kept.0.lock().unwrap().len(), MAX_WORKERS);
+    }
+}

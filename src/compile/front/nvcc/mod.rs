@@ -1,5 +1,6 @@
 //! nvcc as a front end, stopped at PTX.
 
+mod host_code;
 mod pytorch;
 mod stage;
 
@@ -28,9 +29,14 @@ impl Compiler {
             if let Some(error) = &prepared.tree.refused {
                 return Err(error.clone());
             }
-            match pytorch::stand_ins(&prepared.tree) {
-                headers if headers.is_empty() => run(prepared, &[], cancel),
-                headers => pytorch::compile(prepared, |prepared| run(prepared, &headers, cancel)),
+            let headers = pytorch::stand_ins(&prepared.tree);
+            let attempt = |prepared: &Prepared| run(prepared, &headers, cancel);
+            if !headers.is_empty() {
+                return pytorch::compile(prepared, attempt);
+            }
+            match attempt(prepared)? {
+                run if host_code::uses_retired_api(&run) => host_code::prune(prepared, run, attempt),
+                run => Ok(run),
             }
         })
     }
@@ -79,6 +85,9 @@ fn run(prepared: &Prepared, extra: &[(String, Vec<u8>)], cancel: &Cancel) -> Res
         .env("TMPDIR", ".")
         .args(options(request, [options::flags(&typed, Consumer::Nvcc), flags.raw].concat()))
         .args(&stage.args);
+
+    // nvcc would have ptxas check the PTX, which the assembler does anyway, and with better advice.
+    nvcc.arg("-Xptxas=--version");
 
     let started = dependency::now();
     let output = process::run(&mut nvcc, *limits, cancel).map_err(|stop| stop.into_error("nvcc", *limits))?;

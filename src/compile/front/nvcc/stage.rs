@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::compile::Request;
 use crate::compile::tree::{Tree, tidy};
+use crate::compile::{Request, source};
 use crate::diagnostic::{Error, Result};
 use crate::options::{DEFINE, NvccFlag};
 use crate::process::scratch;
@@ -182,8 +182,11 @@ impl Stage {
 
     /// `text` with the user's paths in place of this folder's.
     pub fn unstaged(&self, text: &str) -> String {
-        let without_mirror = text.replace(&*self.mirror.to_string_lossy(), "");
-        without_mirror.replace(&*self.path().to_string_lossy(), "/warpdial")
+        let replace = |text: &str, path: &Path, with| {
+            let path = path.to_string_lossy();
+            text.replace(&*path, with).replace(&source::ascii(&path), with)
+        };
+        replace(&replace(text, &self.mirror, ""), self.path(), "/warpdial")
     }
 }
 
