@@ -66,6 +66,7 @@ fn json(spec: &Spec) -> Value {
         "default": spec.default(),
         "help": spec.help,
         "flags": object(flags(spec).into_iter().map(|(tool, flags)| (tool, flags.into())).collect()),
+        "only": spec.only_front_end().map(str::to_lowercase),
         "since": spec.since.map(|release| release.to_string()),
         "from_target": spec.from_target.map(|number| format!("sm_{number}")),
         "implies": object(spec.implies.iter().map(|&(key, on)| (key, on.into())).collect()),

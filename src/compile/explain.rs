@@ -14,6 +14,8 @@ use crate::toolchain::{Tool, install};
 /// What the assemblers call their input.
 const INPUT_NAMES: [&str; 2] = [PTX_FILE, "application ptx input"];
 
+const WRONG_TARGET: [&str; 2] = ["not supported on .target", "requires .target"];
+
 impl Job<'_> {
     /// The outcome of assembling `unit`, with its messages made of use.
     pub(super) fn explained(self, unit: &Unit, outcome: Result<Object>) -> Result<Object> {
@@ -37,7 +39,7 @@ impl Job<'_> {
         let arch = self.request.arch;
         if says(&["Unsupported .version"]) {
             mismatch(self.request, unit)
-        } else if says(&["not supported on .target", "requires .target"]) {
+        } else if says(&WRONG_TARGET) {
             let target = self.target_for(unit)?;
             let edit = if unit.front_end.is_none() { " and change this file's .target" } else { "" };
             let message = format!("this code needs {target}, and the target is {arch}; set arch={target}{edit}");
@@ -66,6 +68,17 @@ impl Job<'_> {
         let later = toolchain.targets.iter().filter(|t| **t > self.request.arch && t.features != Features::Family);
         later.copied().find(|target| takes(target).unwrap_or(false))
     }
+}
+
+/// For NVRTC's own assembler, which leaves no PTX to try other targets on when it fails.
+pub fn guess_target(request: &Request, error: Error) -> Error {
+    let (arch, exact) = (request.arch, request.arch.exact());
+    let lacks = error.diagnostics.iter().any(|d| WRONG_TARGET.iter().any(|sign| d.message.contains(sign)));
+    if !lacks || arch == exact || !request.toolchain.targets.contains(&exact) {
+        return error;
+    }
+    let message = format!("this code needs instructions that {arch} lacks; try arch={exact}");
+    error.with(Diagnostic::warning(message).with_code("target"))
 }
 
 /// The first word after `name`, on the first line that starts with it.

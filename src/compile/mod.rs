@@ -34,7 +34,7 @@ use crate::process::{Cancel, Limits};
 use crate::store::Store;
 use crate::toolchain::{Tool, Toolchain};
 use crate::{files, text};
-pub use assemble::through_nvrtc;
+pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
 pub use front::BAD_INSTANCE;
 pub use library::{ROLE, serve};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::assemble::{self, Emitted, Object, Unit};
-use super::{Build, Input, Job, Language, Request, audit, libdevice, link, source};
+use super::{Build, Input, Job, Language, Request, audit, explain, libdevice, link, source};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
 use crate::options::{self, Consumer};
 use crate::{files, parallel};
@@ -58,7 +58,8 @@ impl Job<'_> {
         let request = &alone(self.request);
         match language {
             Language::Cuda => {
-                let made = self.compiler.translate(request, leader.map(alone).as_ref(), self.cancel)?;
+                let made = self.compiler.translate(request, leader.map(alone).as_ref(), self.cancel);
+                let made = made.map_err(|error| explain::guess_target(request, error))?;
                 let ptx =
                     if request.settings.is_on("link_libdevice") { made.ptx } else { libdevice::name_calls(&made.ptx) };
                 Ok(Unit {
@@ -95,7 +96,9 @@ impl Job<'_> {
     fn finish(self, units: &[Unit], mut objects: Vec<Object>) -> Result<Build> {
         let request = self.request;
         let mut unlinked = None;
-        if objects.len() > 1 || objects.iter().any(|object| !object.module.linked) {
+        // An extensible program says that it is linked, and still waits for what it calls.
+        let is_extensible = request.settings.is_on("extensible_whole_program");
+        if is_extensible || objects.len() > 1 || objects.iter().any(|object| !object.module.linked) {
             match self.link(&objects, link::calls_device_runtime(units)) {
                 Ok(linked) => objects.push(linked),
                 // One file of a larger program can still be read.

@@ -101,17 +101,20 @@ impl Spec {
         self.key.starts_with("ptxas.")
     }
 
+    /// The one front end for CUDA source that has it, unless both do.
+    pub fn only_front_end(&self) -> Option<&'static str> {
+        self.nvrtc.map(|_| "NVRTC").xor(self.nvcc.map(|_| "nvcc"))
+    }
+
     /// Its ties to releases, targets and other options, a short sentence each.
     pub fn remarks(&self) -> Vec<String> {
         let list = |lead: &str, keys: Vec<String>| (!keys.is_empty()).then(|| format!("{lead} {}.", keys.join(", ")));
         let names = |keys: &[&str]| keys.iter().map(|&key| key.to_owned()).collect();
-        let front_ends = [("NVRTC", self.nvrtc), ("nvcc", self.nvcc)];
-        let only = front_ends.iter().find(|(_, flags)| flags.is_some()).filter(|_| self.nvrtc.xor(self.nvcc).is_some());
         [
             list("Implies", self.implies.iter().map(|(key, on)| format!("{key}={on}")).collect()),
             list("Conflicts with", names(self.conflicts)),
             list("Needs", names(self.needs)),
-            only.map(|(name, _)| format!("{name} only.")),
+            self.only_front_end().map(|name| format!("{name} only.")),
             self.since.map(|release| format!("CUDA {release} and later.")),
             self.from_target.map(|number| format!("sm_{number} and later.")),
             self.changes_results.then(|| "Can change results.".into()),

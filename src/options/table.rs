@@ -205,7 +205,7 @@ pub static TABLE: &[Spec] = &[
         .ptxas("--g-tensor-memory-access-check")
         .since(12, 8)
         .targets_from(100)
-        .help("Checks the addresses of tcgen05 instructions."),
+        .help("Checks the addresses of tcgen05 instructions, which the `a` and `f` targets have."),
     off(Debugging, "ptxas.errors_visible_at_exit")
         .ptxas("--make-errors-visible-at-exit")
         .help("Waits at each exit for pending memory accesses, so that a fault is blamed on this kernel."),

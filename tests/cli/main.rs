@@ -1,15 +1,21 @@
 //! Black-box tests of the commands, with the real compilers.
 
+mod asked_for;
+mod assemblers;
 mod bench;
 mod build;
 mod cache;
 mod check;
 mod diff;
 mod effects;
+mod export;
 mod harness;
 mod imports;
 mod init;
 mod inputs;
+mod libdevice;
+mod options;
 mod saved;
+mod toolchains;
 mod tui;
 mod tune;

@@ -12,11 +12,11 @@ use super::{FrontEnd, Invocation, Job, Request, failure};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::options::Settings;
+use crate::options::{Consumer, Settings};
 use crate::process::{self, scratch};
 use crate::store::Key;
 use crate::toolchain::Tool;
-pub use nvrtc::{passed_on as through_nvrtc, target_flags as nvrtc_target_flags};
+pub use nvrtc::{passed_on as nvrtc_assembler_options, target_flags as nvrtc_target_flags};
 
 pub const PTX_FILE: &str = "kernel.ptx";
 pub const CUBIN_FILE: &str = "kernel.cubin";
@@ -32,6 +32,15 @@ pub trait Assembler: Sync {
 /// The assembler of `request`, which honours all its settings.
 pub fn choose(request: &Request) -> Result<&'static dyn Assembler> {
     let settings = &request.settings;
+    // A front end that stops at PTX would drop these without a word.
+    for (consumer, key) in [(Consumer::Nvcc, "raw.nvcc"), (Consumer::Nvrtc, "raw.nvrtc")] {
+        let for_ptxas = |flag: &String| flag.starts_with("-Xptxas") || flag.starts_with("--ptxas-options");
+        if let Some(flag) = request.flags(consumer).into_iter().find(for_ptxas) {
+            return Err(Error::input(format!(
+                "{key}: `{flag}` would not reach the assembler; its flags go in raw.ptxas"
+            )));
+        }
+    }
     let name = settings.text("assembler").unwrap_or_default();
     let assembler: &dyn Assembler = match name.as_str() {
         "nvrtc" => &nvrtc::BuiltIn,

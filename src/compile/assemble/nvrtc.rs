@@ -14,14 +14,15 @@ pub fn target_flags(request: &Request) -> Vec<String> {
     if !is_built_in(&request.settings) {
         return vec![format!("--gpu-architecture={}", request.arch.virtual_name())];
     }
-    let own = ["--verbose".into()].into_iter().chain(request.assembler_flags());
-    let passed_on = own.map(|flag| passed_on(&flag));
-    std::iter::once(format!("--gpu-architecture={}", request.arch)).chain(passed_on).collect()
+    let own = [format!("--gpu-architecture={}", request.arch), "--ptxas-options=--verbose".into()];
+    own.into_iter().chain(passed_on(request)).collect()
 }
 
-/// The option that hands `flag` to the assembler. Each flag needs its own: NVRTC splits them neither at commas nor at spaces.
-pub fn passed_on(flag: &str) -> String {
-    format!("--ptxas-options={flag}")
+/// The options that hand flags to the assembler. Each flag needs its own: NVRTC splits neither at commas nor at spaces.
+pub fn passed_on(request: &Request) -> Vec<String> {
+    // This one nvcc would pass on by itself.
+    let extensible = request.settings.is_on("extensible_whole_program").then(|| "--extensible-whole-program".into());
+    request.assembler_flags().into_iter().chain(extensible).map(|flag| format!("--ptxas-options={flag}")).collect()
 }
 
 impl Assembler for BuiltIn {

@@ -44,7 +44,10 @@ impl Subject<'_> {
         }
         let libraries = toolchain::install::library_headers();
         let mut flags = request.flags(Consumer::Nvcc);
-        flags.extend(request.assembler_flags().into_iter().map(pass_on));
+        // nvcc would let its own cap overrule the one for ptxas.
+        let for_ptxas = request.assembler_flags();
+        flags.retain(|flag| !for_ptxas.iter().any(|other| other.split('=').next() == flag.split('=').next()));
+        flags.extend(for_ptxas.into_iter().map(pass_on));
         flags.extend(include_flags(request.input.include.iter().chain(&libraries)));
         flags
     }
@@ -54,7 +57,7 @@ impl Subject<'_> {
         let request = &self.request;
         let mut options = vec![format!("--gpu-architecture={}", request.arch)];
         options.extend(request.flags(Consumer::Nvrtc));
-        options.extend(request.assembler_flags().iter().map(|flag| compile::through_nvrtc(flag)));
+        options.extend(compile::nvrtc_assembler_options(request));
         options.extend(include_flags(request.input.include.iter().chain(&request.toolchain.include)));
         let commands = twin.into_iter().flat_map(|twin| &twin.build.commands);
         let used = commands.filter(|command| command.tool == Tool::Nvrtc).take(1).flat_map(|command| &command.args);

@@ -77,6 +77,10 @@ impl Subject<'_> {
         for changed in build.diagnostics.iter().filter(|d| matches!(d.code.as_deref(), Some("override" | "pytorch"))) {
             say(true, format!("your build must do this itself: {}", changed.message));
         }
+        for key in ["max_registers", "fast_compile"].into_iter().filter(|_| front_end == FrontEnd::Nvcc) {
+            let both = settings.get(key).is_some() && settings.get(&format!("ptxas.{key}")).is_some();
+            say(both, format!("nvcc cannot have {key} beside ptxas.{key}, so only the second is there"));
+        }
         let others = self.request.input.link.len();
         say(others > 0 && front_end == FrontEnd::Nvrtc, "compile each source with these options, and link them".into());
         if let Some(kernel) = self.request.instantiate.as_ref().filter(|_| build.instance.is_some()) {
