@@ -15,7 +15,7 @@ mod overrides;
 mod program;
 mod request;
 mod source;
-mod stand_ins;
+pub mod stand_ins;
 mod tree;
 
 use std::collections::{BTreeSet, HashSet};

@@ -6,7 +6,7 @@ use super::Subject;
 use crate::arch::Features;
 use crate::compile::{self, FrontEnd, Language};
 use crate::engine::Compiled;
-use crate::options::Consumer;
+use crate::options::{Consumer, NvccFlag};
 use crate::toolchain::{self, Tool};
 
 fn word(path: &Path) -> String {
@@ -37,18 +37,17 @@ impl Subject<'_> {
     /// All but the target and the sources.
     pub(super) fn nvcc_flags(&self) -> Vec<String> {
         let request = &self.request;
-        // nvcc splits a flag's value at its commas.
-        let pass_on = |flag: String| format!("-Xptxas={}", flag.replace(',', r"\,"));
+        let pass_on = |flag: String| format!("-Xptxas={}", NvccFlag::escape(&flag));
         if request.input.language == Language::Ptx {
             return request.flags(Consumer::Ptxas).into_iter().map(pass_on).collect();
         }
         let libraries = toolchain::install::library_headers();
-        let mut flags = request.flags(Consumer::Nvcc);
+        let mut flags = self.flags(Consumer::Nvcc);
         // nvcc would let its own cap overrule the one for ptxas.
         let for_ptxas = request.assembler_flags();
         flags.retain(|flag| !for_ptxas.iter().any(|other| other.split('=').next() == flag.split('=').next()));
         flags.extend(for_ptxas.into_iter().map(pass_on));
-        flags.extend(include_flags(request.input.include.iter().chain(&libraries)));
+        flags.extend(include_flags(request.input.include.iter().chain(&libraries)).map(|flag| NvccFlag::escape(&flag)));
         flags
     }
 
@@ -56,7 +55,7 @@ impl Subject<'_> {
     pub(super) fn nvrtc_options(&self, twin: Option<&Compiled>) -> Vec<String> {
         let request = &self.request;
         let mut options = vec![format!("--gpu-architecture={}", request.arch)];
-        options.extend(request.flags(Consumer::Nvrtc));
+        options.extend(self.flags(Consumer::Nvrtc));
         options.extend(compile::nvrtc_assembler_options(request));
         options.extend(include_flags(request.input.include.iter().chain(&request.toolchain.include)));
         let commands = twin.into_iter().flat_map(|twin| &twin.build.commands);
@@ -94,6 +93,10 @@ impl Subject<'_> {
         if let Some(kernel) = workspace.kernel.clone().filter(|_| workspace.kernel != project.kernel) {
             words.extend(["-k".into(), kernel]);
         }
+        if workspace.input.source != project.source {
+            words.extend(["--through".into(), word(&workspace.input.source)]);
+        }
+        words.extend(workspace.imported.as_ref().map(|_| "--no-compile-commands".into()));
         // A profiler is often run as root, whose search would find another toolchain or none.
         words.extend(["--toolchain".into(), word(&build.toolchain.root)]);
         words

@@ -1,17 +1,32 @@
 //! The headers of a kernel as a C++ table of strings.
 
+use std::path::Path;
+
 use super::Subject;
+use crate::compile::stand_ins;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Cancel;
+use crate::text;
 
 impl Subject<'_> {
+    /// A note on the headers that warpdial gave NVRTC, which has none of the standard ones.
+    pub(super) fn stand_ins(&self, cancel: &Cancel) -> Option<Diagnostic> {
+        let headers = self.workspace.machine.compiler.headers(&self.request, cancel).ok()?;
+        let is_own =
+            |(name, text): &&(String, Vec<u8>)| stand_ins::text(&Path::new(stand_ins::FOLDER).join(name)) == Some(text);
+        let names: Vec<_> = headers.iter().filter(is_own).map(|(name, _)| name.as_str()).collect();
+        let message =
+            format!("NVRTC lacks {}; `--as headers` writes warpdial's stand-ins", text::clip(&names.join(", "), 80));
+        (!names.is_empty()).then(|| super::notes::missing(message))
+    }
+
     pub(super) fn headers(&self, notes: &mut Vec<Diagnostic>, cancel: &Cancel) -> Result<String> {
-        let headers: Vec<(String, Vec<u8>)> = {
-            let _ = cancel;
-            vec![]
-        }; // HEADERS
+        let headers = self.workspace.machine.compiler.headers(&self.request, cancel)?;
         if headers.is_empty() {
             notes.push(Diagnostic::note("this source includes no headers, so the table is empty"));
+        }
+        if headers.iter().any(|(name, _)| name == stand_ins::PRELUDE) {
+            notes.push(Diagnostic::note(format!("compile with --pre-include={}", stand_ins::PRELUDE)));
         }
         let names: String = headers.iter().map(|(name, _)| format!("    {},\n", literal(name.as_bytes()))).collect();
         let text = |(_, text): &(String, Vec<u8>)| {

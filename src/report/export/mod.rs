@@ -10,6 +10,7 @@ use std::fmt;
 use crate::compile::{Language, Request};
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::engine::{Compiled, Workspace};
+use crate::options::{Consumer, DEFINE};
 use crate::process::Cancel;
 use crate::text;
 
@@ -77,6 +78,25 @@ struct Subject<'a> {
     request: Request,
 }
 
+impl<'a> Subject<'a> {
+    fn new(workspace: &'a Workspace, compiled: &'a Compiled) -> Result<Self> {
+        let (request, _) = workspace.request(&compiled.settings)?;
+        Ok(Self { workspace, compiled, request: Request { arch: compiled.build.arch, keep_headers: false, ..request } })
+    }
+
+    /// A front end's flags, without the macros that the source defines itself: as flags those would clash with it.
+    fn flags(&self, front_end: Consumer) -> Vec<String> {
+        let sent = self.compiled.build.commands.first().map_or(&[][..], |command| &command.args);
+        let mut request = self.request.clone();
+        for (name, _) in self.request.settings.family(DEFINE) {
+            if !sent.iter().any(|flag| flag.starts_with(&format!("-D{name}="))) && !name.contains('(') {
+                request.settings.remove(&format!("{DEFINE}{name}"));
+            }
+        }
+        request.flags(front_end)
+    }
+}
+
 /// May compile the variant once more, to say whether another front end gives the same code.
 pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel: &Cancel) -> Result<Export> {
     let possible = Format::all_for(workspace.input.language);
@@ -87,9 +107,11 @@ pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel
             names.join(", ")
         )));
     }
-    let (request, _) = workspace.request(&compiled.settings)?;
-    let subject = Subject { workspace, compiled, request: Request { arch: compiled.build.arch, ..request } };
+    let subject = Subject::new(workspace, compiled)?;
     let mut notes = subject.left_behind(format);
+    if matches!(format, Format::Nvrtc | Format::CudaCore) {
+        notes.extend(subject.stand_ins(cancel));
+    }
     let twin = subject.twin(format, cancel);
     cancel.check()?;
     let same_code = twin.as_ref().and_then(|twin| subject.compare(twin, &mut notes));

@@ -2,7 +2,7 @@
 
 use super::{Format, Subject};
 use crate::asm::Kernel;
-use crate::compile::{FrontEnd, Language};
+use crate::compile::{FrontEnd, Language, OVERRIDE};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Compiled;
 use crate::options::{Settings, TABLE};
@@ -74,7 +74,7 @@ impl Subject<'_> {
             !settings.is_on("link_libdevice"),
             format!("no option of {tool} leaves libdevice out; `build --emit ptx` gives that PTX"),
         );
-        for changed in build.diagnostics.iter().filter(|d| matches!(d.code.as_deref(), Some("override" | "pytorch"))) {
+        for changed in build.diagnostics.iter().filter(|d| matches!(d.code.as_deref(), Some(OVERRIDE | "pytorch"))) {
             say(true, format!("your build must do this itself: {}", changed.message));
         }
         for key in ["max_registers", "fast_compile"].into_iter().filter(|_| front_end == FrontEnd::Nvcc) {

@@ -84,6 +84,8 @@ fn run(prepared: &Prepared, extra: &[(String, Vec<u8>)], cancel: &Cancel) -> Res
     nvcc.current_dir(stage.path())
         .env("TMPDIR", ".")
         .args(options(request, [options::flags(&typed, Consumer::Nvcc), flags.raw].concat()))
+        // This stops nvcc's own check by ptxas, which takes time and calls every register cap too big.
+        .arg("-Xptxas=--version")
         .args(&stage.args);
 
     // nvcc would have ptxas check the PTX, which the assembler does anyway, and with better advice.
