@@ -100,6 +100,7 @@ pub static TABLE: &[Spec] = &[
     Spec::new(Optimisation, "ptxas.opt_level", number(0, 3, &[0, 1, 2, 3]), "3")
         .ptxas("--opt-level={}")
         .aliases(&["ptxas.o"])
+        .conflicts(&["fast_compile", "ptxas.fast_compile"])
         .help("How hard the assembler optimises."),
     on(Optimisation, "ptxas.expensive_optimizations")
         .ptxas("--allow-expensive-optimizations={}")

@@ -21,12 +21,13 @@ impl With {
     }
 
     fn two_options_at_once_both_change_the_code(&self) {
-        let both = "sgemm.cu -s ptxas.max_registers=32 -s ptxas.load_cache=cg";
-        let (plain, kernel) = (self.kernel("sgemm.cu"), self.kernel(both));
+        self.0.write("k.cu", self.0.read("cap_ignored.cu").replace("__launch_bounds__(128)", ""));
+        let both = "k.cu -s ptxas.max_registers=32 -s ptxas.load_cache=cg";
+        let (plain, kernel) = (self.kernel("k.cu"), self.kernel(both));
         assert!(plain["registers"].as_u64() > Some(32) && plain["spill_stores"] == 0, "{plain}");
         assert!(kernel["registers"] == 32 && kernel["spill_stores"].as_u64() > Some(0), "{kernel}");
         let sass = |arguments| self.0.run(&self.line(&format!("{arguments} --emit sass"))).ok().out();
-        assert!(sass(both).contains("LDG.E.STRONG.GPU") && !sass("sgemm.cu").contains("STRONG.GPU"));
+        assert!(sass(both).contains("LDG.E.STRONG.GPU") && !sass("k.cu").contains("STRONG.GPU"));
     }
 
     fn debug_and_line_data_are_there_when_asked_for(&self) {

@@ -45,7 +45,7 @@ fn every_value_is_accepted_by(front_end: &str, lacks: &str) {
     for settings in compiles {
         let settings: String = settings.iter().map(|(key, value)| format!(" -s {key}={value}")).collect();
         let run = sandbox.run(&format!("build k.cu --arch sm_100a -s front_end={front_end}{settings}"));
-        assert!(run.0.status.success(), "{settings}\n{}", run.err());
+        assert!(run.0.status.success(), "{}{settings}", run.err());
     }
 }
 
