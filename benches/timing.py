@@ -62,7 +62,7 @@ def be_nvbench(flags: list[str]) -> None:
         state.exec(lambda _: kernel((-(-n // 256),), (256,), arguments, stream=stream))
 
     bench.register(saxpy).add_int64_power_of_two_axis("n", POWERS)
-    bench.run_all_benchmarks([PEER, *flags])
+    bench.run_all_benchmarks([sys.argv[0], *flags])
 
 
 def accuracy(bench: Bench) -> bool:

@@ -98,11 +98,13 @@ pub fn fewest_samples(risk: f64) -> usize {
 }
 
 /// Whether more rounds could not change the verdict on `times` against `base`: it is decided, or the ratio is known
-/// so sharply that it must lie on the margin itself.
+/// as sharply as the clock allows, or so sharply that it must lie on the margin itself.
 pub fn is_settled(times: &[f64], base: &[f64], tick: f64, margin: f64, risk: f64) -> bool {
-    let decided = Estimate::ratio(times, base, tick, risk).is_some_and(|r| r.verdict(margin) != Verdict::Unclear);
-    let spread = || Estimate::ratio(times, base, f64::MIN_POSITIVE, risk)?.spread();
-    decided || (times.len() >= 100 && spread().is_some_and(|spread| spread <= margin / 20.0))
+    const PATIENCE: usize = 500;
+    let Some((ratio, time)) = Estimate::ratio(times, base, tick, risk).zip(median(base)) else { return false };
+    let finest = (1.05 * tick / time).max(margin / 20.0);
+    ratio.verdict(margin) != Verdict::Unclear
+        || (times.len() >= PATIENCE && ratio.spread().is_some_and(|spread| spread <= finest))
 }
 
 pub fn sorted(values: &[f64]) -> Vec<f64> {
@@ -202,6 +204,7 @@ mod tests {
     fn one_tick_of_a_short_kernel_is_no_difference() {
         let ratio = |time: f64| Estimate::ratio(&[time; 200], &[4.0; 200], TICK, RISK).unwrap().verdict(DEFAULT_MARGIN);
         assert_eq!([4.0, 4.032, 4.064].map(ratio), [Verdict::Same, Verdict::Unclear, Verdict::Slower]);
-        assert!(is_settled(&[4.032; 200], &[4.0; 200], TICK, DEFAULT_MARGIN, RISK));
+        let between_ticks = [4.0, 4.032].repeat(300);
+        assert!(is_settled(&between_ticks, &[4.0; 600], TICK, DEFAULT_MARGIN, RISK));
     }
 }

@@ -61,7 +61,7 @@ fn mismatch(buffer: &Buffer, finding: &Finding, against: &str) -> Option<String>
     let never = if *unwritten > 0 { format!(" ({unwritten} unwritten)") } else { String::new() };
     let allowed = match (abs, rel) {
         (0.0, 0.0) => String::new(),
-        _ => format!(" (tolerance {abs:.1e} + {rel:.0e} × |value|)"),
+        _ => format!(" (tolerance {abs:.1e} + {rel:e} × |value|)"),
     };
     let [got, want] = [got, want].map(|bits| show(*element, bits));
     Some(format!(

@@ -53,7 +53,7 @@ pub enum Request {
         order: Vec<usize>,
         mode: Mode,
     },
-    /// Launches without pause, and gives the mean time of a launch.
+    /// Launches without pause.
     Burn {
         key: String,
         seconds: f64,

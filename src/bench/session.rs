@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::gpu::{self, Device, Sensor};
 use crate::process::Cancel;
 use crate::project::launch::Role;
+use crate::stats;
 
 /// For all but the launches, whose time the GPU process limits itself: starting the driver, making large inputs.
 const PATIENCE_S: f64 = 300.0;
@@ -134,15 +135,15 @@ impl Session {
         Ok(self.copy_rate)
     }
 
-    /// Sets the energy of one launch: the whole board's, while it launches nothing else for about a second.
+    /// Sets the energy of one launch: its time, by the whole board's power over a second of nothing else.
     pub fn weigh_energy(&mut self, trial: &mut Trial, cancel: &Cancel) -> Result<()> {
         let (candidate, sensor) = (&trial.candidate, Sensor::open(&self.device));
         let request = Request::Burn { key: candidate.key.clone(), seconds: BURN.as_secs_f64() };
         let burnt = self.load(candidate, cancel).and_then(|()| {
             std::thread::scope(|scope| {
                 let meter = scope.spawn(|| conditions::mean_watts(sensor.as_ref()?, BURN));
-                let answer = self.ask(&request, 2.0 * candidate.plan.timeout_s, cancel)?;
-                Ok(meter.join().ok().flatten().zip(answer.figures.first().copied()))
+                self.ask(&request, 2.0 * candidate.plan.timeout_s, cancel)?;
+                Ok(meter.join().ok().flatten().zip(stats::median(&trial.samples_us)))
             })
         });
         match settle(burnt)? {

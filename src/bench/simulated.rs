@@ -91,7 +91,7 @@ impl<F: Fn(&str) -> Result<f64, Status>> Simulated<F> {
                     figures.push(self.launch(&keys[index]).map_err(|m| Mishap { culprit: Some(index), ..m })?);
                 }
             }
-            Request::Burn { key, .. } => figures.push(self.launch(&key)?),
+            Request::Burn { .. } => {}
             Request::CopyRate => figures.push(3e6),
         }
         Ok(Answer { figures, findings: vec![] })

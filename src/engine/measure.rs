@@ -72,29 +72,9 @@ impl Workspace {
             _ => Ok(entrants),
         }
     }
-
-    /// Times `variants` against the first. Keep `session` between calls, and the GPU process stays warm; where there
-    /// is none yet, one starts on the GPU that `gpu` names while the variants compile.
-    pub fn measure(
-        &self,
-        variants: &[Variant],
-        session: &mut Option<Session>,
-        gpu: Option<&str>,
-        method: &Method,
-        progress: &mut dyn FnMut(Progress),
-        cancel: &Cancel,
-    ) -> Result<Comparison> {
-        let session = match session {
-            Some(warm) => Ok(warm),
-            none => Session::start(gpu).map(|started| none.insert(started)),
-        };
-        progress(Progress::Compiling);
-        let entrants = self.line_up(variants, cancel)?;
-        time(&entrants, session?, method, progress, cancel)
-    }
 }
 
-/// The comparison has one outcome for each entrant, in order.
+/// Times `entrants` against the first. The comparison has one outcome for each entrant, in order.
 pub fn time(
     entrants: &[Entrant],
     session: &mut Session,

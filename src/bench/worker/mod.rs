@@ -72,13 +72,14 @@ pub fn launch_once(candidate: &Candidate, device: &Device) -> Result<()> {
         return Err(Error::failed(format!("{} cannot be launched: {why}", candidate.name)));
     }
     let gpu = Gpu::open(device.index).map_err(|fault| Error::missing(format!("cannot use the GPU: {fault}")))?;
-    let launch = || -> Step<()> {
-        let loaded = Loaded::new(gpu, device, &mut Pool::bare(gpu), Job::from(candidate))?;
-        loaded.restore()?;
-        loaded.launch()?;
-        Ok(gpu.wait()?)
-    };
-    launch().map_err(|mishap| Error::failed(format!("{}: {}", candidate.name, mishap.message)))
+    let failed = |mishap: Mishap| Error::failed(format!("{}: {}", candidate.name, mishap.message));
+    let loaded = Loaded::new(gpu, device, &mut Pool::bare(gpu), Job::from(candidate)).map_err(failed)?;
+    let launched = loaded.restore().and_then(|()| loaded.launch()).and_then(|()| gpu.wait());
+    if launched.is_err() {
+        // After a fault each call fails, and a sanitizer would report them all.
+        std::mem::forget(loaded);
+    }
+    launched.map_err(|fault| failed(fault.into()))
 }
 
 struct Bench {
@@ -139,7 +140,7 @@ impl Bench {
             Request::Sample { keys, order, mode } => {
                 answer.figures = self.timer.sample(&keys.iter().map(job).collect::<Step<Vec<_>>>()?, &order, mode)?;
             }
-            Request::Burn { key, seconds } => answer.figures.push(self.timer.burn(job(&key)?, seconds)?),
+            Request::Burn { key, seconds } => self.timer.burn(job(&key)?, seconds)?,
             Request::CopyRate => answer.figures.push(self.timer.copy_rate()?),
         }
         Ok(answer)

@@ -95,16 +95,15 @@ impl Timer {
         Ok((self.stopwatch.microseconds()? * 1e3).round() * 1e3 / f64::from(launches) / 1e6)
     }
 
-    /// Keeps the GPU busy with `job` for `seconds`, and gives the mean time of a launch with its restoring.
-    pub fn burn(&self, job: &Loaded, seconds: f64) -> Step<f64> {
-        let batch = (20_000.0 / self.first(job)?).clamp(1.0, 500.0) as u32;
-        let (started, mut launches) = (Instant::now(), 0);
-        while launches == 0 || started.elapsed().as_secs_f64() < seconds {
+    /// Keeps the GPU busy with `job` for `seconds`.
+    pub fn burn(&self, job: &Loaded, seconds: f64) -> Step<()> {
+        const BATCH_US: f64 = 20_000.0;
+        let (started, batch) = (Instant::now(), (BATCH_US / self.first(job)?).clamp(1.0, 500.0) as u32);
+        while started.elapsed().as_secs_f64() < seconds {
             self.stopwatch.ungated(|| (0..batch).try_for_each(|_| job.restore().and_then(|()| job.launch())))?;
             self.finish(job, batch)?;
-            launches += batch;
         }
-        Ok(started.elapsed().as_secs_f64() * 1e6 / f64::from(launches))
+        Ok(())
     }
 
     /// In bytes a microsecond, over far more than L2 holds.
