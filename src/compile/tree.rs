@@ -18,7 +18,7 @@ const DEFAULT_MAX_MACRO_TOKENS: u64 = 20_000_000;
 /// How much of a tree counts as written for it. What lies beyond is a library.
 const OWN_BYTES: usize = 256 << 10;
 /// Several times what a source without a template library needs.
-const SMALL_MEMORY_LIMIT_MB: u64 = 1024;
+const SMALL_MEMORY_LIMIT_MB: u64 = 1536;
 
 pub struct File {
     /// As a compiler would come to it, through any links.

@@ -52,7 +52,7 @@ fn subfolders(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     found
 }
 
-/// The command for `source`. A header has none of its own, and gets that of the nearest CUDA source in its project.
+/// The command for `source`. A header has none of its own, and gets that of the nearest source that could include it.
 pub fn read(database: &Path, source: &Path) -> Result<Option<Entry>> {
     let text = files::read_text(database)?;
     let commands: Vec<Command> = serde_json::from_str(&text).map_err(|e| {
@@ -70,17 +70,18 @@ pub fn read(database: &Path, source: &Path) -> Result<Option<Entry>> {
     let nearest = || {
         let shared = |path: PathBuf| path.components().zip(wanted.components()).take_while(|(a, b)| a == b).count();
         let sources = commands.iter().rev().filter(|command| is_cuda(&command.file) && !is_cuda(source));
-        // What shares no more with the header than the build folder's parent does is of another project.
-        let least = home.canonicalize().map_or(0, |home| home.components().count().saturating_sub(3).max(2));
-        sources
-            .filter_map(|command| Some((shared(real(command)?), command)))
-            .filter(|(shared, _)| *shared >= least)
-            .max_by_key(|(shared, _)| *shared)
-            .map(|(_, command)| command)
+        sources.max_by_key(|command| real(command).map(shared))
     };
     let Some(command) = own.or_else(nearest) else { return Ok(None) };
     let words = command.arguments.clone().map_or_else(|| words(command.command.as_deref().unwrap_or_default()), Ok);
     let folder = home.join(&command.directory);
     let flags = words.and_then(|words| Imported::from_words(&words, &folder)).map_err(|e| e.at(database, None))?;
-    Ok(Some(Entry { file: if own.is_some() { source.into() } else { folder.join(&command.file) }, flags }))
+    if own.is_some() {
+        return Ok(Some(Entry { file: source.into(), flags }));
+    }
+    let file = real(command).unwrap_or_default();
+    let searched = file.parent().into_iter().chain(flags.include.iter().map(PathBuf::as_path));
+    let could_include =
+        searched.filter_map(|folder| folder.canonicalize().ok()).any(|folder| wanted.starts_with(folder));
+    Ok(could_include.then_some(Entry { file, flags }))
 }

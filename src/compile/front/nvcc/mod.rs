@@ -25,7 +25,10 @@ const INSTANCE_MARK: &str = "warpdial_instance";
 
 impl Compiler {
     pub(super) fn nvcc(&self, request: &Request, cancel: &Cancel) -> Result<Translation> {
-        self.cached(FrontEnd::Nvcc, request, &command(request), cancel, |prepared| {
+        // Paths in raw flags are relative to the working folder.
+        let Flags { folders, first, .. } = Flags::new(request)?;
+        let key = [command(request), include_flags(&[folders, first].concat()).collect()].concat();
+        self.cached(FrontEnd::Nvcc, request, &key, cancel, |prepared| {
             if let Some(error) = &prepared.tree.refused {
                 return Err(error.clone());
             }
