@@ -9,8 +9,7 @@ use super::assemble::Unit;
 use super::outline::{self, Program};
 use super::{Job, Request};
 use crate::diagnostic::Result;
-use crate::files;
-use crate::options::{Group, Settings, TABLE};
+use crate::options::{self, Group, Settings};
 use crate::toolchain::Tool;
 
 const FUNCTIONS: &str = include_str!("../../assets/libdevice.txt");
@@ -19,8 +18,16 @@ const UNDEFINED: &str = "__warpdial_nv_";
 /// Refers to every forwarder, or they would be dropped before libdevice is consulted.
 const KEEPER: &str = "__warpdial_libdevice";
 
-/// Each function's name without its prefix, its result and its parameters.
-fn signatures() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+const IR_HEAD: &str = "\
+    target datalayout = \"e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64-\
+    v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64\"\n\
+    target triple = \"nvptx64-nvidia-cuda\"\n\
+    !nvvmir.version = !{!0}\n!0 = !{i32 2, i32 0}\n";
+
+/// A function's name without its prefix, its result and its parameters.
+type Signature = (&'static str, &'static str, &'static str);
+
+fn signatures() -> impl Iterator<Item = Signature> {
     let rows = FUNCTIONS.lines().filter_map(|line| line.split_once("): "));
     let rows = rows.filter_map(|(kind, names)| Some((kind.split_once('(')?, names)));
     rows.flat_map(|((result, parameters), names)| names.split(' ').map(move |name| (name, result, parameters)))
@@ -58,8 +65,12 @@ pub fn keeping_calls(request: &Request) -> Request {
 
 /// Gives the calls that [`forwarders`] made the names of libdevice.
 pub fn name_calls(ptx: &str) -> String {
-    let has_debug_data = ptx.contains(".debug_info");
-    let mut ptx = without(ptx, |function| function.name == KEEPER && !has_debug_data);
+    let mut ptx = ptx.to_owned();
+    // Debug data refers to the keeper's labels.
+    let keeper = outline::functions(&ptx).into_iter().find(|f| f.name == KEEPER && !ptx.contains(".debug_info"));
+    if let Some(span) = keeper.map(|function| function.span) {
+        ptx.replace_range(span, "");
+    }
     // Without optimisation the forwarders remain, and must make way.
     let known: BTreeSet<_> = signatures().map(|(name, ..)| name).collect();
     let mut parts = ptx.split(PREFIX);
@@ -72,33 +83,41 @@ pub fn name_calls(ptx: &str) -> String {
     ptx.replace(UNDEFINED, PREFIX)
 }
 
-fn without(ptx: &str, is_dropped: impl Fn(&outline::Function) -> bool) -> String {
-    let (mut kept, mut from) = (String::new(), 0);
-    for function in outline::functions(ptx).into_iter().filter(is_dropped) {
-        kept += &ptx[from..function.span.start];
-        from = function.span.end;
-    }
-    kept + &ptx[from..]
+/// NVVM IR that exports these functions of libdevice, under the names that [`name_calls`] turns into theirs.
+fn exports(functions: &[Signature]) -> String {
+    let in_ir = |kinds: &str| {
+        kinds.replace("long long", "i64").replace("int", "i32").replace("short", "i16").replace("const char", "i8")
+    };
+    let define = |(name, result, types): &Signature| {
+        let (result, types) = (in_ir(result), in_ir(types));
+        let values: Vec<_> = types.split(", ").enumerate().map(|(n, kind)| format!("{kind} %a{n}")).collect();
+        let values = values.join(", ");
+        let (keep, give) = if result == "void" { ("", "") } else { ("%r = ", "%r") };
+        format!(
+            "declare {result} @{PREFIX}{name}({types})\n\
+             define {result} @{UNDEFINED}{name}({values}) {{\n\
+             {keep}call {result} @{PREFIX}{name}({values})\nret {result} {give}\n}}\n"
+        )
+    };
+    functions.iter().map(define).fold(IR_HEAD.into(), |all: String, function| all + &function)
 }
 
 impl Job<'_> {
     /// The functions of libdevice that `units` call and lack, if there are any.
     pub(super) fn late_libdevice(self, units: &[Unit]) -> Result<Option<Unit>> {
-        let callers = units.iter().any(|unit| unit.ptx.contains(".extern .func") && unit.ptx.contains(PREFIX));
-        let mut wanted = Program::new(units.iter().filter(|_| callers).map(|unit| unit.ptx.as_str())).externs();
-        wanted.retain(|name| name.strip_prefix(PREFIX).is_some_and(|name| signatures().any(|known| known.0 == name)));
+        let may_call = units.iter().any(|unit| unit.ptx.contains(".extern .func") && unit.ptx.contains(PREFIX));
+        let externs = Program::new(units.iter().filter(|_| may_call).map(|unit| unit.ptx.as_str())).externs();
+        let externs: BTreeSet<_> = externs.iter().filter_map(|name| name.strip_prefix(PREFIX)).collect();
+        let wanted: Vec<_> = signatures().filter(|(name, ..)| externs.contains(name)).collect();
         if wanted.is_empty() {
             return Ok(None);
         }
-        let path = self.request.toolchain.path(Tool::Libdevice)?;
-        let is_math = |key: &str| TABLE.iter().any(|spec| spec.key == key && spec.group == Group::Math);
+        let is_math = |key: &str| options::spec(key).is_some_and(|spec| spec.group == Group::Math);
         let math = self.request.settings.iter().filter(|(key, _)| is_math(key));
         let math: Settings = math.map(|(key, value)| (key.to_owned(), value.clone())).collect();
-        let whole = self.nvvm(path, &files::read(path)?, &math.with("line_info", false), false)?;
-        // Assembling all of it would take seconds for every variant.
-        let library = Program::new([whole.ptx.as_str()]);
-        let needed: BTreeSet<_> = wanted.into_iter().flat_map(|name| library.reachable(name)).collect();
-        Ok(Some(Unit { ptx: without(&whole.ptx, |function| !needed.contains(function.name)), ..whole }))
+        let path = self.request.toolchain.path(Tool::Libdevice)?;
+        let unit = self.nvvm(path, exports(&wanted).as_bytes(), &math.with("line_info", false))?;
+        Ok(Some(Unit { ptx: name_calls(&unit.ptx), ..unit }))
     }
 }
 

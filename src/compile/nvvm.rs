@@ -21,7 +21,7 @@ impl Job<'_> {
         options::check(settings, Some(Consumer::Nvvm), request.toolchain.release, request.arch)?;
         let module = source::read(path)?;
         let has_opaque_pointers = || module.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"ptr");
-        self.nvvm(path, &module, settings, settings.is_on("link_libdevice")).map_err(|error| {
+        self.nvvm(path, &module, settings).map_err(|error| {
             match request.arch.number < MODERN_IR_FROM && error.message() == "expected type" && has_opaque_pointers() {
                 true => error.with(Diagnostic::note(format!(
                     "below sm_{MODERN_IR_FROM} libNVVM reads the IR of LLVM 7, which has `float*` where later ones have `ptr`"
@@ -31,12 +31,13 @@ impl Job<'_> {
         })
     }
 
-    /// Compiles `module`, which was read from `path`.
-    pub(super) fn nvvm(self, path: &Path, module: &[u8], settings: &Settings, with_libdevice: bool) -> Result<Unit> {
+    /// Compiles `module`, which messages call `path`.
+    pub(super) fn nvvm(self, path: &Path, module: &[u8], settings: &Settings) -> Result<Unit> {
         let (toolchain, compiler) = (&self.request.toolchain, self.compiler);
         let mut args = vec![format!("-arch={}", self.request.arch.virtual_name())];
         args.extend_from_slice(toolchain.prepended(Tool::Nvvm));
         args.extend(options::flags(settings, Consumer::Nvvm));
+        let with_libdevice = settings.is_on("link_libdevice");
         let libdevice = with_libdevice.then(|| toolchain.identity(Tool::Libdevice)).transpose()?;
         let inputs = (toolchain.identity(Tool::Nvvm)?, libdevice, &args, path, blake3::hash(module).to_string());
         let run = || {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use crate::asm::names;
+use crate::asm::{Kernel, names};
 use crate::compile::{Build, Language};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::{cxx, files};
@@ -27,9 +27,12 @@ impl Workspace {
             return Err(Error::input(format!("{} does not include {}", files::short(parent), files::short(fragment))));
         }
         let own = cxx::kernel_names(text.as_bytes());
-        let kernels = &mut build.module.kernels;
         if !own.is_empty() {
-            kernels.retain(|kernel| own.contains(&names::template_name(&names::unqualified(kernel.short_name()))));
+            let is_own =
+                |kernel: &Kernel| own.contains(&names::template_name(&names::unqualified(kernel.short_name())));
+            build.diagnostics =
+                build.diagnostics_on(&build.module.kernels.iter().filter(|k| is_own(k)).collect::<Vec<_>>());
+            build.module.kernels.retain(is_own);
         }
         Ok(())
     }

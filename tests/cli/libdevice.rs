@@ -38,7 +38,6 @@ fn the_ptx_keeps_its_calls_and_the_sass_has_their_code() {
         assert_eq!((externs(&ptx.out()), ptx.err().as_str()), (calls.into(), ""), "{arguments}");
     }
     sandbox.run("build libdevice.cu -s link_libdevice=false --emit sass").ok().says(".text.__nv_sinf").says("DFMA");
-    sandbox.run("build libdevice.cu -s link_libdevice=false -s debug --emit ptx").ok().says(") __nv_sinf\n");
 }
 
 #[test]
@@ -53,6 +52,17 @@ fn any_function_is_kept_whatever_its_types() {
     let ptx = sandbox.run("build k.cu -s link_libdevice=false --emit ptx").ok().out();
     let expected = ["clz", "frexp", "jn", "llround", "normf", "sincosf", "sinf"].map(|name| format!("__nv_{name}"));
     assert_eq!(externs(&ptx), expected);
+}
+
+#[test]
+fn every_function_links_on_old_and_new_targets() {
+    // A debug build keeps a call to each.
+    let sandbox = Sandbox::new();
+    for arch in ["sm_75", "sm_100"] {
+        let run =
+            sandbox.run(&format!("build libdevice.cu --arch {arch} -s link_libdevice=false -s debug --emit ptx")).ok();
+        assert_eq!((externs(&run.out()).len(), run.err().as_str()), (349, ""));
+    }
 }
 
 #[test]
