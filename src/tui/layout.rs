@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::state::{Pane, State, Tab};
 
 /// From this width on the options get a column of their own, and from the next the summary does.
-const TWO_COLUMNS: u16 = 124;
+const TWO_COLUMNS: u16 = 116;
 const THREE_COLUMNS: u16 = 215;
 
 /// Areas include their borders. That of a hidden pane is empty.
@@ -40,7 +40,11 @@ impl Areas {
             };
         }
         if body.width < TWO_COLUMNS {
-            let [top, tabs] = Layout::vertical([Length((body.height * 3 / 7).min(16)), Fill(1)]).areas(body);
+            // Reading takes room from the options.
+            let tall = (body.height * 3 / 7).min(16);
+            let [top, tabs] =
+                Layout::vertical([Length(if state.focus == Pane::Tabs { tall.min(table) } else { tall }), Fill(1)])
+                    .areas(body);
             let [options, variants] =
                 Layout::horizontal([Length((body.width * 2 / 5 + 2).min(42)), Fill(1)]).areas(top);
             return Self { options, variants, tabs, ..bare };

@@ -63,7 +63,7 @@ pub enum Effect {
     Install,
     /// Write a sweep's results to a file.
     Report(Box<Sweep>, PathBuf),
-    Export(Arc<Workspace>, Box<Compiled>, Format),
+    Export(Arc<Workspace>, Settings, Format),
     /// Draft the project file, with a launch for this kernel.
     Draft(Arc<Workspace>, Box<Compiled>),
     Gpu(super::gpu::Order),

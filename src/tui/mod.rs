@@ -7,6 +7,7 @@ mod config;
 mod cursor;
 mod editor;
 mod effect_map;
+mod errands;
 mod gpu;
 mod highlight;
 mod jobs;
@@ -21,6 +22,8 @@ mod runtime;
 mod state;
 mod sweep;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod update;
 mod variants;

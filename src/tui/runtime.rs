@@ -6,20 +6,19 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::code::{Comparison, Side};
+use super::errands::{self, Errand};
 use super::jobs::{Job, Pair};
 use super::message::{Effect, Msg};
 use super::state::{Progress, State};
 use crate::compile::{Build, Language};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::Result;
 use crate::engine::scheduler::Scheduler;
-use crate::engine::watch::Watch;
 use crate::engine::{Machine, Workspace, parallel};
-use crate::options::{DEFINE, Settings, Value};
+use crate::files;
+use crate::options::{Settings, Value};
 use crate::process::Cancel;
-use crate::project::{Edits, Project};
 use crate::report::export::export;
 use crate::toolchain::install;
-use crate::{cxx, files};
 
 /// SASS that is in the cache comes sooner than this, and then a comparison without it would only flicker.
 const SASS_PATIENCE: Duration = Duration::from_millis(25);
@@ -33,19 +32,6 @@ impl Post {
         let _ = self.0.send(message);
         (self.1)();
     }
-}
-
-/// What is asked of the thread that owns the files. It works in order, so a later write is never overtaken.
-enum Errand {
-    /// From now on, this is what is open.
-    Track(Arc<Workspace>),
-    Reload,
-    Write(Arc<Workspace>, String, bool),
-    KeepUnsaved(Edits),
-    /// A compile that began at this time may have read new headers.
-    Cover(SystemTime),
-    /// Answered once all before it is done.
-    Flush(Sender<()>),
 }
 
 pub struct Runtime {
@@ -70,7 +56,7 @@ impl Runtime {
             scheduler: Scheduler::default(),
         };
         let (saved, errands) = (saved.clone(), this.errands.clone());
-        this.spawn(move |post| run_errands(saved, &list, errands, post));
+        this.spawn(move |post| errands::run(saved, &list, errands, post));
         this.spawn(|post| {
             super::highlight::load();
             post.send(Msg::Redraw);
@@ -130,9 +116,13 @@ impl Runtime {
             Effect::Draft(workspace, compiled) => {
                 return self.spawn(move |post| post.send(Msg::Drafted(workspace.draft(&compiled))));
             }
-            Effect::Export(workspace, compiled, format) => {
+            Effect::Export(workspace, own, format) => {
                 return self.spawn(move |post| {
-                    post.send(Msg::Exported(export(&workspace, &compiled, format, &Cancel::default())))
+                    let cancel = Cancel::default();
+                    let exported = workspace
+                        .compile(&own, &cancel)
+                        .and_then(|compiled| export(&workspace, &compiled, format, &cancel));
+                    post.send(Msg::Exported(exported));
                 });
             }
             Effect::Report(sweep, path) => {
@@ -188,63 +178,4 @@ fn compare(machine: &Machine, pair: Pair, sides: Vec<(Side, Arc<Build>)>, cancel
     });
     let progress = sass.iter().find_map(|text| text.clone().err()).map_or(Progress::Whole, Progress::NoSass);
     send(sass.into_iter().map(Result::ok).collect(), progress);
-}
-
-fn run_errands(mut saved: Arc<Workspace>, list: &Receiver<Errand>, errands: Sender<Errand>, post: &Post) {
-    let fail = |error: Error| post.send(Msg::Failed(error));
-    let mut watch = Watch::new(move || drop(errands.send(Errand::Reload))).map_err(fail).ok();
-    let mut is_scanned = false;
-    for errand in std::iter::once(Errand::Cover(SystemTime::now())).chain(list) {
-        match errand {
-            Errand::Track(now) => saved = now,
-            Errand::Reload => {
-                is_scanned = false;
-                watch.iter_mut().for_each(Watch::forget);
-                post.send(Msg::Changed(reopen(&saved, false)));
-            }
-            Errand::Write(read, text, with_variants) => {
-                // What the user has typed here needs no consent of theirs.
-                let own = || Project::parse(&read.project.file, text.clone()).map(|project| project.consent());
-                let written = read.project.replace(&text).and_then(|()| own());
-                written.iter().filter(|own| !own.wishes.is_empty()).for_each(|own| own.grant().unwrap_or_else(fail));
-                let saved = written.and_then(|_| reopen(&read, with_variants));
-                post.send(Msg::Written { saved, with_variants });
-            }
-            Errand::KeepUnsaved(edits) => saved.project.keep_unsaved(&edits).unwrap_or_else(fail),
-            Errand::Cover(since) => {
-                let own = [saved.project.file.clone(), saved.input.source.clone()];
-                let consulted = saved.machine.compiler.consulted();
-                if !consulted.is_empty() && !std::mem::replace(&mut is_scanned, true) {
-                    post.send(scan(&saved));
-                }
-                let paths = consulted.into_iter().chain(own);
-                watch.as_mut().map_or(Ok(()), |watch| watch.cover(paths, since)).unwrap_or_else(fail);
-            }
-            Errand::Flush(done) => drop(done.send(())),
-        }
-    }
-}
-
-fn scan(workspace: &Workspace) -> Msg {
-    let text = files::read_text(&workspace.project.source).ok().filter(|_| workspace.input.language == Language::Cuda);
-    let defines = cxx::tunables(&text.unwrap_or_default())
-        .into_iter()
-        .map(|own| (format!("{DEFINE}{}", own.name), own.value.into()));
-    Msg::Scanned(defines.collect(), workspace.kernel_templates().into_iter().map(|(_, template)| template).collect())
-}
-
-/// The workspace of the project file as it is now. Once the base has been saved, the file speaks for it.
-fn reopen(old: &Workspace, base_was_saved: bool) -> Result<Workspace> {
-    let file = &old.project.file;
-    if !file.exists() || (old.opening.ignore_project && !base_was_saved) {
-        let project = Project { text: None, ..(*old.project).clone() };
-        return Ok(Workspace { project: project.into(), ..old.clone() });
-    }
-    let project = Project::open(file, true)?;
-    let mut opening = old.opening.clone();
-    opening.ignore_project = false;
-    let overruled = |key: &str| base_was_saved && project.base.get(key) != old.project.base.get(key);
-    opening.settings =
-        old.opening.settings.iter().filter(|(key, _)| !overruled(key)).map(|(k, v)| (k.into(), v.clone())).collect();
-    Workspace::of(old.machine.clone(), project, opening)
 }

@@ -99,9 +99,6 @@ impl State {
     }
 
     pub(super) fn open_exports(&mut self) {
-        if self.selected().is_none() {
-            return self.say("a variant can be exported once it has compiled");
-        }
         // A table of headers is more than a terminal's clipboard takes.
         let formats =
             Format::all_for(self.workspace.input.language).iter().filter(|format| **format != Format::Headers);
@@ -138,9 +135,7 @@ impl State {
             Choice::Variant(row) => self.variants.b = row.min(self.variants.rows.len() - 1),
             Choice::Export(format) => {
                 self.say(format!("exporting as {format}…"));
-                return Ok(self
-                    .aimed_variant(self.variants.b)
-                    .map(|compiled| Effect::Export(self.aimed(), compiled.into(), format)));
+                return Ok(Some(Effect::Export(self.aimed(), self.variants.selected().settings.clone(), format)));
             }
             Choice::Theme(name) => self.use_theme(&name),
         }

@@ -40,8 +40,10 @@ fn unsaved_variants_survive_a_quit_and_a_crash() {
     sandbox.tui("cap_ignored.cu").press("sftz=on\rq").ends();
     let mut screen = sandbox.tui("cap_ignored.cu");
     screen.sees_row("v1* ftz").press("nsfmad=off\r");
-    let is_kept =
-        |file: std::fs::DirEntry| std::fs::read_to_string(file.path()).is_ok_and(|text| text.contains("fmad"));
+    let is_kept = |file: std::fs::DirEntry| {
+        file.path().extension().is_some()
+            && std::fs::read_to_string(file.path()).is_ok_and(|text| text.contains("fmad"))
+    };
     screen.until("the edit to be kept", |_| {
         std::fs::read_dir(sandbox.path("../data/unsaved")).unwrap().flatten().any(is_kept)
     });

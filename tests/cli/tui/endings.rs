@@ -4,8 +4,7 @@ use super::screen::Screen;
 use crate::harness::Sandbox;
 
 /// Takes NVRTC far longer than any of these tests waits.
-const SLOW: &str = "constexpr long spin(int n) { return n < 2 ? 1 : spin(n - 1) + spin(n - 2); }\n\
-    template <int N> __device__ float f(float x) { return f<N - 1>(x + 1) * f<N - 1>(x * x); }\n\
+const SLOW: &str = "template <int N> __device__ float f(float x) { return f<N - 1>(x + 1) * f<N - 1>(x * x); }\n\
     template <> __device__ float f<0>(float x) { return sinf(x); }\n\
     #ifndef QUICK\n__global__ void k(float* x) { _Pragma(\"unroll\") for (int i = 0; i < 3000; ++i) x[i] = f<4>(x[i + 1]); }\n\
     #else\n__global__ void k(float* x) { x[0] = 1; }\n#endif\n";
@@ -89,4 +88,36 @@ fn a_pipe_is_no_terminal_and_a_mistyped_command_is_no_file() {
     let sandbox = Sandbox::new();
     sandbox.run("saxpy.cu").exits(2).says("needs a terminal");
     sandbox.run("biuld").exits(2).says("did you mean `build`");
+}
+
+#[test]
+fn a_closed_terminal_ends_it_even_where_hang_ups_are_not_signalled() {
+    for is_controlling in [true, false] {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.write("slow.cu", SLOW).tui_command("slow.cu");
+        command.set_controlling_tty(is_controlling);
+        let pty = portable_pty::native_pty_system().openpty(Default::default()).unwrap();
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        let first_frame =
+            std::io::BufRead::split(std::io::BufReader::new(pty.master.try_clone_reader().unwrap()), b'?');
+        assert!(first_frame.flatten().any(|part| String::from_utf8_lossy(&part).contains("Options")));
+        drop(pty);
+        assert!(!child.wait().unwrap().success());
+        assert_eq!(fs::read_dir(sandbox.path("../tmp")).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn memory_stays_flat_over_a_thousand_toggles() {
+    let sandbox = Sandbox::new();
+    let mut screen = Screen::start(sandbox.tui_command("saxpy.cu"), 80, 24);
+    screen.sees("› saxpy").press(" 2").sees(".FTZ");
+    let mut kilobytes_after = |toggles| {
+        (0..toggles / 2).for_each(|_| _ = screen.press(" ").sees("[ ] fast_math").press(" ").sees("[x] fast_math"));
+        let status = fs::read_to_string(format!("/proc/{}/status", screen.id())).unwrap();
+        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+    };
+    // The first ones fill the undo history.
+    let (before, after) = (kilobytes_after(200), kilobytes_after(1000));
+    assert!(after < before + 2000, "from {before} kB to {after} kB");
 }

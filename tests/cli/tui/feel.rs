@@ -33,7 +33,7 @@ fn colours_fit_the_terminal_and_themes_switch_live() {
     let written = |name, value| {
         let mut command = sandbox.tui_command("nbody.cu --variant fast");
         command.env(name, value);
-        Screen::start(command, 120, 30).press("2").sees(".FTZ").bytes()
+        Screen::start(command, 120, 30).press("2").sees("IADD3").bytes()
     };
     let coloured = |bytes: &str, pattern: &str| {
         regex::Regex::new(&format!(r"\x1b\[[0-9;]*[34]8;{pattern}")).unwrap().is_match(bytes)

@@ -103,7 +103,7 @@ impl Screen {
         let started = Instant::now();
         while !holds(self) {
             assert!(started.elapsed() < PATIENCE, "waited in vain for {what}:\n{}", self.text());
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 

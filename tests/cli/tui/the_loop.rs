@@ -27,7 +27,7 @@ fn the_effect_map_marks_what_each_option_does() {
     sandbox.write("../config/config.toml", "");
     let mut screen = sandbox.tui("saxpy.cu");
     screen.sees_row("[x] fmad ●").sees_row("[x] prec_div · same");
-    screen.press("f").sees_no("prec_div").sees("fmad");
+    screen.press("f").sees_no("[x] prec_div").sees("fmad");
 }
 
 #[test]

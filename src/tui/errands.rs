@@ -1,0 +1,87 @@
+//! The one thread that watches, reads and writes the user's files. It works in order, so no write is overtaken.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crossbeam_channel::{Receiver, Sender};
+
+use super::message::Msg;
+use super::runtime::Post;
+use crate::compile::Language;
+use crate::diagnostic::{Error, Result};
+use crate::engine::Workspace;
+use crate::engine::watch::Watch;
+use crate::options::DEFINE;
+use crate::project::{Edits, Project};
+use crate::{cxx, files};
+
+pub enum Errand {
+    /// From now on, this is what is open.
+    Track(Arc<Workspace>),
+    Reload,
+    Write(Arc<Workspace>, String, bool),
+    KeepUnsaved(Edits),
+    /// A compile that began at this time may have read new headers.
+    Cover(SystemTime),
+    /// Answered once all before it is done.
+    Flush(Sender<()>),
+}
+
+pub fn run(mut saved: Arc<Workspace>, list: &Receiver<Errand>, errands: Sender<Errand>, post: &Post) {
+    let fail = |error: Error| post.send(Msg::Failed(error));
+    let mut watch = Watch::new(move || drop(errands.send(Errand::Reload))).map_err(fail).ok();
+    let mut is_scanned = false;
+    for errand in std::iter::once(Errand::Cover(SystemTime::now())).chain(list) {
+        match errand {
+            Errand::Track(now) => saved = now,
+            Errand::Reload => {
+                is_scanned = false;
+                watch.iter_mut().for_each(Watch::forget);
+                post.send(Msg::Changed(reopen(&saved, false)));
+            }
+            Errand::Write(read, text, with_variants) => {
+                // What the user has typed here needs no consent of theirs.
+                let own = || Project::parse(&read.project.file, text.clone()).map(|project| project.consent());
+                let written = read.project.replace(&text).and_then(|()| own());
+                written.iter().filter(|own| !own.wishes.is_empty()).for_each(|own| own.grant().unwrap_or_else(fail));
+                let saved = written.and_then(|_| reopen(&read, with_variants));
+                post.send(Msg::Written { saved, with_variants });
+            }
+            Errand::KeepUnsaved(edits) => saved.project.keep_unsaved(&edits).unwrap_or_else(fail),
+            Errand::Cover(since) => {
+                let own = [saved.project.file.clone(), saved.input.source.clone()];
+                let consulted = saved.machine.compiler.consulted();
+                if !consulted.is_empty() && !std::mem::replace(&mut is_scanned, true) {
+                    post.send(scan(&saved));
+                }
+                let paths = consulted.into_iter().chain(own);
+                watch.as_mut().map_or(Ok(()), |watch| watch.cover(paths, since)).unwrap_or_else(fail);
+            }
+            Errand::Flush(done) => drop(done.send(())),
+        }
+    }
+}
+
+fn scan(workspace: &Workspace) -> Msg {
+    let text = files::read_text(&workspace.project.source).ok().filter(|_| workspace.input.language == Language::Cuda);
+    let defines = cxx::tunables(&text.unwrap_or_default())
+        .into_iter()
+        .map(|own| (format!("{DEFINE}{}", own.name), own.value.into()));
+    Msg::Scanned(defines.collect(), workspace.kernel_templates().into_iter().map(|(_, template)| template).collect())
+}
+
+/// The workspace of the project file as it is now. Once the base has been saved, the file speaks for it.
+fn reopen(old: &Workspace, base_was_saved: bool) -> Result<Workspace> {
+    let file = &old.project.file;
+    if !file.exists() || (old.opening.ignore_project && !base_was_saved) {
+        let project = Project { text: None, ..(*old.project).clone() };
+        return Ok(Workspace { project: project.into(), ..old.clone() });
+    }
+    let project = Project::open(file, true)?;
+    let mut opening = old.opening.clone();
+    opening.ignore_project = false;
+    let overruled = |key: &str| base_was_saved && project.base.get(key) != old.project.base.get(key);
+    opening.settings =
+        old.opening.settings.iter().filter(|(key, _)| !overruled(key)).map(|(k, v)| (k.into(), v.clone())).collect();
+    Workspace::of(old.machine.clone(), project, opening)
+}
