@@ -186,13 +186,14 @@ impl Painter<'_> {
         // Where there are more values than room, a cell stands for several, and shows the best of them.
         let strides = [down.len().div_ceil(room[0]), (across.len() * 2).div_ceil(room[1])];
         let counts = [down.len().div_ceil(strides[0]), across.len().div_ceil(strides[1])];
-        let (height, width) = ((room[0] / counts[0]).clamp(1, 4) as u16, (room[1] / counts[1]).clamp(2, 22) as u16);
+        let (height, width) = ((room[0] / counts[0]).clamp(1, 4) as u16, (room[1] / counts[1]).clamp(2, 18) as u16);
         let mut merged = HashMap::new();
         for ([i, j], measure) in cells {
             let best = merged.entry([(i / strides[0]) as u16, (j / strides[1]) as u16]).or_insert(measure);
             *best = measure.min(*best);
         }
-        let (filled, middle) = (if height > 2 { height - 1 } else { height }, (height - 1) / 2);
+        // An odd number of lines has a middle one for the figure.
+        let (filled, middle) = (height + height % 2 - 1, (height - 1) / 2);
         for (i, value) in (0..).zip(down.iter().step_by(strides[0])) {
             self.write_before(left - 1, left - 1, 2 + i * height + middle, Role::Dim, value);
         }

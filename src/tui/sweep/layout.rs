@@ -1,6 +1,6 @@
 //! Sharing the tab's area among the table and as many charts as fit.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::{Results, table};
 
@@ -39,6 +39,7 @@ impl Panels {
     pub fn of(results: &Results, area: Rect) -> Self {
         let lines = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)];
         let [status, body, detail] = Layout::vertical(lines).areas(area);
+        let [status, detail] = [status, detail].map(|line| line.inner(Margin::new(1, 0)));
         let wanted = table::width(results);
         let beside = body.width.saturating_sub(wanted + GAP);
         let (table, rest) = if beside >= CHART_WIDTH {

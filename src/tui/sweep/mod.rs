@@ -24,6 +24,8 @@ pub struct Results {
     sweep: Sweep,
     /// While the sweep runs.
     progress: Option<Progress>,
+    /// Whether it was read from disk, so that the source may have changed since.
+    is_reopened: bool,
     /// Why the last one did not start.
     refusal: Option<String>,
     /// The variants that pass the filter, in order, as are `cursor` and `top` among them.
@@ -46,6 +48,7 @@ impl Default for Results {
         Self {
             sweep: Sweep::default(),
             progress: None,
+            is_reopened: false,
             refusal: None,
             shown: Vec::new(),
             cursor: 0,
@@ -94,7 +97,7 @@ impl Results {
         self.progress = None;
         match ended {
             Ok(sweep) if sweep.started != self.sweep.started => {
-                *self = Self { sweep, chart: self.chart, ..Self::default() };
+                *self = Self { sweep, is_reopened: true, chart: self.chart, ..Self::default() };
                 self.arrange(None);
             }
             Ok(sweep) => {

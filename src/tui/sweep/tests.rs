@@ -31,7 +31,7 @@ fn times(results: &Results) -> Vec<Option<u32>> {
 #[test]
 fn rows_sort_and_filter() {
     let mut results = finished(saved());
-    assert!(screen(&results, 78, 10).contains("Best: 540 µs ±0.2%, 1.80× faster than base"));
+    assert!(screen(&results, 78, 10).contains("Best on 2026-12-25 14:55 UTC: 540 µs ±0.2%, 1.80× faster than base"));
     assert!(results.current().unwrap().name().ends_with("TM=8 TN=8 ptxas.max_registers=168"));
     results.sort_by(Column::Time);
     results.act(Action::Reverse, AREA);

@@ -48,9 +48,12 @@ impl Results {
             }
             (.., Some(result)) => Line::from_iter([
                 part(Role::Warning, if sweep.complete { "" } else { "Stopped. " }),
-                part(Role::Title, "Best: "),
+                part(
+                    Role::Title,
+                    &if self.is_reopened { format!("Best on {}: ", summary::date(sweep)) } else { "Best: ".into() },
+                ),
                 part(Role::Good, &result),
-                part(Role::Dim, &format!("   {} · {}", summary::setting(sweep), summary::date(sweep))),
+                part(Role::Dim, &format!(" · {}", summary::setting(sweep))),
             ]),
         }
     }
