@@ -4,8 +4,8 @@
     python3 benches/sweep.py target/release/warpdial [reference] [static] [scaling] [record]
 
 `reference` needs a GPU and `pip install kernel-tuner cuda-python`, and takes about six minutes.
-`static` needs `pip install cuxray==0.6.0`, and WARPDIAL_TOOLCHAIN set to the folder that holds bin/nvcc.
-`record` needs a GPU, and measures the spaces in tests/spaces anew. Exits 1 if a target is missed.
+`static` needs `pip install cuxray==0.6.0`, and WARPDIAL_TOOLCHAIN set to a folder with bin/nvcc and bin/cuobjdump.
+`record` needs a GPU, and measures each space that tests/spaces lacks. Exits 1 if a target is missed.
 """
 
 import itertools
@@ -161,6 +161,8 @@ def record(warpdial: str, folder: Path) -> bool:
         "blur": [str(ROOT / "benches/kernels/blur.cu")],
     }
     for name, arguments in spaces.items():
+        if (file := ROOT / f"tests/spaces/{name}.txt").exists():
+            continue
         sweep = run([warpdial, "tune", "--json", *arguments], folder / "recorded")
         keys, values = zip(*((axis["key"], axis["values"]) for axis in sweep.result["axes"]))
         ranked = (variant for variant in sweep.result["variants"][1:] if variant["ranked"])
@@ -169,7 +171,7 @@ def record(warpdial: str, folder: Path) -> bool:
         lines += [f"{key}={listed(axis)}" for key, axis in zip(keys, values)]
         for outer in itertools.product(*values[:-2]):
             lines.append(" ".join(times.get(outer + inner, "-") for inner in itertools.product(*values[-2:])))
-        (ROOT / f"tests/spaces/{name}.txt").write_text("\n".join(lines) + "\n")
+        file.write_text("\n".join(lines) + "\n")
         print(f"  {name}: {len(times)} variants timed in {sweep.seconds:.1f} s; best {sweep.result['best']}")
     return True
 
