@@ -10,7 +10,6 @@ import os
 import pty
 import select
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
@@ -22,12 +21,14 @@ from pathlib import Path
 EXAMPLES = Path(__file__).resolve().parent.parent / "assets" / "examples"
 # Each edit declares an unused variable, whose warning shows on the screen. The TUI redraws only the cells that
 # change, so no two names share a letter.
-MARKS = [letter * 8 for letter in "bcdfghjk"]
+MARKS = [letter * 8 for letter in "bcd"]
+RUNS = 7
 
 
-def edit(folder: Path, mark: str) -> None:
+def edit(folder: Path, mark: str) -> float:
     text = (EXAMPLES / "softmax.cu").read_text()
     (folder / "softmax.cu").write_text(text.replace("float total = 0.0f;", f"int {mark}; float total = {ord(mark[0])};"))
+    return time.monotonic()
 
 
 def read(terminal: int, until: bytes | None, seconds: float) -> None:
@@ -39,47 +40,40 @@ def read(terminal: int, until: bytes | None, seconds: float) -> None:
         sys.exit(f"the TUI never showed {until!r}")
 
 
-def main(binary: str) -> int:
+def measure(binary: str) -> tuple[float, float, float]:
+    """Seconds for a cold compile, for the TUI's first result, and for its result after an edit."""
     with tempfile.TemporaryDirectory() as name:
-        live, cold = Path(name, "live"), Path(name, "cold")
-        for folder in live, cold:
-            shutil.copytree(EXAMPLES, folder)
+        folder = Path(shutil.copytree(EXAMPLES, Path(name, "work")))
         variables = {**os.environ, "WARPDIAL_CACHE_DIR": f"{name}/cache", "TERM": "xterm-256color"}
+        # The first run asks the tools for their versions.
+        subprocess.run([binary, "build", folder / "saxpy.cu"], env=variables, capture_output=True, check=True)
+        start = edit(folder, MARKS[0])
+        subprocess.run([binary, "build", folder / "softmax.cu"], env=variables, capture_output=True, check=True)
+        cold = time.monotonic() - start
 
-        def cold_compile(mark: str) -> float:
-            edit(cold, mark)
-            start = time.monotonic()
-            subprocess.run([binary, "build", cold / "softmax.cu"], env=variables, capture_output=True, check=True)
-            return time.monotonic() - start
-
-        cold_compile("zzzzzzzz")
         terminal, child = pty.openpty()
         termios.tcsetwinsize(child, (50, 200))
-        edit(live, MARKS[0])
-        start = time.monotonic()
-        tui = subprocess.Popen([binary, live / "softmax.cu"], env=variables, stdin=child, stdout=child, stderr=child)
+        start = edit(folder, MARKS[1])
+        tui = subprocess.Popen([binary, folder / "softmax.cu"], env=variables, stdin=child, stdout=child, stderr=child)
         try:
-            read(terminal, MARKS[0].encode(), 60)
+            read(terminal, MARKS[1].encode(), 60)
             first = time.monotonic() - start
-            pairs = []
-            for mark in MARKS[1:]:
-                read(terminal, None, 1)
-                start = time.monotonic()
-                edit(live, mark)
-                read(terminal, mark.encode(), 60)
-                warm = time.monotonic() - start
-                # Stopped, the TUI starts no background work beside the cold compile.
-                tui.send_signal(signal.SIGSTOP)
-                read(terminal, None, 3)
-                pairs.append((warm, cold_compile(mark)))
-                tui.send_signal(signal.SIGCONT)
+            read(terminal, None, 1)
+            start = edit(folder, MARKS[2])
+            read(terminal, MARKS[2].encode(), 60)
+            return cold, first, time.monotonic() - start
         finally:
-            tui.send_signal(signal.SIGCONT)
             tui.terminate()
-    warm, cold_time = (statistics.median(times) for times in zip(*pairs))
-    print(f"cold compile {cold_time:.2f} s, first result in the TUI {first:.2f} s, after an edit {warm:.2f} s")
-    print(f"edit over cold: {warm / cold_time:.2f} (target: at most 0.5)")
-    return int(warm > cold_time / 2)
+            tui.wait()
+
+
+def main(binary: str) -> int:
+    runs = [measure(binary) for _ in range(RUNS)]
+    first, edited = (statistics.median(run[index] / run[0] for run in runs) for index in (1, 2))
+    print(f"cold compile: {statistics.median(run[0] for run in runs):.2f} s")
+    print(f"the TUI's first result over that: {first:.2f}")
+    print(f"its result after an edit over that: {edited:.2f} (target: at most 0.5)")
+    return int(edited > 0.5)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Decodes by a byte-order mark, which NVRTC rejects. Without one the bytes stay: a string literal may hold any.
 pub fn prepare(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let text =
+    let mut text =
         if encoding_rs::Encoding::for_bom(&bytes).is_some() { files::decode(&bytes).into_bytes() } else { bytes };
+    // With only CR for line ends, a compiler would take the whole file for its first comment.
+    if !text.contains(&b'\n') {
+        text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
     files::refuse_nul(path, &text)?;
     Ok(text)
 }

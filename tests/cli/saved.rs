@@ -54,12 +54,12 @@ fn every_name_and_place_gives_the_clean_code() {
         sandbox
             .write("my ядра 核/-k é.CU", sandbox.read("inlined/main.cu"))
             .write("my ядра 核/square.cuh", sandbox.read("inlined/square.cuh"));
-        symlink("inlined", sandbox.path("linked")).unwrap();
+        symlink("inlined", sandbox.path("alias")).unwrap();
         symlink("inlined/main.cu", sandbox.path("link.cu")).unwrap();
         let set_mode =
             |mode| fs::set_permissions(sandbox.path("my ядра 核"), fs::Permissions::from_mode(mode)).unwrap();
         set_mode(0o555);
-        for file in ["my ядра 核/-k é.CU", "linked/main.cu", "link.cu"] {
+        for file in ["my ядра 核/-k é.CU", "alias/main.cu", "link.cu"] {
             assert_eq!(hash(file), clean, "{front_end}, {file}");
         }
         assert_eq!(fs::read_dir(sandbox.path("my ядра 核")).unwrap().count(), 2);

@@ -58,6 +58,9 @@ impl Imported {
         let own = words[nvcc.map_or(flags_start, |at| at + 1)..]
             .split(|word| ["&&", "||", "|", ";"].contains(&word.as_str()))
             .next();
+        if words.is_empty() {
+            return Err(Error::input("the command is empty"));
+        }
         let mut imported = Self { is_foreign, ..Self::default() };
         imported.take_all(own.unwrap_or_default(), &folder, &mut 0)?;
         Ok(imported)
@@ -191,7 +194,8 @@ impl Imported {
 }
 
 fn words(line: &str) -> Result<Vec<String>> {
-    let words = shlex::split(&line.replace("\r\n", "\n").replace("\\\n", " "));
+    // A line from a web page may have no-break spaces.
+    let words = shlex::split(&line.replace('\u{a0}', " ").replace("\r\n", "\n").replace("\\\n", " "));
     words.ok_or_else(|| Error::input("the command has a quote that is not closed"))
 }
 
