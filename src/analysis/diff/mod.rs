@@ -108,8 +108,16 @@ impl Diff {
     pub fn new(code: [&Code; 2], kernels: [&Kernel; 2]) -> Self {
         let pairing = Pairing::new(code);
         let anchors = rows::anchors(&pairing);
-        let (mut marks, rewrites) = edits::marks(&pairing, &anchors);
+        let (mut marks, mut rewrites) = edits::marks(&pairing, &anchors);
         let (verdict, doubt) = judge(&pairing, kernels, &mut marks);
+        if verdict == Verdict::Identical {
+            // The text of equal code can still differ, in symbols that carry the file's name.
+            marks
+                .iter_mut()
+                .flatten()
+                .for_each(|mark| (mark.change, mark.spans) = (mark.change.min(Change::Renamed), Vec::new()));
+            rewrites.clear();
+        }
         let rows = rows::lay_out(&anchors, &marks);
         let is_label =
             |row: &Row| [A, B].iter().all(|&s| row.lines[s].is_none_or(|at| code[s].lines()[at].kind == Kind::Label));

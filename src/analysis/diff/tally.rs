@@ -114,7 +114,9 @@ impl Tally {
             }
         }
         let mut sites: Vec<_> = sites.values().filter_map(|counter| counter.site(code)).collect();
-        sites.sort_by_key(|site| Reverse((site.depth > 0, site.changes << site.depth.min(8), site.rewritten)));
+        sites.sort_by_key(|site| {
+            Reverse((site.depth > 0 && site.changes > 0, site.changes << site.depth.min(8), site.rewritten))
+        });
         let class = |(&class, counter): (_, &Counter)| ClassCount {
             class,
             counts: counter.instructions,

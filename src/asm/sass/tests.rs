@@ -135,8 +135,7 @@ fn control_bits_describe_a_safe_schedule_on_every_verified_target() {
                 own.write.zip(reader.filter(unguarded)).map(|(scoreboard, by)| awaited(scoreboard, by)),
                 // Memory instructions read their operands in order, so one need not wait for another.
                 own.read.zip(writer.filter(|&by| rest[by].class.computes())).map(|(scoreboard, by)| {
-                    awaited(scoreboard, by)
-                        || rest[..=by].iter().any(|next| control(next).wait != 0) && line.opcode() != "STL"
+                    awaited(scoreboard, by) || own.write.is_some_and(|written| awaited(written, by))
                 }),
                 reader.filter(|_| line.opcode() == "FFMA").map(|by| {
                     let cycles: u32 = rest[..by].iter().chain([line]).map(|line| u32::from(control(line).stall)).sum();

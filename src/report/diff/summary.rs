@@ -75,7 +75,7 @@ pub fn explanation(diff: &Diff) -> String {
     }
 }
 
-fn headline(sides: [&Side; 2], language: Language, diff: &Diff) -> Paragraph {
+pub fn headline(sides: [&Side; 2], language: Language, diff: &Diff) -> Paragraph {
     let folded =
         [(Change::Renamed, "renamed"), (Change::Moved, "moved")].map(|(change, word)| (diff.count(change), word));
     let folded: Vec<_> = folded.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")).collect();
@@ -88,7 +88,14 @@ fn headline(sides: [&Side; 2], language: Language, diff: &Diff) -> Paragraph {
     let start =
         Paragraph::new(0, [Tone::Title.on(format!("{language} ")), verdict(diff.verdict), Tone::Plain.on(": ")]);
     let line = start.words(Tone::Plain, &(explanation(diff) + note));
-    if folded.is_empty() { line } else { line.words(Tone::Dim, &format!(" ({})", folded.join(", "))) }
+    if folded.is_empty() {
+        line
+    } else {
+        Paragraph::new(
+            0,
+            line.pieces.into_iter().chain([Tone::Plain.on(" "), Tone::Dim.on(format!("({})", folded.join(", ")))]),
+        )
+    }
 }
 
 /// `registers 126 → 80`, and so on: first those that changed, then those that are neither changed nor zero.
@@ -150,8 +157,9 @@ fn contents_of(site: &Site, side: &Side) -> Vec<Paragraph> {
 
 fn site_paragraphs(site: &Site, facts: &[String], signed: bool) -> Vec<Paragraph> {
     let spills_in_loop = site.depth > 0 && site.on_stack[B] > site.on_stack[A];
-    let name =
+    let mut name =
         Paragraph::new(2, []).words(if spills_in_loop { Tone::Bad } else { Tone::Plain }, &format!("{}: ", site.name));
+    name.pieces.extend(facts.join(", ").split_inclusive(", ").map(|fact| Tone::Dim.on(fact)));
     let mut details = opcodes(&site.opcodes, signed);
     let mut file = None;
     for (place, lines) in site.lines.iter().take(PER_ITEM / 2) {
@@ -159,7 +167,7 @@ fn site_paragraphs(site: &Site, facts: &[String], signed: bool) -> Vec<Paragraph
         details.push(Tone::Dim.on(format!("{prefix}:{} ×{lines}  ", place.line)));
     }
     let details = Some(Paragraph::new(4, details)).filter(|details| !details.pieces.is_empty());
-    [name.words(Tone::Dim, &facts.join(", "))].into_iter().chain(details).collect()
+    [name].into_iter().chain(details).collect()
 }
 
 fn opcodes(deltas: &[(String, i64)], signed: bool) -> Vec<Piece> {

@@ -76,7 +76,14 @@ impl Comparison {
         let files = read_files(&sides[sides.len() - 1].source, parsed.iter().flatten().flatten());
         let [sass, ptx] = parsed.map(|listings| Some(Listings::new(listings?, &sides, &files)));
         let summary = match &sides[..] {
-            [a, b] => summary::of_two([a, b], Language::Sass, sass.as_ref().and_then(|sass| sass.diff.as_ref())),
+            [a, b] => {
+                let [of_sass, of_ptx] = [&sass, &ptx].map(|listings| listings.as_ref()?.diff.as_ref());
+                let mut sections = summary::of_two([a, b], Language::Sass, of_sass);
+                // Before the opcodes, if there are any, which a wide screen shows in a column of their own.
+                let at = (sections.len() - 1).max(1);
+                sections.splice(at..at, of_ptx.map(|diff| vec![summary::headline([a, b], Language::Ptx, diff)]));
+                sections
+            }
             _ => summary::of_one(&sides[A], sass.as_ref().map(|sass| Tally::of(&sass.sides[A].code)).as_ref()),
         };
         Self { sides, sass, ptx, files, summary }

@@ -108,8 +108,12 @@ impl Viewer {
             let listing = &comparison.listings(language)?.sides.last()?.code.listing;
             (0..listing.lines.len()).find_map(|at| listing.place(at)).cloned()
         });
-        // A file that was read after a save may be newer than the comparison's copy.
-        let file = self.file.clone().filter(|file| file.fault.is_none());
+        // Where the file in view is not the comparison's copy, either may be the newer.
+        let current = |file: Arc<SourceFile>| match comparison.files.iter().find(|(_, own)| own.path == file.path) {
+            Some((_, own)) if own.lines != file.lines => SourceFile::read(&file.path).into(),
+            _ => file,
+        };
+        let file = self.file.clone().filter(|file| file.fault.is_none()).map(current);
         let file = file.or_else(|| comparison.files.first().map(|(_, file)| file.clone()));
         self.comparison = Some(comparison);
         file.into_iter().for_each(|file| self.open(file));
@@ -122,12 +126,10 @@ impl Viewer {
         self.panes.iter_mut().for_each(|pane| pane.restart(None, self.arrangement));
     }
 
-    /// Reads a file as it is now. Without a `line`, the cursor stays where it is if that file is in view already.
+    /// Shows a line of a file as it is now. Without a `line`, a file that is in view stays there and is read again.
     pub fn show_source(&mut self, path: &Path, line: Option<u32>) {
-        let file = SourceFile::read(path);
-        if file.fault.is_none() || self.file.is_none() || line.is_some() {
-            self.open(file.into());
-        }
+        let in_view = self.file.as_ref().filter(|file| line.is_none() && file.fault.is_none());
+        self.open(SourceFile::read(in_view.map_or(path, |file| &file.path)).into());
         line.into_iter().for_each(|line| self.go_to_line(line));
     }
 

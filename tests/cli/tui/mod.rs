@@ -1,5 +1,6 @@
 //! The TUI, driven through a pseudo-terminal.
 
+mod code;
 mod editing;
 mod endings;
 mod feel;

@@ -1,6 +1,7 @@
 //! The SASS and PTX tabs.
 
 use ratatui::layout::{Constraint, Layout, Rect};
+use unicode_width::UnicodeWidthStr;
 
 use super::pen::{Canvas, Pen, Snippet, role_of};
 use super::{Regions, regions, source};
@@ -10,6 +11,7 @@ use crate::asm::opcodes;
 use crate::asm::sass::Control;
 use crate::report::diff::text::unified_signs;
 use crate::report::diff::{SIDE_NAMES, Tone, summary};
+use crate::text;
 use crate::tui::code::comparison::Listings;
 use crate::tui::code::pane::{Pane, Spot};
 use crate::tui::code::{Comparison, Tab, Viewer, arrows};
@@ -102,16 +104,27 @@ impl View<'_> {
         let mut pen = canvas.pen(area, 0);
         pen.tint(Role::Header);
         for own in side.map_or(A..B + 1, |side| side..side + 1) {
-            let label = &self.comparison.sides[own].label;
             let room = if side.is_none() && own == A { pen.room() / 2 } else { pen.room() };
             pen.put(&format!(" {} ", SIDE_NAMES[own]), role_of(Tone::Side(own)));
-            pen.put(&crate::text::clip(label, room.saturating_sub(4)), Role::Text).skip(1);
+            pen.put(&self.label(own, room.saturating_sub(4)), Role::Text).skip(1);
         }
         let Gutters { signs, digits, control, live, address, .. } = self.gutters;
         let line = format!("{:>digits$} ", if digits >= 4 { "line" } else { "" });
         let names = [(address, " addr "), (true, &*line), (live, "live "), (control, Control::HEADING)];
         let names: String = names.iter().filter(|(shown, _)| *shown).map(|(_, name)| *name).collect();
         canvas.pen(area, 1).skip(signs + 1).put(&names, Role::Dim);
+    }
+
+    /// Where the whole label does not fit, the settings that both sides have give way to those that tell them apart.
+    fn label(&self, side: usize, width: usize) -> String {
+        let label = &self.comparison.sides[side].label;
+        let other =
+            self.comparison.sides.get(1 - side).filter(|_| label.width() > width).map_or("", |other| &other.label);
+        let shared = |index: usize, word: &str| index > 0 && other.split(' ').any(|theirs| theirs == word);
+        let mut words: Vec<_> =
+            label.split(' ').enumerate().map(|(index, word)| if shared(index, word) { "…" } else { word }).collect();
+        words.dedup();
+        text::clip(&words.join(" "), width).into()
     }
 
     fn fold(&self, index: usize, fold: usize, mut pen: Pen) {

@@ -16,8 +16,13 @@ const SCALE: usize = 5;
 const HIGHEST_CHART: u16 = 12;
 
 pub fn draw(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
-    let [left, right] = Layout::horizontal([Constraint::Fill(4), Constraint::Fill(3)]).areas(area);
-    let right = canvas.rule(right);
+    // A cell is about twice as high as it is wide.
+    let (left, right) = if area.height >= TALL * 2 && area.width < area.height * 3 {
+        Layout::vertical([Constraint::Fill(5), Constraint::Fill(3)]).spacing(1).areas::<2>(area).into()
+    } else {
+        let [left, right] = Layout::horizontal([Constraint::Fill(4), Constraint::Fill(3)]).areas(area);
+        (left, canvas.rule(right))
+    };
     occupancy(comparison, canvas, right.inner(Margin::new(1, 0)));
     let Some(sass) = comparison.listings(Language::Sass) else { return canvas.notice(left, listing::WAITING) };
     let parts = sass.sides.iter().map(|_| Constraint::Max(HIGHEST_CHART + 4));
@@ -61,7 +66,7 @@ fn live(comparison: &Comparison, side: usize, reading: &Reading, canvas: &mut Ca
 
 fn occupancy(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
     let newest = comparison.newest();
-    let told = if area.height >= TALL { 0..newest + 1 } else { newest..newest + 1 };
+    let told = if area.height >= TALL * 3 / 4 { 0..newest + 1 } else { newest..newest + 1 };
     let paragraphs = told.flat_map(|side| {
         let name = Tone::Side(side).on(format!("{} ", SIDE_NAMES[side]));
         let starts = [(vec![name], 0, Tone::Plain), (Vec::new(), 2, Tone::Good)];
