@@ -69,7 +69,7 @@ def accuracy(bench: Bench) -> bool:
     """Cold times of saxpy within 5% of NVBench's, in a fifth of its wall time."""
     report = bench.folder / "nvbench.json"
     started = time.perf_counter()
-    subprocess.run([sys.executable, __file__, PEER, "--json", str(report)], stdout=subprocess.DEVNULL, check=True)
+    subprocess.run([sys.executable, "-Wignore", __file__, PEER, "--json", str(report)], stdout=subprocess.DEVNULL, check=True)
     halfway = time.perf_counter()
     ours = [bench(EXAMPLES / "saxpy.cu", "-s", f"param.n={1 << power}") for power in POWERS]
     our_wall, peer_wall = time.perf_counter() - halfway, halfway - started

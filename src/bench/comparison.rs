@@ -77,9 +77,6 @@ pub struct Comparison {
     pub copy_gb_per_s: Option<f64>,
     /// Warnings on the run as a whole.
     pub diagnostics: Vec<Diagnostic>,
-    /// For each outcome its problem, and its samples by round.
-    #[serde(skip)]
-    rounds: Vec<(String, Vec<f64>)>,
 }
 
 impl Comparison {
@@ -89,16 +86,6 @@ impl Comparison {
             self.outcomes.iter_mut().for_each(|other| (other.ratio, other.verdict) = (None, None));
         }
         self.outcomes.insert(index, outcome);
-        self.rounds.insert(index, Default::default());
-    }
-
-    /// The time of one outcome over that of any other of the same problem. Not for one that was read from a file.
-    pub fn ratio(&self, of: usize, to: usize) -> Option<Estimate> {
-        let ((problem, times), (its_problem, its_times)) = (self.rounds.get(of)?, self.rounds.get(to)?);
-        let risk = stats::RISK / (self.rounds.len() - 1).max(1) as f64;
-        let ratio = Estimate::ratio(times, its_times, self.mode.tick(), risk).filter(|_| problem == its_problem)?;
-        let timed = |index: usize| self.outcomes[index].same_as.as_ref().unwrap_or(&self.outcomes[index].name);
-        Some(if timed(of) == timed(to) { Estimate::ONE } else { ratio })
     }
 }
 
@@ -140,7 +127,6 @@ pub fn compare(
     diagnostics.extend(advice(&trials, &ranked, method));
     Ok(Comparison {
         best,
-        rounds: trial_of.iter().map(|&i| (trials[i].candidate.problem.clone(), trials[i].samples_us.clone())).collect(),
         outcomes: candidates.iter().zip(trial_of).map(outcome).collect(),
         mode: method.mode,
         margin: method.margin,

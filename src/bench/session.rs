@@ -51,15 +51,15 @@ impl Session {
     /// Returns while the context is still being made, so call it before compiling. See [`gpu::choose`] for `gpu`.
     pub fn start(gpu: Option<&str>) -> Result<Self> {
         let device = gpu::choose(gpu)?;
-        Ok(Self::over(device.clone(), Box::new(Process::start(device)?)))
+        Ok(Self::over(device.clone(), Box::new(Process::start(device)?), fastrand::Rng::new()))
     }
 
-    pub(super) fn over(device: Device, channel: Box<dyn Channel>) -> Self {
+    pub(super) fn over(device: Device, channel: Box<dyn Channel>, random: fastrand::Rng) -> Self {
         Self {
             watch: Watch::start(device.clone()),
             device,
             channel,
-            random: fastrand::Rng::new(),
+            random,
             references: HashMap::new(),
             written: BTreeSet::new(),
             loaded: HashMap::new(),
@@ -217,8 +217,9 @@ impl Session {
 
     /// A sweep over sizes would otherwise fill the GPU with references.
     fn forget_idle_problems(&mut self, cancel: &Cancel) -> Step<()> {
-        let idle = |problem: &String| !self.loaded.values().any(|used| used == problem);
-        for problem in self.adopted.extract_if(.., idle).collect::<Vec<_>>() {
+        let idle = |problem: &&String| !self.loaded.values().any(|used| used == *problem);
+        for problem in self.adopted.iter().filter(idle).cloned().collect::<Vec<_>>() {
+            self.adopted.remove(&problem);
             self.ask(&Request::Forget(problem), 0.0, cancel)?;
         }
         Ok(())

@@ -20,7 +20,7 @@ use crate::project::launch::Launch;
 /// `fate` gives a candidate's true time in microseconds from its name, or how it goes wrong. Samples vary by ±0.5%.
 pub fn session(fate: impl Fn(&str) -> Result<f64, Status> + Send + 'static) -> Session {
     let gpu = Simulated { fate, jobs: HashMap::new(), adopted: HashSet::new(), random: fastrand::Rng::with_seed(1) };
-    Session::over(device(), Box::new(gpu))
+    Session::over(device(), Box::new(gpu), fastrand::Rng::with_seed(2))
 }
 
 pub fn device() -> Device {

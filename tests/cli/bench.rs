@@ -70,6 +70,15 @@ fn every_kind_of_launch_is_planned_before_the_gpu_is_missed() {
 }
 
 #[test]
+fn the_checking_kernels_assemble() {
+    let sandbox = Sandbox::new();
+    sandbox.write("check.ptx", include_str!("../../assets/check/check.ptx"));
+    let json = sandbox.json("build check.ptx --arch sm_75");
+    let names: Vec<_> = json["kernels"].as_array().unwrap().iter().map(|kernel| &kernel["name"]).collect();
+    assert_eq!(names, ["compare", "digest", "guards"]);
+}
+
+#[test]
 fn a_mistake_in_the_launch_points_at_its_line_with_no_gpu() {
     let sandbox = Sandbox::new();
     sandbox.write("saxpy.warpdial.toml", sandbox.read("saxpy.warpdial.toml").replace("\"i32\"", "\"i64\""));

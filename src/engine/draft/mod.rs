@@ -151,6 +151,7 @@ impl Writer<'_> {
             Element::Bool => "false".into(),
             _ if element.is_float() => if named(&["eps"]) { "1e-5" } else { "1.0" }.into(),
             _ if sizes::is_stride(name) && element.size() >= 4 => formula(self.sizes.row()),
+            _ if sizes::is_block_size(name) && element.size() >= 2 => self.sizes.block[0].to_string(),
             _ if named(&["offset", "start", "begin", "idx", "index", "pad"]) => "0".into(),
             _ => "1".into(),
         }

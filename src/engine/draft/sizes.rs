@@ -33,24 +33,31 @@ pub fn is_stride(name: &str) -> bool {
     name.contains("stride") || name.contains("pitch") || (name.starts_with("ld") && name.len() <= 4)
 }
 
+pub fn is_block_size(name: &str) -> bool {
+    let name = name.to_lowercase().replace('_', "");
+    name.contains("blocksize") || name.contains("blockdim") || name.contains("threads")
+}
+
 fn is_dimension(name: &str) -> bool {
     let lower = name.to_lowercase();
     let letter = matches!(name, "n" | "m" | "k" | "d" | "h" | "w") || (name.len() <= 2 && name != lower);
     let counted = lower.starts_with("n_") || matches!(lower.as_str(), "nx" | "ny" | "nz" | "nnz");
     let other = ["iter", "step", "offset", "idx", "index"].iter().any(|part| lower.contains(part));
-    (letter || counted || DIMENSIONS.iter().any(|part| lower.contains(part))) && !other && !is_stride(name)
+    (letter || counted || DIMENSIONS.iter().any(|part| lower.contains(part)))
+        && !other
+        && !is_stride(name)
+        && !is_block_size(name)
 }
 
-/// The integers that could be sizes.
+/// The names of the integers that could be sizes, those in structs too.
 fn integers<'a>(arguments: &'a [Argument], found: &mut Vec<&'a str>) {
-    for argument in arguments {
-        match &argument.shape {
-            Shape::Value { of, count: 1, .. } if of.lanes == 1 && of.size() >= 4 && !of.element.is_float() => {
-                if !found.contains(&argument.name.as_str())
-                    && argument.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-                {
-                    found.push(&argument.name);
-                }
+    for Argument { name, shape, .. } in arguments {
+        let usable = !found.contains(&name.as_str()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        match shape {
+            Shape::Value { of, count: 1, .. }
+                if usable && of.lanes == 1 && of.size() >= 4 && !of.element.is_float() =>
+            {
+                found.push(name);
             }
             Shape::Struct(fields) => integers(fields, found),
             _ => {}
