@@ -156,7 +156,7 @@ mod tests {
             ("minimal", Some(Consumer::Nvcc), "minimal = true: nvcc has no such option"),
             ("max_registers=32", None, "max_registers = 32: a cubin"),
             ("max_registers=32 ptxas.min_blocks=2", Some(Consumer::Nvrtc), "conflicts with max_registers"),
-            ("relocatable ptxas.clone_functions", Some(Consumer::Nvrtc), "needs CUDA 13.5"),
+            ("relocatable ptxas.clone_functions", Some(Consumer::Nvrtc), "needs CUDA 13.3"),
             ("float128", Some(Consumer::Nvrtc), "sm_100 and later"),
             ("debug_optimize", Some(Consumer::Nvrtc), "without debug"),
         ] {
