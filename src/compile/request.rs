@@ -24,7 +24,7 @@ pub enum Language {
 impl Language {
     pub fn of(path: &Path) -> Result<Self> {
         match path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
-            "cu" | "cuh" | "h" | "hpp" | "inl" | "cpp" | "cc" => Ok(Self::Cuda),
+            "cu" | "cuh" | "h" | "hpp" | "hh" | "inl" | "inc" | "cpp" | "cc" | "cxx" => Ok(Self::Cuda),
             "ll" => Ok(Self::NvvmIr),
             "ptx" => Ok(Self::Ptx),
             "cubin" => Ok(Self::Cubin),

@@ -1,6 +1,6 @@
 //! A source with the user's own headers, as far as its text shows them, and what is changed in them in memory.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use super::dependency::Dependency;
@@ -113,12 +113,6 @@ impl Tree {
             bytes += file.text.len();
             before < OWN_BYTES
         })
-    }
-
-    /// Each file once, however many paths lead to it.
-    pub fn distinct_files(&self) -> impl Iterator<Item = &File> {
-        let mut seen = HashSet::new();
-        self.files.iter().filter(move |file| seen.insert(file.path.canonicalize().ok()))
     }
 
     pub fn refuse_macro_blow_up(&self) -> Result<()> {

@@ -6,7 +6,7 @@ mod includes;
 mod outline;
 mod token;
 
-pub use definitions::{Definition, Form, Tunable, definitions, tunables};
+pub use definitions::{Definition, Form, definitions, tunables};
 pub use expansion::largest_expansion;
 pub use includes::{Include, end_of_headers, includes};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
