@@ -30,7 +30,8 @@ pub const FAMILIES: [(&str, &str); 3] = [
     ("raw.nvrtc, raw.nvcc, raw.ptxas", "Flags that have no typed option. Each item is one argument."),
 ];
 
-pub fn family_help(key: &str) -> &'static str {
-    let family = |key: &str| key.split('.').next().map(str::to_owned);
-    FAMILIES.iter().find(|(name, _)| family(name) == family(key)).map_or("", |(_, help)| help)
+/// The line of help for any key.
+pub fn help(key: &str) -> &'static str {
+    let of_family = FAMILIES.iter().find(|(name, _)| name.split('.').next() == key.split('.').next());
+    spec(key).map(|spec| spec.help).or(of_family.map(|(_, help)| *help)).unwrap_or_default()
 }

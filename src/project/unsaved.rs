@@ -44,14 +44,18 @@ impl Project {
         })
     }
 
-    pub fn keep_unsaved(&self, edits: &Edits) -> Result<()> {
+    /// Replaces `before` with `edits`. Variants that another instance has put by meanwhile stay.
+    pub fn keep_unsaved(&self, before: &Edits, mut edits: Edits) -> Result<()> {
         let file = self.unsaved_file();
+        let mut theirs = self.unsaved().unwrap_or_default().variants;
+        theirs.retain(|variant| !before.variants.contains(variant) && !edits.variants.contains(variant));
+        edits.variants.extend(theirs);
         if edits.is_empty() {
             let _ = std::fs::remove_file(file);
             return Ok(());
         }
         let _ = std::fs::create_dir_all(files::data_folder().join("unsaved"));
-        let stored = Stored { version: VERSION, project: self.file.clone(), edits: edits.clone() };
+        let stored = Stored { version: VERSION, project: self.file.clone(), edits };
         files::write_atomically(&file, &serde_json::to_vec_pretty(&stored).map_err(|e| Error::failed(e.to_string()))?)
     }
 }

@@ -111,7 +111,7 @@ const GLOBAL: &[Row<Action>] = &[
     (Action::Help, "help", "? f1", "List the keys"),
     (Action::Palette, "find", "/ : ctrl-p", "Find an action, option or kernel; or type KEY=VALUE"),
     (Action::Bench, "bench", "b", "Benchmark the variants, or stop"),
-    (Action::SwitchL2, "switch_l2", "L", "Benchmark with a cold or a hot L2 cache"),
+    (Action::SwitchL2, "switch_l2", "L", "Benchmark with cold L2, hot L2 or graph replay, in turn"),
     (Action::Tune, "tune", "t", "Tune: search the marked options, or stop"),
     (Action::Export, "export", "y", "Export: copy the variant as nvcc flags, CMake and more"),
     (Action::Save, "save", "w ctrl-s", "Save the variants to the project file"),

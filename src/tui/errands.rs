@@ -20,7 +20,10 @@ pub enum Errand {
     Track(Arc<Workspace>),
     Reload,
     Write(Arc<Workspace>, String, bool),
-    KeepUnsaved(Edits),
+    KeepUnsaved {
+        before: Edits,
+        now: Edits,
+    },
     /// A compile that began at this time may have read new headers.
     Cover(SystemTime),
     /// Answered once all before it is done.
@@ -44,10 +47,10 @@ pub fn run(mut saved: Arc<Workspace>, list: &Receiver<Errand>, errands: Sender<E
                 let own = || Project::parse(&read.project.file, text.clone()).map(|project| project.consent());
                 let written = read.project.replace(&text).and_then(|()| own());
                 written.iter().filter(|own| !own.wishes.is_empty()).for_each(|own| own.grant().unwrap_or_else(fail));
-                let saved = written.and_then(|_| reopen(&read, with_variants));
+                let saved = written.and_then(|_| reopen(&read, true));
                 post.send(Msg::Written { saved, with_variants });
             }
-            Errand::KeepUnsaved(edits) => saved.project.keep_unsaved(&edits).unwrap_or_else(fail),
+            Errand::KeepUnsaved { before, now } => saved.project.keep_unsaved(&before, now).unwrap_or_else(fail),
             Errand::Cover(since) => {
                 let own = [saved.project.file.clone(), saved.input.source.clone()];
                 let consulted = saved.machine.compiler.consulted();
@@ -70,17 +73,17 @@ fn scan(workspace: &Workspace) -> Msg {
     Msg::Scanned(defines.collect(), workspace.kernel_templates().into_iter().map(|(_, template)| template).collect())
 }
 
-/// The workspace of the project file as it is now. Once the base has been saved, the file speaks for it.
-fn reopen(old: &Workspace, base_was_saved: bool) -> Result<Workspace> {
+/// The workspace of the project file as it is now. What the user has just written to its base beats the command line.
+fn reopen(old: &Workspace, was_written: bool) -> Result<Workspace> {
     let file = &old.project.file;
-    if !file.exists() || (old.opening.ignore_project && !base_was_saved) {
-        let project = Project { text: None, ..(*old.project).clone() };
-        return Ok(Workspace { project: project.into(), ..old.clone() });
+    if old.opening.ignore_project && !was_written {
+        return Ok(old.clone());
     }
-    let project = Project::open(file, true)?;
+    let bare = || Ok(Project { file: file.clone(), source: old.project.source.clone(), ..Project::default() });
+    let project = if file.exists() { Project::open(file, true) } else { bare() }?;
     let mut opening = old.opening.clone();
     opening.ignore_project = false;
-    let overruled = |key: &str| base_was_saved && project.base.get(key) != old.project.base.get(key);
+    let overruled = |key: &str| was_written && project.base.get(key) != old.project.base.get(key);
     opening.settings =
         old.opening.settings.iter().filter(|(key, _)| !overruled(key)).map(|(k, v)| (k.into(), v.clone())).collect();
     Workspace::of(old.machine.clone(), project, opening)

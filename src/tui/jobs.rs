@@ -61,9 +61,19 @@ impl State {
         Some(left.into_iter().chain([side(b)?]).collect())
     }
 
-    /// A variant's name, and the settings by which it differs from the base.
+    /// The settings by which a variant differs from the base. Options come first: macros tend to come in crowds.
+    pub fn differences(&self, row: usize) -> String {
+        let differing = self.variants.settings(row).differing_from(&self.variants.base);
+        let part = |options| {
+            let part = differing.iter().filter(|(key, _)| crate::options::spec(key).is_some() == options);
+            part.map(|(key, value)| (key.to_owned(), value.clone())).collect::<Settings>()
+        };
+        format!("{} {}", part(true), part(false)).trim().into()
+    }
+
+    /// A variant's name, and how it differs from the base.
     pub fn label(&self, row: usize) -> String {
-        let differences = self.variants.settings(row).differing_from(&self.variants.base);
+        let differences = self.differences(row);
         let name = &self.variants.rows[row].variant.name;
         if differences.is_empty() { name.clone() } else { format!("{name}: {differences}") }
     }

@@ -44,6 +44,11 @@ impl From<KeyEvent> for Key {
 }
 
 impl Key {
+    pub fn is_motion(self) -> bool {
+        use KeyCode::{Down, End, Home, Left, PageDown, PageUp, Right, Up};
+        matches!(self.code, Up | Down | Left | Right | Home | End | PageUp | PageDown)
+    }
+
     pub fn is_ctrl(self, letter: char) -> bool {
         self == Self { code: KeyCode::Char(letter), held: KeyModifiers::CONTROL }
     }
@@ -161,6 +166,21 @@ mod tests {
                 assert_eq!(key.to_string().parse(), Ok(*key));
             }
         }
+    }
+
+    #[test]
+    fn the_manual_lists_every_binding() {
+        let row = |binding: &Binding| {
+            let keys: Vec<_> = binding.keys.iter().map(|key| format!("`{key}`")).collect();
+            format!("| {} | `{}` | {} |\n", keys.join(" "), binding.name, binding.help)
+        };
+        let bindings = keymap(&[]).unwrap().bindings;
+        let table = |same: &[Binding]| {
+            let rows: String = same.iter().map(row).collect();
+            format!("\n### {}\n\n| Keys | Name | Does |\n| --- | --- | --- |\n{rows}", same[0].scope.title())
+        };
+        let tables: String = bindings.chunk_by(|a, b| a.scope == b.scope).map(table).collect();
+        assert!(include_str!("../../docs/keys.md").ends_with(&tables), "docs/keys.md should end with:\n{tables}");
     }
 
     #[test]

@@ -45,8 +45,7 @@ impl Areas {
             let [top, tabs] =
                 Layout::vertical([Length(if state.focus == Pane::Tabs { tall.min(table) } else { tall }), Fill(1)])
                     .areas(body);
-            let [options, variants] =
-                Layout::horizontal([Length((body.width * 2 / 5 + 2).min(42)), Fill(1)]).areas(top);
+            let [options, variants] = Layout::horizontal([Length((body.width * 2 / 5).min(42)), Fill(1)]).areas(top);
             return Self { options, variants, tabs, ..bare };
         }
         let [options, right] = Layout::horizontal([Length((body.width / 4 + 8).min(48)), Fill(1)]).areas(body);
@@ -61,8 +60,7 @@ impl Areas {
     pub fn option_parts(&self) -> [Rect; 2] {
         let inner = inside(self.options);
         let help = match inner.height {
-            0..6 => 0,
-            6..12 => 2,
+            0..12 => 0,
             12..24 => 4,
             _ => 9,
         };

@@ -59,7 +59,10 @@ pub enum Effect {
         text: String,
         with_variants: bool,
     },
-    KeepUnsaved(Edits),
+    KeepUnsaved {
+        before: Edits,
+        now: Edits,
+    },
     Install,
     /// Write a sweep's results to a file.
     Report(Box<Sweep>, PathBuf),

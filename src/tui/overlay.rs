@@ -93,9 +93,9 @@ impl Picker {
     /// The best match first. A label counts for more than a detail, and a whole word for more than scattered letters.
     pub fn refilter(&mut self) {
         let (matcher, typed) =
-            (SkimMatcherV2::default().ignore_case(), self.input.value().trim().to_lowercase().replace('-', "_"));
+            (SkimMatcherV2::default().ignore_case(), self.input.value().trim().to_lowercase().replace(['-', '_'], " "));
         let score = |item: &Item| {
-            let (label, detail) = (item.label.to_lowercase(), item.detail.to_lowercase());
+            let (label, detail) = (item.label.to_lowercase().replace(['-', '_'], " "), item.detail.to_lowercase());
             let closeness =
                 [label == typed, label.starts_with(&typed), label.contains(&typed), detail.contains(&typed)];
             let fuzzy = matcher.fuzzy_match(&label, &typed);

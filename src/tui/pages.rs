@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::action::Scope;
 use super::layout::{Areas, inside};
 use super::overlay::Overlay;
 use super::state::{Progress, State};
@@ -110,10 +109,12 @@ impl State {
         const INTRODUCTION: &str = "Changing an option on the base makes a new variant, B, which is compared with A. \
             Beside each option, ● says that it changes the machine code, ○ only the PTX, · nothing, and ✗ that it fails.";
         let mut lines = paragraph((Role::Text, " "), Role::Text, INTRODUCTION, width);
-        let all = [Scope::Global, Scope::Options, Scope::Variants, Scope::Code, Scope::Sweep, Scope::Log, Scope::Lists];
-        for scope in all {
-            lines.extend(heading(scope.title()));
-            for binding in self.config.keymap.bindings.iter().filter(|binding| binding.scope == scope) {
+        // The keys of the focused pane come first.
+        let mut sections: Vec<_> = self.config.keymap.bindings.chunk_by(|a, b| a.scope == b.scope).collect();
+        sections.sort_by_key(|section| section[0].scope != self.scopes()[0]);
+        for section in sections {
+            lines.extend(heading(section[0].scope.title()));
+            for binding in section {
                 lines.extend(paragraph(
                     (Role::Key, &format!(" {:>16}  ", binding.key_list())),
                     Role::Text,

@@ -111,7 +111,7 @@ impl Runtime {
     pub fn perform(&self, effect: Effect, state: &State) {
         let errand = match effect {
             Effect::Write { text, with_variants } => Errand::Write(state.saved.clone(), text, with_variants),
-            Effect::KeepUnsaved(edits) => Errand::KeepUnsaved(edits),
+            Effect::KeepUnsaved { before, now } => Errand::KeepUnsaved { before, now },
             Effect::Gpu(order) => return drop(self.gpu.send(order)),
             Effect::Draft(workspace, compiled) => {
                 return self.spawn(move |post| post.send(Msg::Drafted(workspace.draft(&compiled))));

@@ -162,11 +162,17 @@ impl State {
         if (&saved.kernel, &saved.input) == (&self.saved.kernel, &self.saved.input) {
             workspace.kernel.clone_from(&self.workspace.kernel);
         } else {
-            self.picked = None;
-            self.builds.clear();
+            self.start_over();
         }
         workspace.base.clone_from(&self.workspace.base);
         (self.saved, self.workspace) = (saved.into(), workspace.into());
+    }
+
+    /// For another source or kernel, of which no earlier result says anything.
+    fn start_over(&mut self) {
+        (self.picked, self.shown) = (None, None);
+        self.builds.clear();
+        self.viewer.clear();
     }
 
     /// Brings everything that follows from the rest up to date.
@@ -192,10 +198,8 @@ impl State {
         self.match_timings();
         self.scroll();
         let edits = self.variants.edits(&self.saved);
-        (edits != self.kept).then(|| {
-            self.kept = edits.clone();
-            Effect::KeepUnsaved(edits)
-        })
+        (edits != self.kept)
+            .then(|| Effect::KeepUnsaved { before: std::mem::replace(&mut self.kept, edits.clone()), now: edits })
     }
 
     /// Keeps each list's cursor in view.

@@ -125,8 +125,7 @@ impl State {
             Question::Name => self.variants.rename(typed).map_err(Error::input)?,
             Question::Instance => {
                 Arc::make_mut(&mut self.workspace).kernel = Some(typed.to_owned()).filter(|name| !name.is_empty());
-                self.picked = None;
-                self.builds.clear();
+                self.start_over();
             }
             Question::Search => {
                 if !self.viewer.search(self.tab.code().unwrap_or(code::Tab::Sass), typed) && !typed.is_empty() {

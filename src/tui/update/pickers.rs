@@ -6,6 +6,7 @@ use crate::options::{self, DEFINE};
 use crate::report::export::Format;
 use crate::text;
 use crate::tui::action::{Action, Scope};
+use crate::tui::keymap::Binding;
 use crate::tui::message::Effect;
 use crate::tui::overlay::{Choice, Item, Overlay, Picker, Question};
 use crate::tui::state::{Pane, State, Tab};
@@ -18,19 +19,17 @@ impl State {
 
     pub(super) fn open_palette(&mut self) {
         let bindings = self.config.keymap.bindings.iter();
-        let actions = bindings
-            .filter(|b| !matches!(b.scope, Scope::Lists | Scope::Log) && b.action != Action::Palette)
-            .map(|b| Item {
-                label: b.name.replace('_', " "),
-                detail: format!("{}  [{}]", b.help, b.key_list()),
-                choice: Choice::Do(b.action),
-            });
+        let only_moves = |b: &Binding| b.keys.iter().any(|key| key.is_motion()) || b.scope == Scope::Log;
+        let actions = bindings.filter(|b| !only_moves(b) && b.action != Action::Palette).map(|b| Item {
+            label: b.name.replace('_', " "),
+            detail: format!("{:7}{}", b.keys.first().map(ToString::to_string).unwrap_or_default(), b.help),
+            choice: Choice::Do(b.action),
+        });
         let rows = self.option_rows();
         let own = rows.iter().filter_map(|row| row.key()).filter(|key| options::spec(key).is_none());
-        let options = options::TABLE.iter().map(|spec| (spec.key, spec.help)).chain(own.map(|key| (key, "")));
-        let options = options.map(|(key, help)| Item {
+        let options = options::TABLE.iter().map(|spec| spec.key).chain(own).map(|key| Item {
             label: key.strip_prefix(DEFINE).unwrap_or(key).into(),
-            detail: format!("option: {help}"),
+            detail: format!("option {}", options::help(key)),
             choice: Choice::GoTo(key.into()),
         });
         let variants = (0..self.variants.rows.len()).map(|row| Item {
@@ -52,7 +51,7 @@ impl State {
         let kernels = good.into_iter().flat_map(|good| &good.compiled.build.module.kernels).map(|kernel| Item {
             label: names::unqualified(kernel.short_name()),
             detail: format!(
-                "kernel: {} registers, {}",
+                "kernel {} registers, {}",
                 kernel.registers,
                 text::count(kernel.instructions as usize, "instruction")
             ),

@@ -14,12 +14,12 @@ use crate::tui::state::{Pane, State, Tab};
 use crate::tui::theme::Role;
 
 pub fn draw(state: &State, frame: &mut Frame, areas: &Areas) {
-    frame.render_widget(status(state, areas.status.width), areas.status);
+    frame.render_widget(status(state, areas), areas.status);
     frame.render_widget(hints(state, areas.hints.width), areas.hints);
 }
 
-fn status(state: &State, width: u16) -> Line<'static> {
-    let theme = &state.config.theme;
+fn status(state: &State, areas: &Areas) -> Line<'static> {
+    let (theme, width) = (&state.config.theme, areas.status.width);
     let diagnostics = state.diagnostics();
     let error = state.first_error();
     let busy = state.gpu.running.as_ref().map(|running| match running.is_sweep {
@@ -27,10 +27,16 @@ fn status(state: &State, width: u16) -> Line<'static> {
         false => Diagnostic::note(format!("benchmark: {}", running.step)),
     });
     let is_urgent = |notice: &&Diagnostic| notice.is_error() || error.is_none();
-    let Some(first) = state.notice.as_ref().filter(is_urgent).or(error).or(busy.as_ref()).or(diagnostics.first())
-    else {
-        let settled = (0..state.variants.rows.len()).all(|row| state.status(row).settled);
-        return span(theme, Role::Dim, if settled { "" } else { " compiling…" }).into();
+    // A pane that is too short for an option's help has it here, in place of a mere note.
+    let needs_help = state.focus == Pane::Options && areas.option_parts()[1].is_empty();
+    let standing = diagnostics.first().filter(|first| first.severity != Severity::Note || !needs_help);
+    let Some(first) = state.notice.as_ref().filter(is_urgent).or(error).or(busy.as_ref()).or(standing) else {
+        let text = match (0..state.variants.rows.len()).all(|row| state.status(row).settled) {
+            false => "compiling…",
+            true if needs_help => crate::options::help(&state.options.key),
+            true => "",
+        };
+        return spread(vec![span(theme, Role::Dim, format!(" {text}"))], vec![], width);
     };
     let (role, sign) = mark(first.severity);
     let place = first

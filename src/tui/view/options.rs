@@ -1,7 +1,8 @@
 //! The options pane: a control for each option, what changing it would do, and help on the one under the cursor.
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Wrap};
 
@@ -108,21 +109,18 @@ fn option(state: &State, settings: &Settings, key: &str, width: u16) -> Line<'st
 }
 
 /// The help, then as much as fits of what each value does and of the option's ties to others.
-fn explain(state: &State, settings: &Settings, frame: &mut Frame, mut area: Rect) {
+fn explain(state: &State, settings: &Settings, frame: &mut Frame, area: Rect) {
     let (theme, key) = (&state.config.theme, state.options.key.as_str());
     let spec = options::spec(key);
-    if area.height > 2 {
-        let rule = [
-            span(theme, Role::Border, "─ "),
-            span(theme, Role::Title, key),
-            span(theme, Role::Border, format!(" {}", "─".repeat(area.width.into()))),
-        ];
-        frame.render_widget(Line::from_iter(rule), Rect { height: 1, ..area });
-        area = Rect { y: area.y + 1, height: area.height - 1, x: area.x + 1, width: area.width.saturating_sub(2) };
-    }
-    let help = spec.map_or_else(|| options::family_help(key), |spec| spec.help);
+    let rule = [
+        (Role::Border, "─ ".into()),
+        (Role::Title, key.into()),
+        (Role::Border, format!(" {}", "─".repeat(area.width.into()))),
+    ];
+    let [heading, body] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+    frame.render_widget(Line::from_iter(rule.map(|(role, text): (_, String)| span(theme, role, text))), heading);
     let mut lines = Vec::from_iter(state.inapplicable(key).map(|why| Line::from(span(theme, Role::Warning, why))));
-    lines.push(span(theme, if area.height > 2 { Role::Text } else { Role::Dim }, help).into());
+    lines.push(span(theme, Role::Text, options::help(key)).into());
     lines.extend(
         settings.implied(key).map(|(by, value)| span(theme, Role::Note, format!("{by} makes it {value}.")).into()),
     );
@@ -136,7 +134,7 @@ fn explain(state: &State, settings: &Settings, frame: &mut Frame, mut area: Rect
     );
     lines.extend(spec.map(|spec| span(theme, Role::Dim, spec.remarks().join(" ")).into()));
     lines.retain(|line| line.width() > 0);
-    frame.render_widget(Paragraph::new(lines).wrap(Wrap { trim: true }), area);
+    frame.render_widget(Paragraph::new(lines).wrap(Wrap { trim: true }), body.inner(Margin::new(1, 0)));
 }
 
 /// What a switch would do, or a sign for each other value.

@@ -24,14 +24,14 @@ const COLUMNS: [(&str, bool, u8); 12] = [
     ("name", false, 0),
     ("differs by", false, 4),
     ("regs", true, 0),
-    ("spill", true, 1),
+    ("spill", true, 3),
     ("stack", true, 8),
     ("shared", true, 7),
     ("instr", true, 6),
     ("occ", true, 5),
     ("code", false, 9),
     ("time", true, 2),
-    ("vs base", false, 3),
+    ("vs base", false, 1),
     ("", false, 10),
 ];
 const DIFFERENCES: usize = 1;
@@ -52,14 +52,20 @@ pub fn draw(state: &State, frame: &mut Frame, areas: &Areas) {
     let (area, body) = (inside(areas.variants), areas.table_rows());
     let visible = state.table.top..state.variants.rows.len().min(state.table.top + usize::from(body.height));
     let table: Vec<_> = visible.clone().map(|row| cells(state, row)).collect();
-    let widths = widths(&table, usize::from(area.width).saturating_sub(3));
+    let room = usize::from(area.width).saturating_sub(3);
+    let gap = if room > 90 { "  " } else { " " };
+    let widths = widths(&table, room, gap.len());
     let line = |lead: Span<'static>, cells: &[Cell]| {
         let padded = cells.iter().zip(COLUMNS).zip(&widths).filter(|(_, width)| **width > 0).map(
             |(((role, cell), column), &width)| {
                 let cell = text::printable(cell);
-                let cell = text::clip(&cell, width - 1);
-                let padding = " ".repeat(width - 1 - cell.width());
-                span(theme, *role, if column.1 { format!(" {padding}{cell}") } else { format!(" {cell}{padding}") })
+                let cell = text::clip(&cell, width - gap.len());
+                let padding = " ".repeat(width - gap.len() - cell.width());
+                span(
+                    theme,
+                    *role,
+                    if column.1 { format!("{gap}{padding}{cell}") } else { format!("{gap}{cell}{padding}") },
+                )
             },
         );
         Line::from_iter(std::iter::once(lead).chain(padded))
@@ -81,8 +87,7 @@ pub fn draw(state: &State, frame: &mut Frame, areas: &Areas) {
 }
 
 /// Each column's width with the space before it, or 0 if it is left out.
-fn widths(table: &[Vec<Cell>], room: usize) -> Vec<usize> {
-    let gap = if room > 90 { 2 } else { 1 };
+fn widths(table: &[Vec<Cell>], room: usize, gap: usize) -> Vec<usize> {
     let natural = |column: usize| {
         let widest = table.iter().map(|row| text::printable(&row[column].1).width()).max().unwrap_or(0);
         if widest == 0 && column != DIFFERENCES { 0 } else { gap + widest.max(COLUMNS[column].0.len()) }
@@ -104,7 +109,7 @@ fn widths(table: &[Vec<Cell>], room: usize) -> Vec<usize> {
 
 fn cells(state: &State, row: usize) -> Vec<Cell> {
     let (status, edited) = (state.status(row), &state.variants.rows[row]);
-    let differences = state.variants.settings(row).differing_from(&state.variants.base).to_string();
+    let differences = state.differences(row);
     let name = format!("{}{}", edited.variant.name, if is_saved(edited, &state.saved) { "" } else { "*" });
     let mut cells = vec![(Role::Text, name), (Role::Note, differences)];
     let found = status.good.and_then(|good| Some((&good.compiled, state.kernel(good)?)));

@@ -92,3 +92,12 @@ fn marked_options_are_tuned() {
     screen.sees("› sgemm").press("/ptxas.max_registers\rM\x1532,40\r").sees("1 to tune").press("t");
     screen.sees("ranking by registers").sees_row("40 40");
 }
+
+#[test]
+fn two_instances_on_one_file_both_keep_their_unsaved_variants() {
+    let sandbox = Sandbox::new();
+    let [mut first, mut second] = [0, 1].map(|_| sandbox.tui("saxpy.cu"));
+    first.press("sftz=on\rq").ends();
+    second.press("sfmad=off\rq").ends();
+    sandbox.tui("saxpy.cu").sees_row("v1* fmad=false").sees_row("v1-2* ftz");
+}
