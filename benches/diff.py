@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-RUNS = 5
+RUNS = 3
 KEYS = 200
 # Two register caps, both low enough to make ptxas allocate and schedule anew.
 CAPS = [64, 40]
@@ -116,7 +116,7 @@ class Bench:
             command = [self.binary, self.long_cubins(instructions)[0]]
             tui = subprocess.Popen(command, stdin=child, stdout=child, env=environment, start_new_session=True)
             read_until(main, b"Opcodes")
-            os.write(main, b"2")
+            os.write(main, b"\t\t2")
             read_until(main, b"LDC")
             times = []
             for _ in range(KEYS):

@@ -58,8 +58,15 @@ impl Fingerprints {
             let operands: Vec<_> = spans.map(|span| hash(line.masked(span))).collect();
             let mnemonic = hash(line.masked(line.mnemonic.clone()));
             let opcode = if line.is_instruction() { hash([line.opcode()]) } else { mnemonic };
-            let with_sources = |name: &dyn Fn(Value) -> u64| {
-                combine(line, opcode, |index| code.flow.operand(at, index).map(name).fold(operands[index], mix))
+            let with_sources = |name: &dyn Fn(Value) -> u64| match line.plain {
+                // A copy or a zero is the same however it is spelt.
+                Some(plain) => {
+                    let start = mix(mix(plain as u64, line.writes().count() as u64), operands[0]);
+                    code.flow.sources(at).iter().map(|source| name(source.value)).fold(start, mix)
+                }
+                None => {
+                    combine(line, opcode, |index| code.flow.operand(at, index).map(name).fold(operands[index], mix))
+                }
             };
             let result = |value, known: &dyn Fn(usize) -> Option<u64>| match value {
                 Value::Result { line, slot } => known(line as usize).map_or(0, |hash| mix(hash, slot.into())),

@@ -43,6 +43,8 @@ pub struct Fit {
     conflicting: usize,
     /// How many differ in their masked text.
     other_text: usize,
+    /// How many have the same text, and read values of which nothing is known.
+    unexplained: usize,
     reads_nothing: bool,
     first: usize,
     order: usize,
@@ -62,7 +64,7 @@ impl Fit {
 
     /// Whether the lines are alike enough for their one other operand to be called a rewrite.
     pub fn explains_text(self) -> bool {
-        self.conflicting == 0 && self.other_text == 1
+        self.conflicting == 0 && self.unexplained == 0 && self.other_text == 1
     }
 
     pub fn swaps(self) -> bool {
@@ -215,6 +217,8 @@ impl<'a> Pairing<'a> {
                 let same_text = print_b.operands.get(other) == Some(text);
                 fit.score += affinity + 5 * i32::from(same_text);
                 fit.other_text += usize::from(!same_text);
+                fit.unexplained +=
+                    usize::from(same_text && affinity == 0 && self.code[A].flow.operand(a, operand).next().is_some());
                 fit.agreeing += usize::from(affinity > 0);
                 fit.conflicting += usize::from(affinity < 0);
             }

@@ -145,6 +145,10 @@ impl View<'_> {
         let (item, cursor) = (self.pane.items[index], self.pane.spot());
         let spot = item.spots().find(|spot| side.is_none_or(|side| side == spot.0));
         let change = spot.map_or(Change::Same, |(side, at)| self.listings.change(side, at));
+        let change = match (side, spot) {
+            (None, Some((own, _))) if change == Change::Changed => [Change::Removed, Change::Added][own],
+            _ => change,
+        };
         let counterpart = cursor.and_then(|(side, at)| Some((1 - side, self.listings.partner(side, at)?)));
         let tints = [
             (change == Change::Added, Role::AddedRow),

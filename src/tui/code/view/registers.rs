@@ -39,7 +39,8 @@ fn live(comparison: &Comparison, side: usize, reading: &Reading, canvas: &mut Ca
     let mut pen = canvas.pen(area, 0);
     pen.put(&format!("{} ", SIDE_NAMES[side]), role).put(&format!("{} live", reading.live[peak]), Role::Title);
     pen.put(&format!(" of {}", own.kernel.registers), Role::Text);
-    pen.put(&place.map_or(String::new(), |place| format!(" at {place}")), Role::Text)
+    pen.skip(1)
+        .put(&place.map_or_else(|| reading.code.surroundings(peak), |place| format!("at {place}")), Role::Text)
         .skip(2)
         .put(&own.label, Role::Dim);
     let source = place.and_then(|place| comparison.file(place)?.line(place.line)).filter(|_| area.height > 5);
