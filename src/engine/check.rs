@@ -98,7 +98,7 @@ impl Baseline {
         match json["schema"].as_u64() {
             Some(1) if json["kernels"].is_array() => serde_json::from_value(json).map_err(|e| (e.to_string(), None)),
             Some(2..) => Err(("a newer warpdial wrote it".into(), None)),
-            _ => Err(("it lists no kernels".into(), None)),
+            _ => Err(("it lacks `kernels`, or `schema` is not 1".into(), None)),
         }
     }
 

@@ -101,6 +101,7 @@ fn saved_results_reopen_without_a_toolchain_and_names_stay_text() {
     assert_eq!(page, sandbox.read("first.html"));
     assert_eq!(variants(&sandbox.json("results r.json")).len(), 4);
     assert_eq!(sandbox.json("results --list")["sweeps"][0]["variants"], 4);
+    sandbox.run("tune absent.cu").exits(2).says("cannot read absent.cu");
     sandbox.run("tune sgemm.cu --no-run -o r.txt").exits(2).says("ends in .json, .csv, .md or .html");
 }
 
@@ -114,11 +115,12 @@ fn ctrl_c_keeps_and_prints_what_is_done() {
     while std::fs::read_dir(&cubins).map_or(0, Iterator::count) < 8 {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
+    sandbox.write("k.cu", format!("{TILED}\n"));
     // SAFETY: sends a signal to our own child, which has not been waited for.
     unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
     let json = Run(child.wait_with_output().unwrap()).exits(130).json();
     assert!(json["complete"] == false && (1..9000).contains(&variants(&json).len()));
-    sandbox.run("results").ok().says("stopped early");
+    sandbox.run("results").ok().says("stopped early").says("k.cu was saved during the sweep");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One sweep from start to end: which variants to try, for how long, and what to do when the base does not compile.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::progress::{Pace, Phase, Progress};
@@ -12,8 +13,9 @@ use super::stream::{Route, Stream};
 use super::tally::Tally;
 use super::{Dimension, automatic, saved};
 use crate::bench::{Method, Session};
-use crate::diagnostic::{Cause, Error, Result};
+use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::{Compiled, Workspace, parallel};
+use crate::files::{self, Stamp};
 use crate::options::Settings;
 use crate::process::Cancel;
 use crate::project::BASE;
@@ -61,6 +63,8 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// Refuses a bad or oversized space at once. With no `axes`, it takes the project's, else the effect map's.
     pub fn new(workspace: &'a Workspace, mut axes: Vec<Dimension>, options: Options) -> Result<Self> {
+        // A fault in the file comes before the lack of a launch or a GPU.
+        files::read(&workspace.input.source)?;
         if axes.is_empty() {
             axes.extend(workspace.project.tune.vary.iter().cloned().map(Dimension::from));
         }
@@ -108,11 +112,24 @@ impl<'a> Job<'a> {
         report(Event::Begun(sweep.clone().into()));
         let mut run =
             Run { workspace, options, space: &space, started, cancel, report, tally: Tally::new(sweep, race) };
-        match run.try_variants().and_then(|()| run.conclude()) {
-            Err(error) if run.tally.sweep.variants.is_empty() => Err(error),
-            ended => Ok(Sweep { seconds: started.elapsed().as_secs_f64(), ..run.tally.close(ended) }),
-        }
+        let mut sweep = match run.try_variants().and_then(|()| run.conclude()) {
+            Err(error) if run.tally.sweep.variants.is_empty() => return Err(error),
+            ended => Sweep { seconds: started.elapsed().as_secs_f64(), ..run.tally.close(ended) },
+        };
+        sweep.diagnostics.extend(edited_since(workspace, date));
+        Ok(sweep)
     }
+}
+
+/// Each variant is compiled from the files as they are at that moment.
+fn edited_since(workspace: &Workspace, date: Duration) -> Option<Diagnostic> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let during = date.as_secs_f64()..now.as_secs_f64();
+    let is_edited = |path: &PathBuf| Stamp::of(path).is_some_and(|stamp| during.contains(&stamp.seconds()));
+    let file = files::short(&workspace.machine.compiler.consulted().into_iter().find(is_edited)?);
+    Some(Diagnostic::warning(format!(
+        "{file} was saved during the sweep, so its variants may not compare; run it again"
+    )))
 }
 
 fn space(workspace: &Workspace, axes: Vec<Dimension>) -> Result<Space> {

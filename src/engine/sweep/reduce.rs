@@ -40,7 +40,7 @@ impl Reducer<'_> {
         Ok(Reduced { settings, ..Reduced::default() })
     }
 
-    /// Each comparison samples for about `limit`. After `deadline`, only a setting that does harm is taken back.
+    /// Each comparison samples for about `limit`. After `deadline` and one step, only what does harm is taken back.
     pub fn by_time(
         &self,
         race: &mut Race,
@@ -53,6 +53,7 @@ impl Reducer<'_> {
         let mut current = (winner.differing_from(&self.workspace.base), goal.clone());
         // Several settings are taken back in one leap, until a leap goes too far. This is the step to take then.
         let (mut may_leap, mut single_step) = (true, None);
+        let mut is_first = true;
         loop {
             let (settings, candidate) = &current;
             let fewer = one_fewer(settings);
@@ -74,7 +75,7 @@ impl Reducer<'_> {
             } else if own.is_some_and(|ratio| ratio.verdict(race.margin) == Verdict::Faster) {
                 goal = candidate.clone();
             }
-            let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+            let is_late = !std::mem::take(&mut is_first) && deadline.is_some_and(|deadline| Instant::now() > deadline);
             let harmless = viable().filter(|(.., rival)| rival.key != base.key).filter_map(|(key, own, rival)| {
                 let ratio = field.ratio(&rival.key, &goal.key).filter(|ratio| ratio.median <= 1.0 + race.margin)?;
                 (!is_late || ratio.verdict(race.margin) == Verdict::Faster).then_some((ratio.median, key, own, rival))

@@ -200,6 +200,7 @@ mod tests {
         for (name, measured) in [
             ("sgemm", include_str!("../../../tests/spaces/sgemm.txt")),
             ("sgemm-wider", include_str!("../../../tests/spaces/sgemm-wider.txt")),
+            ("blur", include_str!("../../../tests/spaces/blur.txt")),
         ] {
             let (ours, random) = trials_needed(measured, ahead);
             println!("{name}, {ahead} ahead: {ours:.0} trials, where random search takes {random:.0}");

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::engine::sweep::{Figures, Row, Sweep, labels, word};
+use crate::options::Settings;
 use crate::report::table::figure;
 use crate::report::timing;
 use crate::text;
@@ -85,7 +86,11 @@ impl Column {
             Self::Result if row.ranked && (row.is_base() || row.outcome.ratio.is_none()) => String::new(),
             Self::Result => timing::versus_base(&row.outcome),
             Self::Error => timing::error(&row.outcome).unwrap_or_default(),
-            Self::Settings => row.settings.differing_from(&sweep.base).to_string(),
+            Self::Settings => {
+                let differing =
+                    row.settings.iter().filter(|(key, value)| sweep.base.value(key).as_ref() != Some(value));
+                differing.map(|(key, value)| (key.into(), value.clone())).collect::<Settings>().to_string()
+            }
             _ => figure(self.number(row)),
         }
     }
