@@ -165,11 +165,12 @@ impl Args {
 
 /// The base's, and what each other variant adds to them: an ignored cap or a new spill explains a time.
 fn compile_warnings(entrants: &[Entrant]) -> Vec<Diagnostic> {
-    let of = |entrant: &Entrant| entrant.compiled.iter().flat_map(Compiled::diagnostics).collect::<Vec<_>>();
-    let mut all = entrants.first().map(of).unwrap_or_default();
-    let of_base = all.clone();
+    let base = entrants.first().and_then(|entrant| entrant.compiled.as_ref());
+    let of = |own: &Compiled| base.map_or_else(|| own.diagnostics(), |base| own.diagnostics_against(base));
+    let of_base = base.map(Compiled::diagnostics).unwrap_or_default();
+    let mut all = of_base.clone();
     for entrant in entrants {
-        let own = of(entrant).into_iter().filter(|diagnostic| !of_base.contains(diagnostic));
+        let own = entrant.compiled.iter().flat_map(of).filter(|diagnostic| !of_base.contains(diagnostic));
         all.extend(own.map(|d| Diagnostic { message: format!("{}: {}", entrant.variant.name, d.message), ..d }));
     }
     all
