@@ -15,8 +15,6 @@ pub const WARP: u32 = 32;
 pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
 pub const MAX_REGISTERS_PER_THREAD: u32 = 255;
 pub const REGISTERS_PER_SM: u32 = 64 * 1024;
-/// A block needs the kernel's opt-in to use more shared memory than this.
-pub const SHARED_WITHOUT_OPT_IN: u32 = 48 * 1024;
 /// Each quarter of an SM has its own registers, and holds whole warps.
 const QUARTERS: u32 = 4;
 const REGISTER_STEP: u32 = 8;
