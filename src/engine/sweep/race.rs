@@ -142,8 +142,8 @@ impl<'a> Race<'a> {
         self.contenders.first().is_none_or(|(leading, _)| time <= leading * CONTENDING + 8.0 * self.mode.tick())
     }
 
-    /// Runs the contenders side by side. Gives their outcomes by key, and those that go on to the final.
-    pub fn heats(&mut self, cancel: &Cancel) -> Result<(Vec<(String, Outcome)>, Vec<Candidate>)> {
+    /// Runs the contenders side by side. Gives their trials, and those that go on to the final.
+    pub fn heats(&mut self, cancel: &Cancel) -> Result<(Vec<Trial>, Vec<Candidate>)> {
         let contenders = self.contenders.iter().filter(|(time, _)| self.contends(*time));
         let contenders: Vec<_> = contenders.map(|(_, candidate)| candidate.clone()).collect();
         if contenders.len() <= MOST_FINALISTS / 2 {
@@ -157,8 +157,8 @@ impl<'a> Race<'a> {
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let qualified =
             timed.iter().take(MOST_FINALISTS).filter(|(time, _)| *time <= timed[0].0 * QUALIFYING + 4.0 * heat.tick);
-        let outcomes = heat.trials.iter().map(|trial| (trial.candidate.key.clone(), trial.outcome())).collect();
-        Ok((outcomes, qualified.map(|&(_, candidate)| candidate.clone()).collect()))
+        let finalists = qualified.map(|&(_, candidate)| candidate.clone()).collect();
+        Ok((heat.trials, finalists))
     }
 
     /// Samples until each stands clear against both the first and the leader. `limit` ends that once there are intervals.

@@ -114,7 +114,7 @@ impl<'a> Tally<'a> {
         };
         let (heats, finalists) = race.heats(cancel)?;
         let (field, margin) = (race.decide(&[&[anchor.clone()][..], &finalists].concat(), limit, cancel)?, race.margin);
-        heats.iter().for_each(|(key, outcome)| self.revise(key, outcome, false));
+        heats.iter().for_each(|trial| self.revise(&trial.candidate.key, &trial.outcome(), false));
         for trial in &field.trials {
             let mut outcome = trial.outcome();
             outcome.ratio = field.ratio(&trial.candidate.key, &anchor.key).filter(|_| self.sweep.variants[0].ranked);

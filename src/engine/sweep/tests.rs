@@ -17,6 +17,9 @@ const SOURCE: &str = r#"extern "C" __global__ void k(float* out) { out[threadIdx
 const PROJECT: &str = "[base]\narch = 'sm_90'\nparam.n = 32\ndefine = { A = 1, B = 1, C = 1 }\n\
                        [launch]\ngrid = 1\nblock = 32\nargs = [{ name = 'out', type = 'f32', len = 'n', role = 'out' }]";
 
+/// A variant's true time or how it goes wrong, from a test of whether it has a setting.
+type Fate = fn(&dyn Fn(&str) -> bool) -> Result<f64, Status>;
+
 struct Rig {
     workspace: Workspace,
     /// How often each variant was launched in the last sweep.
@@ -41,8 +44,8 @@ impl Rig {
         Self { workspace, launches: Arc::default(), _folder: folder }
     }
 
-    /// `fate` is given a test of whether the variant has a setting. The sweep is interrupted after `rows` rows.
-    fn sweep(&self, axes: &[&str], rows: usize, fate: fn(&dyn Fn(&str) -> bool) -> Result<f64, Status>) -> Sweep {
+    /// The sweep is interrupted after `rows` rows.
+    fn sweep(&self, axes: &[&str], rows: usize, fate: Fate) -> Sweep {
         let launches = self.launches.clone();
         launches.lock().unwrap().clear();
         let mut session = simulated::session(move |name| {

@@ -25,6 +25,9 @@ const NARROWEST_EFFECT: u16 = 24;
 const SHADES: [(&str, Role); 5] =
     [("█", Role::Good), ("▓", Role::Good), ("▒", Role::Bar), ("░", Role::Bar), ("·", Role::Dim)];
 
+/// An axis by its label, with each of its values.
+type Effect<'a> = (&'a str, Vec<(String, Spread)>);
+
 struct Painter<'a> {
     results: &'a Results,
     theme: &'a Theme,
@@ -126,7 +129,7 @@ impl Painter<'_> {
             }
             (!bars.is_empty()).then_some((labels(&sweep.axes)[axis], bars))
         };
-        let mut columns: Vec<Vec<(&str, Vec<(String, Spread)>)>> = Vec::new();
+        let mut columns: Vec<Vec<Effect>> = Vec::new();
         for block in sweep.axes_by_weight().into_iter().filter_map(block) {
             let has_room = |column: &&mut Vec<(&str, Vec<_>)>| {
                 column.iter().map(|b| b.1.len() + 1).sum::<usize>() + block.1.len() <= room
