@@ -22,7 +22,7 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "assets" / "examples"
 # Each edit declares an unused variable, whose warning shows on the screen. The TUI redraws only the cells that
 # change, so no two names share a letter.
 MARKS = [letter * 8 for letter in "bcd"]
-RUNS = 7
+RUNS = 5
 
 
 def edit(folder: Path, mark: str) -> float:
@@ -58,7 +58,8 @@ def measure(binary: str) -> tuple[float, float, float]:
         try:
             read(terminal, MARKS[1].encode(), 60)
             first = time.monotonic() - start
-            read(terminal, None, 1)
+            # The headers are read once more in the background, which takes less than a cold compile.
+            read(terminal, None, cold)
             start = edit(folder, MARKS[2])
             read(terminal, MARKS[2].encode(), 60)
             return cold, first, time.monotonic() - start

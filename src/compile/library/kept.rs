@@ -69,31 +69,28 @@ impl Kept {
 
     /// What `library::run` would give.
     pub fn compile(&self, job: Job, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<Done> {
-        let Some((key, head, rest)) = split(&job, toolchain) else { return super::run(job, toolchain, limits, cancel) };
-        let stopped = |stop: Stop| stop.into_error("NVRTC", limits);
-        let mut kept = self.take(key);
-        loop {
-            let is_new = kept.is_none();
-            let mut waiter =
-                kept.take().map_or_else(|| Waiter::spawn(key, head.clone(), toolchain, limits), Ok).map_err(stopped)?;
-            match waiter.compile(&rest, is_new, limits, cancel) {
+        if let Some((key, _, rest)) = split(&job, toolchain)
+            && let Some(mut waiter) = self.take(key)
+        {
+            match waiter.compile(rest, limits, cancel) {
                 Ok(Some(done)) => {
-                    // One that never came to wait failed in the headers.
-                    if waiter.memory_mb > 0 {
-                        self.put(waiter);
-                    }
+                    self.put(waiter);
                     return done;
                 }
                 Err(Stop::Cancelled) => {
                     self.put(waiter);
                     return Err(Error::cancelled());
                 }
-                Err(stop) if is_new || matches!(stop, Stop::TimedOut(_)) => return Err(stopped(stop)),
-                // Only a plain compile can say what the fork died of.
-                Ok(None) if is_new => return super::run(job, toolchain, limits, cancel),
-                _ => {}
+                Err(stop @ Stop::TimedOut(_)) => return Err(stop.into_error("NVRTC", limits)),
+                Ok(None) | Err(_) => {}
             }
         }
+        // A fork pays for each page that it writes to, so the first result comes a tenth sooner without one.
+        let done = super::run(job.clone(), toolchain, limits, cancel)?;
+        if !done.log.contains("catastrophic error") {
+            self.start(&job, toolchain, limits);
+        }
+        Ok(done)
     }
 
     fn take(&self, key: Key) -> Option<Waiter> {
@@ -135,25 +132,17 @@ impl Waiter {
     }
 
     /// `None` if it is of no more use: a header has changed, or the fork died.
-    fn compile(
-        &mut self,
-        rest: &[u8],
-        is_new: bool,
-        limits: Limits,
-        cancel: &Cancel,
-    ) -> Result<Option<Result<Done>>, Stop> {
+    fn compile(&mut self, rest: Vec<u8>, limits: Limits, cancel: &Cancel) -> Result<Option<Result<Done>>, Stop> {
         if self.owes_report {
-            match self.worker.receive(limits.time, cancel)? {
-                Report::Waiting { headers, memory_mb } => (self.headers, self.memory_mb) = (headers, memory_mb),
-                Report::Compiled(done) if is_new => return Ok(Some(done)),
-                Report::Compiled(_) | Report::Nothing => {}
+            if let Report::Waiting { headers, memory_mb } = self.worker.receive(limits.time, cancel)? {
+                (self.headers, self.memory_mb) = (headers, memory_mb);
             }
             self.owes_report = false;
         }
-        if !is_new && !self.headers.iter().all(Dependency::holds) {
+        if !self.headers.iter().all(Dependency::holds) {
             return Ok(None);
         }
-        self.worker.send(&Order::Compile(rest.to_vec().into()));
+        self.worker.send(&Order::Compile(rest.into()));
         match self.worker.receive(limits.time, cancel) {
             Ok(Report::Compiled(done)) => Ok(Some(done)),
             Ok(_) => Ok(None),
@@ -181,9 +170,9 @@ pub(super) fn serve(head: Job, link: &Link) {
     });
     let path = Path::new(&format!("{}{LATE_SUFFIX}", head.name)).into();
     let report = Report::Compiled(head.compile(Some(Late { path, text })));
-    match to_waiter.get() {
-        Some(mut pipe) => drop(pipe.write_all(&rmp_serde::to_vec_named(&report).unwrap_or_default())),
-        None => link.send(&report),
+    // Without a pipe NVRTC gave up within the headers, and the worker just ends.
+    if let Some(mut pipe) = to_waiter.get() {
+        let _ = pipe.write_all(&rmp_serde::to_vec_named(&report).unwrap_or_default());
     }
 }
 
@@ -195,7 +184,7 @@ fn wait(link: &Link, headers: Vec<Dependency>) -> io::Result<(Vec<u8>, File)> {
         libc::getrusage(libc::RUSAGE_SELF, &mut usage);
         usage.ru_maxrss
     };
-    link.send(&Report::Waiting { headers, memory_mb: 1 + peak_kb as u64 / 1024 });
+    link.send(&Report::Waiting { headers, memory_mb: peak_kb as u64 / 1024 });
     loop {
         let Order::Compile(rest) = link.receive().ok_or(io::ErrorKind::BrokenPipe)? else { continue };
         let (mut reader, writer) = io::pipe()?;
