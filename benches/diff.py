@@ -23,6 +23,9 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 RUNS = 3
 KEYS = 200
+# Each frame ends by hiding the cursor.
+END_OF_FRAME = b"\x1b[?25l"
+SIZES = [20_000, 200_000]
 # Two register caps, both low enough to make ptxas allocate and schedule anew.
 CAPS = [64, 40]
 SUMS = 24
@@ -94,7 +97,7 @@ class Bench:
     def speed(self) -> bool:
         """The whole command, from the cached disassembly to the printed rows, against nvdisasm on one side."""
         times = []
-        for instructions in [20_000, 200_000]:
+        for instructions in SIZES:
             cubins = self.long_cubins(instructions)
             found = self.json("diff", *cubins, "--summary", "--timeout", "3600")
             own, peer = seconds([self.binary, "diff", *cubins]), seconds([self.nvdisasm, "-c", cubins[0]])
@@ -106,40 +109,48 @@ class Bench:
         print(f"ten times the size costs {growth:.1f} times as much (target: at most 20)")
         return times[0][0] < times[0][1] and growth <= 20
 
+    def open_sass(self, instructions: int) -> tuple[subprocess.Popen[bytes], int]:
+        """The TUI on a 200 by 50 terminal, with the SASS in focus."""
+        main, child = pty.openpty()
+        termios.tcsetwinsize(child, (50, 200))
+        environment = os.environ | {"TERM": "xterm-256color", "WARPDIAL_DATA_DIR": str(self.folder / "data")}
+        command = [self.binary, self.long_cubins(instructions)[0]]
+        tui = subprocess.Popen(command, stdin=child, stdout=child, env=environment, start_new_session=True)
+        read_until(main, b"Opcodes")
+        os.write(main, b"\t\t2")
+        read_until(main, b"LDC")
+        return tui, main
+
     def frames(self) -> bool:
-        """From a key that scrolls the SASS by a page to the first byte of the frame, on a 200 by 50 terminal."""
-        medians = []
-        for instructions in [20_000, 200_000]:
-            main, child = pty.openpty()
-            termios.tcsetwinsize(child, (50, 200))
-            environment = os.environ | {"TERM": "xterm-256color", "WARPDIAL_DATA_DIR": str(self.folder / "data")}
-            command = [self.binary, self.long_cubins(instructions)[0]]
-            tui = subprocess.Popen(command, stdin=child, stdout=child, env=environment, start_new_session=True)
-            read_until(main, b"Opcodes")
-            os.write(main, b"\t\t2")
-            read_until(main, b"LDC")
-            times = []
-            for _ in range(KEYS):
-                while select.select([main], [], [], 0.02)[0]:
-                    os.read(main, 1 << 16)
-                start = time.perf_counter()
-                os.write(main, b"\x1b[6~")
-                read_until(main, b"\x1b")
-                times.append(time.perf_counter() - start)
+        """From a key that scrolls the SASS by a page to the end of the frame, for both lengths in turn."""
+        tuis = [self.open_sass(instructions) for instructions in SIZES]
+        times = [[page_down(terminal) for _, terminal in tuis] for _ in range(KEYS)]
+        for tui, _ in tuis:
             tui.terminate()
             tui.wait()
-            medians.append(statistics.median(times))
-            print(f"a page of {instructions} instructions: {medians[-1] * 1000:.2f} ms")
-        print(f"ten times the length costs {medians[1] / medians[0]:.2f} times as much a frame (target: about 1)")
-        return medians[1] < 1.5 * medians[0]
+        short, long = (statistics.median(column) * 1000 for column in zip(*times))
+        print(f"a frame: {short:.2f} ms, and {long:.2f} ms at ten times the length, ratio {long / short:.2f}")
+        return long < 1.5 * short
 
 
-def read_until(terminal: int, text: bytes) -> None:
+def page_down(terminal: int) -> float:
+    while select.select([terminal], [], [], 0.02)[0]:
+        os.read(terminal, 1 << 16)
+    start = time.perf_counter()
+    os.write(terminal, b"\x1b[6~")
+    # Only a frame that shows new instructions counts.
+    if END_OF_FRAME not in read_until(terminal, b"R"):
+        read_until(terminal, END_OF_FRAME)
+    return time.perf_counter() - start
+
+
+def read_until(terminal: int, text: bytes) -> bytes:
     seen = b""
     while text not in seen:
-        if not select.select([terminal], [], [], 120)[0]:
+        if not select.select([terminal], [], [], 40)[0]:
             sys.exit(f"the TUI never showed {text!r}")
         seen += os.read(terminal, 1 << 16)
+    return seen[seen.index(text) :]
 
 
 def main() -> None:
