@@ -135,26 +135,31 @@ def builds(bench: Bench) -> list[bool]:
     return [report("build, empty cache", cold, "nvcc", nvcc, 1 / 2), report("build, cached", cached, "nvcc", nvcc, 1 / 20)]
 
 
-def toggles(bench: Bench) -> list[bool]:
-    fast = bench.build("sgemm.cu", "--no-project", "-s", "fast_math")
-    count = str(fast["kernels"][0]["instructions"])
+def toggles(bench: Bench, source: str, option: str, value: str) -> list[bool]:
+    base, toggled = (bench.build(source, "--no-project", *more) for more in [[], ["-s", f"{option}={value}"]])
+    count = str(toggled["kernels"][0]["instructions"])
+    assert count != str(base["kernels"][0]["instructions"]), "the count is what tells the new figures from the old"
 
     def run() -> list[float]:
         bench.forget()
-        tui = Tui(bench, "sgemm.cu", "--no-project")
-        tui.rest()
+        tui = Tui(bench, source, "--no-project")
         # Under the Log tab, only the table shows the count.
-        tui.answer("8", "ptxas")
+        tui.answer(f"8/{option}\r", "Commands")
+        tui.rest()
         new = tui.answer(" ", count)
         tui.rest()
         tui.answer("u", "base")
+        tui.rest(0.2)
         seen = tui.answer(" ", count)
         tui.close()
-        return [tui.first_frame, new, seen, bench.bare("sgemm.cu", fast["commands"])]
+        return [tui.first_frame, new, seen, bench.bare(source, toggled["commands"])]
 
-    first, new, seen, bare = medians(run)
-    print(f"first frame: {first * 1e3:.1f} ms")
-    return [report("key to new figures", new, "bare NVRTC and ptxas", bare, 1.2), report("key to known figures", seen, "a frame", FRAME, 1)]
+    first, new, seen, bare = medians(run, 7)
+    print(f"{source}, first frame: {first * 1e3:.1f} ms")
+    return [
+        report(f"{source}, key to new figures", new, "bare NVRTC and ptxas", bare, 1.2),
+        report(f"{source}, key to known figures", seen, "a frame", FRAME, 1),
+    ]
 
 
 def edits(bench: Bench) -> list[bool]:
@@ -165,8 +170,8 @@ def edits(bench: Bench) -> list[bool]:
         Path("softmax.cu").write_text(original)
         cold = wall([bench.binary, "build", "--arch=sm_90", "softmax.cu"])
         tui = Tui(bench, "softmax.cu")
-        tui.answer("8", "ptxas")
-        tui.rest(8 * cold)
+        tui.answer("8", "Commands")
+        tui.rest(5 * cold)
         start = time.perf_counter()
         Path("softmax.cu").write_text(original.replace("float total = 0.0f;", "float total = 1.0f; int spare;"))
         again = tui.until("spare") - start
@@ -188,7 +193,8 @@ def main() -> int:
         return 0
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(sys.argv[1], Path(work))
-        return 0 if all(builds(bench) + toggles(bench) + edits(bench)) else 1
+        met = builds(bench) + toggles(bench, "sgemm.cu", "fmad", "off") + toggles(bench, "nbody.cu", "fast_math", "on")
+        return 0 if all(met + edits(bench)) else 1
 
 
 if __name__ == "__main__":
