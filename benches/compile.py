@@ -94,8 +94,9 @@ class Tui:
             seen += os.read(self.master, 1 << 16)
         return time.perf_counter()
 
-    def rest(self, quiet: float = 1.0) -> None:
-        while select.select([self.master], [], [], quiet)[0]:
+    def rest(self, seconds: float = 1.0) -> None:
+        end = time.perf_counter() + seconds
+        while select.select([self.master], [], [], max(end - time.perf_counter(), 0))[0]:
             os.read(self.master, 1 << 16)
 
     def answer(self, key: str, word: str) -> float:
@@ -171,13 +172,13 @@ def edits(bench: Bench) -> list[bool]:
         cold = wall([bench.binary, "build", "--arch=sm_90", "softmax.cu"])
         tui = Tui(bench, "softmax.cu")
         tui.answer("8", "Commands")
-        tui.rest(5 * cold)
+        tui.rest(2 * cold)
         start = time.perf_counter()
         Path("softmax.cu").write_text(original.replace("float total = 0.0f;", "float total = 1.0f; int spare;"))
         again = tui.until("spare") - start
         tui.rest()
         before = tui.cpu()
-        time.sleep(3)
+        tui.rest(3)
         idle = (tui.cpu() - before) / 3
         tui.close()
         return [again, cold, idle]

@@ -1,7 +1,7 @@
 //! Reading users' files, writing files whole or not at all, and where warpdial keeps its own.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -68,7 +68,14 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         file.persist(&target)?;
         Ok(())
     };
-    write().map_err(|e| Error::failed(format!("cannot write {}: {}", short(path), reason(&e))))
+    write().map_err(|e| {
+        let is_bad_path = matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory);
+        (if is_bad_path { Error::input } else { Error::failed })(format!(
+            "cannot write {}: {}",
+            short(path),
+            reason(&e)
+        ))
+    })
 }
 
 /// What an I/O error says, without its number or the name of a temporary file.

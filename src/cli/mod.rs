@@ -23,7 +23,7 @@ mod worker;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::{Error, Result};
 use crate::process::shutdown;
@@ -99,15 +99,27 @@ impl Cli {
     }
 }
 
+/// To clap, a first word that is no command is the TUI's file.
+fn mistyped_command() -> Option<Error> {
+    let word = std::env::args_os().nth(1)?.into_string().ok()?;
+    let is_bare = !word.starts_with('-') && !word.contains(['.', '/']) && word != "help";
+    if !is_bare || Command::has_subcommand(&word) || std::path::Path::new(&word).exists() {
+        return None;
+    }
+    let hint = crate::text::did_you_mean(&word, Cli::command().get_subcommands().map(clap::Command::get_name));
+    Some(Error::input(format!("`{word}` is neither a file nor a command{hint}")))
+}
+
 pub fn main() -> ExitCode {
     worker::serve_if_asked();
     shutdown::handle_signals();
-    let status = std::panic::catch_unwind(|| match Cli::try_parse() {
-        Ok(cli) => {
+    let status = std::panic::catch_unwind(|| match (mistyped_command(), Cli::try_parse()) {
+        (Some(typo), _) => Outcome::from(typo).print(&Global::guessed()),
+        (None, Ok(cli)) => {
             let global = cli.global.clone();
             cli.run().unwrap_or_else(Outcome::from).print(&global)
         }
-        Err(usage) => outcome::print_usage(&usage),
+        (None, Err(usage)) => outcome::print_usage(&usage),
     });
     shutdown::clean_up();
     ExitCode::from(status.unwrap_or(101))

@@ -60,15 +60,17 @@ impl Outcome {
                 .for_each(|diagnostic| say(&describe(diagnostic, colour)));
             self.text
         };
-        match io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()) {
-            // A reader that has left, like `head`, has all that it wants.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                say(&format!("error: cannot write the output: {}", files::reason(&error)));
-                Cause::Failed.exit_status()
-            }
-            _ => self.failure.map_or(0, Cause::exit_status),
-        }
+        let written = io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush());
+        written.err().as_ref().and_then(unwritten).or(self.failure).map_or(0, Cause::exit_status)
     }
+}
+
+/// Says why the output was lost. A reader that has left, like `head`, has all that it wants.
+fn unwritten(error: &io::Error) -> Option<Cause> {
+    (error.kind() != io::ErrorKind::BrokenPipe).then(|| {
+        say(&format!("error: cannot write the output: {}", files::reason(error)));
+        Cause::Failed
+    })
 }
 
 /// JSON escapes the first 32 control characters only, and terminals obey the others too.
@@ -101,14 +103,11 @@ fn describe(diagnostic: &Diagnostic, colour: bool) -> String {
 /// Prints clap's help, version or complaint, and gives the exit status.
 pub fn print_usage(usage: &clap::Error) -> u8 {
     if !usage.use_stderr() {
-        let _ = usage.print();
-        return 0;
+        return usage.print().err().as_ref().and_then(unwritten).map_or(0, Cause::exit_status);
     }
     let rendered = usage.render().to_string();
     let (message, rest) = rendered.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&rendered, ""));
     let mut error = Error::input(message.split_whitespace().collect::<Vec<_>>().join(" "));
     error.diagnostics[0].context = rest.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect();
-    let mut global = Global::default();
-    global.json = std::env::args_os().any(|argument| argument == "--json");
-    Outcome::from(error).print(&global)
+    Outcome::from(error).print(&Global::guessed())
 }

@@ -35,6 +35,11 @@ pub struct Global {
 }
 
 impl Global {
+    /// For a command line that could not be parsed.
+    pub fn guessed() -> Self {
+        Self { json: std::env::args_os().any(|argument| argument == "--json"), ..Self::default() }
+    }
+
     pub fn machine(&self) -> Result<Machine> {
         Machine::new(self.toolchain.clone(), self.timeout, self.jobs.map(usize::from))
     }
@@ -52,7 +57,7 @@ impl Global {
 pub fn seconds(text: &str) -> Result<Duration, String> {
     let time =
         text.trim().trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or_else(|| "expected a number of seconds above 0".into())
+    time.filter(|time| !time.is_zero()).ok_or_else(|| "expected a number of seconds, such as 30 or 0.5".into())
 }
 
 /// How to open a file.

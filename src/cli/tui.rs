@@ -36,11 +36,6 @@ impl Args {
     }
 
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        if let Some(word) = self.file.as_ref().filter(|file| !file.exists() && file.extension().is_none()) {
-            let (word, commands) = (word.to_string_lossy(), <super::Cli as clap::CommandFactory>::command());
-            let hint = crate::text::did_you_mean(&word, commands.get_subcommands().map(clap::Command::get_name));
-            return Err(Error::input(format!("`{word}` is neither a file nor a command{hint}")));
-        }
         if global.json || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
             return Err(Error::input(
                 "the TUI needs a terminal; scripts use `warpdial build FILE` and the other commands",

@@ -52,10 +52,6 @@ impl Dependency {
         }
     }
 
-    pub fn exists(&self) -> bool {
-        self.seen != Seen::Absent
-    }
-
     pub fn holds(&self) -> bool {
         let path = Path::new(&self.path);
         match self.seen {

@@ -117,19 +117,17 @@ impl Workspace {
         // A compiler looks for quoted includes beside a link, and they are likely to be beside its target.
         let beside_target =
             source.canonicalize().ok().filter(|_| source.is_symlink()).and_then(|real| Some(real.parent()?.into()));
-        let input = Input {
-            source,
-            language,
-            link: project.link.clone(),
-            include: opening
-                .include
-                .iter()
-                .chain(&project.include)
-                .chain(&build.include)
-                .map(absolute)
-                .chain(beside_target)
-                .collect(),
-        };
+        let mut include: Vec<PathBuf> = opening
+            .include
+            .iter()
+            .chain(&project.include)
+            .chain(&build.include)
+            .chain(&beside_target)
+            .map(absolute)
+            .collect();
+        let mut seen = std::collections::HashSet::new();
+        include.retain(|folder| seen.insert(folder.clone()));
+        let input = Input { source, language, link: project.link.clone(), include };
         Ok(Self {
             machine,
             input: input.into(),
@@ -188,11 +186,19 @@ impl Workspace {
         if !self.input.source.is_file() {
             crate::files::read(&self.input.source)?;
         }
-        let (arch, origin) = self.arch(settings)?;
+        // With an empty cache, both of these ask something slow.
+        let toolchain = || self.machine.toolchains.get(settings.text("toolchain").as_deref());
+        let (arch, toolchain) = match ATTACHED.get().is_some() || settings.arch().is_some() {
+            true => (self.arch(settings), toolchain()),
+            false => std::thread::scope(|scope| {
+                let found = scope.spawn(toolchain);
+                (self.arch(settings), found.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            }),
+        };
+        let (arch, origin) = arch?;
         let is_template = |name: &String| self.input.language == Language::Cuda && name.contains('<');
         let instantiate = self.kernel_name(settings)?.filter(is_template);
-        let toolchain = self.machine.toolchains.get(settings.text("toolchain").as_deref())?;
-        let (input, keep_headers) = (self.input.clone(), self.opening.keep_headers);
+        let (input, toolchain, keep_headers) = (self.input.clone(), toolchain?, self.opening.keep_headers);
         Ok((Request { input, settings: settings.clone(), arch, toolchain, instantiate, keep_headers }, origin))
     }
 
@@ -211,8 +217,9 @@ impl Workspace {
     }
 }
 
+static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
+
 pub(super) fn attached_arch() -> Option<Arch> {
-    static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
     *ATTACHED.get_or_init(crate::gpu::attached_arch)
 }
 

@@ -48,15 +48,22 @@ impl Device {
 
 /// At least one GPU, or an [`Error::missing`] that says why there is none and how to get one.
 pub fn devices() -> Result<Vec<Device>> {
-    let (store, key) = (Store::open()?, memo_key());
+    let (store, key) = (Store::open()?, memo_key("devices"));
     let remembered = store.get::<Vec<Device>>(key);
     let devices = remembered.map_or_else(|| ask_driver().inspect(|devices| store.put(key, devices)), Ok)?;
     if devices.is_empty() { Err(none_visible()) } else { Ok(devices) }
 }
 
-/// The target of the first GPU.
+/// The target of the first GPU. Starting CUDA's driver takes longer than a compile, so NVML answers where it can.
 pub fn attached_arch() -> Option<Arch> {
-    Some(devices().ok()?.first()?.arch)
+    let (store, key) = (Store::open().ok()?, memo_key("target"));
+    store.get(key).or_else(|| {
+        let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or("0".into());
+        let first = visible.split(',').next().and_then(|index| index.parse::<u32>().ok());
+        let quick = telemetry::uniform_arch().filter(|(_, count)| first.is_some_and(|index| index < *count));
+        let arch = quick.map(|(arch, _)| arch).or_else(|| Some(devices().ok()?.first()?.arch));
+        arch.inspect(|arch| store.put(key, arch))
+    })
 }
 
 /// The GPU that `wanted` names by its index or the start of its UUID; by default the first.
@@ -75,7 +82,7 @@ pub fn choose(wanted: Option<&str>) -> Result<Device> {
 
 /// Made of everything that can change the driver's answer. Swapping a card takes a reboot; a new driver or
 /// a container with other GPUs brings other device nodes.
-fn memo_key() -> Key {
+fn memo_key(question: &str) -> Key {
     // A batch scheduler hands out GPUs by control group, under the same names.
     let facts = ["sys/kernel/random/boot_id", "sys/kernel/hostname", "driver/nvidia/version", "self/cgroup"];
     let facts = facts.map(|fact| fs::read_to_string(format!("/proc/{fact}")).ok());
@@ -83,7 +90,7 @@ fn memo_key() -> Key {
     let paths = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
     let nodes = paths.filter(|path| files::name(path).starts_with("nvidia"));
     let nodes: BTreeMap<_, _> = nodes.map(|path| (files::name(&path), Stamp::of(&path))).collect();
-    Key::new("gpus", &(facts, variables.map(std::env::var_os), nodes))
+    Key::new("gpus", &(question, facts, variables.map(std::env::var_os), nodes))
 }
 
 fn ask_driver() -> Result<Vec<Device>> {

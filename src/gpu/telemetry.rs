@@ -9,6 +9,7 @@ use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use serde::{Deserialize, Serialize};
 
 use super::Device;
+use crate::arch::Arch;
 
 /// Why the GPU runs under its clock. Idling and clocks that the user has set do not count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +63,16 @@ fn nvml() -> Option<&'static Nvml> {
 
 pub(super) fn driver_version() -> Option<String> {
     nvml()?.sys_driver_version().ok()
+}
+
+/// The target of every GPU in this machine, and how many there are, if they all have the same one.
+pub(super) fn uniform_arch() -> Option<(Arch, u32)> {
+    let (nvml, count) = (nvml()?, nvml()?.device_count().ok()?);
+    let arch = |index| {
+        let capability = nvml.device_by_index(index).ok()?.cuda_compute_capability().ok()?;
+        Some(Arch::sm((capability.major * 10 + capability.minor).try_into().ok()?))
+    };
+    arch(0).filter(|first| (1..count).all(|index| arch(index) == Some(*first))).map(|arch| (arch, count))
 }
 
 impl Sensor {

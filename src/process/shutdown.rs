@@ -23,7 +23,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(super) fn adopt(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Child> {
     let _starting = STARTING.read();
-    spawn().inspect(|child| drop(lock(&GROUPS).insert(child.id())))
+    spawn().inspect(|child| _ = lock(&GROUPS).insert(child.id()))
 }
 
 pub(super) fn kill_group(id: u32) {

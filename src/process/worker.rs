@@ -43,6 +43,7 @@ impl Worker {
         spawn().map_err(Stop::Unstartable)
     }
 
+    #[cfg(test)]
     pub fn id(&self) -> u32 {
         self.group.child.id()
     }

@@ -112,7 +112,7 @@ impl Project {
         self.all_variants().find(|variant| variant.name == name).ok_or_else(|| {
             let names: Vec<_> = self.all_variants().map(|variant| variant.name).collect();
             let hint = text::did_you_mean(name, names.iter().map(String::as_str));
-            let way_out = if hint.is_empty() { format!("; there are {}", names.join(", ")) } else { hint };
+            let way_out = if hint.is_empty() { format!("; the variants are: {}", names.join(", ")) } else { hint };
             Error::input(format!("no variant is named `{name}`{way_out}"))
         })
     }

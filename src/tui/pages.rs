@@ -11,7 +11,7 @@ use super::theme::Role;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::text;
 
-/// Printable text in runs of one role.
+/// Text in runs of one role.
 #[derive(Clone, Default)]
 pub struct PageLine {
     pub runs: Vec<(Role, String)>,
@@ -64,7 +64,11 @@ impl State {
         let mut lines = Vec::new();
         for diagnostic in self.diagnostics() {
             let (role, sign) = mark(diagnostic.severity);
-            let context = diagnostic.context.iter().flat_map(|line| paragraph((role, "   "), Role::Dim, line, width));
+            // An excerpt is not wrapped, or its caret would point at nothing.
+            let context = diagnostic
+                .context
+                .iter()
+                .map(|line| PageLine { runs: vec![(Role::Dim, format!("   {line}"))], place: None });
             let own = paragraph((role, &format!(" {sign} ")), Role::Text, &diagnostic.to_string(), width)
                 .into_iter()
                 .chain(context);

@@ -171,6 +171,10 @@ impl State {
     /// The scopes whose keys hold now, the innermost first.
     pub fn scopes(&self) -> &'static [Scope] {
         match (self.focus, self.tab) {
+            // Keys that mean nothing here, such as the one for the next change, go to the code beside it.
+            (Pane::Options, tab) if tab.code().is_some() => {
+                &[Scope::Options, Scope::Variants, Scope::Lists, Scope::Global, Scope::Code]
+            }
             (Pane::Options, _) => &[Scope::Options, Scope::Variants, Scope::Lists, Scope::Global],
             (Pane::Variants, _) => &[Scope::Variants, Scope::Lists, Scope::Global],
             (Pane::Tabs, Tab::Log) => &[Scope::Log, Scope::Lists, Scope::Global],

@@ -132,6 +132,11 @@ impl Variants {
         self.b = 0;
     }
 
+    /// The same edits, made to `new` in place of `old`.
+    pub fn rebased(&self, old: &Workspace, new: &Workspace) -> Self {
+        Self::new(new, &self.edits(old)).with_sides_of(self)
+    }
+
     /// Picks the sides that `old` had, as far as they are still there.
     pub fn with_sides_of(self, old: &Self) -> Self {
         let [a, b] = [old.a, old.b].map(|side| self.position(&old.rows[side].variant.name).unwrap_or(0));
@@ -169,8 +174,15 @@ impl History {
         from.pop().map(|then| to.push(std::mem::replace(now, then))).is_some()
     }
 
-    /// After the project file has changed, a row is in it only under the name that it has there now.
-    pub fn rebase(&mut self, saved: &Workspace) {
+    /// Carries each step over to a project file that has changed, so that undoing never takes that change back.
+    pub fn rebase(&mut self, old: &Workspace, new: &Workspace) {
+        for variants in self.past.iter_mut().chain(&mut self.future) {
+            *variants = variants.rebased(old, new);
+        }
+    }
+
+    /// After the variants have been saved, a row is in the file only under the name that it has there now.
+    pub fn mark_saved(&mut self, saved: &Workspace) {
         for row in self.past.iter_mut().chain(&mut self.future).flat_map(|variants| &mut variants.rows) {
             row.saved_as = saved.project.variant(&row.variant.name).ok().map(|variant| variant.name);
         }

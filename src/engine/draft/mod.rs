@@ -5,7 +5,7 @@ mod sizes;
 mod source;
 mod usage;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arguments::{Argument, Buffer, Evidence, Shape};
 use sizes::Sizes;
@@ -19,7 +19,7 @@ use crate::asm::{Kernel, names};
 use crate::compile::Language;
 use crate::diagnostic::{Error, Result};
 use crate::files;
-use crate::options::PARAM;
+use crate::options::{PARAM, Settings};
 use crate::project::Edits;
 use crate::project::launch::{Element, Role};
 
@@ -39,25 +39,39 @@ impl Workspace {
         let arguments = Evidence { source: &source, usage: usage.as_ref() }.arguments(kernel)?;
         let sizes = Sizes::guess(&arguments, kernel, &source, usage.as_ref());
 
-        let (known, mut base_set) = (self.base.names(), self.opening.settings.clone());
+        let (known, mut base_set) = (self.base.names(), Settings::default());
         for (name, size) in sizes.dimensions.iter().filter(|(name, _)| !known.contains_key(name)) {
             base_set.set(&format!("{PARAM}{name}"), *size);
         }
-        let text = project.edited(&Edits { base_set, ..Edits::default() })?;
-        let mut document: DocumentMut = text.parse().map_err(|e| Error::input(format!("{e}")))?;
+        let mut document = self.recorded(Edits { base_set, ..Edits::default() })?;
         document.remove("launch");
         document["kernel"] = value(self.kernel_key(compiled, kernel));
-        if !self.opening.include.is_empty() {
-            let folder = project.file.parent().unwrap_or(Path::new("/"));
-            let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned();
-            let folders =
-                self.input.include.iter().map(|path| relative(path)).map(|p| if p.is_empty() { ".".into() } else { p });
-            document["include"] = value(folders.collect::<toml_edit::Array>());
-        }
         let variants = if project.text.is_none() && self.input.language == Language::Cuda { VARIANTS } else { "" };
         let launch = Writer { sizes: &sizes, buffers: 0 }.launch(&arguments, kernel, usage.as_ref());
         let symbols = symbols(&compiled.build.module, usage.as_ref());
         Ok(format!("{document}{variants}\n{launch}{symbols}"))
+    }
+
+    /// The project file after `edits`, with what it takes to compile the source as it was opened.
+    pub fn recorded(&self, mut edits: Edits) -> Result<DocumentMut> {
+        edits.base_set = edits.applied_to_base(&self.opening.settings);
+        let project = &self.project;
+        let mut document: DocumentMut = project.edited(&edits)?.parse().map_err(|e| Error::input(format!("{e}")))?;
+        let folder = project.file.parent().unwrap_or(Path::new("/"));
+        let relative = |path: &PathBuf| match path.strip_prefix(folder).unwrap_or(path).to_string_lossy() {
+            here if here.is_empty() => ".".into(),
+            path => path.into_owned(),
+        };
+        if self.opening.through.is_some() {
+            document["through"] = value(relative(&self.input.source));
+        }
+        if let Some(kernel) = self.kernel.as_ref().filter(|_| self.kernel != project.kernel) {
+            document["kernel"] = value(kernel);
+        }
+        if !self.opening.include.is_empty() {
+            document["include"] = value(self.input.include.iter().map(relative).collect::<toml_edit::Array>());
+        }
+        Ok(document)
     }
 
     /// The source and the user's own headers, where the kernel or its structs may be declared.

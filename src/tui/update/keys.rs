@@ -51,7 +51,7 @@ impl State {
             Action::EditProject => self.open_project(None),
             Action::Jump => {
                 let (file, line) = self.log_place()?;
-                self.viewer.show_source(&file, line);
+                self.viewer.show_source(&file, line.or(Some(1)));
                 self.tab = Tab::Source;
             }
             Action::PreviousSave => {

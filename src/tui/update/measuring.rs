@@ -120,9 +120,8 @@ impl State {
             News::Read(reading) => self.gpu.reading = reading,
             News::Step(step) => self.gpu.running.iter_mut().for_each(|running| running.step.clone_from(&step)),
             News::Timed(Ok(timings)) => {
+                self.notice = timings.comparison.diagnostics.first().cloned();
                 self.gpu.timings = Some(timings);
-                self.match_timings();
-                self.announce_timing();
             }
             News::Swept(event) => self.sweep.take(event),
             News::SweepEnded(ended) => self.sweep.finish(ended),
@@ -133,25 +132,5 @@ impl State {
             News::Timed(Err(error)) if error.is_cancelled() => self.say("stopped"),
             News::Timed(Err(error)) => self.complain(&error),
         }
-    }
-
-    /// One line on the selected variant, unless something graver is to be said.
-    fn announce_timing(&mut self) {
-        let (Some(timings), Some(outcome)) = (&self.gpu.timings, self.outcome(self.variants.b)) else { return };
-        let Some(time) = outcome.time_us.filter(|_| timings.comparison.diagnostics.is_empty()) else {
-            return self.notice = outcome.diagnostics.first().or(timings.comparison.diagnostics.first()).cloned();
-        };
-        let checked = crate::report::timing::error(outcome).map(|error| match error.as_str() {
-            "exact" => "output checked: exact".into(),
-            _ => format!("output checked: worst relative error {error}"),
-        });
-        let versus = (self.variants.b > 0).then(|| crate::report::timing::versus_base(outcome));
-        let parts = [
-            Some(crate::report::timing::duration(time.median)),
-            versus,
-            checked,
-            Some(timings.comparison.mode.to_string()),
-        ];
-        self.say(format!("{}: {}", outcome.name, parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
     }
 }

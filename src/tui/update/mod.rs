@@ -55,6 +55,8 @@ impl State {
                 self.comparisons.truncate(KEPT_COMPARISONS);
             }
             Msg::Changed(saved) => {
+                // An old complaint would hide what the compiler has to say now.
+                self.notice.take_if(|notice| notice.is_error());
                 self.builds.outdate();
                 self.comparisons.clear();
                 self.viewer.show_source(&self.workspace.project.source, None);
@@ -155,9 +157,13 @@ impl State {
         let Some(saved) = saved.ok().filter(|saved| has_edits || saved.project.text != self.saved.project.text) else {
             return;
         };
-        let edits = if has_edits { Default::default() } else { self.variants.edits(&self.saved) };
-        self.variants = Variants::new(&saved, &edits).with_sides_of(&self.variants);
-        self.history.rebase(&saved);
+        if has_edits {
+            self.variants = Variants::new(&saved, &Default::default()).with_sides_of(&self.variants);
+            self.history.mark_saved(&saved);
+        } else {
+            self.variants = self.variants.rebased(&self.saved, &saved);
+            self.history.rebase(&self.saved, &saved);
+        }
         let mut workspace = saved.clone();
         if (&saved.kernel, &saved.input) == (&self.saved.kernel, &self.saved.input) {
             workspace.kernel.clone_from(&self.workspace.kernel);
@@ -166,6 +172,15 @@ impl State {
         }
         workspace.base.clone_from(&self.workspace.base);
         (self.saved, self.workspace) = (saved.into(), workspace.into());
+        self.follow_base();
+    }
+
+    /// The base has a say in every variant's front end, so changing it puts every result in doubt.
+    fn follow_base(&mut self) {
+        if self.workspace.base != self.variants.base {
+            Arc::make_mut(&mut self.workspace).base = self.variants.base.clone();
+            self.builds.outdate();
+        }
     }
 
     /// For another source or kernel, of which no earlier result says anything.
@@ -177,10 +192,7 @@ impl State {
 
     /// Brings everything that follows from the rest up to date.
     pub(super) fn settle(&mut self) -> Option<Effect> {
-        if self.workspace.base != self.variants.base {
-            Arc::make_mut(&mut self.workspace).base = self.variants.base.clone();
-            self.builds.outdate();
-        }
+        self.follow_base();
         let mut map = std::mem::take(&mut self.effect_map);
         map.follow(self.selected(), &self.builds, &self.variants.base, |key, value| {
             self.variants.changed(key, Some(value))

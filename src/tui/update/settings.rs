@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::options::{self, Kind, Settings, Value};
 use crate::project::Axis;
 use crate::project::import::Imported;
@@ -40,9 +40,9 @@ impl State {
             Action::PickB => self.focus = Pane::Tabs,
             Action::Swap => std::mem::swap(&mut self.variants.a, &mut self.variants.b),
             Action::Undo | Action::Redo => {
-                if !self.history.travel(action == Action::Undo, &mut self.variants) {
-                    self.say(if action == Action::Undo { "nothing to undo" } else { "nothing to redo" });
-                }
+                let has_moved = self.history.travel(action == Action::Undo, &mut self.variants);
+                let word = if action == Action::Undo { "undo" } else { "redo" };
+                self.notice = (!has_moved).then(|| Diagnostic::note(format!("nothing to {word}")));
             }
             Action::Save => return self.save(),
             Action::Toggle | Action::Step(_) => {
@@ -141,12 +141,13 @@ impl State {
     }
 
     fn save(&mut self) -> Option<Effect> {
-        let edits = self.variants.edits(&self.saved);
-        match self.saved.project.edited(&edits) {
-            Ok(_) if edits.is_empty() => self.say("there is nothing to save"),
-            Ok(text) => return Some(Effect::Write { text, with_variants: true }),
-            Err(error) => self.complain(&error),
-        }
-        None
+        let (edits, project) = (self.variants.edits(&self.saved), &self.saved.project);
+        let text = match (&self.project_error, &project.text) {
+            (Some(error), _) => Err(Error::input(format!("not saved, until this is mended: {error}"))),
+            (None, None) => self.aimed().recorded(edits).map(|document| document.to_string()),
+            (None, Some(_)) if edits.is_empty() => Err(Error::input("there is nothing to save")),
+            (None, Some(_)) => project.edited(&edits),
+        };
+        text.map(|text| Effect::Write { text, with_variants: true }).inspect_err(|error| self.complain(error)).ok()
     }
 }

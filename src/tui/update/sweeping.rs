@@ -19,7 +19,10 @@ impl State {
                 self.variants.b = self.adopt(variant);
                 let (name, export, save) =
                     (&self.variants.selected().name, self.key(Action::Export), self.key(Action::Save));
-                self.say(format!("kept as {name}; {export} exports it, {save} saves it"));
+                self.say(match self.variants.b {
+                    0 => "that is the base as it stands".into(),
+                    _ => format!("kept as {name}; {export} exports it, {save} saves it"),
+                });
             }
             Some(Request::Diff(sides)) => {
                 [self.variants.a, self.variants.b] = sides.map(|variant| self.adopt(variant));

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::{span, spread};
 use crate::diagnostic::{Diagnostic, Severity};
+use crate::report::timing;
 use crate::tui::action::Action;
 use crate::tui::code;
 use crate::tui::layout::Areas;
@@ -29,7 +30,9 @@ fn status(state: &State, areas: &Areas) -> Line<'static> {
     let is_urgent = |notice: &&Diagnostic| notice.is_error() || error.is_none();
     // A pane that is too short for an option's help has it here, in place of a mere note.
     let needs_help = state.focus == Pane::Options && areas.option_parts()[1].is_empty();
-    let standing = diagnostics.first().filter(|first| first.severity != Severity::Note || !needs_help);
+    let timed = timed(state);
+    let graver = diagnostics.first().filter(|first| first.severity != Severity::Note);
+    let standing = graver.or(timed.as_ref()).or(diagnostics.first().filter(|_| !needs_help));
     let Some(first) = state.notice.as_ref().filter(is_urgent).or(error).or(busy.as_ref()).or(standing) else {
         let text = match (0..state.variants.rows.len()).all(|row| state.status(row).settled) {
             false => "compiling…",
@@ -54,6 +57,18 @@ fn status(state: &State, areas: &Areas) -> Line<'static> {
         span(theme, Role::Dim, format!(" {count}in {} Log ", state.key(Action::Show(Tab::Log))))
     });
     spread(left.map(|(role, text)| span(theme, role, text)).into(), more.into_iter().collect(), width)
+}
+
+/// The selected variant's time, and that its output was checked.
+fn timed(state: &State) -> Option<Diagnostic> {
+    let outcome = state.outcome(state.variants.b)?;
+    let checked = timing::error(outcome).map(|error| match error.as_str() {
+        "exact" => "output checked: exact".into(),
+        _ => format!("output checked: worst relative error {error}"),
+    });
+    let versus = (state.variants.b > 0 && state.outcome(0).is_some()).then(|| timing::versus_base(outcome));
+    let parts = [Some(timing::duration(outcome.time_us?.median)), versus, checked].into_iter().flatten();
+    Some(Diagnostic::note(format!("{}: {}", state.variants.selected().name, parts.collect::<Vec<_>>().join(" · "))))
 }
 
 /// The pane's own keys give way, the last first, to those that a new user must find.

@@ -100,7 +100,8 @@ fn option(state: &State, settings: &Settings, key: &str, width: u16) -> Line<'st
             ),
         )
     });
-    let (effect_role, effect) = effect.unwrap_or((Role::Dim, if inapplicable && wordy { "  n/a" } else { "" }.into()));
+    let (effect_role, effect) =
+        effect.unwrap_or((Role::Dim, if inapplicable { if wordy { "  n/a" } else { "n/a" } } else { "" }.into()));
     right.push(span(theme, effect_role, format!(" {effect:<0$}", if wordy { 7 } else { 4 })));
     let (family, rest) =
         name.strip_prefix("ptxas.").map_or(("", name), |rest| (if wordy { "ptxas." } else { "p." }, rest));

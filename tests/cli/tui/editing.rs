@@ -101,3 +101,37 @@ fn two_instances_on_one_file_both_keep_their_unsaved_variants() {
     second.press("sfmad=off\rq").ends();
     sandbox.tui("saxpy.cu").sees_row("v1* fmad=false").sees_row("v1-2* ftz");
 }
+
+#[test]
+fn undo_never_takes_back_what_the_project_file_gained() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.tui("saxpy.cu");
+    screen.sees("› saxpy").press(" sfmad=off\r").sees("fmad=false");
+    let edited = sandbox.read("saxpy.warpdial.toml").replace("4194304", "777") + "\n[variants.theirs]\nftz = true\n";
+    sandbox.write("saxpy.warpdial.toml", &edited);
+    screen.sees("theirs").press("u").sees_no("fmad=false").press("w").sees("saved saxpy");
+    let saved = sandbox.read("saxpy.warpdial.toml");
+    assert!(
+        ["777", "[variants.theirs]", "[variants.v1]\nfast_math = true"].iter().all(|part| saved.contains(part)),
+        "{saved}"
+    );
+}
+
+#[test]
+fn a_new_project_file_compiles_by_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inc/fill.cuh", sandbox.read("template_only.cu"));
+    sandbox.write("k.cu", "#include \"fill.cuh\"\nstatic_assert(NEEDED);");
+    sandbox.tui("k.cu -I inc -D NEEDED -k 'ops::fill<float, 4>'").sees("› fill<float, 4>").press(" w").sees("saved k.");
+    let build = sandbox.json("build k.warpdial.toml --variant v1 -I inc");
+    assert_eq!(build["commands"][0]["args"].to_string().matches("/inc\"").count(), 1);
+    assert_eq!(sandbox.kernel("k.warpdial.toml")["symbol"], "_ZN3ops4fillIfLi4EEEvPT_");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn saving_a_drafted_launch_starts_the_benchmark() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", sandbox.read("saxpy.cu"));
+    sandbox.tui("k.cu").sees("› saxpy").press("b").sees("[launch]").press("\x13").sees_row("A base µs");
+}

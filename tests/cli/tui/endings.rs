@@ -87,7 +87,7 @@ fn it_suspends_and_resumes() {
 fn a_pipe_is_no_terminal_and_a_mistyped_command_is_no_file() {
     let sandbox = Sandbox::new();
     sandbox.run("saxpy.cu").exits(2).says("needs a terminal");
-    sandbox.run("biuld").exits(2).says("did you mean `build`");
+    sandbox.run("biuld saxpy.cu").exits(2).says("did you mean `build`");
 }
 
 #[test]
