@@ -15,6 +15,7 @@ mod init;
 mod inputs;
 mod libdevice;
 mod options;
+mod output;
 mod saved;
 mod toolchains;
 mod tui;

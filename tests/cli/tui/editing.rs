@@ -135,3 +135,15 @@ fn saving_a_drafted_launch_starts_the_benchmark() {
     sandbox.write("k.cu", sandbox.read("saxpy.cu"));
     sandbox.tui("k.cu").sees("› saxpy").press("b").sees("[launch]").press("\x13").sees_row("A base µs");
 }
+
+#[test]
+fn a_full_disk_loses_neither_the_project_file_nor_the_variants() {
+    let sandbox = Sandbox::new();
+    let before = sandbox.read("saxpy.warpdial.toml");
+    let mut command = sandbox.tui_command("saxpy.cu");
+    command.get_argv_mut().splice(..0, ["sh", "-c", "trap '' XFSZ; ulimit -f 0; exec \"$0\" \"$1\""].map(Into::into));
+    let mut screen = Screen::start(command, 160, 30);
+    screen.sees("cannot write temporary files").press("nw").sees("cannot write saxpy.warpdial.toml").sees("v1*");
+    assert!(screen.press("q").ends().success());
+    assert_eq!(sandbox.read("saxpy.warpdial.toml"), before);
+}
