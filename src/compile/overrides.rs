@@ -28,9 +28,9 @@ struct Wanted<'a> {
 }
 
 /// Rewrites the definitions in `tree`, line numbers kept. Gives the settings that are left for the command line.
-pub fn apply(tree: &mut Tree, settings: &Settings) -> (Settings, Vec<Diagnostic>) {
-    let wanted =
-        settings.family(DEFINE).map(|(head, value)| (head.split('(').next().unwrap_or(head), Wanted::new(head, value)));
+pub fn apply(tree: &mut Tree, settings: &Settings, as_built: &Settings) -> (Settings, Vec<Diagnostic>) {
+    let asked = settings.family(DEFINE).filter(|(head, value)| as_built.get(&format!("{DEFINE}{head}")) != Some(value));
+    let wanted = asked.map(|(head, value)| (head.split('(').next().unwrap_or(head), Wanted::new(head, value)));
     let mut wanted: BTreeMap<_, _> = wanted.collect();
     if wanted.is_empty() {
         return (settings.clone(), vec![]);
@@ -44,7 +44,13 @@ pub fn apply(tree: &mut Tree, settings: &Settings) -> (Settings, Vec<Diagnostic>
         }
         let edit =
             |found: Definition| Some((found.value.clone(), wanted.get_mut(found.name)?.meet(&found, file, index)?));
-        let edits: Vec<_> = cxx::definitions(&file.text).into_iter().filter_map(edit).collect();
+        // A member or local of the same name as a file-level definition is another thing.
+        let (inner, outer): (Vec<_>, Vec<_>) = cxx::definitions(&file.text).into_iter().partition(|found| found.scoped);
+        let mut meant: Vec<_> =
+            inner.into_iter().filter(|found| outer.iter().all(|other| other.name != found.name)).collect();
+        meant.extend(outer);
+        meant.sort_by_key(|found| found.value.start);
+        let edits: Vec<_> = meant.into_iter().filter_map(edit).collect();
         if !edits.is_empty() {
             (file.text, file.changed) = (cxx::splice(&file.text, edits), true);
         }
@@ -113,7 +119,7 @@ mod tests {
     fn overridden(text: &str) -> (String, bool) {
         let settings = Settings::default().with("define.N", 8);
         let mut tree = Tree::gather(Path::new("/none/k.cu"), text.into(), &[], &[], &settings);
-        let (left, _) = apply(&mut tree, &settings);
+        let (left, _) = apply(&mut tree, &settings, &Settings::default());
         (String::from_utf8(tree.files.remove(0).text).unwrap(), left == settings)
     }
 
@@ -125,6 +131,12 @@ mod tests {
             ("#ifdef BIG\n#define N 64\n#endif", "#ifdef BIG\n#define N 8\n#endif", true),
             ("#ifndef N\n#define N 4\n#endif", "#ifndef N\n#define N 4\n#endif", true),
             ("#ifndef N\nconstexpr int N = 4;\n#endif", "#ifndef N\nconstexpr int N = 4;\n#endif", true),
+            (
+                "namespace a { const int N = 4; struct S { const int N = 2; }; }",
+                "namespace a { const int N = 8; struct S { const int N = 2; }; }",
+                false,
+            ),
+            ("void k() { constexpr int N = 4; }", "void k() { constexpr int N = 8; }", false),
             ("// #define N 4\nconstexpr int M = N;", "// #define N 4\nconstexpr int M = N;", true),
         ] {
             assert_eq!(overridden(text), (expected.into(), flag));

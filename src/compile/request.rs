@@ -75,6 +75,8 @@ pub struct Input {
     /// Further sources, to be linked with the first.
     pub link: Vec<PathBuf>,
     pub include: Vec<PathBuf>,
+    /// What the user's own build sets. Its macros are plain `-D`s there, and so override nothing here.
+    pub as_built: Settings,
 }
 
 impl Input {

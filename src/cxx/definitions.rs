@@ -6,6 +6,9 @@ use std::ops::Range;
 use super::token::{Kind, Token, closing_angle, span, tokens};
 use crate::expr::{Expr, Names};
 
+/// Among the open brackets, a brace that only groups names: a namespace's or an enumeration's.
+const NAMESPACE: &[u8] = b"namespace";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Macro,
@@ -25,6 +28,8 @@ pub struct Definition<'a> {
     pub guarded: bool,
     /// It stands in an `#if` other than the file's include guard.
     pub conditional: bool,
+    /// It is a constant inside a function or a class.
+    pub scoped: bool,
 }
 
 /// An integer that `define.NAME` would change.
@@ -61,7 +66,8 @@ pub fn definitions(text: &[u8]) -> Vec<Definition<'_>> {
             b"template" => index += closing_angle(rest).filter(|&end| end > 0).map_or(0, |end| end + 1),
             b"constexpr" | b"const" if brackets.last() != Some(&b"(".as_slice()) => declaring = Some(Form::Constant),
             b"enum" => declaring = Some(Form::Enumerator),
-            b"{" if declaring == Some(Form::Enumerator) => brackets.push(token.text),
+            b"{" if declaring == Some(Form::Enumerator) => brackets.push(NAMESPACE),
+            b"{" if opens_namespace(&tokens[..index]) => brackets.push(NAMESPACE),
             b"(" | b"[" | b"{" => {
                 brackets.push(token.text);
                 declaring = None;
@@ -81,11 +87,18 @@ pub fn definitions(text: &[u8]) -> Vec<Definition<'_>> {
         if let Some((name, form, value)) = defined {
             let guarded = conditions.iter().flatten().any(|word| word.text == name.text);
             let (line, conditional) = (name.line, conditions.len() > include_guards);
-            found.extend(name.word().map(|name| Definition { name, form, value, line, guarded, conditional }));
+            let scoped = form != Form::Macro && brackets.iter().any(|bracket| *bracket != NAMESPACE);
+            found.extend(name.word().map(|name| Definition { name, form, value, line, guarded, conditional, scoped }));
         }
         index += 1;
     }
     found
+}
+
+/// Whether a brace after these tokens is that of a namespace or of `extern "C"`.
+fn opens_namespace(before: &[Token]) -> bool {
+    let mut head = before.iter().rev().take_while(|token| !token.is_any(&[";", "{", "}"]));
+    before.last().is_some_and(|last| last.is("\"C\"")) || head.any(|token| token.is("namespace"))
 }
 
 fn has_include_guard(tokens: &[Token]) -> bool {

@@ -29,6 +29,7 @@ pub struct Taken {
     pub settings: Settings,
     pub include: Vec<PathBuf>,
     pub note: Option<Diagnostic>,
+    pub database: Option<PathBuf>,
 }
 
 pub fn of(source: &Path, language: Language, opening: &Opening) -> Result<Taken> {
@@ -72,7 +73,10 @@ pub fn of(source: &Path, language: Language, opening: &Opening) -> Result<Taken>
 fn from_entry(entry: Entry, database: &Path, source: &Path, way_out: &str) -> Result<Taken> {
     Consent::to_settings(database, entry.flags.settings.iter()).check()?;
     let whose = if entry.file == source { String::new() } else { format!(", as for {}", files::short(&entry.file)) };
-    Ok(taken(entry.flags, &format!("{}{whose}", files::short(database)), way_out))
+    Ok(Taken {
+        database: Some(database.into()),
+        ..taken(entry.flags, &format!("{}{whose}", files::short(database)), way_out)
+    })
 }
 
 fn taken(imported: Imported, origin: &str, way_out: &str) -> Taken {
@@ -83,5 +87,5 @@ fn taken(imported: Imported, origin: &str, way_out: &str) -> Taken {
     }
     let summary = format!("{settings} and {}", text::count(include.len(), "include folder"));
     let message = format!("flags from {origin}: {}{way_out}", text::clip(summary.trim_start_matches(" and "), 300));
-    Taken { settings, include, note: Some(Diagnostic::note(message).with_code(CODE)) }
+    Taken { settings, include, note: Some(Diagnostic::note(message).with_code(CODE)), database: None }
 }

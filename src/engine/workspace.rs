@@ -66,6 +66,8 @@ pub struct Workspace {
     pub kernel: Option<String>,
     /// Where flags were taken from. Every build repeats it.
     pub imported: Option<Diagnostic>,
+    /// The `compile_commands.json` that they came from.
+    pub database: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,12 +129,15 @@ impl Workspace {
             .collect();
         let mut seen = std::collections::HashSet::new();
         include.retain(|folder| seen.insert(folder.clone()));
-        let input = Input { source, language, link: project.link.clone(), include };
+        let mut as_built = build.settings.clone();
+        opening.settings.iter().chain(project.base.iter()).for_each(|(key, _)| drop(as_built.remove(key)));
+        let input = Input { source, language, link: project.link.clone(), include, as_built };
         Ok(Self {
             machine,
             input: input.into(),
             base: opening.settings.over(&project.base.over(&build.settings)),
             imported: build.note,
+            database: build.database,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
             project: project.into(),
             opening,
@@ -150,13 +155,12 @@ impl Workspace {
             Err(error) if error.first().is_some_and(|d| d.code.as_deref() == Some(BAD_INSTANCE)) => {
                 let name = request.instantiate.take().unwrap_or_default();
                 let plain = self.machine.compiler.build(&request, None, cancel).ok();
+                cancel.check()?;
                 plain.filter(|build| !names::matching(&build.module.kernels, &name).is_empty()).ok_or(error)?
             }
-            other => {
-                other.map_err(|error| self.imported.iter().cloned().fold(self.suggest_parent(error), Error::with))?
-            }
+            other => other.map_err(|error| self.remarks().fold(self.suggest_parent(error), Error::with))?,
         };
-        build.diagnostics.splice(..0, self.imported.clone());
+        build.diagnostics.splice(..0, self.remarks());
         self.narrow_to_fragment(&mut build)?;
         let wanted = build.instance.clone().or(wanted);
         let compiled = Compiled { settings, build: build.into(), arch_origin, wanted };
@@ -168,6 +172,14 @@ impl Workspace {
             compiled.kernel().map_err(unfound)?;
         }
         Ok(compiled)
+    }
+
+    /// What there is to say about how the file was opened.
+    fn remarks(&self) -> impl Iterator<Item = Diagnostic> {
+        let missing = self.opening.include.iter().chain(&self.project.include).filter(|folder| !folder.is_dir());
+        let warning =
+            |folder| Diagnostic::warning(format!("the include folder {} does not exist", crate::files::short(folder)));
+        self.imported.iter().cloned().chain(missing.map(PathBuf::as_path).map(warning))
     }
 
     /// For many compiles with other options each, which could share no work on the headers.

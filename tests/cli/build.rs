@@ -91,6 +91,7 @@ fn bad_usage_is_refused_before_compiling_and_in_json_too() {
     ] {
         sandbox.run(&format!("build {arguments} --json")).exits(2).says(why).json();
     }
+    sandbox.run("build saxpy.cu -I inclde").ok().says("warning: the include folder inclde does not exist");
     sandbox.run("build saxpy.cu --toolchain /nowhere --json").exits(3).says("toolchain install").json();
 }
 

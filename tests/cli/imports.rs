@@ -55,3 +55,14 @@ fn a_program_in_a_database_needs_consent_and_a_broken_database_is_a_warning() {
     assert_eq!(sandbox.kernel("src/k.cu --trust")["shared_bytes"], 8);
     sandbox.write("compile_commands.json", "[{").run("build saxpy.cu").ok().says("no flags were taken");
 }
+
+#[test]
+fn a_macro_of_the_build_loses_to_the_source_as_it_does_there() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cu",
+        "#undef N\n#define N 48\n__global__ void k(char* x) { __shared__ volatile char s[N]; s[x[0]] = 1; }",
+    );
+    assert_eq!(sandbox.kernel("k.cu --nvcc-line 'nvcc -DN=16 k.cu'")["shared_bytes"], 48);
+    assert_eq!(sandbox.kernel("k.cu --nvcc-line 'nvcc -DN=16 k.cu' -D N=16")["shared_bytes"], 16);
+}

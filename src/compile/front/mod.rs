@@ -95,7 +95,7 @@ impl Compiler {
         let (first, folders) = raw.map_or_else(|| (vec![], input.include.clone()), |raw| (raw.first, raw.folders));
         let mut tree = Tree::gather(&input.source, text, &first, &folders, settings);
         self.consult(tree.files.iter().map(|file| file.path.clone()));
-        let (settings, notes) = overrides::apply(&mut tree, settings);
+        let (settings, notes) = overrides::apply(&mut tree, settings, &input.as_built);
         tree.refuse_macro_blow_up()?;
         Ok(Prepared {
             request: Request { settings, ..request.clone() },
@@ -117,8 +117,8 @@ impl Compiler {
         let Request { input, settings, arch, toolchain, instantiate, .. } = request;
         let text = source::read(&input.source)?;
         options::check(settings, Some(front_end.consumer()), toolchain.release, *arch)?;
-        let inputs =
-            (toolchain.identity(front_end.tool())?, args, &input.source, blake3::hash(&text).to_string(), instantiate);
+        let source = (&input.source, blake3::hash(&text).to_string(), &input.as_built);
+        let inputs = (toolchain.identity(front_end.tool())?, args, source, instantiate);
         let is_current = |run: &Run| run.dependencies.iter().all(Dependency::holds);
         let run = self.store.get_or_make(Key::new("ptx", &inputs), cancel, is_current, || {
             let mut prepared = self.prepare(front_end, request, text)?;

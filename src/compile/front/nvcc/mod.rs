@@ -91,9 +91,6 @@ fn run(prepared: &Prepared, extra: &[(String, Vec<u8>)], cancel: &Cancel) -> Res
         .arg("-Xptxas=--version")
         .args(&stage.args);
 
-    // nvcc would have ptxas check the PTX, which the assembler does anyway, and with better advice.
-    nvcc.arg("-Xptxas=--version");
-
     let started = dependency::now();
     let output = process::run(&mut nvcc, *limits, cancel).map_err(|stop| stop.into_error("nvcc", *limits))?;
     let log = stage.unstaged(&output.log());
