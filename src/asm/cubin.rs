@@ -300,3 +300,24 @@ fn instruction_count(text: &[u8]) -> u32 {
     let is_code = |word: &[u8; INSTRUCTION_BYTES]| u16::from_le_bytes([word[0], word[1]]) & 0xfff != NOP;
     text.as_chunks().0.iter().rposition(is_code).map_or(0, |last| last as u32 + 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_cubin_is_read_or_refused_and_never_panics() {
+        let (_, compiled) = crate::samples::compile("callee_stack.cu", "");
+        let (whole, mut random, mut refused) = (&compiled.build.cubin, fastrand::Rng::with_seed(1), 0);
+        for _ in 0..3000 {
+            let mut bytes =
+                whole[..if random.u8(..8) == 0 { random.usize(1..whole.len()) } else { whole.len() }].to_vec();
+            for _ in 0..random.usize(1..20) {
+                let at = random.usize(..bytes.len());
+                bytes[at] = [0, 0xff, random.u8(..)][random.usize(..3)];
+            }
+            refused += usize::from(parse(&bytes).is_err());
+        }
+        assert!((300..2700).contains(&refused), "{refused}: both outcomes should be common");
+    }
+}

@@ -150,4 +150,14 @@ mod tests {
         assert_eq!(diagnostics(log), []);
         assert_eq!(spills(log), HashMap::from([("k".into(), (20, 8))]));
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn an_error_is_found_among_any_other_lines(noise in "((ptxas|k.cu|[():;,# ]|error|line|9{1,12}|bytes spill loads|\\PC){0,9}\n){0,6}") {
+            let log = format!("{noise}/k.cu(7): error: found\n{noise}");
+            proptest::prop_assert!(summary(&log).contains(&"/k.cu:7: error: found".to_owned()));
+            proptest::prop_assert!(spills(&log).is_empty());
+        }
+    }
 }

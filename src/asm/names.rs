@@ -119,4 +119,16 @@ mod tests {
         assert!(select(&kernels, Some("fill")).unwrap_err().message().contains("2 kernels"));
         assert!(select(&kernels, Some("plian")).unwrap_err().message().contains("did you mean `plain`"));
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn any_name_finds_its_own_kernel(symbol in "(_Z[N0-9a-fIEPT_Liv]{1,24})|(::|[<>(), aé]){1,16}") {
+            let kernels = [kernel(&symbol)];
+            proptest::prop_assert!(unqualified(kernels[0].short_name()).len() <= kernels[0].name.len());
+            for name in [&symbol, &kernels[0].name, kernels[0].short_name()] {
+                proptest::prop_assert_eq!(matching(&kernels, name).len(), 1);
+            }
+        }
+    }
 }

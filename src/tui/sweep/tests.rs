@@ -100,3 +100,15 @@ fn every_chart_draws_at_every_size() {
         );
     }
 }
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn a_further_word_never_lets_more_rows_pass(typed in "(TM|regs|time|ms|[ !<>=.8é%k-]){0,10}") {
+        let mut results = finished(saved());
+        results.filter("TM=8");
+        let before = results.shown.len();
+        results.filter(&format!("TM=8 ok {typed}"));
+        proptest::prop_assert!(results.shown.len() <= before);
+    }
+}
