@@ -43,6 +43,13 @@ impl Settings {
         Self(lower.0.iter().chain(&self.0).map(|(key, value)| (key.clone(), value.clone())).collect())
     }
 
+    /// `theirs`, after the changes that turned `was` into these.
+    pub fn merged(&self, was: &Self, theirs: &Self) -> Self {
+        let keys = self.0.keys().chain(theirs.0.keys());
+        let value = |key| if self.get(key) == was.get(key) { theirs.get(key) } else { self.get(key) };
+        keys.filter_map(|key| Some((key.clone(), value(key)?.clone()))).collect()
+    }
+
     /// The settings whose value in effect is another in `other`.
     pub fn differing_from(&self, other: &Self) -> Self {
         let differs = |(key, value): &(&str, &Value)| match other.get(key) {

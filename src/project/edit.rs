@@ -14,6 +14,8 @@ pub struct Edited {
     pub variant: Variant,
     /// Its name in the file.
     pub saved_as: Option<String>,
+    /// Its settings there, before the edit.
+    pub was: Settings,
 }
 
 /// Only differences, so that they still apply after someone else has changed the file.
@@ -55,7 +57,7 @@ impl Project {
             let take = |edit: &Edited| Some((edit.variant.name.clone(), variants.remove(edit.saved_as.as_ref()?)?));
             let moved: Vec<_> = edits.variants.iter().filter(renamed).filter_map(take).collect();
             moved.into_iter().for_each(|(name, item)| drop(variants.insert(&name, item)));
-            for Edited { variant, saved_as } in &edits.variants {
+            for Edited { variant, saved_as, .. } in &edits.variants {
                 let old = saved_as.as_ref().and_then(|name| self.variant(name).ok()).map(|old| old.settings);
                 rewrite(table_in(variants, &variant.name), &old.unwrap_or_default(), &variant.settings);
             }
@@ -63,7 +65,7 @@ impl Project {
                 variants.set_implicit(variants.position().is_none() || variants.is_implicit());
             }
         }
-        Ok(document.to_string())
+        Ok(with_comments_of(&text, &document.to_string()))
     }
 
     /// Makes `text` the project file, unless the file is no longer what was read.
@@ -83,6 +85,20 @@ impl Project {
         let ending = if now.is_some_and(|now| now.contains("\r\n")) { "\r\n" } else { "\n" };
         files::write_atomically(&self.file, text.lines().flat_map(|line| [line, ending]).collect::<String>().as_bytes())
     }
+}
+
+/// `new`, with the comment lines of `old` that it lacks: toml_edit removes an item with all that stands above it.
+fn with_comments_of(old: &str, new: &str) -> String {
+    let [old, new]: [Vec<_>; 2] = [old, new].map(|text| text.lines().collect());
+    let is_lost = |line: &str| line.trim_start().starts_with('#') && !new.contains(&line);
+    let mut lines = Vec::new();
+    for step in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
+        let ends_lost = |at: usize| old[at].is_empty() && at > 0 && is_lost(old[at - 1]);
+        let gone = step.old_range().filter(|_| step.tag() != similar::DiffTag::Equal);
+        lines.extend(gone.filter(|&at| is_lost(old[at]) || ends_lost(at)).map(|at| old[at]));
+        lines.extend(&new[step.new_range()]);
+    }
+    lines.iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 /// The table called `key`, made if it is not there.
@@ -160,7 +176,11 @@ mod tests {
 
     fn edit(name: &str, saved_as: Option<&str>, settings: &str) -> Edited {
         let settings = settings.split_whitespace().map(|typed| options::assignment(typed).unwrap()).collect();
-        Edited { variant: Variant { name: name.into(), settings }, saved_as: saved_as.map(String::from) }
+        Edited {
+            variant: Variant { name: name.into(), settings },
+            saved_as: saved_as.map(String::from),
+            was: Settings::default(),
+        }
     }
 
     #[test]
@@ -179,6 +199,16 @@ mod tests {
             Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap().edited(&edits).unwrap(),
             expected
         );
+    }
+
+    #[test]
+    fn comments_above_what_is_removed_stay() {
+        let text = "# notes\n\n[variants.a]\nftz = true\n\n[variants.b]\n# slow on sm_80\nfmad = false\ndebug = true\n";
+        let edits =
+            Edits { variants: vec![edit("b", Some("b"), "debug")], removed: vec!["a".into()], ..Edits::default() };
+        let saved = Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap().edited(&edits).unwrap();
+        let lines: Vec<_> = saved.lines().filter(|line| !line.is_empty()).collect();
+        assert_eq!(lines, ["# notes", "[variants.b]", "# slow on sm_80", "debug = true"]);
     }
 
     #[test]

@@ -68,7 +68,8 @@ mod tests {
     fn the_first_format_stays_readable() {
         let text = r#"{"version": 1, "project": "/k.warpdial.toml", "edits": {
             "base_set": {"param.n": 8}, "base_unset": ["ftz"], "removed": ["old"],
-            "variants": [{"variant": {"name": "b", "settings": {"fmad": false, "raw.ptxas": ["-x"]}}, "saved_as": "a"}]}}"#;
+            "variants": [{"variant": {"name": "b", "settings": {"fmad": false, "raw.ptxas": ["-x"]}}, "saved_as": "a",
+                "was": {"fmad": true}}]}}"#;
         let Edits { base_set, base_unset, variants, removed } = serde_json::from_str::<Stored>(text).unwrap().edits;
         assert_eq!((base_set.to_string(), base_unset, removed), ("n=8".into(), vec!["ftz".into()], vec!["old".into()]));
         assert_eq!(variants[0].variant.settings.to_string(), "fmad=false raw.ptxas=-x");

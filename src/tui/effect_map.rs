@@ -79,12 +79,14 @@ impl EffectMap {
     }
 }
 
-/// `code changes: +2 registers, -43 instructions`.
+/// `+2 registers, -43 instructions`.
 pub fn describe(change: &Change) -> String {
     let figures =
-        [(change.registers, "registers"), (change.spill_bytes, "bytes spilled"), (change.instructions, "instructions")];
-    let grown: Vec<_> =
-        figures.iter().filter_map(|(n, what)| Some(format!("{:+} {what}", n.filter(|&n| n != 0)?))).collect();
+        [(change.registers, "register"), (change.spill_bytes, "spilled byte"), (change.instructions, "instruction")];
+    let signed = |n: i64, what| {
+        format!("{}{}", if n < 0 { '-' } else { '+' }, crate::text::count(n.unsigned_abs() as usize, what))
+    };
+    let grown: Vec<_> = figures.iter().filter_map(|(n, what)| Some(signed(n.filter(|&n| n != 0)?, what))).collect();
     match change.effect {
         Effect::None => "nothing changes".into(),
         Effect::Ptx => "only the PTX changes".into(),

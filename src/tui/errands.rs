@@ -1,5 +1,6 @@
 //! The one thread that watches, reads and writes the user's files. It works in order, so no write is overtaken.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -14,6 +15,9 @@ use crate::engine::watch::Watch;
 use crate::options::DEFINE;
 use crate::project::{Edits, Project};
 use crate::{cxx, files};
+
+/// How many of the headers' own macros and constants are still offered as options.
+const MOST_FROM_HEADERS: usize = 12;
 
 pub enum Errand {
     /// From now on, this is what is open.
@@ -57,7 +61,7 @@ pub fn run(mut saved: Arc<Workspace>, list: &Receiver<Errand>, errands: Sender<E
                 if !consulted.is_empty() && !std::mem::replace(&mut is_scanned, true) {
                     post.send(scan(&saved));
                 }
-                let paths = consulted.into_iter().chain(own);
+                let paths = consulted.into_iter().chain(own).chain(saved.database.clone());
                 watch.as_mut().map_or(Ok(()), |watch| watch.cover(paths, since)).unwrap_or_else(fail);
             }
             Errand::Flush(done) => drop(done.send(())),
@@ -66,9 +70,19 @@ pub fn run(mut saved: Arc<Workspace>, list: &Receiver<Errand>, errands: Sender<E
 }
 
 fn scan(workspace: &Workspace) -> Msg {
-    let text = files::read_text(&workspace.project.source).ok().filter(|_| workspace.input.language == Language::Cuda);
-    let defines = cxx::tunables(&text.unwrap_or_default())
+    let tunables = |path: &PathBuf| {
+        let text = files::read_text(path).ok().filter(|_| workspace.input.language == Language::Cuda);
+        cxx::tunables(&text.unwrap_or_default())
+    };
+    let (source, consulted) = (&workspace.project.source, workspace.machine.compiler.consulted());
+    let headers = consulted.iter().filter(|path| *path != source && path.is_file()).flat_map(tunables);
+    // A library's hundreds of constants would bury the options.
+    let few =
+        Some(headers.take(MOST_FROM_HEADERS + 1).collect::<Vec<_>>()).filter(|all| all.len() <= MOST_FROM_HEADERS);
+    let defines = few
         .into_iter()
+        .flatten()
+        .chain(tunables(source))
         .map(|own| (format!("{DEFINE}{}", own.name), own.value.into()));
     Msg::Scanned(defines.collect(), workspace.kernel_templates().into_iter().map(|(_, template)| template).collect())
 }

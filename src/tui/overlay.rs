@@ -16,8 +16,13 @@ pub enum Overlay {
     Help(Cursor),
     Picker(Picker),
     Prompt(Question, Input),
-    /// The project file, and whether to benchmark once it is saved.
-    Project(Editor, bool),
+    Project {
+        editor: Editor,
+        /// The file as it was when the editor opened.
+        read: Option<String>,
+        /// Whether to benchmark once it is saved.
+        is_draft: bool,
+    },
     /// The offer to install a toolchain, then its progress.
     Install(Option<Progress>),
     /// A title, and text to read.

@@ -7,10 +7,17 @@ use crate::project::{BASE, Edited, Edits, Variant};
 const UNDO_DEPTH: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    pub variant: Variant,
+    /// Its name in the project file.
+    pub saved_as: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variants {
     pub base: Settings,
     /// The first is `base`, which has no settings of its own.
-    pub rows: Vec<Edited>,
+    pub rows: Vec<Row>,
     /// The left side of the diff.
     pub a: usize,
     /// The right side, and the one that the options pane edits.
@@ -20,21 +27,23 @@ pub struct Variants {
 impl Variants {
     /// Those of `saved`, after `edits`.
     pub fn new(saved: &Workspace, edits: &Edits) -> Self {
-        let row = |variant: Variant| Edited { saved_as: Some(variant.name.clone()), variant };
+        let row = |variant: Variant| Row { saved_as: Some(variant.name.clone()), variant };
         let rows = saved.project.all_variants().filter(|variant| !edits.removed.contains(&variant.name)).map(row);
         let mut variants = Self { base: edits.applied_to_base(&saved.base), rows: rows.collect(), a: 0, b: 0 };
-        let (changed, added): (Vec<_>, Vec<_>) =
-            edits.variants.iter().partition(|edit| variants.rows[1..].iter().any(|row| row.saved_as == edit.saved_as));
-        for row in &mut variants.rows {
-            changed
-                .iter()
-                .filter(|edit| edit.saved_as == row.saved_as)
-                .for_each(|edit| row.variant = edit.variant.clone());
-        }
-        // The file may have gained a variant of that name, or lost the one that was edited.
-        for Edited { variant, .. } in added {
-            if variants.rows.iter().all(|row| row.variant != *variant) {
-                variants.add(&variant.name, variant.settings.clone());
+        let place =
+            |edit: &Edited| variants.rows.iter().rposition(|row| row.saved_as == edit.saved_as).filter(|&at| at > 0);
+        let placed: Vec<_> = edits.variants.iter().map(|edit| (place(edit), edit)).collect();
+        // Edited rows give up their names first, since two may have swapped them.
+        placed.iter().filter_map(|(place, _)| *place).for_each(|at| variants.rows[at].variant.name.clear());
+        // The file may have changed the variant too, lost it, or gained another of its name.
+        for (place, Edited { variant, was, .. }) in placed {
+            match place {
+                Some(at) => {
+                    let settings = variant.settings.merged(was, &variants.rows[at].variant.settings);
+                    variants.rows[at].variant = Variant { name: variants.free_name(&variant.name), settings };
+                }
+                None if variants.rows.iter().any(|row| row.variant == *variant) => {}
+                None => variants.add(&variant.name, variant.settings.clone()),
             }
         }
         Self { b: 0, ..variants }
@@ -44,6 +53,10 @@ impl Variants {
     pub fn edits(&self, saved: &Workspace) -> Edits {
         let is_kept = |name: &String| self.rows.iter().any(|row| row.saved_as.as_ref() == Some(name));
         let differs = |(key, value): &(&str, &Value)| saved.base.get(key) != Some(value);
+        let edited = |Row { variant, saved_as }: &Row| {
+            let was = saved_as.as_ref().and_then(|name| saved.project.variant(name).ok()).map(|was| was.settings);
+            Edited { variant: variant.clone(), saved_as: saved_as.clone(), was: was.unwrap_or_default() }
+        };
         Edits {
             base_set: self.base.iter().filter(differs).map(|(key, value)| (key.into(), value.clone())).collect(),
             base_unset: saved
@@ -52,7 +65,7 @@ impl Variants {
                 .map(|(key, _)| key.into())
                 .filter(|key: &String| self.base.get(key).is_none())
                 .collect(),
-            variants: self.rows[1..].iter().filter(|row| !is_saved(row, saved)).cloned().collect(),
+            variants: self.rows[1..].iter().filter(|row| !is_saved(row, saved)).map(edited).collect(),
             removed: saved
                 .project
                 .variants
@@ -76,15 +89,19 @@ impl Variants {
         self.rows.iter().position(|row| row.variant.name == name)
     }
 
-    /// Adds a variant and selects it. It gets `name`, or the first like it that is free; with none, `v1` and so on.
-    pub fn add(&mut self, name: &str, settings: Settings) {
-        let numbered = (1..).map(|n| match name {
+    /// `name`, or the first like it that is free. For no name, `v1` and so on.
+    fn free_name(&self, name: &str) -> String {
+        let mut numbered = (1..).map(|n| match name {
             "" => format!("v{n}"),
             _ if n == 1 => name.into(),
             _ => format!("{name}-{n}"),
         });
-        let name = numbered.into_iter().find(|name| self.position(name).is_none()).unwrap_or_default();
-        self.rows.push(Edited { variant: Variant { name, settings }, saved_as: None });
+        numbered.find(|name| self.position(name).is_none()).unwrap_or_default()
+    }
+
+    /// Adds a variant and selects it.
+    pub fn add(&mut self, name: &str, settings: Settings) {
+        self.rows.push(Row { variant: Variant { name: self.free_name(name), settings }, saved_as: None });
         self.b = self.rows.len() - 1;
     }
 
@@ -144,7 +161,7 @@ impl Variants {
     }
 }
 
-pub fn is_saved(row: &Edited, saved: &Workspace) -> bool {
+pub fn is_saved(row: &Row, saved: &Workspace) -> bool {
     row.variant.name == BASE
         || (row.saved_as.as_ref() == Some(&row.variant.name) && saved.project.variants.contains(&row.variant))
 }
@@ -186,5 +203,33 @@ impl History {
         for row in self.past.iter_mut().chain(&mut self.future).flat_map(|variants| &mut variants.rows) {
             row.saved_as = saved.project.variant(&row.variant.name).ok().map(|variant| variant.name);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Machine, Opening};
+    use crate::project::Project;
+
+    fn workspace(text: &str) -> Workspace {
+        let project = Project::parse("/none/k.warpdial.toml".as_ref(), text.into()).unwrap();
+        Workspace::of(Machine::new(None, None, None).unwrap(), project, Opening::default()).unwrap()
+    }
+
+    #[test]
+    fn edits_merge_with_the_file_s_own_key_by_key_and_never_take_a_name() {
+        let old = workspace("[variants.a]\nftz = true\nrestrict = true\n[variants.gone]\n");
+        let mut variants = Variants::new(&old, &Edits::default());
+        for (row, name) in [(2, "kept"), (1, "b")] {
+            variants.b = row;
+            variants.rename(name).unwrap();
+        }
+        variants.assign(variants.changed("ftz", None).with("max_registers", 64));
+        let new = workspace("[variants.a]\nftz = true\nfmad = false\n[variants.b]\ndebug = true\n");
+        let saved = workspace(&new.project.edited(&variants.rebased(&old, &new).edits(&new)).unwrap());
+        let mut listed: Vec<_> = saved.project.variants.iter().map(|v| format!("{}: {}", v.name, v.settings)).collect();
+        listed.sort();
+        assert_eq!(listed, ["b-2: fmad=false max_registers=64", "b: debug", "kept: "]);
     }
 }

@@ -48,7 +48,12 @@ impl State {
             Action::PreviousVariant => self.variants.b = (self.variants.b + rows - 1) % rows,
             Action::Move(step) => self.move_in(self.focus, step),
             Action::EditSource => return self.edit_source(),
-            Action::EditProject => self.open_project(None),
+            Action::EditProject => match &self.project_error {
+                Some(error) => {
+                    return Some(Effect::Edit(self.saved.project.file.clone(), error.first()?.line.unwrap_or(1)));
+                }
+                None => self.open_project(None),
+            },
             Action::Jump => {
                 let (file, line) = self.log_place()?;
                 self.viewer.show_source(&file, line.or(Some(1)));

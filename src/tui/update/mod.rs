@@ -69,8 +69,8 @@ impl State {
             Msg::Written { saved, with_variants } => {
                 self.reopen(saved, with_variants);
                 self.say(format!("saved {}", files::short(&self.saved.project.file)));
-                if let Some(Overlay::Project(_, true)) =
-                    self.overlay.take_if(|overlay| matches!(overlay, Overlay::Project(..)))
+                if let Some(Overlay::Project { is_draft: true, .. }) =
+                    self.overlay.take_if(|overlay| matches!(overlay, Overlay::Project { .. }))
                 {
                     return self.act(Action::Bench);
                 }
@@ -154,9 +154,10 @@ impl State {
     /// Takes the project file as it is now. Unless it has just been given them, the user's edits go over it again.
     fn reopen(&mut self, saved: Result<Workspace>, has_edits: bool) {
         self.project_error = saved.as_ref().err().cloned();
-        let Some(saved) = saved.ok().filter(|saved| has_edits || saved.project.text != self.saved.project.text) else {
-            return;
-        };
+        let old = &self.saved;
+        let differs =
+            |new: &Workspace| (&new.project.text, &new.base, &new.input) != (&old.project.text, &old.base, &old.input);
+        let Some(saved) = saved.ok().filter(|saved| has_edits || differs(saved)) else { return };
         if has_edits {
             self.variants = Variants::new(&saved, &Default::default()).with_sides_of(&self.variants);
             self.history.mark_saved(&saved);

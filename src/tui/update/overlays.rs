@@ -55,7 +55,10 @@ impl State {
                 }
             }
             Overlay::Prompt(_, input) => edit_line(input, key),
-            Overlay::Project(editor, _) if key.is_ctrl('s') => {
+            Overlay::Project { read, .. } if key.is_ctrl('s') && *read != self.saved.project.text => {
+                self.complain(&Error::input("not saved: the file was changed meanwhile; esc, then open it again"));
+            }
+            Overlay::Project { editor, .. } if key.is_ctrl('s') => {
                 match Project::parse(&self.saved.project.file, editor.text()) {
                     Ok(_) => effect = Some(Effect::Write { text: editor.text(), with_variants: false }),
                     Err(error) => {
@@ -67,7 +70,7 @@ impl State {
                     }
                 }
             }
-            Overlay::Project(editor, _) => editor.key(key),
+            Overlay::Project { editor, .. } => editor.key(key),
         }
         self.overlay = Some(overlay);
         effect
@@ -94,7 +97,7 @@ impl State {
                 type_into(&mut picker.input);
                 picker.refilter();
             }
-            Some(Overlay::Project(editor, _)) => {
+            Some(Overlay::Project { editor, .. }) => {
                 let key = |c| if c == '\n' || c == '\r' { KeyCode::Enter } else { KeyCode::Char(c) };
                 text.replace("\r\n", "\n")
                     .chars()
@@ -147,7 +150,8 @@ impl State {
             return self.say(format!("there is no project file yet; {} drafts one", self.key(Action::Bench)));
         };
         let row = text.lines().position(|line| line.trim_start().starts_with("[launch]")).unwrap_or(0);
-        self.overlay = Some(Overlay::Project(Editor::new(&text, row), is_draft));
+        self.overlay =
+            Some(Overlay::Project { editor: Editor::new(&text, row), read: self.saved.project.text.clone(), is_draft });
     }
 }
 

@@ -82,8 +82,8 @@ fn hints(state: &State, width: u16) -> Line<'static> {
         Some(Overlay::Prompt(..)) => return Line::default(),
         Some(Overlay::Picker(_)) => &[("↑↓", "move"), ("enter", "choose"), ("esc", "close")],
         Some(Overlay::Help(_) | Overlay::Text(..)) => &[("↑↓", "scroll"), ("esc", "close")],
-        Some(Overlay::Project(_, true)) => &[("ctrl-s", "save and benchmark"), ("esc", "discard")],
-        Some(Overlay::Project(_, false)) => &[("ctrl-s", "save"), ("esc", "discard")],
+        Some(Overlay::Project { is_draft: true, .. }) => &[("ctrl-s", "save and benchmark"), ("esc", "discard")],
+        Some(Overlay::Project { .. }) => &[("ctrl-s", "save"), ("esc", "discard")],
         Some(Overlay::Install(None)) => &[("enter", "install"), ("esc", "not now"), ("q", "quit")],
         Some(Overlay::Install(Some(_))) => &[("q", "quit; the next try goes on from here")],
     };

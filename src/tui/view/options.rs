@@ -145,8 +145,10 @@ fn outcomes(state: &State, key: &str) -> Vec<Span<'static>> {
     known.sort_by_key(|(value, _)| *value);
     let one = |(value, change): &(&Value, &Change)| {
         let (role, sign, _) = sign(change);
-        let text =
-            if let Value::Bool(_) = value { format!("{sign} {}", describe(change)) } else { format!("{sign}{value} ") };
+        let text = match value {
+            Value::Bool(on) => format!("{sign} {}: {}", if *on { "On" } else { "Off" }, describe(change)),
+            _ => format!("{sign}{value} "),
+        };
         span(&state.config.theme, role, text)
     };
     known.iter().map(one).collect()

@@ -25,7 +25,7 @@ pub fn draw(state: &State, frame: &mut Frame, areas: &Areas) {
         }
         Overlay::Picker(picker) => list(theme, frame, layout::picker(state.size), picker),
         Overlay::Install(progress) => installer(theme, frame, layout::floating(state.size, 72, 12), progress.as_ref()),
-        Overlay::Project(editor, is_draft) => {
+        Overlay::Project { editor, is_draft, .. } => {
             let title = files::short(&state.saved.project.file)
                 + if *is_draft { ": a draft, so check its guesses" } else { "" };
             let area = window(theme, frame, sheet, &title);

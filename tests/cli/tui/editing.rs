@@ -147,3 +147,25 @@ fn a_full_disk_loses_neither_the_project_file_nor_the_variants() {
     assert!(screen.press("q").ends().success());
     assert_eq!(sandbox.read("saxpy.warpdial.toml"), before);
 }
+
+#[test]
+fn the_launch_editor_never_saves_over_a_change_made_while_it_was_open() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.tui("saxpy.cu");
+    screen.sees("› saxpy").press("E").sees("[launch]");
+    let outside = sandbox.read("saxpy.warpdial.toml") + "\n[variants.outside]\n";
+    sandbox.write("saxpy.warpdial.toml", &outside).write("saxpy.cu", sandbox.read("saxpy.cu") + "#warning noticed\n");
+    screen.sees("noticed").press("\x13").sees("changed meanwhile");
+    assert_eq!(sandbox.read("saxpy.warpdial.toml"), outside);
+}
+
+#[test]
+fn a_changed_compile_commands_json_recompiles() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "__global__ void k(char* x) { __shared__ volatile char s[N]; s[x[0]] = 1; }");
+    let entry = |n| serde_json::json!([{ "directory": sandbox.path(""), "file": "k.cu", "command": format!("nvcc -DN={n} -c k.cu") }]);
+    let mut screen = sandbox.write("compile_commands.json", entry(48).to_string()).tui("k.cu");
+    screen.sees_row("A base 48");
+    sandbox.write("compile_commands.json", entry(96).to_string());
+    screen.sees_row("A base 96");
+}

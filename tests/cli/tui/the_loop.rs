@@ -56,7 +56,7 @@ fn a_saved_header_recompiles_and_a_broken_one_leaves_the_last_result_marked_old(
     let save_by_renaming =
         |text| std::fs::rename(sandbox.write("inc/new", text).path("inc/new"), sandbox.path("inc/size.h")).unwrap();
     let mut screen = sandbox.tui("k.cu -I inc");
-    screen.sees_row("A base 16");
+    screen.sees_row("A base 16").sees_row("SIZE 16");
     save_by_renaming("#define SIZE 48\n");
     screen.sees_row("A base 48").press("v").sees("previous save of base").press("v");
     save_by_renaming("\nint mistake = ;\n");
