@@ -42,10 +42,10 @@ impl Waker {
 
 impl Terminal {
     pub fn open(mouse: bool) -> io::Result<(Self, Waker)> {
-        shutdown::at_exit(give_back);
+        shutdown::at_exit(give_back_for_good);
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            give_back();
+            give_back_for_good();
             report(panic);
             shutdown::clean_up();
             std::process::exit(101);
@@ -139,6 +139,14 @@ pub fn give_back() {
             cursor::Show
         );
         let _ = terminal::disable_raw_mode();
+    }
+}
+
+/// After a signal or a panic the drawing thread still runs, and one more frame would hide the cursor again.
+fn give_back_for_good() {
+    if TAKEN.load(Ordering::SeqCst) {
+        std::mem::forget(io::stdout().lock());
+        give_back();
     }
 }
 
