@@ -78,6 +78,13 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     })
 }
 
+/// Writes one of warpdial's own records as JSON, making its folder if need be.
+pub fn write_record(path: &Path, record: &impl Serialize) -> Result<()> {
+    // If this fails, the write says why.
+    let _ = path.parent().map(fs::create_dir_all);
+    write_atomically(path, &serde_json::to_vec_pretty(record).map_err(|e| Error::failed(e.to_string()))?)
+}
+
 /// What an I/O error says, without its number or the name of a temporary file.
 pub fn reason(error: &io::Error) -> String {
     error.to_string().split(" (os error").next().unwrap_or_default().to_lowercase()

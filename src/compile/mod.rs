@@ -36,7 +36,7 @@ use crate::toolchain::{Tool, Toolchain};
 use crate::{files, text};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
-pub use front::BAD_INSTANCE;
+pub use front::{BAD_INSTANCE, include_flags};
 pub use library::{ROLE, serve};
 pub use overrides::OVERRIDE;
 pub use request::{FrontEnd, Input, Language, Request};

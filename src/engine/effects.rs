@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::{Compiled, Workspace, parallel};
+use super::{Compiled, Workspace};
 use crate::asm::Kernel;
 use crate::compile::FrontEnd;
 use crate::diagnostic::{Cause, Result};
 use crate::options::{self, Consumer, Group, Setting, Settings, Spec, TABLE};
+use crate::parallel;
 use crate::process::Cancel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

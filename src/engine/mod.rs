@@ -8,14 +8,12 @@ pub mod effects;
 mod fragment;
 mod imports;
 pub mod measure;
-mod templates;
-
 pub mod scheduler;
 pub mod sweep;
+mod templates;
 pub mod watch;
 mod workspace;
 
-pub(crate) use crate::parallel;
 pub use block::{Block, BlockOrigin};
 pub use imports::BuildFlags;
 pub use templates::TEMPLATE;

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::{BuildFlags, imports, parallel};
+use super::{BuildFlags, imports};
 use crate::arch::Arch;
 use crate::asm::{Kernel, names};
 use crate::compile::{BAD_INSTANCE, Build, Compiler, Input, Language, Request};
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::options::{DEFINE, PARAM, Settings};
+use crate::parallel;
 use crate::process::Cancel;
 use crate::project::Project;
 use crate::store::Store;
@@ -148,7 +149,7 @@ impl Workspace {
     pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
         let settings = own.over(&self.base);
         let (mut request, arch_origin) = self.request(&settings)?;
-        let leader = self.request(&self.base).ok().map(|(request, _)| request);
+        let leader = (settings != self.base).then(|| Some(self.request(&self.base).ok()?.0)).flatten();
         let wanted = self.kernel_name(&settings)?;
         let mut build = match self.machine.compiler.build(&request, leader.as_ref(), cancel) {
             // The file may instantiate it itself, under a name that cannot be written in C++.

@@ -98,10 +98,7 @@ impl Consent {
         GRANTED.lock().unwrap_or_else(PoisonError::into_inner).extend(wishes);
         let granted = &self.stored() | &self.wishes;
         let record = Record { version: RECORD_VERSION, file: self.file.to_string_lossy().into(), granted };
-        let path = self.record_path();
-        // If this fails, the write says why.
-        let _ = path.parent().map(std::fs::create_dir_all);
-        files::write_atomically(&path, &serde_json::to_vec_pretty(&record).map_err(|e| Error::failed(e.to_string()))?)
+        files::write_record(&self.record_path(), &record)
     }
 
     fn stored(&self) -> BTreeSet<String> {

@@ -40,11 +40,16 @@ impl Edits {
 }
 
 impl Project {
+    /// The project file to make changes in, which is a new one if there is none.
+    pub(super) fn document(&self) -> Result<DocumentMut> {
+        let blank = || format!("version = {VERSION}\nsource = {}\n", toml_edit::Value::from(files::name(&self.source)));
+        let parsed = self.text.clone().unwrap_or_else(blank).parse::<DocumentMut>();
+        parsed.map_err(|e| Error::input(e.message()).at(&self.file, None))
+    }
+
     /// The text of the project file after `edits`.
     pub fn edited(&self, edits: &Edits) -> Result<String> {
-        let blank = || format!("version = {VERSION}\nsource = {}\n", toml_edit::Value::from(files::name(&self.source)));
-        let text = self.text.clone().unwrap_or_else(blank);
-        let mut document: DocumentMut = text.parse().map_err(|e| Error::input(format!("{e}")).at(&self.file, None))?;
+        let mut document = self.document()?;
         let base = edits.applied_to_base(&self.base);
         if base != self.base {
             rewrite(table_in(document.as_table_mut(), "base"), &self.base, &base);
@@ -65,7 +70,7 @@ impl Project {
                 variants.set_implicit(variants.position().is_none() || variants.is_implicit());
             }
         }
-        Ok(with_comments_of(&text, &document.to_string()))
+        Ok(with_comments_of(self.text.as_deref().unwrap_or_default(), &document.to_string()))
     }
 
     /// Makes `text` the project file, unless the file is no longer what was read.

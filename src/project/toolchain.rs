@@ -1,11 +1,10 @@
 //! The `[toolchain]` table: reading it, and writing pins into it.
 
-use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table};
+use toml_edit::{ArrayOfTables, InlineTable, Item, Table};
 
+use super::Project;
 use super::read::{Entry, Reader};
-use super::{Project, VERSION};
 use crate::diagnostic::{Error, Result};
-use crate::files;
 use crate::toolchain::{Fingerprint, Pin, Setup, Tool};
 
 const TAKE_FLAGS: [Tool; 6] = [Tool::Nvrtc, Tool::Nvcc, Tool::Nvvm, Tool::Ptxas, Tool::Nvjitlink, Tool::Nvlink];
@@ -85,18 +84,15 @@ impl Reader<'_> {
 impl Project {
     /// The text of the project file with `pins` in place of those that it has, and all else as it is.
     pub fn text_with_pins(&self, pins: &[Pin]) -> Result<String> {
-        let fresh = || format!("version = {VERSION}\nsource = {}\n", toml_edit::Value::from(files::name(&self.source)));
-        let old = self.text.clone().unwrap_or_else(fresh);
-        let unreadable = |why: String| Error::input(why).at(&self.file, None);
-        let mut document: DocumentMut =
-            old.parse().map_err(|e: toml_edit::TomlError| unreadable(e.message().into()))?;
+        let mut document = self.document()?;
         let item = document.entry("toolchain").or_insert_with(|| {
             let mut table = Table::new();
             table.set_implicit(true);
             Item::Table(table)
         });
-        let mut toolchain =
-            std::mem::take(item).into_table().map_err(|_| unreadable("`toolchain` is no table".into()))?;
+        let mut toolchain = std::mem::take(item)
+            .into_table()
+            .map_err(|_| Error::input("`toolchain` is no table").at(&self.file, None))?;
         let mut earlier =
             toolchain.remove("pin").and_then(|item| item.into_array_of_tables().ok()).into_iter().flatten();
         let tables: ArrayOfTables = pins.iter().map(|pin| recorded(earlier.next().unwrap_or_default(), pin)).collect();

@@ -54,9 +54,7 @@ impl Project {
             let _ = std::fs::remove_file(file);
             return Ok(());
         }
-        let _ = std::fs::create_dir_all(files::data_folder().join("unsaved"));
-        let stored = Stored { version: VERSION, project: self.file.clone(), edits };
-        files::write_atomically(&file, &serde_json::to_vec_pretty(&stored).map_err(|e| Error::failed(e.to_string()))?)
+        files::write_record(&file, &Stored { version: VERSION, project: self.file.clone(), edits })
     }
 }
 

@@ -54,7 +54,6 @@ pub enum Effect {
     Repaint,
     Edit(PathBuf, u32),
     Copy(String),
-    Reload,
     Write {
         text: String,
         with_variants: bool,

@@ -88,7 +88,7 @@ impl State {
 
     /// What `key` is for the selected variant, also where only the source, the GPU or the search decided it.
     pub fn option_value(&self, key: &str) -> Option<Value> {
-        let build = self.status(self.variants.b).good.or(self.status(0).good).map(|good| &good.compiled.build);
+        let build = self.nearest_good().map(|good| &good.compiled.build);
         self.variants.settings(self.variants.b).value(key).or_else(|| match key {
             "arch" => Some(Value::Text(build?.arch.to_string())),
             "toolchain" => Some(Value::Text(build?.toolchain.release.to_string())),
@@ -98,8 +98,7 @@ impl State {
 
     /// The values worth trying for `key`, in order.
     pub fn option_values(&self, key: &str) -> Vec<Value> {
-        let toolchain =
-            || self.status(self.variants.b).good.or(self.status(0).good).map(|good| &good.compiled.build.toolchain);
+        let toolchain = || self.nearest_good().map(|good| &good.compiled.build.toolchain);
         let axis = self.workspace.project.tune.vary.iter().find(|axis| axis.key == key);
         match (options::spec(key), self.option_value(key)) {
             (Some(spec), _) => match spec.kind {

@@ -59,7 +59,7 @@ fn run_on(mut terminal: Terminal, waker: Waker, mut state: State, gpu: Option<St
                     }
                     Effect::Repaint => {
                         terminal.repaint()?;
-                        runtime.perform(Effect::Reload, &state);
+                        runtime.perform(effect, &state);
                     }
                     other => runtime.perform(other, &state),
                 }

@@ -13,9 +13,10 @@ use super::state::{Progress, State};
 use crate::compile::{Build, Language};
 use crate::diagnostic::Result;
 use crate::engine::scheduler::Scheduler;
-use crate::engine::{Machine, Workspace, parallel};
+use crate::engine::{Machine, Workspace};
 use crate::files;
 use crate::options::{Settings, Value};
+use crate::parallel;
 use crate::process::Cancel;
 use crate::report::export::export;
 use crate::toolchain::install;
@@ -107,7 +108,7 @@ impl Runtime {
         });
     }
 
-    /// The effects that need no terminal.
+    /// The part of an effect that needs no terminal.
     pub fn perform(&self, effect: Effect, state: &State) {
         let errand = match effect {
             Effect::Write { text, with_variants } => Errand::Write(state.saved.clone(), text, with_variants),
@@ -139,7 +140,8 @@ impl Runtime {
                     post.send(releases(&machine));
                 });
             }
-            _ => Errand::Reload,
+            Effect::Repaint => Errand::Reload,
+            Effect::Quit | Effect::Suspend | Effect::Edit(..) | Effect::Copy(_) => return,
         };
         let _ = self.errands.send(errand);
     }

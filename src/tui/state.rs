@@ -146,6 +146,11 @@ impl State {
         self.builds.status(&self.variants.settings(row))
     }
 
+    /// A build to tell kernels and tools by: the selected variant's last good one, else the base's.
+    pub fn nearest_good(&self) -> Option<&Good> {
+        self.status(self.variants.b).good.or(self.status(0).good)
+    }
+
     /// The kernel of `good` that the screen is about.
     pub fn kernel<'a>(&self, good: &'a Good) -> Option<&'a Kernel> {
         let first = || {

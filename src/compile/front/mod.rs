@@ -151,6 +151,6 @@ fn blame_instance(mut diagnostics: Vec<Diagnostic>, typed: Option<&str>) -> Vec<
 }
 
 /// The include flags for the user's folders.
-fn include_flags(folders: &[PathBuf]) -> impl Iterator<Item = String> {
-    folders.iter().map(|folder| format!("-I{}", folder.display()))
+pub fn include_flags<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> impl Iterator<Item = String> {
+    folders.into_iter().map(|folder| format!("-I{}", folder.display()))
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::Dimension;
 use crate::diagnostic::{Error, Result};
+use crate::engine::Workspace;
 use crate::engine::effects::Effect;
-use crate::engine::{Workspace, parallel};
 use crate::options::{Group, Settings, Spec, TABLE};
+use crate::parallel;
 use crate::process::Cancel;
 
 /// With `numerics`, also the options that can change results. No compile of the map starts after `budget`.

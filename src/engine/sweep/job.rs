@@ -14,9 +14,10 @@ use super::tally::Tally;
 use super::{Dimension, automatic, saved};
 use crate::bench::{Method, Session};
 use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::engine::{Compiled, Workspace, parallel};
+use crate::engine::{Compiled, Workspace};
 use crate::files::{self, Stamp};
 use crate::options::Settings;
+use crate::parallel;
 use crate::process::Cancel;
 use crate::project::BASE;
 

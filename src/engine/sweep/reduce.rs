@@ -7,8 +7,9 @@ use super::record::{Contribution, Reduced};
 use super::space::Space;
 use crate::bench::Candidate;
 use crate::diagnostic::{Error, Result};
-use crate::engine::{Compiled, Workspace, parallel};
+use crate::engine::{Compiled, Workspace};
 use crate::options::{PARAM, Settings};
+use crate::parallel;
 use crate::process::Cancel;
 use crate::stats::Verdict;
 

@@ -1,20 +1,16 @@
 //! The exports that are a command or a list of flags.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Subject;
 use crate::arch::Features;
-use crate::compile::{self, FrontEnd, Language};
+use crate::compile::{self, FrontEnd, Language, include_flags};
 use crate::engine::Compiled;
 use crate::options::{Consumer, NvccFlag};
 use crate::toolchain::{self, Tool};
 
 fn word(path: &Path) -> String {
     path.to_string_lossy().into()
-}
-
-fn include_flags<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> impl Iterator<Item = String> {
-    folders.into_iter().map(|folder| format!("-I{}", folder.display()))
 }
 
 impl Subject<'_> {

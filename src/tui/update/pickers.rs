@@ -47,7 +47,7 @@ impl State {
     }
 
     fn kernel_items(&self) -> Vec<Item> {
-        let good = self.status(self.variants.b).good.or(self.status(0).good);
+        let good = self.nearest_good();
         let kernels = good.into_iter().flat_map(|good| &good.compiled.build.module.kernels).map(|kernel| Item {
             label: names::unqualified(kernel.short_name()),
             detail: format!(

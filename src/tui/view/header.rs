@@ -14,7 +14,7 @@ use crate::{files, text};
 pub fn draw(state: &State, frame: &mut Frame, area: Rect) {
     let theme = &state.config.theme;
     let width = usize::from(area.width);
-    let good = state.status(state.variants.b).good.or(state.status(0).good);
+    let good = state.nearest_good();
     let mut left = vec![span(
         theme,
         Role::Title,
