@@ -14,31 +14,25 @@ mod report;
 
 mod engine;
 
+mod bench;
+
+mod gpu;
+
 mod compile;
 
-mod bench;
+mod source;
 
 mod project;
 
-mod gpu;
+mod launch;
 mod toolchain;
 
 mod analysis;
 mod options;
 
 mod asm;
-mod cxx;
 
-mod arch;
-mod diagnostic;
-mod expr;
-mod files;
-mod parallel;
-mod process;
-mod release;
-mod stats;
-mod store;
-mod text;
+mod support;
 
 /// Runs warpdial with this process's arguments.
 pub fn run() -> std::process::ExitCode {

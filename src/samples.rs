@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::asm::listing::{Language, Listing};
 use crate::engine::{Compiled, Machine, Opening, Workspace};
-use crate::process::Cancel;
 use crate::report::diff::Side;
-use crate::toolchain::{self, install};
+use crate::support::process::Cancel;
+use crate::toolchain::install;
 use crate::{asm, options};
 
 /// The release that knows every target.
@@ -19,7 +19,7 @@ pub fn compile(file: &str, settings: &str) -> (Workspace, Compiled) {
     }
     let places =
         ["assets/examples", "tests/cases"].map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file));
-    let machine = Machine::new(Some(toolchain::for_tests().root.display().to_string()), None, None).unwrap();
+    let machine = Machine::for_tests();
     let settings = ["arch=sm_90"].into_iter().chain(settings.split_whitespace());
     let opening =
         Opening { settings: settings.map(|word| options::assignment(word).unwrap()).collect(), ..Opening::default() };

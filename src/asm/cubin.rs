@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::{Kernel, Parameter};
 use super::names;
-use crate::arch::Arch;
-use crate::diagnostic::{Error, Result};
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
 
 const EM_CUDA: u16 = 190;
 const INSTRUCTION_BYTES: usize = 16;

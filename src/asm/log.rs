@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::support::diagnostic::{Diagnostic, Severity};
 
 /// More than anyone reads; a macro blow-up can produce thousands.
 const MAX_DIAGNOSTICS: usize = 200;
@@ -40,7 +40,7 @@ pub fn diagnostics(log: &str) -> Vec<Diagnostic> {
     let mut found: Vec<Diagnostic> = Vec::new();
     let mut open = false;
     for line in log.lines() {
-        let line = crate::text::clip(line.trim_end(), MAX_LINE);
+        let line = crate::support::text::clip(line.trim_end(), MAX_LINE);
         if line.starts_with([' ', '\t']) {
             if let Some(last) = found.last_mut().filter(|last| open && last.context.len() < MAX_CONTEXT) {
                 last.context.push(line.into());

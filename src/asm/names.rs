@@ -1,8 +1,8 @@
 //! Kernel names: demangling, shortening, and finding the kernel that a user means.
 
 use super::Kernel;
-use crate::diagnostic::{Error, Result};
-use crate::text;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::text;
 
 pub fn demangle(symbol: &str) -> String {
     // CUTLASS nests templates deeper than the default limits allow.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::plan::{Plan, fingerprint};
-use crate::arch::Arch;
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::diagnostic::Result;
-use crate::expr::Names;
 use crate::gpu::Device;
-use crate::project::launch::Launch;
+use crate::launch::Launch;
+use crate::launch::plan::{Plan, fingerprint};
+use crate::support::arch::Arch;
+use crate::support::diagnostic::Result;
+use crate::support::expr::Names;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::protocol::{Mishap, Reply, Request};
 use super::{ROLE, Status};
-use crate::diagnostic::{Error, Result};
-use crate::files;
 use crate::gpu::Device;
-use crate::process::{Cancel, Stop, Worker};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
+use crate::support::process::{Cancel, Stop, Worker};
 
 /// The way to a GPU process. Tests put a simulated one here.
 pub trait Channel: Send {

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Candidate, Conditions, Mode, Outcome, Session, Trial};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::bench::stats::{self, Estimate, Verdict};
 use crate::gpu::Device;
-use crate::process::Cancel;
-use crate::stats::{self, Estimate, Verdict};
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::Cancel;
 
 /// The default limit: this long, or for a slow kernel up to the longer one, to get an interval at all.
 const USUAL_LIMIT: Duration = Duration::from_secs(2);

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::Diagnostic;
 use crate::gpu::{Device, Reading, Sensor, Throttle};
+use crate::support::diagnostic::Diagnostic;
 
 const PERIOD: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_millis(500);

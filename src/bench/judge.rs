@@ -1,12 +1,12 @@
 //! Turns what a launch left in its buffers into a status, and into words.
 
 use super::outcome::{OutputError, Worst};
-use super::plan::{Buffer, Plan};
 use super::protocol::{Finding, Spot};
 use super::{Candidate, Outcome, Status};
-use crate::diagnostic::Diagnostic;
-use crate::project::launch::Element;
-use crate::text;
+use crate::launch::Element;
+use crate::launch::plan::{Buffer, Plan};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text;
 
 /// `reference` is the candidate whose outputs these were held to, if there was one.
 pub fn judge(name: &str, plan: &Plan, findings: &[Finding], reference: Option<&Candidate>) -> Outcome {

@@ -9,11 +9,11 @@ mod comparison;
 mod conditions;
 mod judge;
 mod outcome;
-mod plan;
 mod protocol;
 mod session;
 #[cfg(test)]
 pub mod simulated;
+pub mod stats;
 mod worker;
 
 pub use candidate::Candidate;

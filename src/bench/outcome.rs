@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Candidate;
-use crate::diagnostic::Diagnostic;
-use crate::stats::{self, Estimate, Verdict};
+use crate::bench::stats::{self, Estimate, Verdict};
+use crate::support::diagnostic::Diagnostic;
 
 /// CUDA's events tick in steps of 32 ns.
 const TICK_US: f64 = 0.032;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::plan::Plan;
 use super::{Candidate, Mode, Status};
+use crate::launch::plan::Plan;
 
 /// A candidate as the GPU process needs it.
 #[derive(Serialize, Deserialize)]

@@ -8,11 +8,11 @@ use super::channel::{Channel, Process};
 use super::conditions::{self, Conditions, Watch};
 use super::protocol::{Answer, Finding, Job, Mishap, Request};
 use super::{Candidate, Mode, Outcome, Status, Trial, judge};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::bench::stats;
 use crate::gpu::{self, Device, Sensor};
-use crate::process::Cancel;
-use crate::project::launch::Role;
-use crate::stats;
+use crate::launch::Role;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::process::Cancel;
 
 /// For all but the launches, whose time the GPU process limits itself: starting the driver, making large inputs.
 const PATIENCE_S: f64 = 300.0;

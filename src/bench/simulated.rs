@@ -7,15 +7,14 @@ use std::time::Duration;
 use super::channel::Channel;
 use super::protocol::{Answer, Finding, Job, Mishap, Reply, Request, Spot};
 use super::{Candidate, Session, Status};
-use crate::arch::Arch;
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
 use crate::asm::kernel::Parameter;
-use crate::diagnostic::Result;
-use crate::expr::Names;
 use crate::gpu::Device;
-use crate::process::Cancel;
-use crate::project::launch::Launch;
+use crate::support::arch::Arch;
+use crate::support::diagnostic::Result;
+use crate::support::expr::Names;
+use crate::support::process::Cancel;
 
 /// `fate` gives a candidate's true time in microseconds from its name, or how it goes wrong. Samples vary by ±0.5%.
 pub fn session(fate: impl Fn(&str) -> Result<f64, Status> + Send + 'static) -> Session {
@@ -41,7 +40,7 @@ pub fn device() -> Device {
 pub fn candidate(name: &str, n: i64) -> Candidate {
     let text = "[launch]\ngrid = 1\nblock = 32\nbytes = '8 * n'\n\
                 args = [{ name = 'in', type = 'f32', len = 'n' }, { name = 'out', type = 'f32', len = 'n', role = 'out' }]";
-    let launch = Launch::parse(text, Path::new("k.warpdial.toml")).unwrap().unwrap();
+    let launch = crate::project::launch::parse(text, Path::new("k.warpdial.toml")).unwrap().unwrap();
     let parameters = vec![Parameter { offset: 0, size: 8 }, Parameter { offset: 8, size: 8 }];
     let kernel = Kernel { code_hash: name.into(), parameters, ..Kernel::default() };
     let module = Module { arch: Arch::DEFAULT, linked: true, kernels: vec![], variables: vec![] };

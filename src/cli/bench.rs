@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 
 use super::outcome::Outcome;
 use super::shared::{Global, Open, seconds};
+use crate::bench::stats::{self, Verdict};
 use crate::bench::{self, Comparison, Method, Mode, Progress, Session};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::measure::{self, Entrant};
 use crate::engine::{Compiled, Workspace};
-use crate::process::Cancel;
 use crate::project::{BASE, Variant};
 use crate::report::{kernels, timing};
-use crate::stats::{self, Verdict};
-use crate::text;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::Cancel;
+use crate::support::text;
 
 const TWIN: &str = "base-again";
 const VERDICTS: [Verdict; 4] = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Unclear];

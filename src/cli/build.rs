@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
-use crate::diagnostic::{Error, Result};
 use crate::engine::{Compiled, Workspace};
-use crate::process::Cancel;
 use crate::report::kernels;
-use crate::{files, text};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Cancel;
+use crate::support::{files, text};
 
 /// Compile one variant, and show each kernel's registers, spills and occupancy
 #[derive(clap::Args)]

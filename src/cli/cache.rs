@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::Global;
-use crate::diagnostic::{Error, Result};
 use crate::report::table::Table;
-use crate::{files, text};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::{files, text};
 
 /// Show where the cache is and how large, or empty it
 #[derive(clap::Args)]
@@ -24,16 +24,16 @@ enum Action {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let store = global.machine()?.store;
+        let cache = global.machine()?.cache;
         if self.action == Some(Action::Clear) {
-            let stuck = store
+            let stuck = cache
                 .entries()
                 .into_iter()
                 .find_map(|entry| std::fs::remove_file(&entry.path).err().filter(|_| entry.path.exists()));
             stuck.map_or(Ok(()), |e| Err(Error::failed(format!("cannot empty the cache: {}", files::reason(&e)))))?;
         }
         let mut stages = BTreeMap::<String, (u64, u64)>::new();
-        for entry in store.entries() {
+        for entry in cache.entries() {
             let (entries, bytes) = stages.entry(entry.stage).or_default();
             (*entries, *bytes) = (*entries + 1, *bytes + entry.bytes);
         }
@@ -43,8 +43,8 @@ impl Args {
             stages.iter().map(|(stage, (n, bytes))| vec![stage.clone(), n.to_string(), megabytes(*bytes)]).collect();
         let (entries, bytes) = stages.values().fold((0, 0), |(n, all), (entries, bytes)| (n + entries, all + bytes));
         let path = files::cache_folder().display().to_string();
-        let head = format!("{}: {} of {} MB", text::printable(&path), megabytes(bytes), store.limit() >> 20);
-        let json = json!({ "path": path, "entries": entries, "bytes": bytes, "limit_bytes": store.limit() });
+        let head = format!("{}: {} of {} MB", text::printable(&path), megabytes(bytes), cache.limit() >> 20);
+        let json = json!({ "path": path, "entries": entries, "bytes": bytes, "limit_bytes": cache.limit() });
         Ok(Outcome::new(format!("{head}\n{}", if stages.is_empty() { String::new() } else { table.text() }), json))
     }
 }

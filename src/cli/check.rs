@@ -8,14 +8,14 @@ use super::bench::{Timing, aim_at};
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
 use crate::bench::{self, Session};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::check::{Against, Baseline, Finding, Limits};
 use crate::engine::{Compiled, Workspace};
-use crate::process::Cancel;
 use crate::project::BASE;
 use crate::report::kernels;
 use crate::report::table::{Table, figure};
-use crate::text;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::Cancel;
+use crate::support::text;
 
 /// Hold registers, spills and time to the project's [budget] or to a baseline, and exit 1 if they grew
 #[derive(clap::Args)]

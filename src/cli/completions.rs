@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::Cli;
 use super::outcome::Outcome;
-use crate::diagnostic::{Error, Result};
 use crate::options::TABLE;
+use crate::support::diagnostic::{Error, Result};
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 
 use super::outcome::say;
 use super::shared::Global;
-use crate::diagnostic::Result;
 use crate::project::Consent;
-use crate::{files, text};
+use crate::support::diagnostic::Result;
+use crate::support::{files, text};
 
 /// Runs `open` again each time that it asks for consent and gets it, from `--trust` or from the user.
 pub fn asking<T>(global: &Global, open: impl Fn() -> Result<T>) -> Result<T> {

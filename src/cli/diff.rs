@@ -14,16 +14,16 @@ use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Diff, Verdict};
 use crate::asm::listing::Language;
 use crate::asm::{self, Kernel};
-use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::engine::{Compiled, Workspace};
 use crate::options::{self, Settings};
-use crate::parallel;
-use crate::process::Cancel;
 use crate::project::BASE;
 use crate::report::diff::{self as report, SIDE_NAMES, Side, summary, text::Layout};
 use crate::report::kernels;
 use crate::report::table::Table;
-use crate::{files, text};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
+use crate::support::{files, text};
 
 /// The width that text is laid out for when it does not go to a terminal.
 const PIPED_WIDTH: usize = 160;
@@ -163,7 +163,7 @@ impl Args {
         let open = |file: &PathBuf| Workspace::open(first.machine.clone(), file, first.opening.clone());
         let second = self.file2.as_ref().map_or_else(|| Ok(first.clone()), open)?;
         let asked = [(self.choose(&first, &self.a)?, first), (self.choose(&second, &self.b)?, second)];
-        on_both_sides(asked[A].1.machine.jobs, |side| {
+        on_both_sides(|side| {
             let ((variant, own, typed), workspace) = &asked[side];
             let compiled = workspace.compile(own, &Cancel::default());
             let compiled =
@@ -201,13 +201,13 @@ impl Args {
     }
 
     fn compare(&self, subjects: &[Subject; 2], pairs: &[[&Kernel; 2]], global: &Global) -> Result<Vec<Compared>> {
-        let (language, layout, jobs) = (self.language(), self.layout(global), subjects[A].workspace.machine.jobs);
-        let code = on_both_sides(jobs, |side| {
+        let (language, layout) = (self.language(), self.layout(global));
+        let code = on_both_sides(|side| {
             let kernels: Vec<_> = pairs.iter().map(|pair| pair[side]).collect();
             subjects[side].code(language, &kernels)
         })?;
         let indices: Vec<_> = (0..pairs.len()).collect();
-        Ok(parallel::map(&indices, jobs, |&index| {
+        Ok(pool::map(&indices, |&index| {
             let (kernels, code) = (pairs[index], [&code[A][index], &code[B][index]]);
             let diff = Diff::new(code, kernels);
             let sides = [A, B].map(|s| {
@@ -252,8 +252,8 @@ impl Subject {
     }
 }
 
-fn on_both_sides<T: Send>(jobs: usize, work: impl Fn(usize) -> Result<T> + Sync) -> Result<[T; 2]> {
-    let results: Result<Vec<_>> = parallel::map(&[A, B], jobs, |&side| work(side)).into_iter().collect();
+fn on_both_sides<T: Send>(work: impl Fn(usize) -> Result<T> + Sync) -> Result<[T; 2]> {
+    let results: Result<Vec<_>> = pool::map(&[A, B], |&side| work(side)).into_iter().collect();
     results?.try_into().map_err(|_| Error::failed("one side gave no result"))
 }
 

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::outcome::Outcome;
 use super::shared::{Global, Open};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{ArchOrigin, Workspace};
+use crate::gpu;
 use crate::report::table::{Table, figure};
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::{files, pool, text};
 use crate::toolchain::{Tool, Toolchain};
-use crate::{files, gpu, parallel, text};
 
 /// Show each tool, why it was chosen, the GPU, and how to get what is missing
 #[derive(clap::Args)]
@@ -80,7 +81,7 @@ fn file(workspace: &Workspace) -> Result<Outcome> {
 }
 
 fn tools(toolchain: &Toolchain) -> Outcome {
-    let versions = parallel::map(&Tool::ALL, Tool::ALL.len(), |&tool| toolchain.version(tool));
+    let versions = pool::map(&Tool::ALL, |&tool| toolchain.version(tool));
     let mut table = Table::new(["tool", "version", "path"]);
     let (mut listed, mut problems) = (Vec::<Value>::new(), Vec::new());
     for (tool, version) in Tool::ALL.into_iter().zip(versions) {

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant, seconds};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::effects::{Effect, EffectMap};
-use crate::process::{Cancel, shutdown};
 use crate::report::kernels;
 use crate::report::table::Table;
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::{Cancel, shutdown};
 
 /// Show what each option, changed alone, does to the code
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ fn text(map: &EffectMap) -> String {
         map.changes.iter().filter(|(_, change)| matches!(change.effect, Effect::Code | Effect::Error))
     {
         let effect = if change.effect == Effect::Code { "code" } else { "error" };
-        let why = crate::text::clip(change.error.as_deref().unwrap_or_default(), 100).into();
+        let why = crate::support::text::clip(change.error.as_deref().unwrap_or_default(), 100).into();
         let figures = [change.registers, change.spill_bytes, change.instructions].map(signed);
         table.push([format!("{key}={value}"), effect.into()].into_iter().chain(figures).chain([why]));
     }

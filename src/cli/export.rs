@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
-use crate::diagnostic::Result;
-use crate::process::Cancel;
 use crate::report::export::{self, Export, Format};
-use crate::text;
+use crate::support::diagnostic::Result;
+use crate::support::process::Cancel;
+use crate::support::text;
 
 /// Print a variant for your own build, or the command that runs it under a profiler
 #[derive(clap::Args)]

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::{Global, Open};
-use crate::diagnostic::{Error, Result};
 use crate::options::Settings;
-use crate::process::Cancel;
-use crate::{files, text};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Cancel;
+use crate::support::{files, text};
 
 /// Write a project file that says how to launch a kernel, drafted from its signature
 #[derive(clap::Args)]

@@ -5,9 +5,10 @@ use serde_json::json;
 use super::bench::aim_at;
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
-use crate::diagnostic::Result;
-use crate::process::Cancel;
-use crate::{bench, gpu, text};
+use crate::support::diagnostic::Result;
+use crate::support::process::Cancel;
+use crate::support::text;
+use crate::{bench, gpu};
 
 /// Launch one variant exactly once, and nothing else, for Nsight Compute or compute-sanitizer to watch
 #[derive(clap::Args)]

@@ -25,8 +25,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::diagnostic::{Error, Result};
-use crate::process::shutdown;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::pool;
+use crate::support::process::shutdown;
 use outcome::Outcome;
 use shared::Global;
 
@@ -106,7 +107,7 @@ fn mistyped_command() -> Option<Error> {
     if !is_bare || Command::has_subcommand(&word) || std::path::Path::new(&word).exists() {
         return None;
     }
-    let hint = crate::text::did_you_mean(&word, Cli::command().get_subcommands().map(clap::Command::get_name));
+    let hint = crate::support::text::did_you_mean(&word, Cli::command().get_subcommands().map(clap::Command::get_name));
     Some(Error::input(format!("`{word}` is neither a file nor a command{hint}")))
 }
 
@@ -117,6 +118,9 @@ pub fn main() -> ExitCode {
         (Some(typo), _) => Outcome::from(typo).print(&Global::guessed()),
         (None, Ok(cli)) => {
             let global = cli.global.clone();
+            if let Some(jobs) = global.jobs {
+                pool::set_limit(jobs.into());
+            }
             cli.run().unwrap_or_else(Outcome::from).print(&global)
         }
         (None, Err(usage)) => outcome::print_usage(&usage),

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::outcome::Outcome;
-use crate::diagnostic::{Error, Result};
 use crate::options::{FAMILIES, Kind, Spec, TABLE};
 use crate::report::table::{Table, figure};
+use crate::support::diagnostic::{Error, Result};
 
 /// List the options, with their types, defaults and flags
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ impl Args {
         let matches = |spec: &&Spec| plain(&format!("{} {} {:?}", spec.key, spec.help, flags(spec))).contains(&word);
         let specs: Vec<_> = TABLE.iter().filter(matches).collect();
         if specs.is_empty() {
-            let hint = crate::text::did_you_mean(&word, TABLE.iter().map(|spec| spec.key));
+            let hint = crate::support::text::did_you_mean(&word, TABLE.iter().map(|spec| spec.key));
             return Err(Error::input(format!("no option matches `{word}`{hint}")));
         }
         let text = if self.markdown {
@@ -79,7 +79,7 @@ fn json(spec: &Spec) -> Value {
 fn overview() -> String {
     let mut table = Table::new(["key", "values", "default", "what it does"]);
     for spec in TABLE {
-        let values = crate::text::clip(&spec.range(), 24).into_owned();
+        let values = crate::support::text::clip(&spec.range(), 24).into_owned();
         table.push([spec.key.into(), values, figure(spec.default()), spec.help.into()]);
     }
     for (key, help) in FAMILIES {

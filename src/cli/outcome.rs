@@ -6,8 +6,8 @@ use crossterm::style::Stylize;
 use serde_json::{Map, Value, json};
 
 use super::shared::Global;
-use crate::diagnostic::{Cause, Diagnostic, Error, Severity};
-use crate::{files, text};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Severity};
+use crate::support::{files, text};
 
 const SCHEMA: u32 = 1;
 
@@ -55,7 +55,7 @@ impl Outcome {
             (json_text(&self.object()) + "\n").into_bytes()
         } else {
             let colour = global.colours(&io::stderr());
-            crate::diagnostic::folded(&self.diagnostics)
+            crate::support::diagnostic::folded(&self.diagnostics)
                 .iter()
                 .for_each(|diagnostic| say(&describe(diagnostic, colour)));
             self.text

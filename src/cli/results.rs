@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::outcome::Outcome;
 use super::shared::Global;
-use crate::diagnostic::{Cause, Error, Result};
 use crate::engine::sweep::{Sweep, saved};
-use crate::files;
 use crate::project::Project;
 use crate::report::sweep::{self as report, Format, summary};
 use crate::report::table::{Table, figure};
+use crate::support::diagnostic::{Cause, Error, Result};
+use crate::support::files;
 
 const ROWS_SHOWN: usize = 15;
 
@@ -90,7 +90,10 @@ impl Args {
         })?;
         let sweep = Sweep::read(latest)?;
         let mut outcome = self.reports.write(&sweep, global);
-        outcome.text.splice(..0, format!("sweep of {}\n", crate::text::printable(&summary::date(&sweep))).into_bytes());
+        outcome.text.splice(
+            ..0,
+            format!("sweep of {}\n", crate::support::text::printable(&summary::date(&sweep))).into_bytes(),
+        );
         Ok(outcome)
     }
 }
@@ -110,6 +113,6 @@ fn list(paths: &[PathBuf]) -> Outcome {
         ]);
         entries.push(json!({ "file": path.to_string_lossy(), "started": started, "source": source, "best": best, "variants": variants.len() }));
     }
-    let warnings = unreadable.iter().map(|error| crate::diagnostic::Diagnostic::warning(error.to_string()));
+    let warnings = unreadable.iter().map(|error| crate::support::diagnostic::Diagnostic::warning(error.to_string()));
     Outcome::new(table.text(), json!({ "sweeps": entries })).with(warnings)
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use clap::{ColorChoice, ValueHint};
 
-use crate::diagnostic::Result;
 use crate::engine::{BuildFlags, Machine, Opening, Workspace};
 use crate::options::{self, Settings};
 use crate::project::Variant;
+use crate::support::cache::Cache;
+use crate::support::diagnostic::Result;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -19,7 +20,7 @@ pub struct Global {
     pub json: bool,
     /// Compiles at a time [default: all cores]
     #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
+    pub jobs: Option<u16>,
     /// Time limit for each run of a compiler [default: 300]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -41,7 +42,7 @@ impl Global {
     }
 
     pub fn machine(&self) -> Result<Machine> {
-        Machine::new(self.toolchain.clone(), self.timeout, self.jobs.map(usize::from))
+        Machine::new(Cache::open()?, self.toolchain.clone(), self.timeout)
     }
 
     /// Whether text for `stream` may be coloured.

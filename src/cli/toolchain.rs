@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::outcome::{Outcome, say};
 use super::shared::Global;
-use crate::diagnostic::Result;
 use crate::engine::{Opening, Workspace};
-use crate::process::Cancel;
 use crate::report::table::{Table, figure};
+use crate::support::diagnostic::Result;
+use crate::support::process::Cancel;
+use crate::support::{files, text};
 use crate::toolchain::install::{self, Progress};
 use crate::toolchain::{Pin, Setup};
-use crate::{files, text};
 
 /// Install, list and pin CUDA toolchains
 #[derive(clap::Args)]
@@ -97,7 +97,7 @@ fn pin(file: &Path, global: &Global) -> Result<Outcome> {
     for name in variants.chain(swept.map(|value| Some(value.to_string()))) {
         // A pin that can still be met keeps its toolchain, wherever that comes in the search.
         let toolchain = machine.toolchains.get(name.as_deref()).or_else(|_| unpinned.get(name.as_deref()))?;
-        let pin = Pin::of(&toolchain, &machine.store)?;
+        let pin = Pin::of(&toolchain, &machine.cache)?;
         if !pins.contains(&pin) {
             pins.push(pin);
         }

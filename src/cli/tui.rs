@@ -7,8 +7,8 @@ use include_dir::{Dir, include_dir};
 
 use super::outcome::Outcome;
 use super::shared::{Global, Open};
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::tui::Start;
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/examples");

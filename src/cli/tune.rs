@@ -11,11 +11,11 @@ use super::outcome::Outcome;
 use super::results::Reports;
 use super::shared::{Global, Open, seconds};
 use crate::bench::Session;
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::sweep::{Dimension, Event, Job, Options, Progress, Sweep};
-use crate::process::{Cancel, shutdown};
 use crate::project::BASE;
 use crate::report::sweep::{self as report, Format};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::{Cancel, shutdown};
 
 const BAR_STEPS: f64 = 1000.0;
 

@@ -1,6 +1,6 @@
 //! The hidden entry through which this program becomes one of its own child processes.
 
-use crate::process::{Link, WORKER_ARGUMENT};
+use crate::support::process::{Link, WORKER_ARGUMENT};
 use crate::{bench, compile, gpu};
 
 /// Returns only if this process was not started as a worker.

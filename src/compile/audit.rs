@@ -5,11 +5,11 @@ use object::{Object, ObjectSection};
 use super::Request;
 use super::assemble::Unit;
 use super::outline::Program;
-use crate::arch::Features;
 use crate::asm::Kernel;
-use crate::diagnostic::Diagnostic;
 use crate::options::Settings;
-use crate::text;
+use crate::support::arch::Features;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text;
 
 /// The code of a warning about spills.
 pub const SPILL: &str = "spill";

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Build, Compiler, failure};
 use crate::asm::{Kernel, cubin, log};
-use crate::diagnostic::Result;
-use crate::process::{self, Cancel, scratch};
-use crate::store::Key;
+use crate::support::cache::Key;
+use crate::support::diagnostic::Result;
+use crate::support::process::{self, Cancel, scratch};
 use crate::toolchain::Tool;
 
 /// Code only, with encodings, inlined source lines and PTX lines.
@@ -23,7 +23,7 @@ impl Compiler {
         }
         let inputs = (build.toolchain.identity(Tool::Nvdisasm)?, &flags, blake3::hash(&build.cubin).to_string());
         let key = Key::new("sass", &inputs);
-        self.store.get_or_make(
+        self.cache.get_or_make(
             key,
             cancel,
             |_| true,

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::assemble::{Object, PTX_FILE, Unit};
 use super::{Job, Request};
-use crate::arch::{Arch, Features};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::process::{self, scratch};
-use crate::release::Release;
+use crate::support::arch::{Arch, Features};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::{self, scratch};
+use crate::support::release::Release;
 use crate::toolchain::{Tool, install};
 
 /// What the assemblers call their input.

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use super::assemble::Unit;
 use super::outline::{self, Program};
 use super::{Job, Request};
-use crate::diagnostic::Result;
 use crate::options::{self, Group, Settings};
+use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
 
 const FUNCTIONS: &str = include_str!("../../assets/libdevice.txt");

@@ -8,9 +8,9 @@ use super::library::{self, nvjitlink, nvjitlink::Kind};
 use super::outline::Program;
 use super::{Invocation, Job, Language, failure};
 use crate::asm::{Kernel, log};
-use crate::diagnostic::{Error, Result};
-use crate::files;
-use crate::release::Release;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
+use crate::support::release::Release;
 use crate::toolchain::Tool;
 
 pub fn is_cubin(path: &Path) -> bool {

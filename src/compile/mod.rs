@@ -2,7 +2,6 @@
 
 mod assemble;
 mod audit;
-mod dependency;
 mod disassemble;
 mod explain;
 mod front;
@@ -11,12 +10,8 @@ mod library;
 mod link;
 mod nvvm;
 mod outline;
-mod overrides;
 mod program;
 mod request;
-mod source;
-pub mod stand_ins;
-mod tree;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -25,20 +20,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Arch;
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::options::{self, Consumer};
-use crate::process::{Cancel, Limits};
-use crate::store::Store;
+pub use crate::source::overrides::OVERRIDE;
+use crate::support::arch::Arch;
+use crate::support::cache::Cache;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::{Cancel, Limits};
+use crate::support::{files, text};
 use crate::toolchain::{Tool, Toolchain};
-use crate::{files, text};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
 pub use front::{BAD_INSTANCE, include_flags};
 pub use library::{ROLE, serve};
-pub use overrides::OVERRIDE;
 pub use request::{FrontEnd, Input, Language, Request};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -79,27 +74,25 @@ pub struct Build {
 
 /// Shared by all threads; each call blocks its own.
 pub struct Compiler {
-    store: Arc<Store>,
+    cache: Arc<Cache>,
     limits: Limits,
-    /// How many sources of one build are compiled at a time.
-    jobs: usize,
     consulted: Mutex<BTreeSet<PathBuf>>,
     kept: library::Kept,
 }
 
 impl Compiler {
     /// `timeout` bounds each run of a tool.
-    pub fn new(store: Arc<Store>, timeout: Option<Duration>, jobs: usize) -> Result<Self> {
+    pub fn new(cache: Arc<Cache>, timeout: Option<Duration>) -> Result<Self> {
         let memory_mb = Some(files::limit("WARPDIAL_MAX_MEMORY_MB", DEFAULT_MEMORY_LIMIT_MB)?);
         let limits = Limits { time: timeout.unwrap_or(DEFAULT_TIME_LIMIT), memory_mb };
-        Ok(Self { store, limits, jobs, consulted: Mutex::default(), kept: library::Kept::default() })
+        Ok(Self { cache, limits, consulted: Mutex::default(), kept: library::Kept::default() })
     }
 
     /// Builds `request`. With `front_end=auto` it gets the front end that `leader` gets, so that the two compare.
     pub fn build(&self, request: &Request, leader: Option<&Request>, cancel: &Cancel) -> Result<Build> {
         self.consult(std::iter::once(&request.input.source).chain(&request.input.link).cloned());
         let mut build = Job { compiler: self, request, cancel }.build(leader)?;
-        build.diagnostics.extend(self.store.warning());
+        build.diagnostics.extend(self.cache.warning());
         Ok(build)
     }
 

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::assemble::Unit;
 use super::library::{self, nvvm};
-use super::{FrontEnd, Invocation, Job, failure, source};
+use super::{FrontEnd, Invocation, Job, failure};
 use crate::asm::log;
-use crate::diagnostic::{Diagnostic, Result};
 use crate::options::{self, Consumer, Settings};
-use crate::store::Key;
+use crate::source;
+use crate::support::cache::Key;
+use crate::support::diagnostic::{Diagnostic, Result};
 use crate::toolchain::Tool;
 
 /// From this target on, libNVVM is built on an LLVM that reads today's IR.
@@ -50,7 +51,7 @@ impl Job<'_> {
             };
             library::run(job, toolchain, compiler.limits, self.cancel)
         };
-        let done = compiler.store.get_or_make(Key::new("ptx", &inputs), self.cancel, |_| true, run)?;
+        let done = compiler.cache.get_or_make(Key::new("ptx", &inputs), self.cancel, |_| true, run)?;
         let diagnostics = log::diagnostics(&done.log);
         let Some(ptx) = done.ptx else { return Err(failure(Tool::Nvvm, diagnostics, &done.log).at(path, None)) };
         let command = Some(Invocation { tool: Tool::Nvvm, args });

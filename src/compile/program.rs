@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::assemble::{self, Emitted, Object, Unit};
-use super::{Build, Input, Job, Language, Request, audit, explain, libdevice, link, source};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
+use super::{Build, Input, Job, Language, Request, audit, explain, libdevice, link};
 use crate::options::{self, Consumer};
-use crate::{files, parallel};
+use crate::source;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
+use crate::support::{files, pool};
 
 impl Job<'_> {
     pub(super) fn build(self, leader: Option<&Request>) -> Result<Build> {
@@ -22,7 +23,7 @@ impl Job<'_> {
         let assembler = assemble::choose(self.request)?;
         let sources = std::iter::once(&input.source).chain(&input.link);
         let (cubins, sources): (Vec<_>, Vec<_>) = sources.partition(|path| link::is_cubin(path));
-        let units = parallel::map(&sources, self.compiler.jobs, |path| self.unit(path, leader));
+        let units = pool::map(&sources, |path| self.unit(path, leader));
         let mut units = units.into_iter().collect::<Result<Vec<_>>>()?;
         let own_sources = units.len();
         units.extend(self.late_libdevice(&units)?);

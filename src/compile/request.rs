@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::source;
-use crate::arch::Arch;
 use crate::asm::cubin;
-use crate::diagnostic::{Error, Result};
-use crate::files;
 use crate::options::{Consumer, Settings};
+use crate::source;
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::toolchain::{Tool, Toolchain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

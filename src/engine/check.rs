@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Arch;
 use crate::asm::Kernel;
-use crate::diagnostic::{Error, Result};
-use crate::files;
 use crate::project::Budget;
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 /// Two runs on one GPU differ by less than this, which a time may exceed its baseline by.
 const TIME_ALLOWANCE: f64 = 0.05;

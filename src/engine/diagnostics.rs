@@ -2,7 +2,7 @@
 
 use super::Compiled;
 use crate::compile::{SPILL, new_spills};
-use crate::diagnostic::Diagnostic;
+use crate::support::diagnostic::Diagnostic;
 
 impl Compiled {
     /// The build's diagnostics, without those on kernels that were not asked for.

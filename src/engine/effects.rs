@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::{Compiled, Workspace};
 use crate::asm::Kernel;
 use crate::compile::FrontEnd;
-use crate::diagnostic::{Cause, Result};
 use crate::options::{self, Consumer, Group, Setting, Settings, Spec, TABLE};
-use crate::parallel;
-use crate::process::Cancel;
+use crate::support::diagnostic::{Cause, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -111,7 +111,7 @@ impl Workspace {
         let once = self.without_kept_headers();
         let (candidates, kernels, started) = (candidates(&start), start.kernels(), Instant::now());
         let done = std::sync::atomic::AtomicUsize::new(0);
-        let tried = parallel::map(&candidates, self.machine.jobs, |(key, value)| {
+        let tried = pool::map(&candidates, |(key, value)| {
             let in_time = started.elapsed() < budget && !cancel.is_cancelled();
             let after = in_time.then(|| once.compile(&own.clone().with(key, value.clone()), cancel))?;
             progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, candidates.len());

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::Workspace;
 use crate::asm::{Kernel, names};
 use crate::compile::{Build, Language};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::{cxx, files};
+use crate::source::cxx;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files;
 
 /// The folders above a fragment in which its parent is looked for.
 const LEVELS_UP: usize = 3;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::workspace::{Opening, attached_arch};
 use crate::compile::Language;
-use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::options::Settings;
 use crate::project::Consent;
 use crate::project::import::{self, Entry, Imported};
-use crate::{files, text};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::{files, text};
 
 const CODE: &str = "imported";
 

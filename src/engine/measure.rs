@@ -2,11 +2,11 @@
 
 use super::{Compiled, Workspace};
 use crate::bench::{self, Candidate, Comparison, Method, Outcome, Progress, Session, Status};
-use crate::diagnostic::{Error, Result};
-use crate::process::Cancel;
+use crate::launch::Launch;
 use crate::project::Variant;
-use crate::project::launch::Launch;
-use crate::{files, text};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Cancel;
+use crate::support::{files, text};
 
 /// One variant, taken as far as it goes without a GPU.
 #[derive(Clone, Debug)]

@@ -7,8 +7,8 @@ mod draft;
 pub mod effects;
 mod fragment;
 mod imports;
+mod machine;
 pub mod measure;
-pub mod scheduler;
 pub mod sweep;
 mod templates;
 pub mod watch;
@@ -16,5 +16,6 @@ mod workspace;
 
 pub use block::{Block, BlockOrigin};
 pub use imports::BuildFlags;
+pub use machine::Machine;
 pub use templates::TEMPLATE;
-pub use workspace::{ArchOrigin, Compiled, Machine, Opening, Workspace};
+pub use workspace::{ArchOrigin, Compiled, Opening, Workspace};

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use super::{Compiled, Workspace, fragment};
 use crate::asm::names;
 use crate::compile::Language;
-use crate::cxx::{self, KernelTemplate};
-use crate::diagnostic::{Cause, Diagnostic, Error};
-use crate::files;
+use crate::source::cxx::{self, KernelTemplate};
+use crate::support::diagnostic::{Cause, Diagnostic, Error};
+use crate::support::files;
 
 /// The code of the error that asks for a template's arguments.
 pub const TEMPLATE: &str = "template";

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::diagnostic::{Error, Result};
-use crate::files::Stamp;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files::Stamp;
 
 /// An editor saves in several steps, and the file is whole only after the last.
 const GRACE: Duration = Duration::from_millis(25);

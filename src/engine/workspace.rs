@@ -2,42 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
-use super::{BuildFlags, imports};
-use crate::arch::Arch;
+use super::{BuildFlags, Machine, imports};
 use crate::asm::{Kernel, names};
-use crate::compile::{BAD_INSTANCE, Build, Compiler, Input, Language, Request};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::compile::{BAD_INSTANCE, Build, Input, Language, Request};
 use crate::options::{DEFINE, PARAM, Settings};
-use crate::parallel;
-use crate::process::Cancel;
 use crate::project::Project;
-use crate::store::Store;
-use crate::toolchain::Toolchains;
-
-/// What does not depend on the file. Making it loads no compiler and no driver.
-#[derive(Clone)]
-pub struct Machine {
-    pub store: Arc<Store>,
-    pub toolchains: Arc<Toolchains>,
-    pub compiler: Arc<Compiler>,
-    /// How many compiles may run at a time.
-    pub jobs: usize,
-}
-
-impl Machine {
-    pub fn new(toolchain: Option<String>, timeout: Option<Duration>, jobs: Option<usize>) -> Result<Self> {
-        let store = Arc::new(Store::open()?);
-        let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Self {
-            toolchains: Toolchains::new(toolchain, store.clone()).into(),
-            compiler: Compiler::new(store.clone(), timeout, jobs)?.into(),
-            jobs,
-            store,
-        })
-    }
-}
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
 
 /// What the command line says about the file.
 #[derive(Clone, Debug, Default)]
@@ -178,8 +152,9 @@ impl Workspace {
     /// What there is to say about how the file was opened.
     fn remarks(&self) -> impl Iterator<Item = Diagnostic> {
         let missing = self.opening.include.iter().chain(&self.project.include).filter(|folder| !folder.is_dir());
-        let warning =
-            |folder| Diagnostic::warning(format!("the include folder {} does not exist", crate::files::short(folder)));
+        let warning = |folder| {
+            Diagnostic::warning(format!("the include folder {} does not exist", crate::support::files::short(folder)))
+        };
         self.imported.iter().cloned().chain(missing.map(PathBuf::as_path).map(warning))
     }
 
@@ -190,14 +165,14 @@ impl Workspace {
 
     /// [`Self::compile`] for each, on all cores.
     pub fn compile_all(&self, own: &[Settings], cancel: &Cancel) -> Vec<Result<Compiled>> {
-        parallel::map(own, self.machine.jobs, |own| self.compile(own, cancel))
+        pool::map(own, |own| self.compile(own, cancel))
     }
 
     /// The request for `settings`, which already include the base's.
     pub fn request(&self, settings: &Settings) -> Result<(Request, ArchOrigin)> {
         // A fault in the file comes before one of the machine.
         if !self.input.source.is_file() {
-            crate::files::read(&self.input.source)?;
+            crate::support::files::read(&self.input.source)?;
         }
         // With an empty cache, both of these ask something slow.
         let toolchain = || self.machine.toolchains.get(settings.text("toolchain").as_deref());

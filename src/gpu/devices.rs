@@ -9,11 +9,11 @@ use cudarc::driver::{DriverError, result};
 use serde::{Deserialize, Serialize};
 
 use super::telemetry;
-use crate::arch::Arch;
-use crate::diagnostic::{Error, Result};
-use crate::files::{self, Stamp};
-use crate::process::{Cancel, Link, Stop, Worker};
-use crate::store::{Key, Store};
+use crate::support::arch::Arch;
+use crate::support::cache::{Cache, Key};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files::{self, Stamp};
+use crate::support::process::{Cancel, Link, Stop, Worker};
 
 pub const LIST_ROLE: &str = "devices";
 
@@ -48,21 +48,21 @@ impl Device {
 
 /// At least one GPU, or an [`Error::missing`] that says why there is none and how to get one.
 pub fn devices() -> Result<Vec<Device>> {
-    let (store, key) = (Store::open()?, memo_key("devices"));
-    let remembered = store.get::<Vec<Device>>(key);
-    let devices = remembered.map_or_else(|| ask_driver().inspect(|devices| store.put(key, devices)), Ok)?;
+    let (cache, key) = (Cache::open()?, memo_key("devices"));
+    let remembered = cache.get::<Vec<Device>>(key);
+    let devices = remembered.map_or_else(|| ask_driver().inspect(|devices| cache.put(key, devices)), Ok)?;
     if devices.is_empty() { Err(none_visible()) } else { Ok(devices) }
 }
 
 /// The target of the first GPU. Starting CUDA's driver takes longer than a compile, so NVML answers where it can.
 pub fn attached_arch() -> Option<Arch> {
-    let (store, key) = (Store::open().ok()?, memo_key("target"));
-    store.get(key).or_else(|| {
+    let (cache, key) = (Cache::open().ok()?, memo_key("target"));
+    cache.get(key).or_else(|| {
         let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or("0".into());
         let first = visible.split(',').next().and_then(|index| index.parse::<u32>().ok());
         let quick = telemetry::uniform_arch().filter(|(_, count)| first.is_some_and(|index| index < *count));
         let arch = quick.map(|(arch, _)| arch).or_else(|| Some(devices().ok()?.first()?.arch));
-        arch.inspect(|arch| store.put(key, arch))
+        arch.inspect(|arch| cache.put(key, arch))
     })
 }
 

@@ -9,7 +9,7 @@ use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use serde::{Deserialize, Serialize};
 
 use super::Device;
-use crate::arch::Arch;
+use crate::support::arch::Arch;
 
 /// Why the GPU runs under its clock. Idling and clocks that the user has set do not count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -2,9 +2,9 @@
 
 use super::spec::Flags;
 use super::{DEFINE, Group, Settings, Spec, TABLE, Value};
-use crate::arch::Arch;
-use crate::diagnostic::{Error, Result};
-use crate::release::Release;
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::release::Release;
 
 /// A tool that takes flags from the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

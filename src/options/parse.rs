@@ -1,9 +1,9 @@
 //! From a key and a value as people write them to a checked setting.
 
 use super::{DEFINE, Kind, PARAM, RAW, Spec, TABLE, Value};
-use crate::arch::Arch;
-use crate::diagnostic::{Error, Result};
-use crate::text;
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::text;
 
 pub type Setting = (String, Value);
 

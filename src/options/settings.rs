@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{DEFINE, PARAM, Setting, TABLE, Value, spec};
-use crate::arch::Arch;
+use crate::support::arch::Arch;
 
 /// Only what was set. Keys and values have been through [`super::setting`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

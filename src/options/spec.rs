@@ -1,7 +1,7 @@
 //! What the table says of one option.
 
 use super::{TABLE, Value};
-use crate::release::Release;
+use crate::support::release::Release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {

@@ -33,7 +33,7 @@ impl fmt::Display for Value {
             Self::Bool(on) => on.fmt(f),
             Self::Int(number) => number.fmt(f),
             Self::Text(text) => f.pad(text),
-            Self::List(items) => f.pad(&crate::text::shell_line(items)),
+            Self::List(items) => f.pad(&crate::support::text::shell_line(items)),
         }
     }
 }

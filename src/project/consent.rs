@@ -8,9 +8,10 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::options::{self, Value};
-use crate::{files, text, toolchain};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::{files, text};
+use crate::toolchain;
 
 const RECORD_VERSION: u32 = 1;
 const INDENT: &str = "  ";

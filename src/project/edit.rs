@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::{Project, VERSION, Variant};
-use crate::diagnostic::{Error, Result};
-use crate::files;
 use crate::options::{self, Settings, Value};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 /// A variant that is new or differs from the file's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,20 +4,21 @@ mod consent;
 mod edit;
 pub mod import;
 pub mod launch;
+mod node;
 mod read;
 mod toolchain;
 mod unsaved;
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::launch::Launch;
 use crate::options::{Settings, Value};
-use crate::text;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
+use crate::support::text;
 use crate::toolchain::Setup;
 pub use consent::Consent;
 pub use edit::{Edited, Edits};
-use launch::Launch;
 
 pub const SUFFIX: &str = ".warpdial.toml";
 /// The newest format that this program reads, and the one that it writes. A file without a version is version 1.
@@ -30,6 +31,12 @@ pub struct Variant {
     pub name: String,
     /// Its own, which go over the base's.
     pub settings: Settings,
+}
+
+impl Variant {
+    pub fn new(name: impl Into<String>, settings: Settings) -> Self {
+        Self { name: name.into(), settings }
+    }
 }
 
 /// One key of a sweep, with the values that it goes through.
@@ -119,8 +126,7 @@ impl Project {
 
     /// `base`, then the named ones.
     pub fn all_variants(&self) -> impl Iterator<Item = Variant> {
-        std::iter::once(Variant { name: BASE.into(), settings: Settings::default() })
-            .chain(self.variants.iter().cloned())
+        std::iter::once(Variant::new(BASE, Settings::default())).chain(self.variants.iter().cloned())
     }
 }
 

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Document, Item, TableLike};
 
-use super::launch::Launch;
 use super::{Axis, BASE, Budget, Condition, Project, SUFFIX, Tune, VERSION, Variant};
-use crate::diagnostic::{Error, Result};
 use crate::options::{self, Settings, Value};
-use crate::{files, text};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::{files, text};
 
 const TOP_LEVEL: [&str; 11] =
     ["version", "source", "through", "kernel", "include", "base", "variants", "launch", "tune", "budget", "toolchain"];
@@ -34,7 +33,7 @@ impl Project {
             Error::input(format!("this is not valid TOML: {}", e.message().trim())).at(file, reader.line(e.span()))
         })?;
         let project = reader.project(document.as_table())?;
-        Ok(Self { launch: Launch::parse(&text, file)?, text: Some(text), ..project })
+        Ok(Self { launch: super::launch::parse(&text, file)?, text: Some(text), ..project })
     }
 }
 

@@ -4,7 +4,7 @@ use toml_edit::{ArrayOfTables, InlineTable, Item, Table};
 
 use super::Project;
 use super::read::{Entry, Reader};
-use crate::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::{Fingerprint, Pin, Setup, Tool};
 
 const TAKE_FLAGS: [Tool; 6] = [Tool::Nvrtc, Tool::Nvcc, Tool::Nvvm, Tool::Ptxas, Tool::Nvjitlink, Tool::Nvlink];

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Edits, Project};
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 const VERSION: u32 = 1;
 

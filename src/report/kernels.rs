@@ -6,7 +6,7 @@ use super::table::{Table, figure};
 use crate::asm::Kernel;
 use crate::compile::Build;
 use crate::engine::{ArchOrigin, BlockOrigin, Compiled, Workspace};
-use crate::text;
+use crate::support::text;
 
 pub fn json(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel) -> Value {
     let occupancy = workspace.occupancy(compiled, kernel);

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::text;
+use crate::support::text;
 
 /// Stands for a figure that is not known.
 pub const UNKNOWN: &str = "-";

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::table::{Table, UNKNOWN, figure};
+use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Comparison, Mode, Outcome};
-use crate::diagnostic::Diagnostic;
-use crate::stats::{Estimate, Verdict};
-use crate::text;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text;
 
 /// To three figures.
 fn figures(value: f64) -> String {

@@ -9,10 +9,10 @@ use include_dir::{Dir, include_dir};
 
 use super::layout::on_path;
 use super::search::root_in;
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::files;
-use crate::process::{self, Cancel, Limits};
-use crate::release::Release;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files;
+use crate::support::process::{self, Cancel, Limits};
+use crate::support::release::Release;
 
 /// One pip requirements file for each thing that can be installed.
 static REQUIREMENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/toolchains");

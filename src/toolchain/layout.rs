@@ -29,7 +29,7 @@ pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
     let places = folders(&["lib64", "lib", "nvvm/lib64", &format!("lib/{ARCH}-linux-gnu")]);
     let libraries: Vec<_> = places.iter().flat_map(|folder| children(folder)).collect();
     let library = |name: &str| {
-        let named = |path: &&PathBuf| crate::files::name(path).starts_with(name) && path.is_file();
+        let named = |path: &&PathBuf| crate::support::files::name(path).starts_with(name) && path.is_file();
         libraries.iter().find(named).cloned()
     };
     let find = |tool: Tool| match tool {
@@ -57,7 +57,7 @@ pub fn helpers(tool: Tool, path: &Path) -> Vec<PathBuf> {
     match tool {
         Tool::Nvrtc => children(folder)
             .into_iter()
-            .filter(|p| crate::files::name(p).starts_with("libnvrtc-builtins.so."))
+            .filter(|p| crate::support::files::name(p).starts_with("libnvrtc-builtins.so."))
             .collect(),
         Tool::Nvcc => {
             let own = ["nvcc.profile", "../nvvm/bin/cicc", "../nvvm/libdevice/libdevice.10.bc"];

@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Arch;
-use crate::diagnostic::{Error, Result};
-use crate::files::{self, Stamp};
-use crate::process::{self, Cancel, Limits};
-use crate::release::Release;
-use crate::store::{Key, Store};
+use crate::support::arch::Arch;
+use crate::support::cache::{Cache, Key};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files::{self, Stamp};
+use crate::support::process::{self, Cancel, Limits};
+use crate::support::release::Release;
 pub use layout::{helpers, on_path};
 pub use pin::{Fingerprint, Pin};
 pub use search::{Toolchains, release_in};
@@ -53,7 +53,7 @@ struct Abilities {
 }
 
 impl Toolchain {
-    fn open(root: &Path, reason: &str, setup: &Arc<Setup>, store: &Store) -> Result<Self> {
+    fn open(root: &Path, reason: &str, setup: &Arc<Setup>, cache: &Cache) -> Result<Self> {
         let mut tools = layout::tools(root);
         let has_ptxas = tools.contains_key(&Tool::Ptxas) || reason == search::BY_EXPLICIT_PTXAS;
         tools.extend(setup.paths.clone());
@@ -66,7 +66,7 @@ impl Toolchain {
         };
         let key = Key::new("tools", &(ptxas, Stamp::of(ptxas)));
         let Abilities { release, targets } =
-            store.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
+            cache.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
         let (include, setup) = (layout::include(root), setup.clone());
         Ok(Self { root: root.into(), reason: reason.into(), release, targets, include, tools, setup })
     }
@@ -162,5 +162,5 @@ fn abilities(ptxas: &Path) -> Result<Abilities> {
 #[cfg(test)]
 pub fn for_tests() -> Arc<Toolchain> {
     let root = install::install(install::DEFAULT, &|_| {}, &Cancel::default()).unwrap();
-    Toolchain::open(&root, "tests", &Arc::default(), &Store::open().unwrap()).unwrap().into()
+    Toolchain::open(&root, "tests", &Arc::default(), &Cache::for_tests()).unwrap().into()
 }

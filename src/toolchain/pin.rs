@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Tool, Toolchain, install, layout};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::files::{self, Stamp};
-use crate::parallel;
-use crate::process::Cancel;
-use crate::release::Release;
-use crate::store::{Key, Store};
+use crate::support::cache::{Cache, Key};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files::{self, Stamp};
+use crate::support::pool;
+use crate::support::process::Cancel;
+use crate::support::release::Release;
 
 /// What a tool is. A pin that was written by hand may leave out either part.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,9 +35,9 @@ pub(super) enum Difference {
 
 impl Pin {
     /// The pin that only this very toolchain matches.
-    pub fn of(toolchain: &Toolchain, store: &Store) -> Result<Self> {
+    pub fn of(toolchain: &Toolchain, cache: &Cache) -> Result<Self> {
         let tools: Vec<_> = toolchain.tools.keys().copied().collect();
-        let prints = parallel::map(&tools, tools.len(), |&tool| Ok((tool, toolchain.fingerprint(tool, store)?)));
+        let prints = pool::map(&tools, |&tool| Ok((tool, toolchain.fingerprint(tool, cache)?)));
         prints.into_iter().collect::<Result<_>>().map(Self)
     }
 
@@ -45,7 +45,7 @@ impl Pin {
         self.0.get(&Tool::Ptxas)?.version.as_ref()?.parse().ok()
     }
 
-    pub(super) fn difference(&self, toolchain: &Toolchain, store: &Store) -> Option<Difference> {
+    pub(super) fn difference(&self, toolchain: &Toolchain, cache: &Cache) -> Option<Difference> {
         // This spares hashing a toolchain that cannot match.
         if let Some(release) = self.release().filter(|release| *release != toolchain.release) {
             let (root, own) = (toolchain.root.display(), toolchain.release);
@@ -53,7 +53,7 @@ impl Pin {
         }
         let pinned: Vec<_> = self.0.iter().collect();
         let compare = |&(&tool, wanted): &(&Tool, &Fingerprint)| {
-            let (Ok(path), Ok(found)) = (toolchain.path(tool), toolchain.fingerprint(tool, store)) else {
+            let (Ok(path), Ok(found)) = (toolchain.path(tool), toolchain.fingerprint(tool, cache)) else {
                 return Some(format!("{tool}, which {} lacks", toolchain.root.display()));
             };
             let differs = |lead: &str, wanted: &Option<String>, found: &Option<String>| {
@@ -64,7 +64,7 @@ impl Pin {
             };
             differs("version", &wanted.version, &found.version).or(differs("sha256", &wanted.sha256, &found.sha256))
         };
-        parallel::map(&pinned, pinned.len(), compare).into_iter().flatten().next().map(Difference::Tool)
+        pool::map(&pinned, compare).into_iter().flatten().next().map(Difference::Tool)
     }
 
     /// The error when no toolchain matches. `named_by` is what limited the search.
@@ -99,7 +99,7 @@ impl Toolchain {
     }
 
     /// Hashing costs more than most compiles, so it is remembered while the files stay as they are.
-    fn fingerprint(&self, tool: Tool, store: &Store) -> Result<Fingerprint> {
+    fn fingerprint(&self, tool: Tool, cache: &Cache) -> Result<Fingerprint> {
         let parts = self.hashed_files(tool)?;
         let stamps: Vec<_> = parts.iter().map(|path| (path.as_os_str(), Stamp::of(path))).collect();
         let make = || {
@@ -107,7 +107,7 @@ impl Toolchain {
             let sha256 = sha256(&parts).map_err(unreadable)?;
             Ok(Fingerprint { version: self.version(tool)?, sha256: Some(sha256) })
         };
-        store.get_or_make(Key::new("tools", &stamps), &Cancel::default(), |_| true, make)
+        cache.get_or_make(Key::new("tools", &stamps), &Cancel::default(), |_| true, make)
     }
 }
 

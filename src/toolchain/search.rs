@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::layout::{children, on_path};
 use super::{Pin, Setup, Tool, Toolchain, install};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::process::{self, Cancel, Limits};
-use crate::release::Release;
-use crate::store::Store;
+use crate::support::cache::Cache;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::{self, Cancel, Limits};
+use crate::support::release::Release;
 
 /// The last place that is searched.
 pub(super) const BY_EXPLICIT_PTXAS: &str = "around the project's ptxas";
@@ -25,7 +25,7 @@ struct Named {
 pub struct Toolchains {
     named: Option<Named>,
     setup: Arc<Setup>,
-    store: Arc<Store>,
+    cache: Arc<Cache>,
     chosen: Mutex<HashMap<Option<String>, Arc<Toolchain>>>,
 }
 
@@ -34,11 +34,11 @@ impl Toolchains {
     pub const NONE_FOUND: &str = "no-toolchain";
 
     /// Searches nothing yet. `flag` is the value of `--toolchain`.
-    pub fn new(flag: Option<String>, store: Arc<Store>) -> Self {
+    pub fn new(flag: Option<String>, cache: Arc<Cache>) -> Self {
         let variable = std::env::var("WARPDIAL_TOOLCHAIN").ok().filter(|text| !text.is_empty());
         let named = flag.map(|text| Named { text, by: "--toolchain" });
         let named = named.or(variable.map(|text| Named { text, by: "WARPDIAL_TOOLCHAIN" }));
-        Self { named, setup: Arc::default(), store, chosen: Mutex::default() }
+        Self { named, setup: Arc::default(), cache, chosen: Mutex::default() }
     }
 
     /// The same search under a project's `[toolchain]`, which the user has consented to.
@@ -46,8 +46,8 @@ impl Toolchains {
         if *self.setup == *setup {
             return self.clone();
         }
-        let (named, store) = (self.named.clone(), self.store.clone());
-        Arc::new(Self { named, setup: setup.clone().into(), store, chosen: Mutex::default() })
+        let (named, cache) = (self.named.clone(), self.cache.clone());
+        Arc::new(Self { named, setup: setup.clone().into(), cache, chosen: Mutex::default() })
     }
 
     /// The toolchain for a variant whose `toolchain` setting is `setting`.
@@ -73,7 +73,7 @@ impl Toolchains {
         let roots = named.chain(candidates()).chain(explicit.map(|root| (root.into(), BY_EXPLICIT_PTXAS)));
         let mut seen = HashSet::new();
         let roots = roots.filter(move |(root, _)| seen.insert(root.canonicalize().ok()));
-        roots.filter_map(|(root, reason)| Toolchain::open(&root, reason, &self.setup, &self.store).ok())
+        roots.filter_map(|(root, reason)| Toolchain::open(&root, reason, &self.setup, &self.cache).ok())
     }
 
     /// The first toolchain that `named` allows and that matches one of `pins`, if there are any.
@@ -81,7 +81,7 @@ impl Toolchains {
         let mut refused = Vec::new();
         for toolchain in self.allowed(named)? {
             let mut toolchain = self.with_disassembler(toolchain);
-            let differences: Option<Vec<_>> = pins.iter().map(|pin| pin.difference(&toolchain, &self.store)).collect();
+            let differences: Option<Vec<_>> = pins.iter().map(|pin| pin.difference(&toolchain, &self.cache)).collect();
             match differences {
                 Some(differences) if !pins.is_empty() => refused.extend(differences),
                 _ => {
@@ -109,7 +109,7 @@ impl Toolchains {
         };
         let Some(release) = release_in(&named.text) else {
             let folder = absolute(&named.text);
-            let toolchain = Toolchain::open(&root_in(&folder).unwrap_or(folder), named.by, &self.setup, &self.store)?;
+            let toolchain = Toolchain::open(&root_in(&folder).unwrap_or(folder), named.by, &self.setup, &self.cache)?;
             return Ok(Box::new(std::iter::once(toolchain)));
         };
         let major_only = !named.text.contains('.');
@@ -167,7 +167,7 @@ fn candidates() -> impl Iterator<Item = (PathBuf, &'static str)> {
         }),
         ("a usual folder", || {
             let versioned = children(Path::new("/usr/local")).into_iter().rev();
-            let versioned = versioned.filter(|path| crate::files::name(path).starts_with("cuda-"));
+            let versioned = versioned.filter(|path| crate::support::files::name(path).starts_with("cuda-"));
             ["/usr/local/cuda".into(), "/opt/cuda".into()].into_iter().chain(versioned).collect()
         }),
         ("installed by warpdial", install::installed),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::{Pin, Tool};
-use crate::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setup {

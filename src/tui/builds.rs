@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::diagnostic::{Error, Result};
 use crate::engine::Compiled;
 use crate::options::Settings;
+use crate::support::diagnostic::{Error, Result};
 
 /// Beyond these, the oldest results are left to the cache on disk.
 const MAX_ENTRIES: usize = 400;

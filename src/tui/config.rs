@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::keymap::Keymap;
 use super::theme::{self, Depth, Theme};
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a key in quotes, or a list of keys")]

@@ -84,7 +84,7 @@ pub fn describe(change: &Change) -> String {
     let figures =
         [(change.registers, "register"), (change.spill_bytes, "spilled byte"), (change.instructions, "instruction")];
     let signed = |n: i64, what| {
-        format!("{}{}", if n < 0 { '-' } else { '+' }, crate::text::count(n.unsigned_abs() as usize, what))
+        format!("{}{}", if n < 0 { '-' } else { '+' }, crate::support::text::count(n.unsigned_abs() as usize, what))
     };
     let grown: Vec<_> = figures.iter().filter_map(|(n, what)| Some(signed(n.filter(|&n| n != 0)?, what))).collect();
     match change.effect {

@@ -9,12 +9,13 @@ use crossbeam_channel::{Receiver, Sender};
 use super::message::Msg;
 use super::runtime::Post;
 use crate::compile::Language;
-use crate::diagnostic::{Error, Result};
 use crate::engine::Workspace;
 use crate::engine::watch::Watch;
 use crate::options::DEFINE;
 use crate::project::{Edits, Project};
-use crate::{cxx, files};
+use crate::source::cxx;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 /// How many of the headers' own macros and constants are still offered as options.
 const MOST_FROM_HEADERS: usize = 12;

@@ -9,13 +9,13 @@ use crossbeam_channel::Sender;
 use super::message::Msg;
 use super::runtime::Post;
 use crate::bench::{Candidate, Comparison, Method, Mode, Progress, Session};
-use crate::diagnostic::{Error, Result};
 use crate::engine::sweep::{self, Dimension, Sweep};
 use crate::engine::{Workspace, measure};
 use crate::gpu::{self, Device, Reading, Sensor};
 use crate::options::Settings;
-use crate::process::Cancel;
 use crate::project::Variant;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Cancel;
 
 const READING_PERIOD: Duration = Duration::from_secs(1);
 

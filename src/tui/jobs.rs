@@ -36,7 +36,7 @@ impl State {
                 self.effect_map
                     .wanted(&self.options.key)
                     .map(|trial| compile(&trial.own))
-                    .take(self.workspace.machine.jobs),
+                    .take(crate::support::pool::limit()),
             );
         }
         let mut unique = Vec::new();

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::action::{self, Action, Scope};
-use crate::diagnostic::{Error, Result};
-use crate::text;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::text;
 
 const NAMED: [(&str, KeyCode); 16] = [
     ("space", KeyCode::Char(' ')),

@@ -9,13 +9,13 @@ use crossterm::event::Event;
 use super::code::Comparison;
 use super::jobs::Pair;
 use super::state::Progress;
-use crate::cxx::KernelTemplate;
-use crate::diagnostic::{Error, Result};
 use crate::engine::sweep::Sweep;
 use crate::engine::{Compiled, Workspace};
 use crate::options::{Settings, Value};
 use crate::project::Edits;
 use crate::report::export::{Export, Format};
+use crate::source::cxx::KernelTemplate;
+use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::install;
 
 pub enum Msg {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cursor::Cursor;
 use super::state::State;
-use crate::cxx::KernelTemplate;
 use crate::engine::effects::Effect;
 use crate::engine::sweep::Dimension;
 use crate::options::{self, DEFINE, Group, Kind, PARAM, RAW, Settings, TABLE, Value};
+use crate::source::cxx::KernelTemplate;
 
 pub struct OptionsPane {
     /// The cursor is kept by key, since rows come and go.

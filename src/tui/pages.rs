@@ -8,8 +8,8 @@ use super::layout::{Areas, inside};
 use super::overlay::Overlay;
 use super::state::{Progress, State};
 use super::theme::Role;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::text;
+use crate::support::diagnostic::{Diagnostic, Severity};
+use crate::support::text;
 
 /// Text in runs of one role.
 #[derive(Clone, Default)]

@@ -10,9 +10,9 @@ use super::terminal::{self, Terminal, Waker};
 use super::theme::Depth;
 use super::update::update;
 use super::view::view;
-use crate::diagnostic::Result;
 use crate::engine::Workspace;
-use crate::text;
+use crate::support::diagnostic::Result;
+use crate::support::text;
 
 /// What the command line says beside the workspace.
 pub struct Start {

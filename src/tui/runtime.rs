@@ -11,14 +11,14 @@ use super::jobs::{Job, Pair};
 use super::message::{Effect, Msg};
 use super::state::{Progress, State};
 use crate::compile::{Build, Language};
-use crate::diagnostic::Result;
-use crate::engine::scheduler::Scheduler;
 use crate::engine::{Machine, Workspace};
-use crate::files;
 use crate::options::{Settings, Value};
-use crate::parallel;
-use crate::process::Cancel;
 use crate::report::export::export;
+use crate::support::diagnostic::Result;
+use crate::support::files;
+use crate::support::pool;
+use crate::support::pool::Scheduler;
+use crate::support::process::Cancel;
 use crate::toolchain::install;
 
 /// SASS that is in the cache comes sooner than this, and then a comparison without it would only flicker.
@@ -83,7 +83,7 @@ impl Runtime {
             let _ = self.errands.send(Errand::Track(state.saved.clone()));
         }
         let (post, errands) = (&self.post, &self.errands);
-        self.scheduler.align(&state.wanted(), state.workspace.machine.jobs, |job, cancel| {
+        self.scheduler.align(&state.wanted(), pool::limit(), |job, cancel| {
             let (workspace, post, errands) = (state.workspace.clone(), post.clone(), errands.clone());
             let is_trial = |own: &Settings| state.variants.rows.iter().all(|row| row.variant.settings != *own);
             let workspace = match job {
@@ -171,7 +171,7 @@ fn compare(machine: &Machine, pair: Pair, sides: Vec<(Side, Arc<Build>)>, cancel
     let sass: Vec<Result<_>> = std::thread::scope(|scope| {
         let disassembly = scope.spawn(|| {
             let _hang_up_when_done = done;
-            parallel::map(&sides, sides.len(), |(side, build)| machine.compiler.sass(build, Some(&side.kernel), cancel))
+            pool::map(&sides, |(side, build)| machine.compiler.sass(build, Some(&side.kernel), cancel))
         });
         if wait.recv_timeout(SASS_PATIENCE).is_err_and(|e| e.is_timeout()) {
             send(vec![None; sides.len()], Progress::AwaitingSass);

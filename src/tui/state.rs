@@ -18,9 +18,9 @@ use super::overlay::Overlay;
 use super::sweep;
 use super::variants::{History, Variants};
 use crate::asm::Kernel;
-use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::Workspace;
 use crate::project::Edits;
+use crate::support::diagnostic::{Diagnostic, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pane {

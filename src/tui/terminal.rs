@@ -12,9 +12,9 @@ use crossterm::event::{self, Event};
 use crossterm::{clipboard, cursor, execute, terminal};
 use ratatui::backend::CrosstermBackend;
 
-use crate::diagnostic::{Error, Result};
-use crate::files;
-use crate::process::shutdown;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
+use crate::support::process::shutdown;
 
 /// Clicks and the wheel, in the encoding that has no limit on columns. Not movement, which would wake us all the time.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";

@@ -18,11 +18,11 @@ use super::theme::Depth;
 use super::update::update;
 use super::view::view;
 use crate::bench::{self, Method};
-use crate::diagnostic::Error;
 use crate::engine::{Compiled, Machine, Opening, Workspace};
 use crate::options::Settings;
-use crate::process::Cancel;
 use crate::project::Project;
+use crate::support::diagnostic::Error;
+use crate::support::process::Cancel;
 
 /// Stands in for the runtime. Its builds are one real build, with an instruction count that tells their settings.
 struct World {
@@ -135,7 +135,7 @@ fn check(state: &State) -> usize {
 
 #[test]
 fn random_use_never_panics_and_never_shows_a_result_under_other_settings() {
-    let machine = Machine::new(Some(crate::toolchain::for_tests().root.display().to_string()), None, Some(4)).unwrap();
+    let machine = Machine::for_tests();
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/examples/saxpy.cu");
     let workspace = Workspace::open(machine, file.as_ref(), Opening::default()).unwrap();
     let real = workspace.compile(&Settings::default(), &Cancel::default()).unwrap();
@@ -167,7 +167,8 @@ fn random_use_never_panics_and_never_shows_a_result_under_other_settings() {
 fn a_panic_gives_the_terminal_back_and_leaves_no_temporary_file() {
     const INSIDE: &str = "WARPDIAL_TEST_PANIC";
     if std::env::var_os(INSIDE).is_some() {
-        let _held = (super::terminal::Terminal::open(true).unwrap(), crate::process::scratch::folder().unwrap());
+        let _held =
+            (super::terminal::Terminal::open(true).unwrap(), crate::support::process::scratch::folder().unwrap());
         let _ = std::thread::spawn(|| panic!("on purpose")).join();
     }
     let temporary = tempfile::tempdir().unwrap();

@@ -7,8 +7,8 @@ use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
-use crate::diagnostic::{Error, Result};
-use crate::{files, text};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::{files, text};
 
 static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
 pub const DEFAULT: &str = "dark";

@@ -40,7 +40,7 @@ impl Variants {
             match place {
                 Some(at) => {
                     let settings = variant.settings.merged(was, &variants.rows[at].variant.settings);
-                    variants.rows[at].variant = Variant { name: variants.free_name(&variant.name), settings };
+                    variants.rows[at].variant = Variant::new(variants.free_name(&variant.name), settings);
                 }
                 None if variants.rows.iter().any(|row| row.variant == *variant) => {}
                 None => variants.add(&variant.name, variant.settings.clone()),
@@ -101,7 +101,7 @@ impl Variants {
 
     /// Adds a variant and selects it.
     pub fn add(&mut self, name: &str, settings: Settings) {
-        self.rows.push(Row { variant: Variant { name: self.free_name(name), settings }, saved_as: None });
+        self.rows.push(Row { variant: Variant::new(self.free_name(name), settings), saved_as: None });
         self.b = self.rows.len() - 1;
     }
 
@@ -214,7 +214,7 @@ mod tests {
 
     fn workspace(text: &str) -> Workspace {
         let project = Project::parse("/none/k.warpdial.toml".as_ref(), text.into()).unwrap();
-        Workspace::of(Machine::new(None, None, None).unwrap(), project, Opening::default()).unwrap()
+        Workspace::of(Machine::for_tests(), project, Opening::default()).unwrap()
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::pairing::Pairing;
 use super::{A, B, Change, Mark};
 use crate::asm::listing::{Kind, Line, Span};
-use crate::text::clip;
+use crate::support::text::clip;
 
 /// A difference that this many lines share is a rewrite.
 const REPEATED: usize = 3;

@@ -7,9 +7,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::arch::Arch;
 use crate::asm::Kernel;
-use crate::text;
+use crate::support::arch::Arch;
+use crate::support::text;
 
 pub const WARP: u32 = 32;
 pub const MAX_THREADS_PER_BLOCK: u32 = 1024;

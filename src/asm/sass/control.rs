@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::arch::Arch;
+use crate::support::arch::Arch;
 
 const NO_SCOREBOARD: u8 = 7;
 

@@ -115,7 +115,7 @@ fn registers_read_written_and_live_are_those_that_nvdisasm_finds() {
 /// Decoded wrongly, the fields would not describe a schedule that works.
 #[test]
 fn control_bits_describe_a_safe_schedule_on_every_verified_target() {
-    let sides = crate::parallel::map(&Control::VERIFIED, 2, |number| {
+    let sides = crate::support::pool::map(&Control::VERIFIED, |number| {
         samples::side("sgemm.cu", &format!("toolchain={NEWEST} arch=sm_{number} max_registers=32"))
     });
     for side in sides {

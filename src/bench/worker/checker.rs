@@ -8,7 +8,7 @@ use super::storage::{Expected, GUARD_BYTES, Storage, bits};
 use crate::bench::protocol::{Finding, Spot};
 use crate::gpu::Device;
 use crate::gpu::driver::{Address, Function, Geometry, Gpu, Memory, Module};
-use crate::project::launch::{Element, Role};
+use crate::launch::{Element, Role};
 
 const PTX: &str = concat!(include_str!("../../../assets/check/check.ptx"), "\0");
 const THREADS: u32 = 256;

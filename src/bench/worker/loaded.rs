@@ -7,12 +7,12 @@ use cudarc::driver::sys::CUtensorMapDataType;
 
 use super::Step;
 use super::storage::{Pool, Storage};
-use crate::bench::plan::{Form, Gap, Source, TensorMap, Value};
 use crate::bench::protocol::{Job, Mishap};
 use crate::bench::{Mode, Status};
 use crate::gpu::Device;
 use crate::gpu::driver::{self, Address, Function, Geometry, Gpu, Graph, Memory, Module, Tiling};
-use crate::project::launch::Element;
+use crate::launch::Element;
+use crate::launch::plan::{Form, Gap, Source, TensorMap, Value};
 
 const PORTABLE_CLUSTER: u32 = 8;
 

@@ -15,10 +15,10 @@ use timer::Timer;
 
 use super::protocol::{Answer, Job, Mishap, Reply, Request};
 use super::{Candidate, Status};
-use crate::diagnostic::{Error, Result};
 use crate::gpu::Device;
 use crate::gpu::driver::{Fault, Gpu};
-use crate::process::Link;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Link;
 
 pub const ROLE: &str = "gpu";
 

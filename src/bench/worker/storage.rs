@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use super::Step;
 use crate::bench::Status;
-use crate::bench::plan::{Buffer, Contents};
 use crate::bench::protocol::Mishap;
+use crate::bench::stats;
 use crate::gpu::driver::{Address, Gpu, Memory};
-use crate::project::launch::Element;
-use crate::stats;
+use crate::launch::Element;
+use crate::launch::plan::{Buffer, Contents};
 
 /// On each side of a buffer.
 pub const GUARD_BYTES: u64 = 64 << 10;

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use super::Step;
 use super::loaded::Loaded;
 use crate::bench::protocol::Mishap;
+use crate::bench::stats;
 use crate::bench::{Mode, Status};
 use crate::gpu::Device;
 use crate::gpu::driver::{Gpu, Memory, Stopwatch};
-use crate::stats;
 
 /// After this long at rest the clock may have dropped, and launches are thrown away until it has had time to rise.
 const REST: Duration = Duration::from_secs(1);

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::{FrontEnd, Invocation, Job, Request, failure};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
-use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::options::{Consumer, Settings};
-use crate::process::{self, scratch};
-use crate::store::Key;
+use crate::support::cache::Key;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::process::{self, scratch};
 use crate::toolchain::Tool;
 pub use nvrtc::{passed_on as nvrtc_assembler_options, target_flags as nvrtc_target_flags};
 
@@ -116,7 +116,7 @@ impl Job<'_> {
         let hashes: Vec<_> = inputs.iter().map(|bytes| blake3::hash(bytes).to_string()).collect();
         let key = Key::new("cubin", &(self.request.toolchain.identity(command.tool)?, &command.args, hashes));
         let make = || Object::new(run(&command.args)?, Some(command.clone()));
-        self.compiler.store.get_or_make(key, self.cancel, |_| true, make)
+        self.compiler.cache.get_or_make(key, self.cancel, |_| true, make)
     }
 
     /// Runs a program that reads these files and writes [`CUBIN_FILE`].

@@ -3,8 +3,8 @@
 use super::{Assembler, Object, Unit};
 use crate::compile::library::nvjitlink::Kind;
 use crate::compile::{Job, Request, link};
-use crate::diagnostic::Result;
 use crate::options::Consumer;
+use crate::support::diagnostic::Result;
 
 pub struct Library;
 

@@ -2,8 +2,8 @@
 
 use super::{Assembler, Object, Unit, is_built_in};
 use crate::compile::{FrontEnd, Job, Language, Request};
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 pub struct BuiltIn;
 

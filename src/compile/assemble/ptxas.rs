@@ -2,9 +2,9 @@
 
 use super::{Assembler, CUBIN_FILE, Object, PTX_FILE, Unit};
 use crate::compile::{Invocation, Job, Request};
-use crate::diagnostic::Result;
 use crate::options::Consumer;
-use crate::parallel;
+use crate::support::diagnostic::Result;
+use crate::support::pool;
 use crate::toolchain::Tool;
 
 pub struct Program;
@@ -22,6 +22,6 @@ impl Assembler for Program {
             let (command, ptx) = (Invocation { tool: Tool::Ptxas, args: args.clone() }, unit.ptx.as_bytes());
             job.explained(unit, job.object(command, &[ptx], |args| job.emit(Tool::Ptxas, args, &[(PTX_FILE, ptx)])))
         };
-        parallel::map(units, job.compiler.jobs, one).into_iter().collect()
+        pool::map(units, one).into_iter().collect()
     }
 }

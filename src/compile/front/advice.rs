@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use crate::compile::Request;
-use crate::diagnostic::{Cause, Diagnostic, Error};
-use crate::{files, text};
+use crate::support::diagnostic::{Cause, Diagnostic, Error};
+use crate::support::{files, text};
 
 const LIBRARIES: &str = "run `warpdial toolchain install libraries`";
 /// The starts of well-known headers' names, and how to get them.

@@ -3,13 +3,15 @@
 use std::cell::LazyCell;
 
 use super::{BAD_INSTANCE, Translation, advice};
-use crate::compile::tree::BLOW_UP;
-use crate::compile::{Compiler, FrontEnd, Request, assemble, source};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::compile::{Compiler, FrontEnd, Request, assemble};
 use crate::options::{Consumer, Spec, TABLE};
-use crate::process::Cancel;
+use crate::source;
+use crate::source::cxx;
+use crate::source::tree::BLOW_UP;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files;
+use crate::support::process::Cancel;
 use crate::toolchain::Tool;
-use crate::{cxx, files};
 
 impl Compiler {
     pub(in crate::compile) fn translate(

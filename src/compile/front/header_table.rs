@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::compile::tree::tidy;
-use crate::cxx;
+use crate::source::cxx;
+use crate::source::tree::tidy;
 
 /// `headers` holds the text of each file that was read, and `folders` is the include path.
 ///

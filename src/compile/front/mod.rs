@@ -11,13 +11,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::assemble::Emitted;
-use super::dependency::{self, Dependency};
-use super::tree::{BLOW_UP, Tree};
-use super::{Compiler, FrontEnd, Invocation, Request, failure, overrides, source};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
+use super::{Compiler, FrontEnd, Invocation, Request, failure};
 use crate::options;
-use crate::process::{Cancel, Limits};
-use crate::store::Key;
+use crate::source;
+use crate::source::dependency::{self, Dependency};
+use crate::source::overrides;
+use crate::source::tree::{BLOW_UP, Tree};
+use crate::support::cache::Key;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::{Cancel, Limits};
 use crate::toolchain::Tool;
 
 /// The code of an error in the template arguments that were asked for.
@@ -120,7 +122,7 @@ impl Compiler {
         let source = (&input.source, blake3::hash(&text).to_string(), &input.as_built);
         let inputs = (toolchain.identity(front_end.tool())?, args, source, instantiate);
         let is_current = |run: &Run| run.dependencies.iter().all(Dependency::holds);
-        let run = self.store.get_or_make(Key::new("ptx", &inputs), cancel, is_current, || {
+        let run = self.cache.get_or_make(Key::new("ptx", &inputs), cancel, is_current, || {
             let mut prepared = self.prepare(front_end, request, text)?;
             let mut run = run(&mut prepared)?;
             run.diagnostics.extend(prepared.notes);

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Prepared, Run, Translation, header_table, include_flags};
 use crate::compile::library::nvrtc::{Done, Job};
-use crate::compile::{Compiler, FrontEnd, Request, assemble, libdevice, library, source, stand_ins};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::files;
+use crate::compile::{Compiler, FrontEnd, Request, assemble, libdevice, library};
 use crate::options::Consumer;
-use crate::process::Cancel;
-use crate::release::Release;
+use crate::source;
+use crate::source::stand_ins;
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::files;
+use crate::support::process::Cancel;
+use crate::support::release::Release;
 use crate::toolchain::Tool;
 
 impl Compiler {

@@ -15,11 +15,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_bytes::ByteBuf;
 
-use crate::compile::dependency::Dependency;
-use crate::compile::{source, stand_ins};
-use crate::diagnostic::{Error, Result};
-use crate::files::{self, Stamp};
-use crate::process;
+use crate::source;
+use crate::source::dependency::Dependency;
+use crate::source::stand_ins;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files::{self, Stamp};
+use crate::support::process;
 
 /// Ends the path of a [`Late`] file.
 pub const LATE_SUFFIX: &str = ".warpdial-rest";

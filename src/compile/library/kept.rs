@@ -16,11 +16,11 @@ use serde_bytes::ByteBuf;
 use super::file_hook::{LATE_SUFFIX, Late};
 use super::nvrtc::{Done, Job};
 use super::{Message, ROLE};
-use crate::compile::dependency::Dependency;
-use crate::cxx;
-use crate::diagnostic::{Error, Result};
-use crate::process::{Cancel, Limits, Link, Stop, Worker};
-use crate::store::Key;
+use crate::source::cxx;
+use crate::source::dependency::Dependency;
+use crate::support::cache::Key;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::{Cancel, Limits, Link, Stop, Worker};
 use crate::toolchain::{Tool, Toolchain};
 
 const MAX_WORKERS: usize = 4;

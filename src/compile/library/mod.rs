@@ -13,8 +13,8 @@ use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Error, Result};
-use crate::process::{Cancel, Limits, Link, Worker};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::{Cancel, Limits, Link, Worker};
 use crate::toolchain::{Tool, Toolchain};
 pub use kept::Kept;
 

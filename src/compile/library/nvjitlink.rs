@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::{Arguments, Loaded, Message, text};
-use crate::diagnostic::Result;
+use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
 
 type Handle = *mut c_void;

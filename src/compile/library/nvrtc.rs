@@ -8,8 +8,8 @@ use std::ptr::{null, null_mut};
 use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Loaded, Message, file_hook};
-use crate::compile::dependency::Dependency;
-use crate::diagnostic::{Error, Result};
+use crate::source::dependency::Dependency;
+use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::{self, Tool};
 
 type Program = *mut c_void;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::{Arguments, Loaded, Message, text};
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::toolchain::Tool;
 
 type Program = *mut c_void;

@@ -3,8 +3,8 @@
 use super::source::{Declaration, Source};
 use super::usage::{Access, Slot, Usage};
 use crate::asm::{Kernel, names};
-use crate::diagnostic::{Error, Result};
-use crate::project::launch::{Element, Role, Type};
+use crate::launch::{Element, Role, Type};
+use crate::support::diagnostic::{Error, Result};
 
 const POINTER_BYTES: usize = 8;
 const DEEPEST_STRUCT: usize = 4;

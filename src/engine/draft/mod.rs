@@ -17,11 +17,11 @@ use super::{Compiled, Workspace};
 use crate::asm::cubin::Module;
 use crate::asm::{Kernel, names};
 use crate::compile::Language;
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::launch::{Element, Role};
 use crate::options::{PARAM, Settings};
 use crate::project::Edits;
-use crate::project::launch::{Element, Role};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 const VARIANTS: &str = "
 # Each variant is checked and timed against the base.

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::project::launch::Type;
+use crate::launch::Type;
 
 const QUALIFIERS: [&str; 9] =
     ["const", "volatile", "struct", "typename", "enum", "restrict", "__restrict", "__restrict__", "__grid_constant__"];

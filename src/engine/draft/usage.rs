@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::asm;
 use crate::asm::listing::{Language, Line};
-use crate::project::launch::Element;
+use crate::launch::Element;
 
 /// A parameter's number, and a byte offset into it.
 pub type Slot = (usize, usize);
@@ -45,7 +45,7 @@ fn element(word: &str, in_memory: bool) -> Option<Element> {
         ("b" | "s", "8") => "u8".into(),
         _ => word.into(),
     };
-    Some(name.parse::<crate::project::launch::Type>().ok()?.element)
+    Some(name.parse::<crate::launch::Type>().ok()?.element)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Dimension;
-use crate::diagnostic::{Error, Result};
 use crate::engine::Workspace;
 use crate::engine::effects::Effect;
 use crate::options::{Group, Settings, Spec, TABLE};
-use crate::parallel;
-use crate::process::Cancel;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
 
 /// With `numerics`, also the options that can change results. No compile of the map starts after `budget`.
 pub fn axes(
@@ -34,7 +34,7 @@ pub fn axes(
         }
         let changes = map.changes.iter().filter(|((key, _), change)| key == spec.key && change.effect == Effect::Code);
         let values: Vec<_> = changes.map(|((_, value), _)| value.clone()).collect();
-        let codes = parallel::map(&values, workspace.machine.jobs, |value| {
+        let codes = pool::map(&values, |value| {
             let compiled = workspace.compile(&Settings::default().with(spec.key, value.clone()), cancel).ok()?;
             Some(compiled.kernel().ok()?.code_hash.clone())
         });

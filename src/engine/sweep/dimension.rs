@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Error, Result};
 use crate::options::{self, DEFINE, PARAM, RAW, Settings, Value};
 use crate::project::Axis;
+use crate::support::diagnostic::{Error, Result};
 
 const LONGEST_RANGE: usize = 100_000;
 /// The words for an option that is left to the tools.

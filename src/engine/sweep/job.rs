@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::progress::{Pace, Phase, Progress};
 use super::race::Race;
 use super::record::{Row, Sweep};
 use super::reduce::Reducer;
@@ -13,13 +12,14 @@ use super::stream::{Route, Stream};
 use super::tally::Tally;
 use super::{Dimension, automatic, saved};
 use crate::bench::{Method, Session};
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::{Compiled, Workspace};
-use crate::files::{self, Stamp};
 use crate::options::Settings;
-use crate::parallel;
-use crate::process::Cancel;
 use crate::project::BASE;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files::{self, Stamp};
+use crate::support::pool;
+use crate::support::process::Cancel;
+use crate::support::progress::{Pace, Phase, Progress};
 
 /// The most that are covered without a budget.
 const MOST_COMBINATIONS: usize = 50_000;
@@ -98,7 +98,7 @@ impl<'a> Job<'a> {
         }
         let Method { mode, margin, .. } = options.method;
         let mut race =
-            session.map(|session| Race::new(session, &workspace.machine.store, mode, margin, !options.fresh));
+            session.map(|session| Race::new(session, &workspace.machine.cache, mode, margin, !options.fresh));
         let sweep = Sweep {
             sweep_format: saved::FORMAT,
             source: workspace.input.source.to_string_lossy().into(),
@@ -206,8 +206,8 @@ impl<'a> Run<'a> {
         let points: Vec<_> = self.space.walk().take(1).chain(drawn).collect();
         let is_always_set = |key: &str| self.space.dimensions.iter().any(|d| d.key == key && !d.values.contains(&None));
         let mut errors = Vec::new();
-        for batch in points.chunks(self.workspace.machine.jobs) {
-            let tried = parallel::map(batch, batch.len(), |point| {
+        for batch in points.chunks(pool::limit()) {
+            let tried = pool::map(batch, |point| {
                 let own = self.space.settings(point);
                 let fixed: Settings =
                     own.iter().filter(|(key, _)| is_always_set(key)).map(|(k, v)| (k.into(), v.clone())).collect();

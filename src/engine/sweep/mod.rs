@@ -6,7 +6,6 @@
 mod automatic;
 mod dimension;
 mod job;
-mod progress;
 mod race;
 mod record;
 mod reduce;
@@ -19,8 +18,8 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
+pub use crate::support::progress::Progress;
 pub use dimension::{Dimension, labels, word};
 pub use job::{Event, Job, Options};
-pub use progress::Progress;
 pub use record::{Contribution, Difference, Figures, Row, Sweep};
 pub use standings::Spread;

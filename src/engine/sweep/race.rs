@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::record::Timing;
+use crate::bench::stats::{self, Estimate, Verdict};
 use crate::bench::{Candidate, Mode, Outcome, Session, Status, Trial};
-use crate::diagnostic::Result;
-use crate::process::Cancel;
-use crate::stats::{self, Estimate, Verdict};
-use crate::store::{Key, Store};
+use crate::support::cache::{Cache, Key};
+use crate::support::diagnostic::Result;
+use crate::support::process::Cancel;
 
 /// A candidate whose quickest sample is within this of the leader's time stays in the race.
 const CONTENDING: f64 = 1.10;
@@ -30,7 +30,7 @@ const MOST_ROUNDS: usize = 5000;
 
 pub struct Race<'a> {
     session: &'a mut Session,
-    store: &'a Store,
+    cache: &'a Cache,
     mode: Mode,
     pub margin: f64,
     /// Whether to take times from earlier sweeps.
@@ -76,9 +76,9 @@ impl Final {
 }
 
 impl<'a> Race<'a> {
-    pub fn new(session: &'a mut Session, store: &'a Store, mode: Mode, margin: f64, resume: bool) -> Self {
+    pub fn new(session: &'a mut Session, cache: &'a Cache, mode: Mode, margin: f64, resume: bool) -> Self {
         let (references, contenders) = Default::default();
-        Self { session, store, mode, margin, resume, reused: 0, references, anchor: None, contenders }
+        Self { session, cache, mode, margin, resume, reused: 0, references, anchor: None, contenders }
     }
 
     pub fn anchor(&self) -> Option<&Candidate> {
@@ -105,7 +105,7 @@ impl<'a> Race<'a> {
         let place = self.references.get(&candidate.problem).map(|reference| {
             Key::new("timing", &(&gpu.uuid, &gpu.driver, &gpu.cuda, self.mode, reference, &candidate.key))
         });
-        let earlier = place.filter(|_| self.resume).and_then(|place| self.store.get::<Outcome>(place));
+        let earlier = place.filter(|_| self.resume).and_then(|place| self.cache.get::<Outcome>(place));
         self.reused += usize::from(earlier.is_some());
         let outcome = match earlier {
             Some(earlier) => Outcome { name: candidate.name.clone(), ..earlier },
@@ -113,7 +113,7 @@ impl<'a> Race<'a> {
                 let outcome = self.screen(&candidate, cancel)?;
                 // A failure may have been the machine's, such as memory that another process held.
                 let lasts = matches!(outcome.status, Status::Ok | Status::Wrong);
-                place.filter(|_| lasts).inspect(|&place| self.store.put(place, &outcome));
+                place.filter(|_| lasts).inspect(|&place| self.cache.put(place, &outcome));
                 outcome
             }
         };

@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::Dimension;
-use crate::arch::Arch;
 use crate::asm::Kernel;
+use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Conditions, Mode, Outcome, Status};
 use crate::compile::FrontEnd;
-use crate::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::engine::{BlockOrigin, Compiled, Workspace};
 use crate::gpu::Device;
 use crate::options::{Settings, Value};
 use crate::project::BASE;
-use crate::stats::{Estimate, Verdict};
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {

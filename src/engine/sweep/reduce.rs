@@ -6,12 +6,12 @@ use super::race::{Final, Race};
 use super::record::{Contribution, Reduced};
 use super::space::Space;
 use crate::bench::Candidate;
-use crate::diagnostic::{Error, Result};
+use crate::bench::stats::Verdict;
 use crate::engine::{Compiled, Workspace};
 use crate::options::{PARAM, Settings};
-use crate::parallel;
-use crate::process::Cancel;
-use crate::stats::Verdict;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
 
 pub struct Reducer<'a> {
     pub workspace: &'a Workspace,
@@ -32,7 +32,7 @@ impl Reducer<'_> {
         let mut settings = winner.differing_from(&self.workspace.base);
         let wanted = identity(winner);
         let fewer = one_fewer(&settings);
-        let are_equal = parallel::map(&fewer, self.workspace.machine.jobs, |(_, own)| identity(own) == wanted);
+        let are_equal = pool::map(&fewer, |(_, own)| identity(own) == wanted);
         // Of two settings that do the same, only one can go.
         for ((key, _), _) in fewer.iter().zip(are_equal).filter(|(_, is_equal)| *is_equal) {
             settings = Some(without(&settings, key)).filter(|fewer| identity(fewer) == wanted).unwrap_or(settings);
@@ -58,7 +58,7 @@ impl Reducer<'_> {
         loop {
             let (settings, candidate) = &current;
             let fewer = one_fewer(settings);
-            let rivals = parallel::map(&fewer, self.workspace.machine.jobs, |(_, own)| self.candidate(own));
+            let rivals = pool::map(&fewer, |(_, own)| self.candidate(own));
             self.cancel.check()?;
             let viable = || fewer.iter().zip(&rivals).filter_map(|((key, own), r)| Some((key, own, r.as_ref().ok()?)));
             if let Some((_, own, equal)) = viable().find(|(.., rival)| rival.key == candidate.key) {

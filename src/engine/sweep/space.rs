@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::dimension::{self, Dimension};
-use crate::diagnostic::{Error, Result};
-use crate::expr::{Expr, Names};
 use crate::options::{DEFINE, PARAM, Settings};
 use crate::project::Condition;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::expr::{Expr, Names};
 
 /// How many forbidden combinations a walk passes before it gives up on finding the rest.
 const LONGEST_DETOUR: usize = 500_000;

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
 use super::record::{Row, Sweep};
+use crate::bench::stats;
 use crate::options::{PARAM, Value};
-use crate::stats;
 
 /// The variants that share one value of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]

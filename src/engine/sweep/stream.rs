@@ -8,10 +8,10 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::search::Search;
 use super::space::{Point, Space, Walk};
-use crate::diagnostic::{Error, Result};
 use crate::engine::{Compiled, Workspace};
 use crate::options::Settings;
-use crate::process::Cancel;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Cancel;
 
 const POLL: Duration = Duration::from_millis(10);
 /// Variants come in the order asked for, which makes a seeded search repeatable, until one holds up the rest this long.
@@ -47,7 +47,7 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// Starts with the base.
     pub fn start(workspace: &Workspace, space: &'a Space, route: Route<'a>) -> Self {
-        let jobs = workspace.machine.jobs;
+        let jobs = crate::support::pool::limit();
         let (orders, waiting) = crossbeam_channel::unbounded::<(Ticket, Settings)>();
         let (finished, results) = crossbeam_channel::unbounded();
         let stop = Cancel::default();

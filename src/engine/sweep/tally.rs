@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::race::{Race, rough_ratio};
 use super::record::{Row, Sweep, refusal};
+use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Candidate, Outcome, Status};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Compiled, Workspace};
 use crate::options::{self, Settings};
-use crate::process::Cancel;
 use crate::project::BASE;
-use crate::stats::{Estimate, Verdict};
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::Cancel;
 
 pub struct Tally<'a> {
     /// Its variants are in the order tried, so the base is the first.

@@ -5,13 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::*;
+use crate::bench::stats::Verdict;
 use crate::bench::{Method, Status, simulated};
-use crate::compile::Compiler;
 use crate::engine::{Machine, Opening, Workspace};
-use crate::process::Cancel;
-use crate::stats::Verdict;
-use crate::store::Store;
-use crate::toolchain::Toolchains;
+use crate::support::cache::Cache;
+use crate::support::process::Cancel;
 
 const SOURCE: &str = r#"extern "C" __global__ void k(float* out) { out[threadIdx.x] = A * 100 + B * 10 + C; }"#;
 const PROJECT: &str = "[base]\narch = 'sm_90'\nparam.n = 32\ndefine = { A = 1, B = 1, C = 1 }\n\
@@ -32,14 +30,7 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("k.cu"), SOURCE).unwrap();
         std::fs::write(folder.path().join("k.warpdial.toml"), PROJECT).unwrap();
-        let store = Arc::new(Store::at(folder.path().join("cache"), 1 << 30));
-        let toolchain = crate::toolchain::for_tests().root.to_string_lossy().into_owned();
-        let machine = Machine {
-            toolchains: Toolchains::new(Some(toolchain), store.clone()).into(),
-            compiler: Compiler::new(store.clone(), None, 2).unwrap().into(),
-            store,
-            jobs: 2,
-        };
+        let machine = Machine::for_tests_with(Cache::at(folder.path().join("cache"), 1 << 30));
         let workspace = Workspace::open(machine, &folder.path().join("k.cu"), Opening::default()).unwrap();
         Self { workspace, launches: Arc::default(), _folder: folder }
     }

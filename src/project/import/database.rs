@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Imported, words};
-use crate::diagnostic::{Error, Result};
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 
 pub const FILE_NAME: &str = "compile_commands.json";
 

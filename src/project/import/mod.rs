@@ -4,10 +4,10 @@ mod database;
 
 use std::path::{Path, PathBuf};
 
-use crate::arch::Arch;
-use crate::diagnostic::{Error, Result};
-use crate::files;
 use crate::options::{self, DEFINE, NvccFlag, Settings, Value};
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 pub use database::{Entry, FILE_NAME, find, read};
 
 /// An options file may name another.

@@ -11,9 +11,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::Change;
 use crate::analysis::occupancy::Occupancy;
-use crate::arch::Arch;
 use crate::asm::Kernel;
 use crate::engine::{Block, Compiled, Workspace};
+use crate::support::arch::Arch;
 
 /// One kernel of one variant.
 #[derive(Clone, Debug)]
@@ -80,7 +80,7 @@ pub struct Piece {
 
 impl Tone {
     pub fn on(self, text: impl AsRef<str>) -> Piece {
-        Piece { tone: self, text: crate::text::printable(text.as_ref()).into() }
+        Piece { tone: self, text: crate::support::text::printable(text.as_ref()).into() }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::analysis::diff::{A, B, Change, Diff, Site, Tally, Verdict};
 use crate::asm::listing::Language;
 use crate::engine::BlockOrigin;
 use crate::report::table::figure;
-use crate::text::count;
+use crate::support::text::count;
 
 /// The most rewrites or places that are listed, and the most opcodes or source lines for each. JSON has them all.
 const LISTED: usize = 8;

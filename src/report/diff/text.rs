@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Piece, SIDE_NAMES, Side, Tone, summary};
 use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Change, Diff};
-use crate::text;
+use crate::support::text;
 
 #[derive(Clone, Copy)]
 pub struct Layout {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Subject;
-use crate::diagnostic::Diagnostic;
-use crate::text;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text;
 
 /// NVRTC's options, and the fields of cuda.core's `ProgramOptions` that send them.
 const FIELDS: [(&str, &str); 21] = [

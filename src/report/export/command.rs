@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::Subject;
-use crate::arch::Features;
 use crate::compile::{self, FrontEnd, Language, include_flags};
 use crate::engine::Compiled;
 use crate::options::{Consumer, NvccFlag};
+use crate::support::arch::Features;
 use crate::toolchain::{self, Tool};
 
 fn word(path: &Path) -> String {

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::Subject;
-use crate::compile::stand_ins;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::process::Cancel;
-use crate::text;
+use crate::source::stand_ins;
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::Cancel;
+use crate::support::text;
 
 impl Subject<'_> {
     /// A note on the headers that warpdial gave NVRTC, which has none of the standard ones.

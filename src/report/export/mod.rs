@@ -8,11 +8,11 @@ mod notes;
 use std::fmt;
 
 use crate::compile::{Language, Request};
-use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::engine::{Compiled, Workspace};
 use crate::options::{Consumer, DEFINE};
-use crate::process::Cancel;
-use crate::text;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::process::Cancel;
+use crate::support::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -3,11 +3,11 @@
 use super::{Format, Subject};
 use crate::asm::Kernel;
 use crate::compile::{FrontEnd, Language, OVERRIDE};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Compiled;
 use crate::options::{Settings, TABLE};
-use crate::process::Cancel;
-use crate::text;
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::Cancel;
+use crate::support::text;
 
 /// The code of a note on something that bears on the machine code and is not in the export.
 const MISSING: &str = "not-exported";

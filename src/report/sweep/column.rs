@@ -6,7 +6,7 @@ use crate::engine::sweep::{Figures, Row, Sweep, labels, word};
 use crate::options::Settings;
 use crate::report::table::figure;
 use crate::report::timing;
-use crate::text;
+use crate::support::text;
 
 const WIDEST_VALUE: usize = 40;
 /// For the headings of all axes together.

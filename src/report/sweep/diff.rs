@@ -3,22 +3,22 @@
 use crate::analysis::Code;
 use crate::analysis::diff::Diff;
 use crate::asm::{self, listing::Language};
-use crate::diagnostic::{Error, Result};
 use crate::engine::Workspace;
 use crate::engine::sweep::{Difference, Row};
 use crate::options::Settings;
-use crate::parallel;
-use crate::process::Cancel;
 use crate::project::BASE;
 use crate::report::diff::Side;
 use crate::report::diff::text::{self, Layout};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
 
 const LAYOUT: Layout = Layout { width: 120, side_by_side: false, context: Some(2), colour: false };
 const MOST_LINES: usize = 3000;
 
 pub fn from_base(workspace: &Workspace, winner: &Row, cancel: &Cancel) -> Result<Difference> {
     let variants = [(BASE, &Settings::default()), (winner.name(), &winner.settings)];
-    let read = parallel::map(&variants, workspace.machine.jobs, |&(name, own)| {
+    let read = pool::map(&variants, |&(name, own)| {
         let compiled = workspace.compile(own, cancel)?;
         let kernel = compiled.kernel()?;
         let sass = workspace.machine.compiler.sass(&compiled.build, Some(kernel), cancel)?;

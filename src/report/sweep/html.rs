@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Column, Scale, format_measure, measure_name, summary};
 use crate::engine::sweep::{Row, Spread, Sweep, labels, word};
-use crate::text::printable;
+use crate::support::text::printable;
 
 const TEMPLATE: &str = include_str!("../../../assets/sweep.html");
 /// Values of an axis that a chart has room for.

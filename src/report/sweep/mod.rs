@@ -13,11 +13,11 @@ pub use charts::{Scale, format_measure, measure_name};
 pub use column::Column;
 pub use tables::text;
 
-use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::engine::Workspace;
 use crate::engine::sweep::Sweep;
-use crate::files;
-use crate::process::Cancel;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::files;
+use crate::support::process::Cancel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use crate::asm;
 use crate::bench::Status;
+use crate::bench::stats::Verdict;
 use crate::engine::sweep::{Contribution, Row, Sweep};
 use crate::options::Settings;
 use crate::report::timing;
-use crate::stats::Verdict;
-use crate::{asm, files, text};
+use crate::support::{files, text};
 
 const MOST_TROUBLES: usize = 5;
 

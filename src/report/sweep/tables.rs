@@ -3,7 +3,7 @@
 use super::{Column, summary};
 use crate::engine::sweep::{Row, Sweep, word};
 use crate::report::table::{Table, markdown_text};
-use crate::text::printable;
+use crate::support::text::printable;
 
 fn table<'a>(sweep: &Sweep, rows: impl Iterator<Item = &'a Row>) -> Table {
     let columns = Column::all(sweep);

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::support::{files, text};
 use crate::tui::highlight::Grammar;
-use crate::{files, text};
 
 pub struct SourceFile {
     pub path: PathBuf,

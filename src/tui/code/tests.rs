@@ -68,7 +68,7 @@ fn a_line_is_linked_through_an_inlined_header() {
     viewer.act(Tab::Sass, Action::First, SMALL);
     viewer.act(Tab::Source, Action::NextFile, SMALL);
     assert_eq!(
-        viewer.source_place(Tab::Source).map(|(path, line)| (crate::files::name(&path), line)),
+        viewer.source_place(Tab::Source).map(|(path, line)| (crate::support::files::name(&path), line)),
         Some(("square.cuh".into(), 2))
     );
     assert_eq!(viewer.act(Tab::Source, Action::Follow, SMALL), Some(Tab::Sass));

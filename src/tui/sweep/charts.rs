@@ -14,7 +14,7 @@ use super::view::{bar, put, span};
 use crate::engine::sweep::{Row, Spread, labels, word};
 use crate::options::Settings;
 use crate::report::sweep::{Column, Scale, format_measure, measure_name, summary};
-use crate::text;
+use crate::support::text;
 use crate::tui::theme::{Role, Theme};
 
 /// `1.23 ms`.

@@ -93,7 +93,7 @@ impl Results {
     }
 
     /// Shows a sweep that has ended or was saved, or why there is none.
-    pub fn finish(&mut self, ended: crate::diagnostic::Result<Sweep>) {
+    pub fn finish(&mut self, ended: crate::support::diagnostic::Result<Sweep>) {
         self.progress = None;
         match ended {
             Ok(sweep) if sweep.started != self.sweep.started => {
@@ -185,7 +185,7 @@ impl Results {
     }
 
     fn variant(&self, name: &str, own: &Settings) -> Variant {
-        Variant { name: name.into(), settings: own.over(&self.sweep.base) }
+        Variant::new(name, own.over(&self.sweep.base))
     }
 
     /// How many rows are in view.

@@ -9,10 +9,10 @@ use unicode_width::UnicodeWidthStr;
 use super::Results;
 use super::view::{bar, put};
 use crate::bench::Status;
+use crate::bench::stats::Verdict;
 use crate::engine::sweep::{Row, Sweep, word};
 use crate::report::sweep::Column;
-use crate::stats::Verdict;
-use crate::text;
+use crate::support::text;
 use crate::tui::theme::{Role, Theme};
 
 /// For the cursor and the mark.

@@ -11,7 +11,7 @@ use super::{Results, charts, table};
 use crate::engine::sweep::Progress;
 use crate::report::sweep::summary;
 use crate::report::timing;
-use crate::text;
+use crate::support::text;
 use crate::tui::theme::{Role, Theme};
 
 const INTRODUCTION: &str = "No sweep yet. Tuning goes through the options marked in the options pane, else the \

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::bench::{Mode, Outcome};
-use crate::diagnostic::{Error, Result};
 use crate::engine::{Compiled, Workspace};
-use crate::process::Cancel;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Cancel;
 use crate::tui::action::Action;
 use crate::tui::gpu::{self, News, Order, Running, Work};
 use crate::tui::message::Effect;

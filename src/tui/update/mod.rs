@@ -19,9 +19,9 @@ use super::message::{Effect, Msg};
 use super::overlay::{Overlay, Question};
 use super::state::{State, Tab};
 use super::variants::Variants;
-use crate::diagnostic::{Error, Result};
 use crate::engine::Workspace;
-use crate::files;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::toolchain::Toolchains;
 
 const KEPT_COMPARISONS: usize = 8;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use crossterm::event::KeyCode;
 use tui_input::InputRequest;
 
-use crate::diagnostic::{Error, Result};
 use crate::engine::sweep::Dimension;
 use crate::options;
 use crate::project::Project;
+use crate::support::diagnostic::{Error, Result};
 use crate::tui::action::{Action, Move, Scope};
 use crate::tui::code;
 use crate::tui::cursor::Cursor;

@@ -1,10 +1,10 @@
 //! The lists to choose from: the palette, kernels, values and exports.
 
 use crate::asm::names;
-use crate::diagnostic::Result;
 use crate::options::{self, DEFINE};
 use crate::report::export::Format;
-use crate::text;
+use crate::support::diagnostic::Result;
+use crate::support::text;
 use crate::tui::action::{Action, Scope};
 use crate::tui::keymap::Binding;
 use crate::tui::message::Effect;

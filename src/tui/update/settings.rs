@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::options::{self, Kind, Settings, Value};
 use crate::project::Axis;
 use crate::project::import::Imported;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::tui::action::Action;
 use crate::tui::message::Effect;
 use crate::tui::overlay::Question;

@@ -1,7 +1,7 @@
 //! What the Tune tab asks of the rest of the screen.
 
-use crate::files;
 use crate::project::{BASE, Variant};
+use crate::support::files;
 use crate::tui::action::Action;
 use crate::tui::layout::{Areas, inside};
 use crate::tui::overlay::Question;

@@ -4,8 +4,8 @@ use ratatui::Frame;
 use ratatui::text::{Line, Span};
 
 use super::{span, spread};
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::report::timing;
+use crate::support::diagnostic::{Diagnostic, Severity};
 use crate::tui::action::Action;
 use crate::tui::code;
 use crate::tui::layout::Areas;
@@ -42,9 +42,9 @@ fn status(state: &State, areas: &Areas) -> Line<'static> {
         return spread(vec![span(theme, Role::Dim, format!(" {text}"))], vec![], width);
     };
     let (role, sign) = mark(first.severity);
-    let place = first
-        .path()
-        .map(|path| crate::files::name(&path) + &first.line.map(|line| format!(":{line}")).unwrap_or_default());
+    let place = first.path().map(|path| {
+        crate::support::files::name(&path) + &first.line.map(|line| format!(":{line}")).unwrap_or_default()
+    });
     let text_role = if first.severity == Severity::Note { Role::Text } else { role };
     let left = [
         (role, format!(" {sign} ")),

@@ -7,9 +7,9 @@ use ratatui::text::Span;
 use super::{span, spread};
 use crate::asm::names;
 use crate::report::kernels;
+use crate::support::{files, text};
 use crate::tui::state::State;
 use crate::tui::theme::Role;
-use crate::{files, text};
 
 pub fn draw(state: &State, frame: &mut Frame, area: Rect) {
     let theme = &state.config.theme;

@@ -17,7 +17,7 @@ use super::layout::Areas;
 use super::pages::PageLine;
 use super::state::{Pane, State};
 use super::theme::{Role, Theme};
-use crate::text;
+use crate::support::text;
 
 pub fn view(state: &State, frame: &mut Frame) {
     // The terminal may have been resized since the state last heard of it.

@@ -9,7 +9,7 @@ use ratatui::widgets::{Paragraph, Wrap};
 use super::{pane, rows, selection, span, spread};
 use crate::engine::effects::{Change, Effect};
 use crate::options::{self, DEFINE, PARAM, Settings, Value};
-use crate::text;
+use crate::support::text;
 use crate::tui::effect_map::describe;
 use crate::tui::layout::Areas;
 use crate::tui::options_pane::Row;

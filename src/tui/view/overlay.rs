@@ -8,13 +8,13 @@ use tui_input::Input;
 use unicode_width::UnicodeWidthStr;
 
 use super::{border, page_line, rows, span};
+use crate::support::{files, text};
 use crate::toolchain::install::{self, Progress};
 use crate::tui::editor::Editor;
 use crate::tui::layout::{self, Areas, inside};
 use crate::tui::overlay::{Overlay, Picker};
 use crate::tui::state::State;
 use crate::tui::theme::{Role, Theme};
-use crate::{files, text};
 
 pub fn draw(state: &State, frame: &mut Frame, areas: &Areas) {
     let (theme, Some(overlay)) = (&state.config.theme, &state.overlay) else { return };

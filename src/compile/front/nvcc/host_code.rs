@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use crate::compile::front::{Prepared, Run};
-use crate::compile::tree::{File, tidy};
-use crate::cxx::{self, Declaration, Kind, Token};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::{files, text};
+use crate::source::cxx::{self, Declaration, Kind, Token};
+use crate::source::tree::{File, tidy};
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::{files, text};
 
 /// Each round can bring out errors that those of the round before had hidden.
 const ROUNDS: usize = 6;

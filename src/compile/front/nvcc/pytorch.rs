@@ -8,9 +8,9 @@ use std::path::{Component, Path};
 
 use super::host_code;
 use crate::compile::front::{Prepared, Run};
-use crate::compile::tree::Tree;
-use crate::cxx::{self, Token};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::source::cxx::{self, Token};
+use crate::source::tree::Tree;
+use crate::support::diagnostic::{Diagnostic, Result};
 
 const DEVICE: &str = include_str!("../../../../assets/headers/pytorch/device.h");
 const HOST: &str = include_str!("../../../../assets/headers/pytorch/host.h");

@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::compile::tree::{Tree, tidy};
-use crate::compile::{Request, source};
-use crate::diagnostic::{Error, Result};
+use crate::compile::Request;
 use crate::options::{DEFINE, NvccFlag};
-use crate::process::scratch;
+use crate::source;
+use crate::source::cxx;
+use crate::source::tree::{Tree, tidy};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
+use crate::support::process::scratch;
 use crate::toolchain::Tool;
-use crate::{cxx, files};
 
 pub const PTX: &str = "out.ptx";
 pub const RULE: &str = "out.d";

@@ -11,7 +11,7 @@ use crate::asm::opcodes;
 use crate::asm::sass::Control;
 use crate::report::diff::text::unified_signs;
 use crate::report::diff::{SIDE_NAMES, Tone, summary};
-use crate::text;
+use crate::support::text;
 use crate::tui::code::comparison::Listings;
 use crate::tui::code::pane::{Pane, Spot};
 use crate::tui::code::{Comparison, Tab, Viewer, arrows};

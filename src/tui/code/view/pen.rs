@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::{A, Change};
 use crate::report::diff::{Piece, Tone};
-use crate::text;
+use crate::support::text;
 use crate::tui::highlight::{self, Grammar};
 use crate::tui::theme::{Role, Theme};
 

@@ -7,10 +7,10 @@ use super::{Regions, listing, regions};
 use crate::analysis::diff::{A, B, Change};
 use crate::asm::listing::{Language, Listing};
 use crate::report::diff::{SIDE_NAMES, Tone};
+use crate::support::{files, text};
 use crate::tui::code::file::SourceFile;
 use crate::tui::code::{Comparison, Tab, Viewer};
 use crate::tui::theme::Role;
-use crate::{files, text};
 
 /// The width from which an aside holds both the PTX and the SASS.
 const ROOM_FOR_BOTH: u16 = 96;

@@ -14,11 +14,11 @@ use ratatui::widgets::{Paragraph, Widget, Wrap};
 use shapes::Axis;
 use unicode_width::UnicodeWidthStr;
 
+use crate::bench::stats::Verdict;
 use crate::bench::{Comparison, Outcome, Status};
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::report::timing;
-use crate::stats::Verdict;
-use crate::text;
+use crate::support::diagnostic::{Diagnostic, Severity};
+use crate::support::text;
 use crate::tui::theme::{Role, Theme};
 
 const GAP: usize = 2;

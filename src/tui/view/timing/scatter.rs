@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{put, verdict_role};
 use crate::bench::Comparison;
-use crate::text;
+use crate::support::text;
 use crate::tui::theme::{Role, Theme};
 
 /// The speed's labels and the axis beside them.

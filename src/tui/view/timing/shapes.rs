@@ -3,8 +3,8 @@
 use unicode_width::UnicodeWidthStr;
 
 use crate::bench::Outcome;
+use crate::bench::stats;
 use crate::report::timing;
-use crate::stats;
 
 const RISING: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Medians this close share one axis of time, on which the shift between them shows.

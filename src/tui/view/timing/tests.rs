@@ -3,7 +3,7 @@ use ratatui::backend::TestBackend;
 
 use super::*;
 use crate::bench::{self, Method, simulated};
-use crate::process::Cancel;
+use crate::support::process::Cancel;
 
 fn comparison(names: &[&str]) -> Comparison {
     let mut session = simulated::session(|name| match name {

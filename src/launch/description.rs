@@ -1,0 +1,157 @@
+//! The project file's `[launch]` table: how to call the kernel, with sizes still as expressions.
+
+use std::path::PathBuf;
+
+pub use super::element::{Element, Type};
+use serde::{Deserialize, Serialize};
+
+use crate::support::diagnostic::{Error, Result};
+use crate::support::expr::{Expr, Names};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    /// The project file, and the line of the table in it.
+    pub path: PathBuf,
+    pub line: u32,
+    /// Empty where the table does not say: a block alone is enough for occupancy, and the code may state it.
+    pub grid: Vec<Formula>,
+    pub block: Vec<Formula>,
+    pub cluster: Vec<Formula>,
+    pub shared_bytes: Option<Formula>,
+    pub cooperative: bool,
+    pub flops: Option<Formula>,
+    pub bytes: Option<Formula>,
+    pub timeout_s: f64,
+    pub seed: u64,
+    pub args: Vec<Argument>,
+    pub args_line: u32,
+    /// `__constant__` and `__device__` variables.
+    pub symbols: Vec<Argument>,
+}
+
+/// An expression, and the line that it stands on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Formula {
+    pub expr: Expr,
+    pub line: u32,
+}
+
+/// One parameter of the kernel, one field of a struct, or one variable.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Argument {
+    pub name: String,
+    pub line: u32,
+    /// Of a field, in bytes from the start of its struct, where C's rules would not put it there.
+    pub at: Option<Formula>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// One value for each lane, or one for all; more make an array.
+    Value(Type, Vec<Formula>),
+    Null,
+    Buffer(Buffer),
+    /// A pointer into another argument's buffer, `offset` elements in.
+    Alias {
+        target: String,
+        offset: Option<Formula>,
+    },
+    Struct {
+        fields: Vec<Argument>,
+        align: Option<Formula>,
+    },
+    TensorMap(TensorMap),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    pub of: Type,
+    /// Left out where a file, a list, a tensor's shape or a variable's size gives it.
+    pub len: Option<Formula>,
+    pub role: Role,
+    pub fill: Option<Fill>,
+    pub seed: Option<u64>,
+    pub expect: Option<Fill>,
+    pub tolerance: Tolerance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    In,
+    Out,
+    InOut,
+    /// Working space: reset before each launch, never compared, and free to differ in size between variants.
+    Scratch,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fill {
+    /// Repeated to the buffer's end.
+    Values(Vec<Formula>),
+    Uniform([Formula; 2]),
+    Normal([Formula; 2]),
+    Integers([Formula; 2]),
+    Sequence([Formula; 2]),
+    Permutation,
+    File {
+        path: PathBuf,
+        tensor: Option<String>,
+    },
+}
+
+/// How far an output may be from its reference. What is not given has a default that suits the type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    pub abs: Option<f64>,
+    pub rel: Option<f64>,
+    pub ulp: Option<u64>,
+}
+
+/// A TMA descriptor. Dimensions are listed fastest first, as the driver takes them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TensorMap {
+    /// A [`Kind::Buffer`] of its own, or a [`Kind::Alias`].
+    pub data: Box<Kind>,
+    pub shape: Vec<Formula>,
+    /// In elements, for each dimension but the first. Dense where empty.
+    pub strides: Vec<Formula>,
+    pub tile: Vec<Formula>,
+    pub swizzle: Option<Formula>,
+    pub l2_promotion: Option<Formula>,
+    pub nan_outside: bool,
+}
+
+impl Launch {
+    /// Threads in a block, unless the table leaves that to the code.
+    pub fn threads(&self, names: &Names) -> Result<Option<u32>> {
+        let product = self.block.iter().try_fold(1, |all: u64, one| Ok(all.saturating_mul(self.count(one, names)?)))?;
+        Ok((!self.block.is_empty()).then(|| product.try_into().unwrap_or(u32::MAX)))
+    }
+
+    /// Dynamic shared memory of a block.
+    pub fn dynamic_shared_bytes(&self, names: &Names) -> Result<u32> {
+        let bytes = self.shared_bytes.as_ref().map_or(Ok(0), |bytes| self.count(bytes, names))?;
+        Ok(bytes.try_into().unwrap_or(u32::MAX))
+    }
+
+    pub fn integer(&self, formula: &Formula, names: &Names) -> Result<i64> {
+        formula.expr.eval(names).map_err(|error| error.at(&self.path, Some(formula.line)))
+    }
+
+    pub fn real(&self, formula: &Formula, names: &Names) -> Result<f64> {
+        formula.expr.eval_real(names).map_err(|error| error.at(&self.path, Some(formula.line)))
+    }
+
+    /// A size, which cannot be negative.
+    pub fn count(&self, formula: &Formula, names: &Names) -> Result<u64> {
+        let value = self.integer(formula, names)?;
+        let negative = |_| self.error(formula.line, format!("`{}` is {value}, and no size is negative", formula.expr));
+        value.try_into().map_err(negative)
+    }
+
+    pub fn error(&self, line: u32, message: impl Into<String>) -> Error {
+        Error::input(message).at(&self.path, Some(line))
+    }
+}

@@ -1,0 +1,153 @@
+//! Reading users' files, writing files whole or not at all, and where warpdial keeps its own.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+use crate::support::diagnostic::{Error, Result};
+
+const DEFAULT_MAX_FILE_MB: u64 = 256;
+
+/// A source, project file or cubin. Only a regular file is opened: a FIFO would block.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let refuse = |why: String| Error::input(format!("cannot read {}: {why}", short(path)));
+    let metadata = fs::metadata(path).map_err(|e| refuse(reason(&e)))?;
+    if !metadata.is_file() {
+        let kind = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
+        return Err(refuse(format!("it is {kind}; name a regular file")));
+    }
+    let limit = limit("WARPDIAL_MAX_FILE_MB", DEFAULT_MAX_FILE_MB)?;
+    if metadata.len() >> 20 >= limit {
+        return Err(refuse(format!("it is over the limit of {limit} MB; WARPDIAL_MAX_FILE_MB raises that")));
+    }
+    fs::read(path).map_err(|e| refuse(reason(&e)))
+}
+
+/// A text file, as UTF-8 unless a byte-order mark says otherwise.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = decode(&read(path)?);
+    refuse_nul(path, text.as_bytes())?;
+    Ok(text)
+}
+
+pub fn refuse_nul(path: &Path, text: &[u8]) -> Result<()> {
+    let Some(offset) = text.iter().position(|&byte| byte == 0) else { return Ok(()) };
+    let why = "this file has a NUL byte, where a compiler would silently stop reading; remove it, or save it as UTF-8";
+    Err(Error::input(why).at(path, Some(line_of(text, offset))))
+}
+
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// The line, counted from 1, that holds byte `offset` of `text`.
+pub fn line_of(text: impl AsRef<[u8]>, offset: usize) -> u32 {
+    1 + text.as_ref().iter().take(offset).filter(|&&b| b == b'\n').count() as u32
+}
+
+/// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let old = fs::metadata(&target).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            // /dev/stdout and its like must not be replaced.
+            return File::options().write(true).open(path)?.write_all(bytes);
+        }
+        let folder = target.parent().unwrap_or(Path::new("/"));
+        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.as_file_mut().write_all(bytes)?;
+        if let Some(old) = old {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file().sync_data()?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    write().map_err(|e| {
+        let is_bad_path = matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory);
+        (if is_bad_path { Error::input } else { Error::failed })(format!(
+            "cannot write {}: {}",
+            short(path),
+            reason(&e)
+        ))
+    })
+}
+
+/// Writes one of warpdial's own records as JSON, making its folder if need be.
+pub fn write_record(path: &Path, record: &impl Serialize) -> Result<()> {
+    // If this fails, the write says why.
+    let _ = path.parent().map(fs::create_dir_all);
+    write_atomically(path, &serde_json::to_vec_pretty(record).map_err(|e| Error::failed(e.to_string()))?)
+}
+
+/// What an I/O error says, without its number or the name of a temporary file.
+pub fn reason(error: &io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_lowercase()
+}
+
+/// `path` for a message: relative to the working folder where it lies inside it.
+pub fn short(path: &Path) -> String {
+    let inside = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    inside.filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// The last part of `path`.
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// A limit that an environment variable can change.
+pub fn limit(variable: &str, default: u64) -> Result<u64> {
+    let Some(text) = std::env::var_os(variable).filter(|text| !text.is_empty()) else { return Ok(default) };
+    let text = text.to_string_lossy();
+    let number = text.trim().parse().ok().filter(|n| (1..1 << 40).contains(n));
+    number.ok_or_else(|| Error::input(format!("{variable}={text}: expected a whole number above 0")))
+}
+
+/// Tells whether a file has changed, without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    size: u64,
+    inode: u64,
+    /// The inode's change time, which unlike the modification time cannot be set back.
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let m = fs::metadata(path).ok()?;
+        Some(Self { size: m.len(), inode: m.ino(), changed: (m.ctime(), m.ctime_nsec()) })
+    }
+
+    /// The change time in seconds since 1970.
+    pub fn seconds(self) -> f64 {
+        self.changed.0 as f64 + self.changed.1 as f64 * 1e-9
+    }
+}
+
+fn folder(variable: &str, base: impl Fn(&etcetera::base_strategy::Xdg) -> PathBuf) -> PathBuf {
+    let named = std::env::var_os(variable).filter(|value| !value.is_empty());
+    named.and_then(|value| std::path::absolute(value).ok()).unwrap_or_else(|| {
+        etcetera::base_strategy::Xdg::new().map_or_else(|_| std::env::temp_dir(), |xdg| base(&xdg)).join("warpdial")
+    })
+}
+
+/// What can be made again.
+pub fn cache_folder() -> PathBuf {
+    folder("WARPDIAL_CACHE_DIR", BaseStrategy::cache_dir)
+}
+
+/// Toolchains, examples, consents, unsaved variants and results.
+pub fn data_folder() -> PathBuf {
+    folder("WARPDIAL_DATA_DIR", BaseStrategy::data_dir)
+}
+
+/// The user's configuration and themes.
+pub fn config_folder() -> PathBuf {
+    folder("WARPDIAL_CONFIG_DIR", BaseStrategy::config_dir)
+}

@@ -1,0 +1,13 @@
+//! What every layer stands on.
+
+pub mod arch;
+pub mod cache;
+pub mod diagnostic;
+pub mod expr;
+pub mod files;
+pub mod hash;
+pub mod pool;
+pub mod process;
+pub mod progress;
+pub mod release;
+pub mod text;
