@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Cli;
 use super::outcome::Outcome;
-use crate::options::TABLE;
+use crate::options::{KERNEL, SOURCE, TABLE};
 use crate::support::diagnostic::{Error, Result};
 
 /// Print a completion script for a shell
@@ -27,7 +27,9 @@ impl Args {
 /// Offers the table's keys wherever a setting is expected.
 fn with_option_keys(command: clap::Command) -> clap::Command {
     let offer = |arg: clap::Arg| match arg.get_value_names().is_some_and(|names| names[0].starts_with("KEY=")) {
-        true => arg.value_parser(PossibleValuesParser::new(TABLE.iter().map(|spec| format!("{}=", spec.key)))),
+        true => arg.value_parser(PossibleValuesParser::new(
+            TABLE.iter().map(|spec| spec.key).chain([KERNEL, SOURCE]).map(|key| format!("{key}=")),
+        )),
         false => arg,
     };
     command.mut_args(offer).mut_subcommands(with_option_keys)

@@ -23,8 +23,14 @@ pub const DEFINE: &str = "define.";
 pub const PARAM: &str = "param.";
 pub const RAW: [&str; 3] = ["raw.nvrtc", "raw.nvcc", "raw.ptxas"];
 
-/// Each family, and its help.
-pub const FAMILIES: [(&str, &str); 3] = [
+/// The keys that choose what is compiled, not how. No tool gets a flag for them.
+pub const KERNEL: &str = "kernel";
+pub const SOURCE: &str = "source";
+
+/// The keys that are not in the table, each with its help.
+pub const FAMILIES: [(&str, &str); 5] = [
+    (KERNEL, "Another kernel of the file, named as after -k."),
+    (SOURCE, "Another source file, with the base's flags and includes. In a project file it is relative to that file."),
     ("define.NAME", "A macro. It also overrides the source's own #define or constexpr of that name."),
     ("param.NAME", "A name for the launch's expressions, and for {NAME} in the kernel's template arguments."),
     ("raw.nvrtc, raw.nvcc, raw.ptxas", "Flags that have no typed option. Each item is one argument."),

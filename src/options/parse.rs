@@ -1,6 +1,6 @@
 //! From a key and a value as people write them to a checked setting.
 
-use super::{DEFINE, Kind, PARAM, RAW, Spec, TABLE, Value};
+use super::{DEFINE, KERNEL, Kind, PARAM, RAW, SOURCE, Spec, TABLE, Value};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::text;
@@ -44,6 +44,8 @@ pub fn setting(key: &str, value: &Value) -> Result<Setting> {
         (None, Value::List(_)) if RAW.contains(&key.as_str()) => Ok(value.clone()),
         (None, _) if RAW.contains(&key.as_str()) => raw_flags(&value.to_string()),
         (_, Value::List(_)) => Err("this takes one value, not a list; lists of values belong in [tune.vary]".into()),
+        _ if key == KERNEL => kernel_name(value.to_string().trim()),
+        _ if key == SOURCE => source_path(&value.to_string()),
         (Some(spec), _) => typed_value(spec, value.to_string().trim()),
         (None, Value::Text(text)) => Ok(free_value(text)),
         (None, _) => Ok(value.clone()),
@@ -66,12 +68,14 @@ pub fn canonical_key(typed: &str) -> Result<String> {
         };
     }
     let key = normal(typed);
-    if RAW.contains(&key.as_str()) {
+    // With a dash it is some compiler's flag, which never chooses a kernel or a file here.
+    let chooses_code = [KERNEL, SOURCE].contains(&key.as_str()) && !typed.starts_with('-');
+    if chooses_code || RAW.contains(&key.as_str()) {
         return Ok(key);
     }
     let found = known_as(&key).or_else(|| known_as(&format!("ptxas.{key}")));
     found.map(|spec| spec.key.into()).ok_or_else(|| {
-        let hint = text::did_you_mean(&key, TABLE.iter().map(|spec| spec.key).chain(RAW));
+        let hint = text::did_you_mean(&key, TABLE.iter().map(|spec| spec.key).chain(RAW).chain([KERNEL, SOURCE]));
         let way_out = match typed {
             _ if !hint.is_empty() => hint,
             _ if typed.starts_with('-') => {
@@ -125,6 +129,20 @@ fn typed_value(spec: &Spec, text: &str) -> Result<Value, String> {
     }
 }
 
+fn kernel_name(name: &str) -> Result<Value, String> {
+    if name.is_empty() {
+        return Err("it takes the name of a kernel".into());
+    }
+    Ok(name.into())
+}
+
+/// The path is held as an absolute one, so that it means the same from any folder.
+fn source_path(typed: &str) -> Result<Value, String> {
+    let path = std::path::absolute(typed).map_err(|_| "it takes the path of a source file")?;
+    let text = path.to_str().ok_or("the working folder's path is not UTF-8")?;
+    Ok(text.into())
+}
+
 /// A macro's or parameter's text, as a number or a switch where it would be written back the same.
 fn free_value(text: &str) -> Value {
     match (text.parse::<i64>(), text.parse::<bool>()) {
@@ -176,6 +194,18 @@ mod tests {
         assert!(read("front_end=nvrct").ends_with("did you mean `nvrtc`?"));
         assert!(read("TILE=4").ends_with("define.TILE"));
         assert!(read("define.1x=4").contains("no digit first"));
+    }
+
+    #[test]
+    fn kernel_and_source_are_keys_and_no_flags() {
+        let here = std::env::current_dir().unwrap();
+        assert_eq!(read("Kernel = gemm<4, {N}>"), "kernel=gemm<4, {N}>");
+        assert_eq!(read("source=./v2.cu"), format!("source={}/v2.cu", here.display()));
+        assert_eq!(read("source=/a/v2.cu"), "source=/a/v2.cu");
+        assert_eq!(read("kernel="), "kernel = : it takes the name of a kernel");
+        assert_eq!(read("source="), "source = : it takes the path of a source file");
+        assert!(read("kernal=a").ends_with("did you mean `kernel`?"));
+        assert!(read("--source=a.cu").starts_with("there is no option `--source`"));
     }
 
     #[test]

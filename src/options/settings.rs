@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DEFINE, PARAM, Setting, TABLE, Value, spec};
+use super::{DEFINE, KERNEL, PARAM, SOURCE, Setting, TABLE, Value, spec};
 use crate::support::arch::Arch;
+use crate::support::files;
 
 /// Only what was set. Keys and values have been through [`super::setting`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -95,6 +97,16 @@ impl Settings {
         self.get("arch")?.to_string().parse().ok()
     }
 
+    /// The kernel that these settings choose. Its name may hold `{NAME}` for a parameter.
+    pub fn kernel(&self) -> Option<&str> {
+        self.get(KERNEL)?.as_text()
+    }
+
+    /// The source file that these settings choose, as an absolute path.
+    pub fn source(&self) -> Option<&Path> {
+        self.get(SOURCE)?.as_text().map(Path::new)
+    }
+
     /// The members of a family, by their name within it.
     pub fn family<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
         self.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value)))
@@ -122,10 +134,22 @@ impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = |(key, value): (&str, &Value)| match key.strip_prefix(DEFINE).or(key.strip_prefix(PARAM)) {
             Some(name) => format!("{name}={value}"),
+            None if key == SOURCE => format!("{key}={}", short_source(Path::new(&value.to_string()))),
             None if value.is_true() => key.to_owned(),
             None => format!("{key}={value}"),
         };
         f.pad(&self.iter().map(word).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// A source's path from the working folder. For one that lies elsewhere, its folder and name tell it from others.
+fn short_source(path: &Path) -> String {
+    let short = files::short(path);
+    match path.parent() {
+        Some(folder) if short.starts_with('/') && path.iter().count() > 3 => {
+            format!("…/{}/{}", files::name(folder), files::name(path))
+        }
+        _ => short,
     }
 }
 
@@ -140,6 +164,13 @@ mod tests {
             !Settings::default().is_on("ftz") && fast.is_on("ftz") && !fast.clone().with("ftz", false).is_on("ftz")
         );
         assert_eq!(fast.implied("prec_div"), Some(("fast_math", false.into())));
+    }
+
+    #[test]
+    fn a_label_shows_a_source_short() {
+        let label = |typed| Settings::from_iter([crate::options::assignment(typed).unwrap()]).to_string();
+        assert_eq!(label("source=old/k.cu"), "source=old/k.cu");
+        assert_eq!(label("source=/far/away/old/k.cu"), "source=…/old/k.cu");
     }
 
     #[test]

@@ -21,6 +21,13 @@ impl Value {
         }
     }
 
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
     pub fn is_true(&self) -> bool {
         *self == Self::Bool(true)
     }

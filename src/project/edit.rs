@@ -1,5 +1,7 @@
 //! Changes to a project's variants, and writing them into its file with all else kept.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
@@ -52,7 +54,7 @@ impl Project {
         let mut document = self.document()?;
         let base = edits.applied_to_base(&self.base);
         if base != self.base {
-            rewrite(table_in(document.as_table_mut(), "base"), &self.base, &base);
+            rewrite(table_in(document.as_table_mut(), "base"), &self.as_written(&self.base), &self.as_written(&base));
         }
         if !edits.variants.is_empty() || !edits.removed.is_empty() {
             let variants = table_in(document.as_table_mut(), "variants");
@@ -64,13 +66,26 @@ impl Project {
             moved.into_iter().for_each(|(name, item)| drop(variants.insert(&name, item)));
             for Edited { variant, saved_as, .. } in &edits.variants {
                 let old = saved_as.as_ref().and_then(|name| self.variant(name).ok()).map(|old| old.settings);
-                rewrite(table_in(variants, &variant.name), &old.unwrap_or_default(), &variant.settings);
+                rewrite(
+                    table_in(variants, &variant.name),
+                    &self.as_written(&old.unwrap_or_default()),
+                    &self.as_written(&variant.settings),
+                );
             }
             if let Some(variants) = document.get_mut("variants").and_then(Item::as_table_mut) {
                 variants.set_implicit(variants.position().is_none() || variants.is_implicit());
             }
         }
         Ok(with_comments_of(self.text.as_deref().unwrap_or_default(), &document.to_string()))
+    }
+
+    /// `settings` as the project file has them, with the source relative to it.
+    fn as_written(&self, settings: &Settings) -> Settings {
+        let mut written = settings.clone();
+        if let (Some(source), Some(folder)) = (settings.source(), self.file.parent()) {
+            written.set(options::SOURCE, &*relative_to(folder, source).to_string_lossy());
+        }
+        written
     }
 
     /// Makes `text` the project file, unless the file is no longer what was read.
@@ -90,6 +105,21 @@ impl Project {
         let ending = if now.is_some_and(|now| now.contains("\r\n")) { "\r\n" } else { "\n" };
         files::write_atomically(&self.file, text.lines().flat_map(|line| [line, ending]).collect::<String>().as_bytes())
     }
+}
+
+/// The way from `folder` to `file`, which are both absolute.
+fn relative_to(folder: &Path, file: &Path) -> PathBuf {
+    if let Ok(inside) = file.strip_prefix(folder) {
+        return inside.into();
+    }
+    // `..` leaves the real folder, not a link to it.
+    let real = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let from = real(folder);
+    let to = real(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default());
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    let mut way: PathBuf = from.iter().skip(shared).map(|_| "..").collect();
+    way.extend(to.iter().skip(shared));
+    way
 }
 
 /// `new`, with the comment lines of `old` that it lacks: toml_edit removes an item with all that stands above it.
@@ -175,8 +205,6 @@ fn written(value: &Value) -> toml_edit::Value {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
 
     fn edit(name: &str, saved_as: Option<&str>, settings: &str) -> Edited {
@@ -231,6 +259,16 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn a_source_is_read_and_written_relative_to_the_file() {
+        let text = "[variants.a]\nsource = './a.cu'\n";
+        let project = Project::parse(Path::new("/p/q/k.warpdial.toml"), text.into()).unwrap();
+        assert_eq!(project.variants[0].settings.source(), Some(Path::new("/p/q/a.cu")));
+        let variants = vec![edit("a", Some("a"), "source=/p/q/a.cu ftz"), edit("b", None, "source=/p/old/k.cu")];
+        let saved = project.edited(&Edits { variants, ..Edits::default() }).unwrap();
+        assert_eq!(saved, format!("{text}ftz = true\n\n[variants.b]\nsource = \"../old/k.cu\"\n"));
     }
 
     #[test]

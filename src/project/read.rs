@@ -118,6 +118,14 @@ impl Reader<'_> {
             toml_edit::Value::Array(items) => Value::List(items.iter().map(written).collect()),
             other => Value::Text(written(other)),
         };
+        let is_source = options::canonical_key(&entry.key).is_ok_and(|key| key == options::SOURCE);
+        let value = match value {
+            Value::Text(name) if is_source && !name.is_empty() => {
+                Value::Text(self.path(&name).to_string_lossy().into())
+            }
+            _ if is_source => return Err(self.error(entry, "must be one path in quotes")),
+            other => other,
+        };
         match options::setting(&entry.key, &value).map_err(|e| e.at(self.file, entry.line))? {
             (key, Value::Text(name)) if key == "toolchain" && crate::toolchain::release_in(&name).is_none() => {
                 Ok((key, Value::Text(self.path(&name).to_string_lossy().into())))
