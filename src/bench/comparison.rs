@@ -1,15 +1,15 @@
 //! Times candidates against the first of them, interleaved, until each verdict is decided.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Conditions, Mode, Outcome, Session, Trial};
+use super::{Candidate, Conditions, Mode, Session, Trial, VariantResult};
 use crate::bench::stats::{self, Estimate, Verdict};
 use crate::gpu::Device;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::process::Cancel;
+use crate::support::progress::{Phase, Progress};
 
 /// The default limit: this long, or for a slow kernel up to the longer one, to get an interval at all.
 const USUAL_LIMIT: Duration = Duration::from_secs(2);
@@ -38,36 +38,12 @@ impl Default for Method {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Progress {
-    Compiling,
-    /// These two name a variant.
-    Checking(String),
-    Weighing(String),
-    Sampling {
-        rounds: usize,
-        undecided: usize,
-    },
-}
-
-impl fmt::Display for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Compiling => write!(f, "compiling"),
-            Self::Checking(name) => write!(f, "checking {name}"),
-            Self::Weighing(name) => write!(f, "measuring the energy of {name}"),
-            Self::Sampling { rounds, undecided: 0 } => write!(f, "timing: round {rounds}"),
-            Self::Sampling { rounds, undecided } => write!(f, "timing: round {rounds}, {undecided} undecided"),
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
     /// The fastest of those found faster than the base, else the base: a lead within the noise wins nothing.
     pub best: Option<String>,
     /// In the order given.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<VariantResult>,
     pub mode: Mode,
     pub margin: f64,
     pub sampling_s: f64,
@@ -81,7 +57,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// Adds a variant that never became a candidate. In the base's place it leaves nothing to take ratios to.
-    pub fn insert(&mut self, index: usize, outcome: Outcome) {
+    pub fn insert(&mut self, index: usize, outcome: VariantResult) {
         if index == 0 {
             self.outcomes.iter_mut().for_each(|other| (other.ratio, other.verdict) = (None, None));
         }
@@ -105,23 +81,23 @@ pub fn compare(
         let equal = trials.iter().position(|trial| trial.candidate.key == candidate.key);
         trial_of.push(equal.unwrap_or(trials.len()));
         if equal.is_none() {
-            progress(Progress::Checking(candidate.name.clone()));
+            progress(Phase::Checking(candidate.name.clone()).into());
             trials.push(session.admit(candidate, cancel)?);
         }
     }
     let sampling = sample(session, &mut trials, method, progress, cancel)?;
     let conditions = session.conditions();
     for trial in trials.iter_mut().filter(|trial| method.energy && trial.is_ok()) {
-        progress(Progress::Weighing(trial.candidate.name.clone()));
+        progress(Phase::MeasuringEnergy(trial.candidate.name.clone()).into());
         session.weigh_energy(trial, cancel)?;
     }
     let (ranked, best) = rank(&trials, method);
     let outcome = |(candidate, index): (&Candidate, usize)| {
-        let timed: &Outcome = &ranked[index];
+        let timed: &VariantResult = &ranked[index];
         let same_as = (timed.name != candidate.name).then(|| timed.name.clone());
         // Its warnings have been given once. What is wrong with it is wrong with this one too.
         let diagnostics = timed.diagnostics.iter().filter(|d| same_as.is_none() || d.is_error()).cloned().collect();
-        Outcome { name: candidate.name.clone(), same_as, diagnostics, ..timed.clone() }
+        VariantResult { name: candidate.name.clone(), same_as, diagnostics, ..timed.clone() }
     };
     let mut diagnostics = conditions.warnings();
     diagnostics.extend(advice(&trials, &ranked, method));
@@ -183,7 +159,7 @@ fn sample(
         let (base, fewest) = (&anchor.samples_us, stats::fewest_samples(risk));
         let open = |rival: &&&Trial| !stats::is_settled(&rival.samples_us, base, tick, method.margin, risk);
         let (rounds, undecided) = (base.len(), rivals.iter().filter(open).count());
-        progress(Progress::Sampling { rounds, undecided });
+        progress(Progress { done: rounds, ..Phase::Sampling { undecided }.into() });
         let polished = spent >= POLISH || (rounds >= ENOUGH_ROUNDS && trials.iter().all(sharp));
         let limit = method.time_limit.unwrap_or(if rounds < 2 * fewest { LONGEST_LIMIT } else { USUAL_LIMIT });
         if (undecided == 0 && rounds >= fewest && polished) || spent >= limit || rounds >= MOST_ROUNDS {
@@ -195,7 +171,7 @@ fn sample(
 }
 
 /// Each trial's outcome with its ratio, and the name of the best.
-fn rank(trials: &[Trial], method: &Method) -> (Vec<Outcome>, Option<String>) {
+fn rank(trials: &[Trial], method: &Method) -> (Vec<VariantResult>, Option<String>) {
     let mut outcomes: Vec<_> = trials.iter().map(Trial::outcome).collect();
     let Some(field) = Field::of(trials) else { return (outcomes, None) };
     let base = &field.anchor.candidate;
@@ -221,7 +197,7 @@ fn rank(trials: &[Trial], method: &Method) -> (Vec<Outcome>, Option<String>) {
     (outcomes, Some(best.1.clone()))
 }
 
-fn advice(trials: &[Trial], outcomes: &[Outcome], method: &Method) -> Option<Diagnostic> {
+fn advice(trials: &[Trial], outcomes: &[VariantResult], method: &Method) -> Option<Diagnostic> {
     /// Under this, the cost of launching is a large share of a sample.
     const SHORT_US: f64 = 10.0;
     let first = outcomes.iter().find_map(|outcome| outcome.time_us)?;
@@ -264,7 +240,7 @@ mod tests {
     }
 
     fn summary(comparison: &Comparison) -> Vec<String> {
-        let word = |o: &Outcome| o.verdict.map_or(o.status.to_string(), |verdict| verdict.to_string());
+        let word = |o: &VariantResult| o.verdict.map_or(o.status.to_string(), |verdict| verdict.to_string());
         comparison.outcomes.iter().map(word).collect()
     }
 

@@ -17,8 +17,13 @@ pub mod stats;
 mod worker;
 
 pub use candidate::Candidate;
-pub use comparison::{Comparison, Method, Progress, compare};
+pub use comparison::{Comparison, Method, compare};
 pub use conditions::Conditions;
-pub use outcome::{Mode, Outcome, Status, Trial};
+pub use outcome::{Mode, Status, Trial, VariantResult};
 pub use session::Session;
 pub use worker::{ROLE, launch_once, serve};
+
+// SHIM: use VariantResult
+pub type Outcome = VariantResult;
+// SHIM: use support::progress::Progress
+pub type Progress = crate::support::progress::Progress;

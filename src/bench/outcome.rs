@@ -96,7 +96,7 @@ pub struct OutputError {
 
 /// Serialises as a variant of the JSON interface, less `settings` and `kernel`. Only one that is `ok` has a time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct VariantResult {
     pub name: String,
     pub status: Status,
     /// Unknown, like `ratio`, where it is not ranked against the base.
@@ -121,7 +121,7 @@ pub struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-impl Outcome {
+impl VariantResult {
     /// Of a variant that was never timed.
     pub fn without_time(name: &str, status: Status, diagnostics: Vec<Diagnostic>) -> Self {
         Self { name: name.into(), status, diagnostics, ..Self::default() }
@@ -151,7 +151,7 @@ pub struct Trial {
     pub rough_us: Option<f64>,
     pub samples_us: Vec<f64>,
     /// All of the outcome that does not come from the samples.
-    pub(super) checked: Outcome,
+    pub(super) checked: VariantResult,
 }
 
 impl Trial {
@@ -166,7 +166,7 @@ impl Trial {
     }
 
     /// With no ratio or verdict. Too few samples for an interval give their range as one.
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> VariantResult {
         let sorted = stats::sorted(&self.samples_us);
         let time_us = Estimate::of(&sorted, stats::RISK).map(|time| Estimate {
             low: time.low.or(sorted.first().copied()),
@@ -175,7 +175,7 @@ impl Trial {
         });
         let rate = |amount: Option<f64>| Some(amount? / time_us?.median / 1e3);
         let count = sorted.len().min(MOST_QUANTILES);
-        Outcome {
+        VariantResult {
             time_us,
             gb_per_s: rate(self.candidate.plan.bytes),
             gflop_per_s: rate(self.candidate.plan.flops),

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 use super::outcome::Outcome;
 use super::shared::{Global, Open, seconds};
 use crate::bench::stats::{self, Verdict};
-use crate::bench::{self, Comparison, Method, Mode, Progress, Session};
-use crate::engine::measure::{self, Entrant};
+use crate::bench::{self, Comparison, Method, Mode, Session};
+use crate::engine::measure::{self, PreparedVariant};
 use crate::engine::{Compiled, Workspace};
 use crate::project::{BASE, Variant};
 use crate::report::{kernels, timing};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Cancel;
+use crate::support::progress::{Phase, Progress};
 use crate::support::text;
 
 const TWIN: &str = "base-again";
@@ -111,10 +112,10 @@ impl Args {
         aim_at(&mut workspace, gpu)?;
         let variants = self.variants(&workspace)?;
         let (session, cancel, spinner) = (Session::start(gpu), Cancel::default(), Spinner::new(global));
-        let mut entrants = workspace.line_up(&variants, &cancel)?;
+        let mut entrants = workspace.prepare(&variants, &cancel)?;
         if let Some(base) = entrants.first().filter(|_| self.self_check).cloned() {
             let variant = Variant { name: TWIN.into(), ..base.variant };
-            entrants.push(Entrant { variant, candidate: base.candidate.map(|base| base.twin(TWIN)), ..base });
+            entrants.push(PreparedVariant { variant, candidate: base.candidate.map(|base| base.twin(TWIN)), ..base });
         }
         let mut session = match session {
             Ok(session) => session,
@@ -132,8 +133,8 @@ impl Args {
     }
 
     /// Of several runs it shows the first in which something went wrong, else the first.
-    fn report(&self, workspace: &Workspace, entrants: &[Entrant], runs: &[Comparison]) -> Outcome {
-        let troubled = runs.iter().find(|run| !run.outcomes.iter().all(bench::Outcome::is_ok));
+    fn report(&self, workspace: &Workspace, entrants: &[PreparedVariant], runs: &[Comparison]) -> Outcome {
+        let troubled = runs.iter().find(|run| !run.outcomes.iter().all(bench::VariantResult::is_ok));
         let shown = troubled.unwrap_or(&runs[0]);
         let mut outcome = Outcome::new(timing::text(shown), timing::json(shown))
             .with(compile_warnings(entrants))
@@ -164,7 +165,7 @@ impl Args {
 }
 
 /// The base's, and what each other variant adds to them: an ignored cap or a new spill explains a time.
-fn compile_warnings(entrants: &[Entrant]) -> Vec<Diagnostic> {
+fn compile_warnings(entrants: &[PreparedVariant]) -> Vec<Diagnostic> {
     let base = entrants.first().and_then(|entrant| entrant.compiled.as_ref());
     let of = |own: &Compiled| base.map_or_else(|| own.diagnostics(), |base| own.diagnostics_against(base));
     let of_base = base.map(Compiled::diagnostics).unwrap_or_default();
@@ -177,15 +178,15 @@ fn compile_warnings(entrants: &[Entrant]) -> Vec<Diagnostic> {
 }
 
 /// Without a GPU there is still what the cubins tell.
-fn untimed(workspace: &Workspace, entrants: &[Entrant], no_gpu: Error) -> Outcome {
-    let outcomes: Vec<_> = entrants.iter().map(Entrant::untimed).collect();
+fn untimed(workspace: &Workspace, entrants: &[PreparedVariant], no_gpu: Error) -> Outcome {
+    let outcomes: Vec<_> = entrants.iter().map(PreparedVariant::untimed).collect();
     let json = json!({ "best": null, "variants": variants_json(workspace, entrants, &outcomes) });
     let outcome = Outcome { failure: Some(no_gpu.cause), ..Outcome::new("", json) };
     outcome.with(no_gpu.diagnostics).with(timing::diagnostics(&outcomes))
 }
 
-fn variants_json(workspace: &Workspace, entrants: &[Entrant], outcomes: &[bench::Outcome]) -> Value {
-    let variant = |(entrant, outcome): (&Entrant, &bench::Outcome)| {
+fn variants_json(workspace: &Workspace, entrants: &[PreparedVariant], outcomes: &[bench::VariantResult]) -> Value {
+    let variant = |(entrant, outcome): (&PreparedVariant, &bench::VariantResult)| {
         let compiled = entrant.compiled.as_ref();
         let mut object = json!(outcome);
         object["settings"] = json!(entrant.variant.settings);
@@ -198,7 +199,7 @@ fn variants_json(workspace: &Workspace, entrants: &[Entrant], outcomes: &[bench:
 }
 
 fn run_json(run: &Comparison) -> Value {
-    let brief = |o: &bench::Outcome| json!({ "name": o.name, "status": o.status, "verdict": o.verdict, "time_us": o.time_us, "ratio": o.ratio });
+    let brief = |o: &bench::VariantResult| json!({ "name": o.name, "status": o.status, "verdict": o.verdict, "time_us": o.time_us, "ratio": o.ratio });
     json!({ "sampling_s": run.sampling_s, "variants": run.outcomes.iter().map(brief).collect::<Vec<_>>() })
 }
 
@@ -209,7 +210,7 @@ impl Spinner {
     fn new(global: &Global) -> Self {
         let bar = if global.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
         let spinner = Self(bar.with_style(ProgressStyle::default_spinner()));
-        spinner.show(&Progress::Compiling);
+        spinner.show(&Phase::Compiling.into());
         spinner.0.enable_steady_tick(Duration::from_millis(100));
         spinner
     }

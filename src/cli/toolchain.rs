@@ -12,8 +12,9 @@ use crate::engine::{Opening, Workspace};
 use crate::report::table::{Table, figure};
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
+use crate::support::progress::Progress;
 use crate::support::{files, text};
-use crate::toolchain::install::{self, Progress};
+use crate::toolchain::install;
 use crate::toolchain::{Pin, Setup};
 
 /// Install, list and pin CUDA toolchains
@@ -55,7 +56,8 @@ fn install(wanted: &str) -> Result<Outcome> {
     let style =
         ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len} {msg}").unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::no_length().with_style(style);
-    let show = |Progress { done, total, step }| {
+    let show = |progress: Progress| {
+        let (done, total, step) = (progress.done, progress.total.unwrap_or(1), progress.phase.to_string());
         if !std::io::stderr().is_terminal() && bar.message() != step {
             say(&format!("[{}/{total}] {step}", done + 1));
         }
@@ -64,7 +66,7 @@ fn install(wanted: &str) -> Result<Outcome> {
         bar.set_position(done as u64);
         bar.set_message(step);
     };
-    let folder = install::install(wanted, &show, &Cancel::default());
+    let folder = install::ensure(wanted, &show, &Cancel::default());
     bar.finish_and_clear();
     let folder = folder?.display().to_string();
     Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })))

@@ -11,11 +11,12 @@ use super::outcome::Outcome;
 use super::results::Reports;
 use super::shared::{Global, Open, seconds};
 use crate::bench::Session;
-use crate::engine::sweep::{Dimension, Event, Job, Options, Progress, Sweep};
+use crate::engine::sweep::{Dimension, Event, Options, Sweep, Tuner};
 use crate::project::BASE;
 use crate::report::sweep::{self as report, Format};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::{Cancel, shutdown};
+use crate::support::progress::Progress;
 
 const BAR_STEPS: f64 = 1000.0;
 
@@ -71,7 +72,7 @@ impl Args {
         let axes = self.vary.iter().map(|typed| Dimension::parse(typed, &workspace.base)).collect::<Result<_>>()?;
         let Self { budget, seed, numerics, fresh, .. } = self;
         let (trials, method) = (self.trials.map(|trials| trials as usize), self.timing.method()?);
-        let job = Job::new(&workspace, axes, Options { budget, trials, seed, numerics, fresh, method })?;
+        let job = Tuner::new(&workspace, axes, Options { budget, trials, seed, numerics, fresh, method })?;
         let start = || workspace.launch().and_then(|_| Session::start(gpu)).map_err(suggest_no_run);
         let mut session = (!self.no_run).then(start).transpose()?;
 

@@ -1,31 +1,32 @@
 //! From variants to timings: what `bench` and the TUI's benchmark key both do.
 
 use super::{Compiled, Workspace};
-use crate::bench::{self, Candidate, Comparison, Method, Outcome, Progress, Session, Status};
+use crate::bench::{self, Candidate, Comparison, Method, Session, Status, VariantResult};
 use crate::launch::Launch;
 use crate::project::Variant;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
+use crate::support::progress::Progress;
 use crate::support::{files, text};
 
 /// One variant, taken as far as it goes without a GPU.
 #[derive(Clone, Debug)]
-pub struct Entrant {
+pub struct PreparedVariant {
     pub variant: Variant,
     pub compiled: Option<Compiled>,
     pub candidate: Result<Candidate>,
 }
 
-impl Entrant {
+impl PreparedVariant {
     /// What can be said of it without running it.
-    pub fn untimed(&self) -> Outcome {
+    pub fn untimed(&self) -> VariantResult {
         let (status, diagnostics) = match (&self.candidate, &self.compiled) {
             (Err(error), None) => (Status::Failed, error.diagnostics.clone()),
             (Err(error), Some(_)) => (Status::Unlaunchable, error.diagnostics.clone()),
             (Ok(Candidate { obstacle: Some(why), .. }), _) => (Status::Unlaunchable, Error::failed(why).diagnostics),
             (Ok(_), _) => (Status::Skipped, vec![]),
         };
-        Outcome::without_time(&self.variant.name, status, diagnostics)
+        VariantResult::without_time(&self.variant.name, status, diagnostics)
     }
 }
 
@@ -50,13 +51,18 @@ impl Workspace {
         Candidate::new(name, build.cubin.clone(), &build.module, compiled.kernel()?, self.launch()?, &names)
     }
 
+    // SHIM: use Workspace::prepare
+    pub fn line_up(&self, variants: &[Variant], cancel: &Cancel) -> Result<Vec<PreparedVariant>> {
+        self.prepare(variants, cancel)
+    }
+
     /// Compiles `variants`, the base first, and plans their launches. It fails if the base's launch is wrongly
     /// described or if nothing compiles; any other fault stays with its variant.
-    pub fn line_up(&self, variants: &[Variant], cancel: &Cancel) -> Result<Vec<Entrant>> {
+    pub fn prepare(&self, variants: &[Variant], cancel: &Cancel) -> Result<Vec<PreparedVariant>> {
         let own: Vec<_> = variants.iter().map(|variant| variant.settings.clone()).collect();
         // A fault in the file itself comes before the lack of a launch.
         self.launch().or_else(|no_launch| self.request(&self.base).and(Err(no_launch)))?;
-        let enter = |(variant, compiled): (&Variant, Result<Compiled>)| Entrant {
+        let enter = |(variant, compiled): (&Variant, Result<Compiled>)| PreparedVariant {
             variant: variant.clone(),
             compiled: compiled.as_ref().ok().cloned(),
             candidate: compiled.and_then(|compiled| self.candidate(&variant.name, &compiled)),
@@ -64,7 +70,7 @@ impl Workspace {
         let entrants: Vec<_> = variants.iter().zip(self.compile_all(&own, cancel)).map(enter).collect();
         cancel.check()?;
         match entrants.first() {
-            Some(Entrant { candidate: Err(error), compiled, .. })
+            Some(PreparedVariant { candidate: Err(error), compiled, .. })
                 if compiled.is_some() || entrants.iter().all(|entrant| entrant.compiled.is_none()) =>
             {
                 Err(error.clone())
@@ -76,7 +82,7 @@ impl Workspace {
 
 /// Times `entrants` against the first. The comparison has one outcome for each entrant, in order.
 pub fn time(
-    entrants: &[Entrant],
+    entrants: &[PreparedVariant],
     session: &mut Session,
     method: &Method,
     progress: &mut dyn FnMut(Progress),

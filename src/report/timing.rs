@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::table::{Table, UNKNOWN, figure};
 use crate::bench::stats::{Estimate, Verdict};
-use crate::bench::{Comparison, Mode, Outcome};
+use crate::bench::{Comparison, Mode, VariantResult};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
 
@@ -56,7 +56,7 @@ pub fn change(ratio: f64, verdict: Verdict) -> String {
 }
 
 /// For a "vs base" column: the change, or why there is none.
-pub fn versus_base(outcome: &Outcome) -> String {
+pub fn versus_base(outcome: &VariantResult) -> String {
     match outcome.ratio.zip(outcome.verdict) {
         Some((ratio, verdict)) => change(ratio.median, verdict),
         None if outcome.is_ok() => "not ranked".into(),
@@ -77,7 +77,7 @@ pub fn interval(ratio: Estimate) -> String {
 }
 
 /// The worst relative error of any output: `exact`, `2.1e-4`, or nothing where none was compared.
-pub fn error(outcome: &Outcome) -> Option<String> {
+pub fn error(outcome: &VariantResult) -> Option<String> {
     let output = outcome.worst_output()?;
     Some(match (output.abs.error, output.rel.error) {
         (Some(0.0), _) => "exact".into(),
@@ -89,7 +89,7 @@ pub fn error(outcome: &Outcome) -> Option<String> {
 }
 
 /// `pull: worst 3.1e-2 at [7], 2.0e-4 relative at [12], 1830 ULP at [12]`, for each output that is not exact.
-pub fn error_details(outcome: &Outcome) -> impl Iterator<Item = String> {
+pub fn error_details(outcome: &VariantResult) -> impl Iterator<Item = String> {
     outcome.outputs.iter().filter_map(|output| {
         let kinds = [(output.abs, "absolute"), (output.rel, "relative"), (output.ulp, "ULP")];
         let parts = kinds.into_iter().filter_map(|(worst, kind)| {
@@ -114,7 +114,7 @@ pub fn setting(comparison: &Comparison) -> String {
 }
 
 /// What each variant has to say, with its name in front.
-pub fn diagnostics(outcomes: &[Outcome]) -> impl Iterator<Item = Diagnostic> {
+pub fn diagnostics(outcomes: &[VariantResult]) -> impl Iterator<Item = Diagnostic> {
     outcomes.iter().flat_map(|outcome| {
         let named = |d: &Diagnostic| Diagnostic { message: format!("{}: {}", outcome.name, d.message), ..d.clone() };
         outcome.diagnostics.iter().map(named)
@@ -136,14 +136,14 @@ pub fn json(comparison: &Comparison) -> Value {
 }
 
 pub fn text(comparison: &Comparison) -> String {
-    type Cell<'a> = &'a dyn Fn(&Outcome) -> Option<String>;
+    type Cell<'a> = &'a dyn Fn(&VariantResult) -> Option<String>;
     let outcomes = &comparison.outcomes;
-    let is_base = |outcome: &Outcome| outcome.is_ok() && outcome.name == outcomes[0].name;
-    let ratio = |outcome: &Outcome| match &outcome.same_as {
+    let is_base = |outcome: &VariantResult| outcome.is_ok() && outcome.name == outcomes[0].name;
+    let ratio = |outcome: &VariantResult| match &outcome.same_as {
         Some(other) if outcome.is_ok() => Some(format!("the code of {other}")),
         _ => outcome.ratio.filter(|_| !is_base(outcome)).map(interval),
     };
-    let samples = |outcome: &Outcome| match (outcome.samples, outcome.disturbed) {
+    let samples = |outcome: &VariantResult| match (outcome.samples, outcome.disturbed) {
         (0, _) => None,
         (all, 0) => Some(all.to_string()),
         (all, disturbed) => Some(format!("{all} ({disturbed} disturbed)")),

@@ -1,44 +1,75 @@
-//! How far a sweep has got, and how long the rest will take.
+//! The one progress event: how far a long piece of work has got, and how long the rest will take.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-/// The pace is that of the latest variants, as a resumed sweep begins with many that cost nothing.
-const LATEST: usize = 64;
-const FEWEST: usize = 4;
+/// The pace is that of the latest steps, as a resumed sweep begins with many that cost nothing.
+const LATEST_STEPS: usize = 64;
+const FEWEST_STEPS: usize = 4;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What is going on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
     #[default]
     Starting,
+    Compiling,
+    /// The effect map is being made.
     Mapping,
+    /// The output of this variant is being checked.
+    Checking(String),
+    /// Variants are being timed side by side, and each step is a round.
+    Sampling {
+        undecided: usize,
+    },
+    /// The energy of this variant is being measured.
+    MeasuringEnergy(String),
+    /// A sweep is going through its variants.
     Trying,
     Finals,
     Reducing,
+    WaitingForInstall,
+    /// This wheel is being downloaded.
+    Downloading(String),
+    Unpacking,
 }
 
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Starting => "starting",
-            Self::Mapping => "finding the options that matter",
-            Self::Trying => "trying variants",
-            Self::Finals => "measuring the finalists",
-            Self::Reducing => "reducing the winner",
-        })
+        match self {
+            Self::Starting => write!(f, "starting"),
+            Self::Compiling => write!(f, "compiling"),
+            Self::Mapping => write!(f, "finding the options that matter"),
+            Self::Checking(variant) => write!(f, "checking {variant}"),
+            Self::Sampling { .. } => write!(f, "timing"),
+            Self::MeasuringEnergy(variant) => write!(f, "measuring the energy of {variant}"),
+            Self::Trying => write!(f, "trying variants"),
+            Self::Finals => write!(f, "measuring the finalists"),
+            Self::Reducing => write!(f, "reducing the winner"),
+            Self::WaitingForInstall => write!(f, "waiting for another warpdial that is installing it"),
+            Self::Downloading(wheel) => write!(f, "downloading {wheel}"),
+            Self::Unpacking => write!(f, "unpacking"),
+        }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {
     pub phase: Phase,
+    /// How many steps are done.
     pub done: usize,
-    /// Unknown where time ends the search.
+    /// This is unknown where time or statistics end the work.
     pub total: Option<usize>,
-    /// Of this phase, from 0 to 1.
+    /// How full a progress bar is, from 0 to 1.
     pub share: f64,
     pub left: Option<Duration>,
+}
+
+/// A phase that has no steps to count.
+impl From<Phase> for Progress {
+    fn from(phase: Phase) -> Self {
+        Self { phase, ..Self::default() }
+    }
 }
 
 impl Progress {
@@ -46,57 +77,75 @@ impl Progress {
         Self { phase, done, total: Some(total), share: done as f64 / total.max(1) as f64, left: None }
     }
 
+    /// A short phase after the counted ones, during which the bar stays full.
     pub fn closing(phase: Phase) -> Self {
         Self { phase, share: 1.0, ..Self::default() }
     }
 }
 
-/// `trying variants  120/361  8 s left`.
+/// Gives `trying variants  120/361  8 s left`, or `timing: round 40, 2 undecided`.
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.phase)?;
-        match (self.done, self.total) {
-            (done, Some(total)) => write!(f, "  {done}/{total}")?,
-            (done @ 1.., None) => write!(f, "  {done}")?,
-            _ => {}
+        let Self { phase, done, .. } = self;
+        match (phase, self.total) {
+            (Phase::Sampling { undecided: 0 }, _) => write!(f, "{phase}: round {done}")?,
+            (Phase::Sampling { undecided }, _) => write!(f, "{phase}: round {done}, {undecided} undecided")?,
+            (_, Some(total)) => write!(f, "{phase}  {done}/{total}")?,
+            (_, None) if *done > 0 => write!(f, "{phase}  {done}")?,
+            (_, None) => write!(f, "{phase}")?,
         }
-        match self.left.map(|left| left.as_secs() + 1) {
-            Some(seconds @ ..100) => write!(f, "  {seconds} s left"),
-            Some(seconds @ ..6000) => write!(f, "  {} min left", seconds.div_ceil(60)),
-            Some(seconds) => write!(f, "  {:.1} h left", seconds as f64 / 3600.0),
-            None => Ok(()),
+        let Some(left) = self.left else { return Ok(()) };
+        match left.as_secs() + 1 {
+            seconds @ ..100 => write!(f, "  {seconds} s left"),
+            seconds @ ..6000 => write!(f, "  {} min left", seconds.div_ceil(60)),
+            seconds => write!(f, "  {:.1} h left", seconds as f64 / 3600.0),
         }
     }
 }
 
+/// Counts the steps of one phase, and estimates the time left from them.
 pub struct Pace {
+    phase: Phase,
     total: Option<usize>,
     started: Instant,
     done: usize,
+    /// When each of the latest steps ended.
     latest: VecDeque<Instant>,
 }
 
 impl Pace {
-    pub fn new(total: Option<usize>) -> Self {
-        Self { total, started: Instant::now(), done: 0, latest: VecDeque::new() }
+    pub fn new(phase: Phase, total: Option<usize>) -> Self {
+        Self { phase, total, started: Instant::now(), done: 0, latest: VecDeque::new() }
     }
 
-    /// Counts one more variant as done.
+    /// Counts one more step as done. The phase ends at its total or at `deadline`, whichever comes first.
     pub fn step(&mut self, now: Instant, deadline: Option<Instant>) -> Progress {
         self.done += 1;
         self.latest.push_back(now);
-        self.latest.drain(..self.latest.len().saturating_sub(LATEST));
-        let each = (self.latest.len() >= FEWEST).then(|| (now - self.latest[0]) / (self.latest.len() - 1) as u32);
-        let by_count = self.total.zip(each).map(|(total, each)| each.mul_f64(total.saturating_sub(self.done) as f64));
-        let by_clock = deadline.map(|deadline| deadline.saturating_duration_since(now));
-        let spent = (now - self.started).as_secs_f64();
-        let shares = [
-            self.total.map(|total| self.done as f64 / total as f64),
-            by_clock.map(|left| spent / (spent + left.as_secs_f64())),
-        ];
-        let share = shares.into_iter().flatten().fold(0.0, f64::max).min(1.0);
-        let left = by_count.into_iter().chain(by_clock).min();
-        Progress { phase: Phase::Trying, done: self.done, total: self.total, share, left }
+        if self.latest.len() > LATEST_STEPS {
+            self.latest.pop_front();
+        }
+        let mut share: f64 = 0.0;
+        let mut left = None;
+        if let Some(total) = self.total {
+            share = self.done as f64 / total as f64;
+            left = self.step_time().map(|time| time.mul_f64(total.saturating_sub(self.done) as f64));
+        }
+        if let Some(deadline) = deadline {
+            let until_deadline = deadline.saturating_duration_since(now);
+            let spent = now - self.started;
+            share = share.max(spent.div_duration_f64(spent + until_deadline));
+            left = Some(left.map_or(until_deadline, |left| left.min(until_deadline)));
+        }
+        Progress { phase: self.phase.clone(), done: self.done, total: self.total, share: share.min(1.0), left }
+    }
+
+    fn step_time(&self) -> Option<Duration> {
+        if self.latest.len() < FEWEST_STEPS {
+            return None;
+        }
+        let steps = self.latest.len() - 1;
+        Some((self.latest[steps] - self.latest[0]) / steps as u32)
     }
 }
 
@@ -106,9 +155,24 @@ mod tests {
 
     #[test]
     fn the_time_left_follows_the_latest_pace() {
-        let (mut pace, start) = (Pace::new(Some(1000)), Instant::now());
-        (0..800).for_each(|_| _ = pace.step(start, None));
+        let (mut pace, start) = (Pace::new(Phase::Trying, Some(1000)), Instant::now());
+        for _ in 0..800 {
+            pace.step(start, None);
+        }
         let last = (1..=100).map(|n| pace.step(start + Duration::from_millis(500 * n), None)).last().unwrap();
         assert_eq!(last.to_string(), "trying variants  900/1000  51 s left");
+    }
+
+    #[test]
+    fn a_deadline_that_comes_first_sets_the_time_left() {
+        let (mut pace, start) = (Pace::new(Phase::Trying, None), Instant::now());
+        let progress = pace.step(start + Duration::from_secs(30), Some(start + Duration::from_secs(40)));
+        assert_eq!(progress.to_string(), "trying variants  1  11 s left");
+    }
+
+    #[test]
+    fn rounds_are_counted_with_the_verdicts_that_are_open() {
+        let round = |undecided| Progress { done: 40, ..Phase::Sampling { undecided }.into() }.to_string();
+        assert_eq!([round(2), round(0)], ["timing: round 40, 2 undecided", "timing: round 40"]);
     }
 }

@@ -12,6 +12,7 @@ use super::search::root_in;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files;
 use crate::support::process::{self, Cancel, Limits};
+use crate::support::progress::{self, Phase};
 use crate::support::release::Release;
 
 /// One pip requirements file for each thing that can be installed.
@@ -21,11 +22,22 @@ pub const DEFAULT: &str = "13.0";
 /// The headers of cuBLAS, cuRAND and their kin.
 pub const LIBRARIES: &str = "libraries";
 
+// SHIM: use support::progress::Progress
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub done: usize,
     pub total: usize,
     pub step: String,
+}
+
+// SHIM: use install::ensure
+pub fn install(wanted: &str, report: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
+    let old = |new: progress::Progress| Progress {
+        done: new.done,
+        total: new.total.unwrap_or(1),
+        step: new.phase.to_string(),
+    };
+    ensure(wanted, &|new| report(old(new)), cancel)
 }
 
 /// The releases that can be installed, oldest first.
@@ -52,7 +64,7 @@ pub fn library_headers() -> Option<PathBuf> {
 /// Installs a release, `latest` or [`LIBRARIES`] unless it is there already, and gives its folder.
 ///
 /// The folder gets its name in one last step, so an interrupted install never counts. Its downloads are kept for the next try.
-pub fn install(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
+pub fn ensure(wanted: &str, progress: &dyn Fn(progress::Progress), cancel: &Cancel) -> Result<PathBuf> {
     let name = match wanted.parse::<Release>() {
         Ok(release) => release.to_string(),
         Err(_) if wanted == "latest" => releases().pop().unwrap_or_default(),
@@ -74,12 +86,12 @@ pub fn install(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Re
         Error::missing(format!("cannot install into {}: {why}; WARPDIAL_DATA_DIR moves it", home().display()))
     };
     let wheels: Vec<_> = requirements.lines().filter(|line| !line.starts_with('#')).collect();
-    let report = |done, step: &str| progress(Progress { done, total: wheels.len() + 1, step: step.into() });
+    let report = |done, phase| progress(progress::Progress::of(phase, done, wheels.len() + 1));
 
     let lock = fs::create_dir_all(home()).and_then(|()| File::create(home().join(format!(".{name}.lock"))));
     let lock = lock.map_err(unwritable)?;
     while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-        report(0, "waiting for another warpdial that is installing it");
+        report(0, Phase::WaitingForInstall);
         cancel.check()?;
         std::thread::sleep(Duration::from_millis(200));
     }
@@ -91,11 +103,11 @@ pub fn install(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Re
     let _ = fs::remove_dir_all(work.join("site"));
     fs::create_dir_all(&work).map_err(unwritable)?;
     for (index, wheel) in wheels.iter().enumerate() {
-        report(index, &format!("downloading {}", wheel.split_whitespace().next().unwrap_or_default()));
+        report(index, Phase::Downloading(wheel.split_whitespace().next().unwrap_or_default().into()));
         fs::write(work.join("wanted.txt"), wheel).map_err(unwritable)?;
         pip(&work, "download --dest wheels", cancel)?;
     }
-    report(wheels.len(), "unpacking");
+    report(wheels.len(), Phase::Unpacking);
     fs::write(work.join("wanted.txt"), requirements).map_err(unwritable)?;
     pip(&work, "install --no-index --find-links wheels --no-compile --no-user --target site", cancel)?;
     let kept = if name == LIBRARIES { "site/nvidia/cu13/include" } else { "site" };

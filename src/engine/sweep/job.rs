@@ -54,14 +54,14 @@ pub enum Event {
     Progress(Progress),
 }
 
-pub struct Job<'a> {
+pub struct Tuner<'a> {
     workspace: &'a Workspace,
     options: Options,
     /// Unknown until the effect map has been made.
     space: Option<Space>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Tuner<'a> {
     /// Refuses a bad or oversized space at once. With no `axes`, it takes the project's, else the effect map's.
     pub fn new(workspace: &'a Workspace, mut axes: Vec<Dimension>, options: Options) -> Result<Self> {
         // A fault in the file comes before the lack of a launch or a GPU.
@@ -166,7 +166,7 @@ impl<'a> Run<'a> {
     fn try_variants(&mut self) -> Result<()> {
         let Self { space, cancel, report, .. } = *self;
         let total = self.tally.sweep.combinations.into_iter().chain(self.options.trials).min();
-        let mut pace = Pace::new(total.map(|total| total.saturating_add(1)));
+        let mut pace = Pace::new(Phase::Trying, total.map(|total| total.saturating_add(1)));
         let mut stream = self.stream(self.workspace);
         let base = stream.base(cancel)?;
         if let Err(error) = base.as_ref().map_err(Error::clone).and_then(Compiled::kernel) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::record::Timing;
 use crate::bench::stats::{self, Estimate, Verdict};
-use crate::bench::{Candidate, Mode, Outcome, Session, Status, Trial};
+use crate::bench::{Candidate, Mode, Session, Status, Trial, VariantResult};
 use crate::support::cache::{Cache, Key};
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
@@ -96,7 +96,7 @@ impl<'a> Race<'a> {
     }
 
     /// Checks a candidate and takes as many samples as it deserves. Enter the base first, and each key once.
-    pub fn enter(&mut self, candidate: Candidate, cancel: &Cancel) -> Result<Outcome> {
+    pub fn enter(&mut self, candidate: Candidate, cancel: &Cancel) -> Result<VariantResult> {
         if self.references.is_empty() {
             self.session.reset(cancel)?;
         }
@@ -105,10 +105,10 @@ impl<'a> Race<'a> {
         let place = self.references.get(&candidate.problem).map(|reference| {
             Key::new("timing", &(&gpu.uuid, &gpu.driver, &gpu.cuda, self.mode, reference, &candidate.key))
         });
-        let earlier = place.filter(|_| self.resume).and_then(|place| self.cache.get::<Outcome>(place));
+        let earlier = place.filter(|_| self.resume).and_then(|place| self.cache.get::<VariantResult>(place));
         self.reused += usize::from(earlier.is_some());
         let outcome = match earlier {
-            Some(earlier) => Outcome { name: candidate.name.clone(), ..earlier },
+            Some(earlier) => VariantResult { name: candidate.name.clone(), ..earlier },
             None => {
                 let outcome = self.screen(&candidate, cancel)?;
                 // A failure may have been the machine's, such as memory that another process held.
@@ -128,7 +128,7 @@ impl<'a> Race<'a> {
         Ok(outcome)
     }
 
-    fn screen(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<Outcome> {
+    fn screen(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<VariantResult> {
         let mut trial = self.session.admit(candidate, cancel)?;
         self.session.sample(&mut [&mut trial], FIRST_ROUNDS, self.mode, cancel)?;
         if trial.samples_us.iter().any(|&time| time < SHORT_US || self.contends(time)) {

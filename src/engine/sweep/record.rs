@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Dimension;
 use crate::asm::Kernel;
 use crate::bench::stats::{Estimate, Verdict};
-use crate::bench::{Conditions, Mode, Outcome, Status};
+use crate::bench::{Conditions, Mode, Status, VariantResult};
 use crate::compile::FrontEnd;
 use crate::engine::{BlockOrigin, Compiled, Workspace};
 use crate::gpu::Device;
@@ -84,7 +84,7 @@ pub struct Difference {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: VariantResult,
     /// Its own.
     pub settings: Settings,
     /// These four are unknown where it did not compile.
@@ -154,7 +154,7 @@ impl Row {
             ranked: obstacle.is_none(),
             outcome: match obstacle {
                 Some(error) => refusal(name, Status::Unlaunchable, &error),
-                None => Outcome::without_time(name, Status::Ok, vec![]),
+                None => VariantResult::without_time(name, Status::Ok, vec![]),
             },
             settings,
             kernel: Some(Figures {
@@ -203,6 +203,6 @@ impl Row {
 }
 
 /// Only the first error is kept: thousands of variants may each have pages of them.
-pub(super) fn refusal(name: &str, status: Status, error: &Error) -> Outcome {
-    Outcome::without_time(name, status, error.first().cloned().into_iter().collect())
+pub(super) fn refusal(name: &str, status: Status, error: &Error) -> VariantResult {
+    VariantResult::without_time(name, status, error.first().cloned().into_iter().collect())
 }

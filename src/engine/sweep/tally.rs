@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::race::{Race, rough_ratio};
 use super::record::{Row, Sweep, refusal};
 use crate::bench::stats::{Estimate, Verdict};
-use crate::bench::{Candidate, Outcome, Status};
+use crate::bench::{Candidate, Status, VariantResult};
 use crate::engine::{Compiled, Workspace};
 use crate::options::{self, Settings};
 use crate::project::BASE;
@@ -92,7 +92,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Replaces the outcome of all rows with this key.
-    fn revise(&mut self, key: &str, outcome: &Outcome, finalist: bool) {
+    fn revise(&mut self, key: &str, outcome: &VariantResult, finalist: bool) {
         for &index in self.equals.get(key).into_iter().flatten() {
             let row = &mut self.sweep.variants[index];
             // What is said of a reference is said at its first check only.
@@ -177,6 +177,6 @@ impl<'a> Tally<'a> {
 }
 
 /// The outcome of a variant with equal code and launch.
-fn copy(timed: &Outcome, name: &str) -> Outcome {
-    Outcome { name: name.into(), same_as: (timed.name != name).then(|| timed.name.clone()), ..timed.clone() }
+fn copy(timed: &VariantResult, name: &str) -> VariantResult {
+    VariantResult { name: name.into(), same_as: (timed.name != name).then(|| timed.name.clone()), ..timed.clone() }
 }

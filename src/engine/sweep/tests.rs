@@ -46,7 +46,7 @@ impl Rig {
         let axes = axes.iter().map(|typed| Dimension::parse(typed, &self.workspace.base).unwrap()).collect();
         let method = Method { time_limit: Some(Duration::from_secs(600)), ..Method::default() };
         let (job, cancel) =
-            (Job::new(&self.workspace, axes, Options { method, ..Options::default() }).unwrap(), Cancel::default());
+            (Tuner::new(&self.workspace, axes, Options { method, ..Options::default() }).unwrap(), Cancel::default());
         let interrupt = |event| match event {
             Event::Progress(progress) if progress.done == rows => cancel.cancel(),
             _ => {}
