@@ -6,18 +6,20 @@ use crate::asm::Kernel;
 use crate::asm::cubin::Module;
 use crate::gpu::Device;
 use crate::launch::Launch;
-use crate::launch::plan::{Plan, fingerprint};
+use crate::launch::plan::{Difference, Plan};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::Result;
 use crate::support::expr::Names;
+use crate::support::hash::ContentHash;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub name: String,
-    /// Equal for equal code and launch, on any run.
+    pub(super) hash: ContentHash,
+    // SHIM: use key()
     pub key: String,
-    /// Equal for candidates that must give the same output, and can be ranked against each other.
+    // SHIM: use difference()
     pub problem: String,
     /// Why it is unlaunchable, as far as is known without a GPU.
     pub obstacle: Option<String>,
@@ -39,10 +41,12 @@ impl Candidate {
         names: &Names,
     ) -> Result<Self> {
         let plan = Plan::new(launch, names, module, kernel)?;
+        let hash = ContentHash::of(&(&kernel.code_hash, &plan));
         Ok(Self {
             name: name.into(),
-            key: fingerprint(&(&kernel.code_hash, &plan)),
-            problem: plan.problem(),
+            hash,
+            key: hash.to_string(),
+            problem: plan.problem().to_string(),
             obstacle: plan.obstacle(module, kernel),
             plan: plan.into(),
             cubin: cubin.into(),
@@ -50,6 +54,21 @@ impl Candidate {
             arch: module.arch,
             static_shared_bytes: kernel.shared_bytes,
         })
+    }
+
+    /// Candidates with equal code and launch have equal keys, on any run.
+    pub fn key(&self) -> ContentHash {
+        self.hash
+    }
+
+    /// Why this candidate cannot be ranked against `base`, if it cannot.
+    pub fn difference(&self, base: &Self) -> Option<Difference> {
+        self.plan.difference_from(&base.plan)
+    }
+
+    /// Whether this candidate must give the outputs of `reference`, as far as it has them.
+    pub fn is_checked_against(&self, reference: &Self) -> bool {
+        self.difference(reference).is_none_or(|difference| difference.allows_checking())
     }
 
     pub(super) fn obstacle_on(&self, device: &Device) -> Option<String> {
@@ -60,6 +79,7 @@ impl Candidate {
 
     /// The same again, but loaded and timed by itself: a test of the method.
     pub fn twin(&self, name: &str) -> Self {
-        Self { name: name.into(), key: fingerprint(&(&self.key, name)), ..self.clone() }
+        let hash = ContentHash::of(&(self.hash, name));
+        Self { name: name.into(), hash, key: hash.to_string(), ..self.clone() }
     }
 }

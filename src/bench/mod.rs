@@ -19,7 +19,7 @@ mod worker;
 pub use candidate::Candidate;
 pub use comparison::{Comparison, Method, compare};
 pub use conditions::Conditions;
-pub use outcome::{Mode, Status, Trial, VariantResult};
+pub use outcome::{Status, Trial, VariantResult};
 pub use session::Session;
 pub use worker::{ROLE, launch_once, serve};
 
@@ -27,3 +27,5 @@ pub use worker::{ROLE, launch_once, serve};
 pub type Outcome = VariantResult;
 // SHIM: use support::progress::Progress
 pub type Progress = crate::support::progress::Progress;
+
+pub use crate::gpu::Mode;

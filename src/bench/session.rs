@@ -72,6 +72,12 @@ impl Session {
         &self.device
     }
 
+    /// The candidate whose outputs `candidate` is held to. There is none for the first of its problem, which becomes
+    /// the reference once it has been admitted.
+    pub fn reference_for(&self, candidate: &Candidate) -> Option<&Candidate> {
+        self.references.get(&candidate.problem)
+    }
+
     /// Clocks, heat and throttling while sampling, since the last [`Self::reset`].
     pub fn conditions(&mut self) -> Conditions {
         self.watch.conditions()

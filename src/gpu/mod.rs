@@ -2,7 +2,9 @@
 
 mod devices;
 pub mod driver;
+mod mode;
 mod telemetry;
 
 pub use devices::{Device, LIST_ROLE, attached_arch, choose, devices, serve_list};
+pub use mode::Mode;
 pub use telemetry::{Reading, Sensor, Throttle};

@@ -80,6 +80,11 @@ fn pack(bytes: &mut [u8], element: Element, first: u64, bits: impl Fn(u64) -> u6
 }
 
 impl Contents {
+    /// Whether the values depend on the buffer's seed.
+    pub fn is_random(&self) -> bool {
+        matches!(self, Self::Uniform { .. } | Self::Normal { .. } | Self::Integers { .. } | Self::Permutation)
+    }
+
     /// How many elements it has of its own, if it does not just go on.
     pub fn len(&self, element: Element) -> Option<u64> {
         match self {

@@ -4,12 +4,14 @@ mod arguments;
 mod buffers;
 mod contents;
 mod limits;
+mod matching;
 mod tensor_file;
 mod tensor_map;
 #[cfg(test)]
 mod tests;
 
 pub use contents::Contents;
+pub use matching::Difference;
 use serde::{Deserialize, Serialize};
 pub use tensor_map::TensorMap;
 
@@ -138,27 +140,6 @@ impl Plan {
             buffers: planner.buffers,
         })
     }
-
-    /// The buffers that make up the problem, as against how it is solved.
-    fn data(&self) -> impl Iterator<Item = &Buffer> {
-        self.buffers.iter().filter(|buffer| buffer.role != Role::Scratch)
-    }
-
-    /// Equal for launches that must give the same output, and whose times can be ranked.
-    pub fn problem(&self) -> String {
-        fingerprint(&(self.data().collect::<Vec<_>>(), self.flops))
-    }
-
-    /// How this problem differs from that of `base`, if it does.
-    pub fn difference(&self, base: &Self) -> Option<String> {
-        match self.data().zip(base.data()).find(|(own, base)| own != base) {
-            Some((own, base)) if own.len != base.len => {
-                Some(format!("`{}` has {} elements, not {}", own.name, own.len, base.len))
-            }
-            Some((own, _)) => Some(format!("`{}` holds other values", own.name)),
-            None => (self.flops != base.flops).then(|| "its `flops` differ".into()),
-        }
-    }
 }
 
 impl Planner<'_> {
@@ -178,8 +159,4 @@ impl Planner<'_> {
         let sizes = self.counts(formulas)?;
         Ok((!sizes.is_empty()).then(|| std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))))
     }
-}
-
-pub fn fingerprint(value: &impl std::fmt::Debug) -> String {
-    blake3::hash(format!("{value:?}").as_bytes()).to_hex()[..32].into()
 }

@@ -1,0 +1,151 @@
+//! Matches the buffers of two plans by name, to tell whether one can be checked and ranked against the other.
+
+use std::fmt;
+
+use super::{Buffer, Contents, Plan};
+use crate::launch::{Element, Role};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::hash::ContentHash;
+
+/// Why a launch cannot be ranked against a base. It prints as a clause, such as "`in` has 50 elements, not 100".
+#[derive(Clone, Debug, PartialEq)]
+pub enum Difference {
+    Type {
+        buffer: String,
+        own: Element,
+        base: Element,
+    },
+    Length {
+        buffer: String,
+        own: u64,
+        base: u64,
+    },
+    Contents {
+        buffer: String,
+    },
+    Expectation {
+        buffer: String,
+    },
+    Flops,
+    /// The launch has none of the base's outputs.
+    NoCommonOutput {
+        missing: Vec<String>,
+    },
+    /// The launch has only some of the base's outputs.
+    MissingOutputs {
+        missing: Vec<String>,
+    },
+}
+
+impl Difference {
+    /// Whether the outputs that both launches have must still agree.
+    pub fn allows_checking(&self) -> bool {
+        matches!(self, Self::MissingOutputs { .. })
+    }
+
+    /// Says what follows from the difference for a variant that is compared with `base`, and what would remove it.
+    pub fn explain(&self, base: &str) -> Diagnostic {
+        const SCRATCH: &str = "working space that may differ takes role = \"scratch\"";
+        match self {
+            Self::NoCommonOutput { .. } => Diagnostic::warning(format!(
+                "not ranked or checked against {base}: {self}; outputs are matched by `name`"
+            )),
+            Self::MissingOutputs { .. } => Diagnostic::warning(format!(
+                "not ranked against {base}: {self}; outputs are matched by `name`, and {SCRATCH}"
+            )),
+            _ => Diagnostic::note(format!(
+                "not ranked or checked against {base}, whose problem is another: {self}; {SCRATCH}"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Type { buffer, own, base } => write!(f, "`{buffer}` holds {own}, not {base}"),
+            Self::Length { buffer, own, base } => write!(f, "`{buffer}` has {own} elements, not {base}"),
+            Self::Contents { buffer } => write!(f, "`{buffer}` holds other values"),
+            Self::Expectation { buffer } => write!(f, "`{buffer}` has another `expect`"),
+            Self::Flops => write!(f, "its `flops` differ"),
+            Self::NoCommonOutput { missing } => {
+                write!(f, "it has no output in common, and lacks `{}`", missing.join("`, `"))
+            }
+            Self::MissingOutputs { missing } => write!(f, "it has no output `{}`", missing.join("`, `")),
+        }
+    }
+}
+
+impl Plan {
+    /// The buffers that make up the problem, as against how it is solved.
+    fn data(&self) -> impl Iterator<Item = &Buffer> {
+        self.buffers.iter().filter(|buffer| buffer.role != Role::Scratch)
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &Buffer> {
+        self.buffers.iter().filter(|buffer| buffer.is_output())
+    }
+
+    pub fn output(&self, name: &str) -> Option<&Buffer> {
+        self.outputs().find(|buffer| buffer.name == name)
+    }
+
+    /// Launches with equal hashes do the same work on the very same buffers, in whatever order they take them.
+    /// Launches with different ones may still be comparable, which [`Self::difference_from`] tells.
+    pub fn problem(&self) -> ContentHash {
+        let mut data: Vec<_> = self.data().collect();
+        data.sort_by_key(|buffer| &buffer.name);
+        ContentHash::of(&(data, self.flops))
+    }
+
+    // SHIM: use Candidate::difference
+    pub fn difference(&self, base: &Self) -> Option<String> {
+        self.difference_from(base).map(|difference| difference.to_string())
+    }
+
+    /// Why this launch cannot be ranked against `base`, if it cannot. Scalars, working space, and inputs that only
+    /// one of the two has make no difference: the outputs show whether they matter.
+    pub fn difference_from(&self, base: &Self) -> Option<Difference> {
+        for own in self.data() {
+            if let Some(namesake) = base.data().find(|buffer| buffer.name == own.name)
+                && let Some(difference) = own.difference(namesake)
+            {
+                return Some(difference);
+            }
+        }
+        if self.flops != base.flops {
+            return Some(Difference::Flops);
+        }
+        let missing = base.outputs().filter(|output| self.output(&output.name).is_none());
+        let missing: Vec<_> = missing.map(|output| output.name.clone()).collect();
+        if missing.is_empty() {
+            None
+        } else if missing.len() == base.outputs().count() {
+            Some(Difference::NoCommonOutput { missing })
+        } else {
+            Some(Difference::MissingOutputs { missing })
+        }
+    }
+}
+
+impl Buffer {
+    fn difference(&self, base: &Self) -> Option<Difference> {
+        let buffer = self.name.clone();
+        // One kernel may add to an output that it is handed zeroed, while another overwrites it.
+        let conflict = |own: &Option<Contents>, other: &Option<Contents>| match (own, other) {
+            (Some(own), Some(other)) => own != other || (own.is_random() && self.seed != base.seed),
+            _ => false,
+        };
+        if self.element != base.element {
+            Some(Difference::Type { buffer, own: self.element, base: base.element })
+        } else if self.len != base.len {
+            Some(Difference::Length { buffer, own: self.len, base: base.len })
+        } else if conflict(&self.contents, &base.contents) {
+            Some(Difference::Contents { buffer })
+        } else if conflict(&self.expect, &base.expect) {
+            Some(Difference::Expectation { buffer })
+        } else {
+            None
+        }
+    }
+}
