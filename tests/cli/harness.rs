@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
 
+use expect_test::{ExpectFile, expect_file};
 use include_dir::{Dir, include_dir};
 use serde_json::Value;
 
@@ -28,12 +29,27 @@ pub fn toolchain() -> &'static Path {
     ROOT.get_or_init(|| std::env::var_os("WARPDIAL_TEST_TOOLCHAIN").map_or_else(|| installed("13.0"), PathBuf::from))
 }
 
+/// A file in `tests/expected`.
+pub fn expected(name: &str) -> ExpectFile {
+    expect_file![Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/expected").join(name)]
+}
+
 /// A working folder, with a cache, data and configuration of its own.
 pub struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self(tempfile::tempdir().unwrap());
+        Self::inside(&std::env::temp_dir())
+    }
+
+    /// A sandbox whose path is of the same length on every machine.
+    pub fn in_tmp() -> Self {
+        Self::inside(Path::new("/tmp"))
+    }
+
+    fn inside(parent: &Path) -> Self {
+        // warpdial prints paths with their links resolved.
+        let sandbox = Self(tempfile::tempdir_in(parent.canonicalize().unwrap()).unwrap());
         for folder in ["", "../tmp", "../data/toolchains"] {
             fs::create_dir_all(sandbox.path(folder)).unwrap();
         }
@@ -47,6 +63,11 @@ impl Sandbox {
         let home = folder.ancestors().find(|folder| folder.ends_with(what)).unwrap();
         std::os::unix::fs::symlink(home, self.path("../data/toolchains").join(what)).unwrap();
         self
+    }
+
+    /// The folder that holds `work`, `cache`, `data` and `config`.
+    pub fn root(&self) -> &Path {
+        self.0.path()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -4,5 +4,7 @@ mod code;
 mod editing;
 mod endings;
 mod feel;
+mod picture;
 mod screen;
+mod snapshots;
 mod the_loop;

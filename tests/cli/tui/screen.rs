@@ -6,10 +6,14 @@ use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native_pty_system};
 
-use crate::harness::{Sandbox, binary};
+use super::picture::picture;
+use crate::harness::{Sandbox, binary, expected};
 
 /// Only so that a failing test ends.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long a screen must stand still before `UPDATE_EXPECT=1` records it.
+const STILL: Duration = Duration::from_secs(3);
 
 pub const DOWN: &str = "\x1b[B";
 pub const RIGHT: &str = "\x1b[C";
@@ -127,6 +131,27 @@ impl Screen {
             words.split(' ').all(|word| rest.any(|seen| seen == word))
         };
         self.until(&format!("a row with `{words}`"), |screen| screen.text().lines().any(has));
+        self
+    }
+
+    /// Waits until the screen is the one in `tests/expected/screens`, so that a slow machine only takes longer.
+    #[track_caller]
+    pub fn looks_like(&mut self, name: &str) -> &mut Self {
+        let (rows, cols) = self.look(vt100::Screen::size);
+        let file = expected(&format!("screens/{cols}x{rows}/{name}.txt"));
+        let wanted = std::fs::read_to_string(&file.path).unwrap_or_default();
+        let patience = if std::env::var_os("UPDATE_EXPECT").is_some() { STILL } else { PATIENCE };
+        let started = Instant::now();
+        let mut changed = started;
+        let mut shown = self.look(picture);
+        while shown != wanted && changed.elapsed() < patience && started.elapsed() < 2 * PATIENCE {
+            std::thread::sleep(Duration::from_millis(50));
+            let latest = self.look(picture);
+            if latest != shown {
+                (shown, changed) = (latest, Instant::now());
+            }
+        }
+        file.assert_eq(&shown);
         self
     }
 
