@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Cli;
 use super::outcome::Outcome;
-use crate::options::{KERNEL, SOURCE, TABLE};
+use crate::options::Key;
 use crate::support::diagnostic::{Error, Result};
 
 /// Print a completion script for a shell
@@ -24,41 +24,42 @@ impl Args {
     }
 }
 
-/// Offers the table's keys wherever a setting is expected.
+/// Offers the keys wherever a setting is expected.
 fn with_option_keys(command: clap::Command) -> clap::Command {
-    let offer = |arg: clap::Arg| match arg.get_value_names().is_some_and(|names| names[0].starts_with("KEY=")) {
-        true => arg.value_parser(PossibleValuesParser::new(
-            TABLE.iter().map(|spec| spec.key).chain([KERNEL, SOURCE]).map(|key| format!("{key}=")),
-        )),
-        false => arg,
-    };
-    command.mut_args(offer).mut_subcommands(with_option_keys)
+    command.mut_args(offer_keys).mut_subcommands(with_option_keys)
+}
+
+fn offer_keys(arg: clap::Arg) -> clap::Arg {
+    let takes_setting = arg.get_value_names().is_some_and(|names| names[0].starts_with("KEY="));
+    if !takes_setting {
+        return arg;
+    }
+    arg.value_parser(PossibleValuesParser::new(Key::fixed().map(|key| format!("{key}="))))
 }
 
 pub fn manual() -> Result<Outcome> {
+    let page = manual_page().map_err(|e| Error::failed(format!("cannot make the manual page: {e}")))?;
+    Ok(printed(page))
+}
+
+/// One page holds it all, so each command's own flags follow in a section.
+fn manual_page() -> std::io::Result<Vec<u8>> {
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
     let mut page = Vec::new();
-    let mut render = || {
-        clap_mangen::Man::new(root.clone()).render(&mut page)?;
-        // One page holds it all, so each command's own flags follow in a section.
-        root.get_subcommands().try_for_each(|command| {
-            let own = command.clone().mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg });
-            let mut section = Vec::new();
-            clap_mangen::Man::new(own).render_options_section(&mut section)?;
-            let title = format!(".SH \"WARPDIAL {}\"", command.get_name().to_uppercase());
-            page.extend(
-                String::from_utf8_lossy(&section)
-                    .replacen(".SH OPTIONS", &title, 1)
-                    .replace("\n.SH ", "\n.SS ")
-                    .replace(".SS \"WARPDIAL", ".SH \"WARPDIAL")
-                    .bytes(),
-            );
-            std::io::Result::Ok(())
-        })
-    };
-    render().map_err(|e| Error::failed(format!("cannot make the manual page: {e}")))?;
-    Ok(printed(page))
+    clap_mangen::Man::new(root.clone()).render(&mut page)?;
+    for command in root.get_subcommands() {
+        let own = command.clone().mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg });
+        let mut section = Vec::new();
+        clap_mangen::Man::new(own).render_options_section(&mut section)?;
+        let title = format!(".SH \"WARPDIAL {}\"", command.get_name().to_uppercase());
+        let section = String::from_utf8_lossy(&section)
+            .replacen(".SH OPTIONS", &title, 1)
+            .replace("\n.SH ", "\n.SS ")
+            .replace(".SS \"WARPDIAL", ".SH \"WARPDIAL");
+        page.extend(section.bytes());
+    }
+    Ok(page)
 }
 
 fn printed(text: Vec<u8>) -> Outcome {

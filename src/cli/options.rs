@@ -1,9 +1,9 @@
 //! `warpdial options`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::outcome::Outcome;
-use crate::options::{FAMILIES, Kind, Spec, TABLE};
+use crate::options::{Kind, OTHER_KEYS, Spec, TABLE};
 use crate::report::table::{Table, figure};
 use crate::support::diagnostic::{Error, Result};
 
@@ -19,11 +19,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let plain = |text: &str| text.to_lowercase().replace('-', "_");
-        let word = plain(self.word.as_deref().unwrap_or_default());
-        let matches = |spec: &&Spec| plain(&format!("{} {} {:?}", spec.key, spec.help, flags(spec))).contains(&word);
-        let specs: Vec<_> = TABLE.iter().filter(matches).collect();
-        if specs.is_empty() {
+        let word = searchable(self.word.as_deref().unwrap_or_default());
+        let specs: Vec<_> = TABLE.iter().filter(|spec| mentions(spec, &word)).collect();
+        let others: Vec<_> = OTHER_KEYS.into_iter().filter(|(key, _)| key.contains(&word)).collect();
+        if specs.is_empty() && others.is_empty() {
             let hint = crate::support::text::did_you_mean(&word, TABLE.iter().map(|spec| spec.key));
             return Err(Error::input(format!("no option matches `{word}`{hint}")));
         }
@@ -32,20 +31,43 @@ impl Args {
         } else if word.is_empty() {
             overview()
         } else {
-            details(&specs)
+            details(&specs, &others)
         };
-        Ok(Outcome::new(text, json!({ "options": specs.into_iter().map(json).collect::<Vec<_>>() })))
+        let options: Vec<_> = specs.into_iter().map(json).collect();
+        let others: Vec<_> = others.iter().map(|(key, help)| json!({ "key": key, "help": help })).collect();
+        Ok(Outcome::new(text, json!({ "options": options, "other_keys": others })))
     }
 }
 
+fn searchable(text: &str) -> String {
+    text.to_lowercase().replace('-', "_")
+}
+
+/// Whether the option's key, help, tools or flags hold `word`.
+fn mentions(spec: &Spec, word: &str) -> bool {
+    let mut all = format!("{} {}", spec.key, spec.help);
+    for (tool, flags) in flags(spec) {
+        all += &format!(" {tool} {flags}");
+    }
+    searchable(&all).contains(word)
+}
+
+/// Each tool that gets flags for the option, and those flags with `X` for the value.
 fn flags(spec: &Spec) -> Vec<(&'static str, String)> {
-    let all = [("nvrtc", spec.nvrtc), ("nvcc", spec.nvcc), ("nvvm", spec.nvvm), ("ptxas", spec.ptxas)];
-    let shown = |flags: &str| flags.replace("{}", "X").replace("{01}", "X");
-    all.into_iter().filter_map(|(tool, flags)| Some((tool, shown(flags.filter(|flags| !flags.is_empty())?)))).collect()
+    let mut shown = Vec::new();
+    for (tool, flags) in [("nvrtc", spec.nvrtc), ("nvcc", spec.nvcc), ("nvvm", spec.nvvm), ("ptxas", spec.ptxas)] {
+        let flags = flags.unwrap_or_default();
+        if !flags.is_empty() {
+            shown.push((tool, flags.replace("{}", "X").replace("{01}", "X")));
+        }
+    }
+    shown
 }
 
 fn help(spec: &Spec) -> String {
-    spec.remarks().iter().fold(spec.help.into(), |all, remark| all + " " + remark)
+    let mut sentences = vec![spec.help.to_owned()];
+    sentences.extend(spec.remarks());
+    sentences.join(" ")
 }
 
 fn json(spec: &Spec) -> Value {
@@ -55,21 +77,21 @@ fn json(spec: &Spec) -> Value {
         Kind::Choice(_) => ("choice", None),
         Kind::Arch | Kind::Toolchain => ("text", None),
     };
-    let object =
-        |pairs: Vec<(&str, Value)>| Value::Object(pairs.into_iter().map(|(key, value)| (key.into(), value)).collect());
+    let flags: Map<_, _> = flags(spec).into_iter().map(|(tool, flags)| (tool.into(), flags.into())).collect();
+    let implies: Map<_, _> = spec.implies.iter().map(|&(key, on)| (key.into(), on.into())).collect();
     json!({
         "key": spec.key,
-        "group": format!("{:?}", spec.group).to_lowercase(),
+        "group": spec.group.title().to_lowercase(),
         "type": kind,
         "range": range,
         "values": spec.values(),
         "default": spec.default(),
         "help": spec.help,
-        "flags": object(flags(spec).into_iter().map(|(tool, flags)| (tool, flags.into())).collect()),
+        "flags": flags,
         "only": spec.only_front_end().map(str::to_lowercase),
         "since": spec.since.map(|release| release.to_string()),
         "from_target": spec.from_target.map(|number| format!("sm_{number}")),
-        "implies": object(spec.implies.iter().map(|&(key, on)| (key, on.into())).collect()),
+        "implies": implies,
         "conflicts": spec.conflicts,
         "needs": spec.needs,
         "changes_results": spec.changes_results,
@@ -82,18 +104,22 @@ fn overview() -> String {
         let values = crate::support::text::clip(&spec.range(), 24).into_owned();
         table.push([spec.key.into(), values, figure(spec.default()), spec.help.into()]);
     }
-    for (key, help) in FAMILIES {
+    for (key, help) in OTHER_KEYS {
         table.push([key, "", "", help].map(String::from));
     }
     table.text() + "\n`warpdial options WORD` shows flags, releases and conflicts too.\n"
 }
 
-fn details(specs: &[&Spec]) -> String {
-    let one = |spec: &&Spec| {
-        let flags: String = flags(spec).iter().map(|(tool, flags)| format!("  {tool:6}{flags}\n")).collect();
-        format!("{}: {}; default {}\n  {}\n{flags}", spec.key, spec.range(), figure(spec.default()), help(spec))
-    };
-    specs.iter().map(one).collect::<Vec<_>>().join("\n")
+fn details(specs: &[&Spec], others: &[(&str, &str)]) -> String {
+    let mut paragraphs: Vec<_> = others.iter().map(|(key, help)| format!("{key}\n  {help}\n")).collect();
+    for spec in specs {
+        let mut text = format!("{}: {}; default {}\n  {}\n", spec.key, spec.range(), figure(spec.default()), help(spec));
+        for (tool, flags) in flags(spec) {
+            text += &format!("  {tool:6}{flags}\n");
+        }
+        paragraphs.push(text);
+    }
+    paragraphs.join("\n")
 }
 
 fn markdown() -> String {
@@ -105,11 +131,11 @@ fn markdown() -> String {
          needs them, as nvcc would send them. Lowest first, the precedence is: defaults, the project file's `[base]`,\n\
          `-s`, the variant's own settings.\n\n| Key | Meaning |\n| --- | --- |\n",
     );
-    page.extend(FAMILIES.map(|(key, help)| format!("| `{}` | {help} |\n", key.replace(", ", "`, `"))));
+    page.extend(OTHER_KEYS.map(|(key, help)| format!("| `{}` | {help} |\n", key.replace(", ", "`, `"))));
     for group in TABLE.chunk_by(|a, b| a.group == b.group) {
         page += &format!(
-            "\n## {:?}\n\n| Key | Values | Default | Flag | Meaning |\n| --- | --- | --- | --- | --- |\n",
-            group[0].group
+            "\n## {}\n\n| Key | Values | Default | Flag | Meaning |\n| --- | --- | --- | --- | --- |\n",
+            group[0].group.title()
         );
         for spec in group {
             let flag = flags(spec).first().map(|(_, flags)| format!("`{flags}`")).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! From settings to each tool's flags, refusing what a tool would ignore.
 
 use super::spec::Flags;
-use super::{DEFINE, Group, Settings, Spec, TABLE, Value};
+use super::{Group, Key, NvccFlag, RawTool, Settings, Spec, TABLE, Value};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::release::Release;
@@ -30,32 +30,37 @@ impl Consumer {
         spec.group == Group::Tools || spec.is_assembler_only() || self.flags_for(spec).is_some()
     }
 
-    fn raw_key(self) -> &'static str {
+    fn raw_tool(self) -> Option<RawTool> {
         match self {
-            Self::Nvrtc => "raw.nvrtc",
-            Self::Nvcc => "raw.nvcc",
-            Self::Nvvm => "",
-            Self::Ptxas => "raw.ptxas",
+            Self::Nvrtc => Some(RawTool::Nvrtc),
+            Self::Nvcc => Some(RawTool::Nvcc),
+            Self::Nvvm => None,
+            Self::Ptxas => Some(RawTool::Ptxas),
         }
+    }
+
+    fn takes_macros(self) -> bool {
+        matches!(self, Self::Nvrtc | Self::Nvcc)
     }
 }
 
-/// The options that are set to something else than they would be anyway.
-fn changed(settings: &Settings) -> impl Iterator<Item = (&'static Spec, &Value)> {
-    let set = TABLE.iter().filter_map(|spec| Some((spec, settings.get(spec.key)?)));
-    set.filter(|(spec, value)| settings.unset_value(spec.key).as_ref() != Some(value))
+/// The options that are set to something else than they would be anyway, in the table's order.
+fn changed(settings: &Settings) -> Vec<(&'static Spec, &Value)> {
+    let mut changed = Vec::new();
+    for spec in TABLE {
+        if let Some(value) = settings.get(&spec.key())
+            && settings.unset_value(&spec.key()).as_ref() != Some(value)
+        {
+            changed.push((spec, value));
+        }
+    }
+    changed
 }
 
 /// The tool's flags for the options, macros and raw flags, without the target. Settings of equal effect give equal flags.
 pub fn flags(settings: &Settings, tool: Consumer) -> Vec<String> {
-    let (debug, optimised) = (settings.is_on("debug"), settings.is_on("debug_optimize"));
-    // As nvcc does it: debug data includes the lines, and an optimised debug build is assembled with lines only.
-    let only_lines = debug && optimised && tool == Consumer::Ptxas;
-    let lines = only_lines || (settings.is_on("line_info") && !debug);
-    let line_info = super::spec("line_info").filter(|_| lines).map(|spec| (spec, &Value::Bool(true)));
-    let sent = changed(settings).filter(|(spec, _)| spec.key != "line_info" && !(only_lines && spec.key == "debug"));
     let mut flags: Vec<String> = Vec::new();
-    for (spec, value) in sent.chain(line_info) {
+    for (spec, value) in sent_options(settings, tool) {
         let template = tool.flags_for(spec).unwrap_or_default();
         if *value == Value::Bool(false) && !template.contains('{') {
             continue;
@@ -67,43 +72,62 @@ pub fn flags(settings: &Settings, tool: Consumer) -> Vec<String> {
             flags.push(flag);
         }
     }
-    // nvcc splits a flag's value at its commas, and puts a macro between double quotes for a shell.
-    let for_shell = |text: &str| text.replace('$', r"\$").replace('`', r"\`");
-    let escaped = |text: String| if tool == Consumer::Nvcc { super::NvccFlag::escape(&for_shell(&text)) } else { text };
-    if matches!(tool, Consumer::Nvrtc | Consumer::Nvcc) {
-        flags.extend(settings.family(DEFINE).map(|(name, value)| escaped(format!("-D{name}={value}"))));
+    if tool.takes_macros() {
+        flags.extend(settings.defines().map(|(name, value)| macro_flag(tool, name, value)));
     }
-    flags.extend_from_slice(settings.list(tool.raw_key()));
+    if let Some(tool) = tool.raw_tool() {
+        flags.extend_from_slice(settings.raw_flags(tool));
+    }
     flags
+}
+
+/// The options that `tool` is told of. As with nvcc, debug data includes the lines, and an optimised debug build is
+/// assembled with lines only.
+fn sent_options(settings: &Settings, tool: Consumer) -> Vec<(&'static Spec, &Value)> {
+    let mut sent = changed(settings);
+    sent.retain(|(spec, _)| spec.key() != Key::LINE_INFO);
+    let debug = settings.is_on(&Key::DEBUG);
+    let only_lines = debug && settings.is_on(&Key::DEBUG_OPTIMIZE) && tool == Consumer::Ptxas;
+    if only_lines {
+        sent.retain(|(spec, _)| spec.key() != Key::DEBUG);
+    }
+    if only_lines || (settings.is_on(&Key::LINE_INFO) && !debug) {
+        sent.extend(Key::LINE_INFO.spec().map(|spec| (spec, &Value::Bool(true))));
+    }
+    sent
+}
+
+fn macro_flag(tool: Consumer, name: &str, value: &Value) -> String {
+    let flag = format!("-D{name}={value}");
+    if tool != Consumer::Nvcc {
+        return flag;
+    }
+    // nvcc splits a flag's value at its commas, and puts a macro between double quotes for a shell.
+    NvccFlag::escape(&flag.replace('$', r"\$").replace('`', r"\`"))
 }
 
 /// The flags for ptxas that NVRTC or nvcc would not derive from their own.
 pub fn assembler_flags(settings: &Settings) -> Vec<String> {
-    let is_own = |key: &str| key == Consumer::Ptxas.raw_key() || super::spec(key).is_some_and(Spec::is_assembler_only);
-    let own = settings.iter().filter(|(key, _)| is_own(key)).map(|(key, value)| (key.to_owned(), value.clone()));
-    flags(&own.collect::<Settings>().with("line_info", false), Consumer::Ptxas)
+    let own = settings.filtered(|key, _| key.is_assembler_only());
+    flags(&own.with(&Key::LINE_INFO, false), Consumer::Ptxas)
 }
 
 /// Refuses options that clash, or that this release, target or first tool does not have.
 ///
 /// `first` is the front end, or ptxas for PTX, or nothing for a cubin.
 pub fn check(settings: &Settings, first: Option<Consumer>, release: Release, arch: Arch) -> Result<()> {
-    let cannot = match first {
-        Some(Consumer::Nvrtc) => "NVRTC has no such option; set front_end=nvcc",
-        Some(Consumer::Nvcc) => "nvcc has no such option; set front_end=nvrtc",
-        Some(Consumer::Nvvm) => "libNVVM has no such option for NVVM IR",
-        Some(Consumer::Ptxas) => {
-            "this is an option of the front end, which PTX has been through; use the ptxas.* options"
-        }
-        None => "a cubin is compiled already; open its source or PTX to change options",
-    };
-    let is_changed = |key: &str| changed(settings).any(|(spec, _)| spec.key == key);
-    for (spec, value) in changed(settings) {
+    let changed = changed(settings);
+    let is_changed = |key: &str| changed.iter().any(|(spec, _)| spec.key == key);
+    for (spec, value) in &changed {
         let why = if spec.group != Group::Tools && !first.is_some_and(|tool| tool.honours(spec)) {
-            cannot.into()
-        } else if let Some(since) = spec.since.filter(|&since| since > release) {
+            why_not_honoured(first).into()
+        } else if let Some(since) = spec.since
+            && since > release
+        {
             format!("this needs CUDA {since} or later, and the toolchain is {release}; see `warpdial toolchain list`")
-        } else if let Some(number) = spec.from_target.filter(|&number| number > arch.number) {
+        } else if let Some(number) = spec.from_target
+            && number > arch.number
+        {
             format!("this exists for sm_{number} and later, and the target is {arch}")
         } else if let Some(other) = spec.conflicts.iter().find(|key| is_changed(key)) {
             format!("this conflicts with {other}; unset one of them")
@@ -114,25 +138,34 @@ pub fn check(settings: &Settings, first: Option<Consumer>, release: Release, arc
         };
         return Err(Error::input(format!("{} = {value}: {why}", spec.key)));
     }
-    let takes_macros = matches!(first, Some(Consumer::Nvrtc | Consumer::Nvcc));
-    match settings.family(DEFINE).next().filter(|_| !takes_macros) {
-        Some((name, value)) => Err(Error::input(format!(
-            "{DEFINE}{name} = {value}: only CUDA source has macros; for a name in the launch, write param.{name}"
-        ))),
-        None if first.is_none() && !settings.list("raw.ptxas").is_empty() => {
-            Err(Error::input(format!("raw.ptxas: {cannot}")))
+    if !first.is_some_and(Consumer::takes_macros)
+        && let Some((name, value)) = settings.defines().next()
+    {
+        let (define, param) = (Key::define(name), Key::param(name));
+        let why = format!("only CUDA source has macros; for a name in the launch, write {param}");
+        return Err(Error::input(format!("{define} = {value}: {why}")));
+    }
+    if first.is_none() && !settings.raw_flags(RawTool::Ptxas).is_empty() {
+        return Err(Error::input(format!("{}: {}", Key::raw(RawTool::Ptxas), why_not_honoured(first))));
+    }
+    Ok(())
+}
+
+fn why_not_honoured(first: Option<Consumer>) -> &'static str {
+    match first {
+        Some(Consumer::Nvrtc) => "NVRTC has no such option; set front_end=nvcc",
+        Some(Consumer::Nvcc) => "nvcc has no such option; set front_end=nvrtc",
+        Some(Consumer::Nvvm) => "libNVVM has no such option for NVVM IR",
+        Some(Consumer::Ptxas) => {
+            "this is an option of the front end, which PTX has been through; use the ptxas.* options"
         }
-        None => Ok(()),
+        None => "a cubin is compiled already; open its source or PTX to change options",
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn settings(typed: &str) -> Settings {
-        typed.split_whitespace().map(|word| crate::options::assignment(word).unwrap()).collect()
-    }
 
     #[test]
     fn an_option_goes_to_every_stage_that_needs_it() {
@@ -144,9 +177,18 @@ mod tests {
             ("debug debug_optimize", "--device-debug --dopt=on", "--generate-line-info"),
             ("line_info=off relocatable -DN=2", "--relocatable-device-code=true -DN=2", "--compile-only"),
         ] {
-            assert_eq!(flags(&settings(typed), Consumer::Nvrtc).join(" "), nvrtc, "{typed}");
-            assert_eq!(flags(&settings(typed), Consumer::Ptxas).join(" "), ptxas, "{typed}");
+            assert_eq!(flags(&Settings::of(typed), Consumer::Nvrtc).join(" "), nvrtc, "{typed}");
+            assert_eq!(flags(&Settings::of(typed), Consumer::Ptxas).join(" "), ptxas, "{typed}");
         }
+    }
+
+    #[test]
+    fn kernel_and_source_become_no_flag() {
+        let chosen = Settings::of("kernel=k source=a.cu line_info=off");
+        for tool in [Consumer::Nvrtc, Consumer::Nvcc, Consumer::Nvvm, Consumer::Ptxas] {
+            assert_eq!(flags(&chosen, tool), [""; 0]);
+        }
+        assert_eq!(check(&chosen.filtered(|key, _| key.spec().is_none()), None, Release::new(13, 0), Arch::DEFAULT), Ok(()));
     }
 
     #[test]
@@ -160,7 +202,7 @@ mod tests {
             ("float128", Some(Consumer::Nvrtc), "sm_100 and later"),
             ("debug_optimize", Some(Consumer::Nvrtc), "without debug"),
         ] {
-            let error = check(&settings(typed), first, Release::new(13, 0), Arch::DEFAULT).unwrap_err();
+            let error = check(&Settings::of(typed), first, Release::new(13, 0), Arch::DEFAULT).unwrap_err();
             assert!(error.message().contains(why), "{error}");
         }
     }

@@ -6,21 +6,21 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DEFINE, KERNEL, PARAM, SOURCE, Setting, TABLE, Value, spec};
+use super::{AssemblerChoice, Assignment, FrontEndChoice, Key, RawTool, TABLE, Value};
 use crate::support::arch::Arch;
-use crate::support::files;
 
-/// Only what was set. Keys and values have been through [`super::setting`].
+/// It holds only what was set. A value from a user has been through [`Assignment::checked`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Settings(BTreeMap<String, Value>);
+pub struct Settings(BTreeMap<Key, Value>);
 
+// SHIM: each `key: &str` here becomes `key: &Key`. Pass a `&Key` already.
 impl Settings {
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.0.get(key)
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
-        self.0.insert(key.into(), value.into());
+        self.0.insert(Key::unchecked(key), value.into());
     }
 
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
@@ -32,35 +32,6 @@ impl Settings {
         self.0.remove(key)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// These settings laid over `lower`.
-    pub fn over(&self, lower: &Self) -> Self {
-        Self(lower.0.iter().chain(&self.0).map(|(key, value)| (key.clone(), value.clone())).collect())
-    }
-
-    /// `theirs`, after the changes that turned `was` into these.
-    pub fn merged(&self, was: &Self, theirs: &Self) -> Self {
-        let keys = self.0.keys().chain(theirs.0.keys());
-        let value = |key| if self.get(key) == was.get(key) { theirs.get(key) } else { self.get(key) };
-        keys.filter_map(|key| Some((key.clone(), value(key)?.clone()))).collect()
-    }
-
-    /// The settings whose value in effect is another in `other`.
-    pub fn differing_from(&self, other: &Self) -> Self {
-        let differs = |(key, value): &(&str, &Value)| match other.get(key) {
-            Some(theirs) => theirs != *value,
-            None => self.unset_value(key).as_ref() != Some(value),
-        };
-        self.iter().filter(differs).map(|(key, value)| (key.to_owned(), value.clone())).collect()
-    }
-
     /// The value in effect: as set, else as another option implies, else the default.
     pub fn value(&self, key: &str) -> Option<Value> {
         self.get(key).cloned().or_else(|| self.unset_value(key))
@@ -68,88 +39,161 @@ impl Settings {
 
     /// What `key` would be if it were not set.
     pub fn unset_value(&self, key: &str) -> Option<Value> {
-        self.implied(key).map(|(_, value)| value).or_else(|| spec(key)?.default())
+        match self.implied(key) {
+            Some((_, value)) => Some(value),
+            None => super::spec(key)?.default(),
+        }
     }
 
     /// The option that implies a value for `key`, and that value.
-    pub fn implied(&self, key: &str) -> Option<(&'static str, Value)> {
-        TABLE.iter().filter(|spec| !spec.implies.is_empty() && self.get(spec.key).is_some_and(Value::is_true)).find_map(
-            |spec| spec.implies.iter().find(|(implied, _)| *implied == key).map(|&(_, on)| (spec.key, on.into())),
-        )
+    pub fn implied(&self, key: &str) -> Option<(Key, Value)> {
+        for spec in TABLE {
+            for &(implied, on) in spec.implies {
+                if implied == key && self.get(&spec.key()).is_some_and(Value::is_true) {
+                    return Some((spec.key(), on.into()));
+                }
+            }
+        }
+        None
     }
 
     pub fn is_on(&self, key: &str) -> bool {
         self.value(key).is_some_and(|value| value.is_true())
     }
 
-    pub fn text(&self, key: &str) -> Option<String> {
-        self.value(key).map(|value| value.to_string())
+    pub fn entries(&self) -> impl Iterator<Item = (&Key, &Value)> {
+        self.0.iter()
     }
 
-    pub fn list(&self, key: &str) -> &[String] {
-        match self.get(key) {
-            Some(Value::List(items)) => items,
-            _ => &[],
-        }
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.0.keys()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Those of these settings that `keep` says yes to.
+    pub fn filtered(&self, keep: impl Fn(&Key, &Value) -> bool) -> Self {
+        let mut kept = self.clone();
+        kept.0.retain(|key, value| keep(key, value));
+        kept
+    }
+
+    /// These settings laid over `lower`.
+    pub fn over(&self, lower: &Self) -> Self {
+        let mut both = lower.clone();
+        both.0.extend(self.0.clone());
+        both
+    }
+
+    /// `theirs`, after the changes that turned `was` into these.
+    pub fn merged(&self, was: &Self, theirs: &Self) -> Self {
+        let changed = self.filtered(|key, value| was.get(key) != Some(value));
+        let not_unset = theirs.filtered(|key, _| self.get(key).is_some() || was.get(key).is_none());
+        changed.over(&not_unset)
+    }
+
+    /// The settings whose value in effect is another in `other`.
+    pub fn differing_from(&self, other: &Self) -> Self {
+        self.filtered(|key, value| match other.get(key) {
+            Some(theirs) => theirs != value,
+            None => self.unset_value(key).as_ref() != Some(value),
+        })
+    }
+}
+
+/// The settings that code branches on, each as its own type.
+impl Settings {
     pub fn arch(&self) -> Option<Arch> {
-        self.get("arch")?.to_string().parse().ok()
+        self.text_of(&Key::ARCH)?.parse().ok()
+    }
+
+    pub fn front_end(&self) -> FrontEndChoice {
+        let name = self.text_of(&Key::FRONT_END);
+        FrontEndChoice::ALL.into_iter().find(|choice| Some(choice.name()) == name).unwrap_or(FrontEndChoice::Auto)
+    }
+
+    pub fn assembler(&self) -> AssemblerChoice {
+        let name = self.text_of(&Key::ASSEMBLER);
+        AssemblerChoice::ALL.into_iter().find(|choice| Some(choice.name()) == name).unwrap_or(AssemblerChoice::Ptxas)
+    }
+
+    /// The release or the folder of the toolchain that these settings choose.
+    pub fn toolchain(&self) -> Option<&str> {
+        self.text_of(&Key::TOOLCHAIN)
     }
 
     /// The kernel that these settings choose. Its name may hold `{NAME}` for a parameter.
     pub fn kernel(&self) -> Option<&str> {
-        self.get(KERNEL)?.as_text()
+        self.text_of(&Key::KERNEL)
     }
 
     /// The source file that these settings choose, as an absolute path.
     pub fn source(&self) -> Option<&Path> {
-        self.get(SOURCE)?.as_text().map(Path::new)
+        self.text_of(&Key::SOURCE).map(Path::new)
     }
 
-    /// The members of a family, by their name within it.
-    pub fn family<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        self.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value)))
+    pub fn raw_flags(&self, tool: RawTool) -> &[String] {
+        match self.get(&Key::raw(tool)) {
+            Some(Value::List(flags)) => flags,
+            _ => &[],
+        }
+    }
+
+    /// The macros, by their names.
+    pub fn defines(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.entries().filter_map(|(key, value)| Some((key.define_name()?, value)))
+    }
+
+    /// The parameters, by their names.
+    pub fn params(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.entries().filter_map(|(key, value)| Some((key.param_name()?, value)))
     }
 
     /// The integer macros and parameters, for expressions. A parameter hides a macro of its name.
     pub fn names(&self) -> BTreeMap<String, i64> {
-        let number = |value: &Value| match value {
-            Value::Bool(on) => Some(i64::from(*on)),
-            other => other.as_int(),
-        };
-        let all = self.family(DEFINE).chain(self.family(PARAM));
-        all.filter_map(|(name, value)| Some((name.to_owned(), number(value)?))).collect()
+        let mut names = BTreeMap::new();
+        for (name, value) in self.defines().chain(self.params()) {
+            let number = match value {
+                Value::Bool(on) => i64::from(*on),
+                Value::Int(number) => *number,
+                Value::Text(_) | Value::List(_) => continue,
+            };
+            names.insert(name.to_owned(), number);
+        }
+        names
+    }
+
+    fn text_of(&self, key: &Key) -> Option<&str> {
+        self.get(key)?.as_text()
+    }
+
+    /// The settings that are typed in `words`, with spaces between them.
+    #[cfg(test)]
+    pub fn of(words: &str) -> Self {
+        words.split_whitespace().map(|word| Assignment::parse(word).unwrap()).collect()
     }
 }
 
-impl FromIterator<Setting> for Settings {
-    fn from_iter<I: IntoIterator<Item = Setting>>(settings: I) -> Self {
-        Self(settings.into_iter().collect())
+impl FromIterator<Assignment> for Settings {
+    fn from_iter<I: IntoIterator<Item = Assignment>>(assignments: I) -> Self {
+        Self(assignments.into_iter().map(|Assignment { key, value }| (key, value)).collect())
     }
 }
 
-/// A short label: `fast_math BM=128`.
+/// It prints as a short label: `fast_math BM=128`.
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = |(key, value): (&str, &Value)| match key.strip_prefix(DEFINE).or(key.strip_prefix(PARAM)) {
-            Some(name) => format!("{name}={value}"),
-            None if key == SOURCE => format!("{key}={}", short_source(Path::new(&value.to_string()))),
-            None if value.is_true() => key.to_owned(),
-            None => format!("{key}={value}"),
-        };
-        f.pad(&self.iter().map(word).collect::<Vec<_>>().join(" "))
-    }
-}
-
-/// A source's path from the working folder. For one that lies elsewhere, its folder and name tell it from others.
-fn short_source(path: &Path) -> String {
-    let short = files::short(path);
-    match path.parent() {
-        Some(folder) if short.starts_with('/') && path.iter().count() > 3 => {
-            format!("…/{}/{}", files::name(folder), files::name(path))
+        let mut words = Vec::new();
+        for (key, value) in self.entries() {
+            if value.is_true() && key.spec().is_some() {
+                words.push(key.to_string());
+            } else {
+                words.push(format!("{}={}", key.short(), key.label_of(value)));
+            }
         }
-        _ => short,
+        f.pad(&words.join(" "))
     }
 }
 
@@ -157,26 +201,36 @@ fn short_source(path: &Path) -> String {
 mod tests {
     use super::*;
 
+    const FTZ: Key = Key::option("ftz");
+    const PREC_DIV: Key = Key::option("prec_div");
+    const FAST_MATH: Key = Key::option("fast_math");
+
     #[test]
     fn a_set_value_beats_an_implied_one_which_beats_the_default() {
-        let fast = Settings::default().with("fast_math", true);
-        assert!(
-            !Settings::default().is_on("ftz") && fast.is_on("ftz") && !fast.clone().with("ftz", false).is_on("ftz")
-        );
-        assert_eq!(fast.implied("prec_div"), Some(("fast_math", false.into())));
+        assert!(!Settings::default().is_on(&FTZ));
+        assert!(Settings::of("fast_math").is_on(&FTZ));
+        assert!(!Settings::of("fast_math ftz=off").is_on(&FTZ));
+        assert_eq!(Settings::of("fast_math").implied(&PREC_DIV), Some((FAST_MATH, false.into())));
     }
 
     #[test]
     fn a_label_shows_a_source_short() {
-        let label = |typed| Settings::from_iter([crate::options::assignment(typed).unwrap()]).to_string();
-        assert_eq!(label("source=old/k.cu"), "source=old/k.cu");
-        assert_eq!(label("source=/far/away/old/k.cu"), "source=…/old/k.cu");
+        assert_eq!(Settings::of("source=old/k.cu").to_string(), "source=old/k.cu");
+        assert_eq!(Settings::of("source=/far/away/old/k.cu").to_string(), "source=…/old/k.cu");
     }
 
     #[test]
     fn only_real_differences_are_listed() {
-        let base = Settings::default().with("define.N", 4).with("fmad", false);
-        let variant = Settings::default().with("define.N", 8).with("ftz", false).with("fmad", true).over(&base);
+        let base = Settings::of("-DN=4 fmad=off");
+        let variant = Settings::of("-DN=8 ftz=off fmad=on").over(&base);
         assert_eq!(variant.differing_from(&base).to_string(), "N=8 fmad");
+    }
+
+    #[test]
+    fn a_merge_takes_each_key_from_the_side_that_changed_it() {
+        let was = Settings::of("-DA=1 -DB=1 -DC=1 -DD=1 -DE=1");
+        let ours = Settings::of("-DA=2 -DB=1 -DD=1 -DE=2 -DF=2");
+        let theirs = Settings::of("-DA=1 -DB=3 -DC=1 -DE=3 -DG=3");
+        assert_eq!(ours.merged(&was, &theirs).to_string(), "A=2 B=3 E=2 F=2 G=3");
     }
 }

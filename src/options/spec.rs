@@ -1,6 +1,6 @@
 //! What the table says of one option.
 
-use super::{TABLE, Value};
+use super::Value;
 use crate::support::release::Release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,21 @@ pub enum Group {
     Language,
     Linking,
     Tools,
+}
+
+impl Group {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Math => "Math",
+            Self::Registers => "Registers",
+            Self::Optimisation => "Optimisation",
+            Self::Memory => "Memory",
+            Self::Debugging => "Debugging",
+            Self::Language => "Language",
+            Self::Linking => "Linking",
+            Self::Tools => "Tools",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,10 +76,6 @@ pub struct Spec {
     pub changes_results: bool,
 }
 
-pub fn spec(key: &str) -> Option<&'static Spec> {
-    TABLE.iter().find(|spec| spec.key == key)
-}
-
 impl Spec {
     pub fn default(&self) -> Option<Value> {
         match self.kind {
@@ -103,25 +114,39 @@ impl Spec {
 
     /// The one front end for CUDA source that has it, unless both do.
     pub fn only_front_end(&self) -> Option<&'static str> {
-        self.nvrtc.map(|_| "NVRTC").xor(self.nvcc.map(|_| "nvcc"))
+        match (self.nvrtc, self.nvcc) {
+            (Some(_), None) => Some("NVRTC"),
+            (None, Some(_)) => Some("nvcc"),
+            _ => None,
+        }
     }
 
     /// Its ties to releases, targets and other options, a short sentence each.
     pub fn remarks(&self) -> Vec<String> {
-        let list = |lead: &str, keys: Vec<String>| (!keys.is_empty()).then(|| format!("{lead} {}.", keys.join(", ")));
-        let names = |keys: &[&str]| keys.iter().map(|&key| key.to_owned()).collect();
-        [
-            list("Implies", self.implies.iter().map(|(key, on)| format!("{key}={on}")).collect()),
-            list("Conflicts with", names(self.conflicts)),
-            list("Needs", names(self.needs)),
-            self.only_front_end().map(|name| format!("{name} only.")),
-            self.since.map(|release| format!("CUDA {release} and later.")),
-            self.from_target.map(|number| format!("sm_{number} and later.")),
-            self.changes_results.then(|| "Can change results.".into()),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let mut remarks = Vec::new();
+        if !self.implies.is_empty() {
+            let implied: Vec<_> = self.implies.iter().map(|(key, on)| format!("{key}={on}")).collect();
+            remarks.push(format!("Implies {}.", implied.join(", ")));
+        }
+        if !self.conflicts.is_empty() {
+            remarks.push(format!("Conflicts with {}.", self.conflicts.join(", ")));
+        }
+        if !self.needs.is_empty() {
+            remarks.push(format!("Needs {}.", self.needs.join(", ")));
+        }
+        if let Some(name) = self.only_front_end() {
+            remarks.push(format!("{name} only."));
+        }
+        if let Some(release) = self.since {
+            remarks.push(format!("CUDA {release} and later."));
+        }
+        if let Some(number) = self.from_target {
+            remarks.push(format!("sm_{number} and later."));
+        }
+        if self.changes_results {
+            remarks.push("Can change results.".into());
+        }
+        remarks
     }
 }
 

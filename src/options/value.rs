@@ -33,7 +33,7 @@ impl Value {
     }
 }
 
-/// The form that [`super::setting`] reads back.
+/// It prints in the form that [`super::Assignment::parse`] reads back.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

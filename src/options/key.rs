@@ -1,0 +1,266 @@
+//! The key of a setting.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{Spec, TABLE};
+
+const DEFINE_PREFIX: &str = "define.";
+const PARAM_PREFIX: &str = "param.";
+
+/// A key that exists, in its one spelling. It orders, prints and serialises as that text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Key(Cow<'static, str>);
+
+/// What a key stands for.
+#[derive(Clone, Copy, Debug)]
+pub enum KeyKind<'a> {
+    /// A row of the table.
+    Option(&'static Spec),
+    /// A macro, by its name and any parameters: `SQUARE(x)`.
+    Define(&'a str),
+    /// A name for the launch's expressions and the kernel's template arguments.
+    Param(&'a str),
+    /// The flags of one tool that have no typed option.
+    Raw(RawTool),
+    Kernel,
+    Source,
+}
+
+/// A tool that can be given raw flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RawTool {
+    Nvrtc,
+    Nvcc,
+    Ptxas,
+}
+
+impl RawTool {
+    pub const ALL: [Self; 3] = [Self::Nvrtc, Self::Nvcc, Self::Ptxas];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nvrtc => "nvrtc",
+            Self::Nvcc => "nvcc",
+            Self::Ptxas => "ptxas",
+        }
+    }
+}
+
+/// The keys that code branches on.
+impl Key {
+    pub const KERNEL: Self = Self(Cow::Borrowed("kernel"));
+    pub const SOURCE: Self = Self(Cow::Borrowed("source"));
+
+    pub const ARCH: Self = Self::option("arch");
+    pub const ASSEMBLER: Self = Self::option("assembler");
+    pub const DEBUG: Self = Self::option("debug");
+    pub const DEBUG_OPTIMIZE: Self = Self::option("debug_optimize");
+    pub const EXTENSIBLE_WHOLE_PROGRAM: Self = Self::option("extensible_whole_program");
+    pub const FRONT_END: Self = Self::option("front_end");
+    pub const LINE_INFO: Self = Self::option("line_info");
+    pub const LINK_LIBDEVICE: Self = Self::option("link_libdevice");
+    pub const MAX_REGISTERS: Self = Self::option("max_registers");
+    pub const PTXAS_MAX_REGISTERS: Self = Self::option("ptxas.max_registers");
+    pub const PTXAS_OPT_LEVEL: Self = Self::option("ptxas.opt_level");
+    pub const PTXAS_OVERRIDE_DIRECTIVES: Self = Self::option("ptxas.override_directives");
+    pub const PTXAS_PRESERVE_RELOCATIONS: Self = Self::option("ptxas.preserve_relocations");
+    pub const RELOCATABLE: Self = Self::option("relocatable");
+    pub const STD: Self = Self::option("std");
+    pub const TOOLCHAIN: Self = Self::option("toolchain");
+}
+
+impl Key {
+    /// The key of a row of the table. Use it in a constant, where a name that the table lacks does not compile:
+    /// `const FTZ: Key = Key::option("ftz");`.
+    pub const fn option(name: &'static str) -> Self {
+        let mut row = 0;
+        while row < TABLE.len() {
+            if is_same_text(TABLE[row].key, name) {
+                return TABLE[row].key();
+            }
+            row += 1;
+        }
+        panic!("the table of options has no such key");
+    }
+
+    pub fn define(name: &str) -> Self {
+        Self(format!("{DEFINE_PREFIX}{name}").into())
+    }
+
+    pub fn param(name: &str) -> Self {
+        Self(format!("{PARAM_PREFIX}{name}").into())
+    }
+
+    pub const fn raw(tool: RawTool) -> Self {
+        Self(Cow::Borrowed(match tool {
+            RawTool::Nvrtc => "raw.nvrtc",
+            RawTool::Nvcc => "raw.nvcc",
+            RawTool::Ptxas => "raw.ptxas",
+        }))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn kind(&self) -> KeyKind<'_> {
+        if let Some(name) = self.define_name() {
+            KeyKind::Define(name)
+        } else if let Some(name) = self.param_name() {
+            KeyKind::Param(name)
+        } else if let Some(spec) = self.spec() {
+            KeyKind::Option(spec)
+        } else if let Some(tool) = self.raw_tool() {
+            KeyKind::Raw(tool)
+        } else if *self == Self::KERNEL {
+            KeyKind::Kernel
+        } else {
+            KeyKind::Source
+        }
+    }
+
+    /// Its row, if it is an option of the table.
+    pub fn spec(&self) -> Option<&'static Spec> {
+        TABLE.iter().find(|spec| spec.key == self.0)
+    }
+
+    pub fn define_name(&self) -> Option<&str> {
+        self.0.strip_prefix(DEFINE_PREFIX)
+    }
+
+    pub fn param_name(&self) -> Option<&str> {
+        self.0.strip_prefix(PARAM_PREFIX)
+    }
+
+    pub fn raw_tool(&self) -> Option<RawTool> {
+        RawTool::ALL.into_iter().find(|&tool| *self == Self::raw(tool))
+    }
+
+    /// Whether only the assembler sees it, so that changing it reuses the PTX.
+    pub fn is_assembler_only(&self) -> bool {
+        self.raw_tool() == Some(RawTool::Ptxas) || self.spec().is_some_and(Spec::is_assembler_only)
+    }
+
+    /// A macro or a parameter by its name alone, and any other key whole.
+    pub fn short(&self) -> &str {
+        self.define_name().or(self.param_name()).unwrap_or(&self.0)
+    }
+
+    /// Its line of help.
+    pub fn help(&self) -> &'static str {
+        match self.kind() {
+            KeyKind::Option(spec) => spec.help,
+            KeyKind::Define(_) => DEFINE_HELP,
+            KeyKind::Param(_) => PARAM_HELP,
+            KeyKind::Raw(_) => RAW_HELP,
+            KeyKind::Kernel => KERNEL_HELP,
+            KeyKind::Source => SOURCE_HELP,
+        }
+    }
+
+    /// Every key but those of macros and parameters, which have no end.
+    pub fn fixed() -> impl Iterator<Item = Self> {
+        let options = TABLE.iter().map(Spec::key);
+        options.chain(RawTool::ALL.map(Self::raw)).chain([Self::KERNEL, Self::SOURCE])
+    }
+}
+
+impl Spec {
+    pub const fn key(&self) -> Key {
+        Key(Cow::Borrowed(self.key))
+    }
+}
+
+/// `==` cannot be used in a constant.
+const fn is_same_text(a: &str, b: &str) -> bool {
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let mut at = 0;
+    while at < a.len() && at < b.len() && a[at] == b[at] {
+        at += 1;
+    }
+    at == a.len() && at == b.len()
+}
+
+const KERNEL_HELP: &str = "Another kernel of the file, named as after -k.";
+const SOURCE_HELP: &str =
+    "Another source file, with the base's flags and includes. In a project file it is relative to that file.";
+const DEFINE_HELP: &str = "A macro. It also overrides the source's own #define or constexpr of that name.";
+const PARAM_HELP: &str = "A name for the launch's expressions, and for {NAME} in the kernel's template arguments.";
+const RAW_HELP: &str = "Flags that have no typed option. Each item is one argument.";
+
+/// The keys that are no rows of the table, as a reference lists them, each with its help.
+pub const OTHER_KEYS: [(&str, &str); 5] = [
+    ("kernel", KERNEL_HELP),
+    ("source", SOURCE_HELP),
+    ("define.NAME", DEFINE_HELP),
+    ("param.NAME", PARAM_HELP),
+    ("raw.nvrtc, raw.nvcc, raw.ptxas", RAW_HELP),
+];
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+// SHIM: use Key. These let a `&Key` stand where a `&str` is still taken.
+impl Key {
+    pub(super) fn unchecked(text: &str) -> Self {
+        Self(text.to_owned().into())
+    }
+}
+
+impl std::ops::Deref for Key {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::borrow::Borrow<str> for Key {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_key_knows_what_it_stands_for() {
+        assert!(matches!(Key::DEBUG.kind(), KeyKind::Option(spec) if spec.key == "debug"));
+        assert!(matches!(Key::define("F(x)").kind(), KeyKind::Define("F(x)")));
+        assert!(matches!(Key::param("source").kind(), KeyKind::Param("source")));
+        assert!(matches!(Key::raw(RawTool::Nvcc).kind(), KeyKind::Raw(RawTool::Nvcc)));
+        assert!(matches!(Key::KERNEL.kind(), KeyKind::Kernel));
+        assert!(matches!(Key::SOURCE.kind(), KeyKind::Source));
+    }
+
+    #[test]
+    fn keys_are_ordered_and_stored_as_their_text() {
+        let mut keys: Vec<_> = Key::fixed().chain([Key::define("N"), Key::define("F(a, b)"), Key::param("n")]).collect();
+        let mut texts: Vec<_> = keys.iter().map(Key::to_string).collect();
+        keys.sort();
+        texts.sort();
+        let stored = serde_json::to_string(&keys).unwrap();
+        assert_eq!(stored, serde_json::to_string(&texts).unwrap());
+        assert_eq!(serde_json::from_str::<Vec<Key>>(&stored).unwrap(), keys);
+    }
+
+    #[test]
+    fn a_stored_key_that_does_not_exist_is_refused() {
+        let error = serde_json::from_str::<Key>("\"warp_speed\"").unwrap_err();
+        assert!(error.to_string().starts_with("there is no option `warp_speed`"), "{error}");
+    }
+}

@@ -1,0 +1,90 @@
+//! From a key as people spell it to the key that it means.
+
+use super::{Key, Spec, TABLE};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::text;
+
+impl Key {
+    /// Reads a key, an alias or the name of a compiler's flag. The error names the nearest key.
+    pub fn parse(typed: &str) -> Result<Self> {
+        let typed = typed.trim();
+        if let Some((family, name)) = typed.split_once('.') {
+            match normal(family).as_str() {
+                "define" => return check_name(typed, without_parameters(name)).map(|()| Self::define(name)),
+                "param" => return check_name(typed, name).map(|()| Self::param(name)),
+                _ => {}
+            }
+        }
+        let name = normal(typed);
+        if let Some(key) = Self::fixed().find(|key| key.as_str() == name) {
+            // With a dash it is some compiler's flag, which never chooses a kernel or a file here.
+            let is_flag = typed.starts_with('-') && (key == Self::KERNEL || key == Self::SOURCE);
+            if !is_flag {
+                return Ok(key);
+            }
+        }
+        match known_as(&name).or_else(|| assembler_option(&name)) {
+            Some(spec) => Ok(spec.key()),
+            None => Err(unknown(typed)),
+        }
+    }
+}
+
+/// The `ptxas.` option that `name` means when it is said to ptxas.
+pub(super) fn assembler_option(name: &str) -> Option<&'static Spec> {
+    known_as(&format!("ptxas.{}", normal(name)))
+}
+
+fn normal(key: &str) -> String {
+    key.trim().trim_start_matches('-').to_ascii_lowercase().replace(['-', ' '], "_")
+}
+
+/// A macro may take arguments: `SQUARE(x)`.
+fn without_parameters(head: &str) -> &str {
+    match head.split_once('(') {
+        Some((name, _)) if head.ends_with(')') => name,
+        _ => head,
+    }
+}
+
+fn check_name(typed: &str, name: &str) -> Result<()> {
+    let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
+    if starts_well && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Ok(());
+    }
+    Err(Error::input(format!("`{typed}`: a name has letters, digits and `_`, and no digit first")))
+}
+
+fn known_as(name: &str) -> Option<&'static Spec> {
+    let by_name = TABLE.iter().find(|spec| spec.key == name || spec.aliases.contains(&name));
+    by_name.or_else(|| TABLE.iter().find(|spec| has_flag_named(spec, name)))
+}
+
+fn has_flag_named(spec: &Spec, name: &str) -> bool {
+    match name.strip_prefix("ptxas.") {
+        Some(name) => spec.is_assembler_only() && is_flag_named(spec.ptxas, name),
+        None => is_flag_named(spec.nvrtc, name) || is_flag_named(spec.nvcc, name),
+    }
+}
+
+fn is_flag_named(flags: Option<&str>, name: &str) -> bool {
+    let flags = flags.unwrap_or_default();
+    let flag = flags.split_once('=').map_or(flags, |(flag, _)| flag);
+    !flag.is_empty() && normal(flag) == name
+}
+
+fn unknown(typed: &str) -> Error {
+    let mut keys: Vec<_> = Key::fixed().collect();
+    if typed.starts_with('-') {
+        keys.retain(|key| *key != Key::KERNEL && *key != Key::SOURCE);
+    }
+    let hint = text::did_you_mean(&normal(typed), keys.iter().map(Key::as_str));
+    let way_out = if !hint.is_empty() {
+        hint
+    } else if typed.starts_with('-') {
+        "; a flag with no typed option goes in raw.nvrtc, raw.nvcc or raw.ptxas".into()
+    } else {
+        format!("; `warpdial options` lists them, and a macro is written define.{typed}")
+    };
+    Error::input(format!("there is no option `{typed}`{way_out}"))
+}
