@@ -236,8 +236,8 @@ impl<'a> Elf<'a> {
             self.hash_section(&self.sections[function], &mut code);
         }
         code.update(data.finalize().as_bytes()).update(&kernel.registers.to_le_bytes());
-        kernel.data_hash = data.finalize().to_hex()[..32].into();
-        kernel.code_hash = code.finalize().to_hex()[..32].into();
+        kernel.data_hash = data.finalize().into();
+        kernel.code_hash = code.finalize().into();
         Some(kernel)
     }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::support::hash::ContentHash;
+
 /// Where one argument lies in the kernel's parameter block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
@@ -28,9 +30,9 @@ pub struct Kernel {
     /// With its callees, and without the padding at the end.
     pub instructions: u32,
     /// Equal for equal instructions, callees, data, relocations and resource sizes.
-    pub code_hash: String,
+    pub code_hash: ContentHash,
     /// All that `code_hash` covers except the instructions and the register count.
-    pub data_hash: String,
+    pub data_hash: ContentHash,
     pub parameters: Vec<Parameter>,
     /// From `__launch_bounds__` or `.maxntid`.
     pub max_threads: Option<u32>,

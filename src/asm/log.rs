@@ -86,6 +86,11 @@ fn diagnostic(line: &str) -> Option<Diagnostic> {
     })
 }
 
+/// Whether the source itself refused to be compiled, by a failed `static_assert` or an `#error`.
+pub fn is_assertion(diagnostic: &Diagnostic) -> bool {
+    diagnostic.is_error() && ["static assert", "#error"].iter().any(|sign| diagnostic.message.contains(sign))
+}
+
 /// The `f` of `... function 'f' ...` or `... entry 'f' ...`.
 fn named_function(text: &str) -> Option<&str> {
     let (_, rest) = text.split_once("function '").or_else(|| text.split_once("entry '"))?;
@@ -139,6 +144,18 @@ mod tests {
             ("ptxas info    : (C7508) Potential Performance Loss: x", "warning[C7508]: Potential Performance Loss: x"),
         ] {
             assert_eq!(summary(log), [expected]);
+        }
+    }
+
+    #[test]
+    fn a_failed_assertion_is_told_from_other_errors() {
+        for (log, expected) in [
+            ("/k.cu(3): error: static assertion failed with \"too wide\"", true),
+            ("/k.cu(3): catastrophic error: #error directive: define N", true),
+            ("/k.cu:3:2: error: #error define N", true),
+            ("/k.cu(3): error: identifier \"N\" is undefined", false),
+        ] {
+            assert_eq!(is_assertion(&diagnostics(log)[0]), expected, "{log}");
         }
     }
 

@@ -42,7 +42,7 @@ pub fn candidate(name: &str, n: i64) -> Candidate {
                 args = [{ name = 'in', type = 'f32', len = 'n' }, { name = 'out', type = 'f32', len = 'n', role = 'out' }]";
     let launch = crate::project::launch::parse(text, Path::new("k.warpdial.toml")).unwrap().unwrap();
     let parameters = vec![Parameter { offset: 0, size: 8 }, Parameter { offset: 8, size: 8 }];
-    let kernel = Kernel { code_hash: name.into(), parameters, ..Kernel::default() };
+    let kernel = Kernel { code_hash: crate::support::hash::ContentHash::of(&name), parameters, ..Kernel::default() };
     let module = Module { arch: Arch::DEFAULT, linked: true, kernels: vec![], variables: vec![] };
     Candidate::new(name, vec![], &module, &kernel, &launch, &Names::from([("n".into(), n)])).unwrap()
 }

@@ -113,7 +113,8 @@ fn overview() -> String {
 fn details(specs: &[&Spec], others: &[(&str, &str)]) -> String {
     let mut paragraphs: Vec<_> = others.iter().map(|(key, help)| format!("{key}\n  {help}\n")).collect();
     for spec in specs {
-        let mut text = format!("{}: {}; default {}\n  {}\n", spec.key, spec.range(), figure(spec.default()), help(spec));
+        let mut text =
+            format!("{}: {}; default {}\n  {}\n", spec.key, spec.range(), figure(spec.default()), help(spec));
         for (tool, flags) in flags(spec) {
             text += &format!("  {tool:6}{flags}\n");
         }

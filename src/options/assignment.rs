@@ -186,7 +186,9 @@ mod tests {
             ("define.Tile=32", &["-DTile=32", "define.Tile=32", "Define.Tile = 32"]),
             ("raw.nvcc=-a 'b c'", &["raw.nvcc=-a 'b c'", r#"raw.nvcc=["-a", "b c"]"#]),
         ] {
-            for typed in spellings { assert_eq!(read(typed), expected, "{typed}"); }
+            for typed in spellings {
+                assert_eq!(read(typed), expected, "{typed}");
+            }
         }
     }
 
@@ -217,10 +219,15 @@ mod tests {
         for spec in TABLE {
             assert!(spec.help.ends_with('.'), "{}", spec.key);
             for value in spec.values().into_iter().chain(spec.default()) {
-                assert_eq!(Assignment::parse(&format!("{}={value}", spec.key)), Ok(Assignment { key: spec.key(), value }));
+                assert_eq!(
+                    Assignment::parse(&format!("{}={value}", spec.key)),
+                    Ok(Assignment { key: spec.key(), value })
+                );
             }
             let others = spec.conflicts.iter().chain(spec.needs).chain(spec.implies.iter().map(|(key, _)| key));
-            for key in others { assert!(TABLE.iter().any(|spec| spec.key == *key), "{key}"); }
+            for key in others {
+                assert!(TABLE.iter().any(|spec| spec.key == *key), "{key}");
+            }
         }
     }
 

@@ -188,7 +188,10 @@ mod tests {
         for tool in [Consumer::Nvrtc, Consumer::Nvcc, Consumer::Nvvm, Consumer::Ptxas] {
             assert_eq!(flags(&chosen, tool), [""; 0]);
         }
-        assert_eq!(check(&chosen.filtered(|key, _| key.spec().is_none()), None, Release::new(13, 0), Arch::DEFAULT), Ok(()));
+        assert_eq!(
+            check(&chosen.filtered(|key, _| key.spec().is_none()), None, Release::new(13, 0), Arch::DEFAULT),
+            Ok(())
+        );
     }
 
     #[test]

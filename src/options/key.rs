@@ -249,7 +249,8 @@ mod tests {
 
     #[test]
     fn keys_are_ordered_and_stored_as_their_text() {
-        let mut keys: Vec<_> = Key::fixed().chain([Key::define("N"), Key::define("F(a, b)"), Key::param("n")]).collect();
+        let mut keys: Vec<_> =
+            Key::fixed().chain([Key::define("N"), Key::define("F(a, b)"), Key::param("n")]).collect();
         let mut texts: Vec<_> = keys.iter().map(Key::to_string).collect();
         keys.sort();
         texts.sort();

@@ -67,7 +67,7 @@ impl World {
             Job::Compile { epoch, own } => {
                 let (settings, mut build) = (own.over(&state.workspace.base), (*self.real.build).clone());
                 build.module.kernels[0].instructions = signature(&settings);
-                build.module.kernels[0].code_hash = signature(&settings).to_string();
+                build.module.kernels[0].code_hash = crate::support::hash::ContentHash::of(&signature(&settings));
                 let compiled = Compiled { settings, build: build.into(), ..self.real.clone() };
                 let result = if self.random.u8(..6) == 0 { Err(Error::failed("broken \x1b[2J")) } else { Ok(compiled) };
                 Msg::Compiled { epoch, own, result, source: None, took: Duration::ZERO }

@@ -127,7 +127,13 @@ impl Sample {
 }
 
 fn diff(code: [&Code; 2]) -> Diff {
-    let diff = Diff::new(code, [&Kernel::default(), &Kernel { code_hash: "other".into(), ..Kernel::default() }]);
+    let diff = Diff::new(
+        code,
+        [
+            &Kernel::default(),
+            &Kernel { code_hash: crate::support::hash::ContentHash::of_bytes(b"other"), ..Kernel::default() },
+        ],
+    );
     for side in [A, B] {
         assert!(
             diff.rows.iter().filter_map(|row| row.lines[side]).eq(0..code[side].lines().len()),

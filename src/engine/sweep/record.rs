@@ -168,7 +168,7 @@ impl Row {
                 instructions,
                 occupancy: occupancy.map(|occupancy| occupancy.fraction()),
                 threads,
-                code_hash: kernel.code_hash.clone(),
+                code_hash: kernel.code_hash.to_string(),
             }),
             front_end: compiled.build.front_end,
             arch: Some(compiled.build.arch),

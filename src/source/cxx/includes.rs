@@ -1,4 +1,4 @@
-//! A source's `#include` lines.
+//! The headers that a source includes, or asks about.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,6 +11,12 @@ use super::token::{Kind, tokens};
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*(?:"[^"\n]+"|<[^>\n]+>|[ \t][A-Za-z_][A-Za-z0-9_]*)"#)
         .expect("it is valid")
+});
+
+static PROBE: LazyLock<Regex> = LazyLock::new(|| {
+    let gap = r"(?:\s|\\\r?\n|/\*(?s:.*?)\*/)*";
+    let header = r#""[^"\n]+"|<[^>\n]+>|[A-Za-z_][A-Za-z0-9_]*"#;
+    Regex::new(&format!(r"(?-u)__has_include(?:_next)?(?:__)?{gap}\({gap}({header})")).expect("it is valid")
 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,8 +45,7 @@ impl Include {
 
 /// Those inside a block comment are listed too.
 pub fn includes(text: &[u8]) -> Vec<Include> {
-    // Compiling the pattern would be a good part of a small kernel's whole build.
-    if !text.windows(7).any(|word| word == b"include") {
+    if !mentions(text, b"include") {
         return vec![];
     }
     let read = |line: regex::bytes::Match| {
@@ -48,6 +53,20 @@ pub fn includes(text: &[u8]) -> Vec<Include> {
         Include::read(text, line.end() - rest.len()..line.end())
     };
     INCLUDE.find_iter(text).map(read).collect()
+}
+
+/// The headers that `__has_include` and `__has_include_next` are asked about. Those in comments are listed too.
+pub fn probed_headers(text: &[u8]) -> Vec<Include> {
+    if !mentions(text, b"__has_include") {
+        return vec![];
+    }
+    let headers = PROBE.captures_iter(text).filter_map(|probe| probe.get(1));
+    headers.map(|header| Include::read(text, header.range())).collect()
+}
+
+/// This spares compiling a pattern, which would be a good part of a small kernel's whole build.
+fn mentions<const N: usize>(text: &[u8], word: &[u8; N]) -> bool {
+    text.array_windows().any(|window| window == word)
 }
 
 /// The start of the line after the last `#include` before the first kernel, outside of every `#if` and bracket.
@@ -81,5 +100,13 @@ mod tests {
         let found: Vec<_> = includes(text.as_bytes()).into_iter().map(|i| (i.name, i.delimiter)).collect();
         assert_eq!(found, [("a.h".into(), Some('<')), ("b c.h".into(), Some('"')), ("WHICH".into(), None)]);
         assert_eq!(end_of_headers(text.as_bytes()), Some(head.len()));
+    }
+
+    #[test]
+    fn a_probe_names_its_header_and_a_test_for_the_operator_names_none() {
+        let text = "#if defined(__has_include) && __has_include(\"a.h\") && N > 1\n#ifdef __has_include\n#include <no.h>\n\
+                    #elif __has_include_next ( /* or */ \\\n <b/c.h> ) || __has_include(WHICH)\n";
+        let found: Vec<_> = probed_headers(text.as_bytes()).into_iter().map(|i| (i.name, i.delimiter)).collect();
+        assert_eq!(found, [("a.h".into(), Some('"')), ("b/c.h".into(), Some('<')), ("WHICH".into(), None)]);
     }
 }

@@ -96,7 +96,7 @@ impl Viewer {
             self.panes[index].restart(listings, self.arrangement);
             let Some((listings, bookmark)) = listings.zip(self.bookmarks[index].as_ref()) else { continue };
             let same_code = listings.sides.iter().enumerate().find_map(|(side, reading)| {
-                let identity = (&comparison.sides[side].kernel.code_hash, reading.code.lines().len());
+                let identity = (&comparison.sides[side].kernel.code_hash.to_string(), reading.code.lines().len());
                 bookmark.lines.iter().find(|(hash, length, _)| (hash, *length) == identity).map(|found| (side, found.2))
             });
             same_code

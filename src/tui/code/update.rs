@@ -240,7 +240,7 @@ impl Viewer {
             let Some((side, at)) = pane.spot().filter(|_| tab.language() == Some(language)) else { continue };
             let both = [(side, at)].into_iter().chain(listings.partner(side, at).map(|other| (1 - side, other)));
             let identify = |(side, at): Spot| {
-                (comparison.sides[side].kernel.code_hash.clone(), listings.sides[side].code.lines().len(), at)
+                (comparison.sides[side].kernel.code_hash.to_string(), listings.sides[side].code.lines().len(), at)
             };
             let link = Link::of_listing(tab, listings, (side, at)).by_source_alone();
             self.bookmarks[index] = Some(Bookmark { lines: both.map(identify).collect(), link });
