@@ -5,26 +5,21 @@
 use regex::Regex;
 use serde_json::Value;
 
-use crate::harness::{Run, Sandbox, expected, toolchain};
+use crate::bench::without_gpu;
+use crate::harness::{Sandbox, expected, toolchain};
 
 const WIDTH: usize = 140;
 
-/// Runs `line` with `--json`, as on a machine that has no GPU and no CUDA but that of the tests.
-fn run(sandbox: &Sandbox, line: &str) -> Run {
-    let mut command = sandbox.command(&format!("{line} --json"));
-    command.env("CUDA_VISIBLE_DEVICES", "");
-    Run::of(&mut command)
-}
-
+/// Runs `line` with `--json` and no GPU, and holds the outcome to the file `name`.
 #[track_caller]
-fn check(sandbox: &Sandbox, name: &str, line: &str) {
+pub fn check(sandbox: &Sandbox, name: &str, line: &str) {
     check_with(sandbox, name, line, |_| {});
 }
 
 /// `mask` takes out what varies in the output of this command alone.
 #[track_caller]
 fn check_with(sandbox: &Sandbox, name: &str, line: &str, mask: impl Fn(&mut Value)) {
-    let run = run(sandbox, line);
+    let run = without_gpu(sandbox, &format!("{line} --json"));
     let mut json = run.json();
     mask(&mut json);
     json = serde_json::from_str(&mask_text(sandbox, &json.to_string())).unwrap();

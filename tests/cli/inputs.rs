@@ -167,7 +167,8 @@ fn a_failed_compile_says_what_would_supply_the_lack() {
     let sandbox = Sandbox::new();
     sandbox.write("include/lib/mine.h", "");
     for (source, advice) in [
-        ("#include <curand_kernel.h>", "warpdial toolchain install libraries"),
+        // A header of cuRAND's family that no machine has, whatever is installed on it.
+        ("#include <curand_absent.h>", "warpdial toolchain install libraries"),
         ("#include <cutlass/cutlass.h>", "CUTLASS"),
         ("#include \"lib/mine.h\"", "pass -I include"),
         (SIZED, "-D SIZE=VALUE"),

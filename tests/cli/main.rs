@@ -14,6 +14,7 @@ mod harness;
 mod imports;
 mod init;
 mod inputs;
+mod layers;
 mod libdevice;
 mod options;
 mod output;

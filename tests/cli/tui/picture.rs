@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::Regex;
 use vt100::{Cell, Color};
 
-const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789αβγδεζηθικλμξπρστφχψω";
 
 pub fn picture(screen: &vt100::Screen) -> String {
     let (height, width) = screen.size();
@@ -71,6 +71,6 @@ fn legend(styles: &[Vec<String>]) -> BTreeMap<&String, char> {
     let count = |style: &String| styles.iter().flatten().filter(|other| *other == style).count();
     let commonest = *distinct.iter().max_by_key(|style| count(style)).unwrap();
     distinct.remove(commonest);
-    assert!(distinct.len() <= LETTERS.len(), "the screen has more styles than there are letters");
+    assert!(distinct.len() <= LETTERS.chars().count(), "the screen has more styles than there are letters");
     distinct.into_iter().zip(LETTERS.chars()).chain([(commonest, ' ')]).collect()
 }

@@ -3,16 +3,17 @@
 //! `UPDATE_EXPECT=1` rewrites the files. [`super::picture`] says how to read one.
 
 use super::screen::Screen;
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, toolchain};
+use crate::stored::restore_sweep;
 
 const SMALL: (u16, u16) = (80, 24);
-const LARGE: (u16, u16) = (160, 45);
+pub const LARGE: (u16, u16) = (160, 45);
 
 /// Opens the TUI in exact colours, as on a machine without a GPU.
-fn open(sandbox: &Sandbox, arguments: &str, (cols, rows): (u16, u16)) -> Screen {
+pub fn open(sandbox: &Sandbox, arguments: &str, (cols, rows): (u16, u16)) -> Screen {
     // The log wraps its lines, so the toolchain's path must be of one length everywhere.
     let cuda = sandbox.root().join("cuda");
-    std::os::unix::fs::symlink(crate::harness::toolchain(), &cuda).unwrap();
+    std::os::unix::fs::symlink(toolchain(), &cuda).unwrap();
     let mut command = sandbox.tui_command(arguments);
     command.env("WARPDIAL_TOOLCHAIN", cuda);
     command.env("COLORTERM", "truecolor");
@@ -50,7 +51,7 @@ fn each_tab_on_a_large_screen() {
 fn a_saved_sweep_with_its_charts() {
     for size in [SMALL, LARGE] {
         let sandbox = Sandbox::in_tmp();
-        crate::stored::restore_sweep(&sandbox, "sgemm.cu", &sandbox.read("sweep_format_1.json"));
+        restore_sweep(&sandbox, "sgemm.cu", "sweep_format_1.json");
         let mut screen = open(&sandbox, "sgemm.cu", size);
         screen.press("77").sees("BM=128").looks_like("sweep");
         screen.press("zjc").looks_like("sweep_zoomed");

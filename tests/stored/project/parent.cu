@@ -1,0 +1,2 @@
+constexpr int SIZE = 48;
+#include "fragment.cuh"
