@@ -165,17 +165,25 @@ fn candidates() -> impl Iterator<Item = (PathBuf, &'static str)> {
             let programs = ["nvcc", "ptxas"].into_iter().filter_map(|name| on_path(name)?.canonicalize().ok());
             programs.filter_map(|program| Some(program.parent()?.parent()?.into())).collect()
         }),
-        ("a usual folder", || {
-            let versioned = children(Path::new("/usr/local")).into_iter().rev();
-            let versioned = versioned.filter(|path| crate::support::files::name(path).starts_with("cuda-"));
-            ["/usr/local/cuda".into(), "/opt/cuda".into()].into_iter().chain(versioned).collect()
-        }),
+        ("a usual folder", usual_folders),
         ("installed by warpdial", install::installed),
         ("NVIDIA's wheels", python_folders),
         ("conda", || variable("CONDA_PREFIX")),
     ];
     let roots = |(reason, list): Place| list().into_iter().filter_map(move |folder| Some((root_in(&folder)?, reason)));
     places.into_iter().flat_map(roots)
+}
+
+/// Where CUDA's own installers put it, unless `WARPDIAL_CUDA_FOLDERS` lists other folders.
+fn usual_folders() -> Vec<PathBuf> {
+    if let Some(list) = std::env::var_os("WARPDIAL_CUDA_FOLDERS") {
+        // An empty entry has no absolute form, so an empty list names no folder.
+        return std::env::split_paths(&list).filter_map(|folder| std::path::absolute(folder).ok()).collect();
+    }
+    let mut folders = vec!["/usr/local/cuda".into(), "/opt/cuda".into()];
+    let last_first = children(Path::new("/usr/local")).into_iter().rev();
+    folders.extend(last_first.filter(|path| crate::support::files::name(path).starts_with("cuda-")));
+    folders
 }
 
 fn variable(name: &str) -> Vec<PathBuf> {

@@ -2,7 +2,7 @@ use crate::harness::Sandbox;
 
 #[test]
 fn each_option_is_sorted_by_what_it_changes() {
-    let map = Sandbox::new().json("effects saxpy.cu --arch sm_90");
+    let map = Sandbox::new().json("effects saxpy.cu --arch sm_90 --budget 3600");
     let effects = map["effects"].as_array().unwrap();
     let effect =
         |key: &str| effects.iter().find(|entry| entry["key"] == key).map(|entry| entry["effect"].as_str().unwrap());
@@ -14,8 +14,16 @@ fn each_option_is_sorted_by_what_it_changes() {
 }
 
 #[test]
-fn ptx_has_only_the_assembler_s_options_and_a_budget_cuts_the_map_short() {
+fn ptx_has_only_the_assembler_s_options() {
     let sandbox = Sandbox::new();
-    let map = sandbox.run("effects triton_softmax.ptx --budget 0.02 -j 1 --json").ok().says("were not tried").json();
-    assert!(map["effects"].as_array().unwrap().iter().all(|entry| entry["key"] != "fast_math"));
+    sandbox.run("build saxpy.cu --arch sm_90 -o k.ptx").ok();
+    let map = sandbox.json("effects k.ptx --budget 3600");
+    let has = |key: &str| map["effects"].as_array().unwrap().iter().any(|entry| entry["key"] == key);
+    assert!(has("ptxas.opt_level") && !has("fast_math") && map["untried"] == 0, "{map:#}");
+}
+
+#[test]
+fn a_budget_cuts_the_map_short() {
+    let run = Sandbox::new().run("effects triton_softmax.ptx --budget 0.02 -j 1 --json");
+    assert!(run.ok().says("were not tried").json()["untried"].as_u64().unwrap() > 0);
 }

@@ -90,10 +90,12 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    pub fn environment(&self) -> [(&'static str, PathBuf); 5] {
+    pub fn environment(&self) -> [(&'static str, PathBuf); 6] {
         let own = |name| self.0.path().join(name);
         [
             ("WARPDIAL_TOOLCHAIN", toolchain().into()),
+            // No test finds the CUDA that this machine may have in /usr/local.
+            ("WARPDIAL_CUDA_FOLDERS", PathBuf::new()),
             ("WARPDIAL_CACHE_DIR", own("cache")),
             ("WARPDIAL_DATA_DIR", own("data")),
             ("WARPDIAL_CONFIG_DIR", own("config")),

@@ -2,31 +2,25 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::json;
 
 use crate::harness::{Run, Sandbox, binary, installed, toolchain};
 
-fn script(sandbox: &Sandbox, name: &str, body: &str) {
-    sandbox.write(name, format!("#!/bin/sh\n{body}\n"));
-    fs::set_permissions(sandbox.path(name), fs::Permissions::from_mode(0o755)).unwrap();
-}
-
 /// A ptxas that notes its variable `MARK` and its arguments in `ran`, and then does its work.
 fn watched_ptxas(sandbox: &Sandbox, name: &str) {
     let (log, real) = (sandbox.path("ran"), toolchain().join("bin/ptxas"));
-    script(sandbox, name, &format!("echo \"$MARK $*\" >> '{}'\nexec '{}' \"$@\"", log.display(), real.display()));
+    sandbox.script(name, &format!("echo \"$MARK $*\" >> '{}'\nexec '{}' \"$@\"", log.display(), real.display()));
 }
 
 /// A folder that passes for a whole toolchain of this release.
 fn pretend(sandbox: &Sandbox, folder: &str, release: &str) {
-    script(sandbox, &format!("{folder}/bin/ptxas"), &format!("echo \"release {release}, V{release}.1 'sm_90'\""));
+    sandbox.script(&format!("{folder}/bin/ptxas"), &format!("echo \"release {release}, V{release}.1 'sm_90'\""));
     sandbox.write(&format!("{folder}/bin/nvcc"), "");
 }
 
-/// A command that finds only what the test has set up, and whatever lies in the usual folders.
+/// A command that finds only what the test has set up.
 fn alone(sandbox: &Sandbox, line: &str) -> Command {
     let mut command = sandbox.command(line);
     for name in ["WARPDIAL_TOOLCHAIN", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"] {
@@ -57,6 +51,20 @@ fn the_flag_comes_before_the_variable_and_that_before_the_search() {
 }
 
 #[test]
+fn the_usual_folders_can_be_replaced_or_left_out() {
+    let sandbox = Sandbox::new();
+    pretend(&sandbox, "first", "12.1");
+    pretend(&sandbox, "second", "12.2");
+    let mut list = alone(&sandbox, "toolchain list --json");
+    let found = Run::of(list.env("WARPDIAL_CUDA_FOLDERS", "missing:second:first")).ok().json();
+    let releases: Vec<_> = found["toolchains"].as_array().unwrap().iter().map(|found| &found["release"]).collect();
+    assert_eq!(releases, ["12.2", "12.1"]);
+    // An empty list must not stand for the current folder.
+    let mut build = alone(&sandbox, "build ../saxpy.cu");
+    Run::of(build.current_dir(sandbox.path("first"))).exits(3).says("no CUDA toolchain was found");
+}
+
+#[test]
 fn releases_compare_as_variants_and_the_newest_works() {
     let sandbox = Sandbox::new().with("12.9").with("13.5");
     for release in ["12.9", "13.0", "13.5"] {
@@ -77,14 +85,14 @@ fn an_install_counts_only_once_it_is_whole() {
 
     pretend(&sandbox, "wheels/nvidia/cu13", "13.0");
     let unpack = format!("[ $1 = download ] && exit\n/bin/cp -r '{}' site", sandbox.path("wheels").display());
-    script(&sandbox, "path/bin/pip3", &format!("{unpack}\necho 'no space left'; exit 1"));
+    sandbox.script("path/bin/pip3", &format!("{unpack}\necho 'no space left'; exit 1"));
     install("13.0").exits(3).says("no space left");
     assert!(!is_listed());
     // pip's parent is the warpdial that this test started.
-    script(&sandbox, "path/bin/pip3", &format!("{unpack}\nkill -KILL $PPID"));
+    sandbox.script("path/bin/pip3", &format!("{unpack}\nkill -KILL $PPID"));
     assert_eq!(install("13.0").0.status.code(), None);
     assert!(!is_listed());
-    script(&sandbox, "path/bin/pip3", &unpack);
+    sandbox.script("path/bin/pip3", &unpack);
     install("13.0").ok();
     assert!(is_listed());
 }

@@ -110,9 +110,10 @@ fn ctrl_c_keeps_and_prints_what_is_done() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", TILED);
     let mut command = sandbox.command("tune k.cu -D TILE=1 --no-run --vary define.TILE=2..9000 --json");
-    let child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let cubins = sandbox.path("../cache/entries/cubin");
     while std::fs::read_dir(&cubins).map_or(0, Iterator::count) < 8 {
+        assert_eq!(child.try_wait().unwrap(), None, "the sweep ended before it could be interrupted");
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
     sandbox.write("k.cu", format!("{TILED}\n"));

@@ -95,10 +95,7 @@ fn with_no_toolchain_one_key_installs_it() {
     ["WARPDIAL_TOOLCHAIN", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].iter().for_each(|name| command.env_remove(name));
     command.env("PATH", sandbox.path("bin"));
     let mut screen = Screen::start(command, 120, 30);
-    // A machine with CUDA in a usual folder has nothing to be offered.
-    if !std::path::Path::new("/usr/local/cuda").exists() {
-        screen.sees("No CUDA toolchain was found").press("\r").sees("installed in");
-    }
+    screen.sees("No CUDA toolchain was found").press("\r").sees("installed in");
     screen.sees("saxpy.cu › saxpy");
 }
 
