@@ -94,7 +94,12 @@ fn pin(file: &Path, global: &Global) -> Result<Outcome> {
     files::read(&project.source)?;
     let unpinned = machine.toolchains.under(&Setup { pins: vec![], ..project.toolchain.clone() });
     let variants = project.all_variants().map(|variant| variant.settings.over(&project.base).text("toolchain"));
-    let swept = project.tune.vary.iter().filter(|axis| axis.key == "toolchain").flat_map(|axis| &axis.values);
+    let swept = project
+        .tune
+        .vary
+        .iter()
+        .filter(|axis| axis.key == crate::options::Key::TOOLCHAIN)
+        .flat_map(|axis| &axis.values);
     let mut pins = Vec::new();
     for name in variants.chain(swept.map(|value| Some(value.to_string()))) {
         // A pin that can still be met keeps its toolchain, wherever that comes in the search.

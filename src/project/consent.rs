@@ -8,8 +8,9 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use crate::options::{self, Value};
+use crate::options::{self, Key, Settings, Value};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::hash::ContentHash;
 use crate::support::{files, text};
 use crate::toolchain;
 
@@ -36,21 +37,40 @@ struct Record {
 
 impl Project {
     pub fn consent(&self) -> Consent {
-        let variants = self.variants.iter().map(|variant| &variant.settings);
-        let settings = std::iter::once(&self.base).chain(variants).flat_map(|settings| settings.iter());
-        let axes = self.tune.vary.iter().flat_map(|axis| axis.values.iter().map(|value| (axis.key.as_str(), value)));
-        let mut consent = Consent::to_settings(&self.file, settings.chain(axes));
+        let mut wishes = wishes_of(&self.base);
+        for variant in &self.variants {
+            wishes.extend(wishes_of(&variant.settings));
+        }
+        for axis in &self.tune.vary {
+            wishes.extend(axis.values.iter().filter_map(|value| wish_for_setting(&axis.key, value)));
+        }
         let setup = &self.toolchain;
-        let wishes = &mut consent.wishes;
         wishes.extend(setup.paths.iter().map(|(tool, path)| format!("run {} as {tool}", path.display())));
         wishes.extend(setup.env.iter().map(|(name, value)| format!("set {name}={value} for every tool")));
         wishes.extend(setup.flags.iter().filter_map(|(tool, flags)| wish_for_flags(&tool.key(), flags)));
-        consent
+        Consent { file: self.file.clone(), wishes }
     }
 }
 
+fn wishes_of(settings: &Settings) -> BTreeSet<String> {
+    settings.entries().filter_map(|(key, value)| wish_for_setting(key, value)).collect()
+}
+
+fn wish_for_setting(key: &Key, value: &Value) -> Option<String> {
+    if let (Some(tool), Value::List(flags)) = (key.raw_tool(), value) {
+        return wish_for_flags(tool.name(), flags);
+    }
+    if *key == Key::TOOLCHAIN && toolchain::release_in(&value.to_string()).is_none() {
+        return Some(format!("run the tools in {value}"));
+    }
+    None
+}
+
 fn wish_for_flags(tool: &str, flags: &[String]) -> Option<String> {
-    (!options::is_harmless(flags)).then(|| format!("give {tool} the flags {}", text::shell_line(flags)))
+    if options::is_harmless(flags) {
+        return None;
+    }
+    Some(format!("give {tool} the flags {}", text::shell_line(flags)))
 }
 
 impl Consent {
@@ -58,15 +78,13 @@ impl Consent {
     pub const NEEDED: &str = "consent";
 
     /// What these settings want, which come from `file`.
+    pub fn for_settings(file: &Path, settings: &Settings) -> Self {
+        Self { file: file.into(), wishes: wishes_of(settings) }
+    }
+
+    // SHIM: use Consent::for_settings
     pub fn to_settings<'a>(file: &Path, settings: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Self {
-        let wish = |(key, value): (&str, &Value)| match (key.strip_prefix("raw."), value) {
-            (Some(tool), Value::List(flags)) => wish_for_flags(tool, flags),
-            _ if key == "toolchain" && toolchain::release_in(&value.to_string()).is_none() => {
-                Some(format!("run the tools in {value}"))
-            }
-            _ => None,
-        };
-        Self { file: file.into(), wishes: settings.into_iter().filter_map(wish).collect() }
+        Self::for_settings(file, &settings.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect())
     }
 
     /// What `error` asks for. Granting that grants what the user was shown, whatever the file says by now.
@@ -103,16 +121,16 @@ impl Consent {
     }
 
     fn stored(&self) -> BTreeSet<String> {
-        let record = std::fs::read(self.record_path()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        record
-            .filter(|record: &Record| record.version == RECORD_VERSION)
-            .map(|record| record.granted)
-            .unwrap_or_default()
+        let bytes = std::fs::read(self.record_path()).unwrap_or_default();
+        match serde_json::from_slice::<Record>(&bytes) {
+            Ok(record) if record.version == RECORD_VERSION => record.granted,
+            _ => BTreeSet::new(),
+        }
     }
 
     fn record_path(&self) -> PathBuf {
         let file = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
-        let name = blake3::hash(file.as_os_str().as_bytes()).to_hex();
-        files::data_folder().join("consents").join(format!("{}.json", &name[..32]))
+        let name = ContentHash::of_bytes(file.as_os_str().as_bytes());
+        files::data_folder().join("consents").join(format!("{name}.json"))
     }
 }

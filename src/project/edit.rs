@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::{Project, VERSION, Variant};
-use crate::options::{self, Settings, Value};
+use super::rewrite::{rewrite, table_in, with_comments_of};
+use super::{LAUNCH, Project, VERSION, Variant};
+use crate::options::{Key, Settings};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 
@@ -24,7 +25,7 @@ pub struct Edited {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
     pub base_set: Settings,
-    pub base_unset: Vec<String>,
+    pub base_unset: Vec<Key>,
     pub variants: Vec<Edited>,
     pub removed: Vec<String>,
 }
@@ -35,18 +36,24 @@ impl Edits {
     }
 
     pub fn applied_to_base(&self, base: &Settings) -> Settings {
-        let mut base = self.base_set.over(base);
-        self.base_unset.iter().for_each(|key| drop(base.remove(key)));
-        base
+        self.base_set.over(base).filtered(|key, _| !self.base_unset.contains(key))
     }
 }
 
 impl Project {
     /// The project file to make changes in, which is a new one if there is none.
     pub(super) fn document(&self) -> Result<DocumentMut> {
-        let blank = || format!("version = {VERSION}\nsource = {}\n", toml_edit::Value::from(files::name(&self.source)));
-        let parsed = self.text.clone().unwrap_or_else(blank).parse::<DocumentMut>();
-        parsed.map_err(|e| Error::input(e.message()).at(&self.file, None))
+        match &self.text {
+            Some(text) => self.editable(text),
+            None => {
+                let source = toml_edit::Value::from(files::name(&self.source));
+                self.editable(&format!("version = {VERSION}\nsource = {source}\n"))
+            }
+        }
+    }
+
+    fn editable(&self, text: &str) -> Result<DocumentMut> {
+        text.parse().map_err(|error: toml_edit::TomlError| Error::input(error.message()).at(&self.file, None))
     }
 
     /// The text of the project file after `edits`.
@@ -58,32 +65,41 @@ impl Project {
         }
         if !edits.variants.is_empty() || !edits.removed.is_empty() {
             let variants = table_in(document.as_table_mut(), "variants");
-            edits.removed.iter().for_each(|name| drop(variants.remove(name)));
-            // All are taken out before any is put back, since two may have swapped names.
-            let renamed = |edit: &&Edited| edit.saved_as.as_ref().is_some_and(|old| *old != edit.variant.name);
-            let take = |edit: &Edited| Some((edit.variant.name.clone(), variants.remove(edit.saved_as.as_ref()?)?));
-            let moved: Vec<_> = edits.variants.iter().filter(renamed).filter_map(take).collect();
-            moved.into_iter().for_each(|(name, item)| drop(variants.insert(&name, item)));
-            for Edited { variant, saved_as, .. } in &edits.variants {
-                let old = saved_as.as_ref().and_then(|name| self.variant(name).ok()).map(|old| old.settings);
-                rewrite(
-                    table_in(variants, &variant.name),
-                    &self.as_written(&old.unwrap_or_default()),
-                    &self.as_written(&variant.settings),
-                );
+            remove_and_rename(variants, edits);
+            for edit in &edits.variants {
+                self.write_variant(table_in(variants, &edit.variant.name), edit)?;
             }
-            if let Some(variants) = document.get_mut("variants").and_then(Item::as_table_mut) {
-                variants.set_implicit(variants.position().is_none() || variants.is_implicit());
+            // A new `variants` needs no header of its own above those of the variants.
+            if let Some(variants) = document.get_mut("variants").and_then(Item::as_table_mut)
+                && variants.position().is_none()
+            {
+                variants.set_implicit(true);
             }
         }
         Ok(with_comments_of(self.text.as_deref().unwrap_or_default(), &document.to_string()))
+    }
+
+    fn write_variant(&self, table: &mut dyn TableLike, edit: &Edited) -> Result<()> {
+        let saved = self.variants.iter().find(|saved| Some(&saved.name) == edit.saved_as.as_ref());
+        let old = saved.map(|saved| self.as_written(&saved.settings)).unwrap_or_default();
+        rewrite(table, &old, &self.as_written(&edit.variant.settings));
+        // Launch keys are changed only in the file, so those that it has are the newest.
+        let file_has_keys = saved.is_some_and(|saved| !saved.launch.is_empty());
+        if !file_has_keys && !edit.variant.launch.is_empty() {
+            let keys = self.editable(&edit.variant.launch.to_toml())?;
+            let launch = table_in(table, LAUNCH);
+            for (key, value) in keys.iter() {
+                launch.insert(key, value.clone());
+            }
+        }
+        Ok(())
     }
 
     /// `settings` as the project file has them, with the source relative to it.
     fn as_written(&self, settings: &Settings) -> Settings {
         let mut written = settings.clone();
         if let (Some(source), Some(folder)) = (settings.source(), self.file.parent()) {
-            written.set(options::SOURCE, &*relative_to(folder, source).to_string_lossy());
+            written.set(&Key::SOURCE, &*relative_to(folder, source).to_string_lossy());
         }
         written
     }
@@ -91,7 +107,7 @@ impl Project {
     /// Makes `text` the project file, unless the file is no longer what was read.
     pub fn replace(&self, text: &str) -> Result<()> {
         let refuse = |why: &str| Err(Error::input(format!("not saved: {} {why}", files::short(&self.file))));
-        let now = self.file.exists().then(|| files::read_text(&self.file)).transpose()?;
+        let now = if self.file.exists() { Some(files::read_text(&self.file)?) } else { None };
         match (&self.text, &now) {
             (None, Some(_)) => return refuse("exists, and was not opened; open it, then save"),
             (Some(read), Some(now)) if read != now => {
@@ -104,6 +120,25 @@ impl Project {
         }
         let ending = if now.is_some_and(|now| now.contains("\r\n")) { "\r\n" } else { "\n" };
         files::write_atomically(&self.file, text.lines().flat_map(|line| [line, ending]).collect::<String>().as_bytes())
+    }
+}
+
+fn remove_and_rename(variants: &mut dyn TableLike, edits: &Edits) {
+    for name in &edits.removed {
+        variants.remove(name);
+    }
+    // All are taken out before any is put back, since two may have swapped names.
+    let mut renamed = Vec::new();
+    for Edited { variant, saved_as, .. } in &edits.variants {
+        if let Some(old_name) = saved_as
+            && *old_name != variant.name
+            && let Some(table) = variants.remove(old_name)
+        {
+            renamed.push((&variant.name, table));
+        }
+    }
+    for (name, table) in renamed {
+        variants.insert(name, table);
     }
 }
 
@@ -122,98 +157,17 @@ fn relative_to(folder: &Path, file: &Path) -> PathBuf {
     way
 }
 
-/// `new`, with the comment lines of `old` that it lacks: toml_edit removes an item with all that stands above it.
-fn with_comments_of(old: &str, new: &str) -> String {
-    let [old, new]: [Vec<_>; 2] = [old, new].map(|text| text.lines().collect());
-    let is_lost = |line: &str| line.trim_start().starts_with('#') && !new.contains(&line);
-    let mut lines = Vec::new();
-    for step in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
-        let ends_lost = |at: usize| old[at].is_empty() && at > 0 && is_lost(old[at - 1]);
-        let gone = step.old_range().filter(|_| step.tag() != similar::DiffTag::Equal);
-        lines.extend(gone.filter(|&at| is_lost(old[at]) || ends_lost(at)).map(|at| old[at]));
-        lines.extend(&new[step.new_range()]);
-    }
-    lines.iter().flat_map(|line| [line, "\n"]).collect()
-}
-
-/// The table called `key`, made if it is not there.
-fn table_in<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike {
-    if !parent.get(key).is_some_and(Item::is_table_like) {
-        parent.insert(key, Item::Table(Table::new()));
-    }
-    parent.get_mut(key).and_then(Item::as_table_like_mut).expect("it was a table, or has just become one")
-}
-
-/// Turns a table that holds `old` into one that holds `new`, touching only what differs.
-fn rewrite(table: &mut dyn TableLike, old: &Settings, new: &Settings) {
-    let mut missing = new.clone();
-    revise(table, "", old, &mut missing);
-    for (key, value) in missing.iter() {
-        let Some((family, name)) = key.split_once('.') else {
-            table.insert(key, Item::Value(written(value)));
-            continue;
-        };
-        if !table.contains_key(family) {
-            let mut dotted = InlineTable::new();
-            dotted.set_dotted(true);
-            table.insert(family, Item::Value(dotted.into()));
-        }
-        let family = table_in(table, family);
-        family.insert(name, Item::Value(written(value)));
-    }
-    tidy(table);
-}
-
-/// Updates or removes each setting that the table has, however it is spelled, and takes it out of `wanted`.
-fn revise(table: &mut dyn TableLike, prefix: &str, old: &Settings, wanted: &mut Settings) {
-    let mut dropped = Vec::new();
-    for (name, item) in table.iter_mut() {
-        let path = format!("{prefix}{}", name.get());
-        if let Some(inner) = item.as_table_like_mut() {
-            revise(inner, &format!("{path}."), old, wanted);
-            dropped.extend(inner.is_empty().then(|| name.get().to_owned()));
-            continue;
-        }
-        let key = options::canonical_key(&path).unwrap_or(path);
-        match (wanted.remove(&key), item.as_value_mut()) {
-            (Some(value), Some(slot)) if old.get(&key) != Some(&value) => {
-                let decor = slot.decor().clone();
-                *slot = written(&value);
-                *slot.decor_mut() = decor;
-            }
-            (Some(_), _) => {}
-            (None, _) => dropped.push(name.get().to_owned()),
-        }
-    }
-    dropped.iter().for_each(|name| drop(table.remove(name)));
-}
-
-/// Evens out the spaces in inline tables, whose last value carries the one before the brace.
-fn tidy(table: &mut dyn TableLike) {
-    let inline = table.iter_mut().filter_map(|(_, item)| item.as_inline_table_mut());
-    inline.filter(|inner| !inner.is_dotted() && !inner.to_string().contains('#')).for_each(InlineTable::fmt);
-}
-
-fn written(value: &Value) -> toml_edit::Value {
-    match value {
-        Value::Bool(on) => (*on).into(),
-        Value::Int(number) => (*number).into(),
-        Value::Text(text) => text.into(),
-        Value::List(items) => items.iter().collect(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn edit(name: &str, saved_as: Option<&str>, settings: &str) -> Edited {
-        let settings = settings.split_whitespace().map(|typed| options::assignment(typed).unwrap()).collect();
-        Edited {
-            variant: Variant { name: name.into(), settings },
-            saved_as: saved_as.map(String::from),
-            was: Settings::default(),
-        }
+        let variant = Variant::new(name, Settings::of(settings));
+        Edited { variant, saved_as: saved_as.map(String::from), was: Settings::default() }
+    }
+
+    fn parse(text: &str) -> Project {
+        Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap_or_else(|error| panic!("{error}\n{text}"))
     }
 
     #[test]
@@ -221,17 +175,14 @@ mod tests {
         let text = "# top\n[base]\nparam.n = 4 # size\n\n# why\n[variants.a]\nmax-registers = 64 # cap\nftz = 'on'\n\
                     define = { X = 1 }\n\n[variants.gone]\n\n[budget] # last\n";
         let edits = Edits {
-            base_set: Settings::default().with("param.n", 8),
+            base_set: Settings::of("param.n=8"),
             variants: vec![edit("b", Some("a"), "max_registers=80 ftz -DX -DY=2"), edit("v 1", None, "-O2")],
             removed: vec!["gone".into()],
             ..Edits::default()
         };
         let expected = "# top\n[base]\nparam.n = 8 # size\n\n# why\n[variants.b]\nmax-registers = 80 # cap\nftz = 'on'\n\
                         define = { X = 1, Y = 2 }\n\n[variants.\"v 1\"]\nptxas.opt_level = 2\n\n[budget] # last\n";
-        assert_eq!(
-            Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap().edited(&edits).unwrap(),
-            expected
-        );
+        assert_eq!(parse(text).edited(&edits).unwrap(), expected);
     }
 
     #[test]
@@ -239,7 +190,7 @@ mod tests {
         let text = "# notes\n\n[variants.a]\nftz = true\n\n[variants.b]\n# slow on sm_80\nfmad = false\ndebug = true\n";
         let edits =
             Edits { variants: vec![edit("b", Some("b"), "debug")], removed: vec!["a".into()], ..Edits::default() };
-        let saved = Project::parse(Path::new("/k.warpdial.toml"), text.into()).unwrap().edited(&edits).unwrap();
+        let saved = parse(text).edited(&edits).unwrap();
         let lines: Vec<_> = saved.lines().filter(|line| !line.is_empty()).collect();
         assert_eq!(lines, ["# notes", "[variants.b]", "# slow on sm_80", "debug = true"]);
     }
@@ -251,14 +202,70 @@ mod tests {
         for text in
             ["", "[variants]\na = { define.M = 1 }", "variants = { a = { ftz = true } }", "variants.a.ftz = true"]
         {
-            let parse = |text: String| Project::parse(Path::new("/k.warpdial.toml"), text).unwrap();
-            let saved = parse(parse(text.into()).edited(&edits).unwrap());
+            let saved = parse(&parse(text).edited(&edits).unwrap());
             assert_eq!(
                 saved.variants,
                 edits.variants.iter().map(|edit| edit.variant.clone()).collect::<Vec<_>>(),
                 "{text}"
             );
         }
+    }
+
+    /// A variant `a` with the same launch keys in each of TOML's spellings, and a variant `z` after it.
+    const WITH_LAUNCH: [&str; 7] = [
+        "[variants.a]\nftz = true\n[variants.a.launch]\nblock = 64 # two warps\nargs = [{ type = 'null' }]\n[variants.z]",
+        "[variants.a.launch]\nblock = 64\n[[variants.a.launch.args]]\ntype = 'null'\n[variants.z]",
+        "[variants.a]\nftz = true\n[variants.z]\n[budget]\n[[variants.a.launch.args]]\ntype = 'null'\n[variants.a.launch]\nblock = 64",
+        "[variants.a]\nlaunch.block = 64\nftz = true\nlaunch.args = [{ type = 'null' }]\n[variants.z]",
+        "[variants]\na = { ftz = true, launch = { block = 64, args = [{ type = 'null' }] } }\nz = {}",
+        "variants = { a.launch.block = 64, a.launch.args = [{ type = 'null' }], z = {} }",
+        "variants.a.launch.block = 64\nvariants.z = {}\n[[variants.a.launch.args]]\ntype = 'null'",
+    ];
+
+    #[test]
+    fn launch_keys_follow_their_variant_through_each_edit() {
+        for text in WITH_LAUNCH {
+            let project = parse(text);
+            let (a, z) = (project.variant("a").unwrap(), project.variant("z").unwrap());
+            assert!(!a.launch.is_empty());
+            let like_a =
+                |name: &str, settings| Variant { name: name.into(), settings: Settings::of(settings), ..a.clone() };
+            let cases = [
+                (like_a("a", "-DN=2 debug"), Some("a"), vec![z.clone()]),
+                (like_a("a", ""), Some("a"), vec![z.clone()]),
+                (like_a("renamed", "ftz"), Some("a"), vec![z.clone()]),
+                (like_a("copy", "-O1"), None, vec![a.clone(), z.clone()]),
+                (like_a("copy", ""), None, vec![a.clone(), z.clone()]),
+            ];
+            for (variant, saved_as, mut expected) in cases {
+                expected.push(variant.clone());
+                let edit = Edited { variant, saved_as: saved_as.map(String::from), was: a.settings.clone() };
+                let saved = project.edited(&Edits { variants: vec![edit], ..Edits::default() }).unwrap();
+                let mut found = parse(&saved).variants;
+                found.sort_by(|a, b| a.name.cmp(&b.name));
+                expected.sort_by(|a, b| a.name.cmp(&b.name));
+                assert_eq!(found, expected, "{saved}");
+                assert_eq!(saved.contains("block = 64 # two warps"), text.contains('#'), "{saved}");
+            }
+            let without_a = project.edited(&Edits { removed: vec!["a".into()], ..Edits::default() }).unwrap();
+            assert_eq!(parse(&without_a).variants, [z], "{without_a}");
+        }
+    }
+
+    #[test]
+    fn an_edit_that_knows_no_launch_keys_leaves_the_file_s() {
+        let edits = Edits { variants: vec![edit("a", Some("a"), "ftz=off")], ..Edits::default() };
+        let text = "[variants.a]\nftz = true\nlaunch = {block=64}\n";
+        assert_eq!(parse(text).edited(&edits).unwrap(), text.replace("true", "false"));
+    }
+
+    #[test]
+    fn a_copy_s_launch_keys_are_written_as_a_table() {
+        let text = "[variants.a]\nlaunch = { args = [{ type = 'null' }], grid = 2 }\n";
+        let variant = Variant { name: "b".into(), ..parse(text).variant("a").unwrap() };
+        let edits = Edits { variants: vec![Edited { variant, ..edit("b", None, "") }], ..Edits::default() };
+        let copy = "\n[variants.b]\n\n[variants.b.launch]\ngrid = 2\nargs = [\n  { type = \"null\" },\n]\n";
+        assert_eq!(parse(text).edited(&edits).unwrap(), format!("{text}{copy}"));
     }
 
     #[test]

@@ -3,46 +3,61 @@
 mod consent;
 mod edit;
 pub mod import;
-pub mod launch;
-mod node;
+mod launch_keys;
+mod pin;
 mod read;
-mod toolchain;
+mod rewrite;
 mod unsaved;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::launch::Launch;
-use crate::options::{Settings, Value};
+use crate::options::{Key, Settings, Value};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::text;
 use crate::toolchain::Setup;
 pub use consent::Consent;
 pub use edit::{Edited, Edits};
+pub use launch_keys::LaunchKeys;
+
+// SHIM: use `Project::parse(path, text)?.launch`.
+#[cfg(test)]
+pub mod launch {
+    pub fn parse(text: &str, path: &std::path::Path) -> super::Result<Option<super::Launch>> {
+        Ok(super::Project::parse(path, text.into())?.launch)
+    }
+}
 
 pub const SUFFIX: &str = ".warpdial.toml";
 /// The newest format that this program reads, and the one that it writes. A file without a version is version 1.
 pub const VERSION: i64 = 1;
 /// The name of the variant with no settings of its own.
 pub const BASE: &str = "base";
+/// The key of the launch table, at the top and in a variant.
+const LAUNCH: &str = "launch";
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Variant {
     pub name: String,
     /// Its own, which go over the base's.
     pub settings: Settings,
+    /// Its own, which replace those of `[launch]`.
+    #[serde(default, skip_serializing_if = "LaunchKeys::is_empty")]
+    pub launch: LaunchKeys,
 }
 
 impl Variant {
     pub fn new(name: impl Into<String>, settings: Settings) -> Self {
-        Self { name: name.into(), settings }
+        Self { name: name.into(), settings, launch: LaunchKeys::default() }
     }
 }
 
 /// One key of a sweep, with the values that it goes through.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Axis {
-    pub key: String,
+    pub key: Key,
     pub values: Vec<Value>,
 }
 
@@ -85,7 +100,10 @@ pub struct Project {
     pub include: Vec<PathBuf>,
     pub base: Settings,
     pub variants: Vec<Variant>,
+    /// The base's launch. [`Self::launch_for`] gives any variant's.
     pub launch: Option<Launch>,
+    /// The whole launch of each variant that has keys of its own, by its name.
+    pub variant_launches: BTreeMap<String, Launch>,
     pub tune: Tune,
     pub budget: Budget,
     pub toolchain: Setup,
@@ -94,9 +112,13 @@ pub struct Project {
 impl Project {
     /// Opens a project file, or a source and, if `beside` allows, the project file beside it.
     pub fn open(path: &Path, beside: bool) -> Result<Self> {
-        let path = std::path::absolute(path).ok().filter(|path| path.to_str().is_some()).ok_or_else(|| {
-            Error::input(format!("`{}` is not a usable path: it must be UTF-8 and not empty", path.display()))
-        })?;
+        let path = match std::path::absolute(path) {
+            Ok(absolute) if absolute.to_str().is_some() => absolute,
+            _ => {
+                let why = "is not a usable path: it must be UTF-8 and not empty";
+                return Err(Error::input(format!("`{}` {why}", path.display())));
+            }
+        };
         if path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("toml")) {
             return Self::parse(&path, files::read_text(&path)?);
         }
@@ -108,20 +130,21 @@ impl Project {
         // `k.ptx` beside `k.cu` is not what `k.warpdial.toml` describes.
         let describes_another =
             project.source.canonicalize().is_ok_and(|source| Some(source) != path.canonicalize().ok());
-        match describes_another {
-            true => Ok(Self { file: format!("{}{SUFFIX}", path.display()).into(), ..bare }),
-            false => Ok(Self { source: path, ..project }),
+        if describes_another {
+            return Ok(Self { file: format!("{}{SUFFIX}", path.display()).into(), ..bare });
         }
+        Ok(Self { source: path, ..project })
     }
 
     /// The variant called `name`, which may be `base`.
     pub fn variant(&self, name: &str) -> Result<Variant> {
-        self.all_variants().find(|variant| variant.name == name).ok_or_else(|| {
-            let names: Vec<_> = self.all_variants().map(|variant| variant.name).collect();
-            let hint = text::did_you_mean(name, names.iter().map(String::as_str));
-            let way_out = if hint.is_empty() { format!("; the variants are: {}", names.join(", ")) } else { hint };
-            Error::input(format!("no variant is named `{name}`{way_out}"))
-        })
+        if let Some(variant) = self.all_variants().find(|variant| variant.name == name) {
+            return Ok(variant);
+        }
+        let names: Vec<_> = self.all_variants().map(|variant| variant.name).collect();
+        let hint = text::did_you_mean(name, names.iter().map(String::as_str));
+        let way_out = if hint.is_empty() { format!("; the variants are: {}", names.join(", ")) } else { hint };
+        Err(Error::input(format!("no variant is named `{name}`{way_out}")))
     }
 
     /// `base`, then the named ones.

@@ -99,7 +99,7 @@ impl State {
     /// The values worth trying for `key`, in order.
     pub fn option_values(&self, key: &str) -> Vec<Value> {
         let toolchain = || self.nearest_good().map(|good| &good.compiled.build.toolchain);
-        let axis = self.workspace.project.tune.vary.iter().find(|axis| axis.key == key);
+        let axis = self.workspace.project.tune.vary.iter().find(|axis| axis.key.as_str() == key);
         match (options::spec(key), self.option_value(key)) {
             (Some(spec), _) => match spec.kind {
                 Kind::Arch => {

@@ -59,12 +59,7 @@ impl Variants {
         };
         Edits {
             base_set: self.base.iter().filter(differs).map(|(key, value)| (key.into(), value.clone())).collect(),
-            base_unset: saved
-                .base
-                .iter()
-                .map(|(key, _)| key.into())
-                .filter(|key: &String| self.base.get(key).is_none())
-                .collect(),
+            base_unset: saved.base.keys().filter(|key| self.base.get(key).is_none()).cloned().collect(),
             variants: self.rows[1..].iter().filter(|row| !is_saved(row, saved)).map(edited).collect(),
             removed: saved
                 .project

@@ -19,7 +19,7 @@ pub struct Dimension {
 
 impl From<Axis> for Dimension {
     fn from(axis: Axis) -> Self {
-        Self { key: axis.key, values: axis.values.into_iter().map(Some).collect() }
+        Self { key: axis.key.to_string(), values: axis.values.into_iter().map(Some).collect() }
     }
 }
 

@@ -66,9 +66,14 @@ impl State {
             Action::HideInert => self.options.hide_inert = !self.options.hide_inert,
             Action::Vary if self.options.axes.remove(&key).is_some() => {}
             Action::Vary if self.option_values(&key).len() > 1 && key != "arch" => {
-                self.options
-                    .axes
-                    .insert(key.clone(), Axis { key: key.clone(), values: self.option_values(&key) }.into());
+                self.options.axes.insert(
+                    key.clone(),
+                    Axis {
+                        key: options::Key::parse(&key).expect("a row has a valid key"),
+                        values: self.option_values(&key),
+                    }
+                    .into(),
+                );
                 self.say(format!(
                     "{key} will be tuned; {} changes its values, {} starts",
                     self.key(Action::VaryValue),
