@@ -1,55 +1,29 @@
-//! Times candidates against the first of them, interleaved, until each verdict is decided.
-
-use std::time::{Duration, Instant};
+//! A whole comparison: candidates are checked, timed against the first of them, and given their verdicts.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Conditions, Mode, Session, Trial, VariantResult};
-use crate::bench::stats::{self, Estimate, Verdict};
+use super::stats::Verdict;
+use super::{Candidate, Conditions, Method, Mode, Pairs, Sampler, Session, StoppingRule, TrialSet, VariantResult};
 use crate::gpu::Device;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::process::Cancel;
 use crate::support::progress::{Phase, Progress};
 
-/// The default limit: this long, or for a slow kernel up to the longer one, to get an interval at all.
-const USUAL_LIMIT: Duration = Duration::from_secs(2);
-const LONGEST_LIMIT: Duration = Duration::from_secs(30);
-/// Once the verdicts are in, this long may still go into sharpening the times.
-const POLISH: Duration = Duration::from_millis(250);
-const SHARP: f64 = 0.005;
-const ENOUGH_ROUNDS: usize = 30;
-const MOST_ROUNDS: usize = 20_000;
-/// Between two looks at the figures.
-const LONGEST_BATCH: Duration = Duration::from_millis(100);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Method {
-    pub mode: Mode,
-    /// Ratios within this of 1 are `same`.
-    pub margin: f64,
-    /// On sampling. By default 2 s, and more for slow kernels.
-    pub time_limit: Option<Duration>,
-    pub energy: bool,
-}
-
-impl Default for Method {
-    fn default() -> Self {
-        Self { mode: Mode::Cold, margin: stats::DEFAULT_MARGIN, time_limit: None, energy: false }
-    }
-}
+/// Under this many microseconds, the cost of launching is a large share of a sample.
+const SHORT_US: f64 = 10.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
     /// The fastest of those found faster than the base, else the base: a lead within the noise wins nothing.
     pub best: Option<String>,
-    /// In the order given.
+    /// There is one for each variant, in the order given.
     pub outcomes: Vec<VariantResult>,
     pub mode: Mode,
     pub margin: f64,
     pub sampling_s: f64,
     pub gpu: Device,
     pub conditions: Conditions,
-    /// Of a large copy within the GPU, read and written together.
+    /// The rate of a large copy within the GPU, read and written together.
     pub copy_gb_per_s: Option<f64>,
     /// Warnings on the run as a whole.
     pub diagnostics: Vec<Diagnostic>,
@@ -57,11 +31,13 @@ pub struct Comparison {
 
 impl Comparison {
     /// Adds a variant that never became a candidate. In the base's place it leaves nothing to take ratios to.
-    pub fn insert(&mut self, index: usize, outcome: VariantResult) {
+    pub fn insert(&mut self, index: usize, result: VariantResult) {
         if index == 0 {
-            self.outcomes.iter_mut().for_each(|other| (other.ratio, other.verdict) = (None, None));
+            for other in &mut self.outcomes {
+                other.set_ratio(None, self.margin);
+            }
         }
-        self.outcomes.insert(index, outcome);
+        self.outcomes.insert(index, result);
     }
 }
 
@@ -75,35 +51,22 @@ pub fn compare(
     cancel: &Cancel,
 ) -> Result<Comparison> {
     session.reset(cancel)?;
-    let mut trials: Vec<Trial> = Vec::new();
-    let mut trial_of = Vec::new();
-    for candidate in candidates {
-        let equal = trials.iter().position(|trial| trial.candidate.key == candidate.key);
-        trial_of.push(equal.unwrap_or(trials.len()));
-        if equal.is_none() {
-            progress(Phase::Checking(candidate.name.clone()).into());
-            trials.push(session.admit(candidate, cancel)?);
+    let mut sampler = Sampler { session, method: *method, cancel };
+    let mut set = sampler.admit(candidates, Pairs::WithBase, progress)?;
+    let sampling = sampler.sample_until(&mut set, &StoppingRule::comparison(method.time_limit), progress)?;
+    let conditions = session.conditions();
+    if method.energy {
+        for trial in set.trials.iter_mut().filter(|trial| trial.is_ok()) {
+            progress(Phase::MeasuringEnergy(trial.candidate.name.clone()).into());
+            session.weigh_energy(trial, cancel)?;
         }
     }
-    let sampling = sample(session, &mut trials, method, progress, cancel)?;
-    let conditions = session.conditions();
-    for trial in trials.iter_mut().filter(|trial| method.energy && trial.is_ok()) {
-        progress(Phase::MeasuringEnergy(trial.candidate.name.clone()).into());
-        session.weigh_energy(trial, cancel)?;
-    }
-    let (ranked, best) = rank(&trials, method);
-    let outcome = |(candidate, index): (&Candidate, usize)| {
-        let timed: &VariantResult = &ranked[index];
-        let same_as = (timed.name != candidate.name).then(|| timed.name.clone());
-        // Its warnings have been given once. What is wrong with it is wrong with this one too.
-        let diagnostics = timed.diagnostics.iter().filter(|d| same_as.is_none() || d.is_error()).cloned().collect();
-        VariantResult { name: candidate.name.clone(), same_as, diagnostics, ..timed.clone() }
-    };
+    let results: Vec<_> = candidates.iter().map(|candidate| result_of(candidate, &set)).collect();
     let mut diagnostics = conditions.warnings();
-    diagnostics.extend(advice(&trials, &ranked, method));
+    diagnostics.extend(advice(candidates, &results, method.mode));
     Ok(Comparison {
-        best,
-        outcomes: candidates.iter().zip(trial_of).map(outcome).collect(),
+        best: best(&set, method.margin),
+        outcomes: results,
         mode: method.mode,
         margin: method.margin,
         sampling_s: sampling.as_secs_f64(),
@@ -114,117 +77,68 @@ pub fn compare(
     })
 }
 
-/// The first trial that runs, and the others that can be ranked against it, which share the risk of a false verdict.
-struct Field<'a> {
-    anchor: &'a Trial,
-    rivals: Vec<&'a Trial>,
-    risk: f64,
+fn result_of(candidate: &Candidate, set: &TrialSet) -> VariantResult {
+    let trial = set.trial(candidate).expect("every candidate was admitted");
+    let mut result = set.result(trial, Some(&set.trials[0].candidate));
+    if trial.is_ok()
+        && let Some(base) = set.base()
+        && let Some(difference) = candidate.difference(&base.candidate)
+    {
+        result.diagnostics.push(difference.explain(&base.candidate.name));
+    }
+    let mut result = result.shared_with(&candidate.name);
+    if result.same_as.is_some() {
+        // Its warnings have been given once, but what is wrong with the one is wrong with the other.
+        result.diagnostics.retain(Diagnostic::is_error);
+    }
+    result
 }
 
-impl<'a> Field<'a> {
-    fn of(trials: &'a [Trial]) -> Option<Self> {
-        let mut running = trials.iter().filter(|trial| trial.is_ok());
-        let anchor = running.next()?;
-        let rivals: Vec<_> = running.filter(|trial| trial.candidate.problem == anchor.candidate.problem).collect();
-        Some(Self { anchor, risk: stats::RISK / rivals.len().max(1) as f64, rivals })
-    }
-
-    fn ratio(&self, trial: &Trial, mode: Mode) -> Option<Estimate> {
-        if trial.candidate.key == self.anchor.candidate.key {
-            return Some(Estimate::ONE);
+fn best(set: &TrialSet, margin: f64) -> Option<String> {
+    let base = &set.base()?.candidate;
+    let mut best = base;
+    let mut best_ratio = 1.0;
+    for trial in &set.trials {
+        if let Some(ratio) = set.ratio(&trial.candidate, base)
+            && ratio.verdict(margin) == Verdict::Faster
+            && ratio.median < best_ratio
+        {
+            best = &trial.candidate;
+            best_ratio = ratio.median;
         }
-        let rival = self.rivals.iter().find(|rival| rival.candidate.key == trial.candidate.key)?;
-        Estimate::ratio(&rival.samples_us, &self.anchor.samples_us, mode.tick(), self.risk)
     }
+    Some(best.name.clone())
 }
 
-fn sample(
-    session: &mut Session,
-    trials: &mut [Trial],
-    method: &Method,
-    progress: &mut dyn FnMut(Progress),
-    cancel: &Cancel,
-) -> Result<Duration> {
-    let (started, tick) = (Instant::now(), method.mode.tick());
-    let sharp = |trial: &Trial| {
-        let time = Estimate::of(&trial.samples_us, stats::RISK);
-        !trial.is_ok() || time.is_some_and(|t| t.spread().is_some_and(|spread| spread <= SHARP + tick / t.median))
-    };
-    let (mut batch, mut spent) = (1, Duration::ZERO);
-    loop {
-        session.sample(&mut trials.iter_mut().collect::<Vec<_>>(), batch, method.mode, cancel)?;
-        let round_s = (started.elapsed() - spent).as_secs_f64() / batch as f64;
-        spent = started.elapsed();
-        let Some(Field { anchor, rivals, risk }) = Field::of(trials) else { return Ok(spent) };
-        let (base, fewest) = (&anchor.samples_us, stats::fewest_samples(risk));
-        let open = |rival: &&&Trial| !stats::is_settled(&rival.samples_us, base, tick, method.margin, risk);
-        let (rounds, undecided) = (base.len(), rivals.iter().filter(open).count());
-        progress(Progress { done: rounds, ..Phase::Sampling { undecided }.into() });
-        let polished = spent >= POLISH || (rounds >= ENOUGH_ROUNDS && trials.iter().all(sharp));
-        let limit = method.time_limit.unwrap_or(if rounds < 2 * fewest { LONGEST_LIMIT } else { USUAL_LIMIT });
-        if (undecided == 0 && rounds >= fewest && polished) || spent >= limit || rounds >= MOST_ROUNDS {
-            return Ok(spent);
-        }
-        let affordable = (limit - spent).min(LONGEST_BATCH).as_secs_f64() / round_s;
-        batch = (affordable as usize).clamp(1, (rounds / 4).max(fewest));
+/// A note on how to read the results, or how to get better ones.
+fn advice(candidates: &[Candidate], results: &[VariantResult], mode: Mode) -> Option<Diagnostic> {
+    let first_time = results.iter().find_map(|result| result.time_us)?;
+    let mut buffers = candidates.iter().flat_map(|candidate| &candidate.plan.buffers);
+    if mode == Mode::Graph
+        && let Some(buffer) = buffers.find(|buffer| buffer.is_restored())
+    {
+        let (name, launches) = (&buffer.name, mode.launches());
+        let note = format!("`{name}` is restored before each graph, but not between its {launches} launches");
+        return Some(Diagnostic::note(note));
     }
-}
-
-/// Each trial's outcome with its ratio, and the name of the best.
-fn rank(trials: &[Trial], method: &Method) -> (Vec<VariantResult>, Option<String>) {
-    let mut outcomes: Vec<_> = trials.iter().map(Trial::outcome).collect();
-    let Some(field) = Field::of(trials) else { return (outcomes, None) };
-    let base = &field.anchor.candidate;
-    let mut best = (1.0, &base.name);
-    for (trial, outcome) in trials.iter().zip(&mut outcomes).filter(|(trial, _)| trial.is_ok()) {
-        let Some(ratio) = field.ratio(trial, method.mode) else {
-            let how = trial.candidate.plan.difference(&base.plan).unwrap_or_default();
-            outcome.diagnostics.push(Diagnostic::note(format!(
-                "not ranked or checked against {}, whose problem is another: {how}; working space that may differ \
-                 takes role = \"scratch\"",
-                base.name
-            )));
-            continue;
-        };
-        let verdict = ratio.verdict(method.margin);
-        if verdict == Verdict::Faster && ratio.median < best.0 {
-            best = (ratio.median, &trial.candidate.name);
-        }
-        if trials[0].is_ok() {
-            (outcome.ratio, outcome.verdict) = (Some(ratio), Some(verdict));
-        }
+    if results.iter().all(|result| result.verdict != Some(Verdict::Unclear)) {
+        return None;
     }
-    (outcomes, Some(best.1.clone()))
-}
-
-fn advice(trials: &[Trial], outcomes: &[VariantResult], method: &Method) -> Option<Diagnostic> {
-    /// Under this, the cost of launching is a large share of a sample.
-    const SHORT_US: f64 = 10.0;
-    let first = outcomes.iter().find_map(|outcome| outcome.time_us)?;
-    let restored = trials.iter().flat_map(|trial| &trial.candidate.plan.buffers).find(|buffer| buffer.is_restored());
-    let unclear = outcomes.iter().any(|outcome| outcome.verdict == Some(Verdict::Unclear));
-    let note = match (method.mode, restored) {
-        (Mode::Graph, Some(buffer)) => {
-            format!(
-                "`{}` is restored before each graph, but not between its {} launches",
-                buffer.name,
-                Mode::Graph.launches()
-            )
-        }
-        (Mode::Cold | Mode::Hot, _) if unclear && first.median < SHORT_US => {
-            "this kernel is too short for single launches to tell small differences; --graph can".into()
-        }
-        _ if unclear => "`unclear` means that the interval straddles the margin; see --time-limit and --margin".into(),
-        _ => return None,
-    };
-    Some(Diagnostic::note(note))
+    Some(Diagnostic::note(if mode != Mode::Graph && first_time.median < SHORT_US {
+        "this kernel is too short for single launches to tell small differences; --graph can"
+    } else {
+        "`unclear` means that the interval straddles the margin; see --time-limit and --margin"
+    }))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::bench::Status;
     use crate::bench::simulated::{self, candidate};
+    use crate::bench::stats::Estimate;
 
     fn run(candidates: &[Candidate]) -> Comparison {
         let mut session = simulated::session(|name| match name {

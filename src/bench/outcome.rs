@@ -1,4 +1,4 @@
-//! What became of one candidate.
+//! What became of one variant, and the trial that it is worked out from.
 
 use std::fmt;
 
@@ -86,13 +86,34 @@ pub struct VariantResult {
 }
 
 impl VariantResult {
-    /// Of a variant that was never timed.
+    /// The result of a variant that was never timed.
     pub fn without_time(name: &str, status: Status, diagnostics: Vec<Diagnostic>) -> Self {
         Self { name: name.into(), status, diagnostics, ..Self::default() }
     }
 
     pub fn is_ok(&self) -> bool {
         self.status == Status::Ok
+    }
+
+    /// Sets the ratio to the base, and with it the verdict.
+    pub fn set_ratio(&mut self, ratio: Option<Estimate>, margin: f64) {
+        self.ratio = ratio;
+        self.verdict = ratio.map(|ratio| ratio.verdict(margin));
+    }
+
+    /// This result for the variant `name`, which has the same code and launch.
+    pub fn shared_with(&self, name: &str) -> Self {
+        if name == self.name {
+            return self.clone();
+        }
+        Self { name: name.into(), same_as: Some(self.name.clone()), ..self.clone() }
+    }
+
+    /// The diagnostics, each with the variant's name in front.
+    pub fn named_diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
+        self.diagnostics
+            .iter()
+            .map(|own| Diagnostic { message: format!("{}: {}", self.name, own.message), ..own.clone() })
     }
 
     /// What went wrong, in one line.
@@ -114,7 +135,7 @@ pub struct Trial {
     /// The time of the checked launch, which was neither gated nor warm: only good for telling slow from fast.
     pub rough_us: Option<f64>,
     pub samples_us: Vec<f64>,
-    /// All of the outcome that does not come from the samples.
+    /// All of the result that does not come from the samples.
     pub(super) checked: VariantResult,
 }
 
@@ -129,8 +150,12 @@ impl Trial {
         self.samples_us.clear();
     }
 
-    /// With no ratio or verdict. Too few samples for an interval give their range as one.
-    pub fn outcome(&self) -> VariantResult {
+    pub fn median_us(&self) -> Option<f64> {
+        stats::median(&self.samples_us)
+    }
+
+    /// The result has no ratio or verdict yet. Too few samples for an interval give their range as one.
+    pub fn result(&self) -> VariantResult {
         let sorted = stats::sorted(&self.samples_us);
         let time_us = Estimate::of(&sorted, stats::RISK).map(|time| Estimate {
             low: time.low.or(sorted.first().copied()),

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 /// The chance that any interval of one comparison ever misses its true value.
 pub const RISK: f64 = 0.01;
 pub const DEFAULT_MARGIN: f64 = 0.005;
+/// How far a GPU's clocks may drift between two times that are taken apart.
+const DRIFT: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub median: f64,
-    /// Unknown until there are about ten samples.
+    /// The bounds are unknown until there are about ten samples.
     pub low: Option<f64>,
     pub high: Option<f64>,
 }
@@ -60,6 +62,15 @@ impl Estimate {
         Some(Self { median, low: low.map(|low| low - blur), high: high.map(|high| high + blur) })
     }
 
+    /// The ratio of two times that were not taken side by side, and so may differ through drift alone.
+    pub fn rough_ratio(time: Self, base: Self) -> Self {
+        Self {
+            median: time.median / base.median,
+            low: time.low.zip(base.high).map(|(time, base)| time / base / (1.0 + DRIFT)),
+            high: time.high.zip(base.low).map(|(time, base)| time / base * (1.0 + DRIFT)),
+        }
+    }
+
     pub fn bounds(self) -> Option<(f64, f64)> {
         self.low.zip(self.high)
     }
@@ -69,7 +80,7 @@ impl Estimate {
         self.bounds().map(|(low, high)| (high - low) / 2.0 / self.median)
     }
 
-    /// Of a ratio.
+    /// What a ratio with this interval shows.
     pub fn verdict(self, margin: f64) -> Verdict {
         match self.bounds() {
             Some((_, high)) if high < 1.0 - margin => Verdict::Faster,
@@ -84,12 +95,15 @@ impl Estimate {
 fn rank(count: usize, risk: f64) -> Option<usize> {
     let n = count as f64;
     let mut log_gain: f64 = (0..count).map(|i| ((2.0 * i as f64 + 1.0) / (i as f64 + 1.0)).ln()).sum();
-    let won = |&k: &usize| {
-        let enough = log_gain >= -risk.ln();
+    let mut droppable = None;
+    for k in 0..count / 2 {
+        if log_gain < -risk.ln() {
+            break;
+        }
+        droppable = Some(k);
         log_gain += ((k as f64 + 0.5) / (n - k as f64 - 0.5)).ln();
-        enough
-    };
-    (0..count / 2).take_while(won).last()
+    }
+    droppable
 }
 
 /// The fewest samples that give an interval.

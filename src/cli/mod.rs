@@ -14,6 +14,7 @@ mod init;
 mod launch;
 mod options;
 mod outcome;
+mod progress;
 mod results;
 mod shared;
 mod toolchain;

@@ -1,18 +1,19 @@
 //! `warpdial toolchain`.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::outcome::{Outcome, say};
+use super::progress::ProgressLine;
 use super::shared::Global;
 use crate::engine::{Opening, Workspace};
 use crate::report::table::{Table, figure};
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
-use crate::support::progress::Progress;
+use crate::support::progress::{Phase, Progress};
 use crate::support::{files, text};
 use crate::toolchain::install;
 use crate::toolchain::{Pin, Setup};
@@ -53,22 +54,16 @@ impl Args {
 }
 
 fn install(wanted: &str) -> Result<Outcome> {
-    let style =
-        ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len} {msg}").unwrap_or(ProgressStyle::default_bar());
-    let bar = ProgressBar::no_length().with_style(style);
+    let line = ProgressLine::bar();
+    let logged = RefCell::new(Phase::Starting);
     let show = |progress: Progress| {
-        let (done, total, step) = (progress.done, progress.total.unwrap_or(1), progress.phase.to_string());
-        if !std::io::stderr().is_terminal() && bar.message() != step {
-            say(&format!("[{}/{total}] {step}", done + 1));
+        line.show(&progress);
+        // A log has no bar, so each step gets a line.
+        if !std::io::stderr().is_terminal() && logged.replace(progress.phase.clone()) != progress.phase {
+            say(&format!("[{}/{}] {}", progress.done + 1, figure(progress.total), progress.phase));
         }
-        bar.enable_steady_tick(std::time::Duration::from_millis(100));
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-        bar.set_message(step);
     };
-    let folder = install::ensure(wanted, &show, &Cancel::default());
-    bar.finish_and_clear();
-    let folder = folder?.display().to_string();
+    let folder = install::ensure(wanted, &show, &Cancel::default())?.display().to_string();
     Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })))
 }
 

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueHint;
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::bench::{Timing, aim_at};
 use super::outcome::Outcome;
+use super::progress::ProgressLine;
 use super::results::Reports;
 use super::shared::{Global, Open, seconds};
 use crate::bench::Session;
@@ -16,9 +16,6 @@ use crate::project::BASE;
 use crate::report::sweep::{self as report, Format};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::{Cancel, shutdown};
-use crate::support::progress::Progress;
-
-const BAR_STEPS: f64 = 1000.0;
 
 /// Try the combinations of some settings, find the fastest, and say which settings made it so
 #[derive(clap::Args)]
@@ -76,9 +73,13 @@ impl Args {
         let start = || workspace.launch().and_then(|_| Session::start(gpu)).map_err(suggest_no_run);
         let mut session = (!self.no_run).then(start).transpose()?;
 
-        let (cancel, bar) = (Cancel::default(), Bar::new());
+        let (cancel, bar) = (Cancel::default(), ProgressLine::bar());
         shutdown::cancel_on_interrupt(&cancel);
-        let mut sweep = job.run(session.as_mut(), &cancel, &|event| bar.show(&event))?;
+        let mut sweep = job.run(session.as_mut(), &cancel, &|event| {
+            if let Event::Progress(progress) = event {
+                bar.show(&progress);
+            }
+        })?;
         // Disassembling twice would be much of a sweep that runs nothing.
         let with_diff = !self.no_run || formats.contains(&Format::Html);
         let saved = report::keep(&mut sweep, &workspace, with_diff, &cancel);
@@ -108,33 +109,5 @@ fn shortfall(sweep: &Sweep, cancel: &Cancel) -> Option<(Cause, Vec<Diagnostic>)>
         Some((Cause::Failed, first.chain([Diagnostic::error("no variant works")]).collect()))
     } else {
         None
-    }
-}
-
-/// On standard error, where that is a terminal. It goes when dropped.
-struct Bar(ProgressBar);
-
-impl Bar {
-    fn new() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {bar:24} {wide_msg}").expect("the template is valid");
-        let bar = ProgressBar::new(BAR_STEPS as u64).with_style(style.progress_chars("━╸─"));
-        bar.set_message(Progress::default().to_string());
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Self(bar)
-    }
-
-    fn show(&self, event: &Event) {
-        if let Event::Progress(progress) = event {
-            self.0.set_position((progress.share * BAR_STEPS) as u64);
-            self.0.set_message(progress.to_string());
-        }
-    }
-}
-
-impl Drop for Bar {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
     }
 }

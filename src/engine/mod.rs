@@ -1,5 +1,6 @@
 //! What the commands and the TUI both stand on: an open project, and the work that can be done on it.
 
+pub mod benchmark;
 mod block;
 pub mod check;
 mod diagnostics;

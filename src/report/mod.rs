@@ -1,5 +1,7 @@
 //! Results as text and as JSON.
 
+pub mod benchmark;
+pub mod check;
 pub mod diff;
 pub mod export;
 pub mod kernels;

@@ -1,23 +1,31 @@
-//! Timings as text and as JSON.
-
-use serde_json::{Value, json};
+//! Times, ratios and errors as text, and the table of a comparison.
 
 use super::table::{Table, UNKNOWN, figure};
 use crate::bench::stats::{Estimate, Verdict};
-use crate::bench::{Comparison, Mode, VariantResult};
-use crate::support::diagnostic::Diagnostic;
-use crate::support::text;
+use crate::bench::{Comparison, OutputError, VariantResult};
+use crate::support::text::printable;
 
-/// To three figures.
+const HEADINGS: [&str; 10] =
+    ["variant", ">time", "", "vs base", "ratio", ">bandwidth", ">arithmetic", ">energy", "error", ">samples"];
+
+/// Rounds to three digits.
 fn figures(value: f64) -> String {
-    let decimals = [99.95, 9.995].iter().filter(|&&step| value < step).count();
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$}")
 }
 
-/// `value` in the largest of `units`, each a thousand times the last, that keeps it at 1 or more.
-fn scaled(value: f64, units: &[&str]) -> String {
-    let step = (1..units.len()).take_while(|&step| value >= 0.9995 * 1e3f64.powi(step as i32)).count();
-    format!("{} {}", figures(value / 1e3f64.powi(step as i32)), units[step])
+/// Gives `value` in the largest of `units`, each a thousand times the last, that keeps it at 1 or more.
+fn scaled(mut value: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while unit + 1 < units.len() && value >= 999.5 {
+        value /= 1e3;
+        unit += 1;
+    }
+    format!("{} {}", figures(value), units[unit])
 }
 
 /// `564 µs`.
@@ -27,8 +35,11 @@ pub fn duration(microseconds: f64) -> String {
 
 /// The two ends of an axis, with the digits that tell them apart and one unit: `556` and `570 µs`.
 pub fn span(low_us: f64, high_us: f64) -> (String, String) {
-    let (unit, scale) =
-        [("s", 1e6), ("ms", 1e3)].into_iter().find(|(_, scale)| high_us >= *scale).unwrap_or(("µs", 1.0));
+    let (unit, scale) = match high_us {
+        1e6.. => ("s", 1e6),
+        1e3.. => ("ms", 1e3),
+        _ => ("µs", 1.0),
+    };
     let decimals = (1.0 - ((high_us - low_us) / scale).log10().floor()).clamp(0.0, 3.0) as usize;
     (format!("{:.decimals$}", low_us / scale), format!("{:.decimals$} {unit}", high_us / scale))
 }
@@ -56,18 +67,19 @@ pub fn change(ratio: f64, verdict: Verdict) -> String {
 }
 
 /// For a "vs base" column: the change, or why there is none.
-pub fn versus_base(outcome: &VariantResult) -> String {
-    match outcome.ratio.zip(outcome.verdict) {
+pub fn versus_base(result: &VariantResult) -> String {
+    match result.ratio.zip(result.verdict) {
         Some((ratio, verdict)) => change(ratio.median, verdict),
-        None if outcome.is_ok() => "not ranked".into(),
-        None => outcome.status.to_string(),
+        None if result.is_ok() => "not ranked".into(),
+        None => result.status.to_string(),
     }
 }
 
 /// `±0.3%`.
 pub fn spread(estimate: Estimate) -> String {
-    let percent = |spread: f64| format!("±{:.*}%", usize::from(spread < 0.0995), spread * 100.0);
-    estimate.spread().map(percent).unwrap_or_default()
+    let Some(spread) = estimate.spread() else { return String::new() };
+    let decimals = if spread < 0.0995 { 1 } else { 0 };
+    format!("±{:.decimals$}%", spread * 100.0)
 }
 
 /// `1.010 (1.009–1.011)`.
@@ -77,8 +89,8 @@ pub fn interval(ratio: Estimate) -> String {
 }
 
 /// The worst relative error of any output: `exact`, `2.1e-4`, or nothing where none was compared.
-pub fn error(outcome: &VariantResult) -> Option<String> {
-    let output = outcome.worst_output()?;
+pub fn error(result: &VariantResult) -> Option<String> {
+    let output = result.worst_output()?;
     Some(match (output.abs.error, output.rel.error) {
         (Some(0.0), _) => "exact".into(),
         (Some(abs), Some(0.0)) => format!("{abs:.1e} abs"),
@@ -88,85 +100,85 @@ pub fn error(outcome: &VariantResult) -> Option<String> {
     })
 }
 
-/// `pull: worst 3.1e-2 at [7], 2.0e-4 relative at [12], 1830 ULP at [12]`, for each output that is not exact.
-pub fn error_details(outcome: &VariantResult) -> impl Iterator<Item = String> {
-    outcome.outputs.iter().filter_map(|output| {
-        let kinds = [(output.abs, "absolute"), (output.rel, "relative"), (output.ulp, "ULP")];
-        let parts = kinds.into_iter().filter_map(|(worst, kind)| {
-            let (error, index) = worst.error.zip(worst.index)?;
-            let error = if kind == "ULP" && error < 1e6 { error.to_string() } else { format!("{error:.1e}") };
-            Some(format!("{error} {kind} at [{index}]"))
-        });
-        let parts = parts.collect::<Vec<_>>().join(", ");
-        (!parts.is_empty()).then(|| format!("`{}` is off by at most {parts}", output.name))
-    })
+/// A sentence for each output that is not exact, with its worst absolute, relative and ULP errors and their indices.
+pub fn error_details(result: &VariantResult) -> impl Iterator<Item = String> {
+    result.outputs.iter().filter_map(error_detail)
+}
+
+fn error_detail(output: &OutputError) -> Option<String> {
+    let mut parts = Vec::new();
+    for (worst, kind) in [(output.abs, "absolute"), (output.rel, "relative")] {
+        if let (Some(error), Some(index)) = (worst.error, worst.index) {
+            parts.push(format!("{error:.1e} {kind} at [{index}]"));
+        }
+    }
+    if let (Some(steps), Some(index)) = (output.ulp.error, output.ulp.index) {
+        let steps = if steps < 1e6 { steps.to_string() } else { format!("{steps:.1e}") };
+        parts.push(format!("{steps} ULP at [{index}]"));
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    Some(format!("`{}` is off by at most {}", output.name, parts.join(", ")))
 }
 
 /// `H100 80GB HBM3 · 1980 MHz · cold L2 · copies 2.95 TB/s`.
 pub fn setting(comparison: &Comparison) -> String {
-    let parts = [
-        Some(comparison.gpu.short_name().into()),
-        comparison.conditions.clock(),
-        Some(comparison.mode.to_string()),
-        comparison.copy_gb_per_s.map(|rate| format!("copies {}", bandwidth(rate))),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    let mut parts = vec![comparison.gpu.short_name().to_owned()];
+    parts.extend(comparison.conditions.clock());
+    parts.push(comparison.mode.to_string());
+    if let Some(rate) = comparison.copy_gb_per_s {
+        parts.push(format!("copies {}", bandwidth(rate)));
+    }
+    parts.join(" · ")
 }
 
-/// What each variant has to say, with its name in front.
-pub fn diagnostics(outcomes: &[VariantResult]) -> impl Iterator<Item = Diagnostic> {
-    outcomes.iter().flat_map(|outcome| {
-        let named = |d: &Diagnostic| Diagnostic { message: format!("{}: {}", outcome.name, d.message), ..d.clone() };
-        outcome.diagnostics.iter().map(named)
-    })
-}
-
-/// All but the variants.
-pub fn json(comparison: &Comparison) -> Value {
-    json!({
-        "best": comparison.best,
-        "l2": if comparison.mode == Mode::Cold { "cold" } else { "hot" },
-        "graph": comparison.mode == Mode::Graph,
-        "margin": comparison.margin,
-        "sampling_s": comparison.sampling_s,
-        "gpu": comparison.gpu,
-        "conditions": comparison.conditions,
-        "copy_gb_per_s": comparison.copy_gb_per_s,
-    })
-}
-
+/// The table of a comparison, without the columns that are empty for every variant.
 pub fn text(comparison: &Comparison) -> String {
-    type Cell<'a> = &'a dyn Fn(&VariantResult) -> Option<String>;
-    let outcomes = &comparison.outcomes;
-    let is_base = |outcome: &VariantResult| outcome.is_ok() && outcome.name == outcomes[0].name;
-    let ratio = |outcome: &VariantResult| match &outcome.same_as {
-        Some(other) if outcome.is_ok() => Some(format!("the code of {other}")),
-        _ => outcome.ratio.filter(|_| !is_base(outcome)).map(interval),
+    let results = &comparison.outcomes;
+    let rows: Vec<_> = results.iter().enumerate().map(|(index, result)| cells(result, index == 0)).collect();
+    let used: Vec<_> = (0..HEADINGS.len()).filter(|&column| rows.iter().any(|row| row[column].is_some())).collect();
+    let mut table = Table::new(used.iter().map(|&column| HEADINGS[column]));
+    for row in &rows {
+        table.push(used.iter().map(|&column| row[column].clone().unwrap_or_default()));
+    }
+    let mut text = format!("{}\n{}", setting(comparison), table.text());
+    for result in results {
+        for detail in error_details(result) {
+            text += &format!("{}: {}\n", printable(&result.name), printable(&detail));
+        }
+    }
+    if results.len() > 1 {
+        text += &format!("best: {}\n", printable(comparison.best.as_deref().unwrap_or(UNKNOWN)));
+    }
+    text
+}
+
+/// One variant's cells, in the order of [`HEADINGS`].
+fn cells(result: &VariantResult, is_first: bool) -> [Option<String>; HEADINGS.len()] {
+    let is_base = is_first && result.is_ok();
+    let ratio = match &result.same_as {
+        Some(other) if result.is_ok() => Some(format!("the code of {other}")),
+        _ if is_base => None,
+        _ => result.ratio.map(interval),
     };
-    let samples = |outcome: &VariantResult| match (outcome.samples, outcome.disturbed) {
+    let samples = match (result.samples, result.disturbed) {
         (0, _) => None,
         (all, 0) => Some(all.to_string()),
         (all, disturbed) => Some(format!("{all} ({disturbed} disturbed)")),
     };
-    let columns: [(&str, Cell); 10] = [
-        ("variant", &|o| Some(o.name.clone())),
-        (">time", &|o| Some(figure(o.time_us.map(|time| duration(time.median))))),
-        ("", &|o| o.time_us.map(spread)),
-        ("vs base", &|o| (!is_base(o)).then(|| versus_base(o))),
-        ("ratio", &ratio),
-        (">bandwidth", &|o| o.gb_per_s.map(bandwidth)),
-        (">arithmetic", &|o| o.gflop_per_s.map(flop_rate)),
-        (">energy", &|o| o.energy_mj.map(energy)),
-        ("error", &error),
-        (">samples", &samples),
-    ];
-    let used: Vec<_> = columns.iter().filter(|(_, cell)| outcomes.iter().any(|o| cell(o).is_some())).collect();
-    let mut table = Table::new(used.iter().map(|(heading, _)| heading));
-    outcomes.iter().for_each(|outcome| table.push(used.iter().map(|(_, cell)| cell(outcome).unwrap_or_default())));
-    let details = outcomes.iter().flat_map(|o| error_details(o).map(|detail| format!("{}: {detail}", o.name)));
-    let best = (outcomes.len() > 1).then(|| format!("best: {}", comparison.best.as_deref().unwrap_or(UNKNOWN)));
-    let footer: String = details.chain(best).map(|line| (text::printable(&line) + "\n").into_owned()).collect();
-    format!("{}\n{}{footer}", setting(comparison), table.text())
+    [
+        Some(result.name.clone()),
+        Some(figure(result.time_us.map(|time| duration(time.median)))),
+        result.time_us.map(spread),
+        if is_base { None } else { Some(versus_base(result)) },
+        ratio,
+        result.gb_per_s.map(bandwidth),
+        result.gflop_per_s.map(flop_rate),
+        result.energy_mj.map(energy),
+        error(result),
+        samples,
+    ]
 }
 
 #[cfg(test)]

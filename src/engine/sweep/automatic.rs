@@ -5,59 +5,90 @@ use std::time::Duration;
 
 use super::Dimension;
 use crate::engine::Workspace;
-use crate::engine::effects::Effect;
-use crate::options::{Group, Settings, Spec, TABLE};
+use crate::engine::effects::{Effect, EffectMap};
+use crate::options::{Group, Key, Settings, Spec, TABLE, Value};
 use crate::support::diagnostic::{Error, Result};
+use crate::support::hash::ContentHash;
 use crate::support::pool;
 use crate::support::process::Cancel;
+use crate::support::progress::{Phase, Progress};
 
-/// With `numerics`, also the options that can change results. No compile of the map starts after `budget`.
+/// Debugging aids and shortcuts for the compiler change the code too, but would only dilute the search.
+const DILUTING: [&str; 5] = ["fast_compile", "split_compile", "dont_merge_blocks", "return_at_end", "max_threads"];
+
+/// With `numerics`, options that can change results are taken too. No compile of the map starts after `limit`.
 pub fn axes(
     workspace: &Workspace,
     numerics: bool,
-    budget: Duration,
+    limit: Duration,
+    progress: &(dyn Fn(Progress) + Sync),
     cancel: &Cancel,
-    progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<Vec<Dimension>> {
-    let map = workspace.effects(&Settings::default(), budget, cancel, progress)?;
+    let mapped = |done, total| progress(Progress::of(Phase::Mapping, done, total));
+    let map = workspace.effects(&Settings::default(), limit, cancel, &mapped)?;
     cancel.check()?;
-    let base_code = &map.start.kernel()?.code_hash;
-    let mut chosen: Vec<(&Spec, Dimension)> = Vec::new();
-    // The assembler's options come first: of two that do the same, it is the one that reuses the PTX.
-    let mut specs: Vec<_> =
-        TABLE.iter().filter(|spec| may_speed_up(spec) && (numerics || !spec.changes_results)).collect();
-    specs.sort_by_key(|spec| !spec.is_assembler_only());
-    let mut seen = HashSet::from([base_code.clone()]);
-    for spec in specs {
-        if chosen.iter().any(|(other, _)| clash(spec, other) || clash(other, spec)) {
+
+    let mut codes_seen = HashSet::from([map.start.kernel()?.code_hash]);
+    let mut chosen: Vec<&Spec> = Vec::new();
+    let mut axes = Vec::new();
+    for spec in options_to_consider(numerics) {
+        if chosen.iter().any(|other| excludes(spec, other) || excludes(other, spec)) {
             continue;
         }
-        let changes = map.changes.iter().filter(|((key, _), change)| key == spec.key && change.effect == Effect::Code);
-        let values: Vec<_> = changes.map(|((_, value), _)| value.clone()).collect();
-        let codes = pool::map(&values, |value| {
-            let compiled = workspace.compile(&Settings::default().with(spec.key, value.clone()), cancel).ok()?;
-            Some(compiled.kernel().ok()?.code_hash.clone())
-        });
-        let novel = values.into_iter().zip(codes).filter_map(|(value, code)| seen.insert(code?).then_some(Some(value)));
-        let values: Vec<_> = std::iter::once(workspace.base.get(spec.key).cloned()).chain(novel).collect();
+        let key = spec.key();
+        let changing = values_that_change_code(&map, &key);
+        let codes = pool::map(&changing, |value| code_with(workspace, &key, value, cancel));
+        // An axis has the base's value, and each other value whose code is new.
+        let mut values = vec![workspace.base.get(&key).cloned()];
+        for (value, code) in changing.into_iter().zip(codes) {
+            if let Ok(code) = code
+                && codes_seen.insert(code)
+            {
+                values.push(Some(value));
+            }
+        }
         if values.len() > 1 {
-            chosen.push((spec, Dimension { key: spec.key.into(), values }));
+            chosen.push(spec);
+            axes.push(Dimension { key, values });
         }
     }
-    if chosen.is_empty() {
+    cancel.check()?;
+    if axes.is_empty() {
         let further = if numerics { "" } else { ", or add --numerics for the options that can change results" };
         return Err(Error::input(format!("no option changes this kernel's code; name axes with --vary{further}")));
     }
-    Ok(chosen.into_iter().map(|(_, dimension)| dimension).collect())
+    Ok(axes)
 }
 
-/// Debugging aids and shortcuts for the compiler change the code too, but would only dilute the search.
+/// The assembler's options come first: of two that do the same, it is the one that reuses the PTX.
+fn options_to_consider(numerics: bool) -> Vec<&'static Spec> {
+    let mut specs: Vec<_> =
+        TABLE.iter().filter(|spec| may_speed_up(spec) && (numerics || !spec.changes_results)).collect();
+    specs.sort_by_key(|spec| !spec.is_assembler_only());
+    specs
+}
+
 fn may_speed_up(spec: &Spec) -> bool {
     let is_for_speed = matches!(spec.group, Group::Math | Group::Registers | Group::Optimisation | Group::Memory);
-    let diluting = ["fast_compile", "split_compile", "dont_merge_blocks", "return_at_end", "max_threads"];
-    is_for_speed && !diluting.contains(&spec.key.trim_start_matches("ptxas."))
+    is_for_speed && !DILUTING.contains(&spec.key.trim_start_matches("ptxas."))
 }
 
-fn clash(spec: &Spec, other: &Spec) -> bool {
+/// Whether `spec` conflicts with `other`, or is the assembler's form of it.
+fn excludes(spec: &Spec, other: &Spec) -> bool {
     spec.conflicts.contains(&other.key) || spec.key.strip_prefix("ptxas.") == Some(other.key)
+}
+
+fn values_that_change_code(map: &EffectMap, key: &Key) -> Vec<Value> {
+    let mut values = Vec::new();
+    for ((changed, value), change) in &map.changes {
+        if changed == key.as_str() && change.effect == Effect::Code {
+            values.push(value.clone());
+        }
+    }
+    values
+}
+
+fn code_with(workspace: &Workspace, key: &Key, value: &Value, cancel: &Cancel) -> Result<ContentHash> {
+    let compiled = workspace.compile(&Settings::default().with(key, value.clone()), cancel)?;
+    Ok(compiled.kernel()?.code_hash)
 }

@@ -2,24 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::options::{self, DEFINE, PARAM, RAW, Settings, Value};
+use super::value_list;
+use crate::options::{Assignment, Key, KeyKind, Settings, Value};
 use crate::project::Axis;
 use crate::support::diagnostic::{Error, Result};
 
-const LONGEST_RANGE: usize = 100_000;
 /// The words for an option that is left to the tools.
 const UNSET: [&str; 3] = ["default", "none", "unset"];
+const QUOTES: [char; 2] = ['"', '\''];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dimension {
-    pub key: String,
+    pub key: Key,
     /// `None` leaves the key unset.
     pub values: Vec<Option<Value>>,
 }
 
 impl From<Axis> for Dimension {
     fn from(axis: Axis) -> Self {
-        Self { key: axis.key.to_string(), values: axis.values.into_iter().map(Some).collect() }
+        Self { key: axis.key, values: axis.values.into_iter().map(Some).collect() }
     }
 }
 
@@ -28,116 +29,88 @@ impl Dimension {
     pub fn parse(typed: &str, base: &Settings) -> Result<Self> {
         let (key, list) = typed.split_once('=').unwrap_or((typed, ""));
         let key = key_of(key.trim(), base)?;
-        let spec = options::spec(&key);
         let mut values = Vec::new();
-        if let Some(spec) = spec.filter(|_| !typed.contains('=')) {
+        if let Some(spec) = key.spec()
+            && !typed.contains('=')
+        {
             values.extend(spec.values().into_iter().map(Some));
         }
-        for item in items(list, RAW.contains(&key.as_str())) {
-            // Quotes around a macro's value make it a string literal.
-            let item = if spec.is_some() { item.trim_matches(['"', '\'']) } else { &item };
-            match (spec, range(item)?) {
-                (Some(spec), _) if UNSET.contains(&item.to_lowercase().as_str()) => values.push(spec.default()),
-                (_, Some(numbers)) => {
-                    for number in numbers {
-                        values.push(Some(options::setting(&key, &number.into())?.1));
-                    }
-                }
-                _ => values.push(Some(options::setting(&key, &item.into())?.1)),
-            }
+        // Square brackets belong to a value where that is itself a list of flags.
+        let unwraps_brackets = key.raw_tool().is_none();
+        for item in value_list::items(list, unwraps_brackets) {
+            values.extend(values_of(&key, &item)?);
         }
-        match values.is_empty() {
-            true => Err(Error::input(format!("`--vary {typed}` has no values; write {key}=V1,V2"))),
-            false => Ok(Self { key, values }),
+        if values.is_empty() {
+            return Err(Error::input(format!("`--vary {typed}` has no values; write {key}=V1,V2")));
         }
+        Ok(Self { key, values })
+    }
+
+    pub fn is_always_set(&self) -> bool {
+        !self.values.contains(&None)
+    }
+
+    /// One of its values for a name, a cell or a chart. Two of them never get the same word.
+    pub fn word(&self, value: Option<&Value>) -> String {
+        let Some(value) = value else { return UNSET[0].into() };
+        let label = self.key.label_of(value);
+        let mut others = self.values.iter().flatten().filter(|other| *other != value);
+        // Only a source's label is cut short.
+        if self.key == Key::SOURCE && others.any(|other| self.key.label_of(other) == label) {
+            return value.to_string();
+        }
+        label
     }
 }
 
 /// What each of `dimensions` is called in names and headings: a macro or parameter by its name, unless two share it.
 pub fn labels(dimensions: &[Dimension]) -> Vec<&str> {
-    let is_shared = |name| dimensions.iter().filter(|other| short(&other.key) == name).count() > 1;
-    dimensions.iter().map(|Dimension { key, .. }| if is_shared(short(key)) { key } else { short(key) }).collect()
+    let mut labels = Vec::new();
+    for Dimension { key, .. } in dimensions {
+        let is_shared = dimensions.iter().any(|other| other.key != *key && other.key.short() == key.short());
+        labels.push(if is_shared { key.as_str() } else { key.short() });
+    }
+    labels
 }
 
-fn short(key: &str) -> &str {
-    key.strip_prefix(DEFINE).or(key.strip_prefix(PARAM)).unwrap_or(key)
-}
-
-/// A value as `--vary` takes it.
+// SHIM: use Dimension::word
 pub fn word(value: Option<&Value>) -> String {
     value.map_or(UNSET[0].into(), Value::to_string)
 }
 
-fn key_of(typed: &str, base: &Settings) -> Result<String> {
-    let known = [PARAM, DEFINE].map(|family| format!("{family}{typed}")).into_iter().find(|k| base.get(k).is_some());
-    match typed.strip_prefix("-D") {
-        Some(name) => options::canonical_key(&format!("{DEFINE}{name}")),
-        None => options::canonical_key(typed).or_else(|error| known.ok_or(error)),
+/// Reads a key, `-DNAME`, or the bare name of one of the base's parameters and macros.
+fn key_of(typed: &str, base: &Settings) -> Result<Key> {
+    if let Some(name) = typed.strip_prefix("-D") {
+        return Key::parse(Key::define(name).as_str());
     }
-}
-
-/// The values in a list. With `are_flags`, square brackets belong to a value.
-fn items(list: &str, are_flags: bool) -> Vec<String> {
-    let items = split(list);
-    let [only] = &items[..] else { return items };
-    match only.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        Some(inner) if !are_flags => split(inner),
-        _ if only.split_whitespace().all(|word| word.parse::<u64>().is_ok()) => {
-            only.split_whitespace().map(str::to_owned).collect()
-        }
-        _ => items,
-    }
-}
-
-/// Splits at the commas that no bracket, quote or backslash protects.
-fn split(list: &str) -> Vec<String> {
-    let (mut items, mut item, mut closers) = (Vec::new(), String::new(), Vec::new());
-    let mut rest = list;
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        let is_quoted = matches!(closers.last(), Some('"' | '\''));
-        match c {
-            '\\' if rest.starts_with(',') => {
-                rest = &rest[1..];
-                item.push(',');
-                continue;
-            }
-            ',' if closers.is_empty() => {
-                items.push(std::mem::take(&mut item));
-                continue;
-            }
-            _ if closers.last() == Some(&c) => drop(closers.pop()),
-            _ if is_quoted => {}
-            // `1<<4` and `a<=b` open nothing, and nor does the separator in `1'000`.
-            '<' if rest.starts_with(['<', '=']) || item.ends_with('<') => {}
-            '\'' if item.ends_with(|c: char| c.is_ascii_digit()) => {}
-            _ => {
-                let closer = "([{<\"'".find(c).and_then(|index| ")]}>\"'".chars().nth(index));
-                closers.extend(closer.filter(|&closer| rest.contains(closer)));
+    let parsed = Key::parse(typed);
+    if parsed.is_err() {
+        for key in [Key::param(typed), Key::define(typed)] {
+            if base.get(&key).is_some() {
+                return Ok(key);
             }
         }
-        item.push(c);
     }
-    items.push(item);
-    items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+    parsed
 }
 
-/// `1..4`, `32..128+32` or `16..256*2`, each with both ends.
-fn range(item: &str) -> Result<Option<Vec<i64>>> {
-    let Some((first, rest)) = item.split_once("..") else { return Ok(None) };
-    let (last, step) = rest.trim_start_matches('=').split_once(['+', ':', '*']).unwrap_or((rest, "1"));
-    let numbers = [first, last.trim_start_matches('='), step].map(|number| number.trim().parse::<i64>().ok());
-    let [Some(first), Some(last), Some(step)] = numbers else { return Ok(None) };
-    let next = |n: &i64| if rest.contains('*') { n.checked_mul(step) } else { n.checked_add(step) };
-    let numbers: Vec<_> =
-        std::iter::successors(Some(first), next).take_while(|&n| n <= last).take(LONGEST_RANGE + 1).collect();
-    if numbers.is_empty() || next(&first).is_some_and(|second| second <= first) {
-        Err(Error::input(format!("the range `{item}` does not rise; write one like 1..4, 32..128+32 or 16..256*2")))
-    } else if numbers.len() > LONGEST_RANGE {
-        Err(Error::input(format!("the range `{item}` has over {LONGEST_RANGE} values; give it a step, like +32 or *2")))
-    } else {
-        Ok(Some(numbers))
+/// The values that one item of a list stands for, which for a range are many.
+fn values_of(key: &Key, item: &str) -> Result<Vec<Option<Value>>> {
+    let item = match key.kind() {
+        KeyKind::Option(_) | KeyKind::Kernel | KeyKind::Source => item.trim_matches(QUOTES),
+        // Quotes around a macro's value make it a string literal.
+        KeyKind::Define(_) | KeyKind::Param(_) | KeyKind::Raw(_) => item,
+    };
+    if let Some(spec) = key.spec()
+        && UNSET.contains(&item.to_lowercase().as_str())
+    {
+        return Ok(vec![spec.default()]);
     }
+    let unchecked: Vec<Value> = match value_list::range(item)? {
+        Some(numbers) => numbers.into_iter().map(Value::from).collect(),
+        None => vec![item.into()],
+    };
+    unchecked.iter().map(|value| Ok(Some(Assignment::checked(key.clone(), value)?.value))).collect()
 }
 
 #[cfg(test)]
@@ -147,8 +120,10 @@ mod tests {
     use super::*;
 
     fn read(typed: &str) -> String {
-        match Dimension::parse(typed, &Settings::default().with("define.BM", 64)) {
-            Ok(axis) => axis.values.iter().fold(axis.key, |all, value| all + " | " + &word(value.as_ref())),
+        match Dimension::parse(typed, &Settings::of("-DBM=64")) {
+            Ok(axis) => {
+                axis.values.iter().fold(axis.key.to_string(), |all, value| all + " | " + &axis.word(value.as_ref()))
+            }
             Err(error) => error.to_string(),
         }
     }
@@ -165,6 +140,9 @@ mod tests {
             ("param.T=Pair<int, Vec<4, 2>>,float", "param.T | Pair<int, Vec<4, 2>> | float"),
             ("define.X=f(1,2),{3,4},\"a,b\",c\\,d", "define.X | f(1,2) | {3,4} | \"a,b\" | c,d"),
             ("define.X=1<<4,64>>1,1'000,2'000,none", "define.X | 1<<4 | 64>>1 | 1'000 | 2'000 | none"),
+            ("kernel=f<1,2>,f<3, g<4,5>>,'ops::h'", "kernel | f<1,2> | f<3, g<4,5>> | ops::h"),
+            ("kernel=f(float*, int),f(int)", "kernel | f(float*, int) | f(int)"),
+            ("source=v1.cu, \"old, slow.cu\"", "source | v1.cu | old, slow.cu"),
             ("raw.ptxas=-a -b,-c", "raw.ptxas | -a -b | -c"),
         ] {
             assert_eq!(read(typed), expected);
@@ -176,6 +154,7 @@ mod tests {
         for (typed, expected) in [
             ("max_registers=64,999", "ptxas takes 24 to 255"),
             ("TILE=1,2", "define.TILE"),
+            ("kernel", "write kernel=V1,V2"),
             ("define.A=", "has no values"),
             ("define.A=4..1", "does not rise"),
             ("define.A=0..8*2", "does not rise"),
@@ -192,11 +171,6 @@ mod tests {
             if let Ok(axis) = Dimension::parse(&format!("define.X={list}"), &Settings::default()) {
                 prop_assert!(!axis.values.is_empty());
             }
-        }
-
-        #[test]
-        fn a_list_splits_back_into_its_values(values in prop::collection::vec("[a-z]{1,3}(<[a-z], ?[0-9]>|\\([0-9],[0-9]\\))?", 1..5)) {
-            prop_assert_eq!(split(&values.join(",")), values);
         }
     }
 }

@@ -1,15 +1,20 @@
 //! Sweeps: going through the combinations of some settings to find the best. docs/tune.md has the method.
 //!
-//! A [`Tuner`] streams the variants of its space through the compilers and, if there is a GPU, through a race.
+//! Start at tuner.rs. A [`Tuner`] has a `Stream` compile the combinations of its `Scope`, and a `Tally` give each a
+//! row. With a GPU, a `Race` times them and holds a final. Last, a `Reducer` finds the settings that mattered.
 //! What it finds is a [`Sweep`], which needs neither a GPU nor a toolchain to be shown again.
 
 mod automatic;
 mod dimension;
-mod job;
+mod gaussian_process;
+mod probe;
 mod race;
 mod record;
 mod reduce;
+mod require;
 pub mod saved;
+mod schedule;
+mod scope;
 mod search;
 mod space;
 mod standings;
@@ -17,11 +22,13 @@ mod stream;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod tuner;
+mod value_list;
 
 pub use dimension::{Dimension, labels, word};
-pub use job::{Event, Options, Tuner};
 pub use record::{Contribution, Difference, Figures, Row, Sweep};
 pub use standings::Spread;
+pub use tuner::{Event, Options, Tuner};
 
 // SHIM: use Tuner
 pub type Job<'a> = Tuner<'a>;

@@ -3,34 +3,36 @@
 use serde::{Deserialize, Serialize};
 
 use super::Dimension;
+use crate::analysis::occupancy::Occupancy;
 use crate::asm::Kernel;
 use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Conditions, Mode, Status, VariantResult};
 use crate::compile::FrontEnd;
 use crate::engine::{BlockOrigin, Compiled, Workspace};
 use crate::gpu::Device;
-use crate::options::{Settings, Value};
-use crate::project::BASE;
+use crate::options::{Key, Settings, Value};
+use crate::project::{BASE, Variant};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::hash::ContentHash;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
     pub sweep_format: u32,
     pub source: String,
-    /// In UTC.
+    /// The date and time are in UTC.
     pub started: String,
     pub seconds: f64,
-    /// False if it was interrupted. Then `best` has not been measured afresh.
+    /// This is false if it was interrupted, and then `best` has not been measured afresh.
     pub complete: bool,
     /// The settings that lie under every variant's own.
     pub base: Settings,
     pub axes: Vec<Dimension>,
-    /// Those that `require` allows, where they could be counted.
+    /// How many combinations `require` allows, where they could be counted.
     pub combinations: Option<usize>,
-    /// Set if the variants were chosen by a search.
+    /// There is a seed if the variants were chosen by a search.
     pub seed: Option<u64>,
-    /// Unknown where nothing was run.
+    /// There is no timing where nothing was run.
     pub timing: Option<Timing>,
     pub best: Option<String>,
     /// The variants that could not be told from the best.
@@ -56,7 +58,7 @@ pub struct Timing {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reduced {
     pub settings: Settings,
-    /// Measured once more, after the winner was chosen.
+    /// The time is measured once more, after the winner was chosen.
     pub time_us: Option<Estimate>,
     pub ratio: Option<Estimate>,
     pub contributions: Vec<Contribution>,
@@ -65,7 +67,7 @@ pub struct Reduced {
 /// What becomes of the reduced winner when one setting is taken back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Contribution {
-    pub key: String,
+    pub key: Key,
     pub value: Value,
     /// The time without it, over the time with it.
     pub ratio_without: Option<Estimate>,
@@ -74,25 +76,26 @@ pub struct Contribution {
     pub needed: Option<String>,
 }
 
-/// From the base's SASS to the winner's.
+/// The diff from the base's SASS to the winner's, as text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Difference {
     pub summary: String,
     pub lines: Vec<String>,
 }
 
+/// One variant of a sweep.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     #[serde(flatten)]
     pub outcome: VariantResult,
-    /// Its own.
+    /// These are the variant's own, which lie over the sweep's `base`.
     pub settings: Settings,
     /// These four are unknown where it did not compile.
     pub kernel: Option<Figures>,
     pub front_end: Option<FrontEnd>,
     pub arch: Option<Arch>,
     pub toolchain: Option<String>,
-    /// False for a variant that does not work, or that solves another problem than the base.
+    /// This is false for a variant that does not work, or that solves another problem than the base.
     pub ranked: bool,
     /// Whether it was measured afresh beside the base.
     pub finalist: bool,
@@ -102,6 +105,7 @@ pub struct Row {
     pub pareto: bool,
 }
 
+/// What a variant's cubin tells of its kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     pub name: String,
@@ -113,67 +117,67 @@ pub struct Figures {
     pub shared_bytes: u32,
     pub instructions: u32,
     pub occupancy: Option<f64>,
-    /// In a block. Unknown where the occupancy rests on a guess.
+    /// The size of a block is unknown where the occupancy rests on a guess.
     pub threads: Option<u32>,
-    pub code_hash: String,
+    pub code_hash: ContentHash,
 }
 
 impl Figures {
+    /// `threads` is the size of a block, unless that is a guess.
+    fn new(kernel: &Kernel, occupancy: Option<Occupancy>, threads: Option<u32>) -> Self {
+        Self {
+            name: kernel.name.clone(),
+            symbol: kernel.symbol.clone(),
+            registers: kernel.registers,
+            spill_stores: kernel.spill_stores,
+            spill_loads: kernel.spill_loads,
+            stack_bytes: kernel.stack_bytes,
+            shared_bytes: kernel.shared_bytes,
+            instructions: kernel.instructions,
+            occupancy: occupancy.map(|occupancy| occupancy.fraction()),
+            threads,
+            code_hash: kernel.code_hash,
+        }
+    }
+
     pub fn spill_bytes(&self) -> Option<u32> {
         Some(self.spill_stores?.saturating_add(self.spill_loads?))
     }
 }
 
 impl Row {
-    /// With all that is known without a GPU.
-    pub(super) fn new(workspace: &Workspace, name: &str, settings: Settings, compiled: &Result<Compiled>) -> Self {
-        let with_kernel = compiled.as_ref().map_err(Error::clone).and_then(|c| Ok((c, c.kernel()?)));
-        let (compiled, kernel) = match with_kernel {
-            Ok(pair) => pair,
-            Err(error) => {
-                let status = match (error.cause, error.first().and_then(|first| first.code.as_deref())) {
-                    (_, Some("timeout")) => Status::Timeout,
-                    (Cause::Failed, _) => Status::Failed,
-                    _ => Status::Skipped,
-                };
-                return Self { outcome: refusal(name, status, &error), settings, ..Self::default() };
-            }
+    /// The row has all that is known without a GPU.
+    pub(super) fn new(workspace: &Workspace, variant: Variant, compiled: &Result<Compiled>) -> Self {
+        let mut row = Self { settings: variant.settings, ..Self::default() };
+        let result = match row.set_figures(workspace, compiled) {
+            Ok(None) => VariantResult::without_time(&variant.name, Status::Ok, vec![]),
+            Ok(Some(obstacle)) => refusal(&variant.name, Status::Unlaunchable, &obstacle),
+            Err(error) => refusal(&variant.name, status_without_code(&error), &error),
         };
-        let (block, occupancy) = (workspace.block(compiled, kernel), workspace.occupancy(compiled, kernel));
-        let threads = (block.origin != BlockOrigin::Guess).then_some(block.threads);
-        let obstacle =
-            occupancy.zip(threads).filter(|(occupancy, _)| occupancy.blocks == 0).map(|(occupancy, threads)| {
-                let short: Vec<_> = occupancy.limited_by().iter().map(ToString::to_string).collect();
-                Error::failed(format!(
-                    "a block of {threads} threads does not fit on an SM, for want of {}",
-                    short.join(" and ")
-                ))
-            });
-        let Kernel { registers, spill_stores, spill_loads, stack_bytes, shared_bytes, instructions, .. } = *kernel;
-        Self {
-            ranked: obstacle.is_none(),
-            outcome: match obstacle {
-                Some(error) => refusal(name, Status::Unlaunchable, &error),
-                None => VariantResult::without_time(name, Status::Ok, vec![]),
-            },
-            settings,
-            kernel: Some(Figures {
-                name: kernel.name.clone(),
-                symbol: kernel.symbol.clone(),
-                registers,
-                spill_stores,
-                spill_loads,
-                stack_bytes,
-                shared_bytes,
-                instructions,
-                occupancy: occupancy.map(|occupancy| occupancy.fraction()),
-                threads,
-                code_hash: kernel.code_hash.to_string(),
-            }),
-            front_end: compiled.build.front_end,
-            arch: Some(compiled.build.arch),
-            toolchain: Some(compiled.build.toolchain.release.to_string()),
-            ..Self::default()
+        row.set_result(result);
+        row
+    }
+
+    /// Every result comes into its row through here, whether it was timed or not.
+    pub(super) fn set_result(&mut self, result: VariantResult) {
+        self.ranked = result.is_ok();
+        self.outcome = result;
+    }
+
+    /// Fails if there is no one kernel. Otherwise it gives the reason why that cannot be launched, if there is one.
+    fn set_figures(&mut self, workspace: &Workspace, compiled: &Result<Compiled>) -> Result<Option<Error>> {
+        let compiled = compiled.as_ref().map_err(Error::clone)?;
+        let kernel = compiled.kernel()?;
+        let block = workspace.block(compiled, kernel);
+        let threads = if block.origin == BlockOrigin::Guess { None } else { Some(block.threads) };
+        let occupancy = workspace.occupancy(compiled, kernel);
+        self.kernel = Some(Figures::new(kernel, occupancy, threads));
+        self.front_end = compiled.build.front_end;
+        self.arch = Some(compiled.build.arch);
+        self.toolchain = Some(compiled.build.toolchain.release.to_string());
+        match (occupancy, threads) {
+            (Some(occupancy), Some(threads)) if occupancy.blocks == 0 => Ok(Some(does_not_fit(occupancy, threads))),
+            _ => Ok(None),
         }
     }
 
@@ -185,20 +189,26 @@ impl Row {
         self.name() == BASE
     }
 
+    /// The median time in microseconds.
     pub fn time(&self) -> Option<f64> {
         Some(self.outcome.time_us?.median)
     }
+}
 
-    /// Lower is better: the time if there is one, else spills, then occupancy, then registers.
-    pub fn cost(&self) -> Option<f64> {
-        let [spills, vacancy, registers] = self.demands()?;
-        self.time().or(Some(spills * 1e7 + vacancy * 1e6 + registers))
-    }
+fn does_not_fit(occupancy: Occupancy, threads: u32) -> Error {
+    let lacking: Vec<_> = occupancy.limited_by().iter().map(ToString::to_string).collect();
+    Error::failed(format!("a block of {threads} threads does not fit on an SM, for want of {}", lacking.join(" and ")))
+}
 
-    /// Spills, unused warp slots and registers, if it is ranked.
-    pub(super) fn demands(&self) -> Option<[f64; 3]> {
-        let kernel = self.kernel.as_ref().filter(|_| self.ranked)?;
-        Some([kernel.spill_bytes().unwrap_or(0).into(), 1.0 - kernel.occupancy.unwrap_or(0.0), kernel.registers.into()])
+/// A variant that the tools were not even given, such as one with clashing options, is skipped.
+fn status_without_code(error: &Error) -> Status {
+    let code = error.first().and_then(|first| first.code.as_deref());
+    if code == Some("timeout") {
+        Status::Timeout
+    } else if error.cause == Cause::Failed {
+        Status::Failed
+    } else {
+        Status::Skipped
     }
 }
 

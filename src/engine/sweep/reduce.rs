@@ -1,155 +1,317 @@
-//! Taking back the winner's settings one at a time, for as long as its speed stays.
+//! Reducing the winner to the settings that made it win.
+//!
+//! A winner has a value on every axis, and most of them are chance. So its settings are taken back, for as long as its
+//! speed stays, or without a GPU its code. Its kernel and its source are never taken back: they say what won.
 
-use std::time::{Duration, Instant};
-
-use super::race::{Final, Race};
+use super::race::Race;
 use super::record::{Contribution, Reduced};
+use super::schedule::Schedule;
 use super::space::Space;
-use crate::bench::Candidate;
 use crate::bench::stats::Verdict;
-use crate::engine::{Compiled, Workspace};
-use crate::options::{PARAM, Settings};
+use crate::bench::{Candidate, TrialSet};
+use crate::engine::{Block, Compiled, Workspace};
+use crate::options::{Key, Settings, Value};
 use crate::support::diagnostic::{Error, Result};
+use crate::support::hash::ContentHash;
 use crate::support::pool;
 use crate::support::process::Cancel;
 
 pub struct Reducer<'a> {
     pub workspace: &'a Workspace,
     pub space: &'a Space,
+    /// A setting that is taken back gets its value from these.
+    pub base: &'a Settings,
     pub cancel: &'a Cancel,
 }
 
+/// All that tells two variants apart when neither is run.
+#[derive(PartialEq)]
+struct Identity {
+    code: ContentHash,
+    block: Block,
+    /// A parameter may matter to the launch alone.
+    parameters: Vec<Value>,
+}
+
 impl Reducer<'_> {
-    /// Without a GPU: takes back what leaves the code and its block as they are.
+    /// Takes back the settings that leave the winner's code and its launch as they are.
     pub fn by_code(&self, winner: &Settings) -> Result<Reduced> {
-        let identity = |own: &Settings| {
-            let compiled = self.compile(own).ok()?;
-            let kernel = compiled.kernel().ok()?;
-            // A parameter may matter to the launch alone.
-            let parameters: Vec<_> = compiled.settings.family(PARAM).map(|(_, value)| value.clone()).collect();
-            Some((kernel.code_hash.clone(), self.workspace.block(&compiled, kernel), parameters))
-        };
-        let mut settings = winner.differing_from(&self.workspace.base);
-        let wanted = identity(winner);
-        let fewer = one_fewer(&settings);
-        let are_equal = pool::map(&fewer, |(_, own)| identity(own) == wanted);
-        // Of two settings that do the same, only one can go.
-        for ((key, _), _) in fewer.iter().zip(are_equal).filter(|(_, is_equal)| *is_equal) {
-            settings = Some(without(&settings, key)).filter(|fewer| identity(fewer) == wanted).unwrap_or(settings);
+        let wanted = self.identity(winner)?;
+        let is_equal = |settings: &Settings| self.identity(settings).is_ok_and(|identity| identity == wanted);
+
+        let mut settings = winner.differing_from(self.base);
+        let keys: Vec<Key> = settings.keys().filter(|key| may_take_back(key)).cloned().collect();
+        let are_idle_alone = pool::map(&keys, |key| is_equal(&without(&settings, key)));
+        for (key, is_idle_alone) in keys.iter().zip(are_idle_alone) {
+            // Two settings that do the same are each idle alone, but only one of them can go.
+            let fewer = without(&settings, key);
+            if is_idle_alone && is_equal(&fewer) {
+                settings = fewer;
+            }
         }
         self.cancel.check()?;
         Ok(Reduced { settings, ..Reduced::default() })
     }
 
-    /// Each comparison samples for about `limit`. After `deadline` and one step, only what does harm is taken back.
-    pub fn by_time(
-        &self,
-        race: &mut Race,
-        winner: &Settings,
-        limit: Duration,
-        deadline: Option<Instant>,
-    ) -> Result<Reduced> {
-        // All are held to the goal, and not to the last step, so that small losses cannot add up.
-        let (base, mut goal) = (self.candidate(&Settings::default())?, self.candidate(winner)?);
-        let mut current = (winner.differing_from(&self.workspace.base), goal.clone());
-        // Several settings are taken back in one leap, until a leap goes too far. This is the step to take then.
-        let (mut may_leap, mut single_step) = (true, None);
-        let mut is_first = true;
-        loop {
-            let (settings, candidate) = &current;
-            let fewer = one_fewer(settings);
-            let rivals = pool::map(&fewer, |(_, own)| self.candidate(own));
-            self.cancel.check()?;
-            let viable = || fewer.iter().zip(&rivals).filter_map(|((key, own), r)| Some((key, own, r.as_ref().ok()?)));
-            if let Some((_, own, equal)) = viable().find(|(.., rival)| rival.key == candidate.key) {
-                current = (own.clone(), equal.clone());
-                continue;
-            }
-            let comparable = viable().map(|(.., rival)| rival).filter(|rival| rival.problem == base.problem);
-            let field: Vec<_> = [&goal, candidate, &base].into_iter().chain(comparable).cloned().collect();
-            let field = race.decide(&field, limit, self.cancel)?;
-            let own = field.ratio(&candidate.key, &goal.key);
-            if let Some(step) = single_step.take().filter(|_| own.is_none_or(|ratio| ratio.median > 1.0 + race.margin))
-            {
-                (current, may_leap) = (step, false);
-                continue;
-            } else if own.is_some_and(|ratio| ratio.verdict(race.margin) == Verdict::Faster) {
-                goal = candidate.clone();
-            }
-            let is_late = !std::mem::take(&mut is_first) && deadline.is_some_and(|deadline| Instant::now() > deadline);
-            let harmless = viable().filter(|(.., rival)| rival.key != base.key).filter_map(|(key, own, rival)| {
-                let ratio = field.ratio(&rival.key, &goal.key).filter(|ratio| ratio.median <= 1.0 + race.margin)?;
-                (!is_late || ratio.verdict(race.margin) == Verdict::Faster).then_some((ratio.median, key, own, rival))
-            });
-            let harmless: Vec<_> = harmless.collect();
-            let Some(&(_, _, own, rival)) = harmless.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
-                return Ok(Reduced {
-                    time_us: field.trial(&candidate.key).and_then(|trial| trial.outcome().time_us),
-                    ratio: field.ratio(&candidate.key, &base.key),
-                    contributions: contributions(&field, &current, &rivals, race.margin),
-                    settings: current.0,
-                });
-            };
-            let (step, leap) =
-                ((own.clone(), rival.clone()), harmless.iter().fold(own.clone(), |s, h| without(&s, h.1)));
-            let landing = (may_leap && harmless.len() > 1).then(|| self.candidate(&leap).ok()).flatten();
-            (current, single_step) = match landing.filter(|landing| landing.key != base.key) {
-                Some(landing) => ((leap, landing), Some(step)),
-                None => (step, None),
-            };
-        }
+    /// Takes back the settings that leave the winner's speed as it is, and measures what each of the others adds.
+    pub fn by_time(&self, winner: &Settings, race: &mut Race, schedule: &Schedule) -> Result<Reduced> {
+        let candidate = self.candidate(winner)?;
+        let descent = Descent {
+            reducer: self,
+            schedule,
+            margin: race.margin(),
+            base: self.candidate(&Settings::default())?,
+            goal: candidate.clone(),
+            current: Subset { settings: winner.differing_from(self.base), candidate },
+            leap: Leap::Allowed,
+            has_stepped: false,
+        };
+        descent.run(race)
     }
 
-    fn compile(&self, own: &Settings) -> Result<Compiled> {
-        match self.space.allows_settings(own) {
-            true => self.workspace.compile(own, self.cancel),
-            false => Err(Error::input("`require` forbids that")),
-        }
+    fn identity(&self, settings: &Settings) -> Result<Identity> {
+        let compiled = self.compile(settings)?;
+        let kernel = compiled.kernel()?;
+        Ok(Identity {
+            code: kernel.code_hash,
+            block: self.workspace.block(&compiled, kernel),
+            parameters: compiled.settings.params().map(|(_, value)| value.clone()).collect(),
+        })
     }
 
-    fn candidate(&self, own: &Settings) -> Result<Candidate> {
-        self.workspace.candidate(&own.to_string(), &self.compile(own)?)
+    fn subset(&self, settings: Settings) -> Result<Subset> {
+        Ok(Subset { candidate: self.candidate(&settings)?, settings })
+    }
+
+    fn candidate(&self, settings: &Settings) -> Result<Candidate> {
+        self.workspace.candidate(&settings.to_string(), &self.compile(settings)?)
+    }
+
+    fn compile(&self, settings: &Settings) -> Result<Compiled> {
+        if !self.space.allows_settings(settings) {
+            return Err(Error::input("`require` forbids that"));
+        }
+        self.workspace.compile(settings, self.cancel)
     }
 }
 
-/// From the setting that matters most. `rivals` has the candidate without each of the settings, in their order.
-fn contributions(
-    field: &Final,
-    (settings, with): &(Settings, Candidate),
-    rivals: &[Result<Candidate>],
+/// Some of the winner's settings, ready to launch.
+#[derive(Clone)]
+struct Subset {
+    settings: Settings,
+    candidate: Candidate,
+}
+
+/// One of the current settings, and what is left when it is taken back.
+struct Removal {
+    key: Key,
+    value: Value,
+    /// This is an error where the rest does not compile, cannot be launched or breaks `require`.
+    rest: Result<Subset>,
+}
+
+/// A removal that was measured to cost no speed.
+struct HarmlessRemoval<'a> {
+    key: &'a Key,
+    rest: &'a Subset,
+    /// The time of the rest over that of the goal.
+    ratio: f64,
+}
+
+/// A leap takes back all harmless settings at once, which saves a measurement for each. It can go too far, since two
+/// settings that stand in for each other are both harmless alone.
+enum Leap {
+    Allowed,
+    /// The last step was a leap that has not been measured yet. If it went too far, this step is taken instead.
+    Unconfirmed {
+        single_step: Subset,
+    },
+    /// A leap has gone too far, so settings now go one at a time.
+    Forbidden,
+}
+
+/// A reduction by time, which goes step by step from the winner towards the base.
+struct Descent<'a> {
+    reducer: &'a Reducer<'a>,
+    schedule: &'a Schedule,
+    /// Times within this share of each other count as the same.
     margin: f64,
-) -> Vec<Contribution> {
-    let shares = settings.iter().zip(rivals).map(|((key, value), rival)| {
-        let ratio_without = rival.as_ref().ok().and_then(|rival| field.ratio(&rival.key, &with.key));
-        Contribution {
-            key: key.into(),
-            value: value.clone(),
-            ratio_without,
-            verdict_without: ratio_without.map(|ratio| ratio.verdict(margin)),
-            needed: ratio_without.is_none().then(|| why_needed(field, rival)),
-        }
-    });
-    let mut shares: Vec<_> = shares.collect();
-    let weight = |share: &Contribution| share.ratio_without.map_or(f64::MAX, |ratio| ratio.median);
-    shares.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-    shares
+    base: Candidate,
+    /// The fastest so far. Every step is held to it and not to the step before, so small losses cannot add up.
+    goal: Candidate,
+    /// The settings that are left.
+    current: Subset,
+    leap: Leap,
+    has_stepped: bool,
 }
 
-fn why_needed(field: &Final, without: &Result<Candidate>) -> String {
-    match without.as_ref().map(|candidate| field.trial(&candidate.key)) {
-        Ok(Some(trial)) => trial.outcome().problem().unwrap_or("it could not be timed").into(),
-        Ok(None) => "the problem is another".into(),
-        Err(error) => error.message().into(),
+impl Descent<'_> {
+    fn run(mut self, race: &mut Race) -> Result<Reduced> {
+        loop {
+            let removals = self.removals()?;
+            if let Some(equal) = self.rest_with_equal_code(&removals) {
+                self.current = equal.clone();
+                continue;
+            }
+            let times = race.decide(&self.candidates_to_time(&removals), self.schedule.reduction_limit())?;
+            if let Some(single_step) = self.confirm_leap(&times) {
+                self.current = single_step;
+                continue;
+            }
+            if times.verdict(&self.current.candidate, &self.goal) == Some(Verdict::Faster) {
+                self.goal = self.current.candidate.clone();
+            }
+            let harmless = self.harmless(&removals, &times);
+            if harmless.is_empty() {
+                return Ok(self.finish(&removals, &times));
+            }
+            self.take_back(&harmless);
+        }
+    }
+
+    /// Compiles the current settings without each one of them in turn.
+    fn removals(&self) -> Result<Vec<Removal>> {
+        let settings = &self.current.settings;
+        let entries: Vec<_> = settings.entries().collect();
+        let removals = pool::map(&entries, |&(key, value)| Removal {
+            key: key.clone(),
+            value: value.clone(),
+            rest: self.reducer.subset(without(settings, key)),
+        });
+        self.reducer.cancel.check()?;
+        Ok(removals)
+    }
+
+    /// A setting that changes neither the code nor the launch can go without being measured.
+    fn rest_with_equal_code<'r>(&self, removals: &'r [Removal]) -> Option<&'r Subset> {
+        let mut rests = removals.iter().filter_map(Removal::as_step);
+        rests.find(|rest| rest.candidate.key() == self.current.candidate.key())
+    }
+
+    fn candidates_to_time(&self, removals: &[Removal]) -> Vec<Candidate> {
+        let mut candidates = vec![self.goal.clone(), self.current.candidate.clone(), self.base.clone()];
+        for removal in removals {
+            if let Ok(rest) = &removal.rest
+                && rest.candidate.difference(&self.base).is_none()
+            {
+                candidates.push(rest.candidate.clone());
+            }
+        }
+        candidates
+    }
+
+    /// If the last step was a leap that lost speed, this forbids further leaps and gives the step to take instead.
+    fn confirm_leap(&mut self, times: &TrialSet) -> Option<Subset> {
+        let Leap::Unconfirmed { single_step } = &self.leap else { return None };
+        if self.ratio_if_as_fast(&self.current, times).is_some() {
+            self.leap = Leap::Allowed;
+            return None;
+        }
+        let single_step = single_step.clone();
+        self.leap = Leap::Forbidden;
+        Some(single_step)
+    }
+
+    /// The removals that keep the goal's speed, the fastest first.
+    fn harmless<'r>(&self, removals: &'r [Removal], times: &TrialSet) -> Vec<HarmlessRemoval<'r>> {
+        // Past the budget, another step is only worth its time if it makes the kernel faster.
+        let must_gain = self.has_stepped && self.schedule.is_over_budget();
+        let mut harmless = Vec::new();
+        for removal in removals {
+            let Some(rest) = removal.as_step() else { continue };
+            let Some(ratio) = self.ratio_if_as_fast(rest, times) else { continue };
+            let gains = times.verdict(&rest.candidate, &self.goal) == Some(Verdict::Faster);
+            if !self.is_base(rest) && (gains || !must_gain) {
+                harmless.push(HarmlessRemoval { key: &removal.key, rest, ratio });
+            }
+        }
+        harmless.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
+        harmless
+    }
+
+    /// Leaps over all of `harmless` if it can, and else takes back the first of them.
+    fn take_back(&mut self, harmless: &[HarmlessRemoval]) {
+        self.has_stepped = true;
+        let single_step = harmless[0].rest.clone();
+        if matches!(self.leap, Leap::Allowed) && harmless.len() > 1 {
+            let rest = self.current.settings.filtered(|key, _| harmless.iter().all(|removal| removal.key != key));
+            if let Ok(landing) = self.reducer.subset(rest)
+                && !self.is_base(&landing)
+            {
+                self.current = landing;
+                self.leap = Leap::Unconfirmed { single_step };
+                return;
+            }
+        }
+        self.current = single_step;
+    }
+
+    /// The time of `subset` over the goal's, unless it is slower by more than the margin or did not run.
+    fn ratio_if_as_fast(&self, subset: &Subset, times: &TrialSet) -> Option<f64> {
+        let ratio = times.ratio(&subset.candidate, &self.goal)?.median;
+        (ratio <= 1.0 + self.margin).then_some(ratio)
+    }
+
+    /// The final has found the winner faster than the base, so only noise could lead all the way back to it.
+    fn is_base(&self, subset: &Subset) -> bool {
+        subset.candidate.key() == self.base.key()
+    }
+
+    /// No setting can go, so the last measurement shows what each is worth.
+    fn finish(self, removals: &[Removal], times: &TrialSet) -> Reduced {
+        let mut contributions: Vec<_> = removals.iter().map(|removal| self.contribution(removal, times)).collect();
+        contributions.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+        let Subset { settings, candidate } = self.current;
+        Reduced {
+            settings,
+            time_us: times.trial(&candidate).and_then(|trial| trial.result().time_us),
+            ratio: times.ratio(&candidate, &self.base),
+            contributions,
+        }
+    }
+
+    fn contribution(&self, removal: &Removal, times: &TrialSet) -> Contribution {
+        let ratio_without = match &removal.rest {
+            Ok(rest) => times.ratio(&rest.candidate, &self.current.candidate),
+            Err(_) => None,
+        };
+        Contribution {
+            key: removal.key.clone(),
+            value: removal.value.clone(),
+            ratio_without,
+            verdict_without: ratio_without.map(|ratio| ratio.verdict(self.margin)),
+            needed: if ratio_without.is_some() { None } else { Some(removal.why_untimed(times)) },
+        }
     }
 }
 
-fn without(settings: &Settings, key: &str) -> Settings {
-    let mut fewer = settings.clone();
-    fewer.remove(key);
-    fewer
+impl Removal {
+    /// What is left, if the reduction may go there.
+    fn as_step(&self) -> Option<&Subset> {
+        if may_take_back(&self.key) { self.rest.as_ref().ok() } else { None }
+    }
+
+    fn why_untimed(&self, times: &TrialSet) -> String {
+        let rest = match &self.rest {
+            Ok(rest) => rest,
+            Err(error) => return error.message().into(),
+        };
+        match times.trial(&rest.candidate) {
+            Some(trial) => trial.result().problem().unwrap_or("it could not be timed").into(),
+            None => "the problem is another".into(),
+        }
+    }
 }
 
-/// Each key, with the settings that are left without it.
-fn one_fewer(settings: &Settings) -> Vec<(String, Settings)> {
-    settings.iter().map(|(key, _)| (key.to_owned(), without(settings, key))).collect()
+/// How much a setting matters. One without which nothing runs matters most.
+fn weight(contribution: &Contribution) -> f64 {
+    contribution.ratio_without.map_or(f64::MAX, |ratio| ratio.median)
+}
+
+fn may_take_back(key: &Key) -> bool {
+    *key != Key::KERNEL && *key != Key::SOURCE
+}
+
+fn without(settings: &Settings, key: &Key) -> Settings {
+    settings.filtered(|other, _| other != key)
 }

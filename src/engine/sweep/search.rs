@@ -1,166 +1,188 @@
 //! Choosing what to try next in a space that is too large to cover.
 //!
-//! A Gaussian process is fitted to the costs so far, and of some hundred untried combinations (the neighbours of
-//! the best ones, and random ones) it picks the one whose cost could plausibly be lowest.
+//! This is Bayesian optimisation. A Gaussian process is fitted to the ranks of the costs so far. Of some hundred
+//! untried combinations, the neighbours of the best ones and random ones, the search picks the one with the lowest
+//! confidence bound: the one whose cost could plausibly be lowest.
 
 use std::collections::HashSet;
 
+use super::Dimension;
+use super::gaussian_process::GaussianProcess;
 use super::space::{Point, Space, Walk};
-use crate::options::Value;
 
-/// Trials that are drawn at random before the model has a say.
-const OPENING: usize = 6;
-/// The model's cost grows with the cube of this. Half are the best trials, and half the latest.
-const REMEMBERED: usize = 96;
+/// This many trials are drawn at random before the model has a say.
+const INITIAL_TRIALS: usize = 6;
+/// The model is fitted to at most this many, half the best and half the latest, as its cost grows with the cube.
+const MODELLED_TRIALS: usize = 96;
+/// Each pick is made among this many random combinations, and this many neighbours of the few best trials.
+const RANDOM_CHOICES: usize = 64;
+const NEIGHBOUR_CHOICES: usize = 96;
 const LEADERS: usize = 4;
-const NEIGHBOURS: usize = 96;
-const STRANGERS: usize = 64;
-/// How many standard deviations of doubt count in a combination's favour.
-const OPTIMISM: f64 = 1.0;
-/// The distance, as a share of the greatest, over which costs lose most of their likeness.
-const REACH: f64 = 0.8;
-const NOISE: f64 = 0.01;
+/// How many standard deviations the lower confidence bound lies under the mean.
+const EXPLORATION: f64 = 1.0;
+/// The covariance falls by a factor of e over this share of the greatest distance.
+const LENGTH_SCALE: f64 = 0.8;
+/// The standard deviation of the logits of evenly spread ranks.
+const LOGIT_DEVIATION: f64 = 1.8;
+
+struct Observation {
+    point: Point,
+    /// What did not work costs infinitely much.
+    cost: f64,
+}
 
 pub struct Search<'a> {
     space: &'a Space,
-    /// For each dimension, where each value stands from 0 to 1, if the values have an order.
-    scales: Vec<Option<Vec<f64>>>,
+    /// For each dimension whose values have an order, where each stands from 0 to 1.
+    positions: Vec<Option<Vec<f64>>>,
     random: fastrand::Rng,
     asked: HashSet<Point>,
+    /// These have been asked for, and their cost has not been told yet.
     pending: Vec<Point>,
-    /// In the order told. What did not work costs infinitely much.
-    trials: Vec<(Point, f64)>,
+    /// These are in the order told.
+    observations: Vec<Observation>,
+    /// It finds what is left of the space once random draws no longer do.
     rest: Walk<'a>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(space: &'a Space, seed: u64) -> Self {
-        let scale = |values: &[Option<Value>]| {
-            // An unset number is mostly a limit that is lifted.
-            let number = |value: &Option<Value>| value.as_ref().map_or(Some(i64::MAX), Value::as_int);
-            let numbers: Vec<_> = values.iter().map(number).collect::<Option<_>>()?;
-            let mut sorted = numbers.clone();
-            sorted.sort_unstable();
-            let last = (numbers.len() - 1).max(1) as f64;
-            Some(numbers.iter().map(|number| sorted.partition_point(|n| n < number) as f64 / last).collect())
-        };
         Self {
             space,
-            scales: space.dimensions.iter().map(|dimension| scale(&dimension.values)).collect(),
+            positions: space.dimensions.iter().map(positions).collect(),
             random: fastrand::Rng::with_seed(seed),
             asked: HashSet::new(),
             pending: Vec::new(),
-            trials: Vec::new(),
+            observations: Vec::new(),
             rest: space.walk(),
         }
     }
 
     /// The next combination to try, or `None` when none is left. Earlier ones need not have been told yet.
     pub fn ask(&mut self) -> Option<Point> {
-        let mut ranked: Vec<_> = (0..self.trials.len()).collect();
-        ranked.sort_by(|&a, &b| self.trials[a].1.total_cmp(&self.trials[b].1));
-        let is_opening = self.asked.len() < OPENING || self.trials.is_empty();
-        let mut choices: Vec<_> = (0..STRANGERS).filter_map(|_| self.space.draw(&mut self.random)).collect();
-        if !is_opening {
-            for leader in ranked.iter().take(LEADERS).cycle().take(NEIGHBOURS) {
-                choices.extend(self.neighbour(*leader));
+        let mut choices: Vec<_> = (0..RANDOM_CHOICES).filter_map(|_| self.space.draw(&mut self.random)).collect();
+        let chosen = if self.asked.len() < INITIAL_TRIALS || self.observations.is_empty() {
+            choices.into_iter().find(|point| !self.asked.contains(point))
+        } else {
+            let ranking = self.cheapest_first();
+            for &leader in ranking.iter().take(LEADERS).cycle().take(NEIGHBOUR_CHOICES) {
+                choices.extend(self.neighbour(self.observations[leader].point.clone()));
             }
-        }
-        choices.retain(|point| !self.asked.contains(point));
-        let chosen = if is_opening { choices.into_iter().next() } else { self.most_promising(choices, &ranked) };
-        let point = chosen.or_else(|| self.rest.find(|point| !self.asked.contains(point)))?;
+            choices.retain(|point| !self.asked.contains(point));
+            self.most_promising(choices, &ranking)
+        };
+        let point = match chosen {
+            Some(point) => point,
+            None => self.rest.find(|point| !self.asked.contains(point))?,
+        };
         self.asked.insert(point.clone());
         self.pending.push(point.clone());
         Some(point)
     }
 
-    /// Only the order of costs matters.
+    /// Only the order of costs matters. A combination that did not work has none.
     pub fn tell(&mut self, point: Point, cost: Option<f64>) {
         self.pending.retain(|other| *other != point);
-        self.trials.push((point, cost.unwrap_or(f64::INFINITY)));
+        self.observations.push(Observation { point, cost: cost.unwrap_or(f64::INFINITY) });
     }
 
-    /// A trial's combination with one value changed, or now and then more.
-    fn neighbour(&mut self, trial: usize) -> Option<Point> {
-        let mut point = self.trials[trial].0.clone();
+    /// The indices of the observations, from the lowest cost.
+    fn cheapest_first(&self) -> Vec<usize> {
+        let mut ranking: Vec<_> = (0..self.observations.len()).collect();
+        ranking.sort_by(|&a, &b| self.observations[a].cost.total_cmp(&self.observations[b].cost));
+        ranking
+    }
+
+    /// `point` with one value changed, or one time in three with more. There is none if `require` forbids that.
+    fn neighbour(&mut self, mut point: Point) -> Option<Point> {
         loop {
-            let index = self.random.usize(..point.len());
-            let count = self.space.dimensions[index].values.len();
+            let dimension = self.random.usize(..point.len());
+            let count = self.space.dimensions[dimension].values.len();
             let stride = if self.random.bool() { 1 } else { self.random.usize(..count) };
-            point[index] = (point[index] + if self.random.bool() { stride } else { count - stride }) % count;
+            let forward = if self.random.bool() { stride } else { count - stride };
+            point[dimension] = (point[dimension] + forward) % count;
             if self.random.u8(..3) > 0 {
                 return self.space.allows(&point).then_some(point);
             }
         }
     }
 
-    fn most_promising(&self, choices: Vec<Point>, ranked: &[usize]) -> Option<Point> {
-        let mut model = Model::default();
-        let mut known: Vec<&Point> = Vec::new();
-        let likeness = |known: &[&Point], point: &Point| known.iter().map(|k| self.likeness(k, point)).collect();
-        let is_recent = |trial: usize| trial + REMEMBERED / 2 >= ranked.len();
-        let remembered = ranked.iter().enumerate().filter(|&(rank, &trial)| rank < REMEMBERED / 2 || is_recent(trial));
-        let remembered: Vec<_> = remembered.map(|(_, &trial)| &self.trials[trial]).collect();
-        for (point, cost) in &remembered {
-            // Ranks keep a few very slow variants from flattening the rest. Their logits have a variance of about 1.
-            let below = remembered.partition_point(|other| other.1 < *cost);
-            let up_to = remembered.partition_point(|other| other.1 <= *cost);
-            let share = (below + up_to) as f64 / (2 * remembered.len()) as f64;
-            model.learn(likeness(&known, point), Some((share / (1.0 - share)).ln() / 1.8));
-            known.push(point);
+    /// The choice with the lowest confidence bound.
+    fn most_promising(&self, choices: Vec<Point>, ranking: &[usize]) -> Option<Point> {
+        let modelled = self.modelled(ranking);
+        let mut model = GaussianProcess::default();
+        let mut observed: Vec<&Point> = Vec::new();
+        for Observation { point, cost } in &modelled {
+            model.observe(self.covariances(&observed, point), Some(rank_score(*cost, &modelled)));
+            observed.push(point);
         }
+        // Without these, all picks that are made before an answer comes would crowd into one spot.
         for point in &self.pending {
-            model.learn(likeness(&known, point), None);
-            known.push(point);
+            model.observe(self.covariances(&observed, point), None);
+            observed.push(point);
         }
-        let hopes = choices.into_iter().map(|point| (model.hope(likeness(&known, &point)), point));
-        hopes.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, point)| point)
+        let bounds = choices.into_iter().map(|point| {
+            let prediction = model.predict(self.covariances(&observed, &point));
+            (prediction.lower_confidence_bound(EXPLORATION), point)
+        });
+        bounds.min_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, point)| point)
     }
 
-    fn likeness(&self, a: &Point, b: &Point) -> f64 {
-        let apart = |((a, b), scale): ((&usize, &usize), &Option<Vec<f64>>)| match scale {
-            _ if a == b => 0.0,
-            Some(scale) => 0.2 + 0.8 * (scale[*a] - scale[*b]).abs(),
-            None => 1.0,
-        };
-        (-a.iter().zip(b).zip(&self.scales).map(apart).sum::<f64>() / (REACH * a.len() as f64)).exp()
-    }
-}
-
-/// A Gaussian process as the Cholesky factor of its covariance, which grows by a row for each observation.
-#[derive(Default)]
-struct Model {
-    factor: Vec<Vec<f64>>,
-    /// How far each observation was from what the earlier ones foretold, in standard deviations.
-    surprises: Vec<f64>,
-}
-
-impl Model {
-    /// Mean and variance at a point with this likeness to each observation, which is turned into a row of the factor.
-    fn predict(&self, likeness: &mut [f64]) -> (f64, f64) {
-        for (index, row) in self.factor.iter().enumerate() {
-            likeness[index] = (likeness[index] - dot(&row[..index], likeness)) / row[index];
+    /// The best and the latest observations, from the lowest cost.
+    fn modelled(&self, ranking: &[usize]) -> Vec<&Observation> {
+        let mut modelled = Vec::new();
+        for (rank, &index) in ranking.iter().enumerate() {
+            let is_recent = index + MODELLED_TRIALS / 2 >= ranking.len();
+            if rank < MODELLED_TRIALS / 2 || is_recent {
+                modelled.push(&self.observations[index]);
+            }
         }
-        (dot(likeness, &self.surprises), (1.0 - dot(likeness, likeness)).max(0.0))
+        modelled
     }
 
-    /// A trial that is still running has no cost yet, but already takes the doubt out of its surroundings.
-    fn learn(&mut self, mut likeness: Vec<f64>, cost: Option<f64>) {
-        let (mean, variance) = self.predict(&mut likeness);
-        let deviation = (variance + NOISE).sqrt();
-        self.surprises.push(cost.map_or(0.0, |cost| (cost - mean) / deviation));
-        likeness.push(deviation);
-        self.factor.push(likeness);
+    fn covariances(&self, observed: &[&Point], point: &Point) -> Vec<f64> {
+        observed.iter().map(|other| self.covariance(other, point)).collect()
     }
 
-    fn hope(&self, mut likeness: Vec<f64>) -> f64 {
-        let (mean, variance) = self.predict(&mut likeness);
-        mean - OPTIMISM * variance.sqrt()
+    /// An exponential covariance, over a distance to which each dimension adds up to 1.
+    fn covariance(&self, a: &Point, b: &Point) -> f64 {
+        let mut distance = 0.0;
+        for ((&a, &b), positions) in a.iter().zip(b).zip(&self.positions) {
+            distance += match positions {
+                _ if a == b => 0.0,
+                // Even the next number can give quite another kernel.
+                Some(positions) => 0.2 + 0.8 * (positions[a] - positions[b]).abs(),
+                None => 1.0,
+            };
+        }
+        let length_scale = LENGTH_SCALE * a.len() as f64;
+        (-distance / length_scale).exp()
     }
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// Where each value of a dimension stands among them from 0 to 1, if all are numbers.
+fn positions(dimension: &Dimension) -> Option<Vec<f64>> {
+    let mut numbers = Vec::new();
+    for value in &dimension.values {
+        numbers.push(match value {
+            Some(value) => value.as_int()?,
+            // An unset number is mostly a limit that is lifted.
+            None => i64::MAX,
+        });
+    }
+    let mut sorted = numbers.clone();
+    sorted.sort_unstable();
+    let last = (numbers.len() - 1).max(1) as f64;
+    Some(numbers.iter().map(|number| sorted.partition_point(|other| other < number) as f64 / last).collect())
+}
+
+/// The logit of the rank of `cost` among `sorted`, scaled to a variance of about 1. Ranks keep a few very slow
+/// variants from flattening the rest.
+fn rank_score(cost: f64, sorted: &[&Observation]) -> f64 {
+    let below = sorted.partition_point(|other| other.cost < cost);
+    let up_to = sorted.partition_point(|other| other.cost <= cost);
+    let quantile = (below + up_to) as f64 / (2 * sorted.len()) as f64;
+    (quantile / (1.0 - quantile)).ln() / LOGIT_DEVIATION
 }
 
 #[cfg(test)]

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::dimension::{self, Dimension};
-use crate::options::{DEFINE, PARAM, Settings};
-use crate::project::Condition;
+use super::require::Requirement;
+use crate::options::{Assignment, Key, Settings};
+use crate::project::{Condition, Variant};
 use crate::support::diagnostic::{Error, Result};
-use crate::support::expr::{Expr, Names};
 
 /// How many forbidden combinations a walk passes before it gives up on finding the rest.
 const LONGEST_DETOUR: usize = 500_000;
@@ -19,87 +19,38 @@ pub type Point = Vec<usize>;
 pub struct Space {
     pub dimensions: Vec<Dimension>,
     base: Settings,
-    rules: Vec<Rule>,
-    /// The dimensions, from the one that a walk changes most often.
+    requirements: Vec<Requirement>,
+    /// The indices of the dimensions, from the one that a walk changes most often.
     fastest_first: Vec<usize>,
-}
-
-struct Rule {
-    condition: Expr,
-    names: Names,
-    /// The dimensions that it reads, each with its name in the condition and its values as numbers.
-    reads: Vec<(usize, String, Vec<i64>)>,
-}
-
-impl Rule {
-    fn new(text: &str, dimensions: &[Dimension], base: &Settings) -> Result<Self> {
-        let condition = Expr::parse(text)?;
-        let (mut names, mut reads) = (base.names(), Vec::new());
-        names.retain(|name, _| condition.names().contains(&name.as_str()));
-        let mut known = base.names();
-        for name in dimensions.iter().filter_map(|d| d.key.strip_prefix(DEFINE).or(d.key.strip_prefix(PARAM))) {
-            known.insert(name.into(), 0);
-        }
-        condition.check_names(&known)?;
-        for name in condition.names() {
-            let position = |family| dimensions.iter().position(|d| d.key == format!("{family}{name}"));
-            let is_hidden = base.get(&format!("{PARAM}{name}")).is_some();
-            let Some(index) = position(PARAM).or(position(DEFINE).filter(|_| !is_hidden)) else { continue };
-            let Dimension { key, values } = &dimensions[index];
-            let number = |value: &Option<_>| {
-                let names = value.iter().cloned().map(|value| (key.clone(), value)).collect::<Settings>().names();
-                names.get(name).copied().ok_or_else(|| {
-                    let value = dimension::word(value.as_ref());
-                    Error::input(format!("`{text}` needs whole numbers, and {key} goes through `{value}`"))
-                })
-            };
-            reads.push((index, name.into(), values.iter().map(number).collect::<Result<_>>()?));
-        }
-        Ok(Self { condition, names, reads })
-    }
-
-    /// A condition that divides by zero does not hold.
-    fn holds(&self, point: &[usize]) -> bool {
-        let mut names = self.names.clone();
-        names.extend(self.reads.iter().map(|(index, name, numbers)| (name.clone(), numbers[point[*index]])));
-        self.condition.holds(&names).unwrap_or(false)
-    }
-
-    fn reads(&self, dimension: usize) -> bool {
-        self.reads.iter().any(|(index, ..)| *index == dimension)
-    }
 }
 
 impl Space {
     /// Axes of one key are joined, and a repeated value counts once. `file` is where `require` stands.
     pub fn new(axes: Vec<Dimension>, base: &Settings, require: &[Condition], file: &Path) -> Result<Self> {
-        let mut dimensions: Vec<Dimension> = Vec::new();
-        for axis in axes {
-            match dimensions.iter_mut().find(|known| known.key == axis.key) {
-                Some(known) => known.values.extend(axis.values),
-                None => dimensions.push(axis),
-            }
-        }
-        for Dimension { key, values } in &mut dimensions {
-            let mut seen = HashSet::new();
-            values.retain(|value| seen.insert(value.clone()));
-            if values.is_empty() {
+        let dimensions = joined(axes);
+        for dimension in &dimensions {
+            let key = &dimension.key;
+            if dimension.values.is_empty() {
                 return Err(Error::input(format!("{key} has no values to go through")));
-            } else if values.contains(&None) && base.get(key).is_some() {
+            }
+            if !dimension.is_always_set() && base.get(key).is_some() {
                 return Err(Error::input(format!(
                     "{key} cannot be left unset while the base sets it; remove it there"
                 )));
             }
         }
-        let rule = |c: &Condition| Rule::new(&c.text, &dimensions, base).map_err(|error| error.at(file, c.line));
-        let rules = require.iter().map(rule).collect::<Result<_>>()?;
+        let mut requirements = Vec::new();
+        for Condition { text, line } in require {
+            requirements.push(Requirement::new(text, &dimensions, base).map_err(|error| error.at(file, *line))?);
+        }
         // Neighbours in a walk are compiled at one time, so they should not wait for one run of the front end.
         let mut fastest_first: Vec<_> = (0..dimensions.len()).rev().collect();
-        fastest_first.sort_by_key(|&index| {
-            let key = dimensions[index].key.as_str();
-            key.starts_with("ptxas.") || ["raw.ptxas", "assembler"].contains(&key)
-        });
-        Ok(Self { dimensions, base: base.clone(), rules, fastest_first })
+        fastest_first.sort_by_key(|&index| shares_ptx(&dimensions[index].key));
+        Ok(Self { dimensions, base: base.clone(), requirements, fastest_first })
+    }
+
+    pub fn dimension(&self, key: &Key) -> Option<&Dimension> {
+        self.dimensions.iter().find(|dimension| dimension.key == *key)
     }
 
     /// The number of combinations before `require`, which is exact up to 2⁵³.
@@ -109,60 +60,100 @@ impl Space {
 
     /// The number of allowed combinations, unless that is over `most` or cannot be found quickly.
     pub fn count(&self, most: usize) -> Option<usize> {
-        if self.rules.is_empty() && !self.dimensions.is_empty() {
-            return (self.size() <= most as f64).then(|| self.size() as usize);
+        if self.requirements.is_empty() && !self.dimensions.is_empty() {
+            let size = self.size();
+            return if size <= most as f64 { Some(size as usize) } else { None };
         }
         let mut walk = self.walk();
         let count = walk.by_ref().take(most + 1).count();
-        (count <= most && walk.next.is_none()).then_some(count)
+        let reached_the_end = walk.next.is_none();
+        if count <= most && reached_the_end { Some(count) } else { None }
     }
 
     pub fn walk(&self) -> Walk<'_> {
-        let next = (!self.dimensions.is_empty()).then(|| vec![0; self.dimensions.len()]);
-        Walk { space: self, next, detour: 0 }
+        let first = if self.dimensions.is_empty() { None } else { Some(vec![0; self.dimensions.len()]) };
+        Walk { space: self, next: first, detour: 0 }
     }
 
     pub fn allows(&self, point: &[usize]) -> bool {
-        self.rules.iter().all(|rule| rule.holds(point))
+        self.broken_requirement(point).is_none()
     }
 
     /// Whether `require` holds for a variant's own settings, which need not be a combination.
     pub fn allows_settings(&self, own: &Settings) -> bool {
         let names = own.over(&self.base).names();
-        self.rules.iter().all(|rule| rule.condition.holds(&names).unwrap_or(false))
+        self.requirements.iter().all(|requirement| requirement.holds_with(&names))
     }
 
-    /// An allowed combination at random. Redrawing only what a broken rule reads finds one where few are allowed.
+    fn broken_requirement(&self, point: &[usize]) -> Option<&Requirement> {
+        self.requirements.iter().find(|requirement| !requirement.holds_at(point))
+    }
+
+    /// An allowed combination at random. Redrawing only what a broken requirement reads finds one where few are.
     pub fn draw(&self, random: &mut fastrand::Rng) -> Option<Point> {
-        let mut value = |index: usize| random.usize(..self.dimensions[index].values.len());
-        let mut point: Point = (0..self.dimensions.len()).map(&mut value).collect();
+        let mut point: Point = self.dimensions.iter().map(|dimension| random.usize(..dimension.values.len())).collect();
         for _ in 0..REPAIRS_PER_DRAW {
-            let Some(broken) = self.rules.iter().find(|rule| !rule.holds(&point)) else { return Some(point) };
-            broken.reads.iter().for_each(|&(index, ..)| point[index] = value(index));
+            let Some(broken) = self.broken_requirement(&point) else { return Some(point) };
+            for index in broken.dimensions() {
+                point[index] = random.usize(..self.dimensions[index].values.len());
+            }
         }
         None
     }
 
-    pub fn settings(&self, point: &[usize]) -> Settings {
-        let pairs = self.dimensions.iter().zip(point);
-        pairs.filter_map(|(axis, &index)| Some((axis.key.clone(), axis.values[index].clone()?))).collect()
+    pub fn variant(&self, point: &[usize]) -> Variant {
+        Variant::new(&self.name(point), self.settings(point))
     }
 
-    /// `BM=64 fast_math=true`. No two combinations share one: a value that could pass for more is quoted.
-    pub fn name(&self, point: &[usize]) -> String {
-        let pairs = dimension::labels(&self.dimensions).into_iter().zip(&self.dimensions).zip(point);
-        let words = pairs.filter_map(|((label, axis), &index)| match axis.values[index].as_ref()?.to_string() {
-            word if word.contains(['=', '"']) => Some(format!("{label}={word:?}")),
-            word => Some(format!("{label}={word}")),
-        });
-        Some(words.collect::<Vec<_>>().join(" ")).filter(|name| !name.is_empty()).unwrap_or("defaults".into())
+    pub fn settings(&self, point: &[usize]) -> Settings {
+        let mut assignments = Vec::new();
+        for (dimension, &index) in self.dimensions.iter().zip(point) {
+            if let Some(value) = &dimension.values[index] {
+                assignments.push(Assignment { key: dimension.key.clone(), value: value.clone() });
+            }
+        }
+        assignments.into_iter().collect()
+    }
+
+    /// Gives `BM=64 fast_math=true`. No two combinations share a name: a value that could pass for more is quoted.
+    fn name(&self, point: &[usize]) -> String {
+        let labels = dimension::labels(&self.dimensions);
+        let mut words = Vec::new();
+        for ((label, dimension), &index) in labels.iter().zip(&self.dimensions).zip(point) {
+            let Some(value) = &dimension.values[index] else { continue };
+            let word = dimension.word(Some(value));
+            words.push(if word.contains(['=', '"']) { format!("{label}={word:?}") } else { format!("{label}={word}") });
+        }
+        if words.is_empty() { "defaults".into() } else { words.join(" ") }
     }
 }
 
-/// Goes through the allowed combinations like an odometer.
+/// One dimension for each key, with each of its values once.
+fn joined(axes: Vec<Dimension>) -> Vec<Dimension> {
+    let mut dimensions: Vec<Dimension> = Vec::new();
+    for axis in axes {
+        match dimensions.iter_mut().find(|known| known.key == axis.key) {
+            Some(known) => known.values.extend(axis.values),
+            None => dimensions.push(axis),
+        }
+    }
+    for dimension in &mut dimensions {
+        let mut seen = HashSet::new();
+        dimension.values.retain(|value| seen.insert(value.clone()));
+    }
+    dimensions
+}
+
+/// Whether variants that differ only in `key` come from one PTX.
+fn shares_ptx(key: &Key) -> bool {
+    key.is_assembler_only() || *key == Key::ASSEMBLER
+}
+
+/// Goes through the allowed combinations like an odometer, whose wheels are the dimensions.
 pub struct Walk<'a> {
     space: &'a Space,
     next: Option<Point>,
+    /// How many forbidden combinations it has passed.
     detour: usize,
 }
 
@@ -186,12 +177,13 @@ impl Iterator for Walk<'_> {
     fn next(&mut self) -> Option<Point> {
         while self.detour < LONGEST_DETOUR {
             let point = self.next.take()?;
-            let Some(broken) = self.space.rules.iter().find(|rule| !rule.holds(&point)) else {
+            let Some(broken) = self.space.broken_requirement(&point) else {
                 self.next = self.turn(point.clone(), 0);
                 return Some(point);
             };
-            // The rule stays broken until a wheel that it reads turns.
-            self.next = self.turn(point, self.space.fastest_first.iter().position(|&index| broken.reads(index))?);
+            // The requirement stays broken until a wheel that it reads turns, and for good if it reads none.
+            let place = self.space.fastest_first.iter().position(|&index| broken.reads(index))?;
+            self.next = self.turn(point, place);
             self.detour += 1;
         }
         None
@@ -205,7 +197,7 @@ pub(super) mod tests {
     use super::*;
 
     pub fn space(axes: &[&str], require: &[&str]) -> Result<Space> {
-        let base = Settings::default().with("param.n", 12);
+        let base = Settings::of("param.n=12");
         let axes = axes.iter().map(|typed| Dimension::parse(typed, &base)).collect::<Result<_>>()?;
         let require: Vec<_> = require.iter().map(|&text| Condition { text: text.into(), line: Some(7) }).collect();
         Space::new(axes, &base, &require, Path::new("/k.toml"))
@@ -229,6 +221,13 @@ pub(super) mod tests {
         let space = space(&["define.A=1,1 B=2", "define.B=2 B=3,3", "define.N=1", "param.N=1"], &[]).unwrap();
         assert_eq!(names(&space).into_iter().collect::<HashSet<_>>().len(), 4);
         assert_eq!(names(&space)[1], "A=1 B=3 define.N=1 param.N=1");
+    }
+
+    #[test]
+    fn sources_are_named_by_short_paths_unless_those_are_alike() {
+        let named = |axis| names(&space(&[axis], &[]).unwrap());
+        assert_eq!(named("source=v1.cu,old/v1.cu"), ["source=v1.cu", "source=old/v1.cu"]);
+        assert_eq!(named("source=/a/b/src/k.cu,/a/c/src/k.cu"), ["source=/a/b/src/k.cu", "source=/a/c/src/k.cu"]);
     }
 
     #[test]

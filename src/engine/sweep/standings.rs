@@ -5,13 +5,28 @@ use std::collections::{HashMap, HashSet};
 
 use super::record::{Row, Sweep};
 use crate::bench::stats;
-use crate::options::{PARAM, Value};
+use crate::options::{Key, Settings, Value};
 
-/// The variants that share one value of an axis.
+/// How the variants did that share one value of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
     pub best: f64,
     pub median: f64,
+}
+
+/// What a kernel asks of the GPU. Less is better in each respect, and they are ordered by the first that differs.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+struct Demands {
+    spill_bytes: u32,
+    /// The share of an SM's warp slots that stay empty.
+    vacancy: f64,
+    registers: u32,
+}
+
+impl Demands {
+    fn are_all_within(&self, other: &Self) -> bool {
+        self.spill_bytes <= other.spill_bytes && self.vacancy <= other.vacancy && self.registers <= other.registers
+    }
 }
 
 impl Sweep {
@@ -26,113 +41,182 @@ impl Sweep {
     /// The value in effect for `row` on an axis.
     pub fn value(&self, row: &Row, axis: usize) -> Option<Value> {
         let key = &self.axes[axis].key;
-        let set = row.settings.get(key).or(self.base.get(key)).cloned();
-        set.or_else(|| Some(row.settings.implied(key)?.1)).or_else(|| self.base.value(key))
+        if let Some(value) = row.settings.get(key).or(self.base.get(key)) {
+            return Some(value.clone());
+        }
+        match row.settings.implied(key) {
+            Some((_, implied)) => Some(implied),
+            None => self.base.value(key),
+        }
     }
 
-    /// What the charts show: the time, or where nothing was run the registers.
+    /// What the charts show of a ranked row: the time, or where nothing was run the registers.
     pub fn measure(&self, row: &Row) -> Option<f64> {
-        let registers = || Some(row.kernel.as_ref()?.registers.into());
-        if self.timing.is_some() { row.time() } else { registers() }.filter(|_| row.ranked)
+        if !row.ranked {
+            None
+        } else if self.timing.is_some() {
+            row.time()
+        } else {
+            Some(row.kernel.as_ref()?.registers.into())
+        }
     }
 
     /// For each value of an axis, how the variants with that value did.
     pub fn by_value(&self, axis: usize) -> Vec<Option<Spread>> {
         let mut groups = vec![Vec::new(); self.axes[axis].values.len()];
-        self.places([axis]).for_each(|([value], measure)| groups[value].push(measure));
-        let spread = |group: &Vec<f64>| {
-            Some(Spread { best: group.iter().copied().reduce(f64::min)?, median: stats::median(group)? })
-        };
-        groups.iter().map(spread).collect()
+        for (row, index) in self.combinations_tried().zip(self.value_indices(axis)) {
+            if let (Some(index), Some(measure)) = (index, self.measure(row)) {
+                groups[index].push(measure);
+            }
+        }
+        groups.iter().map(|measures| Spread::of(measures)).collect()
     }
 
     /// The best measure for each pair of values of two axes, by their indices.
     pub fn by_pair(&self, axes: [usize; 2]) -> HashMap<[usize; 2], f64> {
-        let mut cells = HashMap::new();
-        for (place, measure) in self.places(axes) {
-            cells.entry(place).and_modify(|best: &mut f64| *best = best.min(measure)).or_insert(measure);
+        let places = self.value_indices(axes[0]).into_iter().zip(self.value_indices(axes[1]));
+        let mut cells = HashMap::<_, f64>::new();
+        for (row, place) in self.combinations_tried().zip(places) {
+            if let (Some(first), Some(second)) = place
+                && let Some(measure) = self.measure(row)
+            {
+                let best = cells.entry([first, second]).or_insert(measure);
+                *best = best.min(measure);
+            }
         }
         cells
     }
 
     /// The axes that have a choice of values, from the one whose medians differ most.
     pub fn axes_by_weight(&self) -> Vec<usize> {
-        let weight = |axis: usize| {
-            let medians = self.by_value(axis).into_iter().flatten().map(|spread| spread.median);
-            let (low, high) = medians.fold((f64::MAX, 0.0), |(low, high), m| (m.min(low), m.max(high)));
-            (high / low, axis)
-        };
-        let mut weights: Vec<_> = (0..self.axes.len()).filter(|&a| self.axes[a].values.len() > 1).map(weight).collect();
-        weights.sort_by(|a, b| b.0.total_cmp(&a.0));
-        weights.into_iter().map(|(_, axis)| axis).collect()
+        let weights: Vec<_> = (0..self.axes.len()).map(|axis| self.weight(axis)).collect();
+        let mut axes: Vec<_> = (0..self.axes.len()).filter(|&axis| self.axes[axis].values.len() > 1).collect();
+        axes.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+        axes
     }
 
-    /// The measure of each ranked combination, with the index of its value on each of `axes`.
-    fn places<const N: usize>(&self, axes: [usize; N]) -> impl Iterator<Item = ([usize; N], f64)> {
-        let indices =
-            axes.map(|axis| self.axes[axis].values.iter().map(Option::as_ref).zip(0..).collect::<HashMap<_, _>>());
-        self.variants.iter().filter(|row| !row.is_base()).filter_map(move |row| {
-            let mut place = [0; N];
-            for (slot, axis) in axes.into_iter().enumerate() {
-                place[slot] = *indices[slot].get(&row.settings.get(&self.axes[axis].key))?;
-            }
-            Some((place, self.measure(row)?))
-        })
+    /// The highest median of an axis's values over the lowest.
+    fn weight(&self, axis: usize) -> f64 {
+        let (mut lowest, mut highest) = (f64::MAX, 0.0);
+        for Spread { median, .. } in self.by_value(axis).into_iter().flatten() {
+            lowest = median.min(lowest);
+            highest = median.max(highest);
+        }
+        highest / lowest
+    }
+
+    /// All rows but the base's.
+    fn combinations_tried(&self) -> impl Iterator<Item = &Row> {
+        self.variants.iter().filter(|row| !row.is_base())
+    }
+
+    /// For each combination tried, the index of its value on an axis.
+    fn value_indices(&self, axis: usize) -> Vec<Option<usize>> {
+        let axis = &self.axes[axis];
+        let indices: HashMap<_, _> = axis.values.iter().map(Option::as_ref).zip(0..).collect();
+        self.combinations_tried().map(|row| indices.get(&row.settings.get(&axis.key)).copied()).collect()
     }
 
     /// The keys that gave equal code with each of their values, whatever the others were: likely a misspelt macro.
-    pub(super) fn idle_keys(&self) -> Vec<&str> {
-        let is_idle = |key: &&str| {
-            let (mut codes, mut pairs) = (HashMap::new(), 0);
-            for row in self.variants.iter().filter(|row| !row.is_base()) {
-                let others: Vec<_> = row.settings.iter().filter(|(other, _)| other != key).collect();
-                let code = row.kernel.as_ref().map(|kernel| &kernel.code_hash);
-                match codes.insert(others, code) {
-                    Some(earlier) if earlier != code => return false,
-                    earlier => pairs += usize::from(earlier.flatten().is_some()),
-                }
-            }
-            pairs > 0
-        };
-        let keys = self.axes.iter().map(|axis| axis.key.as_str());
-        keys.filter(|key| self.seed.is_none() && !key.starts_with(PARAM)).filter(is_idle).collect()
+    pub(super) fn idle_keys(&self) -> Vec<&Key> {
+        // A search has tried too few combinations to tell, and a parameter may matter to the launch alone.
+        if self.seed.is_some() {
+            return vec![];
+        }
+        let keys = self.axes.iter().map(|axis| &axis.key);
+        keys.filter(|key| key.param_name().is_none() && self.is_idle(key)).collect()
     }
 
-    /// Puts the base first and the others from best to worst, and marks the Pareto front.
+    fn is_idle(&self, key: &Key) -> bool {
+        let mut code_by_other_settings = HashMap::new();
+        let mut has_equal_pair = false;
+        for row in self.combinations_tried() {
+            let others: Vec<_> = row.settings.entries().filter(|(other, _)| *other != key).collect();
+            let code = row.kernel.as_ref().map(|kernel| kernel.code_hash);
+            if let Some(earlier) = code_by_other_settings.insert(others, code) {
+                if earlier != code {
+                    return false;
+                }
+                has_equal_pair |= code.is_some();
+            }
+        }
+        has_equal_pair
+    }
+
+    /// Puts the base first and the others from best to worst, and marks the ties and the Pareto front.
     pub(super) fn rank(&mut self) {
-        let (base, best) = (&self.base, self.best.as_deref());
-        self.variants.sort_by_cached_key(|row| row.settings.differing_from(base).iter().count());
+        // Both sorts are stable, so of equals the one that differs least from the base comes first.
+        self.variants.sort_by_cached_key(|row| row.distance_from(&self.base));
+        let best = self.best.as_deref();
         let place = |row: &Row| (!row.is_base(), Some(row.name()) != best);
         self.variants.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| a.standing(b)));
-        let mut demands: Vec<_> = self.variants.iter().filter_map(Row::demands).collect();
-        demands.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
-        // In this order, only an earlier one can be as good in every respect.
-        let mut front: Vec<[f64; 3]> = Vec::new();
-        for demand in demands {
-            if !front.iter().any(|other| other.iter().zip(demand).all(|(&theirs, ours)| theirs <= ours)) {
-                front.push(demand);
-            }
-        }
+
+        let front = self.pareto_front();
         let ties: HashSet<_> = self.ties.iter().map(String::as_str).collect();
         for row in &mut self.variants {
-            (row.pareto, row.tied) = (row.demands().is_some_and(|d| front.contains(&d)), ties.contains(row.name()));
+            row.pareto = row.demands().is_some_and(|demands| front.contains(&demands));
+            row.tied = ties.contains(row.name());
         }
     }
 
-    /// Names the best by the figures as they stand. Of equals, the first wins.
+    /// The demands that no other row meets in every respect and beats in one.
+    fn pareto_front(&self) -> Vec<Demands> {
+        let mut all: Vec<_> = self.variants.iter().filter_map(Row::demands).collect();
+        all.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+        // In this order, only an earlier one can be as good in every respect.
+        let mut front: Vec<Demands> = Vec::new();
+        for demands in all {
+            if !front.iter().any(|earlier| earlier.are_all_within(&demands)) {
+                front.push(demands);
+            }
+        }
+        front
+    }
+
+    /// Names the best by the figures as they stand. Of equals, the first wins and the others are its ties.
     pub(super) fn crown_cheapest(&mut self) {
-        let cheapest = self.variants.iter().filter_map(Row::cost).reduce(f64::min);
-        let equals = self.variants.iter().filter(|row| cheapest.is_some() && row.cost() == cheapest);
+        let Some(cheapest) = self.variants.iter().filter_map(Row::cost).reduce(f64::min) else { return };
+        let equals = self.variants.iter().filter(|row| row.cost() == Some(cheapest));
         let mut names = equals.map(|row| row.name().to_owned());
-        (self.best, self.ties) = (names.next(), names.collect());
+        self.best = names.next();
+        self.ties = names.collect();
+    }
+}
+
+impl Spread {
+    fn of(measures: &[f64]) -> Option<Self> {
+        Some(Self { best: measures.iter().copied().reduce(f64::min)?, median: stats::median(measures)? })
     }
 }
 
 impl Row {
-    /// The better comes first.
+    /// Orders two rows, the better first.
     pub fn standing(&self, other: &Self) -> Ordering {
-        let cost = |row: &Self| row.cost().or(row.time()).unwrap_or(f64::MAX);
         let class = |row: &Self| (!row.ranked, row.outcome.status);
+        let cost = |row: &Self| row.cost().or(row.time()).unwrap_or(f64::MAX);
         class(self).cmp(&class(other)).then(cost(self).total_cmp(&cost(other)))
+    }
+
+    /// A ranked row's time, or without one a number that orders by spills, then occupancy, then registers.
+    pub fn cost(&self) -> Option<f64> {
+        let Demands { spill_bytes, vacancy, registers } = self.demands()?;
+        Some(self.time().unwrap_or(f64::from(spill_bytes) * 1e7 + vacancy * 1e6 + f64::from(registers)))
+    }
+
+    /// In how many settings it differs from `base`.
+    pub(super) fn distance_from(&self, base: &Settings) -> usize {
+        self.settings.differing_from(base).keys().count()
+    }
+
+    fn demands(&self) -> Option<Demands> {
+        if !self.ranked {
+            return None;
+        }
+        let kernel = self.kernel.as_ref()?;
+        Some(Demands {
+            spill_bytes: kernel.spill_bytes().unwrap_or(0),
+            vacancy: 1.0 - kernel.occupancy.unwrap_or(0.0),
+            registers: kernel.registers,
+        })
     }
 }

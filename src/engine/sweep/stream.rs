@@ -1,4 +1,4 @@
-//! Compiling a sweep's variants on all cores, ahead of whoever judges them.
+//! Compiling a sweep's combinations on all cores, ahead of whoever judges them.
 
 use std::collections::BTreeMap;
 use std::thread::JoinHandle;
@@ -6,131 +6,163 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
+use super::scope::Scope;
 use super::search::Search;
-use super::space::{Point, Space, Walk};
+use super::space::{Point, Walk};
 use crate::engine::{Compiled, Workspace};
 use crate::options::Settings;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::pool::{self, Priority};
 use crate::support::process::Cancel;
 
 const POLL: Duration = Duration::from_millis(10);
-/// Variants come in the order asked for, which makes a seeded search repeatable, until one holds up the rest this long.
+/// How long one slow compile may hold up those behind it.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// Enough that no core idles while the GPU starts or a slow variant is timed.
-const AHEAD_PER_JOB: usize = 16;
+/// A walk compiles this far ahead for each core, so that none idles while the GPU starts or times a slow variant.
+const AHEAD_PER_CORE: usize = 16;
 
-/// Which combinations to go through.
-pub enum Route<'a> {
+/// Where the combinations come from.
+enum Route<'a> {
     Walk(Walk<'a>),
-    /// At most this many more.
-    Search(Box<Search<'a>>, usize),
+    Search(Box<Search<'a>>),
 }
 
-/// A variant's place in line and its combination, which the base has none of.
-type Ticket = (usize, Option<Point>);
+/// A combination and its place in the line.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket {
+    place: usize,
+    point: Point,
+}
 
 pub struct Stream<'a> {
-    space: &'a Space,
+    scope: &'a Scope,
     route: Route<'a>,
-    /// How many variants may have been asked for and not taken.
+    workers: Workers,
+    /// How many combinations may have been asked for and not yet taken.
     window: usize,
     asked: usize,
     taken: usize,
-    is_orderly: bool,
+    /// Combinations are handed out in the order asked for, which makes a seeded search repeatable. That ends for
+    /// good once a compile has outlasted [`PATIENCE`].
+    keeps_order: bool,
     arrived: BTreeMap<Ticket, Result<Compiled>>,
-    orders: Option<Sender<(Ticket, Settings)>>,
-    results: Receiver<(Ticket, Result<Compiled>)>,
-    stop: Cancel,
-    threads: Vec<JoinHandle<()>>,
 }
 
 impl<'a> Stream<'a> {
-    /// Starts with the base.
-    pub fn start(workspace: &Workspace, space: &'a Space, route: Route<'a>) -> Self {
-        let jobs = crate::support::pool::limit();
-        let (orders, waiting) = crossbeam_channel::unbounded::<(Ticket, Settings)>();
-        let (finished, results) = crossbeam_channel::unbounded();
-        let stop = Cancel::default();
-        let spawn = |_| {
-            let (workspace, waiting, finished, stop) =
-                (workspace.clone(), waiting.clone(), finished.clone(), stop.clone());
-            std::thread::spawn(move || {
-                for (ticket, own) in waiting.iter().take_while(|_| !stop.is_cancelled()) {
-                    let _ = finished.send((ticket, workspace.compile(&own, &stop)));
-                }
-            })
+    /// Begins to compile at once.
+    pub fn start(workspace: &Workspace, scope: &'a Scope) -> Self {
+        let cores = pool::limit();
+        let (route, window) = if scope.is_search {
+            // A search chooses better the fewer answers it still waits for.
+            (Route::Search(Search::new(&scope.space, scope.seed).into()), cores.max(2) + 2)
+        } else {
+            (Route::Walk(scope.space.walk()), cores * AHEAD_PER_CORE)
         };
-        let threads = (0..jobs).map(spawn).collect();
-        // A search chooses better the fewer answers it still waits for.
-        let window = if matches!(route, Route::Walk(_)) { jobs * AHEAD_PER_JOB } else { jobs.max(2) + 2 };
-        let _ = orders.send(((0, None), Settings::default()));
-        let (orders, arrived) = (Some(orders), BTreeMap::new());
-        Self { space, route, window, asked: 1, taken: 0, is_orderly: true, arrived, orders, results, stop, threads }
+        let workers = Workers::start(workspace, cores);
+        let mut stream =
+            Self { scope, route, workers, window, asked: 0, taken: 0, keeps_order: true, arrived: BTreeMap::new() };
+        stream.ask_ahead();
+        stream
     }
 
-    /// The outcome for the base, which must be taken first.
-    pub fn base(&mut self, cancel: &Cancel) -> Result<Result<Compiled>> {
-        self.take(None, cancel)?.map(|(_, outcome)| outcome).ok_or_else(Error::cancelled)
-    }
-
-    /// The next variant, or `None` at the end of the route or at the deadline.
+    /// Waits for the next combination. There is none at the end of the route or after `deadline`.
     pub fn next(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<Option<(Point, Result<Compiled>)>> {
-        Ok(self.take(deadline, cancel)?.and_then(|(point, outcome)| Some((point?, outcome))))
-    }
-
-    /// Lower is better, and `None` is a variant that did not work.
-    pub fn tell(&mut self, point: Point, cost: Option<f64>) {
-        if let Route::Search(search, _) = &mut self.route {
-            search.tell(point, cost);
-        }
-    }
-
-    fn take(
-        &mut self,
-        deadline: Option<Instant>,
-        cancel: &Cancel,
-    ) -> Result<Option<(Option<Point>, Result<Compiled>)>> {
         self.ask_ahead();
-        let waiting = Instant::now();
+        let waiting_since = Instant::now();
         while self.taken < self.asked && deadline.is_none_or(|deadline| Instant::now() < deadline) {
             cancel.check()?;
-            self.arrived.extend(self.results.try_iter());
+            self.arrived.extend(self.workers.finished.try_iter());
             if let Some(first) = self.arrived.first_entry() {
-                let is_due = first.key().0 == self.taken;
-                self.is_orderly &= is_due || self.taken == 0 || waiting.elapsed() < PATIENCE;
-                if is_due || !self.is_orderly {
+                let is_due = first.key().place == self.taken;
+                if !is_due && waiting_since.elapsed() >= PATIENCE {
+                    self.keeps_order = false;
+                }
+                if is_due || !self.keeps_order {
                     self.taken += 1;
-                    let ((_, point), outcome) = first.remove_entry();
-                    return Ok(Some((point, outcome)));
+                    let (ticket, compiled) = first.remove_entry();
+                    return Ok(Some((ticket.point, compiled)));
                 }
             }
-            match self.results.recv_timeout(POLL) {
-                Ok((ticket, outcome)) => drop(self.arrived.insert(ticket, outcome)),
-                Err(RecvTimeoutError::Timeout) if !self.threads.iter().any(JoinHandle::is_finished) => {}
-                Err(_) => return Err(Error::failed("a compile ended in a panic; please report this")),
-            }
+            self.arrived.extend(self.workers.wait_briefly()?);
         }
         Ok(None)
     }
 
+    /// Lets a search learn from a combination. A lower cost is better, and one that did not work has none.
+    pub fn tell(&mut self, point: Point, cost: Option<f64>) {
+        if let Route::Search(search) = &mut self.route {
+            search.tell(point, cost);
+        }
+    }
+
     fn ask_ahead(&mut self) {
-        while self.asked - self.taken < self.window {
-            let point = match &mut self.route {
+        let most = self.scope.trials.unwrap_or(usize::MAX).min(self.taken + self.window);
+        while self.asked < most {
+            let next = match &mut self.route {
                 Route::Walk(walk) => walk.next(),
-                Route::Search(search, most) => (self.asked <= *most).then(|| search.ask()).flatten(),
+                Route::Search(search) => search.ask(),
             };
-            let Some((point, orders)) = point.zip(self.orders.as_ref()) else { return };
-            let own = self.space.settings(&point);
-            let _ = orders.send(((self.asked, Some(point)), own));
+            let Some(point) = next else { return };
+            let settings = self.scope.space.settings(&point);
+            self.workers.order(Ticket { place: self.asked, point }, settings);
             self.asked += 1;
         }
     }
 }
 
-impl Drop for Stream<'_> {
+/// Background jobs that compile what is ordered, until they are dropped.
+struct Workers {
+    /// Dropping it ends the jobs that wait for an order.
+    orders: Option<Sender<(Ticket, Settings)>>,
+    finished: Receiver<(Ticket, Result<Compiled>)>,
+    stop: Cancel,
+    jobs: Vec<JoinHandle<()>>,
+}
+
+impl Workers {
+    fn start(workspace: &Workspace, count: usize) -> Self {
+        let (orders, waiting) = crossbeam_channel::unbounded::<(Ticket, Settings)>();
+        let (deliver, finished) = crossbeam_channel::unbounded();
+        let stop = Cancel::default();
+        let mut jobs = Vec::new();
+        for _ in 0..count {
+            let (workspace, waiting, deliver, stop) =
+                (workspace.clone(), waiting.clone(), deliver.clone(), stop.clone());
+            jobs.push(pool::spawn(Priority::Batch, move || {
+                for (ticket, settings) in waiting {
+                    if stop.is_cancelled() || deliver.send((ticket, workspace.compile(&settings, &stop))).is_err() {
+                        return;
+                    }
+                }
+            }));
+        }
+        Self { orders: Some(orders), finished, stop, jobs }
+    }
+
+    fn order(&self, ticket: Ticket, settings: Settings) {
+        if let Some(orders) = &self.orders {
+            // This fails only when every job has panicked, which `wait_briefly` reports.
+            let _ = orders.send((ticket, settings));
+        }
+    }
+
+    /// The next compile to end, if one does within [`POLL`].
+    fn wait_briefly(&self) -> Result<Option<(Ticket, Result<Compiled>)>> {
+        match self.finished.recv_timeout(POLL) {
+            Ok(arrival) => Ok(Some(arrival)),
+            Err(RecvTimeoutError::Timeout) if !self.jobs.iter().any(JoinHandle::is_finished) => Ok(None),
+            Err(_) => Err(Error::failed("a compile ended in a panic; please report this")),
+        }
+    }
+}
+
+impl Drop for Workers {
     fn drop(&mut self) {
         self.stop.cancel();
         self.orders = None;
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        for job in self.jobs.drain(..) {
+            // A panic has printed its own message.
+            let _ = job.join();
+        }
     }
 }

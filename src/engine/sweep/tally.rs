@@ -1,182 +1,216 @@
-//! A sweep under way: each variant's row as it comes, and at the end the winner and its ties.
+//! The rows of a sweep under way: each variant's as it comes, and at the end the winner and its ties.
 
 use std::collections::HashMap;
+use std::mem::{self, Discriminant};
 use std::time::Duration;
 
-use super::race::{Race, rough_ratio};
+use super::race::{Final, Race};
 use super::record::{Row, Sweep, refusal};
-use crate::bench::stats::{Estimate, Verdict};
+use crate::bench::stats::Estimate;
 use crate::bench::{Candidate, Status, VariantResult};
 use crate::engine::{Compiled, Workspace};
-use crate::options::{self, Settings};
-use crate::project::BASE;
+use crate::launch::plan::Difference;
+use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::process::Cancel;
+use crate::support::hash::ContentHash;
 
 pub struct Tally<'a> {
+    workspace: &'a Workspace,
     /// Its variants are in the order tried, so the base is the first.
     pub sweep: Sweep,
+    /// There is none where nothing is run.
     pub race: Option<Race<'a>>,
-    /// The rows of each candidate's key. The first was timed for them all.
-    equals: HashMap<String, Vec<usize>>,
-    /// Why some variants are not ranked.
-    other_problem: Option<Diagnostic>,
+    /// The indices of the rows that have one code and launch. The first was timed for them all.
+    equals: HashMap<ContentHash, Vec<usize>>,
+    /// Why variants are not ranked, with one example for each kind of reason.
+    unranked: Vec<(Discriminant<Difference>, Diagnostic)>,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(sweep: Sweep, race: Option<Race<'a>>) -> Self {
-        Self { sweep, race, equals: HashMap::new(), other_problem: None }
+    pub fn new(workspace: &'a Workspace, sweep: Sweep, race: Option<Race<'a>>) -> Self {
+        Self { workspace, sweep, race, equals: HashMap::new(), unranked: Vec::new() }
     }
 
-    pub fn add(
-        &mut self,
-        workspace: &Workspace,
-        name: &str,
-        settings: Settings,
-        compiled: &Result<Compiled>,
-        cancel: &Cancel,
-    ) -> Result<&Row> {
-        let mut row = Row::new(workspace, name, settings, compiled);
-        if let Some(compiled) = compiled.as_ref().ok().filter(|_| row.kernel.is_some()) {
+    /// Adds the row of a variant, which is timed if there is a race.
+    pub fn add(&mut self, variant: Variant, compiled: &Result<Compiled>) -> Result<&Row> {
+        let mut row = Row::new(self.workspace, variant, compiled);
+        if let Ok(compiled) = compiled
+            && row.kernel.is_some()
+        {
+            // The first variant that compiles gives the warnings for all.
             if self.sweep.variants.iter().all(|earlier| earlier.kernel.is_none()) {
                 self.sweep.diagnostics.extend(compiled.diagnostics());
             }
-            match self.race.is_some().then(|| workspace.candidate(name, compiled)) {
-                Some(Ok(candidate)) => self.time(&mut row, candidate, cancel)?,
-                // A mistake in the base's launch is one in the project file.
-                Some(Err(error)) if row.is_base() && !self.gives_names(workspace) => return Err(error),
-                Some(Err(error)) => (row.outcome, row.ranked) = (refusal(name, Status::Unlaunchable, &error), false),
-                None => {}
-            }
+            self.time(&mut row, compiled)?;
         }
+        let index = self.sweep.variants.len();
         self.sweep.variants.push(row);
-        let index = self.sweep.variants.len() - 1;
-        self.relate(index);
+        self.set_rough_ratio(index);
         Ok(&self.sweep.variants[index])
     }
 
-    /// Whether the axes set a name that the base leaves out.
-    fn gives_names(&self, workspace: &Workspace) -> bool {
-        self.sweep.axes.iter().any(|axis| options::spec(&axis.key).is_none() && workspace.base.get(&axis.key).is_none())
-    }
-
-    fn time(&mut self, row: &mut Row, candidate: Candidate, cancel: &Cancel) -> Result<()> {
+    /// Times the row that is about to be added, unless an earlier one has its code and launch.
+    fn time(&mut self, row: &mut Row, compiled: &Compiled) -> Result<()> {
         let Some(race) = &mut self.race else { return Ok(()) };
-        row.outcome = match self.equals.get(&candidate.key) {
-            Some(rows) => copy(&self.sweep.variants[rows[0]].outcome, row.name()),
-            None => race.enter(candidate.clone(), cancel)?,
+        let candidate = match self.workspace.candidate(row.name(), compiled) {
+            Ok(candidate) => candidate,
+            // A mistake in the base's launch is one in the project file, unless the axes give what the base lacks.
+            Err(error) if row.is_base() && !self.axes_complete_the_base() => return Err(error),
+            Err(error) => {
+                row.set_result(refusal(row.name(), Status::Unlaunchable, &error));
+                return Ok(());
+            }
         };
-        let other = race.anchor().filter(|anchor| row.outcome.is_ok() && anchor.problem != candidate.problem);
-        row.ranked = row.outcome.is_ok() && other.is_none();
-        if let Some(anchor) = other {
-            let how = candidate.plan.difference(&anchor.plan).unwrap_or_default();
-            self.other_problem.get_or_insert(Diagnostic::note(format!(
-                "variants such as {} are timed but not ranked, as their problem is another than {}'s: {how}",
-                candidate.name, anchor.name
-            )));
+        let equals = self.equals.entry(candidate.key()).or_default();
+        match equals.first() {
+            Some(&timed) => {
+                row.set_result(self.sweep.variants[timed].outcome.shared_with(row.name()));
+                row.ranked = self.sweep.variants[timed].ranked;
+            }
+            None => row.set_result(race.enter(&candidate)?),
         }
-        self.equals.entry(candidate.key).or_default().push(self.sweep.variants.len());
+        equals.push(self.sweep.variants.len());
+        if row.ranked {
+            self.unrank_if_incomparable(row, &candidate);
+        }
         Ok(())
     }
 
-    /// Gives a row that was not measured beside the base its ratio.
-    fn relate(&mut self, index: usize) {
-        let (Some(race), base, row) = (&self.race, &self.sweep.variants[0], &self.sweep.variants[index]) else {
-            return;
-        };
-        let is_base = row.is_base() || row.outcome.same_as.as_deref() == Some(base.name());
-        let times = row.outcome.time_us.zip(base.outcome.time_us).filter(|_| row.ranked);
-        let ratio = times.map(|(time, base)| if is_base { Estimate::ONE } else { rough_ratio(time, base) });
-        let outcome = &mut self.sweep.variants[index].outcome;
-        (outcome.ratio, outcome.verdict) = (ratio, ratio.map(|ratio| ratio.verdict(race.margin)));
+    /// Whether the axes set a macro, a parameter or the like that the base leaves out.
+    fn axes_complete_the_base(&self) -> bool {
+        self.sweep.axes.iter().any(|axis| axis.key.spec().is_none() && self.workspace.base.get(&axis.key).is_none())
     }
 
-    /// Replaces the outcome of all rows with this key.
-    fn revise(&mut self, key: &str, outcome: &VariantResult, finalist: bool) {
-        for &index in self.equals.get(key).into_iter().flatten() {
-            let row = &mut self.sweep.variants[index];
-            // What is said of a reference is said at its first check only.
-            let earlier = std::mem::take(&mut row.outcome.diagnostics);
-            row.outcome = copy(outcome, row.name());
-            if outcome.is_ok() {
-                row.outcome.diagnostics = earlier;
+    fn unrank_if_incomparable(&mut self, row: &mut Row, candidate: &Candidate) {
+        let Some(anchor) = self.race.as_ref().and_then(Race::anchor) else { return };
+        let Some(difference) = candidate.difference(anchor) else { return };
+        let why = difference.explain(&anchor.name);
+        let kind = mem::discriminant(&difference);
+        if self.unranked.iter().all(|(known, _)| *known != kind) {
+            let message = format!("variants such as {} are timed but {}", row.name(), why.message);
+            self.unranked.push((kind, Diagnostic { message, ..why.clone() }));
+        }
+        row.ranked = false;
+        row.outcome.diagnostics.push(why);
+    }
+
+    /// Gives a row its ratio to the base, from samples that were not taken side by side.
+    fn set_rough_ratio(&mut self, index: usize) {
+        let Some(race) = &self.race else { return };
+        let (base, row) = (&self.sweep.variants[0], &self.sweep.variants[index]);
+        let has_base_code = row.is_base() || row.outcome.same_as.as_deref() == Some(BASE);
+        let ratio = match (row.outcome.time_us, base.outcome.time_us) {
+            (Some(_), Some(_)) if has_base_code => Some(Estimate::ONE),
+            (Some(time), Some(base)) if row.ranked => Some(Estimate::rough_ratio(time, base)),
+            _ => None,
+        };
+        self.sweep.variants[index].outcome.set_ratio(ratio, race.margin());
+    }
+
+    /// Names the winner and its ties. In a timed sweep the best are first measured afresh, for about `limit`.
+    pub fn choose_winner(&mut self, limit: Duration) -> Result<()> {
+        let ending = match &mut self.race {
+            Some(race) => race.finish(limit)?,
+            None => None,
+        };
+        match ending {
+            Some(ending) => {
+                self.record_final(&ending);
+                self.crown(&ending);
             }
-            (row.ranked, row.finalist) = (outcome.is_ok(), finalist);
+            None => {
+                self.sweep.rank();
+                self.sweep.crown_cheapest();
+            }
         }
+        Ok(())
     }
 
-    /// Names the winner and its ties. In a timed sweep the finalists are first measured afresh, for about `limit`.
-    pub fn choose(&mut self, limit: Duration, cancel: &Cancel) -> Result<()> {
-        let Some((race, anchor)) = self.race.as_mut().and_then(|race| race.anchor().cloned().map(|a| (race, a))) else {
-            self.sweep.rank();
-            self.sweep.crown_cheapest();
-            return Ok(());
-        };
-        let (heats, finalists) = race.heats(cancel)?;
-        let (field, margin) = (race.decide(&[&[anchor.clone()][..], &finalists].concat(), limit, cancel)?, race.margin);
-        heats.iter().for_each(|trial| self.revise(&trial.candidate.key, &trial.outcome(), false));
-        for trial in &field.trials {
-            let mut outcome = trial.outcome();
-            outcome.ratio = field.ratio(&trial.candidate.key, &anchor.key).filter(|_| self.sweep.variants[0].ranked);
-            outcome.verdict = outcome.ratio.map(|ratio| ratio.verdict(margin));
-            self.revise(&trial.candidate.key, &outcome, true);
+    fn record_final(&mut self, ending: &Final) {
+        for trial in &ending.heats {
+            self.replace_result(&trial.candidate, &trial.result(), false);
         }
+        // Ratios are to the base only, not to a variant that stands in for it.
+        let base = if ending.anchor.name == BASE { Some(&ending.anchor) } else { None };
+        for trial in &ending.finalists.trials {
+            self.replace_result(&trial.candidate, &ending.finalists.result(trial, base), true);
+        }
+        // The base has a sharper time now.
         for index in 0..self.sweep.variants.len() {
             if !self.sweep.variants[index].finalist {
-                self.relate(index);
+                self.set_rough_ratio(index);
             }
         }
-        let verdict = |key: &str, over: &str| field.ratio(key, over).map(|ratio| ratio.verdict(margin));
-        let Some(leader) = field.leader().map(|trial| &trial.candidate.key) else { return Ok(()) };
-        // A lead over the base that is within the noise wins nothing.
-        let is_clear = verdict(leader, &anchor.key).is_none_or(|verdict| verdict == Verdict::Faster);
-        let winner = if is_clear { leader } else { &anchor.key };
-        let keys = field.trials.iter().map(|trial| &trial.candidate.key);
-        let tied = keys.filter(|key| *key != winner && verdict(key, winner).is_some_and(|v| v != Verdict::Slower));
-        let mut names = std::iter::once(winner).chain(tied).flat_map(|key| self.simplest_first(key));
-        let (best, ties) = (names.next(), names.collect());
-        (self.sweep.best, self.sweep.ties) = (best, ties);
-        Ok(())
     }
 
-    /// The names of the rows with this key, from the one that differs least from the base.
-    fn simplest_first(&self, key: &str) -> Vec<String> {
-        let mut rows: Vec<_> = self.equals[key].iter().map(|&index| &self.sweep.variants[index]).collect();
-        rows.sort_by_cached_key(|row| row.settings.differing_from(&self.sweep.base).iter().count());
+    /// Gives a fresh result to all rows with the code and launch of `candidate`.
+    fn replace_result(&mut self, candidate: &Candidate, result: &VariantResult, is_finalist: bool) {
+        for &index in &self.equals[&candidate.key()] {
+            let row = &mut self.sweep.variants[index];
+            let mut fresh = result.shared_with(row.name());
+            if fresh.is_ok() {
+                // What is said of a reference is said at its first check only.
+                fresh.diagnostics = mem::take(&mut row.outcome.diagnostics);
+            }
+            row.set_result(fresh);
+            row.finalist = is_finalist;
+        }
+    }
+
+    fn crown(&mut self, ending: &Final) {
+        let Some(winner) = ending.winner() else { return };
+        let mut names = self.names_simplest_first(winner);
+        for tie in ending.ties(winner) {
+            names.extend(self.names_simplest_first(tie));
+        }
+        self.sweep.best = Some(names.remove(0));
+        self.sweep.ties = names;
+    }
+
+    /// The names of the rows with the code and launch of `candidate`, from the one that differs least from the base.
+    fn names_simplest_first(&self, candidate: &Candidate) -> Vec<String> {
+        let mut rows: Vec<_> = self.equals[&candidate.key()].iter().map(|&index| &self.sweep.variants[index]).collect();
+        rows.sort_by_cached_key(|row| row.distance_from(&self.sweep.base));
         rows.into_iter().map(|row| row.name().to_owned()).collect()
     }
 
-    /// `ended` says whether it ran to its end, and if not why.
-    pub fn close(self, ended: Result<()>) -> Sweep {
-        let Self { mut sweep, race, other_problem, .. } = self;
-        let stand_in = race.as_ref().and_then(Race::anchor).filter(|anchor| anchor.name != BASE).map(|anchor| {
-            Diagnostic::warning(format!("the base does not work, so results were checked against {}", anchor.name))
-        });
-        sweep.timing = race.map(|mut race| race.timing());
-        sweep.complete = ended.is_ok();
-        sweep.rank();
-        if sweep.best.is_none() {
-            sweep.crown_cheapest();
-            sweep.rank();
+    /// Ranks the rows and adds the closing remarks. `ended` says whether the sweep ran to its end, and if not why.
+    pub fn close(mut self, ended: Result<()>) -> Sweep {
+        self.sweep.timing = self.race.as_mut().map(Race::timing);
+        self.sweep.complete = ended.is_ok();
+        self.sweep.rank();
+        if self.sweep.best.is_none() {
+            self.sweep.crown_cheapest();
+            self.sweep.rank();
         }
-        let idle = sweep
-            .idle_keys()
-            .into_iter()
-            .map(|key| Diagnostic::note(format!("{key} gave the same code with each value")));
-        let reference = sweep.variants.iter().find(|row| row.ranked).map(|row| row.outcome.diagnostics.clone());
-        let notes: Vec<_> = (reference.into_iter().flatten())
-            .chain(sweep.timing.iter().flat_map(|timing| timing.conditions.warnings()))
-            .chain(stand_in)
-            .chain(other_problem)
-            .chain(idle)
-            .chain(ended.err().filter(|error| !error.is_cancelled()).into_iter().flat_map(|error| error.diagnostics))
-            .collect();
-        sweep.diagnostics.extend(notes);
-        sweep
+        let remarks = self.remarks();
+        self.sweep.diagnostics.extend(remarks);
+        if let Err(error) = ended
+            && !error.is_cancelled()
+        {
+            self.sweep.diagnostics.extend(error.diagnostics);
+        }
+        self.sweep
     }
-}
 
-/// The outcome of a variant with equal code and launch.
-fn copy(timed: &VariantResult, name: &str) -> VariantResult {
-    VariantResult { name: name.into(), same_as: (timed.name != name).then(|| timed.name.clone()), ..timed.clone() }
+    fn remarks(&self) -> Vec<Diagnostic> {
+        let mut remarks = Vec::new();
+        if let Some(reference) = self.sweep.variants.iter().find(|row| row.ranked) {
+            remarks.extend(reference.outcome.diagnostics.clone());
+        }
+        if let Some(timing) = &self.sweep.timing {
+            remarks.extend(timing.conditions.warnings());
+        }
+        if let Some(Candidate { name, .. }) = self.race.as_ref().and_then(Race::anchor)
+            && name != BASE
+        {
+            remarks
+                .push(Diagnostic::warning(format!("the base does not work, so results were checked against {name}")));
+        }
+        remarks.extend(self.unranked.iter().map(|(_, why)| why.clone()));
+        for key in self.sweep.idle_keys() {
+            remarks.push(Diagnostic::note(format!("{key} gave the same code with each value")));
+        }
+        remarks
+    }
 }

@@ -28,7 +28,7 @@ pub fn from_base(workspace: &Workspace, winner: &Row, cancel: &Cancel) -> Result
     });
     let read: Vec<_> = read.into_iter().collect::<Result<_>>()?;
     let (sides, code) = ([&read[0].0, &read[1].0], [&read[0].1, &read[1].1]);
-    if winner.kernel.as_ref().is_none_or(|timed| timed.code_hash != sides[1].kernel.code_hash.to_string()) {
+    if winner.kernel.as_ref().is_none_or(|timed| timed.code_hash != sides[1].kernel.code_hash) {
         return Err(Error::failed("the source has changed since it was compiled"));
     }
     let diff = Diff::new(code, sides.map(|side| &side.kernel));

@@ -100,7 +100,7 @@ pub fn csv(sweep: &Sweep) -> String {
         ("occupancy", |row| Some(row.kernel.as_ref()?.occupancy?.to_string())),
         ("pareto", |row| Some(row.pareto.to_string())),
         ("tied", |row| Some(row.tied.to_string())),
-        ("code_hash", |row| Some(row.kernel.as_ref()?.code_hash.clone())),
+        ("code_hash", |row| Some(row.kernel.as_ref()?.code_hash.to_string())),
         ("problem", summary::problem),
     ];
     let keys = sweep.axes.iter().map(|axis| axis.key.as_str());

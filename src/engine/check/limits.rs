@@ -1,4 +1,4 @@
-//! Holding kernels to a budget, or to the figures of an earlier build.
+//! The limits that kernels are held to: a budget, or the figures of an earlier build.
 
 use std::path::Path;
 
@@ -53,12 +53,12 @@ pub struct Finding {
     pub value: Option<f64>,
     pub limit: f64,
     pub against: Against,
-    /// False too where the value is unknown.
+    /// This is false too where the value is unknown.
     pub ok: bool,
 }
 
 impl Finding {
-    fn new(kernel: &Kernel, figure: Figure, value: Option<f64>, (limit, against): (f64, Against)) -> Self {
+    fn new(kernel: &Kernel, figure: Figure, value: Option<f64>, limit: f64, against: Against) -> Self {
         let ok = value.is_some_and(|value| value <= limit);
         Self { kernel: kernel.short_name().into(), figure, value, limit, against, ok }
     }
@@ -68,13 +68,13 @@ impl Finding {
 #[derive(Debug, Deserialize)]
 pub struct Baseline {
     arch: Arch,
-    kernels: Vec<Earlier>,
+    kernels: Vec<BaselineKernel>,
     gpu: Option<String>,
     time_us: Option<f64>,
 }
 
 #[derive(Debug, Deserialize)]
-struct Earlier {
+struct BaselineKernel {
     name: String,
     symbol: String,
     registers: u32,
@@ -84,35 +84,50 @@ struct Earlier {
     shared_bytes: u32,
 }
 
+impl BaselineKernel {
+    fn figure(&self, figure: Figure) -> Option<u32> {
+        match figure {
+            Figure::Registers => Some(self.registers),
+            Figure::SpillBytes => Some(self.spill_stores?.saturating_add(self.spill_loads?)),
+            Figure::StackBytes => self.stack_bytes,
+            Figure::SharedBytes => Some(self.shared_bytes),
+            Figure::TimeUs => None,
+        }
+    }
+}
+
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&files::read_text(path)?).map_err(|(why, line)| {
-            let way_out = "make one with `warpdial check FILE --json > baseline.json`";
-            Error::input(format!("this is not a baseline: {why}; {way_out}")).at(path, line)
-        })
+        Self::parse(&files::read_text(path)?, path)
     }
 
-    fn parse(text: &str) -> Result<Self, (String, Option<u32>)> {
+    fn parse(text: &str, path: &Path) -> Result<Self> {
+        let refuse = |why: &str, line| {
+            let way_out = "make one with `warpdial check FILE --json > baseline.json`";
+            Error::input(format!("this is not a baseline: {why}; {way_out}")).at(path, line)
+        };
         let json: serde_json::Value =
-            serde_json::from_str(text).map_err(|e| (e.to_string(), Some(e.line().max(1) as u32)))?;
+            serde_json::from_str(text).map_err(|error| refuse(&error.to_string(), Some(error.line().max(1) as u32)))?;
         match json["schema"].as_u64() {
-            Some(1) if json["kernels"].is_array() => serde_json::from_value(json).map_err(|e| (e.to_string(), None)),
-            Some(2..) => Err(("a newer warpdial wrote it".into(), None)),
-            _ => Err(("it lacks `kernels`, or `schema` is not 1".into(), None)),
+            Some(1) if json["kernels"].is_array() => {
+                serde_json::from_value(json).map_err(|error| refuse(&error.to_string(), None))
+            }
+            Some(2..) => Err(refuse("a newer warpdial wrote it", None)),
+            _ => Err(refuse("it lacks `kernels`, or `schema` is not 1", None)),
         }
     }
 
     /// Figures for one target say nothing of another.
-    pub fn require_target(&self, arch: Arch) -> Result<()> {
+    pub(super) fn require_target(&self, arch: Arch) -> Result<()> {
         let theirs = self.arch;
-        match theirs == arch {
-            true => Ok(()),
-            false => Err(Error::input(format!("the baseline is for {theirs}, not {arch}; add --arch {theirs}"))),
+        if theirs != arch {
+            return Err(Error::input(format!("the baseline is for {theirs}, not {arch}; add --arch {theirs}")));
         }
+        Ok(())
     }
 
     /// A kernel in an unnamed namespace keeps its name when its symbol changes.
-    fn find(&self, kernel: &Kernel) -> Option<&Earlier> {
+    fn find(&self, kernel: &Kernel) -> Option<&BaselineKernel> {
         let by_symbol = self.kernels.iter().find(|earlier| earlier.symbol == kernel.symbol);
         by_symbol.or_else(|| self.kernels.iter().find(|earlier| earlier.name == kernel.name))
     }
@@ -126,36 +141,48 @@ pub struct Limits<'a> {
 }
 
 impl Limits<'_> {
-    /// All that needs no GPU.
+    /// The findings that need no GPU.
     pub fn resources(&self, kernel: &Kernel) -> Vec<Finding> {
+        let findings = [
+            self.hold(kernel, Figure::Registers, Some(kernel.registers), self.budget.registers),
+            self.hold(kernel, Figure::SpillBytes, kernel.spill_bytes(), self.budget.spill_bytes),
+            self.hold(kernel, Figure::StackBytes, kernel.stack_bytes, self.budget.stack_bytes),
+            self.hold(kernel, Figure::SharedBytes, Some(kernel.shared_bytes), self.budget.shared_bytes),
+        ];
+        findings.into_iter().flatten().collect()
+    }
+
+    /// There is no finding for a figure that has no limit.
+    fn hold(&self, kernel: &Kernel, figure: Figure, value: Option<u32>, budget: Option<u32>) -> Option<Finding> {
         let earlier = self.baseline.and_then(|baseline| baseline.find(kernel));
         let is_new = self.baseline.is_some() && earlier.is_none();
-        let spilled = earlier.and_then(|earlier| Some(earlier.spill_stores?.saturating_add(earlier.spill_loads?)));
-        let figures = [
-            (Figure::Registers, Some(kernel.registers), earlier.map(|e| e.registers), self.budget.registers),
-            (Figure::SpillBytes, kernel.spill_bytes(), spilled, self.budget.spill_bytes),
-            (Figure::StackBytes, kernel.stack_bytes, earlier.and_then(|e| e.stack_bytes), self.budget.stack_bytes),
-            (Figure::SharedBytes, Some(kernel.shared_bytes), earlier.map(|e| e.shared_bytes), self.budget.shared_bytes),
-        ];
-        let finding = |(figure, value, before, budget): (Figure, Option<u32>, Option<u32>, Option<u32>)| {
-            let none = (is_new && figure == Figure::SpillBytes && value.is_some()).then_some(0);
-            let limits = [(before, Against::Baseline), (budget, Against::Budget), (none, Against::NewKernel)];
-            let limit = limits.into_iter().find_map(|(limit, against)| Some((limit?.into(), against)))?;
-            Some(Finding::new(kernel, figure, value.map(f64::from), limit))
+        let (limit, against) = if let Some(before) = earlier.and_then(|earlier| earlier.figure(figure)) {
+            (before, Against::Baseline)
+        } else if let Some(budget) = budget {
+            (budget, Against::Budget)
+        } else if is_new && figure == Figure::SpillBytes && value.is_some() {
+            (0, Against::NewKernel)
+        } else {
+            return None;
         };
-        figures.into_iter().filter_map(finding).collect()
+        Some(Finding::new(kernel, figure, value.map(f64::from), limit.into(), against))
     }
 
     pub fn needs_gpu(&self) -> bool {
         self.budget.time_us.is_some() || self.baseline.is_some_and(|baseline| baseline.time_us.is_some())
     }
 
-    /// `None` where the only limit is a baseline from another kind of GPU.
+    /// There is no finding where the only limit is a baseline from another kind of GPU.
     pub fn time(&self, kernel: &Kernel, gpu: &str, time_us: f64) -> Option<Finding> {
-        let before = self.baseline.filter(|baseline| baseline.gpu.as_deref() == Some(gpu)).and_then(|b| b.time_us);
-        let before = before.map(|time| (time * (1.0 + TIME_ALLOWANCE), Against::Baseline));
-        let limit = before.or(self.budget.time_us.map(|time| (time, Against::Budget)))?;
-        Some(Finding::new(kernel, Figure::TimeUs, Some(time_us), limit))
+        let (limit, against) = if let Some(baseline) = self.baseline
+            && baseline.gpu.as_deref() == Some(gpu)
+            && let Some(before) = baseline.time_us
+        {
+            (before * (1.0 + TIME_ALLOWANCE), Against::Baseline)
+        } else {
+            (self.budget.time_us?, Against::Budget)
+        };
+        Some(Finding::new(kernel, Figure::TimeUs, Some(time_us), limit, against))
     }
 }
 
@@ -175,7 +202,7 @@ mod tests {
 
     #[test]
     fn old_spills_pass_and_new_or_unknown_ones_fail() {
-        let baseline = Baseline::parse(BASELINE).unwrap();
+        let baseline = Baseline::parse(BASELINE, Path::new("old.json")).unwrap();
         let failures = |budget, kernel: Kernel| {
             let findings = Limits { budget, baseline: Some(&baseline) }.resources(&kernel);
             findings.iter().filter(|f| !f.ok).map(|f| (f.figure, f.against)).collect::<Vec<_>>()
@@ -190,7 +217,7 @@ mod tests {
 
     #[test]
     fn a_baseline_s_time_counts_on_its_own_kind_of_gpu_only() {
-        let baseline = Baseline::parse(BASELINE).unwrap();
+        let baseline = Baseline::parse(BASELINE, Path::new("old.json")).unwrap();
         let limits = Limits { budget: Budget::default(), baseline: Some(&baseline) };
         let passes = |gpu, time| limits.time(&kernel("old", None), gpu, time).map(|finding| finding.ok);
         assert_eq!(
@@ -203,8 +230,9 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn a_mangled_baseline_is_read_or_refused_with_a_reason(at in 0..BASELINE.len(), put in "[-\\[\\]{}:,\"a0-9]{0,3}") {
-            if let Err((why, _)) = Baseline::parse(&format!("{}{put}{}", &BASELINE[..at], &BASELINE[at + 1..])) {
-                prop_assert!(!why.is_empty());
+            let mangled = format!("{}{put}{}", &BASELINE[..at], &BASELINE[at + 1..]);
+            if let Err(error) = Baseline::parse(&mangled, Path::new("old.json")) {
+                prop_assert!(error.message().starts_with("this is not a baseline: "));
             }
         }
     }

@@ -1,0 +1,50 @@
+//! Showing progress on standard error, where that is a terminal.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::support::progress::Progress;
+use crate::support::text;
+
+const BAR_STEPS: u64 = 1000;
+const SPIN_PERIOD: Duration = Duration::from_millis(100);
+
+/// One line that says what is going on. It goes when it is dropped.
+pub struct ProgressLine(ProgressBar);
+
+impl ProgressLine {
+    /// A line with a bar, for work whose steps are counted.
+    pub fn bar() -> Self {
+        Self::new("{spinner} {bar:24} {wide_msg}")
+    }
+
+    pub fn spinner() -> Self {
+        Self::new("{spinner} {wide_msg}")
+    }
+
+    pub fn hidden() -> Self {
+        Self(ProgressBar::hidden())
+    }
+
+    fn new(template: &str) -> Self {
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let line = Self(ProgressBar::new(BAR_STEPS).with_style(style.progress_chars("━╸─")));
+        if !line.0.is_hidden() {
+            line.show(&Progress::default());
+            line.0.enable_steady_tick(SPIN_PERIOD);
+        }
+        line
+    }
+
+    pub fn show(&self, progress: &Progress) {
+        self.0.set_position((progress.share * BAR_STEPS as f64) as u64);
+        self.0.set_message(text::printable(&progress.to_string()).into_owned());
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

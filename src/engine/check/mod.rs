@@ -1,0 +1,116 @@
+//! The work of `warpdial check`: compiling a variant, timing it if a limit asks for that, and holding it to its limits.
+
+mod limits;
+
+use limits::Limits;
+pub use limits::{Against, Baseline, Finding};
+
+use super::{Compiled, Workspace, measure};
+use crate::bench::{Method, Session};
+use crate::project::Variant;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::Cancel;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options<'a> {
+    pub baseline: Option<&'a Baseline>,
+    /// Whether to leave a limit on the time unchecked.
+    pub no_run: bool,
+    pub method: Method,
+    pub gpu: Option<&'a str>,
+}
+
+pub struct Check {
+    pub compiled: Compiled,
+    pub findings: Vec<Finding>,
+    pub time: Option<Time>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Why the time could not be measured.
+    untimed: Option<Cause>,
+}
+
+pub struct Time {
+    /// The GPU's name and the state of its L2. Only times that agree in both are compared.
+    pub gpu: String,
+    pub median_us: f64,
+}
+
+impl Check {
+    pub fn run(workspace: &Workspace, variant: &Variant, options: Options, cancel: &Cancel) -> Result<Self> {
+        Self::run_on(|| Session::start(options.gpu), workspace, variant, options, cancel)
+    }
+
+    /// `start` is called only if a time is needed.
+    pub(super) fn run_on(
+        start: impl FnOnce() -> Result<Session>,
+        workspace: &Workspace,
+        variant: &Variant,
+        options: Options,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let compiled = workspace.compile(&variant.settings, cancel)?;
+        if let Some(baseline) = options.baseline {
+            baseline.require_target(compiled.build.arch)?;
+        }
+        let limits = Limits { budget: workspace.project.budget, baseline: options.baseline };
+        let findings = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
+        let mut check = Self { findings, time: None, diagnostics: compiled.diagnostics(), untimed: None, compiled };
+        if limits.needs_gpu() && !options.no_run {
+            let prepared = workspace.prepare_compiled(variant, Ok(check.compiled.clone()));
+            match check.measure(start, prepared, &options.method, cancel) {
+                Ok(time) => check.hold_time(limits, time)?,
+                Err(error) => check.go_on_untimed(error),
+            }
+        } else if check.findings.is_empty() {
+            let why = "nothing was checked; add a [budget] to the project file, or name a --baseline";
+            check.diagnostics.push(Diagnostic::warning(why).with_code("no-limits"));
+        }
+        Ok(check)
+    }
+
+    pub fn failed(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.ok)
+    }
+
+    /// A figure over its limit matters more than a GPU that is missing.
+    pub fn failure(&self) -> Option<Cause> {
+        if self.failed().next().is_some() { Some(Cause::Failed) } else { self.untimed }
+    }
+
+    fn measure(
+        &mut self,
+        start: impl FnOnce() -> Result<Session>,
+        prepared: measure::PreparedVariant,
+        method: &Method,
+        cancel: &Cancel,
+    ) -> Result<Time> {
+        // A mistake in the launch comes before the lack of a GPU.
+        if let Err(error) = prepared.candidate {
+            return Err(error);
+        }
+        let comparison = measure::time(&[prepared], &mut start()?, method, &mut |_| {}, cancel)?;
+        let result = &comparison.outcomes[0];
+        let Some(time) = result.time_us else {
+            return Err(Error::failed(result.problem().unwrap_or("it was not timed")));
+        };
+        self.diagnostics.extend(result.diagnostics.iter().chain(&comparison.diagnostics).cloned());
+        Ok(Time { gpu: format!("{}, {}", comparison.gpu.name, method.mode), median_us: time.median })
+    }
+
+    fn hold_time(&mut self, limits: Limits, time: Time) -> Result<()> {
+        match limits.time(self.compiled.kernel()?, &time.gpu, time.median_us) {
+            Some(finding) => self.findings.push(finding),
+            None => {
+                self.diagnostics.push(Diagnostic::warning("time_us was not checked: the baseline is from another GPU"));
+            }
+        }
+        self.time = Some(time);
+        Ok(())
+    }
+
+    fn go_on_untimed(&mut self, error: Error) {
+        self.untimed = Some(error.cause);
+        self.diagnostics.extend(error.diagnostics);
+        self.diagnostics.push(Diagnostic::note("time_us was not checked; --no-run checks the rest alone"));
+    }
+}

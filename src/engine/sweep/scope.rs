@@ -1,0 +1,96 @@
+//! What a sweep goes through: its space, and whether all of that is tried or only searched.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::space::Space;
+use super::{Dimension, Options, automatic};
+use crate::engine::Workspace;
+use crate::options::Key;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
+use crate::support::process::Cancel;
+use crate::support::progress::Progress;
+
+/// A larger space can only be searched.
+const MOST_COMBINATIONS: usize = 50_000;
+/// This many combinations are tried of a space that the user did not choose.
+const AUTOMATIC_TRIALS: usize = 120;
+
+pub struct Scope {
+    pub space: Space,
+    /// How many combinations `require` allows, unless they are too many to count.
+    pub combinations: Option<usize>,
+    /// Whether a search picks the combinations to try. If not, all are tried.
+    pub is_search: bool,
+    /// A search ends after this many combinations, if its budget has not ended it before.
+    pub trials: Option<usize>,
+    pub seed: u64,
+}
+
+impl Scope {
+    /// The scope of axes that the user chose. It refuses a space that is too large, or that names what is not there.
+    pub fn chosen(workspace: &Workspace, axes: Vec<Dimension>, options: &Options) -> Result<Self> {
+        let scope = Self::new(workspace, axes, options)?;
+        if !scope.is_search && scope.combinations.is_none() {
+            return Err(oversized(&scope.space));
+        }
+        for toolchain in scope.texts_of(&Key::TOOLCHAIN) {
+            workspace.machine.toolchains.get(Some(toolchain))?;
+        }
+        for source in scope.texts_of(&Key::SOURCE) {
+            files::read(Path::new(source))?;
+        }
+        Ok(scope)
+    }
+
+    /// The scope of the options that change this kernel's code, which are found within about `limit`.
+    pub fn automatic(
+        workspace: &Workspace,
+        options: &Options,
+        limit: Duration,
+        progress: &(dyn Fn(Progress) + Sync),
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let axes = automatic::axes(workspace, options.numerics, limit, progress, cancel)?;
+        let mut scope = Self::new(workspace, axes, options)?;
+        if !scope.is_search && scope.combinations.is_none_or(|count| count > AUTOMATIC_TRIALS) {
+            scope.is_search = true;
+            scope.trials = Some(AUTOMATIC_TRIALS);
+        }
+        Ok(scope)
+    }
+
+    fn new(workspace: &Workspace, axes: Vec<Dimension>, options: &Options) -> Result<Self> {
+        let project = &workspace.project;
+        let space = Space::new(axes, &workspace.base, &project.tune.require, &project.file)?;
+        let combinations = space.count(MOST_COMBINATIONS);
+        if combinations == Some(0) {
+            let line = project.tune.require.first().and_then(|condition| condition.line);
+            return Err(Error::input("`require` removes every combination of these axes").at(&project.file, line));
+        }
+        let is_search = options.budget.is_some() || options.trials.is_some();
+        Ok(Self { space, combinations, is_search, trials: options.trials, seed: options.seed })
+    }
+
+    /// How many rows the sweep gets at the most, the base's included.
+    pub fn rows(&self) -> Option<usize> {
+        let tried = [self.combinations, self.trials].into_iter().flatten().min()?;
+        Some(tried.saturating_add(1))
+    }
+
+    /// The values on the axis of `key`, if there is one.
+    fn texts_of(&self, key: &Key) -> Vec<&str> {
+        let Some(dimension) = self.space.dimension(key) else { return vec![] };
+        dimension.values.iter().flatten().filter_map(|value| value.as_text()).collect()
+    }
+}
+
+fn oversized(space: &Space) -> Error {
+    let size = space.size();
+    let size = if size < 9e15 { size.to_string() } else { format!("{size:.2e}") };
+    Error::input(format!(
+        "this space has {size} combinations, and a sweep covers at most {MOST_COMBINATIONS}; \
+         search it with --budget SECONDS, or give fewer values"
+    ))
+}

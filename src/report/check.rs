@@ -1,0 +1,77 @@
+//! What `warpdial check` prints.
+
+use serde_json::{Value, json};
+
+use super::kernels;
+use super::table::{Table, figure};
+use crate::engine::Workspace;
+use crate::engine::check::{Against, Check, Finding};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text::{clip, count};
+
+/// Of more figures than this, only those that failed are listed.
+const MOST_LISTED: usize = 20;
+const LONGEST_NAME: usize = 100;
+
+pub fn text(check: &Check) -> String {
+    let mut table = Table::new(["kernel", "figure", ">now", ">limit", "set by", ""]);
+    let lists_all = check.findings.len() <= MOST_LISTED;
+    for finding in check.findings.iter().filter(|finding| lists_all || !finding.ok) {
+        table.push([
+            clip(&finding.kernel, LONGEST_NAME).into(),
+            finding.figure.key().into(),
+            figure(finding.value.map(amount)),
+            amount(finding.limit),
+            origin(finding).into(),
+            if finding.ok { "ok" } else { "FAILED" }.into(),
+        ]);
+    }
+    let table = if table.rows.is_empty() { String::new() } else { table.text() };
+    format!("{table}{} checked, {} failed\n", count(check.findings.len(), "figure"), check.failed().count())
+}
+
+/// This is also the format of a baseline.
+pub fn json(workspace: &Workspace, variant: &str, check: &Check) -> Value {
+    let compiled = &check.compiled;
+    let kernels: Vec<_> = compiled.kernels().iter().map(|kernel| kernels::json(workspace, compiled, kernel)).collect();
+    json!({
+        "variant": variant,
+        "settings": compiled.settings,
+        "front_end": compiled.build.front_end,
+        "arch": compiled.build.arch,
+        "toolchain": compiled.build.toolchain.release.to_string(),
+        "kernels": kernels,
+        "gpu": check.time.as_ref().map(|time| &time.gpu),
+        "time_us": check.time.as_ref().map(|time| time.median_us),
+        "checks": check.findings,
+    })
+}
+
+/// The check's own diagnostics, and an error for each figure that failed.
+pub fn diagnostics(check: &Check) -> Vec<Diagnostic> {
+    check.diagnostics.iter().cloned().chain(check.failed().map(complaint)).collect()
+}
+
+fn complaint(finding: &Finding) -> Diagnostic {
+    let (name, key) = (clip(&finding.kernel, LONGEST_NAME), finding.figure.key());
+    let limit = format!("{} of {}", origin(finding), amount(finding.limit));
+    let message = match finding.value {
+        Some(value) => {
+            format!("{name}: {key} is {}, which is {} over {limit}", amount(value), amount(value - finding.limit))
+        }
+        None => format!("{name}: {key} is not known for this kernel, so it cannot be held to {limit}"),
+    };
+    Diagnostic::error(message).with_code("budget").on_kernel(&finding.kernel)
+}
+
+fn amount(value: f64) -> String {
+    if value.fract() == 0.0 { value.to_string() } else { format!("{value:.2}") }
+}
+
+fn origin(finding: &Finding) -> &'static str {
+    match finding.against {
+        Against::Budget => "the budget",
+        Against::Baseline => "the baseline",
+        Against::NewKernel => "the limit for a new kernel",
+    }
+}
