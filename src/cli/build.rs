@@ -40,11 +40,14 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let (workspace, variant) = self.variant.open(global)?;
         let output = self.output.as_deref().filter(|path| *path != Path::new("-"));
-        let emit = self.emit.map(Ok).or_else(|| output.map(kind_by_suffix)).transpose()?;
+        let emit = match (self.emit, output) {
+            (None, Some(path)) => Some(kind_by_suffix(path)?),
+            (emit, _) => emit,
+        };
         if emit == Some(Emit::Cubin) && output.is_none() && (global.json || std::io::stdout().is_terminal()) {
             return Err(Error::input("a cubin is binary; name a file for it with -o"));
         }
-        let compiled = workspace.compile(&variant.settings, &Cancel::default())?;
+        let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
         let build = &compiled.build;
         let figures: Vec<_> = compiled.kernels().iter().map(|k| kernels::json(&workspace, &compiled, k)).collect();
         let json = json!({
@@ -57,19 +60,16 @@ impl Args {
             "kernels": figures,
         });
         let mut outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(compiled.diagnostics());
-        match (emit.map(|emit| code(&workspace, &compiled, emit)).transpose()?, output) {
-            (Some(code), Some(path)) => write(&workspace, path, &code)?,
-            (Some(code), None) if global.json => {
-                drop(outcome.json.insert("output".into(), files::decode(&code).into()))
-            }
-            (Some(code), None) if std::io::stdout().is_terminal() => {
-                outcome.text = files::decode(&code)
-                    .lines()
-                    .flat_map(|line| (text::printable(line) + "\n").into_owned().into_bytes())
-                    .collect();
-            }
-            (Some(code), None) => outcome.text = code,
-            (None, _) => {}
+        let Some(emit) = emit else { return Ok(outcome) };
+        let code = code(&workspace, &compiled, emit)?;
+        if let Some(path) = output {
+            write(&workspace, &compiled, path, &code)?;
+        } else if global.json {
+            outcome.json.insert("output".into(), files::decode(&code).into());
+        } else if std::io::stdout().is_terminal() {
+            outcome.text = text::printable_lines(&files::decode(&code)).into();
+        } else {
+            outcome.text = code;
         }
         Ok(outcome)
     }
@@ -85,23 +85,20 @@ fn code(workspace: &Workspace, compiled: &Compiled, emit: Emit) -> Result<Vec<u8
     let build = &compiled.build;
     match emit {
         Emit::Cubin => Ok(build.cubin.to_vec()),
-        Emit::Ptx => Ok(build
-            .ptx
-            .as_ref()
-            .ok_or_else(|| Error::input("a cubin holds no PTX; use --emit sass"))?
-            .as_bytes()
-            .into()),
+        Emit::Ptx => match &build.ptx {
+            Some(ptx) => Ok(ptx.as_bytes().into()),
+            None => Err(Error::input("a cubin holds no PTX; use --emit sass")),
+        },
         Emit::Sass => {
             Ok(workspace.machine.compiler.sass(build, compiled.kernel().ok(), &Cancel::default())?.as_bytes().into())
         }
     }
 }
 
-fn write(workspace: &Workspace, path: &Path, bytes: &[u8]) -> Result<()> {
-    let inputs = workspace.machine.compiler.consulted().into_iter().chain([workspace.project.file.clone()]);
-    if path
-        .canonicalize()
-        .is_ok_and(|path| inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|i| i == path)))
+fn write(workspace: &Workspace, compiled: &Compiled, path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut inputs = compiled.build.dependencies.iter().chain([&workspace.project.file]);
+    if let Ok(output) = path.canonicalize()
+        && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == output))
     {
         return Err(Error::input(format!("{} is an input of this build; write to another file", files::short(path))));
     }

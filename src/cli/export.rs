@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
-use crate::report::export::{self, Export, Format};
+use crate::engine::export::{self, Export, Format};
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
 use crate::support::text;
@@ -27,12 +27,9 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let (workspace, variant) = self.variant.open(global)?;
         let cancel = Cancel::default();
-        let compiled = workspace.compile(&variant.settings, &cancel)?;
+        let compiled = workspace.compile_variant(&variant, &cancel)?;
         let Export { text, args, same_code, notes } = export::export(&workspace, &compiled, self.format, &cancel)?;
-        let shown = match std::io::stdout().is_terminal() {
-            true => text.lines().map(|line| text::printable(line).into_owned() + "\n").collect(),
-            false => format!("{text}\n"),
-        };
+        let shown = if std::io::stdout().is_terminal() { text::printable_lines(&text) } else { format!("{text}\n") };
         let json = json!({
             "variant": variant.name,
             "format": self.format.to_string(),

@@ -26,7 +26,7 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let (mut workspace, variant) = self.variant.open(global)?;
         aim_at(&mut workspace, self.gpu.as_deref())?;
-        let compiled = workspace.compile(&variant.settings, &Cancel::default())?;
+        let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
         let candidate = workspace.candidate(&variant.name, &compiled)?;
         let device = gpu::choose(self.gpu.as_deref())?;
         bench::launch_once(&candidate, &device)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{ColorChoice, ValueHint};
 
 use crate::engine::{BuildFlags, Machine, Opening, Workspace};
-use crate::options::{self, Settings};
+use crate::options::{Assignment, Key};
 use crate::project::Variant;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::Result;
@@ -102,9 +102,9 @@ pub struct Open {
 
 impl Open {
     pub fn opening(&self) -> Result<Opening> {
-        let macros = self.define.iter().map(|typed| options::definition(typed));
-        let arch = self.arch.iter().map(|typed| options::setting("arch", &typed.as_str().into()));
-        let settings = self.settings.iter().map(|typed| options::assignment(typed));
+        let macros = self.define.iter().map(|typed| Assignment::define(typed));
+        let arch = self.arch.iter().map(|typed| Assignment::checked(Key::ARCH, &typed.as_str().into()));
+        let settings = self.settings.iter().map(|typed| Assignment::parse(typed));
         Ok(Opening {
             ignore_project: self.no_project,
             settings: macros.chain(arch).chain(settings).collect::<Result<_>>()?,
@@ -118,13 +118,25 @@ impl Open {
                 _ => BuildFlags::Found,
             },
             through: self.through.clone(),
+            gpu: None,
             keep_headers: false,
         })
     }
 
     pub fn workspace(&self, file: &Path, global: &Global) -> Result<Workspace> {
-        super::consent::asking(global, || Workspace::open(global.machine()?, file, self.opening()?))
+        self.workspace_for(None, file, global)
     }
+
+    /// The default target is that of `gpu`, which is the value of `--gpu`.
+    pub fn workspace_for(&self, gpu: Option<&str>, file: &Path, global: &Global) -> Result<Workspace> {
+        let opening = Opening { gpu: gpu.map(str::to_owned), ..self.opening()? };
+        open(global.machine()?, file, opening, global)
+    }
+}
+
+/// Opens `file`, first asking for consent if its project needs that.
+pub fn open(machine: Machine, file: &Path, opening: Opening, global: &Global) -> Result<Workspace> {
+    super::consent::asking(global, || Workspace::open(machine.clone(), file, opening.clone()))
 }
 
 /// A file and one variant of it.
@@ -141,11 +153,14 @@ pub struct OneVariant {
 }
 
 impl OneVariant {
-    /// The workspace has the variant for its base, so that nothing else has a say in its front end.
     pub fn open(&self, global: &Global) -> Result<(Workspace, Variant)> {
-        let mut workspace = self.open.workspace(&self.file, global)?;
+        self.open_for(None, global)
+    }
+
+    /// The default target is that of `gpu`, which is the value of `--gpu`.
+    pub fn open_for(&self, gpu: Option<&str>, global: &Global) -> Result<(Workspace, Variant)> {
+        let workspace = self.open.workspace_for(gpu, &self.file, global)?;
         let variant = workspace.project.variant(&self.variant)?;
-        workspace.base = variant.settings.over(&workspace.base);
-        Ok((workspace, Variant { settings: Settings::default(), ..variant }))
+        Ok((workspace, variant))
     }
 }

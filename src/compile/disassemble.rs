@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Build, Compiler, failure};
+use super::{Build, Compiler, failure, run_program};
 use crate::asm::{Kernel, cubin, log};
 use crate::support::cache::Key;
 use crate::support::diagnostic::Result;
-use crate::support::process::{self, Cancel, scratch};
+use crate::support::hash::ContentHash;
+use crate::support::process::{Cancel, scratch};
 use crate::toolchain::Tool;
 
 /// Code only, with encodings, inlined source lines and PTX lines.
@@ -21,25 +22,20 @@ impl Compiler {
         if let Some(indices) = one_of_several.and_then(|kernel| cubin::function_indices(&build.cubin, &kernel.symbol)) {
             flags.extend(["-fun".into(), indices.iter().map(usize::to_string).collect::<Vec<_>>().join(",")]);
         }
-        let inputs = (build.toolchain.identity(Tool::Nvdisasm)?, &flags, blake3::hash(&build.cubin).to_string());
-        let key = Key::new("sass", &inputs);
-        self.cache.get_or_make(
-            key,
-            cancel,
-            |_| true,
-            || {
-                let work = scratch::folder()?;
-                let cubin = work.path().join("kernel.cubin");
-                scratch::write(&cubin, &build.cubin)?;
-                let output =
-                    process::run(build.toolchain.command(Tool::Nvdisasm)?.args(&flags).arg(cubin), self.limits, cancel);
-                let output = output.map_err(|stop| stop.into_error("nvdisasm", self.limits))?;
-                let said = String::from_utf8_lossy(&output.stderr);
-                match output.success {
-                    true => Ok(String::from_utf8_lossy(&output.stdout).into()),
-                    false => Err(failure(Tool::Nvdisasm, log::diagnostics(&said), &said)),
-                }
-            },
-        )
+        let inputs = (build.toolchain.identity(Tool::Nvdisasm)?, &flags, ContentHash::of_bytes(&build.cubin));
+        self.cache.get_or_make(Key::new("sass", &inputs), cancel, |_| true, || self.nvdisasm(build, &flags, cancel))
+    }
+
+    fn nvdisasm(&self, build: &Build, flags: &[String], cancel: &Cancel) -> Result<Arc<str>> {
+        let work = scratch::folder()?;
+        let cubin = work.path().join("kernel.cubin");
+        scratch::write(&cubin, &build.cubin)?;
+        let mut command = build.toolchain.command(Tool::Nvdisasm)?;
+        let output = run_program(Tool::Nvdisasm, command.args(flags).arg(cubin), self.limits, cancel)?;
+        if !output.success {
+            let said = String::from_utf8_lossy(&output.stderr);
+            return Err(failure(Tool::Nvdisasm, log::diagnostics(&said), &said));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 }

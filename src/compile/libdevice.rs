@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
+use super::Job;
 use super::assemble::Unit;
 use super::outline::{self, Program};
-use super::{Job, Request};
 use crate::options::{self, Group, Settings};
 use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
@@ -54,13 +54,12 @@ pub fn forwarders(settings: &Settings) -> String {
     )
 }
 
-/// The request for CUDA source to be compiled with its [`forwarders`]. In a whole program they would count as private.
-pub fn keeping_calls(request: &Request) -> Request {
-    let mut request = request.clone();
-    if !request.settings.is_on("link_libdevice") && request.input.language == super::Language::Cuda {
-        request.settings.set("relocatable", true);
+/// The settings with which CUDA source keeps its [`forwarders`]. In a whole program they would count as private.
+pub fn keeping_calls(settings: &Settings) -> Settings {
+    if settings.is_on("link_libdevice") {
+        return settings.clone();
     }
-    request
+    settings.clone().with("relocatable", true)
 }
 
 /// Gives the calls that [`forwarders`] made the names of libdevice.

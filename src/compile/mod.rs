@@ -1,4 +1,4 @@
-//! From a source and its settings to PTX, a cubin and SASS. Each stage is cached by all its inputs.
+//! From a source and its settings to PTX, a cubin and SASS. Each run of a tool is cached by what the tool is handed.
 
 mod assemble;
 mod audit;
@@ -8,33 +8,37 @@ mod front;
 mod libdevice;
 mod library;
 mod link;
+mod named_files;
 mod nvvm;
 mod outline;
 mod program;
-mod request;
+mod spec;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::options::{self, Consumer};
+use crate::asm::names;
 pub use crate::source::overrides::OVERRIDE;
 use crate::support::arch::Arch;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::process::{Cancel, Limits};
+use crate::support::pool;
+use crate::support::process::{self, Cancel, Limits};
 use crate::support::{files, text};
 use crate::toolchain::{Tool, Toolchain};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
-pub use front::{BAD_INSTANCE, include_flags};
+pub use front::include_flags;
 pub use library::{ROLE, serve};
-pub use request::{FrontEnd, Input, Language, Request};
+pub use program::linkable;
+pub use spec::{FrontEnd, Input, Language, VariantSpec};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 const DEFAULT_MEMORY_LIMIT_MB: u64 = 8192;
@@ -70,14 +74,25 @@ pub struct Build {
     pub instance: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
     pub commands: Vec<Invocation>,
+    /// The user's files that it was made of: the sources first, and then their headers.
+    pub dependencies: Vec<PathBuf>,
 }
 
-/// Shared by all threads; each call blocks its own.
+/// All threads share one, and each call blocks its own thread.
 pub struct Compiler {
     cache: Arc<Cache>,
     limits: Limits,
-    consulted: Mutex<BTreeSet<PathBuf>>,
     kept: library::Kept,
+    // SHIM: use Workspace::snapshot
+    latest: std::sync::Mutex<Arc<crate::source::Snapshot>>,
+}
+
+/// What becomes of NVRTC's work on a source's headers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Headers {
+    /// It stays in memory, as the source is likely to be edited and compiled again with these settings.
+    Keep,
+    Discard,
 }
 
 impl Compiler {
@@ -85,51 +100,63 @@ impl Compiler {
     pub fn new(cache: Arc<Cache>, timeout: Option<Duration>) -> Result<Self> {
         let memory_mb = Some(files::limit("WARPDIAL_MAX_MEMORY_MB", DEFAULT_MEMORY_LIMIT_MB)?);
         let limits = Limits { time: timeout.unwrap_or(DEFAULT_TIME_LIMIT), memory_mb };
-        Ok(Self { cache, limits, consulted: Mutex::default(), kept: library::Kept::default() })
+        Ok(Self { cache, limits, kept: library::Kept::default(), latest: Default::default() })
     }
 
-    /// Builds `request`. With `front_end=auto` it gets the front end that `leader` gets, so that the two compare.
-    pub fn build(&self, request: &Request, leader: Option<&Request>, cancel: &Cancel) -> Result<Build> {
-        self.consult(std::iter::once(&request.input.source).chain(&request.input.link).cloned());
-        let mut build = Job { compiler: self, request, cancel }.build(leader)?;
+    // SHIM: use Workspace::snapshot().paths(), Workspace::source_files or Build::dependencies
+    pub fn consulted(&self) -> std::collections::BTreeSet<PathBuf> {
+        self.latest.lock().unwrap().paths().into_iter().collect()
+    }
+
+    pub fn build(&self, spec: &VariantSpec, headers: Headers, cancel: &Cancel) -> Result<Build> {
+        *self.latest.lock().unwrap() = spec.snapshot.clone(); // SHIM
+        let compilation = Compilation { compiler: self, request: spec, headers, cancel };
+        let mut build = match compilation.build() {
+            Err(error) if error.has_code(front::BAD_INSTANCE) => compilation.build_with_own_instance(error)?,
+            other => other?,
+        };
         build.diagnostics.extend(self.cache.warning());
         Ok(build)
-    }
-
-    /// Every file of the user's that a compile has read or looked for. A change to one may change a result.
-    pub fn consulted(&self) -> BTreeSet<PathBuf> {
-        self.consulted.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn consult(&self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.consulted.lock().unwrap_or_else(PoisonError::into_inner).extend(paths);
     }
 }
 
 /// One build under way.
 #[derive(Clone, Copy)]
-struct Job<'a> {
+struct Compilation<'a> {
     compiler: &'a Compiler,
-    request: &'a Request,
+    request: &'a VariantSpec,
+    headers: Headers,
     cancel: &'a Cancel,
 }
 
-impl Request {
-    /// The tool's flags from the project's `[toolchain]` and then from the settings, without the target.
-    pub fn flags(&self, consumer: Consumer) -> Vec<String> {
-        let tool = match consumer {
-            Consumer::Nvrtc => Tool::Nvrtc,
-            Consumer::Nvcc => Tool::Nvcc,
-            Consumer::Nvvm => Tool::Nvvm,
-            Consumer::Ptxas => Tool::Ptxas,
-        };
-        [self.toolchain.prepended(tool), &options::flags(&self.settings, consumer)].concat()
+// SHIM: use Compilation
+type Job<'a> = Compilation<'a>;
+// SHIM: use VariantSpec
+pub type Request = VariantSpec;
+
+impl<'a> Compilation<'a> {
+    /// The same build, going on with a part of the variant or with its base.
+    fn of(self, spec: &'a VariantSpec) -> Self {
+        Self { request: spec, ..self }
     }
 
-    /// The flags for ptxas that NVRTC or nvcc would not derive from their own.
-    pub fn assembler_flags(&self) -> Vec<String> {
-        [self.toolchain.prepended(Tool::Ptxas), &options::assembler_flags(&self.settings)].concat()
+    /// After `error` in a kernel's template arguments: the file may instantiate that kernel itself, under a name that
+    /// cannot be written in C++.
+    fn build_with_own_instance(self, error: Error) -> Result<Build> {
+        let wanted = self.request.kernel.as_deref().unwrap_or_default();
+        let plain = self.of(&VariantSpec { kernel: None, ..self.request.clone() }).build();
+        self.cancel.check()?;
+        match plain {
+            Ok(build) if !names::matching(&build.module.kernels, wanted).is_empty() => Ok(build),
+            _ => Err(error),
+        }
     }
+}
+
+/// Runs a tool that is a program, when the pool has a slot for it.
+fn run_program(tool: Tool, command: &mut Command, limits: Limits, cancel: &Cancel) -> Result<process::Output> {
+    let _slot = pool::slot(cancel)?;
+    process::run(command, limits, cancel).map_err(|stop| stop.into_error(&tool.to_string(), limits))
 }
 
 impl Build {

@@ -7,7 +7,6 @@ use super::library::{self, nvvm};
 use super::{FrontEnd, Invocation, Job, failure};
 use crate::asm::log;
 use crate::options::{self, Consumer, Settings};
-use crate::source;
 use crate::support::cache::Key;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::toolchain::Tool;
@@ -20,16 +19,18 @@ impl Job<'_> {
         let request = self.request;
         let (path, settings) = (&request.input.source, &request.settings);
         options::check(settings, Some(Consumer::Nvvm), request.toolchain.release, request.arch)?;
-        let module = source::read(path)?;
-        let has_opaque_pointers = || module.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"ptr");
-        self.nvvm(path, &module, settings).map_err(|error| {
-            match request.arch.number < MODERN_IR_FROM && error.message() == "expected type" && has_opaque_pointers() {
-                true => error.with(Diagnostic::note(format!(
-                    "below sm_{MODERN_IR_FROM} libNVVM reads the IR of LLVM 7, which has `float*` where later ones have `ptr`"
-                ))),
-                false => error,
-            }
-        })
+        let module = request.snapshot.main_text(path)?;
+        let error = match self.nvvm(path, &module, settings) {
+            Ok(unit) => return Ok(unit),
+            Err(error) => error,
+        };
+        let has_opaque_pointers = module.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"ptr");
+        if has_opaque_pointers && request.arch.number < MODERN_IR_FROM && error.message() == "expected type" {
+            return Err(error.with(Diagnostic::note(format!(
+                "below sm_{MODERN_IR_FROM} libNVVM reads the IR of LLVM 7, which has `float*` where later ones have `ptr`"
+            ))));
+        }
+        Err(error)
     }
 
     /// Compiles `module`, which messages call `path`.
@@ -40,18 +41,16 @@ impl Job<'_> {
         args.extend(options::flags(settings, Consumer::Nvvm));
         let with_libdevice = settings.is_on("link_libdevice");
         let libdevice = with_libdevice.then(|| toolchain.identity(Tool::Libdevice)).transpose()?;
-        let inputs = (toolchain.identity(Tool::Nvvm)?, libdevice, &args, path, blake3::hash(module).to_string());
-        let run = || {
-            let job = nvvm::Job {
-                library: toolchain.path(Tool::Nvvm)?.into(),
-                name: path.to_string_lossy().into(),
-                module: module.to_vec().into(),
-                libdevice: with_libdevice.then(|| toolchain.path(Tool::Libdevice).map(Into::into)).transpose()?,
-                options: args.clone(),
-            };
-            library::run(job, toolchain, compiler.limits, self.cancel)
+        let job = nvvm::Job {
+            library: toolchain.path(Tool::Nvvm)?.into(),
+            name: path.to_string_lossy().into(),
+            module: module.to_vec().into(),
+            libdevice: if with_libdevice { Some(toolchain.path(Tool::Libdevice)?.into()) } else { None },
+            options: args.clone(),
         };
-        let done = compiler.cache.get_or_make(Key::new("ptx", &inputs), self.cancel, |_| true, run)?;
+        let key = Key::new("ptx", &(toolchain.identity(Tool::Nvvm)?, libdevice, &job));
+        let run = || library::run(job, toolchain, compiler.limits, self.cancel);
+        let done = compiler.cache.get_or_make(key, self.cancel, |_| true, run)?;
         let diagnostics = log::diagnostics(&done.log);
         let Some(ptx) = done.ptx else { return Err(failure(Tool::Nvvm, diagnostics, &done.log).at(path, None)) };
         let command = Some(Invocation { tool: Tool::Nvvm, args });

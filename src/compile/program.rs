@@ -1,18 +1,18 @@
 //! One build from end to end: each source to PTX, all of that to machine code, and that linked if it needs it.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use super::assemble::{self, Emitted, Object, Unit};
-use super::{Build, Input, Job, Language, Request, audit, explain, libdevice, link};
+use super::assemble::{self, Assembler, Emitted, Object, Unit};
+use super::{Build, Compilation, Input, Language, VariantSpec, audit, explain, link};
 use crate::options::{self, Consumer};
 use crate::source;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
 use crate::support::{files, pool};
 
-impl Job<'_> {
-    pub(super) fn build(self, leader: Option<&Request>) -> Result<Build> {
-        let Request { input, settings, arch, toolchain, .. } = self.request;
+impl Compilation<'_> {
+    pub(super) fn build(self) -> Result<Build> {
+        let VariantSpec { input, settings, arch, toolchain, .. } = self.request;
         if input.language == Language::Cubin {
             options::check(settings, None, toolchain.release, *arch)?;
         } else if !input.link.is_empty() && !settings.is_on("relocatable") {
@@ -23,78 +23,71 @@ impl Job<'_> {
         let assembler = assemble::choose(self.request)?;
         let sources = std::iter::once(&input.source).chain(&input.link);
         let (cubins, sources): (Vec<_>, Vec<_>) = sources.partition(|path| link::is_cubin(path));
-        let units = pool::map(&sources, |path| self.unit(path, leader));
-        let mut units = units.into_iter().collect::<Result<Vec<_>>>()?;
-        let own_sources = units.len();
-        units.extend(self.late_libdevice(&units)?);
+        let mut units = pool::map(&sources, |path| self.unit(path)).into_iter().collect::<Result<Vec<_>>>()?;
+        let dependencies = dependencies(input, &units);
 
-        let mut request = self.request.clone();
-        if units.len() > own_sources && !settings.is_on("extensible_whole_program") {
-            request.settings.set("relocatable", true);
-        }
-        let job = Job { request: &request, ..self };
-        let made = || -> Result<Build> {
-            let mut objects = if units.is_empty() { vec![] } else { assembler.assemble(job, &units)? };
-            objects.extend(cubins.iter().map(|path| job.cubin(path)).collect::<Result<Vec<_>>>()?);
-            job.finish(&units, objects)
+        let Some(libdevice) = self.late_libdevice(&units)? else {
+            return self.machine_code(assembler, &units, &cubins, dependencies);
         };
-        let mut build =
-            made().map_err(|error| units.iter().flat_map(|unit| unit.diagnostics.clone()).fold(error, Error::with))?;
+        units.push(libdevice);
+        let mut build = self.of(&linkable(self.request)).machine_code(assembler, &units, &cubins, dependencies)?;
         // libdevice has no debug data, which is no news to anyone.
-        build.diagnostics.retain(|d| units.len() == own_sources || !d.message.ends_with("section not found"));
+        build.diagnostics.retain(|d| !d.message.ends_with("section not found"));
         Ok(build)
     }
 
     /// The PTX of one of the sources.
-    fn unit(self, path: &Path, leader: Option<&Request>) -> Result<Unit> {
-        let language = Language::of(path)?;
-        let alone = |request: &Request| {
-            let mut request = request.clone();
-            if *path != request.input.source {
-                request.input = Arc::new(Input { source: path.into(), language, ..Input::clone(&request.input) });
-                request.instantiate = None;
-            }
-            libdevice::keeping_calls(&request)
-        };
-        let request = &alone(self.request);
-        match language {
-            Language::Cuda => {
-                let made = self.compiler.translate(request, leader.map(alone).as_ref(), self.cancel);
-                let made = made.map_err(|error| explain::guess_target(request, error))?;
-                let ptx =
-                    if request.settings.is_on("link_libdevice") { made.ptx } else { libdevice::name_calls(&made.ptx) };
-                Ok(Unit {
-                    front_end: Some(made.front_end),
-                    emitted: made.emitted,
-                    instance: made.instance,
-                    diagnostics: made.diagnostics,
-                    command: Some(made.command),
-                    ..Unit::new(path.into(), ptx)
-                })
-            }
-            Language::NvvmIr => Job { request, ..self }.nvvm_ir(),
+    fn unit(self, path: &Path) -> Result<Unit> {
+        let is_main = *path == self.request.input.source;
+        let spec = if is_main { self.request.clone() } else { self.request.of_linked_source(path)? };
+        match spec.input.language {
+            Language::Cuda => self.of(&spec).translate().map_err(|error| explain::guess_target(&spec, error)),
+            Language::NvvmIr => self.of(&spec).nvvm_ir(),
             Language::Ptx | Language::Cubin => {
                 // Beside CUDA source, PTX is a library, which the front end's options are not meant for.
-                if *path == self.request.input.source {
-                    options::check(&request.settings, Some(Consumer::Ptxas), request.toolchain.release, request.arch)?;
+                if is_main {
+                    options::check(&spec.settings, Some(Consumer::Ptxas), spec.toolchain.release, spec.arch)?;
                 }
-                Ok(Unit::new(path.into(), source::read_ptx(path)?))
+                let ptx = files::decode(&spec.snapshot.main_text(path)?);
+                Ok(Unit::new(path.into(), source::ascii(&ptx)))
             }
         }
+    }
+
+    /// Assembles `units`, and links them with `cubins`. A failure comes with what the front ends had to say.
+    fn machine_code(
+        self,
+        assembler: &dyn Assembler,
+        units: &[Unit],
+        cubins: &[&PathBuf],
+        dependencies: Vec<PathBuf>,
+    ) -> Result<Build> {
+        let with_front_end_messages = |mut error: Error| {
+            error.diagnostics.extend(units.iter().flat_map(|unit| unit.diagnostics.clone()));
+            error
+        };
+        let mut objects = vec![];
+        if !units.is_empty() {
+            objects = assembler.assemble(self, units).map_err(with_front_end_messages)?;
+        }
+        for path in cubins {
+            objects.push(self.cubin(path).map_err(with_front_end_messages)?);
+        }
+        self.finish(units, objects, dependencies).map_err(with_front_end_messages)
     }
 
     fn cubin(self, path: &Path) -> Result<Object> {
-        let emitted = Emitted { cubin: files::read(path)?, log: String::new() };
+        let emitted = Emitted { cubin: self.request.snapshot.file(path)?.bytes.to_vec(), log: String::new() };
         let object = Object::new(emitted, None).map_err(|e| e.at(path, None))?;
         let (wanted, own) = (self.request.arch, object.module.arch);
-        match own == wanted {
-            true => Ok(object),
-            false => Err(Error::input(format!("arch = {wanted}: this cubin was compiled for {own}")).at(path, None)),
+        if own != wanted {
+            return Err(Error::input(format!("arch = {wanted}: this cubin was compiled for {own}")).at(path, None));
         }
+        Ok(object)
     }
 
     /// Links `objects` unless they are one that needs no link, and holds the result against what was asked for.
-    fn finish(self, units: &[Unit], mut objects: Vec<Object>) -> Result<Build> {
+    fn finish(self, units: &[Unit], mut objects: Vec<Object>, dependencies: Vec<PathBuf>) -> Result<Build> {
         let request = self.request;
         let mut unlinked = None;
         // An extensible program says that it is linked, and still waits for what it calls.
@@ -134,8 +127,24 @@ impl Job<'_> {
             instance: main.and_then(|unit| unit.instance.clone()),
             diagnostics,
             commands,
+            dependencies,
         })
     }
+}
+
+/// The variant as it must be assembled for libdevice to be linked to it.
+pub fn linkable(spec: &VariantSpec) -> VariantSpec {
+    if spec.settings.is_on("extensible_whole_program") {
+        return spec.clone();
+    }
+    spec.with_settings(spec.settings.clone().with("relocatable", true))
+}
+
+fn dependencies(input: &Input, units: &[Unit]) -> Vec<PathBuf> {
+    let sources = std::iter::once(&input.source).chain(&input.link);
+    let headers = units.iter().flat_map(|unit| &unit.headers);
+    let mut seen = HashSet::new();
+    sources.chain(headers).filter(|path| seen.insert(*path)).cloned().collect()
 }
 
 fn cannot_launch(error: Error) -> Diagnostic {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::workspace::fill_in;
+use super::variant::fill_in;
 use super::{Compiled, Workspace};
 use crate::analysis::occupancy::Occupancy;
 use crate::asm::{Kernel, names};
@@ -27,16 +27,20 @@ pub struct Block {
 
 impl Workspace {
     pub fn block(&self, compiled: &Compiled, kernel: &Kernel) -> Block {
-        let launch = self.project.launch.as_ref().filter(|_| self.is_launched(compiled, kernel));
-        let names = compiled.settings.names();
-        let sizes = [
-            (self.opening.block, BlockOrigin::Flag),
-            (launch.and_then(|launch| launch.threads(&names).ok()?), BlockOrigin::Launch),
-            (kernel.stated_threads(), BlockOrigin::Bounds),
-        ];
-        let known = sizes.into_iter().find_map(|(threads, origin)| Some((threads?, origin)));
-        let (threads, origin) = known.unwrap_or((GUESSED_THREADS, BlockOrigin::Guess));
-        let dynamic_shared_bytes = launch.and_then(|launch| launch.dynamic_shared_bytes(&names).ok()).unwrap_or(0);
+        let (mut launch_threads, mut dynamic_shared_bytes) = (None, 0);
+        if let Some(launch) = &compiled.launch
+            && self.is_launched(compiled, kernel)
+        {
+            let names = compiled.settings.names();
+            launch_threads = launch.threads(&names).unwrap_or(None);
+            dynamic_shared_bytes = launch.dynamic_shared_bytes(&names).unwrap_or(0);
+        }
+        let (threads, origin) = match (self.opening.block, launch_threads, kernel.stated_threads()) {
+            (Some(threads), _, _) => (threads, BlockOrigin::Flag),
+            (_, Some(threads), _) => (threads, BlockOrigin::Launch),
+            (_, _, Some(threads)) => (threads, BlockOrigin::Bounds),
+            _ => (GUESSED_THREADS, BlockOrigin::Guess),
+        };
         Block { threads, dynamic_shared_bytes, origin }
     }
 
@@ -45,13 +49,12 @@ impl Workspace {
         Occupancy::of(compiled.build.arch, kernel, block.threads, block.dynamic_shared_bytes)
     }
 
-    /// Whether the project's `[launch]` is meant for this kernel.
+    /// Whether the variant's launch is meant for this kernel: the one that the variant names, else the project's.
     pub fn is_launched(&self, compiled: &Compiled, kernel: &Kernel) -> bool {
-        self.project.kernel.as_ref().is_none_or(|pattern| {
-            let name = fill_in(pattern, &compiled.settings).unwrap_or_default();
-            [&name, names::template_name(&name)]
-                .iter()
-                .any(|name| !names::matching(std::slice::from_ref(kernel), name).is_empty())
-        })
+        let named = compiled.settings.kernel().or(self.project.base.kernel()).or(self.project.kernel.as_deref());
+        let Some(pattern) = named else { return true };
+        let name = fill_in(pattern, &compiled.settings).unwrap_or_default();
+        let is_called = |name| !names::matching(std::slice::from_ref(kernel), name).is_empty();
+        is_called(&name) || is_called(names::template_name(&name))
     }
 }

@@ -1,5 +1,6 @@
 //! The effect map: what each option, changed alone, does to the code.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -7,11 +8,14 @@ use serde::Serialize;
 use super::{Compiled, Workspace};
 use crate::asm::Kernel;
 use crate::compile::FrontEnd;
-use crate::options::{self, Consumer, Group, Setting, Settings, Spec, TABLE};
-use crate::support::diagnostic::{Cause, Result};
+use crate::options::{self, Assignment, Consumer, Group, Key, Settings, TABLE};
+use crate::project::Variant;
+use crate::support::diagnostic::{Error, Result};
 use crate::support::pool;
 use crate::support::process::Cancel;
+use crate::support::progress::{Phase, Progress};
 
+/// How far a change reaches, the least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
@@ -31,22 +35,121 @@ pub struct Change {
     pub error: Option<String>,
 }
 
+/// One option set to one other value.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub assignment: Assignment,
+    /// It is `None` until that has been compiled.
+    pub change: Option<Change>,
+}
+
+/// A command fills it in at one go, and the TUI a trial at a time.
+#[derive(Clone, Debug)]
+pub struct EffectMap {
+    pub start: Compiled,
+    kernels: Vec<Kernel>,
+    /// They are in the order in which to try them.
+    trials: Vec<Trial>,
+}
+
+impl EffectMap {
+    /// The map of `kernels` of `start`, with nothing tried yet.
+    pub fn new(start: Compiled, kernels: Vec<Kernel>) -> Self {
+        let trials = single_changes(&start).into_iter().map(|assignment| Trial { assignment, change: None }).collect();
+        Self { start, kernels, trials }
+    }
+
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
+    }
+
+    pub fn untried(&self) -> impl Iterator<Item = &Assignment> + Clone {
+        self.trials.iter().filter(|trial| trial.change.is_none()).map(|trial| &trial.assignment)
+    }
+
+    /// Takes in what the start compiled to with `assignment`. A compile that was cancelled leaves it untried.
+    pub fn record(&mut self, assignment: &Assignment, after: &Result<Compiled>) {
+        let change = self.change_to(after);
+        self.set(assignment, change);
+    }
+
+    /// The changes that are known, in the order of the table of options.
+    pub fn changes(&self) -> Vec<(&Assignment, &Change)> {
+        let mut known = vec![];
+        for option in TABLE {
+            for value in option.values() {
+                let wanted = Assignment { key: option.key(), value };
+                if let Some(trial) = self.trials.iter().find(|trial| trial.assignment == wanted)
+                    && let Some(change) = &trial.change
+                {
+                    known.push((&trial.assignment, change));
+                }
+            }
+        }
+        known
+    }
+
+    /// The change that says most about an option. That nothing changes is said only once every value was tried.
+    pub fn summary(&self, key: &Key) -> Option<&Change> {
+        let trials = self.trials.iter().filter(|trial| trial.assignment.key == *key);
+        let known = trials.filter_map(|trial| trial.change.as_ref());
+        let most = known.max_by_key(|change| (change.effect, change.registers.map(i64::abs)))?;
+        let is_complete = self.untried().all(|assignment| assignment.key != *key);
+        (most.effect == Effect::Code || is_complete).then_some(most)
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress::of(Phase::Mapping, self.trials.len() - self.untried().count(), self.trials.len())
+    }
+
+    fn change_to(&self, after: &Result<Compiled>) -> Option<Change> {
+        match after {
+            Ok(after) => Some(Change::of(&self.start, &self.kernels, after)),
+            Err(error) if error.is_cancelled() => None,
+            Err(error) => Some(Change::failed(error)),
+        }
+    }
+
+    fn set(&mut self, assignment: &Assignment, change: Option<Change>) {
+        if let Some(trial) = self.trials.iter_mut().find(|trial| trial.assignment == *assignment) {
+            trial.change = change;
+        }
+    }
+}
+
+impl Workspace {
+    /// The effect map of `variant`. No compile starts after `budget`.
+    pub fn effects(
+        &self,
+        variant: &Variant,
+        budget: Duration,
+        progress: &(dyn Fn(Progress) + Sync),
+        cancel: &Cancel,
+    ) -> Result<EffectMap> {
+        let start = self.compile_variant(variant, cancel)?;
+        let kernels = start.kernels().into_iter().cloned().collect();
+        let mut map = EffectMap::new(start, kernels);
+        let untried: Vec<_> = map.untried().cloned().collect();
+        let (started, done) = (Instant::now(), AtomicUsize::new(0));
+        let changes = pool::map(&untried, |Assignment { key, value }| {
+            if started.elapsed() >= budget || cancel.is_cancelled() {
+                return None;
+            }
+            let after = self.compile_once(&variant.settings.clone().with(key, value.clone()), cancel);
+            progress(Progress::of(Phase::Mapping, done.fetch_add(1, Ordering::Relaxed) + 1, untried.len()));
+            map.change_to(&after)
+        });
+        for (assignment, change) in untried.iter().zip(changes) {
+            map.set(assignment, change);
+        }
+        Ok(map)
+    }
+}
+
 impl Change {
     /// What happened to `kernels` of `before`.
-    pub fn between(before: &Compiled, kernels: &[&Kernel], after: &Result<Compiled>) -> Self {
-        let after = match after {
-            Ok(after) => after,
-            Err(error) => {
-                let error = Some(error.to_string());
-                return Self { effect: Effect::Error, registers: None, spill_bytes: None, instructions: None, error };
-            }
-        };
-        let pairs: Vec<_> = kernels.iter().map(|&kernel| (kernel, after.counterpart(kernel))).collect();
-        let grew = |figure: fn(&Kernel) -> Option<u32>| {
-            let changes =
-                pairs.iter().filter_map(|&(old, new)| Some(i64::from(figure(new?)?) - i64::from(figure(old)?)));
-            changes.max_by_key(|change| change.abs())
-        };
+    fn of(before: &Compiled, kernels: &[Kernel], after: &Compiled) -> Self {
+        let pairs: Vec<_> = kernels.iter().map(|kernel| (kernel, after.counterpart(kernel))).collect();
         let effect = if pairs.iter().any(|(old, new)| new.is_none_or(|new| new.code_hash != old.code_hash)) {
             Effect::Code
         } else if before.build.ptx != after.build.ptx {
@@ -54,89 +157,63 @@ impl Change {
         } else {
             Effect::None
         };
+        let largest_growth = |figure: fn(&Kernel) -> Option<u32>| {
+            let growths =
+                pairs.iter().filter_map(|&(old, new)| Some(i64::from(figure(new?)?) - i64::from(figure(old)?)));
+            growths.max_by_key(|growth| growth.abs())
+        };
         Self {
             effect,
-            registers: grew(|kernel| Some(kernel.registers)),
-            spill_bytes: grew(Kernel::spill_bytes),
-            instructions: grew(|kernel| Some(kernel.instructions)),
+            registers: largest_growth(|kernel| Some(kernel.registers)),
+            spill_bytes: largest_growth(Kernel::spill_bytes),
+            instructions: largest_growth(|kernel| Some(kernel.instructions)),
             error: None,
         }
     }
+
+    fn failed(error: &Error) -> Self {
+        let error = Some(error.to_string());
+        Self { effect: Effect::Error, registers: None, spill_bytes: None, instructions: None, error }
+    }
+
+    // SHIM: use EffectMap
+    pub fn between(before: &Compiled, kernels: &[&Kernel], after: &Result<Compiled>) -> Self {
+        let kernels: Vec<_> = kernels.iter().copied().cloned().collect();
+        after.as_ref().map_or_else(Self::failed, |after| Self::of(before, &kernels, after))
+    }
+}
+
+// SHIM: use EffectMap
+pub fn candidates(compiled: &Compiled) -> Vec<options::Setting> {
+    single_changes(compiled).into_iter().map(|Assignment { key, value }| (key.to_string(), value)).collect()
 }
 
 /// Why `settings` cannot be compiled as `like` was, if the table alone can tell.
 pub fn refusal(like: &Compiled, settings: &Settings) -> Option<String> {
     let build = &like.build;
-    let first = build.front_end.map(FrontEnd::consumer).or(build.ptx.as_ref().map(|_| Consumer::Ptxas));
-    options::check(settings, first, build.toolchain.release, build.arch).err().map(|error| error.message().into())
+    let first_tool = build.front_end.map(FrontEnd::consumer).or(build.ptx.as_ref().map(|_| Consumer::Ptxas));
+    let error = options::check(settings, first_tool, build.toolchain.release, build.arch).err()?;
+    Some(error.message().into())
 }
 
-/// The single changes that apply to `compiled`. One value of every option comes before any second value, and
-/// the assembler's options, which are quick, before the others. So a map that is cut short is still of use.
-pub fn candidates(compiled: &Compiled) -> Vec<Setting> {
-    let of = |spec: &'static Spec| {
-        let mut values = spec.values();
-        let current = compiled.settings.value(spec.key);
-        // The neighbours of the current value are what a key press reaches first.
-        let here = values.iter().position(|value| Some(value) == current.as_ref()).map_or(0, |index| index + 1);
-        values.rotate_left(here);
-        values.retain(|value| Some(value) != current.as_ref());
-        values.retain(|value| refusal(compiled, &compiled.settings.clone().with(spec.key, value.clone())).is_none());
-        values.into_iter().enumerate().map(move |(rank, value)| (rank, spec, value))
-    };
-    let mut all: Vec<_> = TABLE.iter().filter(|spec| spec.group != Group::Tools).flat_map(of).collect();
-    all.sort_by_key(|(rank, spec, _)| (*rank > 0, spec.group != Group::Math && !spec.is_assembler_only()));
-    all.into_iter().map(|(_, spec, value)| (spec.key.to_owned(), value)).collect()
-}
-
-pub struct EffectMap {
-    pub start: Compiled,
-    /// In the table's order.
-    pub changes: Vec<(Setting, Change)>,
-    /// How many changes the time did not suffice for.
-    pub untried: usize,
-}
-
-impl Workspace {
-    /// The effect map of the variant `own`. No compile starts after `budget`. `progress` gets done and total.
-    pub fn effects(
-        &self,
-        own: &Settings,
-        budget: Duration,
-        cancel: &Cancel,
-        progress: &(dyn Fn(usize, usize) + Sync),
-    ) -> Result<EffectMap> {
-        let start = self.compile(own, cancel)?;
-        // These are compiled once, and must not push out the headers that are kept for the variants on screen.
-        let once = self.without_kept_headers();
-        let (candidates, kernels, started) = (candidates(&start), start.kernels(), Instant::now());
-        let done = std::sync::atomic::AtomicUsize::new(0);
-        let tried = pool::map(&candidates, |(key, value)| {
-            let in_time = started.elapsed() < budget && !cancel.is_cancelled();
-            let after = in_time.then(|| once.compile(&own.clone().with(key, value.clone()), cancel))?;
-            progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, candidates.len());
-            let finished = after.as_ref().err().is_none_or(|error| error.cause != Cause::Cancelled);
-            finished.then(|| ((key.clone(), value.clone()), Change::between(&start, &kernels, &after)))
-        });
-        let mut changes: Vec<_> = tried.into_iter().flatten().collect();
-        let place = |(key, value): &Setting| {
-            let row = TABLE.iter().position(|spec| spec.key == key);
-            (row, row.and_then(|row| TABLE[row].values().iter().position(|listed| listed == value)))
-        };
-        changes.sort_by_cached_key(|(setting, _)| place(setting));
-        Ok(EffectMap { untried: candidates.len() - changes.len(), start, changes })
+/// The single changes that apply to `compiled`. One value of every option comes before any second value, and the
+/// options that are quick or most often matter before the others. So a map that is cut short is still of use.
+fn single_changes(compiled: &Compiled) -> Vec<Assignment> {
+    let mut ranked = vec![];
+    for option in TABLE.iter().filter(|option| option.group != Group::Tools) {
+        let (key, mut values) = (option.key(), option.values());
+        // The values after the current one are what a key press reaches first.
+        let current = compiled.settings.value(&key);
+        if let Some(here) = values.iter().position(|value| Some(value) == current.as_ref()) {
+            values.rotate_left(here);
+            values.remove(0);
+        }
+        values.retain(|value| refusal(compiled, &compiled.settings.clone().with(&key, value.clone())).is_none());
+        let comes_late = option.group != Group::Math && !option.is_assembler_only();
+        for (index, value) in values.into_iter().enumerate() {
+            ranked.push(((index > 0, comes_late), Assignment { key: key.clone(), value }));
+        }
     }
-}
-
-impl Compiled {
-    /// The kernel here that stands for `kernel` of another variant.
-    pub fn counterpart(&self, kernel: &Kernel) -> Option<&Kernel> {
-        let all = &self.build.module.kernels;
-        let family = |k: &Kernel| crate::asm::names::template_name(k.short_name()).to_owned();
-        let asked = self.kernels();
-        let mut kin = asked.into_iter().filter(|other| family(other) == family(kernel));
-        let same = all.iter().find(|other| other.symbol == kernel.symbol);
-        same.or_else(|| all.iter().find(|other| other.name == kernel.name))
-            .or_else(|| kin.next().filter(|_| kin.next().is_none()))
-    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, assignment)| assignment).collect()
 }

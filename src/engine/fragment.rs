@@ -4,85 +4,103 @@ use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::asm::{Kernel, names};
-use crate::compile::{Build, Language};
-use crate::source::cxx;
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::compile::{Build, Language, VariantSpec};
+use crate::source::cxx::{self, Include};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
 
-/// The folders above a fragment in which its parent is looked for.
+/// The folders above a fragment in which its parent is looked for, and the headers that may lie between the two.
 const LEVELS_UP: usize = 3;
 const MAX_FILES_READ: usize = 500;
+/// What the errors of a file say when it lacks its parent's declarations.
+const SIGNS_OF_A_FRAGMENT: [&str; 3] = ["is undefined", "namespace name", "no kernel in"];
 
 impl Workspace {
+    /// The file that was opened, if `spec` compiles it through another.
+    pub(super) fn fragment(&self, spec: &VariantSpec) -> Option<&Path> {
+        let is_through = spec.input.source == self.input.source && self.input.source != self.project.source;
+        is_through.then_some(&self.project.source)
+    }
+
     /// Leaves a build that was made through a parent with the fragment's own kernels, if it has some.
-    pub(super) fn narrow_to_fragment(&self, build: &mut Build) -> Result<()> {
-        let (fragment, parent) = (&self.project.source, &self.input.source);
-        if fragment == parent {
-            return Ok(());
-        }
-        let text = files::read_text(fragment)?;
+    pub(super) fn narrow_to_fragment(&self, spec: &VariantSpec, build: &mut Build) -> Result<()> {
+        let Some(fragment) = self.fragment(spec) else { return Ok(()) };
+        let text = self.snapshot.file(fragment)?.text()?;
         let is_fragment = |path: &PathBuf| {
             path.file_name() == fragment.file_name() && path.canonicalize().ok() == fragment.canonicalize().ok()
         };
-        if !self.machine.compiler.consulted().iter().any(is_fragment) {
-            return Err(Error::input(format!("{} does not include {}", files::short(parent), files::short(fragment))));
+        if !build.dependencies.iter().any(is_fragment) {
+            let parent = files::short(&spec.input.source);
+            return Err(Error::input(format!("{parent} does not include {}", files::short(fragment))));
         }
-        let own = cxx::kernel_names(text.as_bytes());
-        if !own.is_empty() {
-            let is_own =
-                |kernel: &Kernel| own.contains(&names::template_name(&names::unqualified(kernel.short_name())));
-            build.diagnostics =
-                build.diagnostics_on(&build.module.kernels.iter().filter(|k| is_own(k)).collect::<Vec<_>>());
-            build.module.kernels.retain(is_own);
+        let own_names = cxx::kernel_names(&text);
+        if own_names.is_empty() {
+            return Ok(());
         }
+        let is_own =
+            |kernel: &Kernel| own_names.contains(&names::template_name(&names::unqualified(kernel.short_name())));
+        let own: Vec<_> = build.module.kernels.iter().filter(|kernel| is_own(kernel)).collect();
+        build.diagnostics = build.diagnostics_on(&own);
+        build.module.kernels.retain(is_own);
         Ok(())
     }
 
-    /// Adds the files that include the source to the error of compiling it alone.
-    pub(super) fn suggest_parent(&self, error: Error) -> Error {
-        let source = &self.input.source;
-        let lacks = |d: &Diagnostic| {
-            ["is undefined", "namespace name", "no kernel in"].iter().any(|sign| d.message.contains(sign))
-        };
-        let is_alone = self.input.language == Language::Cuda && *source == self.project.source;
-        if !is_alone || error.cause == Cause::Cancelled || !error.diagnostics.iter().any(lacks) {
+    /// Adds the file that includes the source to the error of compiling it alone.
+    pub(super) fn suggest_parent(&self, spec: &VariantSpec, error: Error) -> Error {
+        let source = &spec.input.source;
+        let is_alone = spec.input.language == Language::Cuda && *source == self.project.source;
+        let is_sign = |d: &Diagnostic| SIGNS_OF_A_FRAGMENT.iter().any(|sign| d.message.contains(sign));
+        if !is_alone || !error.diagnostics.iter().any(is_sign) {
             return error;
         }
-        match parent_of(source) {
-            Some(parent) => {
-                let parent = files::short(&parent);
-                let message =
-                    format!("{parent} includes this file; pass --through {parent} to compile it as part of that");
-                error.with(Diagnostic::note(message).with_code("fragment"))
-            }
-            None => error,
-        }
+        let Some(parent) = parent_of(source) else { return error };
+        let parent = files::short(&parent);
+        let message = format!("{parent} includes this file; pass --through {parent} to compile it as part of that");
+        error.with(Diagnostic::note(message).with_code("fragment"))
     }
 }
 
 /// The nearest `.cu` file that includes `fragment`, directly or through headers. Failing that, the header that does.
 pub(super) fn parent_of(fragment: &Path) -> Option<PathBuf> {
-    let is_source = |path: &Path| path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"));
-    let folders = fragment.ancestors().skip(1).take(LEVELS_UP).flat_map(|folder| [folder.into(), folder.join("src")]);
-    let neighbours = folders.flat_map(|folder: PathBuf| {
-        let mut paths: Vec<_> =
-            std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        paths.retain(|path| {
-            is_source(path)
-                || path.extension().is_some_and(|suffix| ["cuh", "h", "hpp"].iter().any(|known| suffix == *known))
-        });
-        paths.sort_by_key(|path| (!is_source(path), path.clone()));
-        paths
-    });
-    let read = |path: PathBuf| Some((cxx::includes(&files::read(&path).ok()?), path));
-    let neighbours: Vec<_> = neighbours.take(MAX_FILES_READ).filter_map(read).collect();
-    let includer = |wanted: &Path| {
-        let names_it = |include: &cxx::Include| wanted.ends_with(include.name.trim_start_matches(['.', '/']));
-        neighbours
-            .iter()
-            .find(|(includes, path)| path != wanted && includes.iter().any(names_it))
-            .map(|(_, path)| path.as_path())
-    };
-    let chain: Vec<_> = std::iter::successors(includer(fragment), |header| includer(header)).take(LEVELS_UP).collect();
-    chain.iter().find(|path| is_source(path)).or(chain.first()).map(PathBuf::from)
+    let mut candidates = vec![];
+    for path in neighbours(fragment).into_iter().take(MAX_FILES_READ) {
+        if let Ok(text) = files::read(&path) {
+            candidates.push((path, cxx::includes(&text)));
+        }
+    }
+    let nearest = includer_of(fragment, &candidates)?;
+    let mut file = nearest;
+    for _ in 0..LEVELS_UP {
+        if has_suffix(file, &["cu"]) {
+            return Some(file.into());
+        }
+        let Some(includer) = includer_of(file, &candidates) else { break };
+        file = includer;
+    }
+    Some(nearest.into())
+}
+
+/// The sources and headers around `fragment`: the nearest folder first, and in each the sources first.
+fn neighbours(fragment: &Path) -> Vec<PathBuf> {
+    let mut all = vec![];
+    for above in fragment.ancestors().skip(1).take(LEVELS_UP) {
+        for folder in [above.into(), above.join("src")] {
+            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+            paths.retain(|path| has_suffix(path, &["cu", "cuh", "h", "hpp"]));
+            paths.sort_by_key(|path| (!has_suffix(path, &["cu"]), path.clone()));
+            all.extend(paths);
+        }
+    }
+    all
+}
+
+fn includer_of<'a>(header: &Path, candidates: &'a [(PathBuf, Vec<Include>)]) -> Option<&'a Path> {
+    let names_it = |include: &Include| header.ends_with(include.name.trim_start_matches(['.', '/']));
+    let (path, _) = candidates.iter().find(|(path, includes)| path != header && includes.iter().any(names_it))?;
+    Some(path)
+}
+
+fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    path.extension().is_some_and(|own| suffixes.iter().any(|suffix| own.eq_ignore_ascii_case(suffix)))
 }

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::workspace::{Opening, attached_arch};
+use super::variant::attached_arch;
 use crate::compile::Language;
-use crate::options::Settings;
+use crate::options::{Key, Settings};
 use crate::project::Consent;
 use crate::project::import::{self, Entry, Imported};
+use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::{files, text};
 
@@ -24,6 +25,7 @@ pub enum BuildFlags {
     Line(String),
 }
 
+/// What a file takes from its own build.
 #[derive(Default)]
 pub struct Taken {
     pub settings: Settings,
@@ -32,60 +34,66 @@ pub struct Taken {
     pub database: Option<PathBuf>,
 }
 
-pub fn of(source: &Path, language: Language, opening: &Opening) -> Result<Taken> {
-    let absolute = |path: &Path| {
-        std::path::absolute(path)
-            .map_err(|e| Error::input(format!("cannot use `{}`: {}", path.display(), files::reason(&e))))
-    };
-    match &opening.build_flags {
+/// `gpu` is the target of the GPU that the user chose, which decides among a build's several targets.
+pub fn of(source: &Path, language: Language, flags: &BuildFlags, gpu: Option<Arch>) -> Result<Taken> {
+    match flags {
         BuildFlags::Line(line) => {
-            Ok(taken(Imported::from_line(line, &absolute(Path::new("."))?)?, "the nvcc line", ""))
+            let imported = Imported::from_line(line, &absolute(Path::new("."))?)?;
+            Ok(take(imported, "the nvcc line", "", gpu))
         }
         BuildFlags::Database(path) => {
             let database = absolute(&if path.is_dir() { path.join(import::FILE_NAME) } else { path.clone() })?;
-            let lacks = || {
-                Error::input(format!("there is no command for {} in this file", files::short(source)))
-                    .at(&database, None)
+            let Some(entry) = import::read(&database, source)? else {
+                let message = format!("there is no command for {} in this file", files::short(source));
+                return Err(Error::input(message).at(&database, None));
             };
-            from_entry(import::read(&database, source)?.ok_or_else(lacks)?, &database, source, "")
+            take_entry(entry, &database, source, "", gpu)
         }
-        BuildFlags::Found if language == Language::Cuda => {
-            let mut note = None;
-            for database in import::find(source) {
-                match import::read(&database, source) {
-                    Ok(Some(entry)) => {
-                        return from_entry(entry, &database, source, "; --no-compile-commands ignores it");
-                    }
-                    Ok(None) => {}
-                    // Nobody asked for this file, so it must not keep the source from opening.
-                    Err(error) => {
-                        let message = format!("no flags were taken from {}: {error}", files::short(&database));
-                        note.get_or_insert(Diagnostic::warning(message).with_code(CODE));
-                    }
-                }
-            }
-            Ok(Taken { note, ..Taken::default() })
-        }
+        BuildFlags::Found if language == Language::Cuda => search(source, gpu),
         BuildFlags::Found | BuildFlags::Ignored => Ok(Taken::default()),
     }
 }
 
-fn from_entry(entry: Entry, database: &Path, source: &Path, way_out: &str) -> Result<Taken> {
-    Consent::to_settings(database, entry.flags.settings.iter()).check()?;
-    let whose = if entry.file == source { String::new() } else { format!(", as for {}", files::short(&entry.file)) };
-    Ok(Taken {
-        database: Some(database.into()),
-        ..taken(entry.flags, &format!("{}{whose}", files::short(database)), way_out)
-    })
+/// The flags from the nearest database that has a command for `source`.
+fn search(source: &Path, gpu: Option<Arch>) -> Result<Taken> {
+    let mut note = None;
+    for database in import::find(source) {
+        match import::read(&database, source) {
+            Ok(Some(entry)) => return take_entry(entry, &database, source, "; --no-compile-commands ignores it", gpu),
+            Ok(None) => {}
+            // Nobody asked for this file, so it must not keep the source from opening.
+            Err(error) => {
+                let message = format!("no flags were taken from {}: {error}", files::short(&database));
+                note.get_or_insert(Diagnostic::warning(message).with_code(CODE));
+            }
+        }
+    }
+    Ok(Taken { note, ..Taken::default() })
 }
 
-fn taken(imported: Imported, origin: &str, way_out: &str) -> Taken {
-    let target = (!imported.targets.is_empty()).then(|| imported.target(attached_arch())).flatten();
-    let Imported { mut settings, include, .. } = imported;
-    if let Some(target) = target {
-        settings.set("arch", target.to_string().as_str());
+fn take_entry(entry: Entry, database: &Path, source: &Path, way_out: &str, gpu: Option<Arch>) -> Result<Taken> {
+    Consent::to_settings(database, entry.flags.settings.iter()).check()?;
+    let mut origin = files::short(database);
+    if entry.file != source {
+        origin += &format!(", as for {}", files::short(&entry.file));
     }
-    let summary = format!("{settings} and {}", text::count(include.len(), "include folder"));
+    Ok(Taken { database: Some(database.into()), ..take(entry.flags, &origin, way_out, gpu) })
+}
+
+fn take(imported: Imported, origin: &str, way_out: &str, gpu: Option<Arch>) -> Taken {
+    let mut settings = imported.settings.clone();
+    // Asking for the attached GPU takes time, so that is left out where the build names no target.
+    if !imported.targets.is_empty()
+        && let Some(target) = imported.target(gpu.or_else(attached_arch))
+    {
+        settings.set(&Key::ARCH, target.to_string().as_str());
+    }
+    let summary = format!("{settings} and {}", text::count(imported.include.len(), "include folder"));
     let message = format!("flags from {origin}: {}{way_out}", text::clip(summary.trim_start_matches(" and "), 300));
-    Taken { settings, include, note: Some(Diagnostic::note(message).with_code(CODE)), database: None }
+    Taken { settings, include: imported.include, note: Some(Diagnostic::note(message).with_code(CODE)), database: None }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path)
+        .map_err(|e| Error::input(format!("cannot use `{}`: {}", path.display(), files::reason(&e))))
 }

@@ -2,21 +2,26 @@
 
 pub mod benchmark;
 mod block;
+mod build;
 pub mod check;
-mod diagnostics;
+pub mod diff;
 mod draft;
 pub mod effects;
+pub mod export;
 mod fragment;
 mod imports;
 mod machine;
 pub mod measure;
 pub mod sweep;
 mod templates;
+mod variant;
 pub mod watch;
 mod workspace;
 
 pub use block::{Block, BlockOrigin};
+pub use build::Compiled;
 pub use imports::BuildFlags;
 pub use machine::Machine;
 pub use templates::TEMPLATE;
-pub use workspace::{ArchOrigin, Compiled, Opening, Workspace};
+pub use variant::ArchOrigin;
+pub use workspace::{Opening, Workspace};

@@ -1,10 +1,11 @@
 //! Kernel templates that nothing instantiates, which a compiler passes over without a word.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Compiled, Workspace, fragment};
 use crate::asm::names;
 use crate::compile::Language;
+use crate::options::Settings;
 use crate::source::cxx::{self, KernelTemplate};
 use crate::support::diagnostic::{Cause, Diagnostic, Error};
 use crate::support::files;
@@ -16,53 +17,59 @@ const MAX_LISTED: usize = 8;
 const MAX_HEADERS: usize = 64;
 
 impl Workspace {
-    /// The kernel templates of the source, or if it has none, of the headers that have been read for it.
+    // SHIM: use kernel_templates_of
     pub fn kernel_templates(&self) -> Vec<(PathBuf, KernelTemplate)> {
-        let of = |path: PathBuf| {
-            let text = files::read_text(&path)
-                .ok()
-                .filter(|text| self.input.language == Language::Cuda && text.contains("template"));
-            cxx::kernel_templates(&text.unwrap_or_default()).into_iter().map(move |template| (path.clone(), template))
-        };
-        let own: Vec<_> = of(self.project.source.clone()).collect();
-        match own.is_empty() {
-            true => self
-                .machine
-                .compiler
-                .consulted()
-                .into_iter()
-                .filter(|path| path.is_file())
-                .take(MAX_HEADERS)
-                .flat_map(of)
-                .collect(),
-            false => own,
+        self.kernel_templates_of(&Settings::default())
+    }
+
+    /// The kernel templates in the source of the variant `own`, or if it has none, in its headers.
+    pub fn kernel_templates_of(&self, own: &Settings) -> Vec<(PathBuf, KernelTemplate)> {
+        let files = self.source_files(own).unwrap_or_default();
+        let Some(source) = files.first() else { return vec![] };
+        if Language::of(source) != Ok(Language::Cuda) {
+            return vec![];
+        }
+        // A file that is compiled through another is still the one that the user opened.
+        let opened = if *source == self.input.source { &self.project.source } else { source };
+        let templates = self.templates_in(opened);
+        if !templates.is_empty() {
+            return templates;
+        }
+        files.iter().take(MAX_HEADERS).flat_map(|path| self.templates_in(path)).collect()
+    }
+
+    fn templates_in(&self, path: &Path) -> Vec<(PathBuf, KernelTemplate)> {
+        match self.snapshot.text(path) {
+            Ok(text) if text.contains("template") => {
+                cxx::kernel_templates(&text).into_iter().map(|template| (path.into(), template)).collect()
+            }
+            _ => vec![],
         }
     }
 
     /// The error for a build without the wanted kernel, if templates are the reason.
     pub(super) fn ask_for_arguments(&self, compiled: &Compiled) -> Option<Error> {
-        let is_wanted = |template: &KernelTemplate| {
-            let wanted = compiled.wanted.as_deref().map(str::trim);
-            wanted.is_none_or(|wanted| template.name == wanted || names::unqualified(&template.name) == wanted)
-        };
-        let templates: Vec<_> =
-            self.kernel_templates().into_iter().filter(|(_, template)| is_wanted(template)).collect();
-        let (file, first) = templates.first()?;
+        let mut templates = self.kernel_templates_of(&compiled.settings);
+        if let Some(wanted) = compiled.wanted.as_deref().map(str::trim) {
+            templates.retain(|(_, template)| template.name == wanted || names::unqualified(&template.name) == wanted);
+        }
+        let ((file, first), others) = templates.split_first()?;
         let message = format!(
             "`{first}` is a template that nothing instantiates; name its arguments, as in -k '{}<...>'",
             first.name
         );
-        let others = templates.iter().skip(1).take(MAX_LISTED).map(|(_, other)| format!("  or {other}")).collect();
+        let context = others.iter().take(MAX_LISTED).map(|(_, other)| format!("  or {other}")).collect();
         let asking =
-            Diagnostic { context: others, ..Diagnostic::error(message).with_code(TEMPLATE).at(file, Some(first.line)) };
-        let parent = fragment::parent_of(file).filter(|parent| *parent != self.input.source).map(|parent| {
-            Diagnostic::note(format!(
-                "{0} includes it; --through {0} gives the instances that it launches",
-                files::short(&parent)
-            ))
-            .with_code("fragment")
-        });
-        let notes = compiled.build.diagnostics.iter().filter(|d| d.kernel.is_none()).cloned();
-        Some(notes.chain(parent).fold(Error::new(Cause::Input, asking), Error::with))
+            Diagnostic { context, ..Diagnostic::error(message).with_code(TEMPLATE).at(file, Some(first.line)) };
+        let mut error = Error::new(Cause::Input, asking);
+        error.diagnostics.extend(compiled.build.diagnostics.iter().filter(|d| d.kernel.is_none()).cloned());
+        if let Some(parent) = fragment::parent_of(file)
+            && parent != compiled.spec.input.source
+        {
+            let parent = files::short(&parent);
+            let message = format!("{parent} includes it; --through {parent} gives the instances that it launches");
+            error.diagnostics.push(Diagnostic::note(message).with_code("fragment"));
+        }
+        Some(error)
     }
 }

@@ -3,13 +3,17 @@
 use serde_json::{Value, json};
 
 use super::table::{Table, figure};
+use crate::analysis::occupancy::Occupancy;
 use crate::asm::Kernel;
 use crate::compile::Build;
-use crate::engine::{ArchOrigin, BlockOrigin, Compiled, Workspace};
+use crate::engine::{ArchOrigin, Block, BlockOrigin, Compiled, Workspace};
 use crate::support::text;
 
 pub fn json(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel) -> Value {
-    let occupancy = workspace.occupancy(compiled, kernel);
+    figures(kernel, workspace.block(compiled, kernel), workspace.occupancy(compiled, kernel))
+}
+
+pub fn figures(kernel: &Kernel, block: Block, occupancy: Option<Occupancy>) -> Value {
     let limits = occupancy.map(|o| o.limited_by().iter().map(ToString::to_string).collect::<Vec<_>>());
     json!({
         "name": kernel.name,
@@ -25,7 +29,7 @@ pub fn json(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel) -> Valu
         "occupancy": occupancy.map(|o| o.fraction()),
         "blocks_per_sm": occupancy.map(|o| o.blocks),
         "limited_by": limits,
-        "block": workspace.block(compiled, kernel),
+        "block": block,
         "code_hash": kernel.code_hash,
     })
 }
@@ -68,8 +72,11 @@ pub fn text(workspace: &Workspace, compiled: &Compiled) -> String {
             figure(occupancy.map(|o| format!("{:.0}% at {} threads{guess}", o.fraction() * 100.0, block.threads))),
         ]);
     }
-    let step =
-        kernels.first().filter(|_| kernels.len() == 1).and_then(|k| workspace.occupancy(compiled, k)?.next_step());
-    let step = step.map(|step| format!("{step}\n")).unwrap_or_default();
-    format!("{} · {}\n{}{step}", target(compiled), tools(&compiled.build), table.text())
+    let mut shown = format!("{} · {}\n{}", target(compiled), tools(&compiled.build), table.text());
+    if let [only] = kernels[..]
+        && let Some(step) = workspace.occupancy(compiled, only).and_then(|occupancy| occupancy.next_step())
+    {
+        shown += &format!("{step}\n");
+    }
+    shown
 }

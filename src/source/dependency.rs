@@ -1,79 +1,89 @@
-//! What a compile saw of the file system, so that a cached result is used only while all of it holds.
+//! What a tool saw of the file system, so that its cached result is used only while all of that holds.
 
-use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Entry, Snapshot};
 use crate::support::files::{self, Stamp};
+use crate::support::hash::ContentHash;
 
-/// A file this young could change again without its time moving, so its stamp proves nothing.
-const CLOCK_STEP_SECONDS: f64 = 2.5;
+/// File times come from a clock that lags by up to a tick.
+const CLOCK_TICK_SECONDS: f64 = 0.01;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dependency {
-    pub path: String,
+    path: String,
     seen: Seen,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Seen {
-    /// Looked for in vain. A header that appears here may shadow another.
+    /// It was looked for in vain. A header that appears here may shadow another.
     Absent,
-    Content(Option<Stamp>, u128),
+    /// The stamp is `None` if the file was too young for it to prove anything.
+    Content(Option<Stamp>, ContentHash),
     /// It may have changed while it was being read, or could not be read.
     Uncertain,
 }
 
 impl Dependency {
-    pub fn absent(path: &Path) -> Self {
-        Self {
-            path: path.to_string_lossy().into(),
-            seen: if path.to_str().is_some() { Seen::Absent } else { Seen::Uncertain },
+    fn new(path: &Path, seen: Seen) -> Self {
+        match path.to_str() {
+            Some(path) => Self { path: path.into(), seen },
+            None => Self { path: path.to_string_lossy().into(), seen: Seen::Uncertain },
         }
     }
 
+    pub fn absent(path: &Path) -> Self {
+        Self::new(path, Seen::Absent)
+    }
+
     pub fn uncertain(path: &Path) -> Self {
-        Self { path: path.to_string_lossy().into(), seen: Seen::Uncertain }
+        Self::new(path, Seen::Uncertain)
     }
 
     /// `stamp` was taken before `bytes` were read.
     pub fn content(path: &Path, stamp: Stamp, bytes: &[u8]) -> Self {
-        let settled = Some(stamp).filter(|stamp| now() - stamp.seconds() > CLOCK_STEP_SECONDS);
-        Self { path: path.to_string_lossy().into(), seen: Seen::Content(settled, digest(bytes)) }
+        Self::new(path, Seen::Content(stamp.is_settled().then_some(stamp), ContentHash::of_bytes(bytes)))
     }
 
-    /// A file that another program has read at some time since `started`, which came from [`now`].
+    /// A file that another program has read at some time since `started`, which came from [`files::now`].
     pub fn read_since(path: &Path, started: f64) -> Self {
-        // File times come from a clock that lags by up to a tick.
         match (files::read(path), Stamp::of(path)) {
-            (Ok(bytes), Some(stamp)) if stamp.seconds() < started - 0.01 => Self::content(path, stamp, &bytes),
+            (Ok(bytes), Some(stamp)) if stamp.seconds() < started - CLOCK_TICK_SECONDS => {
+                Self::content(path, stamp, &bytes)
+            }
             _ => Self::uncertain(path),
         }
     }
 
-    pub fn holds(&self) -> bool {
-        let path = Path::new(&self.path);
+    pub fn path(&self) -> &Path {
+        Path::new(&self.path)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.seen == Seen::Absent
+    }
+
+    pub fn is_uncertain(&self) -> bool {
+        self.seen == Seen::Uncertain
+    }
+
+    pub fn holds_on_disk(&self) -> bool {
         match self.seen {
-            Seen::Absent => !path.exists(),
-            Seen::Content(stamp, hash) => {
-                (stamp.is_some() && stamp == Stamp::of(path)) || files::read(path).is_ok_and(|now| digest(&now) == hash)
-            }
+            Seen::Absent => !self.path().exists(),
+            Seen::Content(Some(stamp), _) if Stamp::of(self.path()) == Some(stamp) => true,
+            Seen::Content(_, hash) => files::read(self.path()).is_ok_and(|now| ContentHash::of_bytes(&now) == hash),
             Seen::Uncertain => false,
         }
     }
-}
 
-/// The paths that lie outside `folders`.
-pub fn outside<'a>(dependencies: &'a [Dependency], folders: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> + 'a {
-    let paths = dependencies.iter().map(|dependency| Path::new(&dependency.path));
-    paths.filter(|path| !folders.iter().any(|folder| path.starts_with(folder))).map(PathBuf::from)
-}
-
-pub fn now() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
-}
-
-fn digest(bytes: &[u8]) -> u128 {
-    u128::from_le_bytes(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes"))
+    pub fn holds_in(&self, snapshot: &Snapshot) -> bool {
+        match (&self.seen, snapshot.entry(self.path())) {
+            (Seen::Absent, Entry::Nothing(_)) => true,
+            (Seen::Content(_, hash), Entry::File(file)) => file.hash == *hash,
+            _ => false,
+        }
+    }
 }

@@ -1,10 +1,12 @@
-//! The user's source files: reading them, following their includes, and changing definitions in memory.
+//! The user's source files: a snapshot of them, the includes between them, and definitions changed in memory.
 
 pub mod cxx;
 pub mod dependency;
 pub mod overrides;
+mod snapshot;
 pub mod stand_ins;
 mod text;
 pub mod tree;
 
-pub use text::{ascii, prepare, read, read_ptx};
+pub use snapshot::{Entry, Snapshot};
+pub use text::{ascii, for_compiler, moved_lines};

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use regex::bytes::Regex;
-
 use super::tree::{File, Tree};
 use crate::options::{DEFINE, Settings, Value};
 use crate::source::cxx::{self, Definition, Form};
@@ -27,40 +25,56 @@ struct Wanted<'a> {
     notes: Vec<Diagnostic>,
 }
 
-/// Rewrites the definitions in `tree`, line numbers kept. Gives the settings that are left for the command line.
+/// Rewrites the definitions in `tree`, line numbers kept. Gives the settings that are left for the command line, and
+/// a note on each definition that changed. A macro of the user's own build, `as_built`, overrides nothing.
 pub fn apply(tree: &mut Tree, settings: &Settings, as_built: &Settings) -> (Settings, Vec<Diagnostic>) {
-    let asked = settings.family(DEFINE).filter(|(head, value)| as_built.get(&format!("{DEFINE}{head}")) != Some(value));
-    let wanted = asked.map(|(head, value)| (head.split('(').next().unwrap_or(head), Wanted::new(head, value)));
-    let mut wanted: BTreeMap<_, _> = wanted.collect();
-    if wanted.is_empty() {
-        return (settings.clone(), vec![]);
+    let mut wanted = BTreeMap::new();
+    for (head, value) in settings.family(DEFINE) {
+        if as_built.get(&format!("{DEFINE}{head}")) != Some(value) {
+            wanted.insert(head.split('(').next().unwrap_or(head), Wanted::new(head, value));
+        }
     }
-    // Few of a library's headers hold one of the names, and only those are worth reading closely.
-    let names = || format!(r"(?-u)\b(?:{})\b", wanted.keys().copied().collect::<Vec<_>>().join("|"));
-    let mention = (tree.files.len() > 1).then(|| Regex::new(&names()).ok()).flatten();
     for (index, file) in tree.files.iter_mut().enumerate() {
-        if mention.as_ref().is_some_and(|names| !names.is_match(&file.text)) {
+        // Few of a library's headers hold one of the names, and only those are worth reading closely.
+        if !wanted.keys().any(|name| mentions(&file.text, name)) {
             continue;
         }
-        let edit =
-            |found: Definition| Some((found.value.clone(), wanted.get_mut(found.name)?.meet(&found, file, index)?));
-        // A member or local of the same name as a file-level definition is another thing.
-        let (inner, outer): (Vec<_>, Vec<_>) = cxx::definitions(&file.text).into_iter().partition(|found| found.scoped);
-        let mut meant: Vec<_> =
-            inner.into_iter().filter(|found| outer.iter().all(|other| other.name != found.name)).collect();
-        meant.extend(outer);
-        meant.sort_by_key(|found| found.value.start);
-        let edits: Vec<_> = meant.into_iter().filter_map(edit).collect();
+        let mut edits = vec![];
+        for found in overridable(&file.text) {
+            if let Some(wanted) = wanted.get_mut(found.name)
+                && let Some(new_value) = wanted.meet(&found, file, index)
+            {
+                edits.push((found.value, new_value));
+            }
+        }
         if !edits.is_empty() {
-            (file.text, file.changed) = (cxx::splice(&file.text, edits), true);
+            file.set_text(cxx::splice(&file.text, edits));
         }
     }
-    let mut left = settings.clone();
-    // A macro that came sooner than the file's own would also reach into the headers before it.
-    for own in wanted.values().filter(|own| own.has_constant || (own.has_certain_macro && !own.has_guard)) {
-        left.remove(&format!("{DEFINE}{}", own.head));
+    let (mut left, mut notes) = (settings.clone(), vec![]);
+    for own in wanted.into_values() {
+        // A macro that came sooner than the file's own would also reach into the headers before it.
+        if own.has_constant || (own.has_certain_macro && !own.has_guard) {
+            left.remove(&format!("{DEFINE}{}", own.head));
+        }
+        notes.extend(own.notes.into_iter().take(MAX_NOTES_A_NAME));
     }
-    (left, wanted.into_values().flat_map(|own| own.notes.into_iter().take(MAX_NOTES_A_NAME)).collect())
+    (left, notes)
+}
+
+/// Whether `name` is in `text` as a whole word.
+fn mentions(text: &[u8], name: &str) -> bool {
+    let is_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+    memchr::memmem::find_iter(text, name).any(|at| !is_word(text[..at].last()) && !is_word(text.get(at + name.len())))
+}
+
+/// The definitions of `text`, in order. A member or local with the name of a file-level definition is another thing.
+fn overridable(text: &[u8]) -> Vec<Definition<'_>> {
+    let mut definitions = cxx::definitions(text);
+    let file_level: Vec<&str> = definitions.iter().filter(|found| !found.scoped).map(|found| found.name).collect();
+    definitions.retain(|found| !found.scoped || !file_level.contains(&found.name));
+    definitions.sort_by_key(|found| found.value.start);
+    definitions
 }
 
 impl<'a> Wanted<'a> {
@@ -111,16 +125,16 @@ impl<'a> Wanted<'a> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
 
     /// The text with N set to 8, and whether a `-D` is still sent.
     fn overridden(text: &str) -> (String, bool) {
         let settings = Settings::default().with("define.N", 8);
-        let mut tree = Tree::gather(Path::new("/none/k.cu"), text.into(), &[], &[], &settings);
+        let file =
+            File { path: "/k.cu".into(), text: text.as_bytes().into(), hash: Default::default(), in_memory: false };
+        let mut tree = Tree { files: vec![file], ..Tree::default() };
         let (left, _) = apply(&mut tree, &settings, &Settings::default());
-        (String::from_utf8(tree.files.remove(0).text).unwrap(), left == settings)
+        (String::from_utf8(tree.source().text.to_vec()).unwrap(), left == settings)
     }
 
     #[test]

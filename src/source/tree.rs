@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use super::dependency::Dependency;
+use super::{Entry, Snapshot};
 use crate::options::{DEFINE, Settings};
-use crate::source;
 use crate::source::cxx::{self, Form, Include};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::files::{self, Stamp};
+use crate::support::files;
+use crate::support::hash::ContentHash;
 use crate::support::process::Limits;
 
 /// The code of the error for a macro that expands without measure.
@@ -20,85 +21,123 @@ const OWN_BYTES: usize = 256 << 10;
 /// Several times what a source without a template library needs.
 const SMALL_MEMORY_LIMIT_MB: u64 = 1536;
 
+#[derive(Clone)]
 pub struct File {
     /// As a compiler would come to it, through any links.
     pub path: PathBuf,
-    pub text: Vec<u8>,
-    /// `text` is not what the disk holds.
-    pub changed: bool,
+    pub text: Arc<[u8]>,
+    pub hash: ContentHash,
+    /// `text` is not what the disk holds, so a compiler must be handed it.
+    pub in_memory: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tree {
     /// The source, then its headers, the nearest first.
     pub files: Vec<File>,
+    /// The places where a header was looked for in vain.
+    pub vacant: Vec<PathBuf>,
     /// The headers that are not the user's: the toolchain's, the system's, or missing.
     pub elsewhere: BTreeSet<String>,
     /// Why a header cannot be given to a compiler. It may lie in a branch that is not taken.
     pub refused: Option<Error>,
-    pub dependencies: Vec<Dependency>,
+}
+
+impl File {
+    pub fn set_text(&mut self, text: Vec<u8>) {
+        self.hash = ContentHash::of_bytes(&text);
+        self.text = text.into();
+        self.in_memory = true;
+    }
+}
+
+/// Where a compiler looks for headers, and the macros that may name one.
+pub struct Search<'a> {
+    /// The headers that the command line includes before the source.
+    pub first: &'a [PathBuf],
+    pub folders: &'a [PathBuf],
+    pub settings: &'a Settings,
 }
 
 impl Tree {
-    /// `text` is that of `source`. `first` are headers that the command line includes.
-    pub fn gather(source: &Path, text: Vec<u8>, first: &[PathBuf], folders: &[PathBuf], settings: &Settings) -> Self {
-        let changed = files::read(source).is_ok_and(|saved| saved != text);
-        let mut tree = Self { files: vec![File { path: source.into(), text, changed }], ..Self::default() };
-        let mut exists = HashMap::from([(tidy(source), true)]);
-        for header in first {
-            exists.insert(tidy(header), tree.read(header));
+    pub fn gather(snapshot: &Snapshot, source: &Path, search: &Search) -> Result<Self> {
+        snapshot.main_text(source)?;
+        let mut tree = Self::default();
+        let mut exists = HashMap::new();
+        exists.insert(tidy(source), tree.add(snapshot, source));
+        for header in search.first {
+            exists.insert(tidy(header), tree.add(snapshot, header));
         }
+        // The list of files grows while it is walked.
         let mut index = 0;
-        while let Some(file) = tree.files.get(index) {
-            let home = file.path.parent().map(PathBuf::from);
-            for include in
-                cxx::includes(&file.text).into_iter().flat_map(|i| tree.spellings(i, settings)).collect::<Vec<_>>()
-            {
-                let mut places =
-                    home.iter().filter(|_| include.is_quoted()).chain(folders).map(|f| f.join(&include.name));
-                if !places.any(|path| *exists.entry(tidy(&path)).or_insert_with(|| tree.read(&path))) {
-                    tree.elsewhere.insert(include.name);
+        while index < tree.files.len() {
+            let includer = tree.files[index].path.clone();
+            for written in snapshot.file(&includer)?.headers() {
+                for include in tree.spellings(written, search.settings) {
+                    let beside = if include.is_quoted() { includer.parent() } else { None };
+                    let mut folders = beside.into_iter().chain(search.folders.iter().map(PathBuf::as_path));
+                    let is_found = folders.any(|folder| {
+                        let path = folder.join(&include.name);
+                        *exists.entry(tidy(&path)).or_insert_with(|| tree.add(snapshot, &path))
+                    });
+                    if !is_found {
+                        tree.elsewhere.insert(include.name);
+                    }
                 }
             }
             index += 1;
         }
-        tree
+        Ok(tree)
     }
 
-    /// For `#include MACRO`, each header that the macro is defined as.
-    fn spellings(&self, include: Include, settings: &Settings) -> Vec<Include> {
+    /// For `#include MACRO`, each header that the macro is defined as. For any other, itself.
+    fn spellings(&self, include: &Include, settings: &Settings) -> Vec<Include> {
         if include.delimiter.is_some() {
-            return vec![include];
+            return vec![include.clone()];
         }
-        let set = settings.get(&format!("{DEFINE}{}", include.name)).map(|value| value.to_string().into_bytes());
-        let defined = self.own_files().flat_map(|file| {
-            let named =
-                cxx::definitions(&file.text).into_iter().filter(|d| d.form == Form::Macro && d.name == include.name);
-            named.map(|definition| file.text[definition.value].trim_ascii().to_vec())
-        });
-        let all = set.into_iter().chain(defined).map(|value| Include::read(&value, 0..value.len()));
-        all.filter(|include| include.delimiter.is_some()).collect()
+        let mut values = vec![];
+        if let Some(value) = settings.get(&format!("{DEFINE}{}", include.name)) {
+            values.push(value.to_string().into_bytes());
+        }
+        for file in self.own_files() {
+            for definition in cxx::definitions(&file.text) {
+                if definition.form == Form::Macro && definition.name == include.name {
+                    values.push(file.text[definition.value].trim_ascii().to_vec());
+                }
+            }
+        }
+        let headers = values.iter().map(|value| Include::read(value, 0..value.len()));
+        headers.filter(|header| header.delimiter.is_some()).collect()
     }
 
-    /// Says whether there is a header at `path`.
-    fn read(&mut self, path: &Path) -> bool {
-        let Some(stamp) = Stamp::of(path) else {
-            self.dependencies.push(Dependency::absent(path));
-            return false;
+    /// Adds the file at `path`, and says whether there is one.
+    fn add(&mut self, snapshot: &Snapshot, path: &Path) -> bool {
+        let saved = match snapshot.entry(path) {
+            Entry::File(saved) => saved,
+            Entry::Nothing(_) | Entry::Folder(_) => {
+                self.vacant.push(path.into());
+                return false;
+            }
+            Entry::Unreadable(error) => {
+                self.refused.get_or_insert(error);
+                return true;
+            }
         };
-        if path.is_dir() {
-            return false;
-        }
-        let file = files::read(path).and_then(|saved| {
-            self.dependencies.push(Dependency::content(path, stamp, &saved));
-            let text = source::prepare(path, saved.clone())?;
-            Ok(File { path: path.into(), changed: text != saved, text })
-        });
-        match file {
-            Ok(file) => self.files.push(file),
-            Err(error) => drop(self.refused.get_or_insert(error)),
+        match saved.text() {
+            Ok(text) => {
+                let in_memory = !Arc::ptr_eq(&text, &saved.bytes);
+                self.files.push(File { path: path.into(), text, hash: saved.hash, in_memory });
+            }
+            Err(error) => {
+                self.refused.get_or_insert(error);
+            }
         }
         true
+    }
+
+    /// Stands for the place and the text of every file.
+    pub fn hash(&self) -> ContentHash {
+        ContentHash::of(&self.files.iter().map(|file| (file.path.as_os_str(), file.hash)).collect::<Vec<_>>())
     }
 
     pub fn source(&self) -> &File {
@@ -136,22 +175,22 @@ impl Tree {
     pub fn limits(&self, usual: Limits) -> Result<Limits> {
         let uses_library =
             self.own_files().count() < self.files.len() || self.elsewhere.iter().any(|name| name.contains('/'));
-        match uses_library {
-            true => Ok(usual),
-            false => {
-                Ok(Limits { memory_mb: Some(files::limit("WARPDIAL_MAX_MEMORY_MB", SMALL_MEMORY_LIMIT_MB)?), ..usual })
-            }
+        if uses_library {
+            return Ok(usual);
         }
+        Ok(Limits { memory_mb: Some(files::limit("WARPDIAL_MAX_MEMORY_MB", SMALL_MEMORY_LIMIT_MB)?), ..usual })
     }
 }
 
 /// An absolute `path` without `.` and `..`, by its text alone.
 pub fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        match part {
-            Component::ParentDir => drop(tidy.pop()),
-            _ => tidy.push(part),
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            tidy.pop();
+        } else {
+            tidy.push(part);
         }
-        tidy
-    })
+    }
+    tidy
 }

@@ -131,7 +131,10 @@ impl Cache {
     ) -> Result<T> {
         let _claim = self.claim(key, cancel)?;
         match self.get(key).filter(is_current) {
-            Some(value) => Ok(value),
+            Some(value) => {
+                tracing::debug!("the cache has this {}", key.stage);
+                Ok(value)
+            }
             None => make().inspect(|value| self.put(key, value)),
         }
     }

@@ -162,6 +162,11 @@ impl Error {
         Self::new(Cause::Cancelled, Diagnostic::error("interrupted"))
     }
 
+    /// Whether the first of its errors has this code.
+    pub fn has_code(&self, code: &str) -> bool {
+        self.first().is_some_and(|first| first.code.as_deref() == Some(code))
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cause == Cause::Cancelled
     }

@@ -128,6 +128,16 @@ impl Stamp {
     pub fn seconds(self) -> f64 {
         self.changed.0 as f64 + self.changed.1 as f64 * 1e-9
     }
+
+    /// Whether any further change to the file would move its time. Some file systems count in steps of two seconds.
+    pub fn is_settled(self) -> bool {
+        now() - self.seconds() > 2.5
+    }
+}
+
+/// Seconds since 1970, as in a [`Stamp`].
+pub fn now() -> f64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }
 
 fn folder(variable: &str, base: impl Fn(&etcetera::base_strategy::Xdg) -> PathBuf) -> PathBuf {

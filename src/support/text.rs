@@ -27,6 +27,11 @@ pub fn printable(line: &str) -> Cow<'_, str> {
     out.into()
 }
 
+/// [`printable`] for text of many lines. Each of them ends in a line feed.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(|line| printable(line).into_owned() + "\n").collect()
+}
+
 /// `text` cut to `width` columns, ending in an ellipsis where something was cut.
 pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
     if text.width() <= width {

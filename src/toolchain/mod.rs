@@ -161,6 +161,11 @@ fn abilities(ptxas: &Path) -> Result<Abilities> {
 /// The default release, from the product's own installer.
 #[cfg(test)]
 pub fn for_tests() -> Arc<Toolchain> {
-    let root = install::install(install::DEFAULT, &|_| {}, &Cancel::default()).unwrap();
+    release_for_tests(install::DEFAULT)
+}
+
+#[cfg(test)]
+pub fn release_for_tests(release: &str) -> Arc<Toolchain> {
+    let root = install::install(release, &|_| {}, &Cancel::default()).unwrap();
     Toolchain::open(&root, "tests", &Arc::default(), &Cache::for_tests()).unwrap().into()
 }

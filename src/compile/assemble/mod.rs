@@ -8,13 +8,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FrontEnd, Invocation, Job, Request, failure};
+use super::named_files::NamedFiles;
+use super::{FrontEnd, Invocation, Job, Request, failure, run_program};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
 use crate::options::{Consumer, Settings};
 use crate::support::cache::Key;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
-use crate::support::process::{self, scratch};
+use crate::support::hash::ContentHash;
+use crate::support::process::scratch;
 use crate::toolchain::Tool;
 pub use nvrtc::{passed_on as nvrtc_assembler_options, target_flags as nvrtc_target_flags};
 
@@ -68,11 +70,22 @@ pub struct Unit {
     pub instance: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
     pub command: Option<Invocation>,
+    /// The user's headers that it was made of.
+    pub headers: Vec<PathBuf>,
 }
 
 impl Unit {
     pub fn new(source: PathBuf, ptx: String) -> Self {
-        Self { source, front_end: None, ptx, emitted: None, instance: None, diagnostics: vec![], command: None }
+        Self {
+            source,
+            front_end: None,
+            ptx,
+            emitted: None,
+            instance: None,
+            diagnostics: vec![],
+            command: None,
+            headers: vec![],
+        }
     }
 }
 
@@ -113,20 +126,25 @@ impl Job<'_> {
         inputs: &[&[u8]],
         run: impl FnOnce(&[String]) -> Result<Emitted>,
     ) -> Result<Object> {
-        let hashes: Vec<_> = inputs.iter().map(|bytes| blake3::hash(bytes).to_string()).collect();
-        let key = Key::new("cubin", &(self.request.toolchain.identity(command.tool)?, &command.args, hashes));
-        let make = || Object::new(run(&command.args)?, Some(command.clone()));
+        let inputs: Vec<_> = inputs.iter().map(|bytes| ContentHash::of_bytes(bytes)).collect();
+        let named = NamedFiles::of(&command.args, &self.request.snapshot);
+        let key = Key::new("cubin", &(self.request.toolchain.identity(command.tool)?, &command.args, inputs, &named));
+        let make = || {
+            let emitted = run(&command.args)?;
+            named.refuse_edits(&self.request.snapshot)?;
+            Object::new(emitted, Some(command.clone()))
+        };
         self.compiler.cache.get_or_make(key, self.cancel, |_| true, make)
     }
 
     /// Runs a program that reads these files and writes [`CUBIN_FILE`].
     pub(super) fn emit(self, tool: Tool, args: &[String], files: &[(&str, &[u8])]) -> Result<Emitted> {
         let work = scratch::folder()?;
-        files.iter().try_for_each(|(name, bytes)| scratch::write(&work.path().join(name), bytes))?;
+        for (name, bytes) in files {
+            scratch::write(&work.path().join(name), bytes)?;
+        }
         let mut command = self.request.toolchain.command(tool)?;
-        let limits = self.compiler.limits;
-        let output = process::run(command.args(args).current_dir(&work), limits, self.cancel);
-        let output = output.map_err(|stop| stop.into_error(&tool.to_string(), limits))?;
+        let output = run_program(tool, command.args(args).current_dir(&work), self.compiler.limits, self.cancel)?;
         let log = output.log();
         match std::fs::read(work.path().join(CUBIN_FILE)) {
             Ok(cubin) if output.success => Ok(Emitted { cubin, log }),

@@ -1,104 +1,202 @@
-//! Which front end a variant gets.
+//! Which front end a variant gets. The answer depends on the variant and its base alone, never on the command.
 
-use std::cell::LazyCell;
-
-use super::{BAD_INSTANCE, Translation, advice};
-use crate::compile::{Compiler, FrontEnd, Request, assemble};
-use crate::options::{Consumer, Spec, TABLE};
-use crate::source;
+use super::{BAD_INSTANCE, advice};
+use crate::compile::assemble::{self, Unit};
+use crate::compile::named_files::EDITED;
+use crate::compile::{Compilation, FrontEnd, Language, VariantSpec};
+use crate::options::{Consumer, FrontEndChoice, TABLE};
 use crate::source::cxx;
 use crate::source::tree::BLOW_UP;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::files;
-use crate::support::process::Cancel;
+use crate::support::{files, pool};
 use crate::toolchain::Tool;
 
-impl Compiler {
-    pub(in crate::compile) fn translate(
-        &self,
-        request: &Request,
-        leader: Option<&Request>,
-        cancel: &Cancel,
-    ) -> Result<Translation> {
-        let outcome = match request.settings.text("front_end").as_deref() {
-            Some("nvcc") => self.nvcc(request, cancel),
-            Some("nvrtc") => self.nvrtc(request, cancel).map_err(suggest_nvcc),
-            _ => self.automatic(request, leader.filter(|leader| leader.settings != request.settings), cancel),
+/// The code of the notes on the choice.
+const CODE: &str = "front-end";
+
+impl Compilation<'_> {
+    /// Makes PTX of CUDA source.
+    pub(in crate::compile) fn translate(self) -> Result<Unit> {
+        let spec = self.request;
+        let outcome = match (spec.settings.front_end(), &spec.base) {
+            (FrontEndChoice::Nvcc, _) => self.nvcc(),
+            (FrontEndChoice::Nvrtc, _) => self.nvrtc().map_err(suggest_nvcc),
+            (FrontEndChoice::Auto, Some(base)) if base.input.language == Language::Cuda => self.like_base(base),
+            (FrontEndChoice::Auto, _) => self.automatic(),
         };
-        let mut translation = outcome.map_err(|error| advice::added(error, request))?;
-        let (other, key) =
-            if translation.front_end == FrontEnd::Nvcc { ("nvrtc", "raw.nvrtc") } else { ("nvcc", "raw.nvcc") };
-        if !request.settings.list(key).is_empty() {
-            let message = format!(
-                "{key} was not used, since {} compiled this; front_end={other} uses it",
-                translation.front_end.tool()
-            );
-            translation.diagnostics.push(Diagnostic::note(message).with_code("front-end"));
-        }
-        translation.diagnostics.extend(advice::on_options(&translation.diagnostics, request));
-        Ok(translation)
+        let mut unit = outcome.map_err(|error| advice::added(error, spec))?;
+        unit.diagnostics.extend(unused_raw_flags(spec, &unit));
+        unit.diagnostics.extend(advice::on_options(&unit.diagnostics, spec));
+        Ok(unit)
     }
 
-    /// NVRTC where that works for the leader, and nvcc otherwise.
-    fn automatic(&self, request: &Request, leader: Option<&Request>, cancel: &Cancel) -> Result<Translation> {
-        let own = LazyCell::new(|| self.nvrtc(request, cancel));
-        let refusal = match leader {
-            Some(leader) => match leader.settings.text("front_end").as_deref() {
-                Some("nvcc") => Some("the variant that it is compared with uses nvcc".into()),
-                Some("nvrtc") => None,
-                _ => why_not_nvrtc(leader, || self.nvrtc(leader, cancel).err()),
-            },
-            None => why_not_nvrtc(request, || own.as_ref().err().cloned()),
-        };
-        cancel.check()?;
-        let Some(why) = refusal else { return Result::clone(&own).map_err(suggest_nvcc) };
-        match self.nvcc(request, cancel) {
-            Ok(mut translation) => {
-                translation
-                    .diagnostics
-                    .insert(0, Diagnostic::note(format!("compiled by nvcc, because {why}")).with_code("front-end"));
-                Ok(translation)
-            }
-            Err(nvcc) if nvcc.cause == Cause::Missing => match &*own {
-                Err(nvrtc) if nvrtc.cause == Cause::Failed => Err(nvrtc
-                    .clone()
-                    .with(Diagnostic::note(format!("nvcc, which takes more files, could not be tried: {nvcc}")))),
-                _ => Err(nvcc),
-            },
-            Err(nvcc) => Err(nvcc),
+    /// NVRTC where that works, and otherwise nvcc.
+    fn automatic(self) -> Result<Unit> {
+        if needs_nvrtc(self.request) {
+            return self.nvrtc().map_err(suggest_nvcc);
         }
+        if let Some(why) = plain_need_for_nvcc(self.request) {
+            return self.nvcc_because(&why);
+        }
+        self.nvrtc().or_else(|error| self.after_nvrtc_failed(error))
+    }
+
+    /// The front end of `base`, unless this variant cannot have it.
+    fn like_base(self, base: &VariantSpec) -> Result<Unit> {
+        let base_needs_nvcc = match base.settings.front_end() {
+            FrontEndChoice::Nvcc => Some("its base uses nvcc".into()),
+            FrontEndChoice::Auto if !needs_nvrtc(base) => plain_need_for_nvcc(base),
+            _ => None,
+        };
+        if needs_nvrtc(self.request) {
+            return match (self.nvrtc(), base_needs_nvcc) {
+                (Ok(unit), _) => self.warn_unless_like(base, unit),
+                // nvcc's error names the setting that it lacks.
+                (Err(_), Some(why)) => self.nvcc_because(&why),
+                (Err(error), None) => Err(suggest_nvcc(error)),
+            };
+        }
+        if let Some(why) = base_needs_nvcc {
+            return self.nvcc_because(&why);
+        }
+        if let Some(why) = plain_need_for_nvcc(self.request) {
+            return self.warn_unless_like(base, self.nvcc_because(&why)?);
+        }
+        self.try_nvrtc_beside(base)
+    }
+
+    /// Only trying tells whether NVRTC takes this variant and its base, so both are tried at once.
+    fn try_nvrtc_beside(self, base: &VariantSpec) -> Result<Unit> {
+        let (own, base_refusal) = pool::join(|| self.nvrtc(), || self.of(base).refusal_by_nvrtc());
+        self.cancel.check()?;
+        match (own, base_refusal) {
+            (Ok(unit), None) => Ok(unit),
+            (Ok(unit), Some(why)) => {
+                // A base that compiles with neither, as for want of a macro, has no front end to follow.
+                let base_compiles = self.of(base).nvcc().is_ok();
+                self.cancel.check()?;
+                if base_compiles { self.nvcc_because(&why) } else { Ok(unit) }
+            }
+            (Err(error), Some(_)) => self.after_nvrtc_failed(error),
+            (Err(error), None) if may_lack_host_library(&error) => match self.after_nvrtc_failed(error.clone()) {
+                Ok(unit) => self.warn_unless_like(base, unit),
+                Err(_) => self.cancel.check().and(Err(suggest_nvcc(error))),
+            },
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    /// Why this variant would turn from NVRTC to nvcc, if it would.
+    fn refusal_by_nvrtc(self) -> Option<String> {
+        let spec = self.request;
+        if spec.settings.front_end() == FrontEndChoice::Nvrtc || needs_nvrtc(spec) {
+            return None;
+        }
+        reason_to_try_nvcc(spec, &self.nvrtc().err()?)
+    }
+
+    fn after_nvrtc_failed(self, error: Error) -> Result<Unit> {
+        match reason_to_try_nvcc(self.request, &error) {
+            Some(why) => self.nvcc_because(&why),
+            None => Err(error),
+        }
+    }
+
+    fn nvcc_because(self, why: &str) -> Result<Unit> {
+        tracing::info!("nvcc compiles {}, because {why}", files::short(&self.request.input.source));
+        let no_nvcc = match self.nvcc() {
+            Ok(mut unit) => {
+                unit.diagnostics
+                    .insert(0, Diagnostic::note(format!("compiled by nvcc, because {why}")).with_code(CODE));
+                return Ok(unit);
+            }
+            Err(error) if error.cause == Cause::Missing => error,
+            Err(error) => return Err(error),
+        };
+        // A mistake in the source matters more than the lack of nvcc.
+        match self.nvrtc() {
+            Err(error) if error.cause == Cause::Failed => {
+                Err(error
+                    .with(Diagnostic::note(format!("nvcc, which takes more files, could not be tried: {no_nvcc}"))))
+            }
+            _ => Err(no_nvcc),
+        }
+    }
+
+    fn warn_unless_like(self, base: &VariantSpec, mut unit: Unit) -> Result<Unit> {
+        let of_base = self.of(base).translate().ok().and_then(|base| base.front_end);
+        self.cancel.check()?;
+        if let (Some(own), Some(of_base)) = (unit.front_end, of_base)
+            && own != of_base
+        {
+            let (own, of_base) = (own.tool(), of_base.tool());
+            let message = format!(
+                "this variant needs {own} and its base gets {of_base}, which alone can change the code; \
+                 set front_end={} in the base to compare like with like",
+                own.key()
+            );
+            unit.diagnostics.push(Diagnostic::warning(message).with_code(CODE));
+        }
+        Ok(unit)
     }
 }
 
-/// Why `auto` takes nvcc for `request`, if it does. `try_nvrtc` gives NVRTC's error.
-fn why_not_nvrtc(request: &Request, try_nvrtc: impl FnOnce() -> Option<Error>) -> Option<String> {
-    let Request { input, settings, toolchain, .. } = request;
-    let is_set = |spec: &&Spec| settings.value(spec.key) != settings.unset_value(spec.key);
-    let needs_nvrtc =
-        !settings.list("raw.nvrtc").is_empty() || TABLE.iter().filter(is_set).any(|spec| !Consumer::Nvcc.honours(spec));
-    if needs_nvrtc || assemble::is_built_in(settings) {
-        return None;
-    } else if !settings.list("raw.nvcc").is_empty() {
+/// Whether a setting is one that only NVRTC has.
+fn needs_nvrtc(spec: &VariantSpec) -> bool {
+    let settings = &spec.settings;
+    let mut unknown_to_nvcc = TABLE.iter().filter(|option| !Consumer::Nvcc.honours(option));
+    unknown_to_nvcc.any(|option| settings.value(option.key) != settings.unset_value(option.key))
+        || !settings.list("raw.nvrtc").is_empty()
+        || assemble::is_built_in(settings)
+}
+
+/// A need for nvcc that shows without compiling. NVRTC could spend seconds on the headers before it came to the same end.
+fn plain_need_for_nvcc(spec: &VariantSpec) -> Option<String> {
+    if !spec.settings.list("raw.nvcc").is_empty() {
         return Some("raw.nvcc is set".into());
-    } else if let Some(line) = source::read(&input.source).ok().and_then(|text| cxx::host_code(&text)) {
-        // NVRTC could spend seconds on the headers before it came to the same end.
-        return Some(format!("NVRTC takes no host code ({}:{line})", files::short(&input.source)));
     }
-    let error = try_nvrtc()?;
-    match (error.cause, error.first()?.code.as_deref()) {
-        (_, Some("timeout" | "crash" | BLOW_UP | BAD_INSTANCE)) => None,
-        (Cause::Failed, _) => Some(format!("NVRTC refused this file ({error})")),
-        (Cause::Missing, _) if toolchain.has(Tool::Nvcc) => Some(format!("NVRTC is not usable ({error})")),
+    let source = &spec.input.source;
+    let line = cxx::host_code(&spec.snapshot.main_text(source).ok()?)?;
+    Some(format!("NVRTC takes no host code ({}:{line})", files::short(source)))
+}
+
+/// Why NVRTC's `error` calls for nvcc, unless nvcc would only meet it too.
+fn reason_to_try_nvcc(spec: &VariantSpec, error: &Error) -> Option<String> {
+    if ["timeout", "crash", BLOW_UP, BAD_INSTANCE, EDITED].iter().any(|code| error.has_code(code)) {
+        return None;
+    }
+    match error.cause {
+        Cause::Failed => Some(format!("NVRTC refused this file ({error})")),
+        Cause::Missing if spec.toolchain.has(Tool::Nvcc) => Some(format!("NVRTC is not usable ({error})")),
         _ => None,
     }
 }
 
+/// Tells a want of something that nvcc has from a variant that is just wrong, as many in a sweep are.
+fn may_lack_host_library(error: &Error) -> bool {
+    let is_unknown_name =
+        |d: &Diagnostic| d.is_error() && ["is undefined", "has no member"].iter().any(|sign| d.message.contains(sign));
+    is_host_matter(error) || error.diagnostics.iter().any(is_unknown_name)
+}
+
+fn is_host_matter(error: &Error) -> bool {
+    let is_about_host = |d: &Diagnostic| d.message.contains("host") || advice::missing_header(d).is_some();
+    error.cause == Cause::Failed && error.diagnostics.iter().any(is_about_host)
+}
+
 fn suggest_nvcc(error: Error) -> Error {
-    let is_host_matter = |d: &Diagnostic| d.message.contains("host") || advice::missing_header(d).is_some();
-    match error.cause == Cause::Failed && error.diagnostics.iter().any(is_host_matter) {
-        true => error.with(Diagnostic::note(
-            "NVRTC takes device code only, without the host's headers; front_end=nvcc takes both",
-        )),
-        false => error,
+    if !is_host_matter(&error) {
+        return error;
     }
+    error.with(Diagnostic::note("NVRTC takes device code only, without the host's headers; front_end=nvcc takes both"))
+}
+
+fn unused_raw_flags(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {
+    let used = unit.front_end?;
+    let (other, key) = if used == FrontEnd::Nvcc { ("nvrtc", "raw.nvrtc") } else { ("nvcc", "raw.nvcc") };
+    if spec.settings.list(key).is_empty() {
+        return None;
+    }
+    let message = format!("{key} was not used, since {} compiled this; front_end={other} uses it", used.tool());
+    Some(Diagnostic::note(message).with_code(CODE))
 }

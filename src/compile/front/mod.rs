@@ -1,6 +1,7 @@
 //! The front ends, which make PTX of CUDA source, and what they share.
 
 mod advice;
+mod cached;
 mod choice;
 mod header_table;
 mod nvcc;
@@ -10,16 +11,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::assemble::Emitted;
-use super::{Compiler, FrontEnd, Invocation, Request, failure};
+use super::assemble::{Emitted, Unit};
+use super::{Compilation, FrontEnd, Invocation, VariantSpec, failure, libdevice};
 use crate::options;
-use crate::source;
-use crate::source::dependency::{self, Dependency};
+use crate::source::dependency::Dependency;
 use crate::source::overrides;
-use crate::source::tree::{BLOW_UP, Tree};
-use crate::support::cache::Key;
+use crate::source::tree::{BLOW_UP, Search, Tree};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::process::{Cancel, Limits};
+use crate::support::process::Limits;
 use crate::toolchain::Tool;
 
 /// The code of an error in the template arguments that were asked for.
@@ -30,19 +29,10 @@ const INSTANCE_FILE: &str = "__nv_name_map";
 const EXHAUSTION: [&str; 5] =
     ["out of memory", "bad_alloc", "died due to signal", "Segmentation fault", "memory exhausted"];
 
-#[derive(Clone)]
-pub struct Translation {
-    pub front_end: FrontEnd,
-    pub ptx: String,
-    pub emitted: Option<Emitted>,
-    pub instance: Option<String>,
-    pub diagnostics: Vec<Diagnostic>,
-    pub command: Invocation,
-}
-
-/// A request with its files read, and its macros applied to those that define them themselves.
+/// A variant with its files gathered, and its macros applied to the files that define them themselves.
 struct Prepared {
-    request: Request,
+    /// Its settings are those that are left for the command line.
+    spec: VariantSpec,
     tree: Tree,
     limits: Limits,
     notes: Vec<Diagnostic>,
@@ -51,17 +41,17 @@ struct Prepared {
 /// One run of a front end, as it is cached. A compile error is an outcome like any other.
 #[derive(Serialize, Deserialize)]
 struct Run {
-    args: Vec<String>,
     ptx: Option<String>,
     emitted: Option<Emitted>,
     instance: Option<String>,
     diagnostics: Vec<Diagnostic>,
-    dependencies: Vec<Dependency>,
+    /// It is `None` if the tool gave up without saying what it had read. Such a run is never used again.
+    dependencies: Option<Vec<Dependency>>,
 }
 
 impl Run {
     /// Meeting a limit is an error and no outcome, since the limit may be raised.
-    fn new(tool: Tool, args: Vec<String>, ptx: Option<String>, log: &str, limits: Limits) -> Result<Self> {
+    fn new(tool: Tool, ptx: Option<String>, log: &str, limits: Limits) -> Result<Self> {
         let mut diagnostics = crate::asm::log::diagnostics(log);
         if ptx.is_none() {
             // An indented line quotes the source.
@@ -75,81 +65,76 @@ impl Run {
             }
             diagnostics = failure(tool, diagnostics, log).diagnostics;
         }
-        Ok(Self { args, ptx, emitted: None, instance: None, diagnostics, dependencies: vec![] })
-    }
-
-    fn into_translation(self, front_end: FrontEnd, request: &Request) -> Result<Translation> {
-        let Self { args, ptx, emitted, instance, diagnostics, .. } = self;
-        let diagnostics = blame_instance(diagnostics, request.instantiate.as_deref());
-        let command = Invocation { tool: front_end.tool(), args };
-        match ptx {
-            Some(ptx) => Ok(Translation { front_end, ptx, emitted, instance, diagnostics, command }),
-            None => Err(Error { cause: Cause::Failed, diagnostics }),
-        }
+        Ok(Self { ptx, emitted: None, instance: None, diagnostics, dependencies: None })
     }
 }
 
-impl Compiler {
-    /// `text` is that of the source.
-    fn prepare(&self, front_end: FrontEnd, request: &Request, text: Vec<u8>) -> Result<Prepared> {
-        let Request { input, settings, .. } = request;
-        let raw = (front_end == FrontEnd::Nvcc).then(|| nvcc::Flags::new(request)).transpose()?;
-        let (first, folders) = raw.map_or_else(|| (vec![], input.include.clone()), |raw| (raw.first, raw.folders));
-        let mut tree = Tree::gather(&input.source, text, &first, &folders, settings);
-        self.consult(tree.files.iter().map(|file| file.path.clone()));
-        let (settings, notes) = overrides::apply(&mut tree, settings, &input.as_built);
-        tree.refuse_macro_blow_up()?;
-        Ok(Prepared {
-            request: Request { settings, ..request.clone() },
-            limits: tree.limits(self.limits)?,
-            tree,
-            notes,
+impl Compilation<'_> {
+    fn prepare(self, front_end: FrontEnd) -> Result<Prepared> {
+        let VariantSpec { snapshot, input, settings, arch, toolchain, .. } = self.request;
+        let settings = libdevice::keeping_calls(settings);
+        let (mut first, mut folders) = (vec![], input.include.clone());
+        if front_end == FrontEnd::Nvcc {
+            nvcc::Flags { first, folders, .. } = nvcc::Flags::new(self.request)?;
+        }
+        let search = Search { first: &first, folders: &folders, settings: &settings };
+        let mut tree = Tree::gather(snapshot, &input.source, &search)?;
+        options::check(&settings, Some(front_end.consumer()), toolchain.release, *arch)?;
+        let (left, notes) = overrides::apply(&mut tree, &settings, &input.as_built);
+        let limits = tree.limits(self.compiler.limits)?;
+        Ok(Prepared { spec: self.request.with_settings(left), tree, limits, notes })
+    }
+}
+
+impl Prepared {
+    /// The PTX that `run` made with `args`, or its compile errors.
+    fn into_unit(self, front_end: FrontEnd, args: Vec<String>, run: Run) -> Result<Unit> {
+        let headers = self.headers(&run);
+        let mut diagnostics = blame_instance(run.diagnostics, self.spec.instantiate());
+        diagnostics.extend(self.notes);
+        let Some(mut ptx) = run.ptx else { return Err(Error { cause: Cause::Failed, diagnostics }) };
+        if !self.spec.settings.is_on("link_libdevice") {
+            ptx = libdevice::name_calls(&ptx);
+        }
+        Ok(Unit {
+            source: self.spec.input.source.clone(),
+            front_end: Some(front_end),
+            ptx,
+            emitted: run.emitted,
+            instance: run.instance,
+            diagnostics,
+            command: Some(Invocation { tool: front_end.tool(), args }),
+            headers,
         })
     }
 
-    /// Runs a front end unless the cache has a run of it that still holds. `args` stand for all the settings.
-    fn cached(
-        &self,
-        front_end: FrontEnd,
-        request: &Request,
-        args: &[String],
-        cancel: &Cancel,
-        run: impl FnOnce(&mut Prepared) -> Result<Run>,
-    ) -> Result<Translation> {
-        let Request { input, settings, arch, toolchain, instantiate, .. } = request;
-        let text = source::read(&input.source)?;
-        options::check(settings, Some(front_end.consumer()), toolchain.release, *arch)?;
-        let source = (&input.source, blake3::hash(&text).to_string(), &input.as_built);
-        let inputs = (toolchain.identity(front_end.tool())?, args, source, instantiate);
-        let is_current = |run: &Run| run.dependencies.iter().all(Dependency::holds);
-        let run = self.cache.get_or_make(Key::new("ptx", &inputs), cancel, is_current, || {
-            let mut prepared = self.prepare(front_end, request, text)?;
-            let mut run = run(&mut prepared)?;
-            run.diagnostics.extend(prepared.notes);
-            run.dependencies.extend(prepared.tree.dependencies);
-            run.dependencies.sort_by(|a, b| a.path.cmp(&b.path));
-            run.dependencies.dedup();
-            Ok(run)
-        })?;
-        let unwatched: Vec<PathBuf> =
-            toolchain.include.iter().cloned().chain(["/usr".into(), toolchain.root.clone()]).collect();
-        self.consult(dependency::outside(&run.dependencies, &unwatched));
-        run.into_translation(front_end, request)
+    /// The user's headers: those that the text shows, and those that only the compiler found.
+    fn headers(&self, run: &Run) -> Vec<PathBuf> {
+        let mut headers: Vec<_> = self.tree.files.iter().skip(1).map(|file| file.path.clone()).collect();
+        for dependency in run.dependencies.iter().flatten() {
+            if !dependency.is_absent() && self.is_users(dependency.path()) {
+                headers.push(dependency.path().into());
+            }
+        }
+        headers
     }
 }
 
 /// Moves errors in the template arguments from the compiler's made-up file to what the user typed.
-fn blame_instance(mut diagnostics: Vec<Diagnostic>, typed: Option<&str>) -> Vec<Diagnostic> {
+fn blame_instance(diagnostics: Vec<Diagnostic>, typed: Option<&str>) -> Vec<Diagnostic> {
     let Some(typed) = typed else { return diagnostics };
-    let in_instance = |d: &Diagnostic| d.file.as_ref().is_some_and(|file| file.ends_with(INSTANCE_FILE));
-    // What follows from the first is about the compiler's own wrapping.
-    let mut first = true;
-    diagnostics.retain(|d| !in_instance(d) || (d.is_error() && std::mem::take(&mut first)));
-    for diagnostic in diagnostics.iter_mut().filter(|d| in_instance(d)) {
-        *diagnostic =
-            Diagnostic::error(format!("in the kernel name `{typed}`: {}", diagnostic.message)).with_code(BAD_INSTANCE);
+    let (mut kept, mut is_blamed) = (vec![], false);
+    for diagnostic in diagnostics {
+        if !diagnostic.file.as_ref().is_some_and(|file| file.ends_with(INSTANCE_FILE)) {
+            kept.push(diagnostic);
+        } else if diagnostic.is_error() && !is_blamed {
+            // What follows from the first is about the compiler's own wrapping.
+            is_blamed = true;
+            let message = format!("in the kernel name `{typed}`: {}", diagnostic.message);
+            kept.push(Diagnostic::error(message).with_code(BAD_INSTANCE));
+        }
     }
-    diagnostics
+    kept
 }
 
 /// The include flags for the user's folders.

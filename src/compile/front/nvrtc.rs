@@ -1,84 +1,117 @@
 //! NVRTC as a front end. Each compile gets a process of its own: NVRTC keeps state, and cannot be interrupted.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Prepared, Run, Translation, header_table, include_flags};
+use super::{Prepared, Run, header_table, include_flags};
+use crate::compile::assemble::{self, Emitted, Unit};
 use crate::compile::library::nvrtc::{Done, Job};
-use crate::compile::{Compiler, FrontEnd, Request, assemble, libdevice, library};
+use crate::compile::{Compilation, Compiler, FrontEnd, Headers, VariantSpec, libdevice, library};
 use crate::options::Consumer;
-use crate::source;
 use crate::source::stand_ins;
-use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::files;
+use crate::source::tree::Tree;
+use crate::support::cache::Key;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::release::Release;
 use crate::toolchain::Tool;
 
 impl Compiler {
-    pub(super) fn nvrtc(&self, request: &Request, cancel: &Cancel) -> Result<Translation> {
-        let mut compiled = false;
-        let translation = self.cached(FrontEnd::Nvrtc, request, &arguments(request), cancel, |prepared| {
-            compiled = true;
-            Ok(self.run_nvrtc(prepared, cancel)?.0)
-        })?;
-        if request.keep_headers && !compiled {
-            let prepared = self.prepare(FrontEnd::Nvrtc, request, source::read(&request.input.source)?)?;
-            self.kept.start(&job(&prepared, &translation.command.args)?, &request.toolchain, prepared.limits);
-        }
-        Ok(translation)
-    }
-
-    /// The include name and text of each header that NVRTC needs for `request`, the stand-ins among them.
-    pub fn headers(&self, request: &Request, cancel: &Cancel) -> Result<Vec<(String, Vec<u8>)>> {
-        let prepared = self.prepare(FrontEnd::Nvrtc, request, source::read(&request.input.source)?)?;
-        let (run, opened) = self.run_nvrtc(&prepared, cancel)?;
-        let replaced = job(&prepared, &run.args)?.replaced;
-        run.into_translation(FrontEnd::Nvrtc, request)?;
-        let read = |path: PathBuf| {
-            let changed = path.canonicalize().ok().and_then(|real| Some(replaced.get(&real)?.to_vec()));
-            let known = changed.or_else(|| stand_ins::text(&path).map(Vec::from));
-            let text = known.map_or_else(|| source::prepare(&path, files::read(&path)?), Ok)?;
-            Ok((path, text))
-        };
-        let headers = opened.into_iter().map(read).collect::<Result<BTreeMap<_, _>>>()?;
-        let folders = [&request.input.include[..], &request.toolchain.include, &[stand_ins::FOLDER.into()]].concat();
-        Ok(header_table::table(&request.input.source, &prepared.tree.source().text, headers, &folders))
-    }
-
-    /// Also gives the headers that were read.
-    fn run_nvrtc(&self, prepared: &Prepared, cancel: &Cancel) -> Result<(Run, Vec<PathBuf>)> {
-        let request = &prepared.request;
-        let attempt = |args: Vec<String>| -> Result<_> {
-            let job = job(prepared, &args)?;
-            let Done { ptx, cubin, instance, log, dependencies, opened } = match request.keep_headers {
-                true => self.kept.compile(job, &request.toolchain, prepared.limits, cancel)?,
-                false => library::run(job, &request.toolchain, prepared.limits, cancel)?,
+    /// The include name and text of each header that NVRTC needs for `spec`, the stand-ins among them.
+    pub fn headers(&self, spec: &VariantSpec, cancel: &Cancel) -> Result<Vec<(String, Vec<u8>)>> {
+        let compilation = Compilation { compiler: self, request: spec, headers: Headers::Discard, cancel };
+        let args = compilation.nvrtc()?.command.map(|command| command.args).unwrap_or_default();
+        let Prepared { spec, tree, limits, .. } = compilation.prepare(FrontEnd::Nvrtc)?;
+        let job = job(&spec, &tree, &args)?;
+        let mut headers = BTreeMap::new();
+        for path in library::run(job.clone(), &spec.toolchain, limits, cancel)?.opened {
+            let replaced = path.canonicalize().ok().and_then(|real| job.replaced.get(&real));
+            let text = match (replaced, stand_ins::text(&path)) {
+                (Some(text), _) => text.to_vec(),
+                (None, Some(text)) => text.to_vec(),
+                (None, None) => spec.snapshot.file(&path)?.text()?.to_vec(),
             };
-            let emitted = (!cubin.is_empty()).then(|| assemble::Emitted { cubin, log: log.clone() });
-            let mut run =
-                Run { emitted, instance, dependencies, ..Run::new(Tool::Nvrtc, args, ptx, &log, prepared.limits)? };
-            // To nvcc CUDA's own headers are the system's, about which it says nothing but errors.
-            let in_toolchain = |d: &Diagnostic| {
-                d.path().is_some_and(|file| request.toolchain.include.iter().any(|folder| file.starts_with(folder)))
-            };
-            run.diagnostics.retain(|d| d.is_error() || !(in_toolchain(d) || stand_ins::is_clash(d)));
-            Ok((run, opened))
-        };
-        // The prelude comes only on demand, so that the options of any other file work in a plain NVRTC.
-        let args = arguments(request);
-        let plain = attempt(args.clone())?;
-        if !plain.0.diagnostics.iter().any(stand_ins::prelude_answers) {
-            return Ok(plain);
+            headers.insert(path, text);
         }
-        attempt([args, vec![format!("--pre-include={}", stand_ins::PRELUDE)]].concat())
+        let folders = [&spec.input.include[..], &spec.toolchain.include, &[stand_ins::FOLDER.into()]].concat();
+        Ok(header_table::table(&spec.input.source, &tree.source().text, headers, &folders))
     }
 }
 
-fn arguments(request: &Request) -> Vec<String> {
-    let Request { input, toolchain, .. } = request;
-    let mut args = assemble::nvrtc_target_flags(request);
-    args.extend(request.flags(Consumer::Nvrtc));
+impl Compilation<'_> {
+    pub(super) fn nvrtc(self) -> Result<Unit> {
+        let prepared = self.prepare(FrontEnd::Nvrtc)?;
+        let mut args = arguments(&prepared.spec);
+        let mut attempt = self.attempt(&prepared, &args)?;
+        // The prelude comes only on demand, so that the options of any other file work in a plain NVRTC.
+        if attempt.run.diagnostics.iter().any(stand_ins::prelude_answers) {
+            args.push(format!("--pre-include={}", stand_ins::PRELUDE));
+            attempt = self.attempt(&prepared, &args)?;
+        }
+        if attempt.was_cached && self.headers == Headers::Keep {
+            let job = job(&prepared.spec, &prepared.tree, &args)?;
+            self.compiler.kept.start(&job, &prepared.spec.toolchain, prepared.limits);
+        }
+        prepared.into_unit(FrontEnd::Nvrtc, args, attempt.run)
+    }
+
+    fn attempt(self, prepared: &Prepared, args: &[String]) -> Result<Attempt> {
+        let was_cached = Cell::new(true);
+        let run = self.run_cached(Tool::Nvrtc, &job(&prepared.spec, &prepared.tree, args)?, prepared, |tree| {
+            was_cached.set(false);
+            self.run_nvrtc(job(&prepared.spec, tree, args)?, prepared)
+        })?;
+        Ok(Attempt { run, was_cached: was_cached.get() })
+    }
+
+    fn run_nvrtc(self, job: Job, prepared: &Prepared) -> Result<Run> {
+        let (toolchain, limits) = (&prepared.spec.toolchain, prepared.limits);
+        let Done { ptx, cubin, instance, log, dependencies, opened } = match self.headers {
+            Headers::Keep => self.compiler.kept.compile(job, toolchain, limits, self.cancel)?,
+            Headers::Discard => library::run(job, toolchain, limits, self.cancel)?,
+        };
+        let names_headers = prepared.tree.files.len() > 1 || !prepared.tree.elsewhere.is_empty();
+        if names_headers && dependencies.is_empty() && opened.is_empty() {
+            self.check_file_hook()?;
+        }
+        let mut run = Run { instance, dependencies: Some(dependencies), ..Run::new(Tool::Nvrtc, ptx, &log, limits)? };
+        if !cubin.is_empty() {
+            run.emitted = Some(Emitted { cubin, log });
+        }
+        // To nvcc CUDA's own headers are the system's, about which it says nothing but errors.
+        let in_toolchain = |d: &Diagnostic| {
+            d.path().is_some_and(|file| toolchain.include.iter().any(|folder| file.starts_with(folder)))
+        };
+        run.diagnostics.retain(|d| d.is_error() || !(in_toolchain(d) || stand_ins::is_clash(d)));
+        Ok(run)
+    }
+
+    /// A compile in which the hook saw a header has shown that it works. After any other, a probe is compiled, once
+    /// for each toolchain: an NVRTC that went past the hook would miss overrides, and its results would go stale.
+    fn check_file_hook(self) -> Result<()> {
+        let toolchain = &self.request.toolchain;
+        let probe = || library::file_hook_fires(toolchain, self.compiler.limits, self.cancel);
+        let key = Key::new("hook", &toolchain.identity(Tool::Nvrtc)?);
+        if self.compiler.cache.get_or_make(key, self.cancel, |_| true, probe)? {
+            return Ok(());
+        }
+        Err(Error::missing(format!(
+            "warpdial cannot see which headers the NVRTC of CUDA {} reads; set front_end=nvcc",
+            toolchain.release
+        )))
+    }
+}
+
+struct Attempt {
+    run: Run,
+    was_cached: bool,
+}
+
+fn arguments(spec: &VariantSpec) -> Vec<String> {
+    let VariantSpec { input, toolchain, .. } = spec;
+    let mut args = assemble::nvrtc_target_flags(spec);
+    args.extend(spec.flags(Consumer::Nvrtc));
     args.extend(include_flags(&input.include).chain(include_flags(&toolchain.include)));
     if toolchain.release >= Release::new(12, 9) {
         // A hit in NVRTC's own cache has an empty log, and internal names are random without a seed.
@@ -87,15 +120,18 @@ fn arguments(request: &Request) -> Vec<String> {
     args
 }
 
-fn job(Prepared { request, tree, .. }: &Prepared, args: &[String]) -> Result<Job> {
-    let changed = tree.files.iter().skip(1).filter(|header| header.changed);
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+fn job(spec: &VariantSpec, tree: &Tree, args: &[String]) -> Result<Job> {
+    let mut replaced = BTreeMap::new();
+    for header in tree.files.iter().skip(1).filter(|header| header.in_memory) {
+        let real: PathBuf = header.path.canonicalize().unwrap_or_else(|_| header.path.clone());
+        replaced.insert(real, header.text.to_vec().into());
+    }
     Ok(Job {
-        library: request.toolchain.path(Tool::Nvrtc)?.into(),
-        name: request.input.source.to_string_lossy().into(),
-        source: [&tree.source().text, libdevice::forwarders(&request.settings).as_bytes()].concat(),
+        library: spec.toolchain.path(Tool::Nvrtc)?.into(),
+        name: spec.input.source.to_string_lossy().into(),
+        source: [&tree.source().text, libdevice::forwarders(&spec.settings).as_bytes()].concat(),
         options: args.iter().cloned().chain([format!("-I{}", stand_ins::FOLDER)]).collect(),
-        instantiate: request.instantiate.clone(),
-        replaced: changed.map(|header| (real(&header.path), header.text.clone().into())).collect(),
+        instantiate: spec.instantiate().map(String::from),
+        replaced,
     })
 }

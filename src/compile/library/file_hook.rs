@@ -86,7 +86,7 @@ impl Record {
             self.seen.entry(path.into()).or_insert_with(|| Dependency::content(path, stamp, &bytes));
             let real = (!self.replaced.is_empty()).then(|| path.canonicalize().ok()).flatten();
             real.and_then(|real| self.replaced.get(&real))
-                .map_or_else(|| source::prepare(path, bytes), |text| Ok(text.to_vec()))
+                .map_or_else(|| Ok(source::for_compiler(path, bytes.into())?.to_vec()), |text| Ok(text.to_vec()))
         });
         text.map_err(|error| self.refused.get_or_insert(error)).ok()
     }

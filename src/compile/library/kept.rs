@@ -4,85 +4,91 @@
 //! source's `#include` lines, then one more, for a file that stands for the rest of it. When NVRTC opens that file the
 //! worker stays where it is, and each compile is a fork that goes on from there. Nothing is written anywhere.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
-
-use super::file_hook::{LATE_SUFFIX, Late};
+use super::file_hook::LATE_SUFFIX;
+use super::fork::{Order, Report};
 use super::nvrtc::{Done, Job};
 use super::{Message, ROLE};
 use crate::source::cxx;
 use crate::source::dependency::Dependency;
 use crate::support::cache::Key;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::process::{Cancel, Limits, Link, Stop, Worker};
+use crate::support::pool::{self, Priority};
+use crate::support::process::{Cancel, Limits, Stop, Worker};
 use crate::toolchain::{Tool, Toolchain};
 
 const MAX_WORKERS: usize = 4;
 const MAX_MEMORY_MB: u64 = 1024;
-
-#[derive(Serialize, Deserialize)]
-enum Order {
-    Compile(ByteBuf),
-    Abandon,
-}
-
-/// A worker sends one when it has read the headers, and one for each `Order::Compile`.
-#[derive(Serialize, Deserialize)]
-enum Report {
-    Waiting {
-        headers: Vec<Dependency>,
-        memory_mb: u64,
-    },
-    Compiled(Result<Done>),
-    /// The fork was abandoned or died.
-    Nothing,
-}
-
-struct Waiter {
-    key: Key,
-    worker: Worker,
-    headers: Vec<Dependency>,
-    memory_mb: u64,
-    /// It has a report to send that nobody has waited for.
-    owes_report: bool,
-}
+const CANCEL_POLL: Duration = Duration::from_millis(2);
 
 /// The workers that wait, the one that was used last at the end.
 #[derive(Default)]
-pub struct Kept(Mutex<Vec<Waiter>>);
+pub struct Kept(Mutex<Vec<Arc<Waiter>>>);
+
+/// The worker for one set of headers and options.
+struct Waiter {
+    key: Key,
+    head: Job,
+    toolchain: Toolchain,
+    limits: Limits,
+    memory_mb: AtomicU64,
+    /// It is set when this waiter is pushed out, and ends its reading in the background.
+    dropped: Cancel,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    worker: Option<Worker>,
+    headers: Vec<Dependency>,
+    /// The worker has a report to send that nobody has waited for.
+    owes_report: bool,
+    /// This NVRTC cannot be forked, so no worker is started again.
+    is_threaded: bool,
+}
 
 impl Kept {
     /// Has the headers of `job` read in the background, unless they are kept already.
     pub fn start(&self, job: &Job, toolchain: &Toolchain, limits: Limits) {
-        if let Some((key, head, _)) = split(job, toolchain)
-            && let Ok(waiter) = self.take(key).map_or_else(|| Waiter::spawn(key, head, toolchain, limits), Ok)
-        {
-            self.put(waiter);
+        let Some((key, head, _)) = split(job, toolchain) else { return };
+        if self.find(key).is_some() {
+            return;
         }
+        let (memory_mb, dropped, state) = Default::default();
+        let waiter = Arc::new(Waiter { key, head, toolchain: toolchain.clone(), limits, memory_mb, dropped, state });
+        self.waiters().push(waiter.clone());
+        self.trim();
+        pool::spawn(Priority::Speculative, move || {
+            // A compile that has the state reads the headers itself, and meets any failure itself.
+            if let Ok(_slot) = pool::slot(&waiter.dropped)
+                && let Ok(mut state) = waiter.state.try_lock()
+            {
+                let _ = waiter.read_headers(&mut state, &waiter.dropped);
+            }
+        });
     }
 
     /// What `library::run` would give.
     pub fn compile(&self, job: Job, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<Done> {
         if let Some((key, _, rest)) = split(&job, toolchain)
-            && let Some(mut waiter) = self.take(key)
+            && let Some(waiter) = self.find(key)
         {
-            match waiter.compile(rest, limits, cancel) {
+            let mut state = waiter.lock(cancel)?;
+            match waiter.compile(&mut state, rest, cancel) {
                 Ok(Some(done)) => {
-                    self.put(waiter);
+                    self.trim();
                     return done;
                 }
-                Err(Stop::Cancelled) => {
-                    self.put(waiter);
-                    return Err(Error::cancelled());
+                Err(Stop::Cancelled) => return Err(Error::cancelled()),
+                Err(stop @ Stop::TimedOut(_)) => {
+                    self.remove(key);
+                    return Err(stop.into_error("NVRTC", limits));
                 }
-                Err(stop @ Stop::TimedOut(_)) => return Err(stop.into_error("NVRTC", limits)),
-                Ok(None) | Err(_) => {}
+                Ok(None) if state.is_threaded => {}
+                Ok(None) | Err(_) => self.remove(key),
             }
         }
         // A fork pays for each page that it writes to, so the first result comes a tenth sooner without one.
@@ -93,20 +99,28 @@ impl Kept {
         Ok(done)
     }
 
-    fn take(&self, key: Key) -> Option<Waiter> {
-        let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The waiter for `key`, which then counts as the one that was used last.
+    fn find(&self, key: Key) -> Option<Arc<Waiter>> {
+        let mut waiters = self.waiters();
         let index = waiters.iter().position(|waiter| waiter.key == key)?;
-        Some(waiters.remove(index))
+        waiters[index..].rotate_left(1);
+        waiters.last().cloned()
     }
 
-    fn put(&self, waiter: Waiter) {
-        let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        waiters.retain(|other| other.key != waiter.key);
-        waiters.push(waiter);
-        while waiters.len() > MAX_WORKERS || waiters.iter().map(|waiter| waiter.memory_mb).sum::<u64>() > MAX_MEMORY_MB
-        {
-            waiters.remove(0);
+    fn remove(&self, key: Key) {
+        self.waiters().retain(|waiter| waiter.key != key);
+    }
+
+    fn trim(&self) {
+        let mut waiters = self.waiters();
+        let memory_mb = |all: &[Arc<Waiter>]| all.iter().map(|one| one.memory_mb.load(Ordering::Relaxed)).sum::<u64>();
+        while waiters.len() > MAX_WORKERS || memory_mb(&waiters) > MAX_MEMORY_MB {
+            waiters.remove(0).dropped.cancel();
         }
+    }
+
+    fn waiters(&self) -> MutexGuard<'_, Vec<Arc<Waiter>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -125,100 +139,72 @@ fn split(job: &Job, toolchain: &Toolchain) -> Option<(Key, Job, Vec<u8>)> {
 }
 
 impl Waiter {
-    fn spawn(key: Key, head: Job, toolchain: &Toolchain, limits: Limits) -> Result<Self, Stop> {
-        let mut worker = Worker::spawn(ROLE, limits.memory_mb, |command| toolchain.control(command))?;
-        worker.send(&Message::NvrtcHeaders(head));
-        Ok(Self { key, worker, headers: vec![], memory_mb: 0, owes_report: true })
+    fn lock(&self, cancel: &Cancel) -> Result<MutexGuard<'_, State>> {
+        loop {
+            if let Ok(state) = self.state.try_lock() {
+                return Ok(state);
+            }
+            cancel.check()?;
+            std::thread::sleep(CANCEL_POLL);
+        }
     }
 
-    /// `None` if it is of no more use: a header has changed, or the fork died.
-    fn compile(&mut self, rest: Vec<u8>, limits: Limits, cancel: &Cancel) -> Result<Option<Result<Done>>, Stop> {
-        if self.owes_report {
-            if let Report::Waiting { headers, memory_mb } = self.worker.receive(limits.time, cancel)? {
-                (self.headers, self.memory_mb) = (headers, memory_mb);
-            }
-            self.owes_report = false;
+    /// Starts the worker if need be, and waits until it is ready for an order.
+    fn read_headers(&self, state: &mut State, cancel: &Cancel) -> Result<(), Stop> {
+        if state.worker.is_none() && !state.is_threaded {
+            let mut worker = Worker::spawn(ROLE, self.limits.memory_mb, |command| self.toolchain.control(command))?;
+            worker.send(&Message::NvrtcHeaders(self.head.clone()));
+            (state.worker, state.owes_report) = (Some(worker), true);
         }
-        if !self.headers.iter().all(Dependency::holds) {
+        let (Some(worker), true) = (&mut state.worker, state.owes_report) else { return Ok(()) };
+        match worker.receive(self.limits.time, cancel)? {
+            Report::Waiting { headers, memory_mb } => {
+                state.headers = headers;
+                self.memory_mb.store(memory_mb, Ordering::Relaxed);
+            }
+            Report::Threaded => {
+                tracing::warn!(
+                    "NVRTC {} has threads of its own, so its work on headers is not kept",
+                    self.toolchain.release
+                );
+                (state.worker, state.is_threaded) = (None, true);
+            }
+            Report::Compiled(_) | Report::Nothing => {}
+        }
+        state.owes_report = false;
+        Ok(())
+    }
+
+    /// `None` if the worker is of no use: a header has changed, or it cannot fork, or the fork died.
+    fn compile(&self, state: &mut State, rest: Vec<u8>, cancel: &Cancel) -> Result<Option<Result<Done>>, Stop> {
+        let _slot = pool::slot(cancel).map_err(|_| Stop::Cancelled)?;
+        self.read_headers(state, cancel)?;
+        let Some(worker) = &mut state.worker else { return Ok(None) };
+        if !state.headers.iter().all(Dependency::holds_on_disk) {
             return Ok(None);
         }
-        self.worker.send(&Order::Compile(rest.into()));
-        match self.worker.receive(limits.time, cancel) {
+        tracing::info!("NVRTC goes on from the kept headers of {}", self.head.name);
+        worker.send(&Order::Compile(rest.into()));
+        match worker.receive(self.limits.time, cancel) {
             Ok(Report::Compiled(done)) => Ok(Some(done)),
             Ok(_) => Ok(None),
             Err(stop) => {
-                self.worker.send(&Order::Abandon);
-                self.owes_report = true;
+                worker.send(&Order::Abandon);
+                state.owes_report = true;
                 Err(stop)
             }
         }
     }
 }
 
-/// The worker's side.
-pub(super) fn serve(head: Job, link: &Link) {
-    let Ok(own_link) = link.try_clone() else { return };
-    let to_waiter = Arc::new(OnceLock::new());
-    let pipe = to_waiter.clone();
-    let text = Box::new(move |headers| {
-        let Ok((rest, writer)) = wait(&own_link, headers) else {
-            // SAFETY: ends the process, as every worker does, without the exit handlers of NVIDIA's libraries.
-            unsafe { libc::_exit(0) }
-        };
-        pipe.get_or_init(|| writer);
-        rest
-    });
-    let path = Path::new(&format!("{}{LATE_SUFFIX}", head.name)).into();
-    let report = Report::Compiled(head.compile(Some(Late { path, text })));
-    // Without a pipe NVRTC gave up within the headers, and the worker just ends.
-    if let Some(mut pipe) = to_waiter.get() {
-        let _ = pipe.write_all(&rmp_serde::to_vec_named(&report).unwrap_or_default());
-    }
-}
-
-/// Returns well only in a fork, with the rest of the source and the pipe for its report.
-fn wait(link: &Link, headers: Vec<Dependency>) -> io::Result<(Vec<u8>, File)> {
-    // SAFETY: zeroes are a valid `rusage`, which the call only writes to.
-    let peak_kb = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage.ru_maxrss
-    };
-    link.send(&Report::Waiting { headers, memory_mb: peak_kb as u64 / 1024 });
-    loop {
-        let Order::Compile(rest) = link.receive().ok_or(io::ErrorKind::BrokenPipe)? else { continue };
-        let (mut reader, writer) = io::pipe()?;
-        // SAFETY: NVRTC compiles on this thread. The only other one waits for the parent's end and holds no lock.
-        let fork = match unsafe { libc::fork() } {
-            0 => return Ok((rest.into_vec(), OwnedFd::from(writer).into())),
-            ..0 => return Err(io::Error::last_os_error()),
-            fork => fork,
-        };
-        drop(writer);
-        let mut waits =
-            [link.as_raw_fd(), reader.as_raw_fd()].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-        // SAFETY: `waits` holds two entries and outlives the call.
-        while unsafe { libc::poll(waits.as_mut_ptr(), 2, -1) } < 1 {}
-        let mut report = Vec::new();
-        // The only order that can come meanwhile is to abandon it.
-        if waits[0].revents == 0 {
-            reader.read_to_end(&mut report)?;
-        }
-        link.send(&rmp_serde::from_slice(&report).unwrap_or(Report::Nothing));
-        // SAFETY: the fork is not reaped yet, so the number is still its own.
-        unsafe {
-            libc::kill(fork, libc::SIGKILL);
-            libc::waitpid(fork, std::ptr::null_mut(), 0);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use std::time::Duration;
 
     use super::*;
-    use crate::compile::library::run;
+    use crate::compile::library::{file_hook_fires, run};
 
     const LIMITS: Limits = Limits::seconds(120);
 
@@ -235,6 +221,29 @@ mod tests {
         }
     }
 
+    /// The workers' process numbers, once each has read its headers.
+    fn worker_ids(kept: &Kept) -> Vec<u32> {
+        let mut ids = vec![];
+        for waiter in kept.waiters().iter() {
+            let mut state = waiter.state.lock().unwrap();
+            waiter.read_headers(&mut state, &Cancel::default()).unwrap();
+            ids.extend(state.worker.as_ref().map(Worker::id));
+        }
+        ids
+    }
+
+    #[test]
+    fn every_release_reads_headers_through_the_hook_and_has_no_threads_where_it_is_forked() {
+        for release in crate::toolchain::install::releases() {
+            let (toolchain, kept) = (crate::toolchain::release_for_tests(&release), Kept::default());
+            assert_eq!(file_hook_fires(&toolchain, LIMITS, &Cancel::default()), Ok(true), "{release}");
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join("size.h"), "").unwrap();
+            kept.start(&Job { options: vec![], ..job(folder.path(), "", &toolchain) }, &toolchain, LIMITS);
+            assert_eq!(worker_ids(&kept).len(), 1, "{release}");
+        }
+    }
+
     #[test]
     fn a_kept_worker_gives_what_a_cold_compile_gives_whatever_has_changed() {
         let (folder, toolchain, kept) = (tempfile::tempdir().unwrap(), crate::toolchain::for_tests(), Kept::default());
@@ -244,7 +253,7 @@ mod tests {
             let warm = kept.compile(job.clone(), &toolchain, LIMITS, &Cancel::default()).unwrap();
             let cold = run(job, &toolchain, LIMITS, &Cancel::default()).unwrap();
             assert_eq!((warm.ptx, warm.log, warm.opened), (cold.ptx, cold.log, cold.opened), "{body}");
-            kept.0.lock().unwrap().iter().map(|waiter| waiter.worker.id()).collect::<Vec<_>>()
+            worker_ids(&kept)
         };
         assert!(worker_after("no header yet").is_empty());
         write("size.h", "#define SIZE 1\nnamespace { __device__ int hidden; }");
@@ -273,6 +282,6 @@ mod tests {
         let (toolchain, kept) = (crate::toolchain::for_tests(), Kept::default());
         (0..2 * MAX_WORKERS)
             .for_each(|n| kept.start(&job(Path::new(&format!("/{n}")), "", &toolchain), &toolchain, LIMITS));
-        assert_eq!(kept.0.lock().unwrap().len(), MAX_WORKERS);
+        assert_eq!(kept.waiters().len(), MAX_WORKERS);
     }
 }

@@ -1,6 +1,7 @@
 //! NVIDIA's compiler libraries, each call in a child process that can be limited and killed.
 
 mod file_hook;
+mod fork;
 mod kept;
 pub mod nvjitlink;
 pub mod nvrtc;
@@ -13,7 +14,9 @@ use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::source::stand_ins;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::pool;
 use crate::support::process::{Cancel, Limits, Link, Worker};
 use crate::toolchain::{Tool, Toolchain};
 pub use kept::Kept;
@@ -27,6 +30,8 @@ const STACK_BYTES: u64 = 512 << 20;
 pub trait Job: Into<Message> {
     const TOOL: Tool;
     type Done: DeserializeOwned;
+
+    fn options(&self) -> &[String];
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,11 +43,26 @@ pub enum Message {
 }
 
 pub fn run<J: Job>(job: J, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<J::Done> {
+    let _slot = pool::slot(cancel)?;
+    tracing::info!("{} {}", J::TOOL, crate::support::text::shell_line(job.options()));
     let answer = Worker::spawn(ROLE, limits.memory_mb, |command| toolchain.control(command)).and_then(|mut worker| {
         worker.send(&job.into());
         worker.receive::<Result<J::Done>>(limits.time, cancel)
     });
     answer.map_err(|stop| stop.into_error(&J::TOOL.to_string(), limits))?
+}
+
+/// Whether the toolchain's NVRTC opens headers through this program's `fopen`.
+pub fn file_hook_fires(toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<bool> {
+    let probe = nvrtc::Job {
+        library: toolchain.path(Tool::Nvrtc)?.into(),
+        name: "probe.cu".into(),
+        source: b"#include <stdint.h>\n".into(),
+        options: vec![format!("-I{}", stand_ins::FOLDER)],
+        instantiate: None,
+        replaced: Default::default(),
+    };
+    Ok(!run(probe, toolchain, limits, cancel)?.opened.is_empty())
 }
 
 /// The child's side: one job, on the main thread.
@@ -51,7 +71,7 @@ pub fn serve(link: &Link) {
     unsafe { libc::setrlimit(libc::RLIMIT_STACK, &libc::rlimit { rlim_cur: STACK_BYTES, rlim_max: STACK_BYTES }) };
     match link.receive() {
         Some(Message::Nvrtc(job)) => link.send(&job.compile(None)),
-        Some(Message::NvrtcHeaders(job)) => kept::serve(job, link),
+        Some(Message::NvrtcHeaders(job)) => fork::serve(job, link),
         Some(Message::Nvvm(job)) => link.send(&job.compile()),
         Some(Message::Nvjitlink(job)) => link.send(&job.link()),
         None => {}

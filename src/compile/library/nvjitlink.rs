@@ -46,6 +46,10 @@ impl From<Job> for Message {
 impl super::Job for Job {
     const TOOL: Tool = Tool::Nvjitlink;
     type Done = Done;
+
+    fn options(&self) -> &[String] {
+        &self.options
+    }
 }
 
 impl Job {

@@ -55,6 +55,10 @@ impl From<Job> for Message {
 impl super::Job for Job {
     const TOOL: Tool = Tool::Nvrtc;
     type Done = Done;
+
+    fn options(&self) -> &[String] {
+        &self.options
+    }
 }
 
 impl Job {

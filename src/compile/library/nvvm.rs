@@ -45,6 +45,10 @@ impl From<Job> for Message {
 impl super::Job for Job {
     const TOOL: Tool = Tool::Nvvm;
     type Done = Done;
+
+    fn options(&self) -> &[String] {
+        &self.options
+    }
 }
 
 impl Job {

@@ -48,7 +48,7 @@ impl Check {
         options: Options,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let compiled = workspace.compile(&variant.settings, cancel)?;
+        let compiled = workspace.compile_variant(variant, cancel)?;
         if let Some(baseline) = options.baseline {
             baseline.require_target(compiled.build.arch)?;
         }

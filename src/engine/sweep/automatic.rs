@@ -7,11 +7,12 @@ use super::Dimension;
 use crate::engine::Workspace;
 use crate::engine::effects::{Effect, EffectMap};
 use crate::options::{Group, Key, Settings, Spec, TABLE, Value};
+use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::pool;
 use crate::support::process::Cancel;
-use crate::support::progress::{Phase, Progress};
+use crate::support::progress::Progress;
 
 /// Debugging aids and shortcuts for the compiler change the code too, but would only dilute the search.
 const DILUTING: [&str; 5] = ["fast_compile", "split_compile", "dont_merge_blocks", "return_at_end", "max_threads"];
@@ -24,8 +25,7 @@ pub fn axes(
     progress: &(dyn Fn(Progress) + Sync),
     cancel: &Cancel,
 ) -> Result<Vec<Dimension>> {
-    let mapped = |done, total| progress(Progress::of(Phase::Mapping, done, total));
-    let map = workspace.effects(&Settings::default(), limit, cancel, &mapped)?;
+    let map = workspace.effects(&Variant::new(BASE, Settings::default()), limit, progress, cancel)?;
     cancel.check()?;
 
     let mut codes_seen = HashSet::from([map.start.kernel()?.code_hash]);
@@ -80,9 +80,9 @@ fn excludes(spec: &Spec, other: &Spec) -> bool {
 
 fn values_that_change_code(map: &EffectMap, key: &Key) -> Vec<Value> {
     let mut values = Vec::new();
-    for ((changed, value), change) in &map.changes {
-        if changed == key.as_str() && change.effect == Effect::Code {
-            values.push(value.clone());
+    for (assignment, change) in map.changes() {
+        if assignment.key == *key && change.effect == Effect::Code {
+            values.push(assignment.value.clone());
         }
     }
     values

@@ -193,7 +193,7 @@ impl Imported {
     }
 }
 
-fn words(line: &str) -> Result<Vec<String>> {
+pub fn words(line: &str) -> Result<Vec<String>> {
     // A line from a web page may have no-break spaces.
     let words = shlex::split(&line.replace('\u{a0}', " ").replace("\r\n", "\n").replace("\\\n", " "));
     words.ok_or_else(|| Error::input("the command has a quote that is not closed"))

@@ -3,59 +3,14 @@
 pub mod json;
 pub mod summary;
 pub mod text;
-
-use std::path::PathBuf;
-use std::sync::Arc;
+pub mod variants;
 
 use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::Change;
-use crate::analysis::occupancy::Occupancy;
-use crate::asm::Kernel;
-use crate::engine::{Block, Compiled, Workspace};
-use crate::support::arch::Arch;
 
-/// One kernel of one variant.
-#[derive(Clone, Debug)]
-pub struct Side {
-    /// The variant's name and settings.
-    pub label: String,
-    pub kernel: Kernel,
-    pub arch: Arch,
-    pub ptx: Option<Arc<str>>,
-    /// nvdisasm's text, once it is ready.
-    pub sass: Option<Arc<str>>,
-    pub block: Block,
-    pub source: PathBuf,
-    /// What `source` held when this was compiled, if it has been saved since.
-    pub earlier_source: Option<Arc<str>>,
-}
-
-impl Side {
-    pub fn new(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel, label: String) -> Self {
-        Self {
-            label,
-            kernel: kernel.clone(),
-            arch: compiled.build.arch,
-            ptx: compiled.build.ptx_of(kernel).cloned(),
-            sass: None,
-            block: workspace.block(compiled, kernel),
-            source: workspace.input.source.clone(),
-            earlier_source: None,
-        }
-    }
-
-    pub fn occupancy(&self) -> Option<Occupancy> {
-        Occupancy::of(self.arch, &self.kernel, self.block.threads, self.block.dynamic_shared_bytes)
-    }
-
-    /// What to call its loads and stores at fixed places of the stack.
-    pub fn stack_word(&self) -> &'static str {
-        if self.kernel.spill_bytes().is_some_and(|bytes| bytes > 0) { "spill" } else { "stack" }
-    }
-}
-
-pub const SIDE_NAMES: [&str; 2] = ["A", "B"];
+// SHIM: use engine::diff::Side
+pub use crate::engine::diff::{SIDE_NAMES, Side};
 
 /// What a piece of text stands for. Its colour only repeats what its words or signs say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

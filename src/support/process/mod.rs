@@ -9,5 +9,5 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use child::{Limits, Stop};
-pub use tool::run;
+pub use tool::{Output, run};
 pub use worker::{Link, WORKER_ARGUMENT, Worker, memory_file};

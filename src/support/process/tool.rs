@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use super::child::{Deadline, Group, tail};
 use super::{Cancel, Limits, Stop};
+use crate::support::text;
 
 pub struct Output {
     pub success: bool,
@@ -23,6 +24,8 @@ impl Output {
 
 /// Runs `command`, without a shell or a standard input. Death by a signal is a [`Stop`]; an exit status is not.
 pub fn run(command: &mut Command, limits: Limits, cancel: &Cancel) -> Result<Output, Stop> {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    tracing::info!("{}", text::shell_line(words.map(|word| word.to_string_lossy())));
     let deadline = Deadline::new(limits.time, cancel);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = Group::spawn(command, limits.memory_mb, true).map_err(Stop::Unstartable)?;

@@ -90,7 +90,7 @@ fn prune_file(file: &mut File, errors: &[&Diagnostic], by_statement: bool) -> Ve
         }
     }
     let edits = edits.into_iter().map(|(range, new)| (range.clone(), new + &only_directives(&file.text[range])));
-    (file.text, file.changed) = (cxx::splice(&file.text, edits), true);
+    file.set_text(cxx::splice(&file.text, edits));
     met
 }
 
@@ -165,9 +165,14 @@ mod tests {
             (1, "\n\n\n\n\n\n\n__device__ void g() { bad(); }".into()),
             (8, source.into()),
         ] {
-            let mut file = File { path: "/k.cu".into(), text: source.into(), changed: false };
+            let mut file = File {
+                path: "/k.cu".into(),
+                text: source.as_bytes().into(),
+                hash: Default::default(),
+                in_memory: false,
+            };
             prune_file(&mut file, &[&Diagnostic::error("bad").at("/k.cu".as_ref(), Some(line))], true);
-            assert_eq!(String::from_utf8(file.text).unwrap(), expected);
+            assert_eq!(String::from_utf8(file.text.to_vec()).unwrap(), expected);
         }
     }
 }

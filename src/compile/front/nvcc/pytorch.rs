@@ -69,7 +69,7 @@ fn calls(text: &[u8]) -> Vec<([Token<'_>; 3], &str)> {
 /// Runs `attempt`, which has the stand-ins.
 pub fn compile(prepared: &mut Prepared, attempt: impl Fn(&Prepared) -> Result<Run>) -> Result<Run> {
     // As torch.utils.cpp_extension always does.
-    prepared.request.settings.set("relaxed_constexpr", true);
+    prepared.spec.settings.set("relaxed_constexpr", true);
     let first = attempt(prepared)?;
     let mut run = host_code::prune(prepared, first, attempt)?;
     let message = "PyTorch's headers are not on the include path, so warpdial stood in for them; -I names the real ones, with which code that uses their types and atomics may differ";

@@ -4,74 +4,37 @@
 //! Macros and folders go to the host's preprocessor in a file, and the source is included by a stub.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use tempfile::TempDir;
 
-use crate::compile::Request;
-use crate::options::{DEFINE, NvccFlag};
 use crate::source;
 use crate::source::cxx;
 use crate::source::tree::{Tree, tidy};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::process::scratch;
-use crate::toolchain::Tool;
 
 pub const PTX: &str = "out.ptx";
 pub const RULE: &str = "out.d";
 const PREPROCESSOR_FLAGS: &str = "flags";
 
-/// What nvcc would pass on to the host's preprocessor, and the raw flags that are left.
-#[derive(Default)]
-pub struct Flags {
-    macros: Vec<String>,
-    pub folders: Vec<PathBuf>,
-    /// Headers to include before the source.
-    pub first: Vec<PathBuf>,
-    pub raw: Vec<String>,
-}
-
-impl Flags {
-    pub fn new(Request { input, settings, toolchain, .. }: &Request) -> Result<Self> {
-        let mut flags = Self { folders: input.include.clone(), ..Self::default() };
-        let macros = settings.family(DEFINE).map(|(name, value)| NvccFlag::escape(&format!("-D{name}={value}")));
-        let words = [toolchain.prepended(Tool::Nvcc), &macros.collect::<Vec<_>>(), settings.list("raw.nvcc")].concat();
-        for flag in NvccFlag::all(&words) {
-            let items = flag.items().into_iter();
-            let absolute = |item: String| std::path::absolute(&item).unwrap_or_else(|_| item.into());
-            match flag.name.as_str() {
-                "--define-macro" => flags.macros.extend(items.map(|item| format!("-D{item}"))),
-                "--undefine-macro" => flags.macros.extend(items.map(|item| format!("-U{item}"))),
-                "--include-path" | "--system-include" => flags.folders.extend(items.map(absolute)),
-                "--pre-include" => flags.first.extend(
-                    items
-                        .map(|item| {
-                            let places =
-                                [absolute(item.clone())].into_iter().chain(flags.folders.iter().map(|f| f.join(&item)));
-                            places.into_iter().find(|path| path.exists()).unwrap_or(item.into())
-                        })
-                        .collect::<Vec<_>>(),
-                ),
-                _ => flags.raw.push(fit_for_shell(&flag)?),
-            }
-        }
-        Ok(flags)
-    }
-}
-
-fn fit_for_shell(flag: &NvccFlag) -> Result<String> {
-    let word = flag.word();
-    // Only a flag that is meant to pass several on may hold a space.
-    let is_special =
-        |c: &char| "$`;&|<>\\\"'".contains(*c) || c.is_control() || (*c == ' ' && !flag.name.ends_with("-options"));
-    match word.chars().find(is_special) {
-        Some(c) => Err(Error::input(format!(
-            "raw.nvcc: nvcc would hand the {c:?} in `{word}` to a shell; leave it out, or use define.NAME or -I, which take any text"
-        ))),
-        None => Ok(word),
-    }
+/// All that nvcc is handed beside the files of a tree.
+#[derive(Serialize)]
+pub struct NvccInput {
+    pub options: Vec<String>,
+    /// The `-D` and `-U` flags.
+    pub macros: Vec<String>,
+    pub folders: Vec<OsString>,
+    /// The headers to include before the source.
+    pub first: Vec<OsString>,
+    /// Headers that exist only for this run, by their include names.
+    pub stand_ins: Vec<(String, Vec<u8>)>,
+    /// It is compiled after the source.
+    pub tail: String,
 }
 
 fn is_plain(c: char) -> bool {
@@ -80,61 +43,71 @@ fn is_plain(c: char) -> bool {
 
 pub struct Stage {
     folder: TempDir,
-    /// A copy of the tree's layout, made of links but for the files that were changed in memory.
+    /// A copy of the tree's layout, made of links but for the files that are handed over from memory.
     mirror: PathBuf,
+    is_mirrored: bool,
     /// For nvcc, after the options.
     pub args: Vec<String>,
 }
 
 impl Stage {
-    /// `extra` are headers by their include names, and `tail` is compiled after the source.
-    pub fn new(tree: &Tree, flags: &Flags, extra: &[(String, Vec<u8>)], tail: &str) -> Result<Self> {
+    pub fn new(tree: &Tree, input: &NvccInput) -> Result<Self> {
         let folder = scratch::folder()?;
         let source = &tree.source().path;
         // nvcc makes the names of internal symbols from these two, which must not vary from run to run.
         let plain = |text: &str| text.replace(|c| !is_plain(c), "_");
-        let (stub, origin) = (format!("stub/{}", plain(&files::name(source))), plain(&source.to_string_lossy()));
-        let args = [
-            "-o",
-            PTX,
-            "-Xcompiler",
-            &format!("@{PREPROCESSOR_FLAGS}"),
-            "-Xcicc",
-            &format!("--orig_src_path_name,{origin}"),
-            &stub,
-        ];
-        let stage = Self { mirror: folder.path().join("mirror"), args: args.map(String::from).into(), folder };
-
-        let is_mirrored = tree.files.iter().any(|file| file.changed);
-        let mut preprocessor = [vec!["-MD".into(), "-MF".into(), RULE.into()], flags.macros.clone()].concat();
-        if is_mirrored {
+        let stub = format!("stub/{}", plain(&files::name(source)));
+        let origin = format!("--orig_src_path_name,{}", plain(&source.to_string_lossy()));
+        let args = ["-o", PTX, "-Xcompiler", &format!("@{PREPROCESSOR_FLAGS}"), "-Xcicc", &origin, &stub];
+        let stage = Self {
+            mirror: folder.path().join("mirror"),
+            is_mirrored: tree.files.iter().any(|file| file.in_memory),
+            args: args.map(String::from).into(),
+            folder,
+        };
+        if stage.is_mirrored {
             stage.fill_mirror(tree)?;
-            preprocessor.push(format!("-fmacro-prefix-map={}=", stage.mirror.display()));
         }
-        for folder in &flags.folders {
-            let both = is_mirrored.then(|| stage.mirrored(folder)).into_iter().chain([folder.clone()]);
-            preprocessor.extend(both.map(|folder| format!("-I{}", folder.display())));
+        for (name, text) in &input.stand_ins {
+            scratch::write(&stage.stand_ins().join(name), text)?;
         }
-        for (name, text) in extra {
-            scratch::write(&stage.extra().join(name), text)?;
-        }
-        preprocessor.push(format!("-I{}", stage.extra().display()));
-        let quoted = |flag: &String| format!("\"{}\"\n", flag.replace('\\', r"\\").replace('"', "\\\""));
-        scratch::write(&stage.path().join(PREPROCESSOR_FLAGS), preprocessor.iter().map(quoted).collect::<String>())?;
-
-        let included = flags.first.iter().chain([source]).map(|path| match is_mirrored && path.is_absolute() {
-            true => include_line(&stage.mirrored(path)),
-            false => include_line(path),
-        });
-        scratch::write(&stage.path().join(stub), included.collect::<Result<String>>()? + tail)?;
+        scratch::write(&stage.path().join(PREPROCESSOR_FLAGS), stage.preprocessor_flags(input))?;
+        scratch::write(&stage.path().join(stub), stage.stub(source, input)?)?;
         Ok(stage)
+    }
+
+    /// The text of a response file for gcc.
+    fn preprocessor_flags(&self, input: &NvccInput) -> String {
+        let mut flags = vec!["-MD".into(), "-MF".into(), RULE.into()];
+        flags.extend(input.macros.clone());
+        if self.is_mirrored {
+            flags.push(format!("-fmacro-prefix-map={}=", self.mirror.display()));
+        }
+        for folder in input.folders.iter().map(Path::new) {
+            if self.is_mirrored {
+                flags.push(format!("-I{}", self.mirrored(folder).display()));
+            }
+            flags.push(format!("-I{}", folder.display()));
+        }
+        flags.push(format!("-I{}", self.stand_ins().display()));
+        flags.iter().map(|flag| format!("\"{}\"\n", flag.replace('\\', r"\\").replace('"', "\\\""))).collect()
+    }
+
+    /// The text of the file that nvcc compiles.
+    fn stub(&self, source: &Path, input: &NvccInput) -> Result<String> {
+        let mut text = String::new();
+        for path in input.first.iter().map(Path::new).chain([source]) {
+            let path = if self.is_mirrored && path.is_absolute() { self.mirrored(path) } else { path.into() };
+            text += &include_line(&path)?;
+        }
+        Ok(text + &input.tail)
     }
 
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
 
-    fn extra(&self) -> PathBuf {
+    fn stand_ins(&self) -> PathBuf {
         self.path().join("stand-ins")
     }
 
@@ -150,16 +123,15 @@ impl Stage {
         };
         // Each changed text is written once, so that `#pragma once` knows it under any of its paths.
         for file in &tree.files {
-            let copy = self.path().join("changed").join(blake3::hash(&file.text).to_hex().as_str());
-            if file.changed && !copy.exists() {
+            let copy = self.path().join("changed").join(file.hash.to_string());
+            if file.in_memory && !copy.exists() {
                 scratch::write(&copy, &file.text)?;
             }
-            link(if file.changed { &copy } else { &file.path }, &self.mirrored(&file.path));
+            link(if file.in_memory { &copy } else { &file.path }, &self.mirrored(&file.path));
         }
-        // A header that a macro names, or that is only asked about, may be any of the includer's neighbours.
-        let is_open = |text: &[u8]| {
-            cxx::includes(text).iter().any(|i| i.delimiter.is_none()) || !super::optional_headers(text).is_empty()
-        };
+        // A header that a macro names may be any of the includer's neighbours.
+        let is_open =
+            |text: &[u8]| cxx::includes(text).iter().chain(&cxx::probed_headers(text)).any(|i| i.delimiter.is_none());
         let homes: BTreeSet<_> =
             tree.own_files().filter(|file| is_open(&file.text)).filter_map(|file| file.path.parent()).collect();
         // The deepest first: a folder that has become a link must not be filled.

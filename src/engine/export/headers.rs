@@ -11,7 +11,7 @@ use crate::support::text;
 impl Subject<'_> {
     /// A note on the headers that warpdial gave NVRTC, which has none of the standard ones.
     pub(super) fn stand_ins(&self, cancel: &Cancel) -> Option<Diagnostic> {
-        let headers = self.workspace.machine.compiler.headers(&self.request, cancel).ok()?;
+        let headers = self.workspace.machine.compiler.headers(self.spec, cancel).ok()?;
         let is_own =
             |(name, text): &&(String, Vec<u8>)| stand_ins::text(&Path::new(stand_ins::FOLDER).join(name)) == Some(text);
         let names: Vec<_> = headers.iter().filter(is_own).map(|(name, _)| name.as_str()).collect();
@@ -21,7 +21,7 @@ impl Subject<'_> {
     }
 
     pub(super) fn headers(&self, notes: &mut Vec<Diagnostic>, cancel: &Cancel) -> Result<String> {
-        let headers = self.workspace.machine.compiler.headers(&self.request, cancel)?;
+        let headers = self.workspace.machine.compiler.headers(self.spec, cancel)?;
         if headers.is_empty() {
             notes.push(Diagnostic::note("this source includes no headers, so the table is empty"));
         }

@@ -7,9 +7,9 @@ mod notes;
 
 use std::fmt;
 
-use crate::compile::{Language, Request};
+use crate::compile::{Language, VariantSpec};
 use crate::engine::{Compiled, Workspace};
-use crate::options::{Consumer, DEFINE};
+use crate::options::{Consumer, Key};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::text;
@@ -75,31 +75,26 @@ pub struct Export {
 struct Subject<'a> {
     workspace: &'a Workspace,
     compiled: &'a Compiled,
-    request: Request,
+    spec: &'a VariantSpec,
 }
 
-impl<'a> Subject<'a> {
-    fn new(workspace: &'a Workspace, compiled: &'a Compiled) -> Result<Self> {
-        let (request, _) = workspace.request(&compiled.settings)?;
-        Ok(Self { workspace, compiled, request: Request { arch: compiled.build.arch, keep_headers: false, ..request } })
-    }
-
+impl Subject<'_> {
     /// A front end's flags, without the macros that the source defines itself: as flags those would clash with it.
     fn flags(&self, front_end: Consumer) -> Vec<String> {
         let sent = self.compiled.build.commands.first().map_or(&[][..], |command| &command.args);
-        let mut request = self.request.clone();
-        for (name, _) in self.request.settings.family(DEFINE) {
+        let mut settings = self.spec.settings.clone();
+        for (name, _) in self.spec.settings.defines() {
             if !sent.iter().any(|flag| flag.starts_with(&format!("-D{name}="))) && !name.contains('(') {
-                request.settings.remove(&format!("{DEFINE}{name}"));
+                settings.remove(&Key::define(name));
             }
         }
-        request.flags(front_end)
+        self.spec.with_settings(settings).flags(front_end)
     }
 }
 
 /// May compile the variant once more, to say whether another front end gives the same code.
 pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel: &Cancel) -> Result<Export> {
-    let possible = Format::all_for(workspace.input.language);
+    let possible = Format::all_for(compiled.spec.input.language);
     if !possible.contains(&format) {
         let names: Vec<_> = possible.iter().map(Format::to_string).collect();
         return Err(Error::input(format!(
@@ -107,7 +102,7 @@ pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel
             names.join(", ")
         )));
     }
-    let subject = Subject::new(workspace, compiled)?;
+    let subject = Subject { workspace, compiled, spec: &compiled.spec };
     let mut notes = subject.left_behind(format);
     if matches!(format, Format::Nvrtc | Format::CudaCore) {
         notes.extend(subject.stand_ins(cancel));

@@ -1,4 +1,4 @@
-//! What to compile, and how.
+//! What to compile, and how: the only input of a compile.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::asm::cubin;
-use crate::options::{Consumer, Settings};
-use crate::source;
+use crate::options::{self, Consumer, Settings};
+use crate::source::Snapshot;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -67,7 +67,7 @@ impl FrontEnd {
     }
 }
 
-/// The files, which all variants share. Paths are absolute.
+/// The files to compile. Paths are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input {
     pub source: PathBuf,
@@ -81,29 +81,72 @@ pub struct Input {
 
 impl Input {
     /// The target that PTX or a cubin states for itself.
-    pub fn own_target(&self) -> Result<Option<Arch>> {
+    pub fn stated_arch(&self, snapshot: &Snapshot) -> Result<Option<Arch>> {
         match self.language {
             Language::Cubin => {
-                Ok(Some(cubin::parse(&files::read(&self.source)?).map_err(|e| e.at(&self.source, None))?.arch))
+                let module = cubin::parse(&snapshot.file(&self.source)?.bytes).map_err(|e| e.at(&self.source, None))?;
+                Ok(Some(module.arch))
             }
             Language::Ptx => {
-                let text = files::decode(&source::read(&self.source)?);
+                let text = files::decode(&snapshot.main_text(&self.source)?);
                 let targets = text.lines().find_map(|line| line.trim_start().strip_prefix(".target"));
                 Ok(targets.and_then(|list| list.split([',', ' ', '\t', '/']).find_map(|word| word.parse().ok())))
             }
             Language::Cuda | Language::NvvmIr => Ok(None),
         }
     }
+
+    // SHIM: use Opening::gpu
+    pub fn own_target(&self) -> Result<Option<Arch>> {
+        self.stated_arch(&Snapshot::default())
+    }
 }
 
+/// Everything that decides a variant's code. `Workspace::spec` is the one place that makes it.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct VariantSpec {
+    pub snapshot: Arc<Snapshot>,
     pub input: Arc<Input>,
+    /// The variant's own settings, over those of the base.
     pub settings: Settings,
+    /// A name, a symbol, or a template with its arguments. `None` stands for all kernels.
+    pub kernel: Option<String>,
     pub arch: Arch,
     pub toolchain: Arc<Toolchain>,
-    /// A kernel template with its arguments, such as `ops::fill<float, 4>`.
-    pub instantiate: Option<String>,
-    /// Whether the source is likely to be edited and compiled again with these settings.
-    pub keep_headers: bool,
+    /// With `front_end=auto` it gets the front end of this base, so that the two differ only in what was changed.
+    pub base: Option<Arc<VariantSpec>>,
+}
+
+impl VariantSpec {
+    /// The kernel, if it is a template with its arguments, such as `ops::fill<float, 4>`.
+    pub fn instantiate(&self) -> Option<&str> {
+        self.kernel.as_deref().filter(|name| self.input.language == Language::Cuda && name.contains('<'))
+    }
+
+    /// The tool's flags from the project's `[toolchain]` and then from the settings, without the target.
+    pub fn flags(&self, consumer: Consumer) -> Vec<String> {
+        let tool = match consumer {
+            Consumer::Nvrtc => Tool::Nvrtc,
+            Consumer::Nvcc => Tool::Nvcc,
+            Consumer::Nvvm => Tool::Nvvm,
+            Consumer::Ptxas => Tool::Ptxas,
+        };
+        [self.toolchain.prepended(tool), &options::flags(&self.settings, consumer)].concat()
+    }
+
+    /// The flags for ptxas that NVRTC or nvcc would not derive from their own.
+    pub fn assembler_flags(&self) -> Vec<String> {
+        [self.toolchain.prepended(Tool::Ptxas), &options::assembler_flags(&self.settings)].concat()
+    }
+
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        Self { settings, ..self.clone() }
+    }
+
+    /// One of the further sources by itself. It follows the base's choice for that same source.
+    pub(super) fn of_linked_source(&self, source: &Path) -> Result<Self> {
+        let input = Input { source: source.into(), language: Language::of(source)?, ..Input::clone(&self.input) };
+        let base = self.base.as_ref().map(|base| base.of_linked_source(source)).transpose()?;
+        Ok(Self { input: input.into(), kernel: None, base: base.map(Arc::new), ..self.clone() })
+    }
 }

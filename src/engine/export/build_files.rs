@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Subject;
+use crate::options::Key;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
 
@@ -63,7 +64,9 @@ pub fn cuda_core(nvrtc_options: &[String], notes: &mut Vec<Diagnostic>) -> Strin
             None => string(text),
         };
         let items: Vec<_> = nvrtc_options.iter().filter_map(|option| option.strip_prefix(lead)).map(item).collect();
-        fields.extend((!items.is_empty()).then(|| format!("{field}=[{}]", items.join(", "))));
+        if !items.is_empty() {
+            fields.push(format!("{field}=[{}]", items.join(", ")));
+        }
     }
     let fields: String = fields.iter().map(|field| format!("    {field},\n")).collect();
     format!("ProgramOptions(\n{fields})")
@@ -72,16 +75,16 @@ pub fn cuda_core(nvrtc_options: &[String], notes: &mut Vec<Diagnostic>) -> Strin
 impl Subject<'_> {
     /// The source's name as a name in CMake and in C++.
     pub(super) fn identifier(&self) -> String {
-        let stem = self.request.input.source.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = self.spec.input.source.file_stem().unwrap_or_default().to_string_lossy();
         let name = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("kernel{name}") }
     }
 
     pub(super) fn cmake(&self) -> String {
-        let (name, arch) = (format!("{}_kernels", self.identifier()), self.request.arch.to_string());
+        let (name, arch) = (format!("{}_kernels", self.identifier()), self.spec.arch.to_string());
         let sources = self.sources().map(|path| cmake_string(&path)).collect::<Vec<_>>().join(" ");
         let mut properties = format!("CUDA_ARCHITECTURES {}-real", arch.trim_start_matches("sm_"));
-        if self.request.settings.is_on("relocatable") {
+        if self.spec.settings.is_on(&Key::RELOCATABLE) {
             properties += " CUDA_SEPARABLE_COMPILATION ON";
         }
         let mut flags = self.nvcc_flags();

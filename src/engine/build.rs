@@ -1,0 +1,152 @@
+//! Compiling a variant, and finding in its build the kernels that were asked for.
+
+use std::sync::Arc;
+
+use super::{ArchOrigin, Workspace};
+use crate::asm::{Kernel, names};
+use crate::compile::{Build, Headers, SPILL, VariantSpec, new_spills};
+use crate::launch::Launch;
+use crate::options::Settings;
+use crate::project::Variant;
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::pool;
+use crate::support::process::Cancel;
+
+/// A variant that has compiled.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// What it was made of. Its snapshot has the text of the sources.
+    pub spec: Arc<VariantSpec>,
+    /// The variant's own, over the base's.
+    pub settings: Settings,
+    pub build: Arc<Build>,
+    pub arch_origin: ArchOrigin,
+    /// The name or symbol of the kernel that was asked for. At least one kernel matches it.
+    pub wanted: Option<String>,
+    pub launch: Option<Arc<Launch>>,
+}
+
+impl Workspace {
+    /// Compiles the variant whose own settings are `own`, to be launched as the base is.
+    pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
+        let headers = if self.opening.keep_headers { Headers::Keep } else { Headers::Discard };
+        self.compile_settings(own.over(&self.base), headers, cancel)
+    }
+
+    /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
+    pub fn compile_once(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
+        self.compile_settings(own.over(&self.base), Headers::Discard, cancel)
+    }
+
+    /// [`Self::compile`] for a variant that may have launch keys of its own.
+    pub fn compile_variant(&self, variant: &Variant, cancel: &Cancel) -> Result<Compiled> {
+        self.launched_as(variant, self.compile(&variant.settings, cancel)?)
+    }
+
+    // SHIM: use pool::map and compile_variant
+    pub fn compile_all(&self, own: &[Settings], cancel: &Cancel) -> Vec<Result<Compiled>> {
+        pool::map(own, |own| self.compile(own, cancel))
+    }
+
+    /// `compiled` with the launch of `variant`, whose settings it has. This reads no file.
+    pub fn launched_as(&self, variant: &Variant, compiled: Compiled) -> Result<Compiled> {
+        if variant.launch.is_empty() {
+            return Ok(compiled);
+        }
+        Ok(Compiled { launch: self.project.launch_for(variant)?.map(Arc::new), ..compiled })
+    }
+
+    /// `settings` include what the variant takes from the base.
+    pub(super) fn compile_settings(&self, settings: Settings, headers: Headers, cancel: &Cancel) -> Result<Compiled> {
+        let (spec, arch_origin) = self.spec_of(settings)?;
+        let mut build = match self.machine.compiler.build(&spec, headers, cancel) {
+            Ok(build) => build,
+            Err(error) => {
+                let mut error = self.suggest_parent(&spec, error);
+                error.diagnostics.extend(self.remarks());
+                return Err(error);
+            }
+        };
+        build.diagnostics.splice(..0, self.remarks());
+        self.narrow_to_fragment(&spec, &mut build)?;
+        let launch = match &self.start {
+            Some(variant) => self.project.launch_for(variant)?,
+            None => self.project.launch.clone(),
+        };
+        let compiled = Compiled {
+            wanted: build.instance.clone().or_else(|| spec.kernel.clone()),
+            settings: spec.settings.clone(),
+            spec: spec.into(),
+            build: build.into(),
+            arch_origin,
+            launch: launch.map(Arc::new),
+        };
+        if compiled.kernels().is_empty()
+            && let Err(not_found) = compiled.kernel()
+        {
+            let not_found = not_found.at(&compiled.spec.input.source, None);
+            return Err(self
+                .ask_for_arguments(&compiled)
+                .unwrap_or_else(|| self.suggest_parent(&compiled.spec, not_found)));
+        }
+        Ok(compiled)
+    }
+}
+
+impl Compiled {
+    /// The kernels that were asked for, which without a name is all of them.
+    pub fn kernels(&self) -> Vec<&Kernel> {
+        let all = &self.build.module.kernels;
+        match &self.wanted {
+            Some(wanted) => names::matching(all, wanted),
+            None => all.iter().collect(),
+        }
+    }
+
+    /// The one kernel that was asked for, or an error that lists those that could be meant.
+    pub fn kernel(&self) -> Result<&Kernel> {
+        names::select(&self.build.module.kernels, self.wanted.as_deref())
+    }
+
+    /// The kernel here that stands for `kernel` of another variant. A variant that names one kernel means that one,
+    /// even if its build holds the other's too.
+    pub fn counterpart(&self, kernel: &Kernel) -> Option<&Kernel> {
+        if let ([only], Some(_)) = (&self.kernels()[..], &self.wanted) {
+            return Some(only);
+        }
+        self.namesake(kernel)
+    }
+
+    /// Of the kernels that were asked for, the one with the name of `kernel`, or the only instance of its template.
+    pub(super) fn namesake(&self, kernel: &Kernel) -> Option<&Kernel> {
+        let asked = self.kernels();
+        let same_symbol = asked.iter().find(|other| other.symbol == kernel.symbol);
+        if let Some(same) = same_symbol.or_else(|| asked.iter().find(|other| other.name == kernel.name)) {
+            return Some(same);
+        }
+        let template = names::template_name(kernel.short_name());
+        let instances: Vec<_> =
+            asked.into_iter().filter(|k| names::template_name(k.short_name()) == template).collect();
+        if let [only] = instances[..] { Some(only) } else { None }
+    }
+
+    /// The build's diagnostics, without those on kernels that were not asked for.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        self.build.diagnostics_on(&self.kernels())
+    }
+
+    /// [`Self::diagnostics`], and a warning for each kernel that spills here and not in `base`.
+    pub fn diagnostics_against(&self, base: &Self) -> Vec<Diagnostic> {
+        let mut all = self.diagnostics();
+        for kernel in self.kernels() {
+            if kernel.spill_bytes() > Some(0)
+                && let Some(before) = base.counterpart(kernel)
+                && let Some(warning) = new_spills(before, kernel)
+            {
+                all.retain(|d| d.code.as_deref() != Some(SPILL) || d.kernel != warning.kernel);
+                all.push(warning);
+            }
+        }
+        all
+    }
+}

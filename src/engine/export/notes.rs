@@ -1,0 +1,191 @@
+//! What an export cannot carry, and whether the tool that it is for gives the same code.
+
+use super::{Format, Subject};
+use crate::asm::Kernel;
+use crate::compile::{FrontEnd, Headers, Language, OVERRIDE};
+use crate::engine::Compiled;
+use crate::options::{AssemblerChoice, Key, RawTool, Settings};
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::Cancel;
+use crate::support::text;
+
+/// The code of a note on something that bears on the machine code and is not in the export.
+const MISSING: &str = "not-exported";
+
+/// These are options of the front end, each with the one for ptxas that nvcc would overrule with it.
+const ONE_FLAG_IN_NVCC: [[Key; 2]; 2] =
+    [[Key::MAX_REGISTERS, Key::PTXAS_MAX_REGISTERS], [Key::option("fast_compile"), Key::option("ptxas.fast_compile")]];
+
+pub fn missing(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::warning(message).with_code(MISSING)
+}
+
+/// The variant as the tool that an export is for compiles it.
+pub struct Twin {
+    front_end: FrontEnd,
+    pub outcome: Result<Compiled>,
+}
+
+impl Format {
+    fn front_end(self) -> Option<FrontEnd> {
+        match self {
+            Self::Nvcc | Self::Cmake => Some(FrontEnd::Nvcc),
+            Self::Nvrtc | Self::CudaCore => Some(FrontEnd::Nvrtc),
+            Self::Ptxas | Self::Headers | Self::Ncu | Self::Sanitizer => None,
+        }
+    }
+}
+
+impl Subject<'_> {
+    /// The variant's settings that only the other front end has.
+    fn foreign(&self, front_end: FrontEnd) -> Settings {
+        let settings = &self.compiled.settings;
+        let other_tool = if front_end == FrontEnd::Nvcc { RawTool::Nvrtc } else { RawTool::Nvcc };
+        settings.filtered(|key, value| {
+            let is_foreign = match key.spec() {
+                Some(option) => !front_end.consumer().honours(option),
+                None => key.raw_tool() == Some(other_tool),
+            };
+            is_foreign && settings.unset_value(key).as_ref() != Some(value)
+        })
+    }
+
+    /// What bears on the variant's code or launch, and is not in the export.
+    pub(super) fn left_behind(&self, format: Format) -> Vec<Diagnostic> {
+        let messages = match (format, format.front_end()) {
+            (Format::Headers, _) => vec![],
+            (Format::Ncu | Format::Sanitizer, _) => self.not_in_launch_command(),
+            (_, None) => self.not_in_flags(),
+            (_, Some(front_end)) => [self.not_in_flags(), self.not_for(front_end)].concat(),
+        };
+        let mut notes: Vec<_> = messages.into_iter().map(missing).collect();
+        if let Some(kernel) = self.spec.instantiate()
+            && self.compiled.build.instance.is_some()
+            && format.front_end().is_some()
+        {
+            let how = match format {
+                Format::Nvrtc => "pass it to nvrtcAddNameExpression",
+                Format::CudaCore => "pass it to Program.compile in name_expressions",
+                _ => "unless the source uses it, instantiate it there",
+            };
+            notes
+                .push(Diagnostic::note(format!("`{kernel}` was instantiated on request; {how}")).with_code("instance"));
+        }
+        notes
+    }
+
+    fn not_in_launch_command(&self) -> Vec<String> {
+        let (settings, launch) = (&self.compiled.settings, self.compiled.launch.as_deref());
+        let mut messages = vec![];
+        if launch.is_none() {
+            messages.push("this needs a [launch] table; `warpdial init FILE` writes one".into());
+        } else if launch != self.workspace.project.launch.as_ref() && self.owner_of_launch().is_none() {
+            messages.push("the project file lacks this variant's own launch keys; save it first".into());
+        }
+        for key in self.saved_settings().keys() {
+            if settings.value(key).is_none() {
+                messages
+                    .push(format!("the project file still sets {key}, which this variant has unset; save it first"));
+            }
+        }
+        if let Some(owner) = self.owner_of_launch() {
+            for (key, _) in owner.settings.entries().filter(|(key, saved)| settings.get(key) != Some(saved)) {
+                messages
+                    .push(format!("the project file gives `{}` another {key}; save this variant first", owner.name));
+            }
+        }
+        messages
+    }
+
+    fn not_in_flags(&self) -> Vec<String> {
+        let setup = &self.spec.toolchain.setup;
+        let mut messages = vec![];
+        if !setup.env.is_empty() {
+            let env = setup.env.iter().map(|(name, value)| format!("{name}={value}"));
+            messages.push(format!("the tools ran with {}", text::shell_line(env)));
+        }
+        for (tool, path) in &setup.paths {
+            messages.push(format!("the project's {tool} is {}", path.display()));
+        }
+        if self.compiled.settings.assembler() == AssemblerChoice::Nvjitlink {
+            messages.push("nvJitLink assembled this variant, and ptxas makes other code of the same PTX".into());
+        }
+        messages
+    }
+
+    fn not_for(&self, front_end: FrontEnd) -> Vec<String> {
+        let (settings, tool, foreign) = (&self.compiled.settings, front_end.tool(), self.foreign(front_end));
+        let mut messages = vec![];
+        if !foreign.is_empty() {
+            messages.push(format!("{tool} has nothing like {foreign}"));
+        }
+        if !settings.is_on(&Key::LINK_LIBDEVICE) {
+            messages.push(format!("no option of {tool} leaves libdevice out; `build --emit ptx` gives that PTX"));
+        }
+        for diagnostic in &self.compiled.build.diagnostics {
+            if matches!(diagnostic.code.as_deref(), Some(OVERRIDE | "pytorch")) {
+                messages.push(format!("your build must do this itself: {}", diagnostic.message));
+            }
+        }
+        for [own, for_ptxas] in &ONE_FLAG_IN_NVCC {
+            if front_end == FrontEnd::Nvcc && settings.get(own).is_some() && settings.get(for_ptxas).is_some() {
+                messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
+            }
+        }
+        if front_end == FrontEnd::Nvrtc && !self.spec.input.link.is_empty() {
+            messages.push("compile each source with these options, and link them".into());
+        }
+        messages
+    }
+
+    pub(super) fn twin(&self, format: Format, cancel: &Cancel) -> Option<Twin> {
+        let front_end = format.front_end().filter(|_| self.spec.input.language == Language::Cuda)?;
+        let assembler = if front_end == FrontEnd::Nvrtc { AssemblerChoice::Nvrtc } else { AssemblerChoice::Ptxas };
+        let foreign = self.foreign(front_end);
+        let settings = self
+            .compiled
+            .settings
+            .filtered(|key, _| foreign.get(key).is_none() && *key != Key::LINK_LIBDEVICE)
+            .with(&Key::FRONT_END, front_end.tool().key().as_str())
+            .with(&Key::ASSEMBLER, assembler.name());
+        Some(Twin { front_end, outcome: self.workspace.compile_settings(settings, Headers::Discard, cancel) })
+    }
+
+    /// Whether `twin` has the variant's code, which is also added to `notes`.
+    pub(super) fn compare(&self, twin: &Twin, notes: &mut Vec<Diagnostic>) -> Option<bool> {
+        let (tool, build) = (twin.front_end.tool(), &self.compiled.build);
+        let name = format!("{tool} {}", build.toolchain.release);
+        let other = match &twin.outcome {
+            Ok(other) => other,
+            Err(error) => {
+                notes.push(
+                    Diagnostic::warning(format!("{name} could not compile this variant: {error}"))
+                        .with_code("other-code"),
+                );
+                return None;
+            }
+        };
+        let kernels = self.compiled.kernels();
+        let pairs = kernels.iter().map(|&kernel| (kernel, other.counterpart(kernel)));
+        let differing: Vec<_> =
+            pairs.filter(|(own, theirs)| theirs.is_none_or(|k| k.code_hash != own.code_hash)).collect();
+        let Some(&(own, theirs)) = differing.first() else {
+            // The twin had all that warpdial does for a source.
+            let is_whole = !notes.iter().any(|note| note.code.as_deref() == Some(MISSING));
+            let condition = if is_whole { "" } else { ", given the above" };
+            notes.push(Diagnostic::note(format!("{name} gives the same code{condition}")).with_code("same-code"));
+            return is_whole.then_some(true);
+        };
+        let figures = |k: &Kernel| format!("{} registers and {} instructions", k.registers, k.instructions);
+        let message = format!(
+            "{name} gives different code for {}: {} has {} there and {} here; front_end={} shows that code",
+            text::count(differing.len(), "kernel"),
+            text::clip(own.short_name(), 80),
+            theirs.map_or("no code".into(), figures),
+            figures(own),
+            tool.key()
+        );
+        notes.push(Diagnostic::warning(message).with_code("other-code"));
+        Some(false)
+    }
+}

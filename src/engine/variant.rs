@@ -1,0 +1,129 @@
+//! From a variant's own settings to its [`VariantSpec`]. Every command and the TUI come through here, so they all mean
+//! the same code by a variant.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use super::Workspace;
+use crate::compile::{Input, Language, VariantSpec};
+use crate::options::{Key, Settings};
+use crate::source::tree::tidy;
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::pool;
+
+/// Where a variant's target comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArchOrigin {
+    Setting,
+    File,
+    Gpu,
+    Default,
+}
+
+static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
+
+pub(super) fn attached_arch() -> Option<Arch> {
+    *ATTACHED.get_or_init(crate::gpu::attached_arch)
+}
+
+impl Workspace {
+    /// The variant whose own settings are `own`.
+    pub fn spec(&self, own: &Settings) -> Result<(VariantSpec, ArchOrigin)> {
+        self.spec_of(own.over(&self.base))
+    }
+
+    /// The variant with just these settings, which already include what it takes from the base.
+    pub(super) fn spec_of(&self, settings: Settings) -> Result<(VariantSpec, ArchOrigin)> {
+        let (mut spec, arch_origin) = self.spec_without_base(settings)?;
+        if spec.settings != self.front_end_base {
+            // A base that is at fault has no front end to follow, and its fault is not this variant's.
+            spec.base = self.spec_without_base(self.front_end_base.clone()).ok().map(|(base, _)| base.into());
+        }
+        Ok((spec, arch_origin))
+    }
+
+    fn spec_without_base(&self, settings: Settings) -> Result<(VariantSpec, ArchOrigin)> {
+        let input = self.input_of(&settings)?;
+        // A fault in the file comes before one of the machine.
+        self.snapshot.file(&input.source)?;
+        let find_arch = || self.arch(&input, &settings);
+        let find_toolchain = || self.machine.toolchains.get(settings.toolchain());
+        // With an empty cache, finding the attached GPU and finding the toolchain are both slow.
+        let (arch, toolchain) = if ATTACHED.get().is_none() && settings.arch().is_none() {
+            pool::join(find_arch, find_toolchain)
+        } else {
+            (find_arch(), find_toolchain())
+        };
+        let (arch, arch_origin) = arch?;
+        let kernel = self.kernel_name(&settings)?;
+        let snapshot = self.snapshot.clone();
+        Ok((VariantSpec { snapshot, input, settings, kernel, arch, toolchain: toolchain?, base: None }, arch_origin))
+    }
+
+    /// The files of the variant with these settings, which include the base's.
+    pub fn input_of(&self, settings: &Settings) -> Result<Arc<Input>> {
+        let Some(source) = settings.source() else { return Ok(self.input.clone()) };
+        if [&self.input.source, &self.project.source].iter().any(|own| tidy(own) == tidy(source)) {
+            return Ok(self.input.clone());
+        }
+        // A copy that lies elsewhere still finds the headers beside the original.
+        let mut include = self.input.include.clone();
+        if let Some(home) = self.input.source.parent()
+            && source.parent().map(tidy) != Some(tidy(home))
+            && !include.iter().any(|folder| folder == home)
+        {
+            include.push(home.into());
+        }
+        Ok(Input {
+            source: Path::to_owned(source),
+            language: Language::of(source)?,
+            include,
+            ..Input::clone(&self.input)
+        }
+        .into())
+    }
+
+    fn arch(&self, input: &Input, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
+        if let Some(arch) = settings.arch() {
+            return Ok((arch, ArchOrigin::Setting));
+        }
+        if let Some(arch) = input.stated_arch(&self.snapshot)? {
+            return Ok((arch, ArchOrigin::File));
+        }
+        match attached_arch() {
+            Some(arch) => Ok((arch, ArchOrigin::Gpu)),
+            None => Ok((Arch::DEFAULT, ArchOrigin::Default)),
+        }
+    }
+
+    /// The name of the kernel that these settings mean, with each `{NAME}` filled in.
+    pub fn kernel_name(&self, settings: &Settings) -> Result<Option<String>> {
+        let pattern = settings.kernel().or(self.kernel.as_deref());
+        pattern.map(|pattern| fill_in(pattern, settings)).transpose()
+    }
+}
+
+/// `pattern` with each `{NAME}` replaced by the value of that parameter or macro.
+pub(super) fn fill_in(pattern: &str, settings: &Settings) -> Result<String> {
+    let mut parts = pattern.split('{');
+    let mut name = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part.split_once('}') {
+            Some((word, rest)) if is_identifier(word) => {
+                let Some(value) = settings.get(&Key::param(word)).or(settings.get(&Key::define(word))) else {
+                    let key = Key::param(word);
+                    return Err(Error::input(format!("the kernel name `{pattern}` needs a value; set {key}")));
+                };
+                name += &format!("{value}{rest}");
+            }
+            // Other braces are C++'s own, as in `{lambda()#1}`.
+            _ => name += &format!("{{{part}"),
+        }
+    }
+    Ok(name)
+}
+
+fn is_identifier(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_alphabetic() || c == '_') && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+}

@@ -1,0 +1,153 @@
+//! Two variants compared kernel by kernel, as text and as JSON. One pair of kernels is shown whole, and several as an
+//! overview.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::text::Layout;
+use super::{json as diff_json, summary, text as diff_text};
+use crate::analysis::diff::{A, B, Verdict};
+use crate::asm::Kernel;
+use crate::asm::listing::Language;
+use crate::engine::diff::{KernelDiff, KernelPair, SIDE_NAMES, Subject};
+use crate::report::kernels;
+use crate::report::table::Table;
+use crate::support::{files, pool, text};
+
+const SIDE_KEYS: [&str; 2] = ["a", "b"];
+
+/// Which rows of code follow the summary.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    None,
+    Changed,
+    All,
+}
+
+pub fn text(subjects: &[Subject; 2], pairs: &[KernelPair], layout: Layout, rows: Rows) -> String {
+    if let [KernelPair::Both(only)] = pairs {
+        return kernel_text(only, layout, rows);
+    }
+    let mut shown = String::new();
+    for (name, subject) in SIDE_NAMES.iter().zip(subjects) {
+        shown += &format!("{name} {}\n", text::printable(&subject.label));
+    }
+    shown += &format!("\n{}", overview(pairs).text());
+    let differing: Vec<_> = diffs(pairs).filter(|found| found.diff.verdict != Verdict::Identical).collect();
+    match differing[..] {
+        [] => {}
+        [only] => {
+            let name = text::printable(only.sides[B].kernel.short_name());
+            shown += &format!("\n{name}\n{}", kernel_text(only, layout, rows));
+        }
+        _ => shown += "\nPick a kernel with -k to see what changed in it.\n",
+    }
+    shown
+}
+
+fn kernel_text(found: &KernelDiff, layout: Layout, rows: Rows) -> String {
+    let (sides, code, diff) = (found.sides.each_ref(), found.code.each_ref(), &found.diff);
+    let mut shown = diff_text::summary(sides, code, diff, layout);
+    if rows == Rows::All || (rows == Rows::Changed && diff.rows_changed > 0) {
+        shown += &format!("\n{}", diff_text::listing(sides, code, diff, layout));
+    }
+    shown
+}
+
+fn overview(pairs: &[KernelPair]) -> Table {
+    let mut table = Table::new(["kernel", "registers", "instructions", "verdict", ""]);
+    for pair in pairs {
+        let (before, after, explanation) = match pair {
+            KernelPair::Both(found) => {
+                (&found.sides[A].kernel, &found.sides[B].kernel, summary::explanation(&found.diff))
+            }
+            KernelPair::Only { side, kernel } => (&**kernel, &**kernel, only_on(*side)),
+        };
+        let figure = |read: fn(&Kernel) -> u32| match (read(before), read(after)) {
+            (before, after) if before == after => after.to_string(),
+            (before, after) => format!("{before} → {after}"),
+        };
+        table.push([
+            text::clip(after.short_name(), 60).into(),
+            figure(|kernel| kernel.registers),
+            figure(|kernel| kernel.instructions),
+            verdict(pair).to_string(),
+            explanation,
+        ]);
+    }
+    table
+}
+
+pub fn json(subjects: &[Subject; 2], pairs: &[KernelPair], language: Language, rows: Rows) -> Value {
+    let mut whole = match pairs {
+        [only] => pair_json(only, rows),
+        _ => overview_json(pairs, rows),
+    };
+    whole["view"] = language.to_string().to_lowercase().into();
+    for (key, Subject { compiled, variant, .. }) in SIDE_KEYS.into_iter().zip(subjects) {
+        whole[key] = json!({
+            "file": files::short(&compiled.spec.input.source),
+            "variant": variant,
+            "settings": compiled.settings,
+            "front_end": compiled.build.front_end,
+            "arch": compiled.build.arch,
+            "toolchain": compiled.build.toolchain.release.to_string(),
+            "kernel": whole.get(key).map(|side| &side["kernel"]),
+        });
+    }
+    whole
+}
+
+fn pair_json(pair: &KernelPair, rows: Rows) -> Value {
+    let found = match pair {
+        KernelPair::Both(found) => found,
+        KernelPair::Only { side, kernel } => {
+            return json!({ "verdict": verdict(pair), "explanation": only_on(*side), "kernel": kernel.name });
+        }
+    };
+    let [a, b] = &found.sides;
+    let mut entry = diff_json::summary(&found.diff);
+    entry["same_machine_code"] = (a.kernel.code_hash == b.kernel.code_hash).into();
+    for (key, side) in SIDE_KEYS.into_iter().zip(&found.sides) {
+        entry[key]["kernel"] = kernels::figures(&side.kernel, side.block, side.occupancy());
+    }
+    if rows != Rows::None {
+        entry["rows"] = diff_json::rows(found.code.each_ref(), &found.diff, rows == Rows::All);
+    }
+    entry["kernel"] = b.kernel.name.clone().into();
+    entry
+}
+
+fn overview_json(pairs: &[KernelPair], rows: Rows) -> Value {
+    let mut opcodes: BTreeMap<&str, i64> = BTreeMap::new();
+    for (opcode, delta) in diffs(pairs).flat_map(|found| &found.diff.tally.opcodes) {
+        *opcodes.entry(opcode).or_default() += delta;
+    }
+    opcodes.retain(|_, delta| *delta != 0);
+    json!({
+        "verdict": pairs.iter().map(verdict).max(),
+        "rows_changed": diffs(pairs).map(|found| found.diff.rows_changed).sum::<usize>(),
+        "rewrites": diffs(pairs).flat_map(|found| &found.diff.rewrites).collect::<Vec<_>>(),
+        "opcodes": opcodes,
+        "kernels": pool::map(pairs, |pair| pair_json(pair, rows)),
+    })
+}
+
+fn diffs(pairs: &[KernelPair]) -> impl Iterator<Item = &KernelDiff> {
+    pairs.iter().filter_map(|pair| match pair {
+        KernelPair::Both(found) => Some(&**found),
+        KernelPair::Only { .. } => None,
+    })
+}
+
+fn verdict(pair: &KernelPair) -> Verdict {
+    match pair {
+        KernelPair::Both(found) => found.diff.verdict,
+        KernelPair::Only { .. } => Verdict::Changed,
+    }
+}
+
+fn only_on(side: usize) -> String {
+    format!("only {} has it", SIDE_NAMES[side])
+}

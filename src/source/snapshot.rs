@@ -1,0 +1,172 @@
+//! The user's files as they were when warpdial first looked at each.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::cxx::{self, Include};
+use super::text;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::files::{self, Stamp};
+use crate::support::hash::ContentHash;
+
+/// A path is read from the disk once, and gives the same answer from then on, even if that was "no such file".
+/// So all variants that share a snapshot are made of the same text, whatever is saved meanwhile.
+#[derive(Default)]
+pub struct Snapshot(Mutex<BTreeMap<PathBuf, Entry>>);
+
+/// What there was at a path. Each error is the one to give if a file is needed there.
+#[derive(Clone)]
+pub enum Entry {
+    File(Arc<SavedFile>),
+    Nothing(Error),
+    Folder(Error),
+    /// A pipe, or a file that is too large or forbidden.
+    Unreadable(Error),
+}
+
+pub struct SavedFile {
+    path: PathBuf,
+    pub bytes: Arc<[u8]>,
+    pub hash: ContentHash,
+    /// It is `None` if the file was too young for its stamp to prove anything.
+    stamp: Option<Stamp>,
+    text: OnceLock<Result<Arc<[u8]>>>,
+    headers: OnceLock<Vec<Include>>,
+}
+
+impl Snapshot {
+    pub fn entry(&self, path: &Path) -> Entry {
+        if let Some(known) = self.entries().get(path) {
+            return known.clone();
+        }
+        // The lock is not held while reading. Of two threads that read at once, the first to finish decides.
+        let read = Entry::read(path);
+        self.entries().entry(path.into()).or_insert(read).clone()
+    }
+
+    pub fn file(&self, path: &Path) -> Result<Arc<SavedFile>> {
+        match self.entry(path) {
+            Entry::File(file) => Ok(file),
+            Entry::Nothing(error) | Entry::Folder(error) | Entry::Unreadable(error) => Err(error),
+        }
+    }
+
+    /// A file as a person would read it.
+    pub fn text(&self, path: &Path) -> Result<String> {
+        Ok(files::decode(&self.file(path)?.text()?))
+    }
+
+    /// A file that a tool starts from. NVRTC would take an empty one, and succeed without kernels.
+    pub fn main_text(&self, path: &Path) -> Result<Arc<[u8]>> {
+        let text = self.file(path)?.text()?;
+        if text.trim_ascii().is_empty() {
+            return Err(Error::input("this file is empty; it needs a kernel").at(path, None));
+        }
+        Ok(text)
+    }
+
+    pub fn has_seen(&self, path: &Path) -> bool {
+        self.entries().contains_key(path)
+    }
+
+    /// Every path that was read or looked for.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.entries().keys().cloned().collect()
+    }
+
+    /// Whether the disk now holds something else at `path` than this snapshot does.
+    pub fn is_edited(&self, path: &Path) -> bool {
+        let Some(entry) = self.entries().get(path).cloned() else { return false };
+        if let Entry::File(file) = &entry
+            && file.stamp.is_some()
+            && file.stamp == Stamp::of(path)
+        {
+            return false;
+        }
+        match (entry, Entry::read(path)) {
+            (Entry::File(then), Entry::File(now)) => then.hash != now.hash,
+            (then, now) => std::mem::discriminant(&then) != std::mem::discriminant(&now),
+        }
+    }
+
+    /// The files that were saved, made or removed after this snapshot had looked at them.
+    pub fn edited(&self) -> Vec<PathBuf> {
+        let mut paths = self.paths();
+        paths.retain(|path| self.is_edited(path));
+        paths
+    }
+
+    fn entries(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Entry>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Snapshot of {} paths", self.entries().len())
+    }
+}
+
+impl Entry {
+    fn read(path: &Path) -> Self {
+        // The stamp comes first: if the file changes while it is read, the stamp no longer matches.
+        let stamp = Stamp::of(path);
+        match files::read(path) {
+            Ok(bytes) => Self::File(Arc::new(SavedFile {
+                path: path.into(),
+                hash: ContentHash::of_bytes(&bytes),
+                bytes: bytes.into(),
+                stamp: stamp.filter(|stamp| stamp.is_settled()),
+                text: OnceLock::new(),
+                headers: OnceLock::new(),
+            })),
+            Err(error) if stamp.is_none() => Self::Nothing(error),
+            Err(error) if path.is_dir() => Self::Folder(error),
+            Err(error) => Self::Unreadable(error),
+        }
+    }
+}
+
+impl SavedFile {
+    /// The bytes as a compiler must get them. They are [`Self::bytes`] itself unless they needed decoding.
+    pub fn text(&self) -> Result<Arc<[u8]>> {
+        self.text.get_or_init(|| text::for_compiler(&self.path, self.bytes.clone())).clone()
+    }
+
+    /// The headers that it includes, or asks `__has_include` about.
+    pub fn headers(&self) -> &[Include] {
+        self.headers.get_or_init(|| match self.text() {
+            Ok(text) => [cxx::includes(&text), cxx::probed_headers(&text)].concat(),
+            Err(_) => vec![],
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_path_keeps_its_first_answer_and_edits_are_listed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [edited, made, removed, touched] = ["a", "b", "c", "d"].map(|name| folder.path().join(name));
+        for path in [&edited, &removed, &touched] {
+            fs::write(path, "old").unwrap();
+        }
+        let snapshot = Snapshot::default();
+        let texts = || [&edited, &made, &removed, &touched].map(|path| snapshot.text(path).ok());
+        let before = texts();
+        assert_eq!(snapshot.edited(), [] as [PathBuf; 0]);
+
+        fs::write(&edited, "new").unwrap();
+        fs::write(&made, "new").unwrap();
+        fs::remove_file(&removed).unwrap();
+        fs::write(&touched, "old").unwrap();
+        assert_eq!(texts(), before);
+        assert_eq!(snapshot.edited(), [edited, made, removed]);
+    }
+}
