@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use crate::asm;
 use crate::asm::listing::{Language, Listing};
+use crate::engine::diff::Side;
 use crate::engine::{Compiled, Machine, Opening, Workspace};
-use crate::report::diff::Side;
+use crate::options::Assignment;
 use crate::support::process::Cancel;
 use crate::toolchain::install;
-use crate::{asm, options};
 
 /// The release that knows every target.
 pub const NEWEST: &str = "13.5";
@@ -22,7 +23,7 @@ pub fn compile(file: &str, settings: &str) -> (Workspace, Compiled) {
     let machine = Machine::for_tests();
     let settings = ["arch=sm_90"].into_iter().chain(settings.split_whitespace());
     let opening =
-        Opening { settings: settings.map(|word| options::assignment(word).unwrap()).collect(), ..Opening::default() };
+        Opening { settings: settings.map(|word| Assignment::parse(word).unwrap()).collect(), ..Opening::default() };
     let workspace = Workspace::open(machine, places.iter().find(|path| path.exists()).unwrap(), opening).unwrap();
     let compiled = workspace.compile(&Default::default(), &Cancel::default()).unwrap();
     (workspace, compiled)

@@ -27,8 +27,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::support::diagnostic::{Error, Result};
-use crate::support::pool;
 use crate::support::process::shutdown;
+use crate::support::{log, pool, text};
 use outcome::Outcome;
 use shared::Global;
 
@@ -78,6 +78,15 @@ enum Command {
 impl Cli {
     fn run(self) -> Result<Outcome> {
         let global = &self.global;
+        if let Some(jobs) = global.jobs {
+            pool::set_limit(jobs.into());
+        }
+        if global.verbose > 0 && self.command.is_none() {
+            let path = log::to_file(global.verbose)?;
+            outcome::say(&format!("note: the log goes to {}", text::printable(&path.to_string_lossy())));
+        } else if global.verbose > 0 {
+            log::to_standard_error(global.verbose);
+        }
         match self.command {
             None => self.tui.run(global),
             Some(_) if !self.tui.is_empty() => Err(Error::input("the file and its flags go after the command")),
@@ -108,7 +117,7 @@ fn mistyped_command() -> Option<Error> {
     if !is_bare || Command::has_subcommand(&word) || std::path::Path::new(&word).exists() {
         return None;
     }
-    let hint = crate::support::text::did_you_mean(&word, Cli::command().get_subcommands().map(clap::Command::get_name));
+    let hint = text::did_you_mean(&word, Cli::command().get_subcommands().map(clap::Command::get_name));
     Some(Error::input(format!("`{word}` is neither a file nor a command{hint}")))
 }
 
@@ -119,9 +128,6 @@ pub fn main() -> ExitCode {
         (Some(typo), _) => Outcome::from(typo).print(&Global::guessed()),
         (None, Ok(cli)) => {
             let global = cli.global.clone();
-            if let Some(jobs) = global.jobs {
-                pool::set_limit(jobs.into());
-            }
             cli.run().unwrap_or_else(Outcome::from).print(&global)
         }
         (None, Err(usage)) => outcome::print_usage(&usage),

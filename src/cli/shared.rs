@@ -11,6 +11,7 @@ use crate::options::{Assignment, Key};
 use crate::project::Variant;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::Result;
+use crate::support::log::Verbosity;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -30,6 +31,9 @@ pub struct Global {
     /// Consent to the programs, flags and environment that the project file names; it is remembered
     #[arg(long, global = true)]
     pub trust: bool,
+    /// Log what is run, on standard error or from the TUI to a file; -vv adds what the cache has answered
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: Verbosity,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", alias = "colour")]
     color: ColorChoice,

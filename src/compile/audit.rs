@@ -2,7 +2,7 @@
 
 use object::{Object, ObjectSection};
 
-use super::Request;
+use super::VariantSpec;
 use super::assemble::Unit;
 use super::outline::Program;
 use crate::asm::Kernel;
@@ -16,11 +16,11 @@ pub const SPILL: &str = "spill";
 /// Names reach hundreds of characters. A diagnostic's `kernel` has the whole one.
 const NAME_WIDTH: usize = 80;
 
-pub fn warnings(request: &Request, kernels: &[Kernel], units: &[Unit]) -> Vec<Diagnostic> {
+pub fn warnings(spec: &VariantSpec, kernels: &[Kernel], units: &[Unit]) -> Vec<Diagnostic> {
     let may_trap = units.iter().any(|unit| ["trap;", "brkpt;", "__assertfail"].iter().any(|w| unit.ptx.contains(w)));
     let program = Program::new(units.iter().filter(|_| may_trap).map(|unit| unit.ptx.as_str()));
     let of = |kernel: &Kernel| {
-        [capped(&request.settings, kernel), program.only_traps(&kernel.symbol).then(|| trap(request, kernel))]
+        [capped(&spec.settings, kernel), program.only_traps(&kernel.symbol).then(|| trap(spec, kernel))]
     };
     kernels.iter().flat_map(of).flatten().collect()
 }
@@ -84,9 +84,9 @@ fn capped(settings: &Settings, kernel: &Kernel) -> Option<Diagnostic> {
     Some(warning(kernel, "cap-ignored", &format!("uses {used} registers although {key}={cap} was asked for: {why}")))
 }
 
-fn trap(request: &Request, kernel: &Kernel) -> Diagnostic {
-    let (arch, exact) = (request.arch, request.arch.exact());
-    let way_out = match arch.features != Features::Exact && request.toolchain.targets.contains(&exact) {
+fn trap(spec: &VariantSpec, kernel: &Kernel) -> Diagnostic {
+    let (arch, exact) = (spec.arch, spec.arch.exact());
+    let way_out = match arch.features != Features::Exact && spec.toolchain.targets.contains(&exact) {
         true => format!("its work may need the instructions of {exact}; try arch={exact}"),
         false => "its work may be compiled for other targets or macros only".into(),
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Build, Compiler, failure, run_program};
 use crate::asm::{Kernel, cubin, log};
-use crate::support::cache::Key;
+use crate::support::cache::CacheKey;
 use crate::support::diagnostic::Result;
 use crate::support::hash::ContentHash;
 use crate::support::process::{Cancel, scratch};
@@ -23,7 +23,12 @@ impl Compiler {
             flags.extend(["-fun".into(), indices.iter().map(usize::to_string).collect::<Vec<_>>().join(",")]);
         }
         let inputs = (build.toolchain.identity(Tool::Nvdisasm)?, &flags, ContentHash::of_bytes(&build.cubin));
-        self.cache.get_or_make(Key::new("sass", &inputs), cancel, |_| true, || self.nvdisasm(build, &flags, cancel))
+        self.cache.get_or_make(
+            CacheKey::new("sass", &inputs),
+            cancel,
+            |_| true,
+            || self.nvdisasm(build, &flags, cancel),
+        )
     }
 
     fn nvdisasm(&self, build: &Build, flags: &[String], cancel: &Cancel) -> Result<Arc<str>> {

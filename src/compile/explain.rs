@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::assemble::{Object, PTX_FILE, Unit};
-use super::{Job, Request};
+use super::{Compilation, VariantSpec};
 use crate::support::arch::{Arch, Features};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::{self, scratch};
@@ -16,7 +16,7 @@ const INPUT_NAMES: [&str; 2] = [PTX_FILE, "application ptx input"];
 
 const WRONG_TARGET: [&str; 2] = ["not supported on .target", "requires .target"];
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// The outcome of assembling `unit`, with its messages made of use.
     pub(super) fn explained(self, unit: &Unit, outcome: Result<Object>) -> Result<Object> {
         let placed = |diagnostics: Vec<Diagnostic>| -> Vec<_> {
@@ -36,9 +36,9 @@ impl Job<'_> {
 
     fn advice(self, unit: &Unit, error: &Error) -> Option<Diagnostic> {
         let says = |signs: &[&str]| error.diagnostics.iter().any(|d| signs.iter().any(|sign| d.message.contains(sign)));
-        let arch = self.request.arch;
+        let arch = self.spec.arch;
         if says(&["Unsupported .version"]) {
-            mismatch(self.request, unit)
+            mismatch(self.spec, unit)
         } else if says(&WRONG_TARGET) {
             let target = self.target_for(unit)?;
             let edit = if unit.front_end.is_none() { " and change this file's .target" } else { "" };
@@ -57,7 +57,7 @@ impl Job<'_> {
 
     /// The first target after the present one for which ptxas takes this PTX. For a virtual target it only parses.
     fn target_for(self, unit: &Unit) -> Option<Arch> {
-        let (toolchain, work) = (&self.request.toolchain, scratch::folder().ok()?);
+        let (toolchain, work) = (&self.spec.toolchain, scratch::folder().ok()?);
         let own = format!(".target {}", directive(&unit.ptx, ".target")?);
         let takes = |target: &Arch| -> Result<bool> {
             scratch::write(&work.path().join(PTX_FILE), unit.ptx.replacen(&own, &format!(".target {target}"), 1))?;
@@ -65,16 +65,16 @@ impl Job<'_> {
             command.args(["--compile-only", "--gpu-name", &target.virtual_name(), PTX_FILE]).current_dir(&work);
             Ok(process::run(&mut command, self.compiler.limits, self.cancel).is_ok_and(|output| output.success))
         };
-        let later = toolchain.targets.iter().filter(|t| **t > self.request.arch && t.features != Features::Family);
+        let later = toolchain.targets.iter().filter(|t| **t > self.spec.arch && t.features != Features::Family);
         later.copied().find(|target| takes(target).unwrap_or(false))
     }
 }
 
 /// For NVRTC's own assembler, which leaves no PTX to try other targets on when it fails.
-pub fn guess_target(request: &Request, error: Error) -> Error {
-    let (arch, exact) = (request.arch, request.arch.exact());
+pub fn guess_target(spec: &VariantSpec, error: Error) -> Error {
+    let (arch, exact) = (spec.arch, spec.arch.exact());
     let lacks = error.diagnostics.iter().any(|d| WRONG_TARGET.iter().any(|sign| d.message.contains(sign)));
-    if !lacks || arch == exact || !request.toolchain.targets.contains(&exact) {
+    if !lacks || arch == exact || !spec.toolchain.targets.contains(&exact) {
         return error;
     }
     let message = format!("this code needs instructions that {arch} lacks; try arch={exact}");
@@ -88,12 +88,12 @@ fn directive<'a>(ptx: &'a str, name: &str) -> Option<&'a str> {
 }
 
 /// For PTX that is newer than its assembler.
-fn mismatch(request: &Request, unit: &Unit) -> Option<Diagnostic> {
+fn mismatch(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {
     let version: Release = directive(&unit.ptx, ".version")?.parse().ok()?;
     // PTX 8.0 came with CUDA 12.0 and 9.0 with 13.0, and 8.8 with 12.9 since there was no 12.7.
     let needed = Release::new(version.major + 4, version.minor + u32::from(version.major == 8 && version.minor > 6));
     let maker = match unit.front_end.map(|front_end| front_end.tool()) {
-        Some(tool) => format!("{tool} ({}) makes", request.toolchain.path(tool).ok()?.display()),
+        Some(tool) => format!("{tool} ({}) makes", spec.toolchain.path(tool).ok()?.display()),
         None => "this file is".into(),
     };
     let installable = install::releases().into_iter().find(|name| name.parse().is_ok_and(|r: Release| r >= needed));
@@ -101,7 +101,7 @@ fn mismatch(request: &Request, unit: &Unit) -> Option<Diagnostic> {
         installable.map(|name| format!("; `warpdial toolchain install {name}` and toolchain={name} give one"));
     let message = format!(
         "{maker} PTX {version}, which needs an assembler of CUDA {needed} or later, and this one is of CUDA {}{}",
-        request.toolchain.release,
+        spec.toolchain.release,
         way_out.unwrap_or_default()
     );
     Some(Diagnostic::note(message).with_code("toolchain"))

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Job;
+use super::Compilation;
 use super::assemble::Unit;
 use super::outline::{self, Program};
-use crate::options::{self, Group, Settings};
+use crate::options::{Group, Key, Settings};
 use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
 
@@ -35,7 +35,7 @@ fn signatures() -> impl Iterator<Item = Signature> {
 
 /// What goes after CUDA source that is compiled with these settings.
 pub fn forwarders(settings: &Settings) -> String {
-    if settings.is_on("link_libdevice") {
+    if settings.is_on(&Key::LINK_LIBDEVICE) {
         return String::new();
     }
     let (mut text, mut kept) = (String::from("\n#line 1 \"libdevice\"\nextern \"C\" {\n"), String::new());
@@ -56,10 +56,10 @@ pub fn forwarders(settings: &Settings) -> String {
 
 /// The settings with which CUDA source keeps its [`forwarders`]. In a whole program they would count as private.
 pub fn keeping_calls(settings: &Settings) -> Settings {
-    if settings.is_on("link_libdevice") {
+    if settings.is_on(&Key::LINK_LIBDEVICE) {
         return settings.clone();
     }
-    settings.clone().with("relocatable", true)
+    settings.clone().with(&Key::RELOCATABLE, true)
 }
 
 /// Gives the calls that [`forwarders`] made the names of libdevice.
@@ -72,14 +72,16 @@ pub fn name_calls(ptx: &str) -> String {
     }
     // Without optimisation the forwarders remain, and must make way.
     let known: BTreeSet<_> = signatures().map(|(name, ..)| name).collect();
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mut parts = ptx.split(PREFIX);
-    let first = parts.next().unwrap_or_default().to_owned();
-    ptx = parts.fold(first, |text, part| {
-        let name = part.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
-        let is_forwarder = known.contains(name) && !text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        text + if is_forwarder { "__call_nv_" } else { PREFIX } + part
-    });
-    ptx.replace(UNDEFINED, PREFIX)
+    let mut renamed = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let name = part.split(|c| !is_in_name(c)).next().unwrap_or_default();
+        let is_forwarder = known.contains(name) && !renamed.ends_with(is_in_name);
+        renamed += if is_forwarder { "__call_nv_" } else { PREFIX };
+        renamed += part;
+    }
+    renamed.replace(UNDEFINED, PREFIX)
 }
 
 /// NVVM IR that exports these functions of libdevice, under the names that [`name_calls`] turns into theirs.
@@ -101,7 +103,7 @@ fn exports(functions: &[Signature]) -> String {
     functions.iter().map(define).fold(IR_HEAD.into(), |all: String, function| all + &function)
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// The functions of libdevice that `units` call and lack, if there are any.
     pub(super) fn late_libdevice(self, units: &[Unit]) -> Result<Option<Unit>> {
         let may_call = units.iter().any(|unit| unit.ptx.contains(".extern .func") && unit.ptx.contains(PREFIX));
@@ -111,11 +113,9 @@ impl Job<'_> {
         if wanted.is_empty() {
             return Ok(None);
         }
-        let is_math = |key: &str| options::spec(key).is_some_and(|spec| spec.group == Group::Math);
-        let math = self.request.settings.iter().filter(|(key, _)| is_math(key));
-        let math: Settings = math.map(|(key, value)| (key.to_owned(), value.clone())).collect();
-        let path = self.request.toolchain.path(Tool::Libdevice)?;
-        let unit = self.nvvm(path, exports(&wanted).as_bytes(), &math.with("line_info", false))?;
+        let math = self.spec.settings.filtered(|key, _| key.spec().is_some_and(|option| option.group == Group::Math));
+        let path = self.spec.toolchain.path(Tool::Libdevice)?;
+        let unit = self.nvvm(path, exports(&wanted).as_bytes(), &math.with(&Key::LINE_INFO, false))?;
         Ok(Some(Unit { ptx: name_calls(&unit.ptx), ..unit }))
     }
 }

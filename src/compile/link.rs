@@ -6,7 +6,7 @@ use std::path::Path;
 use super::assemble::{CUBIN_FILE, Emitted, Object, Unit};
 use super::library::{self, nvjitlink, nvjitlink::Kind};
 use super::outline::Program;
-use super::{Invocation, Job, Language, failure};
+use super::{Compilation, Invocation, Language, failure};
 use crate::asm::{Kernel, log};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -23,10 +23,10 @@ pub fn calls_device_runtime(units: &[Unit]) -> bool {
     externs.iter().any(|name| name.trim_start_matches('_').starts_with("cuda"))
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// Links with nvlink, or with nvJitLink in a toolchain that lacks it, as the wheels of CUDA 12 do.
     pub(super) fn link(self, objects: &[Object], with_runtime: bool) -> Result<Object> {
-        let (settings, toolchain) = (&self.request.settings, &self.request.toolchain);
+        let (settings, toolchain) = (&self.spec.settings, &self.spec.toolchain);
         let cubins = objects.iter().map(|object| object.emitted.cubin.as_slice());
         let debug = (settings.is_on("debug") && !settings.is_on("debug_optimize")).then(|| "-g".to_owned());
         let preserve = settings.is_on("ptxas.preserve_relocations");
@@ -45,7 +45,7 @@ impl Job<'_> {
         let runtime = self.device_runtime(with_runtime)?;
         files.extend(runtime.as_deref().map(|bytes| ("libcudadevrt.a", bytes)));
 
-        let mut args = vec![format!("--arch={}", self.request.arch)];
+        let mut args = vec![format!("--arch={}", self.spec.arch)];
         args.extend_from_slice(toolchain.prepended(Tool::Nvlink));
         args.extend(debug.into_iter().chain(preserve.then(|| "--preserve-relocs".into())));
         args.extend(files.iter().map(|(name, _)| *name).chain(["-o", CUBIN_FILE]).map(String::from));
@@ -59,21 +59,21 @@ impl Job<'_> {
         inputs: Vec<(Kind, &[u8])>,
         with_runtime: bool,
     ) -> Result<Object> {
-        let toolchain = &self.request.toolchain;
+        let toolchain = &self.spec.toolchain;
         let runtime = self.device_runtime(with_runtime)?;
         let inputs: Vec<_> = inputs.into_iter().chain(runtime.as_deref().map(|bytes| (Kind::Library, bytes))).collect();
-        let mut args = vec![format!("-arch={}", self.request.arch)];
+        let mut args = vec![format!("-arch={}", self.spec.arch)];
         // A hit in its own cache has no figures in the log.
         args.extend((toolchain.release >= Release::new(12, 5)).then(|| "-no-cache".into()));
         args.extend(toolchain.prepended(Tool::Nvjitlink).iter().cloned().chain(flags));
         let bytes: Vec<_> = inputs.iter().map(|(_, bytes)| *bytes).collect();
         self.object(Invocation { tool: Tool::Nvjitlink, args }, &bytes, |args| {
-            let job = nvjitlink::Job {
+            let call = nvjitlink::Call {
                 library: toolchain.path(Tool::Nvjitlink)?.into(),
                 options: args.into(),
                 inputs: inputs.iter().map(|(kind, bytes)| (*kind, bytes.to_vec().into())).collect(),
             };
-            let nvjitlink::Done { cubin, log } = library::run(job, toolchain, self.compiler.limits, self.cancel)?;
+            let nvjitlink::Done { cubin, log } = library::run(call, toolchain, self.compiler.limits, self.cancel)?;
             match cubin {
                 Some(cubin) => Ok(Emitted { cubin: cubin.into_vec(), log }),
                 None => Err(failure(Tool::Nvjitlink, log::diagnostics(&log), &log)),
@@ -82,7 +82,7 @@ impl Job<'_> {
     }
 
     fn device_runtime(self, wanted: bool) -> Result<Option<Vec<u8>>> {
-        wanted.then(|| files::read(self.request.toolchain.path(Tool::Cudadevrt)?)).transpose()
+        wanted.then(|| files::read(self.spec.toolchain.path(Tool::Cudadevrt)?)).transpose()
     }
 }
 

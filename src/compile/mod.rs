@@ -110,7 +110,7 @@ impl Compiler {
 
     pub fn build(&self, spec: &VariantSpec, headers: Headers, cancel: &Cancel) -> Result<Build> {
         *self.latest.lock().unwrap() = spec.snapshot.clone(); // SHIM
-        let compilation = Compilation { compiler: self, request: spec, headers, cancel };
+        let compilation = Compilation { compiler: self, spec, headers, cancel };
         let mut build = match compilation.build() {
             Err(error) if error.has_code(front::BAD_INSTANCE) => compilation.build_with_own_instance(error)?,
             other => other?,
@@ -124,27 +124,22 @@ impl Compiler {
 #[derive(Clone, Copy)]
 struct Compilation<'a> {
     compiler: &'a Compiler,
-    request: &'a VariantSpec,
+    spec: &'a VariantSpec,
     headers: Headers,
     cancel: &'a Cancel,
 }
 
-// SHIM: use Compilation
-type Job<'a> = Compilation<'a>;
-// SHIM: use VariantSpec
-pub type Request = VariantSpec;
-
 impl<'a> Compilation<'a> {
     /// The same build, going on with a part of the variant or with its base.
     fn of(self, spec: &'a VariantSpec) -> Self {
-        Self { request: spec, ..self }
+        Self { spec, ..self }
     }
 
     /// After `error` in a kernel's template arguments: the file may instantiate that kernel itself, under a name that
     /// cannot be written in C++.
     fn build_with_own_instance(self, error: Error) -> Result<Build> {
-        let wanted = self.request.kernel.as_deref().unwrap_or_default();
-        let plain = self.of(&VariantSpec { kernel: None, ..self.request.clone() }).build();
+        let wanted = self.spec.kernel.as_deref().unwrap_or_default();
+        let plain = self.of(&VariantSpec { kernel: None, ..self.spec.clone() }).build();
         self.cancel.check()?;
         match plain {
             Ok(build) if !names::matching(&build.module.kernels, wanted).is_empty() => Ok(build),

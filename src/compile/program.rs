@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 
 use super::assemble::{self, Assembler, Emitted, Object, Unit};
 use super::{Build, Compilation, Input, Language, VariantSpec, audit, explain, link};
-use crate::options::{self, Consumer};
+use crate::options::{self, AssemblerChoice, Consumer, Key};
 use crate::source;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
 use crate::support::{files, pool};
 
 impl Compilation<'_> {
     pub(super) fn build(self) -> Result<Build> {
-        let VariantSpec { input, settings, arch, toolchain, .. } = self.request;
+        let VariantSpec { input, settings, arch, toolchain, .. } = self.spec;
         if input.language == Language::Cubin {
             options::check(settings, None, toolchain.release, *arch)?;
-        } else if !input.link.is_empty() && !settings.is_on("relocatable") {
+        } else if !input.link.is_empty() && !settings.is_on(&Key::RELOCATABLE) {
             return Err(Error::input("several sources must be compiled apart and linked; set relocatable=true"));
         } else {
             toolchain.check_target(*arch)?;
         }
-        let assembler = assemble::choose(self.request)?;
+        let assembler = assemble::choose(self.spec)?;
         let sources = std::iter::once(&input.source).chain(&input.link);
         let (cubins, sources): (Vec<_>, Vec<_>) = sources.partition(|path| link::is_cubin(path));
         let mut units = pool::map(&sources, |path| self.unit(path)).into_iter().collect::<Result<Vec<_>>>()?;
@@ -30,7 +30,7 @@ impl Compilation<'_> {
             return self.machine_code(assembler, &units, &cubins, dependencies);
         };
         units.push(libdevice);
-        let mut build = self.of(&linkable(self.request)).machine_code(assembler, &units, &cubins, dependencies)?;
+        let mut build = self.of(&linkable(self.spec)).machine_code(assembler, &units, &cubins, dependencies)?;
         // libdevice has no debug data, which is no news to anyone.
         build.diagnostics.retain(|d| !d.message.ends_with("section not found"));
         Ok(build)
@@ -38,8 +38,8 @@ impl Compilation<'_> {
 
     /// The PTX of one of the sources.
     fn unit(self, path: &Path) -> Result<Unit> {
-        let is_main = *path == self.request.input.source;
-        let spec = if is_main { self.request.clone() } else { self.request.of_linked_source(path)? };
+        let is_main = *path == self.spec.input.source;
+        let spec = if is_main { self.spec.clone() } else { self.spec.of_linked_source(path)? };
         match spec.input.language {
             Language::Cuda => self.of(&spec).translate().map_err(|error| explain::guess_target(&spec, error)),
             Language::NvvmIr => self.of(&spec).nvvm_ir(),
@@ -77,9 +77,9 @@ impl Compilation<'_> {
     }
 
     fn cubin(self, path: &Path) -> Result<Object> {
-        let emitted = Emitted { cubin: self.request.snapshot.file(path)?.bytes.to_vec(), log: String::new() };
+        let emitted = Emitted { cubin: self.spec.snapshot.file(path)?.bytes.to_vec(), log: String::new() };
         let object = Object::new(emitted, None).map_err(|e| e.at(path, None))?;
-        let (wanted, own) = (self.request.arch, object.module.arch);
+        let (wanted, own) = (self.spec.arch, object.module.arch);
         if own != wanted {
             return Err(Error::input(format!("arch = {wanted}: this cubin was compiled for {own}")).at(path, None));
         }
@@ -88,17 +88,15 @@ impl Compilation<'_> {
 
     /// Links `objects` unless they are one that needs no link, and holds the result against what was asked for.
     fn finish(self, units: &[Unit], mut objects: Vec<Object>, dependencies: Vec<PathBuf>) -> Result<Build> {
-        let request = self.request;
+        let spec = self.spec;
         let mut unlinked = None;
         // An extensible program says that it is linked, and still waits for what it calls.
-        let is_extensible = request.settings.is_on("extensible_whole_program");
+        let is_extensible = spec.settings.is_on(&Key::EXTENSIBLE_WHOLE_PROGRAM);
         if is_extensible || objects.len() > 1 || objects.iter().any(|object| !object.module.linked) {
             match self.link(&objects, link::calls_device_runtime(units)) {
                 Ok(linked) => objects.push(linked),
                 // One file of a larger program can still be read.
-                Err(error)
-                    if request.input.link.is_empty() && objects.len() == 1 && error.cause != Cause::Cancelled =>
-                {
+                Err(error) if spec.input.link.is_empty() && objects.len() == 1 && error.cause != Cause::Cancelled => {
                     unlinked = Some(cannot_launch(error))
                 }
                 Err(error) => return Err(error),
@@ -109,17 +107,17 @@ impl Compilation<'_> {
         let commands = units.iter().map(|unit| &unit.command).chain(objects.iter().map(|object| &object.command));
         let commands = commands.flatten().cloned().collect();
         let Object { emitted, mut module, .. } = objects.pop().ok_or_else(|| Error::input("there is no source"))?;
-        if !objects.is_empty() || !module.linked || request.settings.text("assembler").as_deref() == Some("nvjitlink") {
+        if !objects.is_empty() || !module.linked || spec.settings.assembler() == AssemblerChoice::Nvjitlink {
             let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
             link::count_spills(&mut module.kernels, units, &logs);
         }
         audit::attribute(&mut diagnostics, &module.kernels, units, &emitted.cubin);
-        diagnostics.extend(unlinked.into_iter().chain(audit::warnings(request, &module.kernels, units)));
-        let main = units.first().filter(|unit| unit.source == request.input.source);
+        diagnostics.extend(unlinked.into_iter().chain(audit::warnings(spec, &module.kernels, units)));
+        let main = units.first().filter(|unit| unit.source == spec.input.source);
         Ok(Build {
             front_end: main.and_then(|unit| unit.front_end),
-            arch: request.arch,
-            toolchain: request.toolchain.clone(),
+            arch: spec.arch,
+            toolchain: spec.toolchain.clone(),
             ptx: main.map(|unit| unit.ptx.as_str().into()),
             linked_ptx: units[usize::from(main.is_some())..].iter().map(|unit| unit.ptx.as_str().into()).collect(),
             cubin: emitted.cubin.into(),
@@ -134,10 +132,10 @@ impl Compilation<'_> {
 
 /// The variant as it must be assembled for libdevice to be linked to it.
 pub fn linkable(spec: &VariantSpec) -> VariantSpec {
-    if spec.settings.is_on("extensible_whole_program") {
+    if spec.settings.is_on(&Key::EXTENSIBLE_WHOLE_PROGRAM) {
         return spec.clone();
     }
-    spec.with_settings(spec.settings.clone().with("relocatable", true))
+    spec.with_settings(spec.settings.clone().with(&Key::RELOCATABLE, true))
 }
 
 fn dependencies(input: &Input, units: &[Unit]) -> Vec<PathBuf> {

@@ -72,7 +72,7 @@ fn search(source: &Path, gpu: Option<Arch>) -> Result<Taken> {
 }
 
 fn take_entry(entry: Entry, database: &Path, source: &Path, way_out: &str, gpu: Option<Arch>) -> Result<Taken> {
-    Consent::to_settings(database, entry.flags.settings.iter()).check()?;
+    Consent::for_settings(database, &entry.flags.settings).check()?;
     let mut origin = files::short(database);
     if entry.file != source {
         origin += &format!(", as for {}", files::short(&entry.file));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::telemetry;
 use crate::support::arch::Arch;
-use crate::support::cache::{Cache, Key};
+use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::process::{Cancel, Link, Stop, Worker};
@@ -82,7 +82,7 @@ pub fn choose(wanted: Option<&str>) -> Result<Device> {
 
 /// Made of everything that can change the driver's answer. Swapping a card takes a reboot; a new driver or
 /// a container with other GPUs brings other device nodes.
-fn memo_key(question: &str) -> Key {
+fn memo_key(question: &str) -> CacheKey {
     // A batch scheduler hands out GPUs by control group, under the same names.
     let facts = ["sys/kernel/random/boot_id", "sys/kernel/hostname", "driver/nvidia/version", "self/cgroup"];
     let facts = facts.map(|fact| fs::read_to_string(format!("/proc/{fact}")).ok());
@@ -90,7 +90,7 @@ fn memo_key(question: &str) -> Key {
     let paths = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
     let nodes = paths.filter(|path| files::name(path).starts_with("nvidia"));
     let nodes: BTreeMap<_, _> = nodes.map(|path| (files::name(&path), Stamp::of(&path))).collect();
-    Key::new("gpus", &(question, facts, variables.map(std::env::var_os), nodes))
+    CacheKey::new("gpus", &(question, facts, variables.map(std::env::var_os), nodes))
 }
 
 fn ask_driver() -> Result<Vec<Device>> {

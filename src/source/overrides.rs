@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tree::{File, Tree};
-use crate::options::{DEFINE, Settings, Value};
+use crate::options::{Key, Settings, Value};
 use crate::source::cxx::{self, Definition, Form};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
@@ -29,8 +29,8 @@ struct Wanted<'a> {
 /// a note on each definition that changed. A macro of the user's own build, `as_built`, overrides nothing.
 pub fn apply(tree: &mut Tree, settings: &Settings, as_built: &Settings) -> (Settings, Vec<Diagnostic>) {
     let mut wanted = BTreeMap::new();
-    for (head, value) in settings.family(DEFINE) {
-        if as_built.get(&format!("{DEFINE}{head}")) != Some(value) {
+    for (head, value) in settings.defines() {
+        if as_built.get(&Key::define(head)) != Some(value) {
             wanted.insert(head.split('(').next().unwrap_or(head), Wanted::new(head, value));
         }
     }
@@ -55,7 +55,7 @@ pub fn apply(tree: &mut Tree, settings: &Settings, as_built: &Settings) -> (Sett
     for own in wanted.into_values() {
         // A macro that came sooner than the file's own would also reach into the headers before it.
         if own.has_constant || (own.has_certain_macro && !own.has_guard) {
-            left.remove(&format!("{DEFINE}{}", own.head));
+            left.remove(&Key::define(own.head));
         }
         notes.extend(own.notes.into_iter().take(MAX_NOTES_A_NAME));
     }
@@ -115,7 +115,7 @@ impl<'a> Wanted<'a> {
             return None;
         }
         let message = format!(
-            "{DEFINE}{head} = {value}: the file's own definition (`{}`) was overridden in memory; the file is untouched",
+            "define.{head} = {value}: the file's own definition (`{}`) was overridden in memory; the file is untouched",
             text::clip(&was, 40)
         );
         self.notes.push(Diagnostic::note(message).with_code(OVERRIDE).at(&file.path, Some(found.line)));

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Entry, Snapshot};
-use crate::options::{DEFINE, Settings};
+use crate::options::{Key, Settings};
 use crate::source::cxx::{self, Form, Include};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files;
@@ -96,7 +96,7 @@ impl Tree {
             return vec![include.clone()];
         }
         let mut values = vec![];
-        if let Some(value) = settings.get(&format!("{DEFINE}{}", include.name)) {
+        if let Some(value) = settings.get(&Key::define(&include.name)) {
             values.push(value.to_string().into_bytes());
         }
         for file in self.own_files() {

@@ -22,12 +22,12 @@ const USE_RESOLUTION: Duration = Duration::from_secs(600);
 
 /// Names an entry by its stage and all its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct CacheKey {
     stage: &'static str,
     hash: blake3::Hash,
 }
 
-impl Key {
+impl CacheKey {
     pub fn new(stage: &'static str, inputs: &impl Serialize) -> Self {
         // Another build of warpdial may make other entries of the same inputs.
         static PROGRAM: OnceLock<Option<files::Stamp>> = OnceLock::new();
@@ -43,12 +43,12 @@ pub struct Cache {
     limit: u64,
     /// Why an entry could not be written.
     trouble: OnceLock<String>,
-    in_flight: Mutex<HashSet<Key>>,
+    in_flight: Mutex<HashSet<CacheKey>>,
     landed: Condvar,
 }
 
 /// The right to make one entry, which other threads that want it wait for.
-pub struct Claim<'a>(&'a Cache, Key);
+pub struct Claim<'a>(&'a Cache, CacheKey);
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
@@ -84,11 +84,11 @@ impl Cache {
         self.limit
     }
 
-    fn path(&self, key: Key) -> PathBuf {
+    fn path(&self, key: CacheKey) -> PathBuf {
         self.folder.join(key.stage).join(&key.hash.to_hex()[..40])
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+    pub fn get<T: DeserializeOwned>(&self, key: CacheKey) -> Option<T> {
         let path = self.path(key);
         let metadata = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
         let bytes = fs::read(&path).ok()?;
@@ -103,7 +103,7 @@ impl Cache {
     }
 
     /// A failure costs only speed, and is reported by [`Self::warning`].
-    pub fn put(&self, key: Key, value: &impl Serialize) {
+    pub fn put(&self, key: CacheKey, value: &impl Serialize) {
         let write = || -> io::Result<u64> {
             let body = rmp_serde::to_vec_named(value).map_err(io::Error::other)?;
             let folder = self.folder.join(key.stage);
@@ -124,7 +124,7 @@ impl Cache {
     /// The entry, made now unless it exists and `is_current`. Of equal requests at one time, only one makes it.
     pub fn get_or_make<T: Serialize + DeserializeOwned>(
         &self,
-        key: Key,
+        key: CacheKey,
         cancel: &Cancel,
         is_current: impl Fn(&T) -> bool,
         make: impl FnOnce() -> Result<T>,
@@ -139,7 +139,7 @@ impl Cache {
         }
     }
 
-    pub fn claim(&self, key: Key, cancel: &Cancel) -> Result<Claim<'_>> {
+    pub fn claim(&self, key: CacheKey, cancel: &Cancel) -> Result<Claim<'_>> {
         let mut in_flight = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
         while !in_flight.insert(key) {
             cancel.check()?;
@@ -185,7 +185,7 @@ fn on_disk(bytes: u64) -> u64 {
     bytes.next_multiple_of(4096)
 }
 
-fn checksum(key: Key, body: &[u8]) -> blake3::Hash {
+fn checksum(key: CacheKey, body: &[u8]) -> blake3::Hash {
     blake3::keyed_hash(key.hash.as_bytes(), body)
 }
 
@@ -199,7 +199,7 @@ mod tests {
     fn a_damaged_entry_is_a_miss_and_the_size_stays_bounded() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(folder.path().into(), 100_000);
-        let key = Key::new("stage", &"first");
+        let key = CacheKey::new("stage", &"first");
         cache.put(key, &"value");
         assert_eq!(cache.get(key), Some("value".to_owned()));
         let mut bytes = fs::read(cache.path(key)).unwrap();
@@ -207,7 +207,7 @@ mod tests {
         fs::write(cache.path(key), bytes).unwrap();
         assert_eq!(cache.get::<String>(key), None);
 
-        (0..100).for_each(|n| cache.put(Key::new("stage", &n), &"x".repeat(5000)));
+        (0..100).for_each(|n| cache.put(CacheKey::new("stage", &n), &"x".repeat(5000)));
         assert!((50_000..=100_000).contains(&cache.entries().iter().map(|entry| entry.bytes).sum::<u64>()));
     }
 
@@ -219,7 +219,8 @@ mod tests {
             std::thread::sleep(Duration::from_millis(20));
             Ok(made.fetch_add(1, Ordering::Relaxed))
         };
-        let ask = || assert_eq!(cache.get_or_make(Key::new("stage", &1), &Cancel::default(), |_| true, make), Ok(0));
+        let ask =
+            || assert_eq!(cache.get_or_make(CacheKey::new("stage", &1), &Cancel::default(), |_| true, make), Ok(0));
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(ask))));
         assert_eq!(made.into_inner(), 1);
     }

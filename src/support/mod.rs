@@ -6,6 +6,7 @@ pub mod diagnostic;
 pub mod expr;
 pub mod files;
 pub mod hash;
+pub mod log;
 pub mod pool;
 pub mod process;
 pub mod progress;

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::support::arch::Arch;
-use crate::support::cache::{Cache, Key};
+use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::process::{self, Cancel, Limits};
@@ -64,7 +64,7 @@ impl Toolchain {
                 root.display()
             )));
         };
-        let key = Key::new("tools", &(ptxas, Stamp::of(ptxas)));
+        let key = CacheKey::new("tools", &(ptxas, Stamp::of(ptxas)));
         let Abilities { release, targets } =
             cache.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
         let (include, setup) = (layout::include(root), setup.clone());

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Tool, Toolchain, install, layout};
-use crate::support::cache::{Cache, Key};
+use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::pool;
@@ -107,7 +107,7 @@ impl Toolchain {
             let sha256 = sha256(&parts).map_err(unreadable)?;
             Ok(Fingerprint { version: self.version(tool)?, sha256: Some(sha256) })
         };
-        cache.get_or_make(Key::new("tools", &stamps), &Cancel::default(), |_| true, make)
+        cache.get_or_make(CacheKey::new("tools", &stamps), &Cancel::default(), |_| true, make)
     }
 }
 

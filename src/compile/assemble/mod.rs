@@ -9,11 +9,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::named_files::NamedFiles;
-use super::{FrontEnd, Invocation, Job, Request, failure, run_program};
+use super::{Compilation, FrontEnd, Invocation, VariantSpec, failure, run_program};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
-use crate::options::{Consumer, Settings};
-use crate::support::cache::Key;
+use crate::options::{AssemblerChoice, Consumer, Key, Settings};
+use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::scratch;
@@ -25,38 +25,37 @@ pub const CUBIN_FILE: &str = "kernel.cubin";
 
 pub trait Assembler: Sync {
     /// The setting that it cannot honour and why, if there is one.
-    fn refusal(&self, request: &Request) -> Option<(&'static str, &'static str)>;
+    fn refusal(&self, spec: &VariantSpec) -> Option<(Key, &'static str)>;
 
     /// The machine code of `units`, as one object or as several to be linked.
-    fn assemble(&self, job: Job, units: &[Unit]) -> Result<Vec<Object>>;
+    fn assemble(&self, compilation: Compilation, units: &[Unit]) -> Result<Vec<Object>>;
 }
 
-/// The assembler of `request`, which honours all its settings.
-pub fn choose(request: &Request) -> Result<&'static dyn Assembler> {
-    let settings = &request.settings;
+/// The assembler of `spec`, which honours all its settings.
+pub fn choose(spec: &VariantSpec) -> Result<&'static dyn Assembler> {
+    let settings = &spec.settings;
     // A front end that stops at PTX would drop these without a word.
     for (consumer, key) in [(Consumer::Nvcc, "raw.nvcc"), (Consumer::Nvrtc, "raw.nvrtc")] {
         let for_ptxas = |flag: &String| flag.starts_with("-Xptxas") || flag.starts_with("--ptxas-options");
-        if let Some(flag) = request.flags(consumer).into_iter().find(for_ptxas) {
+        if let Some(flag) = spec.flags(consumer).into_iter().find(for_ptxas) {
             return Err(Error::input(format!(
                 "{key}: `{flag}` would not reach the assembler; its flags go in raw.ptxas"
             )));
         }
     }
-    let name = settings.text("assembler").unwrap_or_default();
-    let assembler: &dyn Assembler = match name.as_str() {
-        "nvrtc" => &nvrtc::BuiltIn,
-        "nvjitlink" => &nvjitlink::Library,
-        _ => &ptxas::Program,
+    let assembler: &dyn Assembler = match settings.assembler() {
+        AssemblerChoice::Ptxas => &ptxas::Program,
+        AssemblerChoice::Nvrtc => &nvrtc::BuiltIn,
+        AssemblerChoice::Nvjitlink => &nvjitlink::Library,
     };
-    let Some((key, why)) = assembler.refusal(request) else { return Ok(assembler) };
-    let value = settings.text(key).unwrap_or_default();
+    let Some((key, why)) = assembler.refusal(spec) else { return Ok(assembler) };
+    let value = settings.value(&key).map(|value| value.to_string()).unwrap_or_default();
     Err(Error::input(format!("{key} = {value}: {why}; set assembler=ptxas")))
 }
 
 /// Whether NVRTC is to go on from PTX to a cubin.
 pub fn is_built_in(settings: &Settings) -> bool {
-    settings.text("assembler").as_deref() == Some("nvrtc")
+    settings.assembler() == AssemblerChoice::Nvrtc
 }
 
 /// The PTX of one source.
@@ -118,7 +117,7 @@ impl Object {
     }
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// The object that `run` makes of `inputs` with the command's arguments, unless the cache has it.
     pub(super) fn object(
         self,
@@ -127,11 +126,11 @@ impl Job<'_> {
         run: impl FnOnce(&[String]) -> Result<Emitted>,
     ) -> Result<Object> {
         let inputs: Vec<_> = inputs.iter().map(|bytes| ContentHash::of_bytes(bytes)).collect();
-        let named = NamedFiles::of(&command.args, &self.request.snapshot);
-        let key = Key::new("cubin", &(self.request.toolchain.identity(command.tool)?, &command.args, inputs, &named));
+        let named = NamedFiles::of(&command.args, &self.spec.snapshot);
+        let key = CacheKey::new("cubin", &(self.spec.toolchain.identity(command.tool)?, &command.args, inputs, &named));
         let make = || {
             let emitted = run(&command.args)?;
-            named.refuse_edits(&self.request.snapshot)?;
+            named.refuse_edits(&self.spec.snapshot)?;
             Object::new(emitted, Some(command.clone()))
         };
         self.compiler.cache.get_or_make(key, self.cancel, |_| true, make)
@@ -143,7 +142,7 @@ impl Job<'_> {
         for (name, bytes) in files {
             scratch::write(&work.path().join(name), bytes)?;
         }
-        let mut command = self.request.toolchain.command(tool)?;
+        let mut command = self.spec.toolchain.command(tool)?;
         let output = run_program(tool, command.args(args).current_dir(&work), self.compiler.limits, self.cancel)?;
         let log = output.log();
         match std::fs::read(work.path().join(CUBIN_FILE)) {

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use crate::compile::Request;
+use crate::compile::VariantSpec;
+use crate::options::Key;
 use crate::support::diagnostic::{Cause, Diagnostic, Error};
 use crate::support::{files, text};
 
@@ -25,13 +26,13 @@ const PACKAGES: &[(&[&str], &str)] = &[
 ];
 
 /// Signs in a message, and the setting that answers them.
-const OPTIONS: &[(&[&str], &str, &str)] = &[
-    (&["expt-relaxed-constexpr"], "relaxed_constexpr", "true"),
-    (&["extended-lambda"], "extended_lambda", "true"),
-    (&["separate compilation mode", "relocatable-device-code"], "relocatable", "true"),
-    (&["128-bit integer type is only supported"], "int128", "true"),
-    (CXX_20, "std", "c++20"),
-    (&["C++17", "c++17", "C++14", "c++14"], "std", "c++17"),
+const OPTIONS: &[(&[&str], Key, &str)] = &[
+    (&["expt-relaxed-constexpr"], Key::option("relaxed_constexpr"), "true"),
+    (&["extended-lambda"], Key::option("extended_lambda"), "true"),
+    (&["separate compilation mode", "relocatable-device-code"], Key::RELOCATABLE, "true"),
+    (&["128-bit integer type is only supported"], Key::option("int128"), "true"),
+    (CXX_20, Key::STD, "c++20"),
+    (&["C++17", "c++17", "C++14", "c++14"], Key::STD, "c++17"),
 ];
 const CXX_20: &[&str] = &[
     "C++20",
@@ -59,14 +60,17 @@ const MAX_FOLDERS_SEARCHED: usize = 3000;
 /// How far above the source its project's root may lie.
 const MAX_LEVELS_UP: usize = 5;
 
-pub fn added(mut error: Error, request: &Request) -> Error {
-    if error.cause == Cause::Failed {
-        let header =
-            error.diagnostics.iter().find_map(missing_header).map(|name| on_header(name, &request.input.source));
-        let advice =
-            [Vec::from_iter(header.or_else(|| on_macros(&error.diagnostics))), on_options(&error.diagnostics, request)];
-        error.diagnostics.extend(advice.concat());
+pub fn added(mut error: Error, spec: &VariantSpec) -> Error {
+    if error.cause != Cause::Failed {
+        return error;
     }
+    let mut advice = vec![];
+    match error.diagnostics.iter().find_map(missing_header) {
+        Some(name) => advice.push(on_header(name, &spec.input.source)),
+        None => advice.extend(on_macros(&error.diagnostics)),
+    }
+    advice.extend(on_options(&error.diagnostics, spec));
+    error.diagnostics.extend(advice);
     error
 }
 
@@ -78,17 +82,15 @@ pub fn missing_header(error: &Diagnostic) -> Option<&str> {
 fn on_header(name: &str, source: &Path) -> Diagnostic {
     let package =
         PACKAGES.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start))).map(|(_, how)| *how);
-    let nearby = (package != Some(LIBRARIES)).then(|| folder_with(name, source)).flatten();
-    let how = nearby.map(|folder| {
-        format!(
-            "it is in {0}; pass -I {0}, or add that to `include` in the project file",
-            text::shell_line([files::short(&folder)])
-        )
-    });
-    let how = how
-        .as_deref()
-        .or(package)
-        .unwrap_or("name its folder with -I, or give the build's flags with --nvcc-line or --compile-commands");
+    let how = if package != Some(LIBRARIES)
+        && let Some(folder) = folder_with(name, source)
+    {
+        let folder = text::shell_line([files::short(&folder)]);
+        format!("it is in {folder}; pass -I {folder}, or add that to `include` in the project file")
+    } else {
+        let otherwise = "name its folder with -I, or give the build's flags with --nvcc-line or --compile-commands";
+        package.unwrap_or(otherwise).to_owned()
+    };
     Diagnostic::note(format!("to get {name}: {how}")).with_code("missing-header")
 }
 
@@ -144,18 +146,20 @@ fn on_macros(errors: &[Diagnostic]) -> Option<Diagnostic> {
     Some(Diagnostic::note(message).with_code("missing-macro"))
 }
 
-pub fn on_options(diagnostics: &[Diagnostic], request: &Request) -> Vec<Diagnostic> {
+pub fn on_options(diagnostics: &[Diagnostic], spec: &VariantSpec) -> Vec<Diagnostic> {
     let says = |signs: &[&str]| {
         // A warning that names a standard is about a feature that was accepted.
         let mut heeded = diagnostics.iter().filter(|d| d.is_error() || d.message.contains("constexpr __host__"));
         heeded.any(|d| signs.iter().any(|sign| d.message.contains(sign)))
     };
-    // Standards compare as text, and so do `false` and `true`.
-    let wanted =
-        OPTIONS.iter().filter(|(signs, key, value)| request.settings.text(key).as_deref() < Some(value) && says(signs));
-    wanted
-        .map(|(_, key, value)| {
-            Diagnostic::note(format!("this file may need {key}={value}; pass -s {key}={value}")).with_code("option")
-        })
-        .collect()
+    let mut advice = vec![];
+    for (signs, key, value) in OPTIONS {
+        // Standards compare as text, and so do `false` and `true`.
+        let current = spec.settings.value(key).map(|current| current.to_string());
+        if current.as_deref() < Some(value) && says(signs) {
+            let message = format!("this file may need {key}={value}; pass -s {key}={value}");
+            advice.push(Diagnostic::note(message).with_code("option"));
+        }
+    }
+    advice
 }

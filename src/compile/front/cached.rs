@@ -12,7 +12,7 @@ use super::{Prepared, Run};
 use crate::compile::{Compilation, named_files};
 use crate::source::dependency::Dependency;
 use crate::source::tree::{Tree, tidy};
-use crate::support::cache::Key;
+use crate::support::cache::CacheKey;
 use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
 
@@ -26,7 +26,7 @@ impl Compilation<'_> {
         prepared: &Prepared,
         run: impl Fn(&Tree) -> Result<Run>,
     ) -> Result<Run> {
-        let key = Key::new("ptx", &(prepared.spec.toolchain.identity(tool)?, job, prepared.tree.hash()));
+        let key = CacheKey::new("ptx", &(prepared.spec.toolchain.identity(tool)?, job, prepared.tree.hash()));
         let is_current =
             |run: &Run| run.dependencies.as_ref().is_some_and(|all| all.iter().all(|one| prepared.holds(one)));
         self.compiler.cache.get_or_make(key, self.cancel, is_current, || prepared.run_on_snapshot(run))

@@ -4,7 +4,7 @@ use super::{BAD_INSTANCE, advice};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
 use crate::compile::{Compilation, FrontEnd, Language, VariantSpec};
-use crate::options::{Consumer, FrontEndChoice, TABLE};
+use crate::options::{Consumer, FrontEndChoice, Key, RawTool, TABLE};
 use crate::source::cxx;
 use crate::source::tree::BLOW_UP;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
@@ -17,7 +17,7 @@ const CODE: &str = "front-end";
 impl Compilation<'_> {
     /// Makes PTX of CUDA source.
     pub(in crate::compile) fn translate(self) -> Result<Unit> {
-        let spec = self.request;
+        let spec = self.spec;
         let outcome = match (spec.settings.front_end(), &spec.base) {
             (FrontEndChoice::Nvcc, _) => self.nvcc(),
             (FrontEndChoice::Nvrtc, _) => self.nvrtc().map_err(suggest_nvcc),
@@ -32,10 +32,10 @@ impl Compilation<'_> {
 
     /// NVRTC where that works, and otherwise nvcc.
     fn automatic(self) -> Result<Unit> {
-        if needs_nvrtc(self.request) {
+        if needs_nvrtc(self.spec) {
             return self.nvrtc().map_err(suggest_nvcc);
         }
-        if let Some(why) = plain_need_for_nvcc(self.request) {
+        if let Some(why) = plain_need_for_nvcc(self.spec) {
             return self.nvcc_because(&why);
         }
         self.nvrtc().or_else(|error| self.after_nvrtc_failed(error))
@@ -48,7 +48,7 @@ impl Compilation<'_> {
             FrontEndChoice::Auto if !needs_nvrtc(base) => plain_need_for_nvcc(base),
             _ => None,
         };
-        if needs_nvrtc(self.request) {
+        if needs_nvrtc(self.spec) {
             return match (self.nvrtc(), base_needs_nvcc) {
                 (Ok(unit), _) => self.warn_unless_like(base, unit),
                 // nvcc's error names the setting that it lacks.
@@ -59,7 +59,7 @@ impl Compilation<'_> {
         if let Some(why) = base_needs_nvcc {
             return self.nvcc_because(&why);
         }
-        if let Some(why) = plain_need_for_nvcc(self.request) {
+        if let Some(why) = plain_need_for_nvcc(self.spec) {
             return self.warn_unless_like(base, self.nvcc_because(&why)?);
         }
         self.try_nvrtc_beside(base)
@@ -88,7 +88,7 @@ impl Compilation<'_> {
 
     /// Why this variant would turn from NVRTC to nvcc, if it would.
     fn refusal_by_nvrtc(self) -> Option<String> {
-        let spec = self.request;
+        let spec = self.spec;
         if spec.settings.front_end() == FrontEndChoice::Nvrtc || needs_nvrtc(spec) {
             return None;
         }
@@ -96,14 +96,14 @@ impl Compilation<'_> {
     }
 
     fn after_nvrtc_failed(self, error: Error) -> Result<Unit> {
-        match reason_to_try_nvcc(self.request, &error) {
+        match reason_to_try_nvcc(self.spec, &error) {
             Some(why) => self.nvcc_because(&why),
             None => Err(error),
         }
     }
 
     fn nvcc_because(self, why: &str) -> Result<Unit> {
-        tracing::info!("nvcc compiles {}, because {why}", files::short(&self.request.input.source));
+        tracing::info!("nvcc compiles {}, because {why}", files::short(&self.spec.input.source));
         let no_nvcc = match self.nvcc() {
             Ok(mut unit) => {
                 unit.diagnostics
@@ -145,14 +145,14 @@ impl Compilation<'_> {
 fn needs_nvrtc(spec: &VariantSpec) -> bool {
     let settings = &spec.settings;
     let mut unknown_to_nvcc = TABLE.iter().filter(|option| !Consumer::Nvcc.honours(option));
-    unknown_to_nvcc.any(|option| settings.value(option.key) != settings.unset_value(option.key))
-        || !settings.list("raw.nvrtc").is_empty()
+    unknown_to_nvcc.any(|option| settings.value(&option.key()) != settings.unset_value(&option.key()))
+        || !settings.raw_flags(RawTool::Nvrtc).is_empty()
         || assemble::is_built_in(settings)
 }
 
 /// A need for nvcc that shows without compiling. NVRTC could spend seconds on the headers before it came to the same end.
 fn plain_need_for_nvcc(spec: &VariantSpec) -> Option<String> {
-    if !spec.settings.list("raw.nvcc").is_empty() {
+    if !spec.settings.raw_flags(RawTool::Nvcc).is_empty() {
         return Some("raw.nvcc is set".into());
     }
     let source = &spec.input.source;
@@ -193,10 +193,11 @@ fn suggest_nvcc(error: Error) -> Error {
 
 fn unused_raw_flags(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {
     let used = unit.front_end?;
-    let (other, key) = if used == FrontEnd::Nvcc { ("nvrtc", "raw.nvrtc") } else { ("nvcc", "raw.nvcc") };
-    if spec.settings.list(key).is_empty() {
+    let unused = if used == FrontEnd::Nvcc { RawTool::Nvrtc } else { RawTool::Nvcc };
+    if spec.settings.raw_flags(unused).is_empty() {
         return None;
     }
+    let (key, other) = (Key::raw(unused), unused.name());
     let message = format!("{key} was not used, since {} compiled this; front_end={other} uses it", used.tool());
     Some(Diagnostic::note(message).with_code(CODE))
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assemble::{Emitted, Unit};
 use super::{Compilation, FrontEnd, Invocation, VariantSpec, failure, libdevice};
-use crate::options;
+use crate::options::{self, Key};
 use crate::source::dependency::Dependency;
 use crate::source::overrides;
 use crate::source::tree::{BLOW_UP, Search, Tree};
@@ -71,18 +71,18 @@ impl Run {
 
 impl Compilation<'_> {
     fn prepare(self, front_end: FrontEnd) -> Result<Prepared> {
-        let VariantSpec { snapshot, input, settings, arch, toolchain, .. } = self.request;
+        let VariantSpec { snapshot, input, settings, arch, toolchain, .. } = self.spec;
         let settings = libdevice::keeping_calls(settings);
         let (mut first, mut folders) = (vec![], input.include.clone());
         if front_end == FrontEnd::Nvcc {
-            nvcc::Flags { first, folders, .. } = nvcc::Flags::new(self.request)?;
+            nvcc::Flags { first, folders, .. } = nvcc::Flags::new(self.spec)?;
         }
         let search = Search { first: &first, folders: &folders, settings: &settings };
         let mut tree = Tree::gather(snapshot, &input.source, &search)?;
         options::check(&settings, Some(front_end.consumer()), toolchain.release, *arch)?;
         let (left, notes) = overrides::apply(&mut tree, &settings, &input.as_built);
         let limits = tree.limits(self.compiler.limits)?;
-        Ok(Prepared { spec: self.request.with_settings(left), tree, limits, notes })
+        Ok(Prepared { spec: self.spec.with_settings(left), tree, limits, notes })
     }
 }
 
@@ -93,7 +93,7 @@ impl Prepared {
         let mut diagnostics = blame_instance(run.diagnostics, self.spec.instantiate());
         diagnostics.extend(self.notes);
         let Some(mut ptx) = run.ptx else { return Err(Error { cause: Cause::Failed, diagnostics }) };
-        if !self.spec.settings.is_on("link_libdevice") {
+        if !self.spec.settings.is_on(&Key::LINK_LIBDEVICE) {
             ptx = libdevice::name_calls(&ptx);
         }
         Ok(Unit {

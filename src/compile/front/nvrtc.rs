@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use super::{Prepared, Run, header_table, include_flags};
 use crate::compile::assemble::{self, Emitted, Unit};
-use crate::compile::library::nvrtc::{Done, Job};
+use crate::compile::library::nvrtc::{Call, Done};
 use crate::compile::{Compilation, Compiler, FrontEnd, Headers, VariantSpec, libdevice, library};
 use crate::options::Consumer;
 use crate::source::stand_ins;
 use crate::source::tree::Tree;
-use crate::support::cache::Key;
+use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::release::Release;
@@ -20,13 +20,13 @@ use crate::toolchain::Tool;
 impl Compiler {
     /// The include name and text of each header that NVRTC needs for `spec`, the stand-ins among them.
     pub fn headers(&self, spec: &VariantSpec, cancel: &Cancel) -> Result<Vec<(String, Vec<u8>)>> {
-        let compilation = Compilation { compiler: self, request: spec, headers: Headers::Discard, cancel };
+        let compilation = Compilation { compiler: self, spec, headers: Headers::Discard, cancel };
         let args = compilation.nvrtc()?.command.map(|command| command.args).unwrap_or_default();
         let Prepared { spec, tree, limits, .. } = compilation.prepare(FrontEnd::Nvrtc)?;
-        let job = job(&spec, &tree, &args)?;
+        let call = call(&spec, &tree, &args)?;
         let mut headers = BTreeMap::new();
-        for path in library::run(job.clone(), &spec.toolchain, limits, cancel)?.opened {
-            let replaced = path.canonicalize().ok().and_then(|real| job.replaced.get(&real));
+        for path in library::run(call.clone(), &spec.toolchain, limits, cancel)?.opened {
+            let replaced = path.canonicalize().ok().and_then(|real| call.replaced.get(&real));
             let text = match (replaced, stand_ins::text(&path)) {
                 (Some(text), _) => text.to_vec(),
                 (None, Some(text)) => text.to_vec(),
@@ -50,26 +50,26 @@ impl Compilation<'_> {
             attempt = self.attempt(&prepared, &args)?;
         }
         if attempt.was_cached && self.headers == Headers::Keep {
-            let job = job(&prepared.spec, &prepared.tree, &args)?;
-            self.compiler.kept.start(&job, &prepared.spec.toolchain, prepared.limits);
+            let call = call(&prepared.spec, &prepared.tree, &args)?;
+            self.compiler.kept.start(&call, &prepared.spec.toolchain, prepared.limits);
         }
         prepared.into_unit(FrontEnd::Nvrtc, args, attempt.run)
     }
 
     fn attempt(self, prepared: &Prepared, args: &[String]) -> Result<Attempt> {
         let was_cached = Cell::new(true);
-        let run = self.run_cached(Tool::Nvrtc, &job(&prepared.spec, &prepared.tree, args)?, prepared, |tree| {
+        let run = self.run_cached(Tool::Nvrtc, &call(&prepared.spec, &prepared.tree, args)?, prepared, |tree| {
             was_cached.set(false);
-            self.run_nvrtc(job(&prepared.spec, tree, args)?, prepared)
+            self.run_nvrtc(call(&prepared.spec, tree, args)?, prepared)
         })?;
         Ok(Attempt { run, was_cached: was_cached.get() })
     }
 
-    fn run_nvrtc(self, job: Job, prepared: &Prepared) -> Result<Run> {
+    fn run_nvrtc(self, call: Call, prepared: &Prepared) -> Result<Run> {
         let (toolchain, limits) = (&prepared.spec.toolchain, prepared.limits);
         let Done { ptx, cubin, instance, log, dependencies, opened } = match self.headers {
-            Headers::Keep => self.compiler.kept.compile(job, toolchain, limits, self.cancel)?,
-            Headers::Discard => library::run(job, toolchain, limits, self.cancel)?,
+            Headers::Keep => self.compiler.kept.compile(call, toolchain, limits, self.cancel)?,
+            Headers::Discard => library::run(call, toolchain, limits, self.cancel)?,
         };
         let names_headers = prepared.tree.files.len() > 1 || !prepared.tree.elsewhere.is_empty();
         if names_headers && dependencies.is_empty() && opened.is_empty() {
@@ -90,9 +90,9 @@ impl Compilation<'_> {
     /// A compile in which the hook saw a header has shown that it works. After any other, a probe is compiled, once
     /// for each toolchain: an NVRTC that went past the hook would miss overrides, and its results would go stale.
     fn check_file_hook(self) -> Result<()> {
-        let toolchain = &self.request.toolchain;
+        let toolchain = &self.spec.toolchain;
         let probe = || library::file_hook_fires(toolchain, self.compiler.limits, self.cancel);
-        let key = Key::new("hook", &toolchain.identity(Tool::Nvrtc)?);
+        let key = CacheKey::new("hook", &toolchain.identity(Tool::Nvrtc)?);
         if self.compiler.cache.get_or_make(key, self.cancel, |_| true, probe)? {
             return Ok(());
         }
@@ -120,13 +120,13 @@ fn arguments(spec: &VariantSpec) -> Vec<String> {
     args
 }
 
-fn job(spec: &VariantSpec, tree: &Tree, args: &[String]) -> Result<Job> {
+fn call(spec: &VariantSpec, tree: &Tree, args: &[String]) -> Result<Call> {
     let mut replaced = BTreeMap::new();
     for header in tree.files.iter().skip(1).filter(|header| header.in_memory) {
         let real: PathBuf = header.path.canonicalize().unwrap_or_else(|_| header.path.clone());
         replaced.insert(real, header.text.to_vec().into());
     }
-    Ok(Job {
+    Ok(Call {
         library: spec.toolchain.path(Tool::Nvrtc)?.into(),
         name: spec.input.source.to_string_lossy().into(),
         source: [&tree.source().text, libdevice::forwarders(&spec.settings).as_bytes()].concat(),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::file_hook::{LATE_SUFFIX, Late};
-use super::nvrtc::{Done, Job};
+use super::nvrtc::{Call, Done};
 use crate::source::dependency::Dependency;
 use crate::support::diagnostic::Result;
 use crate::support::process::Link;
@@ -36,7 +36,7 @@ pub enum Report {
 }
 
 /// Compiles `head`, which ends by including the rest of the source.
-pub fn serve(head: Job, link: &Link) {
+pub fn serve(head: Call, link: &Link) {
     let Ok(own_link) = link.try_clone() else { return };
     let to_waiter = Arc::new(OnceLock::new());
     let pipe = to_waiter.clone();

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use super::file_hook::LATE_SUFFIX;
 use super::fork::{Order, Report};
-use super::nvrtc::{Done, Job};
+use super::nvrtc::{Call, Done};
 use super::{Message, ROLE};
 use crate::source::cxx;
 use crate::source::dependency::Dependency;
-use crate::support::cache::Key;
+use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::pool::{self, Priority};
 use crate::support::process::{Cancel, Limits, Stop, Worker};
@@ -30,8 +30,8 @@ pub struct Kept(Mutex<Vec<Arc<Waiter>>>);
 
 /// The worker for one set of headers and options.
 struct Waiter {
-    key: Key,
-    head: Job,
+    key: CacheKey,
+    head: Call,
     toolchain: Toolchain,
     limits: Limits,
     memory_mb: AtomicU64,
@@ -51,9 +51,9 @@ struct State {
 }
 
 impl Kept {
-    /// Has the headers of `job` read in the background, unless they are kept already.
-    pub fn start(&self, job: &Job, toolchain: &Toolchain, limits: Limits) {
-        let Some((key, head, _)) = split(job, toolchain) else { return };
+    /// Has the headers of `call` read in the background, unless they are kept already.
+    pub fn start(&self, call: &Call, toolchain: &Toolchain, limits: Limits) {
+        let Some((key, head, _)) = split(call, toolchain) else { return };
         if self.find(key).is_some() {
             return;
         }
@@ -72,8 +72,8 @@ impl Kept {
     }
 
     /// What `library::run` would give.
-    pub fn compile(&self, job: Job, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<Done> {
-        if let Some((key, _, rest)) = split(&job, toolchain)
+    pub fn compile(&self, call: Call, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<Done> {
+        if let Some((key, _, rest)) = split(&call, toolchain)
             && let Some(waiter) = self.find(key)
         {
             let mut state = waiter.lock(cancel)?;
@@ -92,22 +92,22 @@ impl Kept {
             }
         }
         // A fork pays for each page that it writes to, so the first result comes a tenth sooner without one.
-        let done = super::run(job.clone(), toolchain, limits, cancel)?;
+        let done = super::run(call.clone(), toolchain, limits, cancel)?;
         if !done.log.contains("catastrophic error") {
-            self.start(&job, toolchain, limits);
+            self.start(&call, toolchain, limits);
         }
         Ok(done)
     }
 
     /// The waiter for `key`, which then counts as the one that was used last.
-    fn find(&self, key: Key) -> Option<Arc<Waiter>> {
+    fn find(&self, key: CacheKey) -> Option<Arc<Waiter>> {
         let mut waiters = self.waiters();
         let index = waiters.iter().position(|waiter| waiter.key == key)?;
         waiters[index..].rotate_left(1);
         waiters.last().cloned()
     }
 
-    fn remove(&self, key: Key) {
+    fn remove(&self, key: CacheKey) {
         self.waiters().retain(|waiter| waiter.key != key);
     }
 
@@ -124,18 +124,18 @@ impl Kept {
     }
 }
 
-/// The job for the headers alone with its key, and the rest of the source.
-fn split(job: &Job, toolchain: &Toolchain) -> Option<(Key, Job, Vec<u8>)> {
+/// The call for the headers alone with its key, and the rest of the source.
+fn split(call: &Call, toolchain: &Toolchain) -> Option<(CacheKey, Call, Vec<u8>)> {
     // Such a name cannot be written in an `#include`.
-    let end = cxx::end_of_headers(&job.source).filter(|_| !job.name.contains(['"', '\\', '\n', '\r']))?;
-    let (headers, rest) = job.source.split_at(end);
+    let end = cxx::end_of_headers(&call.source).filter(|_| !call.name.contains(['"', '\\', '\n', '\r']))?;
+    let (headers, rest) = call.source.split_at(end);
     // The rest lies beside the source, so that its quoted includes are found from the same folder.
-    let head = Job {
-        source: [headers, format!("#include \"{}{LATE_SUFFIX}\"\n", job.name).as_bytes()].concat(),
-        ..job.clone()
+    let head = Call {
+        source: [headers, format!("#include \"{}{LATE_SUFFIX}\"\n", call.name).as_bytes()].concat(),
+        ..call.clone()
     };
-    let rest = [format!("#line {} \"{}\"\n", cxx::line_breaks(headers) + 1, job.name).as_bytes(), rest].concat();
-    Some((Key::new("kept", &(toolchain.identity(Tool::Nvrtc).ok()?, &head)), head, rest))
+    let rest = [format!("#line {} \"{}\"\n", cxx::line_breaks(headers) + 1, call.name).as_bytes(), rest].concat();
+    Some((CacheKey::new("kept", &(toolchain.identity(Tool::Nvrtc).ok()?, &head)), head, rest))
 }
 
 impl Waiter {
@@ -208,10 +208,10 @@ mod tests {
 
     const LIMITS: Limits = Limits::seconds(120);
 
-    fn job(folder: &Path, body: &str, toolchain: &Toolchain) -> Job {
+    fn call(folder: &Path, body: &str, toolchain: &Toolchain) -> Call {
         let source =
             format!("#include \"size.h\"\n__global__ void k(int* x) {{ int unused; {body} }}\n#include \"after.h\"");
-        Job {
+        Call {
             library: toolchain.path(Tool::Nvrtc).unwrap().into(),
             name: folder.join("k.cu").to_str().unwrap().into(),
             source: source.into(),
@@ -239,7 +239,7 @@ mod tests {
             assert_eq!(file_hook_fires(&toolchain, LIMITS, &Cancel::default()), Ok(true), "{release}");
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join("size.h"), "").unwrap();
-            kept.start(&Job { options: vec![], ..job(folder.path(), "", &toolchain) }, &toolchain, LIMITS);
+            kept.start(&Call { options: vec![], ..call(folder.path(), "", &toolchain) }, &toolchain, LIMITS);
             assert_eq!(worker_ids(&kept).len(), 1, "{release}");
         }
     }
@@ -249,9 +249,9 @@ mod tests {
         let (folder, toolchain, kept) = (tempfile::tempdir().unwrap(), crate::toolchain::for_tests(), Kept::default());
         let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
         let worker_after = |body| {
-            let job = job(folder.path(), body, &toolchain);
-            let warm = kept.compile(job.clone(), &toolchain, LIMITS, &Cancel::default()).unwrap();
-            let cold = run(job, &toolchain, LIMITS, &Cancel::default()).unwrap();
+            let call = call(folder.path(), body, &toolchain);
+            let warm = kept.compile(call.clone(), &toolchain, LIMITS, &Cancel::default()).unwrap();
+            let cold = run(call, &toolchain, LIMITS, &Cancel::default()).unwrap();
             assert_eq!((warm.ptx, warm.log, warm.opened), (cold.ptx, cold.log, cold.opened), "{body}");
             worker_ids(&kept)
         };
@@ -262,7 +262,7 @@ mod tests {
         assert_eq!([worker_after("x[1] = SIZE;"), worker_after("a mistake")], [first.clone(), first.clone()]);
 
         let (endless, cancel) = (
-            job(folder.path(), "\n#pragma unroll\nfor (int i = 0; i < 1 << 15; i++) x[x[i]] /= i;", &toolchain),
+            call(folder.path(), "\n#pragma unroll\nfor (int i = 0; i < 1 << 15; i++) x[x[i]] /= i;", &toolchain),
             Cancel::default(),
         );
         std::thread::scope(|scope| {
@@ -281,7 +281,7 @@ mod tests {
     fn only_a_few_workers_are_kept() {
         let (toolchain, kept) = (crate::toolchain::for_tests(), Kept::default());
         (0..2 * MAX_WORKERS)
-            .for_each(|n| kept.start(&job(Path::new(&format!("/{n}")), "", &toolchain), &toolchain, LIMITS));
+            .for_each(|n| kept.start(&call(Path::new(&format!("/{n}")), "", &toolchain), &toolchain, LIMITS));
         assert_eq!(kept.waiters().len(), MAX_WORKERS);
     }
 }

@@ -27,7 +27,7 @@ pub const ROLE: &str = "compile";
 const STACK_BYTES: u64 = 512 << 20;
 
 /// Work for one library.
-pub trait Job: Into<Message> {
+pub trait LibraryCall: Into<Message> {
     const TOOL: Tool;
     type Done: DeserializeOwned;
 
@@ -36,25 +36,25 @@ pub trait Job: Into<Message> {
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    Nvrtc(nvrtc::Job),
-    NvrtcHeaders(nvrtc::Job),
-    Nvvm(nvvm::Job),
-    Nvjitlink(nvjitlink::Job),
+    Nvrtc(nvrtc::Call),
+    NvrtcHeaders(nvrtc::Call),
+    Nvvm(nvvm::Call),
+    Nvjitlink(nvjitlink::Call),
 }
 
-pub fn run<J: Job>(job: J, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<J::Done> {
+pub fn run<C: LibraryCall>(call: C, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<C::Done> {
     let _slot = pool::slot(cancel)?;
-    tracing::info!("{} {}", J::TOOL, crate::support::text::shell_line(job.options()));
+    tracing::info!("{} {}", C::TOOL, crate::support::text::shell_line(call.options()));
     let answer = Worker::spawn(ROLE, limits.memory_mb, |command| toolchain.control(command)).and_then(|mut worker| {
-        worker.send(&job.into());
-        worker.receive::<Result<J::Done>>(limits.time, cancel)
+        worker.send(&call.into());
+        worker.receive::<Result<C::Done>>(limits.time, cancel)
     });
-    answer.map_err(|stop| stop.into_error(&J::TOOL.to_string(), limits))?
+    answer.map_err(|stop| stop.into_error(&C::TOOL.to_string(), limits))?
 }
 
 /// Whether the toolchain's NVRTC opens headers through this program's `fopen`.
 pub fn file_hook_fires(toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<bool> {
-    let probe = nvrtc::Job {
+    let probe = nvrtc::Call {
         library: toolchain.path(Tool::Nvrtc)?.into(),
         name: "probe.cu".into(),
         source: b"#include <stdint.h>\n".into(),
@@ -65,15 +65,15 @@ pub fn file_hook_fires(toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -
     Ok(!run(probe, toolchain, limits, cancel)?.opened.is_empty())
 }
 
-/// The child's side: one job, on the main thread.
+/// The child's side: one call, on the main thread.
 pub fn serve(link: &Link) {
     // SAFETY: the limit lives through the call. If it is refused, the user's own is lower.
     unsafe { libc::setrlimit(libc::RLIMIT_STACK, &libc::rlimit { rlim_cur: STACK_BYTES, rlim_max: STACK_BYTES }) };
     match link.receive() {
-        Some(Message::Nvrtc(job)) => link.send(&job.compile(None)),
-        Some(Message::NvrtcHeaders(job)) => fork::serve(job, link),
-        Some(Message::Nvvm(job)) => link.send(&job.compile()),
-        Some(Message::Nvjitlink(job)) => link.send(&job.link()),
+        Some(Message::Nvrtc(call)) => link.send(&call.compile(None)),
+        Some(Message::NvrtcHeaders(call)) => fork::serve(call, link),
+        Some(Message::Nvvm(call)) => link.send(&call.compile()),
+        Some(Message::Nvjitlink(call)) => link.send(&call.link()),
         None => {}
     }
 }

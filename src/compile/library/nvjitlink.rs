@@ -25,7 +25,7 @@ pub enum Kind {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub struct Call {
     pub library: PathBuf,
     pub options: Vec<String>,
     pub inputs: Vec<(Kind, ByteBuf)>,
@@ -37,13 +37,13 @@ pub struct Done {
     pub log: String,
 }
 
-impl From<Job> for Message {
-    fn from(job: Job) -> Self {
-        Self::Nvjitlink(job)
+impl From<Call> for Message {
+    fn from(call: Call) -> Self {
+        Self::Nvjitlink(call)
     }
 }
 
-impl super::Job for Job {
+impl super::LibraryCall for Call {
     const TOOL: Tool = Tool::Nvjitlink;
     type Done = Done;
 
@@ -52,7 +52,7 @@ impl super::Job for Job {
     }
 }
 
-impl Job {
+impl Call {
     pub(super) fn link(self) -> Result<Done> {
         let library = Loaded::open(&self.library)?;
         let options = Arguments::new(&self.options)?;

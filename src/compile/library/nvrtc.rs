@@ -20,7 +20,7 @@ type Compile = unsafe extern "C" fn(Program, c_int, Strings) -> c_int;
 type LoweredName = unsafe extern "C" fn(Program, *const c_char, *mut *const c_char) -> c_int;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct Call {
     pub library: PathBuf,
     /// The source's path, from which its quoted includes are found.
     pub name: String,
@@ -46,13 +46,13 @@ pub struct Done {
     pub opened: Vec<PathBuf>,
 }
 
-impl From<Job> for Message {
-    fn from(job: Job) -> Self {
-        Self::Nvrtc(job)
+impl From<Call> for Message {
+    fn from(call: Call) -> Self {
+        Self::Nvrtc(call)
     }
 }
 
-impl super::Job for Job {
+impl super::LibraryCall for Call {
     const TOOL: Tool = Tool::Nvrtc;
     type Done = Done;
 
@@ -61,7 +61,7 @@ impl super::Job for Job {
     }
 }
 
-impl Job {
+impl Call {
     pub(super) fn compile(self, late: Option<file_hook::Late>) -> Result<Done> {
         // NVRTC asks for its built-ins by name alone, which finds them only if they are loaded already.
         for builtins in toolchain::helpers(Tool::Nvrtc, &self.library) {

@@ -18,7 +18,7 @@ type AddModule = unsafe extern "C" fn(Program, *const u8, usize, *const c_char) 
 type Compile = unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int;
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub struct Call {
     pub library: PathBuf,
     /// What messages call the module.
     pub name: String,
@@ -36,13 +36,13 @@ pub struct Done {
     pub log: String,
 }
 
-impl From<Job> for Message {
-    fn from(job: Job) -> Self {
-        Self::Nvvm(job)
+impl From<Call> for Message {
+    fn from(call: Call) -> Self {
+        Self::Nvvm(call)
     }
 }
 
-impl super::Job for Job {
+impl super::LibraryCall for Call {
     const TOOL: Tool = Tool::Nvvm;
     type Done = Done;
 
@@ -51,7 +51,7 @@ impl super::Job for Job {
     }
 }
 
-impl Job {
+impl Call {
     pub(super) fn compile(self) -> Result<Done> {
         let library = Loaded::open(&self.library)?;
         let (name, options) = (Arguments::new(&[self.name])?, Arguments::new(&self.options)?);

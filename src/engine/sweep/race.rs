@@ -134,8 +134,10 @@ impl<'a> Race<'a> {
         // A candidate that will be a reference is always run, for the sake of its output.
         let Some(reference) = self.sampler.session.reference_for(candidate) else { return self.screen(candidate) };
         let (gpu, mode) = (self.sampler.session.device(), self.sampler.method.mode);
-        let key =
-            cache::Key::new("timing", &(&gpu.uuid, &gpu.driver, &gpu.cuda, mode, reference.key(), candidate.key()));
+        let key = cache::CacheKey::new(
+            "timing",
+            &(&gpu.uuid, &gpu.driver, &gpu.cuda, mode, reference.key(), candidate.key()),
+        );
         if self.resumes
             && let Some(earlier) = self.cache.get::<VariantResult>(key)
         {

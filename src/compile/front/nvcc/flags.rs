@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::compile::VariantSpec;
-use crate::options::{DEFINE, NvccFlag};
+use crate::options::{NvccFlag, RawTool};
 use crate::project::import;
 use crate::source::Snapshot;
 use crate::support::diagnostic::{Error, Result};
@@ -27,10 +27,10 @@ pub struct Flags {
 impl Flags {
     pub fn new(spec: &VariantSpec) -> Result<Self> {
         let mut words = spec.toolchain.prepended(Tool::Nvcc).to_vec();
-        for (name, value) in spec.settings.family(DEFINE) {
+        for (name, value) in spec.settings.defines() {
             words.push(NvccFlag::escape(&format!("-D{name}={value}")));
         }
-        words.extend_from_slice(spec.settings.list("raw.nvcc"));
+        words.extend_from_slice(spec.settings.raw_flags(RawTool::Nvcc));
         let mut flags = Self { folders: spec.input.include.clone(), ..Self::default() };
         flags.take(&words, &spec.snapshot, 0)?;
         Ok(flags)

@@ -13,7 +13,7 @@ use super::{INSTANCE_FILE, Prepared, Run, include_flags};
 use crate::compile::assemble::Unit;
 use crate::compile::named_files::NamedFiles;
 use crate::compile::{Compilation, FrontEnd, VariantSpec, libdevice, run_program};
-use crate::options::{self, Consumer, DEFINE, NvccFlag};
+use crate::options::{self, Consumer, NvccFlag, RawTool};
 use crate::source::tree::Tree;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -76,11 +76,7 @@ impl Compilation<'_> {
 
 fn input(spec: &VariantSpec, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> NvccInput {
     // Macros and raw flags come from `flags`, which has taken those for the preprocessor out.
-    let mut typed = spec.settings.clone();
-    typed.remove("raw.nvcc");
-    for (name, _) in spec.settings.family(DEFINE) {
-        typed.remove(&format!("{DEFINE}{name}"));
-    }
+    let typed = spec.settings.filtered(|key, _| key.define_name().is_none() && key.raw_tool() != Some(RawTool::Nvcc));
     let mut options = options(spec, [options::flags(&typed, Consumer::Nvcc), flags.raw.clone()].concat());
     // This stops nvcc's own check by ptxas, which takes time and calls every register cap too big.
     options.push("-Xptxas=--version".into());

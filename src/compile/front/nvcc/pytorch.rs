@@ -8,6 +8,7 @@ use std::path::{Component, Path};
 
 use super::host_code;
 use crate::compile::front::{Prepared, Run};
+use crate::options::Key;
 use crate::source::cxx::{self, Token};
 use crate::source::tree::Tree;
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -15,6 +16,7 @@ use crate::support::diagnostic::{Diagnostic, Result};
 const DEVICE: &str = include_str!("../../../../assets/headers/pytorch/device.h");
 const HOST: &str = include_str!("../../../../assets/headers/pytorch/host.h");
 const KERNEL_UTILS: &str = include_str!("../../../../assets/headers/pytorch/kernel_utils.h");
+const RELAXED_CONSTEXPR: Key = Key::option("relaxed_constexpr");
 const ROOTS: [&str; 7] = ["torch", "ATen", "c10", "THC", "TH", "pybind11", "Python.h"];
 
 /// The headers to put in place of those of PyTorch's that `tree` lacks, by include name.
@@ -69,7 +71,7 @@ fn calls(text: &[u8]) -> Vec<([Token<'_>; 3], &str)> {
 /// Runs `attempt`, which has the stand-ins.
 pub fn compile(prepared: &mut Prepared, attempt: impl Fn(&Prepared) -> Result<Run>) -> Result<Run> {
     // As torch.utils.cpp_extension always does.
-    prepared.spec.settings.set("relaxed_constexpr", true);
+    prepared.spec.settings.set(&RELAXED_CONSTEXPR, true);
     let first = attempt(prepared)?;
     let mut run = host_code::prune(prepared, first, attempt)?;
     let message = "PyTorch's headers are not on the include path, so warpdial stood in for them; -I names the real ones, with which code that uses their types and atomics may differ";
