@@ -1,5 +1,5 @@
 // The kernels that check a launch. check.ptx is made from this file by make-ptx.sh, and the driver compiles it.
-// src/bench/worker/checker.rs holds the host's side of Tally and of each parameter list.
+// src/gpu/worker/checker.rs holds the host's side of Tally and of each parameter list.
 typedef unsigned long long u64;
 
 // One for each buffer, zeroed before use. A "least" is kept as the greatest complement.

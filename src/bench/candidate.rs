@@ -4,27 +4,28 @@ use std::sync::Arc;
 
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::gpu::Device;
-use crate::launch::Launch;
+use crate::gpu::protocol::Workload;
+use crate::gpu::{self, Device};
 use crate::launch::plan::{Difference, Plan};
+use crate::launch::{Blob, BlobId, Launch, PlannedLaunch};
 use crate::support::arch::Arch;
-use crate::support::diagnostic::Result;
+use crate::support::diagnostic::{Error, Result};
 use crate::support::expr::Names;
 use crate::support::hash::ContentHash;
 
-/// Cheap to clone.
+/// A clone shares the plan and the cubin.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub name: String,
     pub(super) hash: ContentHash,
     // SHIM: use key()
     pub key: String,
-    // SHIM: use difference()
-    pub problem: String,
-    /// Why it is unlaunchable, as far as is known without a GPU.
+    /// This says why it is unlaunchable, as far as is known without a GPU.
     pub obstacle: Option<String>,
     pub plan: Arc<Plan>,
-    pub(super) cubin: Arc<[u8]>,
+    /// These are the cubin, and the files that the plan names by their hashes.
+    pub(super) blobs: Arc<[Blob]>,
+    pub(super) cubin: BlobId,
     pub(super) symbol: String,
     pub(super) arch: Arch,
     pub(super) static_shared_bytes: u32,
@@ -40,16 +41,19 @@ impl Candidate {
         launch: &Launch,
         names: &Names,
     ) -> Result<Self> {
-        let plan = Plan::new(launch, names, module, kernel)?;
+        let PlannedLaunch { plan, mut blobs } = launch.plan(names, module, kernel)?;
+        let cubin = Blob::in_memory(cubin.into());
+        let cubin_id = cubin.id;
+        blobs.push(cubin);
         let hash = ContentHash::of(&(&kernel.code_hash, &plan));
         Ok(Self {
             name: name.into(),
             hash,
             key: hash.to_string(),
-            problem: plan.problem().to_string(),
             obstacle: plan.obstacle(module, kernel),
             plan: plan.into(),
-            cubin: cubin.into(),
+            blobs: blobs.into(),
+            cubin: cubin_id,
             symbol: kernel.symbol.clone(),
             arch: module.arch,
             static_shared_bytes: kernel.shared_bytes,
@@ -73,8 +77,35 @@ impl Candidate {
 
     pub(super) fn obstacle_on(&self, device: &Device) -> Option<String> {
         let (own, its) = (self.arch, device.arch);
-        let foreign = || format!("the code is for {own}, and the {} is {its}; set arch = {its}", device.short_name());
-        self.obstacle.clone().or_else(|| (!own.runs_on(its)).then(foreign))
+        if self.obstacle.is_none() && !own.runs_on(its) {
+            return Some(format!("the code is for {own}, and the {} is {its}; set arch = {its}", device.short_name()));
+        }
+        self.obstacle.clone()
+    }
+
+    /// What a GPU worker is told of this candidate.
+    pub fn workload(&self) -> Workload {
+        Workload {
+            name: self.name.clone(),
+            key: self.hash,
+            cubin: self.cubin,
+            symbol: self.symbol.clone(),
+            static_shared_bytes: self.static_shared_bytes,
+            plan: Plan::clone(&self.plan),
+        }
+    }
+
+    /// The data that the workload names by hash.
+    pub fn blobs(&self) -> &[Blob] {
+        &self.blobs
+    }
+
+    /// Launches it once and unchecked, for a profiler or a sanitizer that watches this process.
+    pub fn launch_in_this_process(&self, device: &Device) -> Result<()> {
+        if let Some(why) = self.obstacle_on(device) {
+            return Err(Error::failed(format!("{} cannot be launched: {why}", self.name)));
+        }
+        gpu::launch_in_this_process(&self.workload(), self.blobs(), device)
     }
 
     /// The same again, but loaded and timed by itself: a test of the method.

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use serde::{Deserialize, Serialize};
 
-use crate::gpu::{Device, Reading, Sensor, Throttle};
+use crate::gpu::{Device, Host, Reading, Throttle};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::pool::{self, Priority};
 
 const PERIOD: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -18,7 +19,7 @@ pub struct Conditions {
     pub lowest_clock_mhz: Option<u32>,
     pub highest_clock_mhz: Option<u32>,
     pub memory_clock_mhz: Option<u32>,
-    /// The highest seen, as are the power and the processes.
+    /// This is the highest seen, as are the power and the processes.
     pub temperature_c: Option<u32>,
     pub power_w: Option<f64>,
     pub other_processes: Option<u32>,
@@ -43,41 +44,55 @@ impl Conditions {
     }
 
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        let reasons: Vec<_> = self.throttles.iter().map(Throttle::to_string).collect();
-        let throttled = (!reasons.is_empty()).then(|| {
+        let mut warnings = Vec::new();
+        if !self.throttles.is_empty() {
+            let reasons: Vec<_> = self.throttles.iter().map(Throttle::to_string).collect();
             let clock = self.clock().map_or(String::new(), |clock| format!(" and ran at {clock}"));
-            format!("the GPU was throttled ({}){clock}; trust the ratios more than the times", reasons.join(", "))
-        });
-        let shared = self.other_processes.filter(|&others| others > 0).map(|others| {
+            warnings.push(Diagnostic::warning(format!(
+                "the GPU was throttled ({}){clock}; trust the ratios more than the times",
+                reasons.join(", ")
+            )));
+        }
+        if let Some(others @ 1..) = self.other_processes {
             let who = if others == 1 { "another process has".into() } else { format!("{others} other processes have") };
-            format!("{who} this GPU open, and may have slowed some samples; --gpu picks another")
-        });
-        throttled.into_iter().chain(shared).map(Diagnostic::warning).collect()
+            warnings.push(Diagnostic::warning(format!(
+                "{who} this GPU open, and may have slowed some samples; --gpu picks another"
+            )));
+        }
+        warnings
     }
 }
 
-/// Reads the sensors only when asked, so a warm session that is idle costs nothing.
-pub struct Watch {
-    ask: Sender<()>,
+/// A monitor reads the sensors only when it is asked to, so a warm session that is idle costs nothing.
+pub struct Monitor {
+    requests: Sender<()>,
     readings: Receiver<Reading>,
-    asked: Option<Instant>,
+    last_request: Option<Instant>,
     disturbed: bool,
     conditions: Option<Conditions>,
 }
 
-impl Watch {
-    pub fn start(device: Device) -> Self {
-        let ((ask, asked), (answer, readings)) = (bounded(1), unbounded());
-        std::thread::spawn(move || {
-            let Some(sensor) = Sensor::open(&device) else { return };
-            asked.iter().try_for_each(|()| answer.send(sensor.read())).unwrap_or(());
+impl Monitor {
+    pub fn start(host: Host, device: Device) -> Self {
+        let (requests, requested) = bounded(1);
+        let (answers, readings) = unbounded();
+        pool::spawn(Priority::Interactive, move || {
+            let Some(mut sensors) = host.sensors(&device) else { return };
+            for () in requested {
+                let Some(reading) = sensors.read() else { return };
+                if answers.send(reading).is_err() {
+                    return;
+                }
+            }
         });
-        Self { ask, readings, asked: None, disturbed: false, conditions: None }
+        Self { requests, readings, last_request: None, disturbed: false, conditions: None }
     }
 
     pub fn reset(&mut self) {
-        self.readings.try_iter().for_each(drop);
-        (self.asked, self.disturbed, self.conditions) = (None, false, None);
+        while self.readings.try_recv().is_ok() {}
+        self.last_request = None;
+        self.disturbed = false;
+        self.conditions = None;
     }
 
     fn note(&mut self, reading: &Reading) {
@@ -86,9 +101,10 @@ impl Watch {
     }
 
     /// Asks for a reading, without waiting for it.
-    pub fn glance(&mut self) {
-        if self.asked.is_none_or(|asked| asked.elapsed() >= PERIOD) && self.ask.try_send(()).is_ok() {
-            self.asked = Some(Instant::now());
+    pub fn request_reading(&mut self) {
+        let is_due = self.last_request.is_none_or(|last| last.elapsed() >= PERIOD);
+        if is_due && self.requests.try_send(()).is_ok() {
+            self.last_request = Some(Instant::now());
         }
     }
 
@@ -100,34 +116,17 @@ impl Watch {
         self.disturbed
     }
 
-    /// Since the last reset. Sampling can be over before its first reading is in, so that one is waited for.
+    /// The conditions since the last reset. Sampling can be over before its first reading is in, so that is waited for.
     pub fn conditions(&mut self) -> Conditions {
         self.is_disturbed();
         if self.conditions.is_none()
-            && self.asked.is_some()
+            && self.last_request.is_some()
             && let Ok(reading) = self.readings.recv_timeout(PATIENCE)
         {
             self.note(&reading);
         }
         self.conditions.clone().unwrap_or_default()
     }
-}
-
-/// The board's mean power over the next `span`, between two moves of its energy counter, which are a tenth of a
-/// second apart.
-pub fn mean_watts(sensor: &Sensor, span: Duration) -> Option<f64> {
-    let started = Instant::now();
-    let (mut last, mut moves) = (sensor.millijoules()?, Vec::new());
-    while started.elapsed() < span {
-        std::thread::sleep(Duration::from_millis(1));
-        let now = sensor.millijoules()?;
-        if std::mem::replace(&mut last, now) != now {
-            moves.push((Instant::now(), now));
-        }
-    }
-    // The first moves still hold some of the idle time before.
-    let [_, _, (from, before), .., (to, after)] = moves[..] else { return None };
-    Some(after.checked_sub(before)? as f64 / 1e3 / (to - from).as_secs_f64())
 }
 
 #[cfg(test)]

@@ -1,63 +1,108 @@
 //! Turns what a launch left in its buffers into a status, and into words.
 
 use super::outcome::{OutputError, Worst};
-use super::protocol::{Finding, Spot};
-use super::{Candidate, Outcome, Status};
+use super::{Status, VariantResult};
+use crate::gpu::protocol::{BufferReport, Mismatch};
 use crate::launch::Element;
 use crate::launch::plan::{Buffer, Plan};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
 
-/// `reference` is the candidate whose outputs these were held to, if there was one.
-pub fn judge(name: &str, plan: &Plan, findings: &[Finding], reference: Option<&Candidate>) -> Outcome {
-    let mut outcome = Outcome::without_time(name, Status::Ok, vec![]);
-    let other_scalars = reference.filter(|reference| reference.plan.parameters != plan.parameters);
-    for (buffer, finding) in plan.buffers.iter().zip(findings) {
-        let against = buffer.expect.as_ref().map(|_| "expect").or(reference.map(|reference| reference.name.as_str()));
-        outcome.diagnostics.extend(trespass(buffer, finding).map(Diagnostic::error));
-        if let Some(against) = against.filter(|_| buffer.is_output()) {
-            outcome.outputs.push(errors(buffer, finding, against));
-            let hint =
-                other_scalars.map_or(String::new(), |base| format!("; its arguments differ from {}'s", base.name));
-            outcome.diagnostics.extend(mismatch(buffer, finding, against).map(|what| Diagnostic::error(what + &hint)));
-        }
-        // What the others share with their reference has been said of it already.
-        if reference.is_none() || finding.nans > 0 {
-            outcome.diagnostics.extend(unchecked(buffer, finding));
-        }
-    }
-    if reference.is_none() && !plan.buffers.iter().any(Buffer::is_output) {
-        let message = "no argument has the role `out` or `inout`, so no result is checked";
-        outcome.diagnostics.push(Diagnostic::warning(message));
-    }
-    if outcome.problem().is_some() {
-        outcome.status = Status::Wrong;
-    }
-    outcome
+/// The variant whose outputs a launch was held to.
+#[derive(Clone, Copy)]
+pub struct Reference<'a> {
+    pub name: &'a str,
+    pub plan: &'a Plan,
 }
 
-/// A write where there should be none.
-fn trespass(buffer: &Buffer, finding: &Finding) -> Option<String> {
+/// There is one of `reports` for each of the plan's buffers.
+pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Option<Reference>) -> VariantResult {
+    let mut result = VariantResult::without_time(name, Status::Ok, vec![]);
+    for (buffer, report) in plan.buffers.iter().zip(reports) {
+        if let Some(message) = stray_write(buffer, report) {
+            result.diagnostics.push(Diagnostic::error(message));
+        }
+        if buffer.is_output() {
+            judge_output(&mut result, plan, buffer, report, reference);
+        }
+    }
+    if reference.is_none() && plan.outputs().next().is_none() {
+        let message = "no argument has the role `out` or `inout`, so no result is checked";
+        result.diagnostics.push(Diagnostic::warning(message));
+    }
+    if result.problem().is_some() {
+        result.status = Status::Wrong;
+    }
+    result
+}
+
+fn judge_output(
+    result: &mut VariantResult,
+    plan: &Plan,
+    buffer: &Buffer,
+    report: &BufferReport,
+    reference: Option<Reference>,
+) {
+    let has_namesake = reference.is_some_and(|reference| reference.plan.output(&buffer.name).is_some());
+    let hint = || reference.map_or(String::new(), |reference| likely_cause(plan, reference));
+    if buffer.expect.is_some() {
+        result.outputs.push(errors(buffer, report, "expect"));
+        if let Some(message) = wrong_values(buffer, report, "`expect`") {
+            result.diagnostics.push(Diagnostic::error(message + &hint()));
+        }
+    } else if let Some(Reference { name, .. }) = reference {
+        if has_namesake {
+            result.outputs.push(errors(buffer, report, name));
+        } else {
+            let message = format!("`{}` is not checked, as {name} has no output of that name", buffer.name);
+            result.diagnostics.push(Diagnostic::warning(message));
+        }
+        if let Some(message) = wrong_values(buffer, report, name) {
+            result.diagnostics.push(Diagnostic::error(message + &hint()));
+        }
+    }
+    // What an output shares with its namesake has been said of the reference already.
+    if !has_namesake || report.nans > 0 {
+        result.diagnostics.extend(uncheckable_elements(buffer, report));
+    }
+}
+
+/// A clause on how the launch, and not the code, may have made an output differ. It is empty if it cannot have.
+fn likely_cause(plan: &Plan, reference: Reference) -> String {
+    let base = reference.name;
+    if let Some(input) = plan.inputs_unknown_to(reference.plan).first() {
+        format!("; {base} has no input `{input}`, and only inputs of the same name hold the same values")
+    } else if !plan.has_arguments_of(reference.plan) {
+        format!("; its arguments differ from {base}'s")
+    } else {
+        String::new()
+    }
+}
+
+/// Describes a write where there should be none.
+fn stray_write(buffer: &Buffer, report: &BufferReport) -> Option<String> {
     let Buffer { name, len, element, .. } = buffer;
     let bytes = |count: u64| text::count(count as usize, "byte");
-    if finding.stray_bytes_after > 0 {
-        let index = len + finding.first_stray_after / element.size() as u64;
-        let stray = bytes(finding.stray_bytes_after);
+    if report.stray_bytes_after > 0 {
+        let index = len + report.first_stray_after / element.size() as u64;
+        let stray = bytes(report.stray_bytes_after);
         Some(format!("wrote past the end of `{name}`: {stray} from index {index}, where it has {len} elements"))
-    } else if finding.stray_bytes_before > 0 {
-        Some(format!("wrote {} before the start of `{name}`", bytes(finding.stray_bytes_before)))
+    } else if report.stray_bytes_before > 0 {
+        Some(format!("wrote {} before the start of `{name}`", bytes(report.stray_bytes_before)))
+    } else if report.input_modified {
+        Some(format!("wrote to `{name}`, which is an input"))
     } else {
-        finding.modified.then(|| format!("wrote to `{name}`, which is an input"))
+        None
     }
 }
 
-fn mismatch(buffer: &Buffer, finding: &Finding, against: &str) -> Option<String> {
-    let (Buffer { name, len, element, .. }, Finding { wrong, unwritten, abs, rel, .. }) = (buffer, finding);
-    let Spot { index, got, want } = finding.first_wrong?;
+fn wrong_values(buffer: &Buffer, report: &BufferReport, against: &str) -> Option<String> {
+    let Buffer { name, len, element, .. } = buffer;
+    let BufferReport { wrong, unwritten, abs, rel, .. } = report;
+    let Mismatch { index, got, want } = report.first_wrong?;
     if unwritten == wrong {
         return Some(format!("left {unwritten} of the {len} elements of `{name}` unwritten, from index {index}"));
     }
-    let against = if against == "expect" { "`expect`" } else { against };
     let never = if *unwritten > 0 { format!(" ({unwritten} unwritten)") } else { String::new() };
     let allowed = match (abs, rel) {
         (0.0, 0.0) => String::new(),
@@ -69,24 +114,29 @@ fn mismatch(buffer: &Buffer, finding: &Finding, against: &str) -> Option<String>
     ))
 }
 
-/// Elements that compare equal only because neither side has a number there.
-fn unchecked(buffer: &Buffer, finding: &Finding) -> Option<Diagnostic> {
-    let (Buffer { name, len, .. }, &Finding { nans, untouched, .. }) = (buffer, finding);
+/// Tells of elements that compare equal only because neither side has a number there.
+fn uncheckable_elements(buffer: &Buffer, report: &BufferReport) -> Option<Diagnostic> {
+    let Buffer { name, len, .. } = buffer;
+    let &BufferReport { nans, untouched, .. } = report;
     if nans > 0 && nans + untouched == *len && buffer.expect.is_none() {
-        let cause = match buffer.contents {
-            None => "an `out` buffer starts as NaN, so give it `fill = 0` if the kernel adds to it; else",
-            Some(_) => "",
-        };
-        let advice = [cause, "choose inputs that the kernel is defined for"].join(" ");
-        Some(Diagnostic::error(format!("all that it wrote to `{name}` is NaN; {}", advice.trim())))
-    } else if nans > 0 {
-        Some(Diagnostic::warning(format!("{nans} of the {len} elements of `{name}` are NaN, and cannot be checked")))
-    } else {
-        // One narrow integer in 256 is the poison by chance.
-        let by_chance = !buffer.element.is_float() && buffer.element.size() < 4 && untouched < len.div_ceil(8);
-        let message = format!("left {untouched} of the {len} elements of `{name}` unwritten; is its `len` right?");
-        (untouched > 0 && !by_chance).then(|| Diagnostic::warning(message))
+        let mut message = format!("all that it wrote to `{name}` is NaN; ");
+        if buffer.contents.is_none() {
+            message += "an `out` buffer starts as NaN, so give it `fill = 0` if the kernel adds to it; else ";
+        }
+        return Some(Diagnostic::error(message + "choose inputs that the kernel is defined for"));
     }
+    if nans > 0 {
+        let message = format!("{nans} of the {len} elements of `{name}` are NaN, and cannot be checked");
+        return Some(Diagnostic::warning(message));
+    }
+    // One narrow integer in 256 is the poison by chance.
+    let by_chance = !buffer.element.is_float() && buffer.element.size() < 4 && untouched < len.div_ceil(8);
+    if untouched == 0 || by_chance {
+        return None;
+    }
+    Some(Diagnostic::warning(format!(
+        "left {untouched} of the {len} elements of `{name}` unwritten; is its `len` right?"
+    )))
 }
 
 fn show(element: Element, bits: u64) -> String {
@@ -101,34 +151,39 @@ fn show(element: Element, bits: u64) -> String {
 }
 
 /// How many values of its type lie between the two.
-fn steps(element: Element, spot: Spot) -> f64 {
+fn steps(element: Element, mismatch: Mismatch) -> f64 {
     let sign = 1 << (8 * element.size() - 1);
     let place = |bits: u64| match (bits & sign != 0, i128::from(bits & !sign)) {
         (true, magnitude) if element.is_float() => -magnitude,
         (true, rest) if element.is_signed_integer() => rest - i128::from(sign),
         _ => bits.into(),
     };
-    place(spot.got).abs_diff(place(spot.want)) as f64
+    place(mismatch.got).abs_diff(place(mismatch.want)) as f64
 }
 
-fn errors(buffer: &Buffer, finding: &Finding, against: &str) -> OutputError {
+fn errors(buffer: &Buffer, report: &BufferReport, against: &str) -> OutputError {
     let element = buffer.element;
-    let distance = |spot: Spot| match element.is_float() {
-        true => (element.decode(spot.got) - element.decode(spot.want)).abs(),
-        false => steps(element, spot),
+    let distance = |mismatch: Mismatch| {
+        if element.is_float() {
+            (element.decode(mismatch.got) - element.decode(mismatch.want)).abs()
+        } else {
+            steps(element, mismatch)
+        }
     };
-    let worst = |spot: Option<Spot>, error: &dyn Fn(Spot) -> f64| match spot {
-        None => Worst { error: (finding.unwritten == 0).then_some(0.0), index: None },
-        Some(spot) => Worst { error: distance(spot).is_finite().then(|| error(spot)), index: Some(spot.index) },
+    let worst = |mismatch: Option<Mismatch>, error: &dyn Fn(Mismatch) -> f64| match mismatch {
+        None if report.unwritten == 0 => Worst { error: Some(0.0), index: None },
+        None => Worst { error: None, index: None },
+        Some(at) if distance(at).is_finite() => Worst { error: Some(error(at)), index: Some(at.index) },
+        Some(at) => Worst { error: None, index: Some(at.index) },
     };
     OutputError {
         name: buffer.name.clone(),
         against: against.into(),
         elements: buffer.len,
-        wrong: finding.wrong,
-        abs: worst(finding.worst_abs, &distance),
-        rel: worst(finding.worst_rel, &|spot| distance(spot) / element.decode(spot.want).abs()),
-        ulp: worst(finding.worst_ulp, &|spot| steps(element, spot)),
+        wrong: report.wrong,
+        abs: worst(report.worst_abs, &distance),
+        rel: worst(report.worst_rel, &|mismatch| distance(mismatch) / element.decode(mismatch.want).abs()),
+        ulp: worst(report.worst_ulp, &|mismatch| steps(element, mismatch)),
     }
 }
 
@@ -137,41 +192,42 @@ mod tests {
     use super::*;
     use crate::bench::simulated::candidate;
 
-    fn judged(finding: Finding, with_reference: bool) -> Outcome {
+    fn judged(report: BufferReport, with_reference: bool) -> VariantResult {
         let base = candidate("base", 100);
-        judge("other", &base.plan, &[Finding::default(), finding], with_reference.then_some(&base))
+        let reference = Reference { name: &base.name, plan: &base.plan };
+        judge("other", &base.plan, &[BufferReport::default(), report], with_reference.then_some(reference))
     }
 
     #[test]
     fn errors_are_exact_at_their_worst_element() {
-        let spot = Some(Spot { index: 7, got: (-2.5f32).to_bits().into(), want: (-2f32).to_bits().into() });
-        let finding = Finding {
+        let mismatch = Some(Mismatch { index: 7, got: (-2.5f32).to_bits().into(), want: (-2f32).to_bits().into() });
+        let report = BufferReport {
             wrong: 1,
-            first_wrong: spot,
-            worst_abs: spot,
-            worst_rel: spot,
-            worst_ulp: spot,
-            ..Finding::default()
+            first_wrong: mismatch,
+            worst_abs: mismatch,
+            worst_rel: mismatch,
+            worst_ulp: mismatch,
+            ..BufferReport::default()
         };
-        let outcome = judged(finding, true);
-        assert_eq!(outcome.problem(), Some("`out` differs from base in 1 of 100 elements: [7] is -2.5, not -2.0"));
-        let OutputError { abs, rel, ulp, .. } = outcome.outputs[0];
+        let result = judged(report, true);
+        assert_eq!(result.problem(), Some("`out` differs from base in 1 of 100 elements: [7] is -2.5, not -2.0"));
+        let OutputError { abs, rel, ulp, .. } = result.outputs[0];
         assert_eq!([abs.error, rel.error, ulp.error], [0.5, 0.25, f64::from(1 << 21)].map(Some));
-        assert_eq!((outcome.status, ulp.index), (Status::Wrong, Some(7)));
+        assert_eq!((result.status, ulp.index), (Status::Wrong, Some(7)));
     }
 
     #[test]
     fn steps_cross_zero() {
-        assert_eq!(steps(Element::F16, Spot { index: 0, got: 0x8001, want: 2 }), 3.0);
-        assert_eq!(steps(Element::I8, Spot { index: 0, got: 0xff, want: 2 }), 3.0);
-        assert_eq!(steps(Element::U8, Spot { index: 0, got: 0xff, want: 2 }), 253.0);
+        assert_eq!(steps(Element::F16, Mismatch { index: 0, got: 0x8001, want: 2 }), 3.0);
+        assert_eq!(steps(Element::I8, Mismatch { index: 0, got: 0xff, want: 2 }), 3.0);
+        assert_eq!(steps(Element::U8, Mismatch { index: 0, got: 0xff, want: 2 }), 253.0);
     }
 
     #[test]
     fn a_nan_never_passes_silently() {
-        let some = judged(Finding { nans: 3, ..Finding::default() }, true);
+        let some = judged(BufferReport { nans: 3, ..BufferReport::default() }, true);
         assert!(some.is_ok() && some.diagnostics[0].message.contains("3 of the 100 elements of `out` are NaN"));
-        let all = judged(Finding { nans: 100, ..Finding::default() }, false);
+        let all = judged(BufferReport { nans: 100, ..BufferReport::default() }, false);
         assert!(all.status == Status::Wrong && all.problem().unwrap().contains("fill = 0"));
     }
 }

@@ -5,12 +5,10 @@
 //! [`VariantResult`] for each candidate. [`compare`] does all of that for one list of candidates.
 
 mod candidate;
-mod channel;
 mod comparison;
 mod conditions;
 mod judge;
 mod outcome;
-mod protocol;
 mod sampler;
 mod session;
 #[cfg(test)]
@@ -18,7 +16,6 @@ pub mod simulated;
 pub mod stats;
 mod stopping;
 mod trial_set;
-mod worker;
 
 pub use candidate::Candidate;
 pub use comparison::{Comparison, compare};
@@ -28,7 +25,6 @@ pub use sampler::{Method, Sampler};
 pub use session::Session;
 pub use stopping::StoppingRule;
 pub use trial_set::{Pairs, TrialSet};
-pub use worker::{ROLE, launch_once, serve};
 
 // SHIM: use VariantResult
 pub type Outcome = VariantResult;

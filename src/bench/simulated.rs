@@ -1,108 +1,144 @@
-//! A stand-in GPU process, for tests of scheduling and statistics.
+//! A worker that only pretends to launch, for tests of scheduling and statistics at any size.
+//!
+//! Tests of what becomes of real buffers use the real worker over [`stand_in`]'s driver.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::channel::Channel;
-use super::protocol::{Answer, Finding, Job, Mishap, Reply, Request, Spot};
 use super::{Candidate, Session, Status};
 use crate::asm::Kernel;
-use crate::asm::cubin::Module;
+use crate::asm::cubin::{Module, Variable};
 use crate::asm::kernel::Parameter;
-use crate::gpu::Device;
+use crate::gpu::protocol::{
+    BufferReport, CheckedLaunch, Failure, FailureKind, Mismatch, Reply, Request, VERSION, Workload,
+};
+pub use crate::gpu::stand_in::device;
+use crate::gpu::{Channel, Host, stand_in};
+use crate::project::Project;
 use crate::support::arch::Arch;
-use crate::support::diagnostic::Result;
 use crate::support::expr::Names;
-use crate::support::process::Cancel;
+use crate::support::hash::ContentHash;
+use crate::support::process::{Cancel, Stop};
 
 /// `fate` gives a candidate's true time in microseconds from its name, or how it goes wrong. Samples vary by ±0.5%.
 pub fn session(fate: impl Fn(&str) -> Result<f64, Status> + Send + 'static) -> Session {
-    let gpu = Simulated { fate, jobs: HashMap::new(), adopted: HashSet::new(), random: fastrand::Rng::with_seed(1) };
-    Session::over(device(), Box::new(gpu), fastrand::Rng::with_seed(2))
-}
-
-pub fn device() -> Device {
-    Device {
-        index: 0,
-        name: "Simulated".into(),
-        arch: Arch::DEFAULT,
-        uuid: "GPU-simulated".into(),
-        memory_bytes: 1 << 30,
-        l2_bytes: 1 << 20,
-        multiprocessors: 1,
-        driver: None,
-        cuda: "13.0".into(),
-    }
+    let clock = Arc::new(Mutex::new(Clock { fate: Box::new(fate), noise: fastrand::Rng::with_seed(1) }));
+    let host = Host::behind(move || Worker {
+        clock: clock.clone(),
+        workloads: HashMap::new(),
+        has_reference: false,
+        replies: [Reply::Hello { version: VERSION }].into(),
+    });
+    Session::on(&host, device(), fastrand::Rng::with_seed(2)).unwrap()
 }
 
 /// A kernel with code of its own, that reads `in` and writes `out`, both of `n` floats.
 pub fn candidate(name: &str, n: i64) -> Candidate {
-    let text = "[launch]\ngrid = 1\nblock = 32\nbytes = '8 * n'\n\
-                args = [{ name = 'in', type = 'f32', len = 'n' }, { name = 'out', type = 'f32', len = 'n', role = 'out' }]";
-    let launch = crate::project::launch::parse(text, Path::new("k.warpdial.toml")).unwrap().unwrap();
-    let parameters = vec![Parameter { offset: 0, size: 8 }, Parameter { offset: 8, size: 8 }];
-    let kernel = Kernel { code_hash: crate::support::hash::ContentHash::of(&name), parameters, ..Kernel::default() };
-    let module = Module { arch: Arch::DEFAULT, linked: true, kernels: vec![], variables: vec![] };
-    Candidate::new(name, vec![], &module, &kernel, &launch, &Names::from([("n".into(), n)])).unwrap()
+    let table = format!(
+        "bytes = '8 * {n}'\n\
+         args = [{{ name = 'in', type = 'f32', len = {n} }}, {{ name = 'out', type = 'f32', len = {n}, role = 'out' }}]"
+    );
+    candidate_of(name, &table)
 }
 
-struct Simulated<F> {
-    fate: F,
-    jobs: HashMap<String, Job>,
-    adopted: HashSet<String>,
-    random: fastrand::Rng,
+/// The kernel `name`, launched by these keys of `[launch]`. Each of its parameters has eight bytes.
+pub fn candidate_of(name: &str, table: &str) -> Candidate {
+    let text = format!("[launch]\ngrid = 1\nblock = 32\n{table}");
+    let launch = Project::parse(Path::new("k.warpdial.toml"), text).unwrap().launch.unwrap();
+    let parameters = launch.args.iter().map(|_| Parameter { offset: 0, size: 8 }).collect();
+    let kernel = Kernel { symbol: name.into(), code_hash: ContentHash::of(&name), parameters, ..Kernel::default() };
+    let variables = vec![Variable { symbol: stand_in::VARIABLE.into(), size: stand_in::VARIABLE_BYTES }];
+    let module = Module { arch: Arch::DEFAULT, linked: true, kernels: vec![], variables };
+    Candidate::new(name, name.as_bytes(), &module, &kernel, &launch, &Names::new()).unwrap()
 }
 
-impl<F: Fn(&str) -> Result<f64, Status>> Simulated<F> {
-    fn launch(&mut self, key: &str) -> Result<f64, Mishap> {
-        let time = (self.fate)(&self.jobs[key].name).map_err(|status| Mishap::new(status, "as simulated"))?;
-        Ok(time * (0.995 + 0.01 * self.random.f64()))
+type Fate = dyn Fn(&str) -> Result<f64, Status> + Send;
+
+/// All the workers of a session share one.
+struct Clock {
+    fate: Box<Fate>,
+    noise: fastrand::Rng,
+}
+
+struct Worker {
+    clock: Arc<Mutex<Clock>>,
+    workloads: HashMap<ContentHash, Workload>,
+    has_reference: bool,
+    replies: VecDeque<Reply>,
+}
+
+impl Worker {
+    fn launch(&self, key: ContentHash) -> Result<f64, Status> {
+        let mut clock = self.clock.lock().unwrap();
+        let time_us = (clock.fate)(&self.workloads[&key].name)?;
+        Ok(time_us * (0.995 + 0.01 * clock.noise.f64()))
     }
 
-    fn check(&mut self, key: &str) -> Reply {
-        let launched = self.launch(key);
-        let job = &self.jobs[key];
-        let mut findings = vec![Finding::default(); job.plan.buffers.len()];
-        match launched {
+    fn check(&self, key: ContentHash) -> Result<Reply, Failure> {
+        let plan = &self.workloads[&key].plan;
+        let mut buffers = vec![BufferReport::default(); plan.buffers.len()];
+        let rough_us = match self.launch(key) {
+            Ok(time_us) => time_us,
             // Like a real one, it can only be found wrong against a reference.
-            Err(Mishap { status: Status::Wrong, .. }) if self.adopted.contains(&job.problem) => {
-                let output = job.plan.buffers.iter().position(|buffer| buffer.is_output()).unwrap();
-                let first_wrong = Some(Spot { index: 0, got: 1, want: 0 });
-                findings[output] = Finding { wrong: 1, first_wrong, ..Finding::default() };
-                Ok(Answer { figures: vec![1.0], findings })
+            Err(Status::Wrong) if self.has_reference => {
+                let output = plan.buffers.iter().position(|buffer| buffer.is_output()).unwrap();
+                let first_wrong = Some(Mismatch { index: 0, got: 1, want: 0 });
+                buffers[output] = BufferReport { wrong: 1, first_wrong, ..BufferReport::default() };
+                1.0
             }
-            launched => Ok(Answer { figures: vec![launched?], findings }),
-        }
+            Err(status) => return Err(failure(status)),
+        };
+        Ok(Reply::Checked(CheckedLaunch { rough_us, buffers }))
     }
 
-    fn answer(&mut self, request: Request) -> Reply {
-        let mut figures = Vec::new();
-        match request {
-            Request::Load(job) => _ = self.jobs.insert(job.key.clone(), *job),
-            Request::Unload(key) => _ = self.jobs.remove(&key).unwrap(),
-            Request::Check(key) => return self.check(&key),
-            Request::Adopt(key) => _ = self.adopted.insert(self.jobs[&key].problem.clone()),
-            Request::Forget(problem) => assert!(self.adopted.remove(&problem)),
-            Request::Clear { .. } => (self.jobs, self.adopted) = Default::default(),
-            Request::Sample { keys, order, .. } => {
-                for index in order {
-                    figures.push(self.launch(&keys[index]).map_err(|m| Mishap { culprit: Some(index), ..m })?);
-                }
-            }
-            Request::Burn { .. } => {}
-            Request::CopyRate => figures.push(3e6),
+    fn sample(&self, keys: &[ContentHash], order: &[usize]) -> Result<Reply, Failure> {
+        let mut times_us = Vec::new();
+        for &index in order {
+            times_us.push(self.launch(keys[index]).map_err(|status| failure(status).blamed_on(index))?);
         }
-        Ok(Answer { figures, findings: vec![] })
+        Ok(Reply::Microseconds(times_us))
+    }
+
+    fn answer(&mut self, request: &Request) -> Result<Reply, Failure> {
+        match request {
+            Request::OpenContext(_) | Request::DropIdleBuffers => {}
+            Request::Load(workload) => drop(self.workloads.insert(workload.key, Workload::clone(workload))),
+            Request::Unload(key) => drop(self.workloads.remove(key).unwrap()),
+            Request::Check(key) => return self.check(*key),
+            Request::KeepReference(_) => self.has_reference = true,
+            Request::DropReference => self.has_reference = false,
+            Request::Clear => {
+                self.workloads.clear();
+                self.has_reference = false;
+            }
+            Request::Sample { keys, order, .. } => return self.sample(keys, order),
+            Request::MeasurePower { .. } => return Ok(Reply::Watts(None)),
+            Request::CopyRate => return Ok(Reply::BytesPerMicrosecond(3e6)),
+            _ => return Err(Failure::refused("that is not simulated")),
+        }
+        Ok(Reply::Done)
     }
 }
 
-impl<F: Fn(&str) -> Result<f64, Status> + Send> Channel for Simulated<F> {
-    fn ask(&mut self, request: &Request, _: Duration, _: &Cancel) -> Result<Reply> {
-        Ok(self.answer(rmp_serde::from_slice(&rmp_serde::to_vec_named(request).unwrap()).unwrap()))
+fn failure(status: Status) -> Failure {
+    let kind = match status {
+        Status::Unlaunchable => FailureKind::Refused,
+        Status::Timeout => FailureKind::Timeout,
+        _ => FailureKind::Fault,
+    };
+    Failure::new(kind, "as simulated")
+}
+
+impl Channel for Worker {
+    fn send(&mut self, request: &Request, _: Duration, _: &Cancel) -> Result<(), Stop> {
+        let reply = self.answer(request).unwrap_or_else(Reply::Failed);
+        self.replies.push_back(reply);
+        Ok(())
     }
 
-    fn hang_up(&mut self) {
-        (self.jobs, self.adopted) = Default::default();
+    fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Stop> {
+        self.replies.pop_front().ok_or(Stop::TimedOut(within))
     }
 }

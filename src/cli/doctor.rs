@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::outcome::Outcome;
 use super::shared::{Global, Open};
 use crate::engine::{ArchOrigin, Workspace};
-use crate::gpu;
+use crate::gpu::{Device, Host};
+use crate::options::Settings;
 use crate::report::table::{Table, figure};
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::{files, pool, text};
@@ -26,21 +27,39 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let workspace = self.file.as_deref().map(|file| self.open.workspace(file, global)).transpose()?;
-        let toolchain = match &workspace {
-            Some(workspace) => workspace.machine.toolchains.get(workspace.base.text("toolchain").as_deref()),
-            None => global.machine()?.toolchains.get(self.open.opening()?.settings.text("toolchain").as_deref()),
+        let (machine, settings) = match &workspace {
+            Some(workspace) => (workspace.machine.clone(), workspace.base.clone()),
+            None => (global.machine()?, self.open.opening()?.settings),
         };
-        let (file, tools) = match toolchain {
-            Ok(toolchain) => (workspace.as_ref().map(file).transpose()?, tools(&toolchain)),
-            Err(error) => (None, Outcome { text: "Toolchain  none\n".into(), ..error.into() }),
-        };
-        let join = |mut all: Outcome, part: Outcome| {
-            all.text.extend([&b"\n"[..usize::from(!all.text.is_empty())], &part.text].concat());
-            all.json.extend(part.json);
-            Outcome { failure: all.failure.or(part.failure), ..all }.with(part.diagnostics)
-        };
-        Ok(file.into_iter().chain([tools, gpus(), folders()]).fold(Outcome::default(), join))
+        let mut sections = Vec::new();
+        match machine.toolchains.get(settings.toolchain()) {
+            Ok(toolchain) => {
+                if let Some(workspace) = &workspace {
+                    sections.push(file(workspace)?);
+                }
+                sections.push(tools(&toolchain));
+            }
+            Err(error) => sections.push(Outcome { text: "Toolchain  none\n".into(), ..error.into() }),
+        }
+        sections.push(gpus(&machine.host));
+        sections.push(folders());
+        Ok(joined(sections))
     }
+}
+
+/// The sections one after another, with an empty line between them.
+fn joined(sections: Vec<Outcome>) -> Outcome {
+    let mut all = Outcome::default();
+    for section in sections {
+        if !all.text.is_empty() {
+            all.text.push(b'\n');
+        }
+        all.text.extend(section.text);
+        all.json.extend(section.json);
+        all.diagnostics.extend(section.diagnostics);
+        all.failure = all.failure.or(section.failure);
+    }
+    all
 }
 
 /// Lines that each start with their subject.
@@ -49,8 +68,8 @@ fn lines(rows: impl IntoIterator<Item = (&'static str, String)>) -> String {
 }
 
 fn file(workspace: &Workspace) -> Result<Outcome> {
-    let (request, origin) = workspace.request(&workspace.base)?;
-    request.toolchain.check_target(request.arch)?;
+    let (spec, origin) = workspace.spec(&Settings::default())?;
+    spec.toolchain.check_target(spec.arch)?;
     let (project, setup) = (&workspace.project, &workspace.project.toolchain);
     let project_file: Option<&Path> = project.text.as_ref().map(|_| &*project.file);
     let origin = match origin {
@@ -62,16 +81,18 @@ fn file(workspace: &Workspace) -> Result<Outcome> {
     let mut rows = vec![
         ("Source", files::short(&project.source)),
         ("Project", project_file.map_or("none".into(), files::short)),
-        ("Target", format!("{}, {origin}", request.arch)),
+        ("Target", format!("{}, {origin}", spec.arch)),
         ("Pinned", if setup.pins.is_empty() { "no; `warpdial toolchain pin FILE` pins it" } else { "yes" }.into()),
     ];
-    rows.extend((!workspace.base.is_empty()).then(|| ("Settings", workspace.base.to_string())));
+    if !workspace.base.is_empty() {
+        rows.push(("Settings", workspace.base.to_string()));
+    }
     rows.extend(setup.flags.iter().map(|(tool, flags)| ("Prepended", format!("{tool} {}", text::shell_line(flags)))));
     rows.extend(setup.env.iter().map(|(name, value)| ("Variable", format!("{name}={value}"))));
     let json = json!({
         "source": project.source,
         "project": project_file,
-        "arch": request.arch,
+        "arch": spec.arch,
         "pinned": !setup.pins.is_empty(),
         "settings": workspace.base,
         "flags": setup.flags,
@@ -86,37 +107,40 @@ fn tools(toolchain: &Toolchain) -> Outcome {
     let (mut listed, mut problems) = (Vec::<Value>::new(), Vec::new());
     for (tool, version) in Tool::ALL.into_iter().zip(versions) {
         let path = toolchain.path(tool).ok().map(|path| path.display().to_string());
-        let version = version.unwrap_or_else(|error| {
-            problems.push(Diagnostic::warning(format!("{error} ({tool}: {})", tool.purpose())));
-            None
-        });
+        let version = match version {
+            Ok(version) => version,
+            Err(error) => {
+                problems.push(Diagnostic::warning(format!("{error} ({tool}: {})", tool.purpose())));
+                None
+            }
+        };
         let explicit = toolchain.setup.paths.contains_key(&tool);
         listed.push(json!({ "tool": tool, "version": version, "path": path, "explicit": explicit }));
         let remark = if explicit { " (named by the project file)" } else { "" };
         table.push([tool.to_string(), figure(version), path.unwrap_or("missing".into()) + remark]);
     }
-    let host = crate::toolchain::on_path("g++").map(|path| path.display().to_string());
-    if host.is_none() {
+    let host_compiler = crate::toolchain::on_path("g++").map(|path| path.display().to_string());
+    if host_compiler.is_none() {
         problems
             .push(Diagnostic::warning("nvcc needs g++, which is not on PATH; install it to open files with host code"));
     }
-    table.push(["g++".into(), figure(None::<&str>), host.clone().unwrap_or("missing".into())]);
+    table.push(["g++".into(), figure(None::<&str>), host_compiler.clone().unwrap_or("missing".into())]);
     let root = toolchain.root.display().to_string();
     let head = lines([("Toolchain", format!("CUDA {} in {root}, chosen as: {}", toolchain.release, toolchain.reason))]);
     let json = json!({
         "toolchain": { "release": toolchain.release.to_string(), "path": root, "reason": toolchain.reason, "targets": toolchain.targets },
         "tools": listed,
-        "host_compiler": host,
+        "host_compiler": host_compiler,
     });
     Outcome::new(format!("{head}\n{}", table.text()), json).with(problems)
 }
 
 /// Only timing needs a GPU, so the lack of one is no failure.
-fn gpus() -> Outcome {
-    match gpu::devices() {
+fn gpus(host: &Host) -> Outcome {
+    match host.devices() {
         Ok(devices) => {
-            let row = |device: &gpu::Device| {
-                let gpu::Device { index, name, arch, cuda, .. } = device;
+            let row = |device: &Device| {
+                let Device { index, name, arch, cuda, .. } = device;
                 let (memory, driver) = (device.memory_bytes >> 30, figure(device.driver.as_ref()));
                 ("GPU", format!("{index}: {name}, {arch}, {memory} GiB, driver {driver} for CUDA {cuda}"))
             };

@@ -2,13 +2,11 @@
 
 use serde_json::json;
 
-use super::bench::aim_at;
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
 use crate::support::text;
-use crate::{bench, gpu};
 
 /// Launch one variant exactly once, and nothing else, for Nsight Compute or compute-sanitizer to watch
 #[derive(clap::Args)]
@@ -24,12 +22,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let (mut workspace, variant) = self.variant.open(global)?;
-        aim_at(&mut workspace, self.gpu.as_deref())?;
+        let (workspace, variant) = self.variant.open_for(self.gpu.as_deref(), global)?;
         let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
         let candidate = workspace.candidate(&variant.name, &compiled)?;
-        let device = gpu::choose(self.gpu.as_deref())?;
-        bench::launch_once(&candidate, &device)?;
+        let device = workspace.machine.host.choose(self.gpu.as_deref())?;
+        candidate.launch_in_this_process(&device)?;
         let (kernel, plan) = (compiled.kernel()?, &candidate.plan);
         let said = format!("launched {} of {} once on the {}", kernel.short_name(), variant.name, device.short_name());
         let json = json!({

@@ -20,7 +20,7 @@ mod shared;
 mod toolchain;
 mod tui;
 mod tune;
-mod worker;
+pub mod worker;
 
 use std::process::ExitCode;
 

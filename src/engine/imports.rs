@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::variant::attached_arch;
 use crate::compile::Language;
 use crate::options::{Key, Settings};
 use crate::project::Consent;
@@ -34,8 +33,8 @@ pub struct Taken {
     pub database: Option<PathBuf>,
 }
 
-/// `gpu` is the target of the GPU that the user chose, which decides among a build's several targets.
-pub fn of(source: &Path, language: Language, flags: &BuildFlags, gpu: Option<Arch>) -> Result<Taken> {
+/// `gpu` finds the target of the GPU in use, which decides among a build's several targets.
+pub fn of(source: &Path, language: Language, flags: &BuildFlags, gpu: &dyn Fn() -> Option<Arch>) -> Result<Taken> {
     match flags {
         BuildFlags::Line(line) => {
             let imported = Imported::from_line(line, &absolute(Path::new("."))?)?;
@@ -55,7 +54,7 @@ pub fn of(source: &Path, language: Language, flags: &BuildFlags, gpu: Option<Arc
 }
 
 /// The flags from the nearest database that has a command for `source`.
-fn search(source: &Path, gpu: Option<Arch>) -> Result<Taken> {
+fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<Taken> {
     let mut note = None;
     for database in import::find(source) {
         match import::read(&database, source) {
@@ -71,7 +70,13 @@ fn search(source: &Path, gpu: Option<Arch>) -> Result<Taken> {
     Ok(Taken { note, ..Taken::default() })
 }
 
-fn take_entry(entry: Entry, database: &Path, source: &Path, way_out: &str, gpu: Option<Arch>) -> Result<Taken> {
+fn take_entry(
+    entry: Entry,
+    database: &Path,
+    source: &Path,
+    way_out: &str,
+    gpu: &dyn Fn() -> Option<Arch>,
+) -> Result<Taken> {
     Consent::for_settings(database, &entry.flags.settings).check()?;
     let mut origin = files::short(database);
     if entry.file != source {
@@ -80,11 +85,11 @@ fn take_entry(entry: Entry, database: &Path, source: &Path, way_out: &str, gpu: 
     Ok(Taken { database: Some(database.into()), ..take(entry.flags, &origin, way_out, gpu) })
 }
 
-fn take(imported: Imported, origin: &str, way_out: &str, gpu: Option<Arch>) -> Taken {
+fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> Taken {
     let mut settings = imported.settings.clone();
     // Asking for the attached GPU takes time, so that is left out where the build names no target.
     if !imported.targets.is_empty()
-        && let Some(target) = imported.target(gpu.or_else(attached_arch))
+        && let Some(target) = imported.target(gpu())
     {
         settings.set(&Key::ARCH, target.to_string().as_str());
     }

@@ -1,9 +1,10 @@
-//! The cache and the tools, which do not depend on the file that is open.
+//! The cache, the tools and the GPUs, which do not depend on the file that is open.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::compile::Compiler;
+use crate::gpu::Host;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::Result;
 use crate::toolchain::Toolchains;
@@ -14,6 +15,7 @@ pub struct Machine {
     pub cache: Arc<Cache>,
     pub toolchains: Arc<Toolchains>,
     pub compiler: Arc<Compiler>,
+    pub host: Host,
 }
 
 impl Machine {
@@ -23,6 +25,7 @@ impl Machine {
         Ok(Self {
             toolchains: Toolchains::new(toolchain, cache.clone()).into(),
             compiler: Compiler::new(cache.clone(), timeout)?.into(),
+            host: Host::local(cache.clone()),
             cache,
         })
     }

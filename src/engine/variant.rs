@@ -2,7 +2,7 @@
 //! the same code by a variant.
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::Workspace;
 use crate::compile::{Input, Language, VariantSpec};
@@ -19,12 +19,6 @@ pub enum ArchOrigin {
     File,
     Gpu,
     Default,
-}
-
-static ATTACHED: OnceLock<Option<Arch>> = OnceLock::new();
-
-pub(super) fn attached_arch() -> Option<Arch> {
-    *ATTACHED.get_or_init(crate::gpu::attached_arch)
 }
 
 impl Workspace {
@@ -50,7 +44,7 @@ impl Workspace {
         let find_arch = || self.arch(&input, &settings);
         let find_toolchain = || self.machine.toolchains.get(settings.toolchain());
         // With an empty cache, finding the attached GPU and finding the toolchain are both slow.
-        let (arch, toolchain) = if ATTACHED.get().is_none() && settings.arch().is_none() {
+        let (arch, toolchain) = if !self.machine.host.knows_attached_arch() && settings.arch().is_none() {
             pool::join(find_arch, find_toolchain)
         } else {
             (find_arch(), find_toolchain())
@@ -91,7 +85,7 @@ impl Workspace {
         if let Some(arch) = input.stated_arch(&self.snapshot)? {
             return Ok((arch, ArchOrigin::File));
         }
-        match attached_arch() {
+        match self.machine.host.attached_arch() {
             Some(arch) => Ok((arch, ArchOrigin::Gpu)),
             None => Ok((Arch::DEFAULT, ArchOrigin::Default)),
         }

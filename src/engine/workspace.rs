@@ -68,10 +68,12 @@ impl Workspace {
         let source = absolute(opening.through.as_ref().or(project.through.as_ref()).unwrap_or(&project.source));
         let language = Language::of(&source)?;
         let gpu_arch = match &opening.gpu {
-            Some(wanted) => Some(crate::gpu::choose(Some(wanted))?.arch),
+            Some(wanted) => Some(machine.host.choose(Some(wanted))?.arch),
             None => None,
         };
-        let build = imports::of(&source, language, &opening.build_flags, gpu_arch)?;
+        let build = imports::of(&source, language, &opening.build_flags, &|| {
+            gpu_arch.or_else(|| machine.host.attached_arch())
+        })?;
         if let Some(database) = &build.database {
             descriptions.push((database.clone(), Stamp::of(database)));
         }

@@ -1,10 +1,8 @@
-//! The project file's `[launch]` table: how to call the kernel, with sizes still as expressions.
+//! How to call a kernel, as the project file's `[launch]` table says it: with sizes still as expressions.
 
 use std::path::PathBuf;
 
-pub use super::element::{Element, Type};
-use serde::{Deserialize, Serialize};
-
+use super::{Role, Tolerance, Type};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::expr::{Expr, Names};
 
@@ -76,16 +74,6 @@ pub struct Buffer {
     pub tolerance: Tolerance,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    In,
-    Out,
-    InOut,
-    /// Working space: reset before each launch, never compared, and free to differ in size between variants.
-    Scratch,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fill {
     /// Repeated to the buffer's end.
@@ -99,14 +87,6 @@ pub enum Fill {
         path: PathBuf,
         tensor: Option<String>,
     },
-}
-
-/// How far an output may be from its reference. What is not given has a default that suits the type.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tolerance {
-    pub abs: Option<f64>,
-    pub rel: Option<f64>,
-    pub ulp: Option<u64>,
 }
 
 /// A TMA descriptor. Dimensions are listed fastest first, as the driver takes them.
@@ -126,8 +106,14 @@ pub struct TensorMap {
 impl Launch {
     /// Threads in a block, unless the table leaves that to the code.
     pub fn threads(&self, names: &Names) -> Result<Option<u32>> {
-        let product = self.block.iter().try_fold(1, |all: u64, one| Ok(all.saturating_mul(self.count(one, names)?)))?;
-        Ok((!self.block.is_empty()).then(|| product.try_into().unwrap_or(u32::MAX)))
+        if self.block.is_empty() {
+            return Ok(None);
+        }
+        let mut threads: u64 = 1;
+        for size in &self.block {
+            threads = threads.saturating_mul(self.count(size, names)?);
+        }
+        Ok(Some(threads.try_into().unwrap_or(u32::MAX)))
     }
 
     /// Dynamic shared memory of a block.

@@ -132,6 +132,11 @@ impl Element {
         }
     }
 
+    /// The bits of each element in `bytes`, which are little-endian.
+    pub fn unpack(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
+        bytes.chunks(self.size()).map(|element| element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
     pub fn decode(self, bits: u64) -> f64 {
         let unused = 64 - 8 * self.size();
         match self {

@@ -14,24 +14,24 @@ pub fn without_gpu(sandbox: &Sandbox, line: &str) -> Run {
 }
 
 #[track_caller]
-fn bench(arguments: &str, status: i32) -> Value {
+pub fn bench(arguments: &str, status: i32) -> Value {
     let _shared = GPU.read().unwrap_or_else(PoisonError::into_inner);
     Sandbox::new().run(&format!("bench --json --time-limit 0.05 {arguments}")).exits(status).json()
 }
 
 #[track_caller]
-fn bench_alone(arguments: &str) -> Value {
+pub fn bench_alone(arguments: &str) -> Value {
     let _alone = GPU.write().unwrap_or_else(PoisonError::into_inner);
     Sandbox::new().json(&format!("bench {arguments}"))
 }
 
-fn variant<'a>(json: &'a Value, name: &str) -> &'a Value {
+pub fn variant<'a>(json: &'a Value, name: &str) -> &'a Value {
     json["variants"].as_array().unwrap().iter().find(|variant| variant["name"] == name).unwrap()
 }
 
 /// Each variant has this status, and says this about it.
 #[track_caller]
-fn assert_fates(json: &Value, fates: &[(&str, &str, &str)]) {
+pub fn assert_fates(json: &Value, fates: &[(&str, &str, &str)]) {
     for (name, status, words) in fates {
         let variant = variant(json, name);
         assert_eq!(variant["status"], *status, "{variant:#}");

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The bindings to NVIDIA's libraries, and the set-up of processes and of the terminal.
-const MAY_BE_UNSAFE: [&str; 5] = ["cli/worker", "gpu", "compile/library", "support/process", "tui/terminal"];
+const MAY_BE_UNSAFE: [&str; 4] = ["gpu/worker", "compile/library", "support/process", "tui/terminal"];
 
 /// A file of the product, with its comments and its test code blanked out.
 struct Module {

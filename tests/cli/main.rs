@@ -19,6 +19,7 @@ mod libdevice;
 mod options;
 mod output;
 mod saved;
+mod signatures;
 mod stored;
 mod toolchains;
 mod tui;

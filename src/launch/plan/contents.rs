@@ -1,17 +1,22 @@
-//! What a buffer starts with. Each element depends only on its index and the seed, so any part can be made alone,
-//! on any thread, and comes out the same.
-
-use std::io;
+//! What a buffer starts with, or must end with.
 
 use serde::{Deserialize, Serialize};
 
 use super::Buffer;
-use super::tensor_file::Extent;
-use crate::launch::Element;
+use crate::launch::{BlobId, Element};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Contents {
-    /// Elements' bits, repeated.
+    Pattern(Pattern),
+    /// The elements are stored, little-endian and with no header.
+    Blob(BlobId),
+}
+
+/// A rule for the elements. Each depends only on its index and the buffer's seed, so any part can be made alone, on any
+/// thread, and comes out the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Pattern {
+    /// These are the elements' bits, which repeat.
     Values(Vec<u64>),
     Uniform {
         low: f64,
@@ -21,7 +26,7 @@ pub enum Contents {
         mean: f64,
         deviation: f64,
     },
-    /// Without `high`.
+    /// `high` is not included.
     Integers {
         low: i64,
         high: i64,
@@ -31,7 +36,6 @@ pub enum Contents {
         step: f64,
     },
     Permutation,
-    File(Extent),
 }
 
 /// SplitMix64's scrambler.
@@ -54,8 +58,10 @@ fn shuffled(mut index: u64, len: u64, key: u64) -> u64 {
     let half = len.next_power_of_two().ilog2().div_ceil(2);
     let mask = (1 << half) - 1;
     loop {
-        let round = |(left, right): (u64, u64), n: u64| (right, left ^ mix(right ^ key.wrapping_add(n << 48)) & mask);
-        let (left, right) = (0..4).fold((index >> half, index & mask), round);
+        let (mut left, mut right) = (index >> half, index & mask);
+        for round in 0..4 {
+            (left, right) = (right, left ^ mix(right ^ key.wrapping_add(round << 48)) & mask);
+        }
         index = left << half | right;
         if index < len {
             return index;
@@ -82,20 +88,23 @@ fn pack(bytes: &mut [u8], element: Element, first: u64, bits: impl Fn(u64) -> u6
 impl Contents {
     /// Whether the values depend on the buffer's seed.
     pub fn is_random(&self) -> bool {
-        matches!(self, Self::Uniform { .. } | Self::Normal { .. } | Self::Integers { .. } | Self::Permutation)
+        use Pattern::{Integers, Normal, Permutation, Uniform};
+        matches!(self, Self::Pattern(Uniform { .. } | Normal { .. } | Integers { .. } | Permutation))
     }
 
     /// How many elements it has of its own, if it does not just go on.
     pub fn len(&self, element: Element) -> Option<u64> {
         match self {
-            Self::Values(values) if values.len() > 1 => Some(values.len() as u64),
-            Self::File(extent) => Some(extent.bytes / element.size() as u64),
+            Self::Pattern(Pattern::Values(values)) if values.len() > 1 => Some(values.len() as u64),
+            Self::Blob(id) => Some(id.bytes / element.size() as u64),
             _ => None,
         }
     }
+}
 
+impl Pattern {
     /// Makes the part of `buffer` that starts `offset` bytes in.
-    pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &mut [u8]) {
         let (element, key) = (buffer.element, mix(buffer.seed));
         let first = offset / element.size() as u64;
         let random = |index: u64| mix(key.wrapping_add(index.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
@@ -116,8 +125,6 @@ impl Contents {
             }),
             Self::Sequence { start, step } => pack(bytes, element, first, |i| element.encode(start + step * i as f64)),
             Self::Permutation => pack(bytes, element, first, |i| element.encode(shuffled(i, buffer.len, key) as f64)),
-            Self::File(ref extent) => extent.read(offset, bytes)?,
         }
-        Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! The limits on a launch that the target and the cubin tell, with no GPU.
 
-use super::{Form, Plan, Source};
+use super::{Initializer, Plan, RelocationKind, TensorMap};
 use crate::analysis::occupancy::{Limits, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, WARP};
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
+use crate::launch::Element;
 
 const LARGEST_GRID: [u64; 3] = [(1 << 31) - 1, 65_535, 65_535];
 const DEEPEST_BLOCK: u64 = 64;
@@ -61,14 +62,19 @@ impl Plan {
 
     fn grid_obstacle(&self) -> Option<String> {
         let fits = self.grid.iter().zip(LARGEST_GRID).all(|(size, most)| (1..=most).contains(size));
-        (!fits).then(|| format!("the grid has {} blocks, and takes 1 to {}", show(self.grid), show(LARGEST_GRID)))
+        if fits {
+            return None;
+        }
+        Some(format!("the grid has {} blocks, and takes 1 to {}", show(self.grid), show(LARGEST_GRID)))
     }
 
     fn shared_obstacle(&self, module: &Module, kernel: &Kernel) -> Option<String> {
         let needed = self.shared_bytes.saturating_add(kernel.shared_bytes.into());
         let limit = Limits::of(module.arch)?.shared_per_block();
-        (needed > limit.into())
-            .then(|| format!("a block needs {needed} bytes of shared memory, and {} has {limit}", module.arch))
+        if needed <= limit.into() {
+            return None;
+        }
+        Some(format!("a block needs {needed} bytes of shared memory, and {} has {limit}", module.arch))
     }
 
     fn cluster_obstacle(&self, module: &Module, kernel: &Kernel) -> Option<String> {
@@ -89,16 +95,48 @@ impl Plan {
     }
 
     fn map_obstacle(&self, module: &Module) -> Option<String> {
-        let variables = self.variables.iter().filter_map(|variable| match &variable.source {
-            Source::Value(value) => Some(value),
-            Source::Buffer(_) => None,
-        });
-        self.parameters.iter().chain(variables).flat_map(|value| &value.gaps).find_map(|gap| {
-            let (Form::Map(map) | Form::MapPointer(map)) = &gap.form else { return None };
-            let buffer = &self.buffers[gap.buffer];
-            let too_old = (module.arch.number < HOPPER).then(|| format!("needs sm_90 or later, not {}", module.arch));
-            let why = too_old.or_else(|| map.obstacle(buffer.element, gap.offset))?;
-            Some(format!("the tensor map over `{}` {why}", buffer.name))
-        })
+        let mut values: Vec<_> = self.parameters.iter().map(|parameter| &parameter.value).collect();
+        for variable in &self.variables {
+            if let Initializer::Value(value) = &variable.initializer {
+                values.push(value);
+            }
+        }
+        for relocation in values.iter().flat_map(|value| &value.relocations) {
+            let (RelocationKind::TensorMap(map) | RelocationKind::TensorMapPointer(map)) = &relocation.kind else {
+                continue;
+            };
+            let buffer = &self.buffers[relocation.target.buffer];
+            if module.arch.number < HOPPER {
+                return Some(format!(
+                    "the tensor map over `{}` needs sm_90 or later, not {}",
+                    buffer.name, module.arch
+                ));
+            }
+            if let Some(why) = map.obstacle(buffer.element, relocation.target.bytes) {
+                return Some(format!("the tensor map over `{}` {why}", buffer.name));
+            }
+        }
+        None
+    }
+}
+
+impl TensorMap {
+    /// The hardware's limit that it exceeds. These follow the tile, so in a sweep they rule out one variant only.
+    fn obstacle(&self, element: Element, offset: u64) -> Option<String> {
+        let row = self.tile[0].saturating_mul(element.size() as u64);
+        if self.shape.iter().any(|size| !(1..=1 << 32).contains(size)) {
+            Some(format!("has the shape {:?}; each size must be 1 to 2^32", self.shape))
+        } else if self.tile.iter().any(|size| !(1..=256).contains(size)) {
+            Some(format!("has the box {:?}; each size must be 1 to 256", self.tile))
+        } else if !row.is_multiple_of(16) {
+            Some(format!("has box rows of {row} bytes, which must be a multiple of 16"))
+        } else if self.swizzle_bytes != 0 && row > self.swizzle_bytes {
+            Some(format!("has box rows of {row} bytes, more than its swizzle of {}", self.swizzle_bytes))
+        } else if !offset.is_multiple_of(16) {
+            Some(format!("starts {offset} bytes into its buffer, which must be a multiple of 16"))
+        } else {
+            let odd = self.stride_bytes.iter().find(|stride| !stride.is_multiple_of(16))?;
+            Some(format!("has a stride of {odd} bytes, which must be a multiple of 16"))
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! Matches the buffers of two plans by name, to tell whether one can be checked and ranked against the other.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Buffer, Contents, Plan};
-use crate::launch::{Element, Role};
+use super::{Buffer, Contents, Plan, Role};
+use crate::launch::Element;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::hash::ContentHash;
 
@@ -98,11 +99,6 @@ impl Plan {
         ContentHash::of(&(data, self.flops))
     }
 
-    // SHIM: use Candidate::difference
-    pub fn difference(&self, base: &Self) -> Option<String> {
-        self.difference_from(base).map(|difference| difference.to_string())
-    }
-
     /// Why this launch cannot be ranked against `base`, if it cannot. Scalars, working space, and inputs that only
     /// one of the two has make no difference: the outputs show whether they matter.
     pub fn difference_from(&self, base: &Self) -> Option<Difference> {
@@ -125,6 +121,21 @@ impl Plan {
         } else {
             Some(Difference::MissingOutputs { missing })
         }
+    }
+
+    /// Whether both take arguments of the same names and the same numbers, in whatever order.
+    pub fn has_arguments_of(&self, other: &Self) -> bool {
+        self.bytes_by_name() == other.bytes_by_name()
+    }
+
+    fn bytes_by_name(&self) -> BTreeMap<&str, &[u8]> {
+        self.parameters.iter().map(|parameter| (parameter.name.as_str(), parameter.value.bytes.as_slice())).collect()
+    }
+
+    /// The inputs for which `other` has no buffer of the same name.
+    pub fn inputs_unknown_to(&self, other: &Self) -> Vec<&str> {
+        let inputs = self.buffers.iter().filter(|buffer| buffer.role == Role::In).map(|buffer| buffer.name.as_str());
+        inputs.filter(|name| other.buffers.iter().all(|buffer| buffer.name != *name)).collect()
     }
 }
 

@@ -1,29 +1,18 @@
-//! One launch with every size worked out, checked against the cubin with no GPU.
+//! One launch with every size worked out. It is plain data, which names no file and no line.
 
-mod arguments;
-mod buffers;
 mod contents;
 mod limits;
 mod matching;
-mod tensor_file;
-mod tensor_map;
-#[cfg(test)]
-mod tests;
 
-pub use contents::Contents;
+pub use contents::{Contents, Pattern};
 pub use matching::Difference;
 use serde::{Deserialize, Serialize};
-pub use tensor_map::TensorMap;
 
-use crate::asm::Kernel;
-use crate::asm::cubin::Module;
-use crate::launch::{Element, Formula, Launch, Role, Tolerance};
-use crate::support::diagnostic::Result;
-use crate::support::expr::Names;
+use super::{BlobId, Element};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// As written, even beyond what a GPU takes: see [`Plan::obstacle`].
+    /// The sizes are as written, even beyond what a GPU takes: see [`Plan::obstacle`].
     pub grid: [u64; 3],
     pub block: [u64; 3],
     pub cluster: Option<[u64; 3]>,
@@ -32,8 +21,10 @@ pub struct Plan {
     pub timeout_s: f64,
     pub flops: Option<f64>,
     pub bytes: Option<f64>,
+    /// Each has a name of its own.
     pub buffers: Vec<Buffer>,
-    pub parameters: Vec<Value>,
+    /// They are in the order that the kernel takes them.
+    pub parameters: Vec<Parameter>,
     pub variables: Vec<Variable>,
 }
 
@@ -41,7 +32,7 @@ pub struct Plan {
 pub struct Buffer {
     pub name: String,
     pub element: Element,
-    /// In elements: each lane of a vector counts.
+    /// The length is in elements, and each lane of a vector counts.
     pub len: u64,
     pub role: Role,
     /// An output with none starts as poison.
@@ -51,40 +42,85 @@ pub struct Buffer {
     pub tolerance: Tolerance,
 }
 
-/// The bytes of a parameter or a variable, with gaps for what only the GPU process can know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    In,
+    Out,
+    InOut,
+    /// Working space is reset before each launch, never compared, and free to differ in size between variants.
+    Scratch,
+}
+
+/// How far an output may be from its reference. What is not given has a default that suits the type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    pub abs: Option<f64>,
+    pub rel: Option<f64>,
+    pub ulp: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    pub value: Value,
+}
+
+/// The bytes of a parameter or a variable. They are zero where a relocation applies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Value {
     pub bytes: Vec<u8>,
-    pub gaps: Vec<Gap>,
+    pub relocations: Vec<Relocation>,
 }
 
+/// A place in a value that depends on a buffer's address, and so is patched once the buffer is allocated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gap {
+pub struct Relocation {
+    /// The patch starts this many bytes into the value.
     pub at: usize,
+    pub target: BufferOffset,
+    pub kind: RelocationKind,
+}
+
+/// A position in one of a plan's buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BufferOffset {
+    /// This is an index into [`Plan::buffers`].
     pub buffer: usize,
-    /// In bytes from the buffer's start.
-    pub offset: u64,
-    pub form: Form,
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Form {
+pub enum RelocationKind {
     Pointer,
-    Map(TensorMap),
+    TensorMap(TensorMap),
     /// The kernel takes a pointer to a tensor map that lies in global memory.
-    MapPointer(TensorMap),
+    TensorMapPointer(TensorMap),
+}
+
+/// A TMA descriptor, less its address. Dimensions are listed fastest first, as the driver takes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TensorMap {
+    pub shape: Vec<u64>,
+    /// The first dimension is dense, and has no stride here.
+    pub stride_bytes: Vec<u64>,
+    pub tile: Vec<u64>,
+    pub swizzle_bytes: u64,
+    pub promotion_bytes: u64,
+    pub nan_outside: bool,
 }
 
 /// A `__constant__` or `__device__` variable that is set before each launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variable {
     pub symbol: String,
-    pub source: Source,
+    pub initializer: Initializer,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Source {
+pub enum Initializer {
     Value(Value),
+    /// The variable is an array, which mirrors the buffer with this index.
     Buffer(usize),
 }
 
@@ -107,56 +143,12 @@ impl Buffer {
     pub fn poison(&self) -> u8 {
         if self.element.is_float() { 0xff } else { 0xa5 }
     }
-}
 
-/// The state of working out one plan.
-struct Planner<'a> {
-    launch: &'a Launch,
-    names: &'a Names,
-    buffers: Vec<Buffer>,
-}
-
-impl Plan {
-    /// An error is a mistake in the project file, and points at its line.
-    pub fn new(launch: &Launch, names: &Names, module: &Module, kernel: &Kernel) -> Result<Self> {
-        let mut planner = Planner { launch, names, buffers: vec![] };
-        let stated = |sizes: Option<[u32; 3]>| sizes.map(|sizes| sizes.map(u64::from));
-        let missing = |key| launch.error(launch.line, format!("[launch] needs `{key}`: one to three sizes, x first"));
-        let amount = |formula: &Option<Formula>| formula.as_ref().map(|f| launch.real(f, names)).transpose();
-        Ok(Self {
-            grid: planner.dimensions(&launch.grid)?.ok_or_else(|| missing("grid"))?,
-            block: planner
-                .dimensions(&launch.block)?
-                .or(stated(kernel.required_block))
-                .ok_or_else(|| missing("block"))?,
-            cluster: planner.dimensions(&launch.cluster)?.or(stated(kernel.cluster)),
-            shared_bytes: planner.count_or(&launch.shared_bytes, 0)?,
-            cooperative: launch.cooperative,
-            timeout_s: launch.timeout_s,
-            flops: amount(&launch.flops)?.filter(|flops| *flops > 0.0),
-            bytes: amount(&launch.bytes)?.filter(|bytes| *bytes > 0.0),
-            parameters: planner.parameters(kernel)?,
-            variables: launch.symbols.iter().map(|symbol| planner.variable(symbol, module)).collect::<Result<_>>()?,
-            buffers: planner.buffers,
+    /// The blobs that fill it or hold its expected values.
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        self.contents.iter().chain(&self.expect).filter_map(|contents| match contents {
+            Contents::Blob(id) => Some(*id),
+            Contents::Pattern(_) => None,
         })
-    }
-}
-
-impl Planner<'_> {
-    fn count(&self, formula: &Formula) -> Result<u64> {
-        self.launch.count(formula, self.names)
-    }
-
-    fn count_or(&self, formula: &Option<Formula>, default: u64) -> Result<u64> {
-        formula.as_ref().map_or(Ok(default), |formula| self.count(formula))
-    }
-
-    fn counts(&self, formulas: &[Formula]) -> Result<Vec<u64>> {
-        formulas.iter().map(|formula| self.count(formula)).collect()
-    }
-
-    fn dimensions(&self, formulas: &[Formula]) -> Result<Option<[u64; 3]>> {
-        let sizes = self.counts(formulas)?;
-        Ok((!sizes.is_empty()).then(|| std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))))
     }
 }

@@ -11,7 +11,7 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error};
 use crate::support::files;
 
 /// How often a wait looks at its cancel flag.
-const POLL: Duration = Duration::from_millis(5);
+pub(super) const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -140,7 +140,7 @@ impl<'a> Deadline<'a> {
         Self { started: Instant::now(), allowed, cancel }
     }
 
-    fn check(&self) -> Result<(), Stop> {
+    pub fn check(&self) -> Result<(), Stop> {
         if self.cancel.is_cancelled() {
             Err(Stop::Cancelled)
         } else if self.started.elapsed() > self.allowed {

@@ -9,12 +9,12 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::child::{Deadline, Group, tail};
+use super::child::{Deadline, Group, POLL, tail};
 use super::{Cancel, Stop};
 
 /// The first argument of a worker. Its role comes second.
@@ -53,18 +53,73 @@ impl Worker {
         let _ = write_message(&self.socket, message);
     }
 
+    /// Like [`Self::send`], for a message that may be too large for a stuck worker's socket to hold. After any [`Stop`]
+    /// the worker is of no further use.
+    pub fn send_within(&mut self, message: &impl Serialize, within: Duration, cancel: &Cancel) -> Result<(), Stop> {
+        let mut socket = TimedSocket { socket: &self.socket, deadline: Deadline::new(within, cancel), stop: None };
+        let _ = self.socket.set_write_timeout(Some(POLL));
+        let _ = write_message(&mut socket, message);
+        let _ = self.socket.set_write_timeout(None);
+        socket.stop.map_or(Ok(()), Err)
+    }
+
     /// The next message. After any [`Stop`] the worker is of no further use.
     pub fn receive<T: DeserializeOwned>(&mut self, within: Duration, cancel: &Cancel) -> Result<T, Stop> {
-        let deadline = Deadline::new(within, cancel);
+        let (started, deadline) = (Instant::now(), Deadline::new(within, cancel));
         deadline.readable([self.socket.as_raw_fd()])?;
-        if let Ok(message) = read_message(&self.socket) {
+        // Cancelling never cuts a message in two, so the stream stays in step for a caller that goes on.
+        let never = Cancel::default();
+        let time_left = Deadline::new(within.saturating_sub(started.elapsed()), &never);
+        let mut socket = TimedSocket { socket: &self.socket, deadline: time_left, stop: None };
+        if let Ok(message) = read_message(&mut socket) {
             return Ok(message);
+        }
+        if socket.stop.is_some() {
+            return Err(Stop::TimedOut(within));
         }
         let _ = self.socket.shutdown(std::net::Shutdown::Both);
         let status = self.group.wait(&deadline)?;
         let mut said = Vec::new();
         let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut said));
         Err(Stop::Died { status, said: tail(&said) })
+    }
+}
+
+/// A socket whose reads and writes fail once the deadline has passed.
+struct TimedSocket<'a> {
+    socket: &'a UnixStream,
+    deadline: Deadline<'a>,
+    stop: Option<Stop>,
+}
+
+impl TimedSocket<'_> {
+    fn stopped(&mut self, stop: Stop) -> io::Error {
+        self.stop = Some(stop);
+        io::ErrorKind::TimedOut.into()
+    }
+}
+
+impl Read for TimedSocket<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.deadline.readable([self.socket.as_raw_fd()]).map_err(|stop| self.stopped(stop))?;
+        self.socket.read(bytes)
+    }
+}
+
+impl Write for TimedSocket<'_> {
+    /// The socket must have a short write timeout, at each end of which the deadline is looked at.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            self.deadline.check().map_err(|stop| self.stopped(stop))?;
+            match self.socket.write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return written,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -111,17 +166,23 @@ impl AsRawFd for Link {
     }
 }
 
-fn write_message(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+fn write_message(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
     let body = rmp_serde::to_vec_named(message).map_err(io::Error::other)?;
     socket.write_all(&[&(body.len() as u64).to_le_bytes()[..], &body].concat())
 }
 
-fn read_message<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
+fn read_message<T: DeserializeOwned>(mut socket: impl Read) -> io::Result<T> {
     let mut length = [0; 8];
     socket.read_exact(&mut length)?;
     let mut body = Vec::new();
     socket.take(u64::from_le_bytes(length)).read_to_end(&mut body)?;
     rmp_serde::from_slice(&body).map_err(io::Error::other)
+}
+
+/// Ends a worker without running the exit handlers of NVIDIA's libraries, which take time and can hang.
+pub fn exit_worker(status: i32) -> ! {
+    // SAFETY: the call ends the process, and touches none of its memory.
+    unsafe { libc::_exit(status) }
 }
 
 /// A file that needs no disk and leaves nothing behind.
@@ -132,5 +193,45 @@ pub fn memory_file() -> io::Result<File> {
             ..0 => Err(io::Error::last_os_error()),
             fd => Ok(File::from_raw_fd(fd)),
         }
+    }
+}
+
+/// In unit tests "this program" is the test binary, whose `main` is not ours, so workers enter before it.
+#[cfg(test)]
+#[used]
+// SAFETY: the loader calls each entry of this section once, after the standard library has seen the arguments.
+#[unsafe(link_section = ".init_array")]
+static SERVE_IN_TESTS: extern "C" fn() = {
+    extern "C" fn enter() {
+        crate::cli::worker::serve_if_asked();
+    }
+    enter
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BRIEF: Duration = Duration::from_millis(20);
+
+    /// A worker that neither reads nor writes, and the far end of its socket.
+    fn stuck_worker() -> (Worker, UnixStream) {
+        let (socket, far_end) = UnixStream::pair().unwrap();
+        let group = Group::spawn(Command::new("sleep").arg("600"), None, true).unwrap();
+        (Worker { group, socket, stderr: memory_file().unwrap() }, far_end)
+    }
+
+    #[test]
+    fn half_a_message_runs_into_the_deadline() {
+        let (mut worker, mut far_end) = stuck_worker();
+        far_end.write_all(&[&100_u64.to_le_bytes()[..], b"only the start"].concat()).unwrap();
+        assert!(matches!(worker.receive::<String>(BRIEF, &Cancel::default()), Err(Stop::TimedOut(BRIEF))));
+    }
+
+    #[test]
+    fn a_large_message_that_is_never_read_runs_into_the_deadline() {
+        let (mut worker, _far_end) = stuck_worker();
+        let sent = worker.send_within(&"x".repeat(32 << 20), BRIEF, &Cancel::default());
+        assert!(matches!(sent, Err(Stop::TimedOut(BRIEF))));
     }
 }

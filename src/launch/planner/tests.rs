@@ -3,6 +3,8 @@ use std::path::Path;
 use super::*;
 use crate::asm::cubin;
 use crate::asm::kernel::Parameter;
+use crate::launch::plan::Contents;
+use crate::project::Project;
 use crate::support::arch::Arch;
 
 fn module() -> Module {
@@ -15,39 +17,46 @@ fn kernel(sizes: &[u32]) -> Kernel {
     Kernel { name: "k".into(), registers: 32, parameters, ..Kernel::default() }
 }
 
-fn plan_in(folder: &Path, table: &str, kernel: &Kernel) -> Result<Plan> {
+fn plan_in(folder: &Path, table: &str, kernel: &Kernel) -> Result<PlannedLaunch> {
     let shape: String =
         ["grid", "block"].iter().filter(|key| !table.contains(*key)).map(|k| format!("{k} = 4\n")).collect();
-    let launch =
-        crate::project::launch::parse(&format!("[launch]\n{table}\n{shape}"), &folder.join("k.warpdial.toml"))?
-            .unwrap();
-    Plan::new(&launch, &Names::from([("n".into(), 1000)]), &module(), kernel)
+    let project = Project::parse(&folder.join("k.warpdial.toml"), format!("[launch]\n{table}\n{shape}"))?;
+    project.launch.unwrap().plan(&Names::from([("n".into(), 1000)]), &module(), kernel)
 }
 
-fn plan(table: &str, sizes: &[u32]) -> Result<Plan> {
+fn plan(table: &str, sizes: &[u32]) -> Result<PlannedLaunch> {
     plan_in(Path::new("/p"), table, &kernel(sizes))
 }
 
-fn values_of(buffer: &Buffer) -> Vec<f64> {
+fn values_of(planned: &PlannedLaunch, name: &str) -> Vec<f64> {
+    let buffer = planned.plan.buffers.iter().find(|buffer| buffer.name == name).unwrap();
     let mut bytes = vec![0; buffer.bytes() as usize];
-    // In two parts, as the threads of the GPU process make it.
-    let (head, tail) = bytes.split_at_mut(buffer.len as usize / 3 * buffer.element.size());
-    let contents = buffer.contents.as_ref().unwrap();
-    contents.write(buffer, 0, head).and(contents.write(buffer, head.len() as u64, tail)).unwrap();
-    let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    bytes.chunks(buffer.element.size()).map(|bytes| buffer.element.decode(bits(bytes))).collect()
+    match buffer.contents.as_ref().unwrap() {
+        Contents::Pattern(pattern) => {
+            // It is made in two parts, as the worker's threads make it.
+            let (head, tail) = bytes.split_at_mut(buffer.len as usize / 3 * buffer.element.size());
+            pattern.write(buffer, 0, head);
+            pattern.write(buffer, head.len() as u64, tail);
+        }
+        Contents::Blob(id) => {
+            bytes = planned.blobs.iter().find(|blob| blob.id == *id).unwrap().read(0, bytes.len()).unwrap();
+        }
+    }
+    buffer.element.unpack(&bytes).map(|bits| buffer.element.decode(bits)).collect()
 }
 
 fn filled(argument: &str) -> Vec<f64> {
-    values_of(&plan(&format!("args = [{{ {argument} }}]"), &[8]).unwrap().buffers[0])
+    let planned = plan(&format!("args = [{{ {argument} }}]"), &[8]).unwrap();
+    values_of(&planned, &planned.plan.buffers[0].name)
 }
 
 #[test]
 fn a_struct_is_laid_out_as_in_c() {
     let fields = "{ type = 'u8', value = 7 }, { type = 'f32', len = 'n' }, { type = 'i16', value = [-1, 2, 3] }, \
                   { type = 'float4', value = '1 / 2' }, { type = 'null' }";
-    let value = &plan(&format!("args = [{{ type = 'struct', fields = [{fields}] }}]"), &[64]).unwrap().parameters[0];
-    assert_eq!((value.bytes[0], value.gaps[0].at), (7, 8));
+    let value =
+        &plan(&format!("args = [{{ type = 'struct', fields = [{fields}] }}]"), &[64]).unwrap().plan.parameters[0].value;
+    assert_eq!((value.bytes[0], value.relocations[0].at), (7, 8));
     assert_eq!(value.bytes[16..22], [0xff, 0xff, 2, 0, 3, 0]);
     assert_eq!(value.bytes[32..48], 0.5f32.to_le_bytes().repeat(4));
 }
@@ -80,6 +89,26 @@ fn the_name_and_the_seed_choose_the_numbers() {
 }
 
 #[test]
+fn a_buffer_holds_the_same_wherever_it_stands() {
+    let (a, b) = ("{ name = 'a', type = 'f32', len = 2 }", "{ name = 'b', type = 'f32', len = 2 }");
+    let first = plan(&format!("args = [{a}, {b}]"), &[8, 8]).unwrap();
+    let last = plan(&format!("args = [{b}, {{ type = 'i32', value = 1 }}, {a}]"), &[8, 4, 8]).unwrap();
+    assert_eq!(values_of(&first, "a"), values_of(&last, "a"));
+    assert_eq!(first.plan.problem(), last.plan.problem());
+}
+
+#[test]
+fn a_plan_knows_a_file_by_its_contents_and_not_by_its_place() {
+    let plan_with = |bytes: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("x.bin"), bytes).unwrap();
+        plan_in(folder.path(), "args = [{ type = 'u8', fill = { file = 'x.bin' } }]", &kernel(&[8])).unwrap().plan
+    };
+    assert_eq!(plan_with("same"), plan_with("same"));
+    assert_ne!(plan_with("same"), plan_with("else"));
+}
+
+#[test]
 fn files_of_each_format_give_their_elements() {
     let folder = tempfile::tempdir().unwrap();
     let data = [1.5f32, -2.0, 3.0].map(f32::to_le_bytes).concat();
@@ -103,7 +132,7 @@ fn files_of_each_format_give_their_elements() {
                 &kernel(&[8]),
             )
         };
-        assert_eq!(values_of(&open(&bytes, "type = 'f32'").unwrap().buffers[0]), [1.5, -2.0, 3.0], "{name}");
+        assert_eq!(values_of(&open(&bytes, "type = 'f32'").unwrap(), "arg0"), [1.5, -2.0, 3.0], "{name}");
         assert!(open(&bytes, "type = 'f32', len = 4").unwrap_err().message().contains("holds 3"), "{name}");
         assert!(open(&bytes, "type = 'f64'").is_err(), "{name}");
         let mut random = fastrand::Rng::with_seed(3);
@@ -112,7 +141,7 @@ fn files_of_each_format_give_their_elements() {
             let mut damaged = bytes.clone();
             damaged[end] = random.u8(..);
             assert!(
-                open(&damaged, "type = 'f32', len = 3").map_or(true, |plan| values_of(&plan.buffers[0]).len() == 3)
+                open(&damaged, "type = 'f32', len = 3").map_or(true, |planned| values_of(&planned, "arg0").len() == 3)
             );
         }
     }
@@ -144,8 +173,9 @@ fn a_mistake_is_found_against_the_cubin_at_its_line() {
 
 #[test]
 fn an_obstacle_names_the_limit() {
-    let obstacle =
-        |table: &str, kernel: Kernel| plan_in(Path::new("/p"), table, &kernel).unwrap().obstacle(&module(), &kernel);
+    let obstacle = |table: &str, kernel: Kernel| {
+        plan_in(Path::new("/p"), table, &kernel).unwrap().plan.obstacle(&module(), &kernel)
+    };
     let cases = [
         ("block = [64, 32]", kernel(&[]), "64 × 32 threads, and a block has 1 to 1024"),
         ("block = 512", Kernel { registers: 168, ..kernel(&[]) }, "hold 384"),
@@ -169,7 +199,7 @@ fn an_obstacle_names_the_limit() {
 #[test]
 fn working_space_is_no_part_of_the_problem() {
     let problem = |len, role| {
-        plan(&format!("args = [{{ type = 'f32', len = {len}, role = '{role}' }}]"), &[8]).unwrap().problem()
+        plan(&format!("args = [{{ type = 'f32', len = {len}, role = '{role}' }}]"), &[8]).unwrap().plan.problem()
     };
     assert_eq!(problem(1, "scratch"), problem(2, "scratch"));
     assert_ne!(problem(1, "out"), problem(2, "out"));

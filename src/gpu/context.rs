@@ -1,0 +1,263 @@
+//! A worker with a context on one GPU. When a kernel takes it down, the next request starts a fresh one, which holds
+//! nothing.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::channel::{Connection, Disconnect};
+use super::protocol::{CheckedLaunch, Failure, FailureKind, Reply, Request, Workload};
+use super::{Device, Host, Mode};
+use crate::launch::Blob;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::hash::ContentHash;
+use crate::support::process::{Cancel, Stop};
+
+/// Each request has this long besides its launches, whose time the worker limits itself. It covers starting the driver
+/// and making large inputs.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A blob is sent in parts of this size, so this process never holds a large file whole.
+const PART_BYTES: u64 = 4 << 20;
+const OTHER_USERS: &str = "`nvidia-smi` shows what else is using it";
+
+/// Why a request came to nothing.
+#[derive(Debug)]
+pub enum Abort {
+    /// Nothing more can be run: the GPU cannot be used, or the user has interrupted.
+    Run(Error),
+    /// One workload has failed, and others may still work.
+    Workload(Failure),
+}
+
+impl From<Error> for Abort {
+    fn from(error: Error) -> Self {
+        Self::Run(error)
+    }
+}
+
+pub struct Context {
+    host: Host,
+    device: Device,
+    worker: WorkerState,
+    /// The worker holds these workloads. Each has its time limit in seconds.
+    loaded: HashMap<ContentHash, f64>,
+    /// The worker holds the outputs of this workload as its reference.
+    reference: Option<ContentHash>,
+}
+
+enum WorkerState {
+    /// It has been asked to make its context, and its reply has not been read.
+    Starting(Connection),
+    Ready(Connection),
+    Gone,
+}
+
+impl Context {
+    pub(super) fn open(host: Host, device: Device) -> Result<Self> {
+        let mut context = Self { host, device, worker: WorkerState::Gone, loaded: HashMap::new(), reference: None };
+        context.worker = WorkerState::Starting(context.start_worker()?);
+        Ok(context)
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub fn is_loaded(&self, key: ContentHash) -> bool {
+        self.loaded.contains_key(&key)
+    }
+
+    pub fn reference(&self) -> Option<ContentHash> {
+        self.reference
+    }
+
+    /// Of `blobs`, the worker is sent only those that it asks for.
+    pub fn load(&mut self, workload: Workload, blobs: &[Blob], cancel: &Cancel) -> Result<(), Abort> {
+        tracing::debug!("loading {} on GPU {}", workload.name, self.device.index);
+        let (key, timeout_s) = (workload.key, workload.plan.timeout_s);
+        let request = Request::Load(workload.into());
+        let mut reply = self.ask(&request, 0.0, cancel)?;
+        if let Reply::Missing(missing) = reply {
+            for id in missing {
+                let Some(blob) = blobs.iter().find(|blob| blob.id == id) else { return Err(self.out_of_turn()) };
+                self.send_blob(blob, cancel)?;
+            }
+            reply = self.ask(&request, 0.0, cancel)?;
+        }
+        let Reply::Done = reply else { return Err(self.out_of_turn()) };
+        self.loaded.insert(key, timeout_s);
+        Ok(())
+    }
+
+    pub fn unload(&mut self, key: ContentHash, cancel: &Cancel) -> Result<(), Abort> {
+        if self.loaded.remove(&key).is_none() {
+            return Ok(());
+        }
+        self.command(&Request::Unload(key), 0.0, cancel)
+    }
+
+    /// Launches a loaded workload once, and compares its outputs with their namesakes in the reference, if one is kept.
+    pub fn check(&mut self, key: ContentHash, cancel: &Cancel) -> Result<CheckedLaunch, Abort> {
+        match self.ask(&Request::Check(key), self.timeout_s(key), cancel)? {
+            Reply::Checked(launch) => Ok(launch),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// Keeps the outputs of the workload that was just checked as the reference.
+    pub fn keep_reference(&mut self, key: ContentHash, cancel: &Cancel) -> Result<(), Abort> {
+        self.command(&Request::KeepReference(key), 0.0, cancel)?;
+        self.reference = Some(key);
+        Ok(())
+    }
+
+    pub fn drop_reference(&mut self, cancel: &Cancel) -> Result<(), Abort> {
+        if self.reference.take().is_none() {
+            return Ok(());
+        }
+        self.command(&Request::DropReference, 0.0, cancel)
+    }
+
+    /// Drops every workload and the reference. Their buffers wait to be used again.
+    pub fn clear(&mut self, cancel: &Cancel) -> Result<(), Abort> {
+        self.loaded.clear();
+        self.reference = None;
+        self.command(&Request::Clear, 0.0, cancel)
+    }
+
+    /// Drops the buffers that no loaded workload uses, so that they are made afresh when they are needed.
+    pub fn drop_idle_buffers(&mut self, cancel: &Cancel) -> Result<(), Abort> {
+        self.command(&Request::DropIdleBuffers, 0.0, cancel)
+    }
+
+    /// Takes one sample, in microseconds, for each index into `keys` in `order`.
+    pub fn sample(
+        &mut self,
+        keys: &[ContentHash],
+        order: &[usize],
+        mode: Mode,
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>, Abort> {
+        // One more round may warm the GPU up, and each sample may need an untimed launch before it.
+        let timeouts_s: f64 = order.iter().copied().chain(0..keys.len()).map(|index| self.timeout_s(keys[index])).sum();
+        let launches_s = 2.0 * timeouts_s * f64::from(mode.launches());
+        match self.ask(&Request::Sample { keys: keys.into(), order: order.into(), mode }, launches_s, cancel)? {
+            Reply::Microseconds(times) => Ok(times),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// The board's mean power while a workload is launched without pause for `span`. Not every GPU can tell.
+    pub fn mean_watts(&mut self, key: ContentHash, span: Duration, cancel: &Cancel) -> Result<Option<f64>, Abort> {
+        let seconds = span.as_secs_f64();
+        match self.ask(&Request::MeasurePower { key, seconds }, seconds + 2.0 * self.timeout_s(key), cancel)? {
+            Reply::Watts(watts) => Ok(watts),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// The rate of a large copy in GB/s, read and written together.
+    pub fn copy_rate(&mut self, cancel: &Cancel) -> Result<f64, Abort> {
+        match self.ask(&Request::CopyRate, 0.0, cancel)? {
+            Reply::BytesPerMicrosecond(rate) => Ok(rate / 1e3),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    fn timeout_s(&self, key: ContentHash) -> f64 {
+        self.loaded.get(&key).copied().unwrap_or(0.0)
+    }
+
+    fn send_blob(&mut self, blob: &Blob, cancel: &Cancel) -> Result<(), Abort> {
+        tracing::debug!("sending {} ({} bytes) to the GPU process", blob.name(), blob.id.bytes);
+        // An empty blob takes one part too.
+        for offset in (0..blob.id.bytes.max(1)).step_by(PART_BYTES as usize) {
+            let part = blob.read(offset, PART_BYTES.min(blob.id.bytes - offset) as usize);
+            let part = part.map_err(|error| self.fail(Failure::unreadable(blob, &error)))?;
+            match self.ask(&Request::Store { blob: blob.id, part }, 0.0, cancel)? {
+                Reply::Done => {}
+                Reply::Damaged => return Err(self.fail(Failure::changed(blob))),
+                _ => return Err(self.out_of_turn()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a request whose reply only says that it is done.
+    fn command(&mut self, request: &Request, launches_s: f64, cancel: &Cancel) -> Result<(), Abort> {
+        match self.ask(request, launches_s, cancel)? {
+            Reply::Done => Ok(()),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// `launches_s` is the longest that the request's launches may take together.
+    fn ask(&mut self, request: &Request, launches_s: f64, cancel: &Cancel) -> Result<Reply, Abort> {
+        cancel.check()?;
+        let mut connection = self.take_ready_worker(cancel)?;
+        let within = Duration::try_from_secs_f64(PATIENCE.as_secs_f64() + launches_s).unwrap_or(Duration::MAX);
+        let reply = connection.ask(request, within, cancel);
+        self.worker = WorkerState::Ready(connection);
+        match reply {
+            Ok(Reply::Failed(failure)) => Err(self.fail(failure)),
+            Ok(reply) => Ok(reply),
+            Err(Disconnect::Stopped(Stop::Cancelled)) => {
+                self.end_worker();
+                Err(Error::cancelled().into())
+            }
+            Err(disconnect) => Err(self.fail(Failure::fault(disconnect.to_string()))),
+        }
+    }
+
+    fn take_ready_worker(&mut self, cancel: &Cancel) -> Result<Connection> {
+        let mut connection = match std::mem::replace(&mut self.worker, WorkerState::Gone) {
+            WorkerState::Ready(connection) => return Ok(connection),
+            WorkerState::Starting(connection) => connection,
+            WorkerState::Gone => self.start_worker()?,
+        };
+        match connection.receive(PATIENCE, cancel) {
+            Ok(Reply::Done) => Ok(connection),
+            Ok(Reply::Failed(failure)) => Err(self.unusable(&format!("{}; {OTHER_USERS}", failure.message))),
+            Ok(_) => Err(self.unreachable(Disconnect::OutOfTurn)),
+            Err(disconnect) => Err(self.unreachable(disconnect)),
+        }
+    }
+
+    fn start_worker(&self) -> Result<Connection> {
+        tracing::info!("starting a process for GPU {}", self.device.index);
+        let mut connection = self.host.connect().map_err(|disconnect| self.unreachable(disconnect))?;
+        let request = Request::OpenContext(self.device.clone());
+        connection.send(&request, PATIENCE, &Cancel::default()).map_err(|disconnect| self.unreachable(disconnect))?;
+        Ok(connection)
+    }
+
+    fn end_worker(&mut self) {
+        self.worker = WorkerState::Gone;
+        self.loaded.clear();
+        self.reference = None;
+    }
+
+    fn fail(&mut self, failure: Failure) -> Abort {
+        if failure.kind != FailureKind::Refused {
+            tracing::info!("ending the process for GPU {}: {}", self.device.index, failure.message);
+            self.end_worker();
+        }
+        Abort::Workload(failure)
+    }
+
+    fn out_of_turn(&mut self) -> Abort {
+        self.end_worker();
+        self.unreachable(Disconnect::OutOfTurn).into()
+    }
+
+    fn unreachable(&self, disconnect: Disconnect) -> Error {
+        match disconnect {
+            Disconnect::Stopped(Stop::Cancelled) => Error::cancelled(),
+            Disconnect::Stopped(_) => self.unusable(&format!("{disconnect}; {OTHER_USERS}")),
+            Disconnect::OtherVersion(_) | Disconnect::OutOfTurn => self.unusable(&disconnect.to_string()),
+        }
+    }
+
+    fn unusable(&self, why: &str) -> Error {
+        Error::missing(format!("cannot use GPU {} ({}): {why}", self.device.index, self.device.short_name()))
+    }
+}

@@ -1,0 +1,180 @@
+//! Buffers on the GPU. Variants with equal buffers share them: inputs are made once, and no variant gains from
+//! where its memory happens to lie.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
+
+use super::blobs::BlobStore;
+use super::driver::{Address, Gpu, Memory};
+use super::expected::Expected;
+use crate::gpu::protocol::Failure;
+use crate::launch::plan::{Buffer, Contents, Pattern};
+use crate::support::pool;
+
+/// A guard zone of this size lies on each side of a buffer.
+pub const GUARD_BYTES: u64 = 64 << 10;
+/// A pattern is made and uploaded this much at a time, by threads that take the smaller amount each.
+const STAGING_BYTES: u64 = 16 << 20;
+const SHARE_BYTES: usize = 256 << 10;
+
+/// One buffer of a plan, on the GPU.
+pub struct Storage {
+    pub buffer: Buffer,
+    memory: Memory,
+    guard_bytes: u64,
+    pub guard_word: u32,
+    /// A buffer that the kernel changes is restored from this copy.
+    pub pristine: Option<Memory>,
+    /// These are the values of its `expect`.
+    pub expected: Option<Rc<Expected>>,
+    /// An input had this checksum before any launch.
+    pub digest: OnceCell<u64>,
+}
+
+impl Storage {
+    pub fn address(&self) -> Address {
+        self.memory.address() + self.guard_bytes
+    }
+}
+
+pub struct BufferPool {
+    gpu: Gpu,
+    is_guarded: bool,
+    held: Vec<Rc<Storage>>,
+    made: u32,
+    staging: Vec<u8>,
+}
+
+impl BufferPool {
+    /// Its buffers have all that checking and launching again need.
+    pub fn guarded(gpu: &Gpu) -> Self {
+        Self { gpu: gpu.clone(), is_guarded: true, held: vec![], made: 0, staging: vec![] }
+    }
+
+    /// Its buffers are for one launch. They have no guard zones, which would hide a stray access from a sanitizer.
+    pub fn bare(gpu: &Gpu) -> Self {
+        Self { is_guarded: false, ..Self::guarded(gpu) }
+    }
+
+    pub fn holds(&self, buffer: &Buffer) -> bool {
+        self.find(buffer).is_some()
+    }
+
+    pub fn drop_unused(&mut self) {
+        self.held.retain(|storage| Rc::strong_count(storage) > 1);
+    }
+
+    /// The storage of each of `buffers`. Before any is made, those that nothing uses give way.
+    pub fn provide(&mut self, buffers: &[Buffer], blobs: &BlobStore) -> Result<Vec<Rc<Storage>>, Failure> {
+        // Holding these counts as using them.
+        let found: Vec<_> = buffers.iter().map(|buffer| self.find(buffer)).collect();
+        let missing: Vec<_> = buffers.iter().filter(|buffer| !self.holds(buffer)).collect();
+        if !missing.is_empty() {
+            self.drop_unused();
+            self.check_room(&missing)?;
+        }
+        let mut provided = Vec::new();
+        for (buffer, storage) in buffers.iter().zip(found) {
+            provided.push(match storage {
+                Some(storage) => storage,
+                None => self.make(buffer, blobs)?,
+            });
+        }
+        Ok(provided)
+    }
+
+    fn find(&self, buffer: &Buffer) -> Option<Rc<Storage>> {
+        self.held.iter().find(|storage| storage.buffer == *buffer).cloned()
+    }
+
+    fn check_room(&self, buffers: &[&Buffer]) -> Result<(), Failure> {
+        let (mut own, mut copies) = (0, 0);
+        for buffer in buffers {
+            own += buffer.bytes();
+            if self.is_guarded {
+                copies += buffer.bytes() * (u64::from(buffer.is_restored()) + u64::from(buffer.is_output()));
+            }
+        }
+        let free = self.gpu.free_bytes()?;
+        if own + copies <= free {
+            return Ok(());
+        }
+        let [needed, copies, free] = [own + copies, copies, free].map(|bytes| format!("{:.2} GB", bytes as f64 / 1e9));
+        Err(Failure::refused(format!(
+            "its buffers need {needed} ({copies} of that to restore and check), and the GPU has {free} free"
+        )))
+    }
+
+    fn make(&mut self, buffer: &Buffer, blobs: &BlobStore) -> Result<Rc<Storage>, Failure> {
+        let mut storage = self.allocate(buffer)?;
+        if let Some(contents) = &buffer.contents {
+            if self.is_guarded && buffer.is_restored() {
+                let pristine = Memory::allocate(&self.gpu, buffer.bytes())?;
+                self.fill(pristine.address(), buffer, contents, blobs)?;
+                storage.pristine = Some(pristine);
+            } else {
+                self.fill(storage.address(), buffer, contents, blobs)?;
+            }
+        }
+        if self.is_guarded
+            && let Some(contents) = &buffer.expect
+        {
+            let memory = Memory::allocate(&self.gpu, buffer.bytes())?;
+            self.fill(memory.address(), buffer, contents, blobs)?;
+            storage.expected = Some(Expected::new(&self.gpu, buffer, memory)?.into());
+        }
+        let storage = Rc::new(storage);
+        self.held.push(storage.clone());
+        Ok(storage)
+    }
+
+    fn allocate(&mut self, buffer: &Buffer) -> Result<Storage, Failure> {
+        self.made += 1;
+        // The word is NaN as any float, so reading past an input shows too. It differs between buffers, so that a copy
+        // that runs past both ends is seen.
+        let guard_word = 0xffe5_ff85 ^ ((self.made % 64) << 1);
+        let (memory, guard_bytes) = if self.is_guarded {
+            let whole = buffer.bytes().next_multiple_of(4) + 2 * GUARD_BYTES;
+            let memory = Memory::allocate(&self.gpu, whole)?;
+            self.gpu.set_words(memory.address(), guard_word, whole / 4)?;
+            (memory, GUARD_BYTES)
+        } else {
+            (Memory::allocate(&self.gpu, buffer.bytes())?, 0)
+        };
+        Ok(Storage {
+            buffer: buffer.clone(),
+            memory,
+            guard_bytes,
+            guard_word,
+            pristine: None,
+            expected: None,
+            digest: OnceCell::new(),
+        })
+    }
+
+    fn fill(&mut self, to: Address, buffer: &Buffer, contents: &Contents, blobs: &BlobStore) -> Result<(), Failure> {
+        for start in (0..buffer.bytes()).step_by(STAGING_BYTES as usize) {
+            let length = STAGING_BYTES.min(buffer.bytes() - start) as usize;
+            let part = match contents {
+                Contents::Blob(id) => &blobs.get(*id)?[start as usize..][..length],
+                Contents::Pattern(pattern) => {
+                    if self.staging.len() < length {
+                        self.staging = vec![0; length];
+                    }
+                    write_on_all_cores(pattern, buffer, start, &mut self.staging[..length]);
+                    &self.staging[..length]
+                }
+            };
+            self.gpu.upload(to + start, part)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_on_all_cores(pattern: &Pattern, buffer: &Buffer, offset: u64, bytes: &mut [u8]) {
+    let shares: Vec<_> = bytes.chunks_mut(SHARE_BYTES).map(Mutex::new).zip((offset..).step_by(SHARE_BYTES)).collect();
+    pool::map(&shares, |(share, start)| {
+        pattern.write(buffer, *start, &mut share.lock().unwrap_or_else(PoisonError::into_inner));
+    });
+}

@@ -1,0 +1,140 @@
+//! The worker process, which alone loads NVIDIA's driver and NVML. A kernel that faults or hangs costs only this
+//! process.
+
+mod blobs;
+mod buffers;
+mod checker;
+mod devices;
+mod driver;
+mod expected;
+mod loaded;
+mod nvml;
+mod runner;
+#[cfg(test)]
+pub mod stand_in;
+#[cfg(test)]
+mod tests;
+mod timer;
+
+use blobs::{BlobStore, Damaged};
+use buffers::BufferPool;
+use driver::{Gpu, cuda};
+use loaded::Loaded;
+use nvml::Board;
+use runner::Runner;
+
+use super::Device;
+use super::protocol::{Failure, Reply, Request, VERSION, Workload};
+use crate::launch::Blob;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::process::Link;
+
+pub const ROLE: &str = "gpu";
+
+/// Answers requests until the parent goes.
+pub fn serve(link: &Link) {
+    Server::new(cuda::open).serve(|| link.receive(), |reply| link.send(reply));
+}
+
+/// What one worker holds. It opens the sensors or a context only when it is asked to.
+struct Server<F> {
+    open_driver: F,
+    blobs: BlobStore,
+    board: Option<Board>,
+    runner: Option<Runner>,
+}
+
+impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
+    fn new(open_driver: F) -> Self {
+        Self { open_driver, blobs: BlobStore::default(), board: None, runner: None }
+    }
+
+    fn serve(&mut self, receive: impl Fn() -> Option<Request>, send: impl Fn(&Reply)) {
+        send(&Reply::Hello { version: VERSION });
+        while let Some(request) = receive() {
+            send(&self.answer(request).unwrap_or_else(Reply::Failed));
+        }
+    }
+
+    fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
+        match request {
+            Request::ListDevices => return Ok(Reply::Devices(devices::inventory())),
+            Request::QuickTarget => return Ok(Reply::Target(nvml::first_target())),
+
+            Request::OpenSensors(device) => {
+                self.board = Some(Board::open(&device).ok_or_else(|| Failure::refused("NVML does not know this GPU"))?);
+            }
+            Request::ReadSensors => return Ok(Reply::Reading(self.board()?.read())),
+
+            Request::OpenContext(device) => self.runner = Some(Runner::new((self.open_driver)(&device)?, device)?),
+            Request::Load(workload) => return self.load(&workload),
+            Request::Store { blob, part } => {
+                if let Err(Damaged) = self.blobs.add_part(blob, &part) {
+                    return Ok(Reply::Damaged);
+                }
+            }
+            Request::Unload(key) => self.runner()?.unload(key),
+            Request::Check(key) => return Ok(Reply::Checked(self.runner()?.check(key)?)),
+            Request::KeepReference(key) => self.runner()?.keep_reference(key)?,
+            Request::DropReference => self.runner()?.drop_reference(),
+            Request::Clear => self.runner()?.clear(),
+            Request::DropIdleBuffers => self.runner()?.drop_idle_buffers(),
+            Request::Sample { keys, order, mode } => {
+                return Ok(Reply::Microseconds(self.runner()?.sample(&keys, &order, mode)?));
+            }
+            Request::MeasurePower { key, seconds } => {
+                return Ok(Reply::Watts(self.runner()?.mean_watts(key, seconds)?));
+            }
+            Request::CopyRate => return Ok(Reply::BytesPerMicrosecond(self.runner()?.copy_rate()?)),
+        }
+        Ok(Reply::Done)
+    }
+
+    fn load(&mut self, workload: &Workload) -> Result<Reply, Failure> {
+        let runner = self.runner.as_mut().ok_or_else(no_context)?;
+        let missing = self.blobs.missing(runner.blobs_needed(workload));
+        if !missing.is_empty() {
+            return Ok(Reply::Missing(missing));
+        }
+        let loaded = runner.load(workload, &self.blobs);
+        self.blobs.trim_to(blobs::BUDGET_BYTES);
+        loaded?;
+        Ok(Reply::Done)
+    }
+
+    fn board(&self) -> Result<&Board, Failure> {
+        self.board.as_ref().ok_or_else(|| Failure::fault("no sensors are open"))
+    }
+
+    fn runner(&mut self) -> Result<&mut Runner, Failure> {
+        self.runner.as_mut().ok_or_else(no_context)
+    }
+}
+
+fn no_context() -> Failure {
+    Failure::fault("no context is open")
+}
+
+/// Makes this very process the worker for one launch, and no other kernel: a profiler or a sanitizer watches the process
+/// that it started. There is no time limit, since both slow a kernel down many times.
+pub fn launch_in_this_process(workload: &Workload, blobs: &[Blob], device: &Device) -> Result<()> {
+    let gpu = cuda::open(device).map_err(|fault| Error::missing(format!("cannot use the GPU: {fault}")))?;
+    launch_once(&gpu, device, workload, blobs)
+        .map_err(|failure| Error::failed(format!("{}: {}", workload.name, failure.message)))
+}
+
+fn launch_once(gpu: &Gpu, device: &Device, workload: &Workload, blobs: &[Blob]) -> Result<(), Failure> {
+    let mut store = BlobStore::default();
+    for blob in blobs {
+        let bytes = blob.read(0, blob.id.bytes as usize);
+        let bytes = bytes.map_err(|error| Failure::unreadable(blob, &error))?;
+        store.add_part(blob.id, &bytes).map_err(|Damaged| Failure::changed(blob))?;
+    }
+    let loaded = Loaded::new(gpu, device, &mut BufferPool::bare(gpu), workload, &store)?;
+    let launched = loaded.restore().and_then(|()| loaded.launch()).and_then(|()| gpu.wait());
+    if launched.is_err() {
+        // After a fault each call fails, and a sanitizer would report them all.
+        std::mem::forget(loaded);
+    }
+    Ok(launched?)
+}

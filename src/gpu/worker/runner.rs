@@ -1,0 +1,106 @@
+//! What the worker holds on its GPU: the loaded workloads, and the outputs that others are checked against.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::blobs::BlobStore;
+use super::buffers::BufferPool;
+use super::checker::{Checker, Reference};
+use super::driver::Gpu;
+use super::loaded::Loaded;
+use super::nvml::Board;
+use super::timer::Timer;
+use crate::gpu::protocol::{CheckedLaunch, Failure, Workload};
+use crate::gpu::{Device, Mode};
+use crate::launch::BlobId;
+use crate::support::hash::ContentHash;
+use crate::support::pool;
+
+pub struct Runner {
+    gpu: Gpu,
+    device: Device,
+    pool: BufferPool,
+    checker: Checker,
+    timer: Timer,
+    workloads: HashMap<ContentHash, Loaded>,
+    reference: Option<Reference>,
+}
+
+impl Runner {
+    pub fn new(gpu: Gpu, device: Device) -> Result<Self, Failure> {
+        Ok(Self {
+            pool: BufferPool::guarded(&gpu),
+            checker: Checker::new(&gpu, &device)?,
+            timer: Timer::new(&gpu, &device)?,
+            gpu,
+            device,
+            workloads: HashMap::new(),
+            reference: None,
+        })
+    }
+
+    /// A buffer that is on the GPU already needs no data.
+    pub fn blobs_needed(&self, workload: &Workload) -> Vec<BlobId> {
+        let new_buffers = workload.plan.buffers.iter().filter(|buffer| !self.pool.holds(buffer));
+        new_buffers.flat_map(|buffer| buffer.blobs()).chain([workload.cubin]).collect()
+    }
+
+    pub fn load(&mut self, workload: &Workload, blobs: &BlobStore) -> Result<(), Failure> {
+        let loaded = Loaded::new(&self.gpu, &self.device, &mut self.pool, workload, blobs)?;
+        self.checker.digest_new_inputs(&loaded)?;
+        self.workloads.insert(workload.key, loaded);
+        Ok(())
+    }
+
+    pub fn unload(&mut self, key: ContentHash) {
+        self.workloads.remove(&key);
+    }
+
+    pub fn check(&self, key: ContentHash) -> Result<CheckedLaunch, Failure> {
+        let loaded = find(&self.workloads, key)?;
+        loaded.poison()?;
+        let rough_us = self.timer.launch_ungated(loaded)?;
+        loaded.collect_variables()?;
+        Ok(CheckedLaunch { rough_us, buffers: self.checker.inspect(loaded, self.reference.as_ref())? })
+    }
+
+    pub fn keep_reference(&mut self, key: ContentHash) -> Result<(), Failure> {
+        self.reference = Some(Reference::of(&self.gpu, find(&self.workloads, key)?)?);
+        Ok(())
+    }
+
+    pub fn drop_reference(&mut self) {
+        self.reference = None;
+    }
+
+    pub fn clear(&mut self) {
+        self.workloads.clear();
+        self.reference = None;
+    }
+
+    pub fn drop_idle_buffers(&mut self) {
+        self.pool.drop_unused();
+    }
+
+    pub fn sample(&mut self, keys: &[ContentHash], order: &[usize], mode: Mode) -> Result<Vec<f64>, Failure> {
+        let workloads = keys.iter().map(|&key| find(&self.workloads, key)).collect::<Result<Vec<_>, _>>()?;
+        self.timer.sample(&workloads, order, mode)
+    }
+
+    pub fn mean_watts(&self, key: ContentHash, seconds: f64) -> Result<Option<f64>, Failure> {
+        let loaded = find(&self.workloads, key)?;
+        let Some(board) = Board::open(&self.device) else { return Ok(None) };
+        let span = Duration::from_secs_f64(seconds);
+        let (launched, watts) = pool::join(|| self.timer.launch_for(loaded, span), || board.mean_watts(span));
+        launched?;
+        Ok(watts)
+    }
+
+    pub fn copy_rate(&self) -> Result<f64, Failure> {
+        self.timer.copy_rate()
+    }
+}
+
+fn find(workloads: &HashMap<ContentHash, Loaded>, key: ContentHash) -> Result<&Loaded, Failure> {
+    workloads.get(&key).ok_or_else(|| Failure::fault("it is not loaded"))
+}

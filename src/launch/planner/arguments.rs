@@ -1,0 +1,228 @@
+//! Lays arguments out as the compiler does, and holds them to the sizes that the cubin states.
+
+use super::Planner;
+use crate::asm::cubin::{self, Module};
+use crate::asm::{Kernel, names};
+use crate::launch::plan::{BufferOffset, Initializer, Parameter, Relocation, RelocationKind, Value, Variable};
+use crate::launch::{Argument, Element, Formula, Kind, Type};
+use crate::support::diagnostic::Result;
+use crate::support::text;
+
+const POINTER_BYTES: usize = 8;
+const MAP_BYTES: usize = 128;
+const MAP_ALIGN: usize = 64;
+/// This is all of constant memory, and twice the largest parameter block.
+const LARGEST_STRUCT: u64 = 64 << 10;
+
+struct AlignedValue {
+    value: Value,
+    align: usize,
+}
+
+impl AlignedValue {
+    /// A value that is nothing but one relocation.
+    fn relocated(target: BufferOffset, kind: RelocationKind) -> Self {
+        let (size, align) = match kind {
+            RelocationKind::TensorMap(_) => (MAP_BYTES, MAP_ALIGN),
+            RelocationKind::Pointer | RelocationKind::TensorMapPointer(_) => (POINTER_BYTES, POINTER_BYTES),
+        };
+        Self { value: Value { bytes: vec![0; size], relocations: vec![Relocation { at: 0, target, kind }] }, align }
+    }
+
+    fn plain(bytes: Vec<u8>, align: usize) -> Self {
+        Self { value: Value { bytes, relocations: vec![] }, align }
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn parameters(&mut self, kernel: &Kernel) -> Result<Vec<Parameter>> {
+        let launch = self.launch;
+        let kernel_name = text::clip(kernel.short_name(), 60);
+        if launch.args.len() != kernel.parameters.len() {
+            let message =
+                format!("`{kernel_name}` takes {}, and `args` lists {}", signature(kernel), launch.args.len());
+            return Err(launch.error(launch.args_line, message));
+        }
+        let mut parameters = Vec::new();
+        for (index, argument) in launch.args.iter().enumerate() {
+            let wanted = kernel.parameters[index].size as usize;
+            let value = self.value(argument, Some(wanted))?.value;
+            let size = value.bytes.len();
+            if size != wanted {
+                let message = format!(
+                    "`{}` is {}, of {size} bytes, but argument {} of `{kernel_name}` has {wanted}; {}",
+                    argument.name,
+                    describe(&argument.kind),
+                    index + 1,
+                    advice_on_size(&argument.kind, wanted)
+                );
+                return Err(self.error(argument, message));
+            }
+            parameters.push(Parameter { name: argument.name.clone(), value });
+        }
+        Ok(parameters)
+    }
+
+    pub(super) fn variable(&mut self, argument: &Argument, module: &Module) -> Result<Variable> {
+        let variable = find_variable(&argument.name, module).map_err(|why| self.error(argument, why))?;
+        let (initializer, size) = if let Kind::Buffer(buffer) = &argument.kind {
+            let index = self.add_buffer(argument, buffer, Some(variable.size / buffer.of.size() as u64))?;
+            (Initializer::Buffer(index), self.buffers[index].bytes())
+        } else {
+            let value = self.value(argument, Some(variable.size as usize))?.value;
+            let size = value.bytes.len() as u64;
+            (Initializer::Value(value), size)
+        };
+        // The first part of an array may be set alone; a scalar of another size is a mistake.
+        if size > variable.size || (size < variable.size && matches!(initializer, Initializer::Value(_))) {
+            let message = format!(
+                "`{}` has {} bytes in the code, and {size} here; an array takes `fill`, and a pointer is a \
+                 struct of one field",
+                argument.name, variable.size
+            );
+            return Err(self.error(argument, message));
+        }
+        Ok(Variable { symbol: variable.symbol.clone(), initializer })
+    }
+
+    /// `room` is the size that the code has for the value, where that is known.
+    fn value(&mut self, argument: &Argument, room: Option<usize>) -> Result<AlignedValue> {
+        Ok(match &argument.kind {
+            Kind::Value(of, formulas) => AlignedValue::plain(self.numbers(argument, *of, formulas)?, of.align()),
+            Kind::Null => AlignedValue::plain(vec![0; POINTER_BYTES], POINTER_BYTES),
+            Kind::Struct { fields, align } => self.lay_out_struct(argument, fields, align)?,
+            Kind::TensorMap(map) => {
+                let (target, map) = self.tensor_map(argument, map)?;
+                if room == Some(POINTER_BYTES) {
+                    AlignedValue::relocated(target, RelocationKind::TensorMapPointer(map))
+                } else {
+                    AlignedValue::relocated(target, RelocationKind::TensorMap(map))
+                }
+            }
+            pointer => AlignedValue::relocated(self.pointer_target(argument, pointer, None)?, RelocationKind::Pointer),
+        })
+    }
+
+    fn numbers(&self, argument: &Argument, of: Type, formulas: &[Formula]) -> Result<Vec<u8>> {
+        let given = formulas.len();
+        if given > 1 && !given.is_multiple_of(of.lanes) {
+            let message = format!("`{}` is {of}, so give it 1 or {} values, not {given}", argument.name, of.lanes);
+            return Err(self.error(argument, message));
+        }
+        let mut bytes = Vec::new();
+        for formula in formulas.iter().cycle().take(given.max(of.lanes)) {
+            bytes.extend(&self.bits(formula, of.element)?.to_le_bytes()[..of.element.size()]);
+        }
+        Ok(bytes)
+    }
+
+    pub(super) fn bits(&self, formula: &Formula, element: Element) -> Result<u64> {
+        if element.is_float() {
+            let value = self.launch.real(formula, self.names)?;
+            if value.is_finite() {
+                self.check_range(value, element, formula.line)?;
+            }
+            return Ok(element.encode(value));
+        }
+        let value = self.launch.integer(formula, self.names)?;
+        // TOML has no way but a negative number to write the upper half of u64.
+        if element != Element::U64 {
+            self.check_range(value as f64, element, formula.line)?;
+        }
+        Ok(value as u64)
+    }
+
+    pub(super) fn check_range(&self, value: f64, element: Element, line: u32) -> Result<()> {
+        let (least, most) = element.range();
+        if (least..=most).contains(&value) {
+            return Ok(());
+        }
+        let show = |x: f64| if x.abs() < 1e15 { x.to_string() } else { format!("{x:.3e}") };
+        let [value, least, most] = [value, least, most].map(show);
+        Err(self.launch.error(line, format!("{value} does not fit in {element}, which holds {least} to {most}")))
+    }
+
+    fn lay_out_struct(
+        &mut self,
+        argument: &Argument,
+        fields: &[Argument],
+        align: &Option<Formula>,
+    ) -> Result<AlignedValue> {
+        let asked = self.count_or(align, 1)?;
+        if !asked.is_power_of_two() || asked > LARGEST_STRUCT {
+            return Err(self.error(argument, format!("`align` is {asked}; it takes a power of two")));
+        }
+        let mut whole = Value::default();
+        let mut align = asked as usize;
+        for field in fields {
+            let member = self.value(field, None)?;
+            let end = whole.bytes.len();
+            let at = self.count_or(&field.at, end.next_multiple_of(member.align) as u64)?;
+            if !(end as u64..LARGEST_STRUCT).contains(&at) {
+                let message = format!("`{}` cannot lie at byte {at}; the field before it ends at {end}", field.name);
+                return Err(self.error(field, message));
+            }
+            let at = at as usize;
+            // A field that is off its own alignment is packed, and asks nothing of the struct's.
+            if at.is_multiple_of(member.align) {
+                align = align.max(member.align);
+            }
+            whole.bytes.resize(at, 0);
+            whole.bytes.extend(member.value.bytes);
+            for relocation in member.value.relocations {
+                whole.relocations.push(Relocation { at: at + relocation.at, ..relocation });
+            }
+        }
+        // An empty struct takes one byte.
+        whole.bytes.resize(whole.bytes.len().max(1).next_multiple_of(align), 0);
+        Ok(AlignedValue { value: whole, align })
+    }
+}
+
+/// A variable may be named by its symbol, by its full name, or without its namespaces where that is unambiguous.
+fn find_variable<'a>(name: &str, module: &'a Module) -> Result<&'a cubin::Variable, String> {
+    let full_names: Vec<_> = module.variables.iter().map(|variable| names::demangle(&variable.symbol)).collect();
+    let mut namesakes = Vec::new();
+    for (variable, full_name) in module.variables.iter().zip(&full_names) {
+        if variable.symbol == name || full_name == name {
+            return Ok(variable);
+        }
+        if names::unqualified(full_name) == name {
+            namesakes.push((variable, full_name));
+        }
+    }
+    match namesakes[..] {
+        [(variable, _)] => Ok(variable),
+        [(_, one), (_, other), ..] => Err(format!("`{name}` could be `{one}` or `{other}`; say which")),
+        [] => {
+            let hint = text::did_you_mean(name, full_names.iter().map(String::as_str));
+            let why = if hint.is_empty() { "; the compiler drops a static one that nothing uses" } else { &hint };
+            Err(format!("the code has no __constant__ or __device__ variable `{name}`{why}"))
+        }
+    }
+}
+
+/// `2 arguments (of 8, 4 bytes)`.
+fn signature(kernel: &Kernel) -> String {
+    let count = text::count(kernel.parameters.len(), "argument");
+    let sizes: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.size.to_string()).collect();
+    if sizes.is_empty() { count } else { format!("{count} (of {} bytes)", sizes.join(", ")) }
+}
+
+fn describe(kind: &Kind) -> String {
+    match kind {
+        Kind::Value(of, _) => format!("a value of type {of}"),
+        Kind::Struct { .. } => "a struct".into(),
+        Kind::TensorMap(_) => "a tensor map".into(),
+        _ => "a pointer".into(),
+    }
+}
+
+fn advice_on_size(kind: &Kind, wanted: usize) -> &'static str {
+    match kind {
+        Kind::Struct { .. } => "compare its fields with the source; `align` and `at` change the layout",
+        Kind::Value(..) if wanted == POINTER_BYTES => "use a 64-bit type, or give a `len` if it is a pointer",
+        Kind::Value(..) => "use a type of that size",
+        _ => "a scalar has a `value` and no `len`",
+    }
+}

@@ -1,0 +1,88 @@
+//! Works a plan out from a launch's description, and checks it against the cubin with no GPU.
+
+mod arguments;
+mod buffers;
+mod tensor_file;
+mod tensor_map;
+#[cfg(test)]
+mod tests;
+
+use super::plan::{Buffer, Plan};
+use super::{Argument, Blob, Formula, Launch};
+use crate::asm::Kernel;
+use crate::asm::cubin::Module;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::expr::Names;
+
+/// A plan, and the parts of local files that it refers to by their hashes.
+#[derive(Debug)]
+pub struct PlannedLaunch {
+    pub plan: Plan,
+    pub blobs: Vec<Blob>,
+}
+
+impl Launch {
+    /// An error is a mistake in the description, and points at its line.
+    pub fn plan(&self, names: &Names, module: &Module, kernel: &Kernel) -> Result<PlannedLaunch> {
+        let mut planner = Planner { launch: self, names, buffers: vec![], blobs: vec![] };
+        let missing = |key| self.error(self.line, format!("[launch] needs `{key}`: one to three sizes, x first"));
+        let grid = planner.dimensions(&self.grid, None)?.ok_or_else(|| missing("grid"))?;
+        let block = planner.dimensions(&self.block, kernel.required_block)?.ok_or_else(|| missing("block"))?;
+        let plan = Plan {
+            grid,
+            block,
+            cluster: planner.dimensions(&self.cluster, kernel.cluster)?,
+            shared_bytes: planner.count_or(&self.shared_bytes, 0)?,
+            cooperative: self.cooperative,
+            timeout_s: self.timeout_s,
+            flops: planner.amount_of_work(&self.flops)?,
+            bytes: planner.amount_of_work(&self.bytes)?,
+            parameters: planner.parameters(kernel)?,
+            variables: self.symbols.iter().map(|symbol| planner.variable(symbol, module)).collect::<Result<_>>()?,
+            buffers: planner.buffers,
+        };
+        Ok(PlannedLaunch { plan, blobs: planner.blobs })
+    }
+}
+
+/// The state of working out one plan. Buffers and blobs are added as the arguments name them.
+struct Planner<'a> {
+    launch: &'a Launch,
+    names: &'a Names,
+    buffers: Vec<Buffer>,
+    blobs: Vec<Blob>,
+}
+
+impl Planner<'_> {
+    fn error(&self, argument: &Argument, message: String) -> Error {
+        self.launch.error(argument.line, message)
+    }
+
+    fn count(&self, formula: &Formula) -> Result<u64> {
+        self.launch.count(formula, self.names)
+    }
+
+    fn count_or(&self, formula: &Option<Formula>, default: u64) -> Result<u64> {
+        formula.as_ref().map_or(Ok(default), |formula| self.count(formula))
+    }
+
+    fn counts(&self, formulas: &[Formula]) -> Result<Vec<u64>> {
+        formulas.iter().map(|formula| self.count(formula)).collect()
+    }
+
+    /// The sizes as written, or else those that the code itself states.
+    fn dimensions(&self, formulas: &[Formula], stated: Option<[u32; 3]>) -> Result<Option<[u64; 3]>> {
+        if formulas.is_empty() {
+            return Ok(stated.map(|sizes| sizes.map(u64::from)));
+        }
+        let sizes = self.counts(formulas)?;
+        Ok(Some(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))))
+    }
+
+    /// Zero counts as unknown, since it gives no rate.
+    fn amount_of_work(&self, formula: &Option<Formula>) -> Result<Option<f64>> {
+        let Some(formula) = formula else { return Ok(None) };
+        let amount = self.launch.real(formula, self.names)?;
+        Ok(if amount > 0.0 { Some(amount) } else { None })
+    }
+}
