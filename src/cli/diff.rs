@@ -15,10 +15,9 @@ use crate::options::{Assignment, Settings};
 use crate::project::{BASE, Variant};
 use crate::report::diff::text::Layout;
 use crate::report::diff::variants::{self as report, Rows};
-use crate::report::kernels;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::pool;
 use crate::support::process::Cancel;
-use crate::support::{files, pool};
 
 /// The width that text is laid out for when it does not go to a terminal.
 const PIPED_WIDTH: usize = 160;
@@ -82,6 +81,13 @@ enum View {
     Ptx,
 }
 
+/// What the words after `-a` or `-b` ask for.
+struct Choice {
+    /// The variant that they name, with the typed settings over its own.
+    variant: Variant,
+    typed: Settings,
+}
+
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let first = self.open.workspace(&self.file, global)?;
@@ -89,9 +95,24 @@ impl Args {
             Some(file) => shared::open(first.machine.clone(), file, first.opening.clone(), global)?,
             None => first.clone(),
         };
-        let (of_a, of_b) = (self.choose(&first, &self.a)?, self.choose(&second, &self.b)?);
-        let (a, b) = pool::join(|| self.compile(&first, of_a, &second), || self.compile(&second, of_b, &first));
-        let subjects = [a.map_err(|error| diff::on_side(A, error))?, b.map_err(|error| diff::on_side(B, error))?];
+        let workspaces = [first, second];
+        let choices = [self.choose(&workspaces[A], &self.a)?, self.choose(&workspaces[B], &self.b)?];
+        let compile = |side: usize| {
+            let compiled = workspaces[side].compile_variant(&choices[side].variant, &Cancel::default());
+            compiled.map_err(|error| diff::on_side(side, error))
+        };
+        let (a, b) = pool::join(|| compile(A), || compile(B));
+        let compiled = [a?, b?];
+        let subjects = [(A, B), (B, A)].map(|(side, other)| {
+            let Choice { variant, typed } = &choices[side];
+            let flags = diff::own_flags(&workspaces[side], &workspaces[other]);
+            Subject {
+                workspace: workspaces[side].clone(),
+                compiled: compiled[side].clone(),
+                variant: variant.name.clone(),
+                label: report::label(&compiled[side], &compiled[other], &flags, &format!("{} {typed}", variant.name)),
+            }
+        });
         let pairs = diff::of_variants(&subjects, self.language(), &Cancel::default())?;
 
         let mut outcome = if global.json {
@@ -99,8 +120,8 @@ impl Args {
         } else {
             Outcome::new(report::text(&subjects, &pairs, self.layout(global), self.rows()), Default::default())
         };
-        outcome.diagnostics = diff::diagnostics(subjects.each_ref().map(|subject| &subject.compiled));
-        outcome.diagnostics.extend(diff::differing_flags([&first, &second]));
+        outcome.diagnostics = diff::diagnostics(compiled.each_ref());
+        outcome.diagnostics.extend(diff::differing_flags(workspaces.each_ref()));
         if self.file2.is_none() && self.a.is_empty() && self.b.is_empty() {
             outcome.diagnostics.push(Diagnostic::note("both sides are the same; change one, as in -b fast_math"));
         }
@@ -133,8 +154,7 @@ impl Args {
         }
     }
 
-    /// The variant that the words after `-a` or `-b` name, and the settings that they lay over it.
-    fn choose(&self, workspace: &Workspace, words: &[String]) -> Result<(Variant, Settings)> {
+    fn choose(&self, workspace: &Workspace, words: &[String]) -> Result<Choice> {
         let (mut named, mut typed) = (Vec::new(), Vec::new());
         for word in words {
             match (workspace.project.variant(word.trim()), Assignment::parse(word)) {
@@ -153,26 +173,7 @@ impl Args {
                 return Err(Error::input(format!("a side is one variant; pick `{}` or `{}`", a.name, b.name)));
             }
         };
-        Ok((variant, Settings::from_iter(typed)))
-    }
-
-    /// One side. `other` is the workspace of the other side.
-    fn compile(
-        &self,
-        workspace: &Workspace,
-        (named, typed): (Variant, Settings),
-        other: &Workspace,
-    ) -> Result<Subject> {
-        let variant = Variant { settings: typed.over(&named.settings), ..named };
-        let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
-        let mut parts = vec![];
-        if self.file2.is_some() {
-            parts.push(files::short(&compiled.spec.input.source));
-            parts.push(diff::own_flags(workspace, other));
-        }
-        parts.push(format!("{} {typed}", variant.name).trim_end().to_owned());
-        parts.extend([kernels::target(&compiled), kernels::tools(&compiled.build)]);
-        parts.retain(|part| !part.is_empty());
-        Ok(Subject { workspace: workspace.clone(), compiled, variant: variant.name, label: parts.join(" · ") })
+        let typed = Settings::from_iter(typed);
+        Ok(Choice { variant: Variant { settings: typed.over(&variant.settings), ..variant }, typed })
     }
 }

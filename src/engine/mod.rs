@@ -14,6 +14,8 @@ mod machine;
 pub mod measure;
 pub mod sweep;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod variant;
 pub mod watch;
 mod workspace;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use tracing::Level;
 use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::fmt::time::Uptime;
 
 use super::diagnostic::{Error, Result};
-use super::files;
+use super::{files, text};
 
 /// How often `-v` was given. Once shows what is run, and twice also what the cache has answered.
 pub type Verbosity = u8;
@@ -32,5 +33,7 @@ pub fn to_file(verbosity: Verbosity) -> Result<PathBuf> {
 fn start(verbosity: Verbosity, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let level = if verbosity > 1 { Level::DEBUG } else { Level::INFO };
     let format = tracing_subscriber::fmt().with_max_level(level).with_timer(Uptime::default()).with_target(false);
-    format.log_internal_errors(false).with_writer(writer).init();
+    // A message holds the user's flags and paths.
+    let printable = debug_fn(|line, _, message| line.write_str(&text::printable(&format!("{message:?}"))));
+    format.log_internal_errors(false).fmt_fields(printable).with_writer(writer).init();
 }

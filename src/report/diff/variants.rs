@@ -10,6 +10,7 @@ use super::{json as diff_json, summary, text as diff_text};
 use crate::analysis::diff::{A, B, Verdict};
 use crate::asm::Kernel;
 use crate::asm::listing::Language;
+use crate::engine::Compiled;
 use crate::engine::diff::{KernelDiff, KernelPair, SIDE_NAMES, Subject};
 use crate::report::kernels;
 use crate::report::table::Table;
@@ -23,6 +24,25 @@ pub enum Rows {
     None,
     Changed,
     All,
+}
+
+/// The heading of the side `own`. Its file and its kernel are named where `other` has another, and `flags` are those
+/// that only its file is built with.
+pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str) -> String {
+    let mut parts = vec![];
+    if own.spec.input.source != other.spec.input.source {
+        parts.push(files::short(&own.spec.input.source));
+    }
+    if own.spec.kernel != other.spec.kernel
+        && let Ok(kernel) = own.kernel()
+    {
+        parts.push(text::clip(kernel.short_name(), 60).into());
+    }
+    parts.extend([flags.into(), variant.trim_end().into(), kernels::target(own), kernels::tools(&own.build)]);
+    parts.retain(|part| !part.is_empty());
+    // A variant is often named after its kernel.
+    parts.dedup();
+    parts.join(" · ")
 }
 
 pub fn text(subjects: &[Subject; 2], pairs: &[KernelPair], layout: Layout, rows: Rows) -> String {

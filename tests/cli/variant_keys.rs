@@ -1,0 +1,99 @@
+//! `kernel`, `source` and a variant's own launch, in the commands that need no GPU.
+
+use crate::harness::Sandbox;
+
+const VERSIONS: &str = "\
+__global__ void first(float* out, const float* in) { out[threadIdx.x] = in[threadIdx.x]; }
+__global__ void second(const float* in, float* out, int n) { for (int i = threadIdx.x; i < n; i += 32) out[i] = in[i]; }
+__global__ void copy_of_first(float* out, const float* in) { out[threadIdx.x] = in[threadIdx.x]; }
+";
+
+const PROJECT: &str = r#"
+kernel = "first"
+[base]
+arch = "sm_90"
+[variants.looping]
+kernel = "second"
+[variants.looping.launch]
+block = 32
+args = [{ name = "in", type = "f32", len = 256 }, { name = "out", type = "f32", len = 256, role = "out" }, { name = "n", type = "i32", value = 256 }]
+[launch]
+grid = 1
+block = 256
+args = [{ name = "out", type = "f32", len = 256, role = "out" }, { name = "in", type = "f32", len = 256 }]
+"#;
+
+fn versions() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("versions.cu", VERSIONS).write("versions.warpdial.toml", PROJECT);
+    sandbox
+}
+
+#[test]
+fn two_kernels_of_one_file_are_compared() {
+    let sandbox = versions();
+    let diff = sandbox.json("diff versions.cu -b looping");
+    assert_eq!(diff["verdict"], "changed");
+    assert_eq!(diff["a"]["kernel"], sandbox.kernel("versions.cu"));
+    assert_eq!(diff["b"]["kernel"], sandbox.kernel("versions.cu --variant looping"));
+    sandbox.run("diff versions.cu -b looping").ok().says("A first · base").says("B second · looping");
+
+    let line = "diff versions.cu --no-project --arch sm_90 -a kernel=first -b kernel=copy_of_first";
+    assert_eq!(sandbox.json(line)["verdict"], "identical");
+}
+
+#[test]
+fn a_side_without_a_kernel_of_its_own_is_asked_for_one() {
+    let sandbox = versions();
+    sandbox.run("diff versions.cu --no-project -b kernel=second").exits(2).says("first").says("this is side A");
+    sandbox.run("diff versions.cu -b kernel=secnod").exits(2).says("second").says("this is side B");
+}
+
+#[test]
+fn a_variant_keeps_its_kernel_when_k_names_that_of_the_base() {
+    let diff = versions().json("diff versions.cu -k copy_of_first -b looping");
+    assert!(diff["a"]["kernel"]["name"].as_str().unwrap().starts_with("copy_of_first"));
+    assert!(diff["b"]["kernel"]["name"].as_str().unwrap().starts_with("second"));
+}
+
+#[test]
+fn a_variants_own_launch_gives_its_block_and_its_profiler_command() {
+    let sandbox = versions();
+    assert_eq!(sandbox.kernel("versions.cu")["block"]["threads"], 256);
+    assert_eq!(sandbox.kernel("versions.cu --variant looping")["block"]["threads"], 32);
+    sandbox.run("export versions.cu --variant looping --as ncu").ok().says("--variant looping");
+}
+
+#[test]
+fn another_source_has_the_flags_and_the_headers_of_the_base() {
+    let sandbox = Sandbox::new();
+    let source = |size: &str| {
+        format!(
+            "#include \"size.h\"\n__global__ void k(int* o) {{ __shared__ char s[{size}]; s[*o] = 1; __syncthreads(); *o = s[o[1]]; }}\n"
+        )
+    };
+    sandbox.write("project/size.h", "#define SIZE 16\n");
+    sandbox.write("project/k.cu", source("SIZE * N")).write("project/tries/k2.cu", source("2 * SIZE * N"));
+    sandbox.write("project/k.warpdial.toml", "[base]\ndefine.N = 2\n[variants.second]\nsource = \"tries/k2.cu\"\n");
+
+    // The path is relative to the project file there, and to the working folder on the command line.
+    for side in ["second", "source=project/tries/k2.cu"] {
+        let diff = sandbox.json(&format!("diff project/k.cu --arch sm_90 -b {side}"));
+        assert_eq!([&diff["a"]["kernel"]["shared_bytes"], &diff["b"]["kernel"]["shared_bytes"]], [32, 64]);
+        assert_eq!([&diff["a"]["file"], &diff["b"]["file"]], ["project/k.cu", "project/tries/k2.cu"]);
+    }
+    sandbox.run("diff project/k.cu -b second").ok().says("B project/tries/k2.cu · second");
+    sandbox.run("export project/k.cu --variant second --as nvcc").ok().says("tries/k2.cu");
+    sandbox.run("build project/k.cu --variant second --emit ptx -o project/tries/k2.cu").exits(2).says("is an input");
+    sandbox.run("diff project/k.cu -b source=missing.cu").exits(2).says("missing.cu").says("this is side B");
+}
+
+#[test]
+fn a_source_may_be_of_another_language() {
+    let sandbox = versions();
+    sandbox.run("build versions.cu -o saved.ptx").ok();
+    sandbox.run("build versions.cu -o saved.cubin").ok();
+    for file in ["saved.ptx", "saved.cubin"] {
+        assert_eq!(sandbox.json(&format!("diff versions.cu -b source={file}"))["verdict"], "identical");
+    }
+}
