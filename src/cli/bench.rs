@@ -9,7 +9,6 @@ use super::outcome::Outcome;
 use super::progress::ProgressLine;
 use super::shared::{Global, Open, seconds};
 use crate::bench::{Method, Mode, stats};
-use crate::engine::Workspace;
 use crate::engine::benchmark::{Benchmark, Options};
 use crate::report::benchmark as report;
 use crate::support::diagnostic::{Error, Result};
@@ -91,14 +90,6 @@ impl Timing {
     }
 }
 
-/// Makes the chosen GPU's target the default one. Without the flag it is the first GPU's already.
-pub fn aim_at(workspace: &mut Workspace, gpu: Option<&str>) -> Result<()> {
-    if gpu.is_some() && workspace.base.arch().is_none() && workspace.input.own_target()?.is_none() {
-        workspace.base.set("arch", crate::gpu::choose(gpu)?.arch.to_string().as_str());
-    }
-    Ok(())
-}
-
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let options = Options {
@@ -106,10 +97,8 @@ impl Args {
             self_check: self.self_check,
             repeat: self.repeat,
             method: Method { energy: self.energy, ..self.timing.method()? },
-            gpu: self.timing.gpu.as_deref(),
         };
-        let mut workspace = self.open.workspace(&self.file, global)?;
-        aim_at(&mut workspace, options.gpu)?;
+        let workspace = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
         let line = if global.json { ProgressLine::hidden() } else { ProgressLine::spinner() };
         let benchmark = Benchmark::run(&workspace, options, &mut |progress| line.show(&progress), &Cancel::default())?;
         let outcome = Outcome::new(report::text(&benchmark), report::json(&workspace, &benchmark));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::bench::{Timing, aim_at};
+use super::bench::Timing;
 use super::outcome::Outcome;
 use super::shared::{Global, OneVariant};
 use crate::engine::check::{Baseline, Check, Options};
@@ -32,14 +32,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
-        let (mut workspace, variant) = self.variant.open(global)?;
-        aim_at(&mut workspace, self.timing.gpu.as_deref())?;
-        let options = Options {
-            baseline: baseline.as_ref(),
-            no_run: self.no_run,
-            method: self.timing.method()?,
-            gpu: self.timing.gpu.as_deref(),
-        };
+        let (workspace, variant) = self.variant.open_for(self.timing.gpu.as_deref(), global)?;
+        let options = Options { baseline: baseline.as_ref(), no_run: self.no_run, method: self.timing.method()? };
         let check = Check::run(&workspace, &variant, options, &Cancel::default())?;
         let outcome = Outcome::new(report::text(&check), report::json(&workspace, &variant.name, &check));
         Ok(Outcome { failure: check.failure(), ..outcome.with(report::diagnostics(&check)) })

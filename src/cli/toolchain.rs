@@ -8,15 +8,15 @@ use serde_json::json;
 
 use super::outcome::{Outcome, say};
 use super::progress::ProgressLine;
-use super::shared::Global;
-use crate::engine::{Opening, Workspace};
-use crate::report::table::{Table, figure};
+use super::shared::{self, Global};
+use crate::engine::Opening;
+use crate::report::table::figure;
+use crate::report::toolchain as report;
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
 use crate::support::progress::{Phase, Progress};
-use crate::support::{files, text};
+use crate::support::text;
 use crate::toolchain::install;
-use crate::toolchain::{Pin, Setup};
 
 /// Install, list and pin CUDA toolchains
 #[derive(clap::Args)]
@@ -69,47 +69,14 @@ fn install(wanted: &str) -> Result<Outcome> {
 
 fn list(global: &Global) -> Result<Outcome> {
     let toolchains = global.machine()?.toolchains;
-    let chosen = toolchains.get(None).ok();
-    let mut table = Table::new(["", "release", "found", "path"]);
-    let mut listed = Vec::new();
-    for toolchain in toolchains.all() {
-        let is_default = chosen.as_ref().is_some_and(|chosen| chosen.root == toolchain.root);
-        let (release, path) = (toolchain.release.to_string(), toolchain.root.display().to_string());
-        listed.push(json!({ "release": release, "path": path, "reason": toolchain.reason, "default": is_default }));
-        table.push([if is_default { "*" } else { "" }.into(), release, toolchain.reason, path]);
-    }
-    let found = if listed.is_empty() { "No toolchain was found.\n".into() } else { table.text() };
-    let text = format!("{found}`warpdial toolchain install` can get {}.\n", install::releases().join(", "));
-    Ok(Outcome::new(text, json!({ "toolchains": listed, "installable": install::releases() })))
+    let default = toolchains.get(None).ok();
+    let found: Vec<_> = toolchains.all().collect();
+    let (text, json) = report::list(&found, default.as_deref(), &install::releases());
+    Ok(Outcome::new(text, json))
 }
 
 fn pin(file: &Path, global: &Global) -> Result<Outcome> {
-    let workspace = super::consent::asking(global, || Workspace::open(global.machine()?, file, Opening::default()))?;
-    let (project, machine) = (&workspace.project, &workspace.machine);
-    files::read(&project.source)?;
-    let unpinned = machine.toolchains.under(&Setup { pins: vec![], ..project.toolchain.clone() });
-    let variants = project.all_variants().map(|variant| variant.settings.over(&project.base).text("toolchain"));
-    let swept = project
-        .tune
-        .vary
-        .iter()
-        .filter(|axis| axis.key == crate::options::Key::TOOLCHAIN)
-        .flat_map(|axis| &axis.values);
-    let mut pins = Vec::new();
-    for name in variants.chain(swept.map(|value| Some(value.to_string()))) {
-        // A pin that can still be met keeps its toolchain, wherever that comes in the search.
-        let toolchain = machine.toolchains.get(name.as_deref()).or_else(|_| unpinned.get(name.as_deref()))?;
-        let pin = Pin::of(&toolchain, &machine.cache)?;
-        if !pins.contains(&pin) {
-            pins.push(pin);
-        }
-    }
-    project.replace(&project.text_with_pins(&pins)?)?;
-
-    let mut table = Table::new(["tool", "version", "sha256"]);
-    for (tool, print) in pins.iter().flat_map(|pin| &pin.0) {
-        table.push([tool.to_string(), figure(print.version.as_ref()), figure(print.sha256.as_ref())]);
-    }
-    let text = format!("{}pinned in {}\n", table.text(), text::printable(&files::short(&project.file)));
-    Ok(Outcome::new(text, json!({ "path": project.file, "pins": pins })))
+    let workspace = shared::open(global.machine()?, file, Opening::default(), global)?;
+    let (text, json) = report::pinned(&workspace.pin_toolchains()?, &workspace.project.file);
+    Ok(Outcome::new(text, json))
 }

@@ -41,11 +41,11 @@ impl Args {
                 "the TUI needs a terminal; scripts use `warpdial build FILE` and the other commands",
             ));
         }
-        let mut workspace = self.open.workspace(&self.file.map_or_else(example, Ok)?, global)?;
+        let mut workspace =
+            self.open.workspace_for(self.gpu.as_deref(), &self.file.map_or_else(example, Ok)?, global)?;
         workspace.opening.keep_headers = true;
         files::read(&workspace.input.source)?;
         let variant = self.variant.map(|name| workspace.project.variant(&name)).transpose()?;
-        super::bench::aim_at(&mut workspace, self.gpu.as_deref())?;
         let colours = global.colours(&std::io::stdout());
         crate::tui::run(workspace, Start { variant: variant.map(|variant| variant.name), gpu: self.gpu, colours })?;
         Ok(Outcome::default())

@@ -3,7 +3,7 @@
 use super::Workspace;
 use super::measure::{self, PreparedVariant};
 use crate::bench::stats::{self, Verdict};
-use crate::bench::{Comparison, Method, Session, VariantResult};
+use crate::bench::{Comparison, Method, VariantResult};
 use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Cause, Diagnostic, Result};
 use crate::support::process::Cancel;
@@ -21,7 +21,6 @@ pub struct Options<'a> {
     /// How often to make the whole comparison.
     pub repeat: u32,
     pub method: Method,
-    pub gpu: Option<&'a str>,
 }
 
 pub struct Benchmark {
@@ -43,7 +42,7 @@ impl Benchmark {
     ) -> Result<Self> {
         let chosen = chosen_variants(workspace, options)?;
         // The GPU's context is made while the variants compile.
-        let session = Session::start(options.gpu);
+        let session = workspace.start_session();
         progress(Phase::Compiling.into());
         let mut variants = workspace.prepare(&chosen, cancel)?;
         if options.self_check {

@@ -2,12 +2,12 @@
 
 use super::{Compiled, Workspace};
 use crate::bench::{self, Candidate, Comparison, Method, Session, Status, VariantResult};
-use crate::launch::Launch;
+use crate::options::Settings;
 use crate::project::Variant;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
-use crate::support::{files, text};
+use crate::support::{files, pool, text};
 
 /// One variant, taken as far as it goes without a GPU.
 #[derive(Clone, Debug)]
@@ -41,8 +41,13 @@ impl PreparedVariant {
 }
 
 impl Workspace {
-    pub fn launch(&self) -> Result<&Launch> {
-        self.project.launch.as_ref().ok_or_else(|| self.no_launch())
+    /// Fails unless the base has a launch, or the variant that has become the base.
+    pub(super) fn require_launch(&self) -> Result<()> {
+        let has_own = self.start.as_ref().is_some_and(|variant| !variant.launch.is_empty());
+        if self.project.launch.is_none() && !has_own {
+            return Err(self.no_launch());
+        }
+        Ok(())
     }
 
     fn no_launch(&self) -> Error {
@@ -57,14 +62,20 @@ impl Workspace {
         }
     }
 
+    /// Starts a process on the GPU that this workspace was opened for.
+    pub(super) fn start_session(&self) -> Result<Session> {
+        Session::open(&self.machine.host, self.opening.gpu.as_deref())
+    }
+
     /// Needs no GPU. An error is a mistake in the launch, or in the choice of kernel.
     pub fn candidate(&self, name: &str, compiled: &Compiled) -> Result<Candidate> {
-        let (build, names) = (&compiled.build, compiled.settings.names());
-        Candidate::new(name, build.cubin.clone(), &build.module, compiled.kernel()?, self.launch()?, &names)
+        let (build, kernel) = (&compiled.build, compiled.kernel()?);
+        let Some(launch) = &compiled.launch else { return Err(self.no_launch()) };
+        Candidate::new(name, build.cubin.clone(), &build.module, kernel, launch, &compiled.settings.names())
     }
 
     /// Plans the launch of a variant whose compile has ended in `compiled`.
-    pub fn prepare_compiled(&self, variant: &Variant, compiled: Result<Compiled>) -> PreparedVariant {
+    fn prepare_compiled(&self, variant: &Variant, compiled: Result<Compiled>) -> PreparedVariant {
         let candidate = match &compiled {
             Ok(compiled) => self.candidate(&variant.name, compiled),
             Err(error) => Err(error.clone()),
@@ -80,14 +91,13 @@ impl Workspace {
     /// Compiles `variants`, the base first, and plans their launches. It fails if the base's launch is wrongly
     /// described or if nothing compiles; any other fault stays with its variant.
     pub fn prepare(&self, variants: &[Variant], cancel: &Cancel) -> Result<Vec<PreparedVariant>> {
-        if let Err(no_launch) = self.launch() {
+        if let Err(no_launch) = self.require_launch() {
             // A fault in the file itself comes before the lack of a launch.
-            self.request(&self.base)?;
+            self.spec(&Settings::default())?;
             return Err(no_launch);
         }
-        let own: Vec<_> = variants.iter().map(|variant| variant.settings.clone()).collect();
-        let compiles = variants.iter().zip(self.compile_all(&own, cancel));
-        let prepared: Vec<_> = compiles.map(|(variant, compiled)| self.prepare_compiled(variant, compiled)).collect();
+        let prepared =
+            pool::map(variants, |variant| self.prepare_compiled(variant, self.compile_variant(variant, cancel)));
         cancel.check()?;
         if let Some(base) = prepared.first()
             && let Err(error) = &base.candidate

@@ -10,3 +10,4 @@ pub mod kernels;
 pub mod sweep;
 pub mod table;
 pub mod timing;
+pub mod toolchain;

@@ -118,11 +118,8 @@ pub fn ensure(wanted: &str, progress: &dyn Fn(progress::Progress), cancel: &Canc
 }
 
 fn pip(work: &Path, arguments: &str, cancel: &Cancel) -> Result<()> {
-    let (program, lead) = (on_path("pip3").or_else(|| on_path("pip")).map(|pip| (pip, &[][..])))
-        .or_else(|| Some((on_path("python3")?, &["-m", "pip"][..])))
-        .ok_or_else(|| Error::missing("installing needs Python's pip, which is not on PATH; install python3-pip"))?;
-    let mut command = Command::new(program);
-    command.args(lead).args(arguments.split(' ')).current_dir(work);
+    let mut command = pip_command()?;
+    command.args(arguments.split(' ')).current_dir(work);
     command.args(["--no-deps", "--only-binary=:all:", "--require-hashes", "-r", "wanted.txt"]);
     command.args(["--quiet", "--no-input", "--disable-pip-version-check"]);
     command.env("TMPDIR", work).env("PIP_REQUIRE_VIRTUALENV", "false");
@@ -136,4 +133,16 @@ fn pip(work: &Path, arguments: &str, cancel: &Cancel) -> Result<()> {
     diagnostic.context =
         output.log().lines().filter(|line| !line.trim().is_empty()).take(12).map(str::to_owned).collect();
     Err(Error::new(Cause::Missing, diagnostic))
+}
+
+fn pip_command() -> Result<Command> {
+    if let Some(pip) = on_path("pip3").or_else(|| on_path("pip")) {
+        return Ok(Command::new(pip));
+    }
+    let Some(python) = on_path("python3") else {
+        return Err(Error::missing("installing needs Python's pip, which is not on PATH; install python3-pip"));
+    };
+    let mut command = Command::new(python);
+    command.args(["-m", "pip"]);
+    Ok(command)
 }

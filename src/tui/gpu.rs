@@ -130,10 +130,10 @@ fn sweep(
     method: Method,
     tell: &(impl Fn(News) + Sync),
 ) -> Result<Sweep> {
-    let workspace = order.workspace.without_kept_headers();
-    let job = sweep::Job::new(&workspace, axes.into(), sweep::Options { method, ..Default::default() })?;
-    let mut sweep = job.run(session, &order.cancel, &|event| tell(News::Swept(event)))?;
-    crate::report::sweep::keep(&mut sweep, &workspace, true, &order.cancel);
+    let options = sweep::Options { method, format_diff: Some(crate::report::sweep::diff), ..Default::default() };
+    let tuner = sweep::Tuner::new(&order.workspace, axes.into(), options)?;
+    let mut sweep = tuner.run(session, &order.cancel, &|event| tell(News::Swept(event)))?;
+    sweep.keep();
     Ok(sweep)
 }
 

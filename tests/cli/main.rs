@@ -26,4 +26,5 @@ mod stored;
 mod toolchains;
 mod tui;
 mod tune;
+mod tune_variants;
 mod variant_keys;

@@ -5,8 +5,8 @@ mod limits;
 use limits::Limits;
 pub use limits::{Against, Baseline, Finding};
 
-use super::{Compiled, Workspace, measure};
-use crate::bench::{Method, Session};
+use super::{Compiled, Workspace};
+use crate::bench::{self, Method};
 use crate::project::Variant;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Cancel;
@@ -17,7 +17,6 @@ pub struct Options<'a> {
     /// Whether to leave a limit on the time unchecked.
     pub no_run: bool,
     pub method: Method,
-    pub gpu: Option<&'a str>,
 }
 
 pub struct Check {
@@ -37,17 +36,6 @@ pub struct Time {
 
 impl Check {
     pub fn run(workspace: &Workspace, variant: &Variant, options: Options, cancel: &Cancel) -> Result<Self> {
-        Self::run_on(|| Session::start(options.gpu), workspace, variant, options, cancel)
-    }
-
-    /// `start` is called only if a time is needed.
-    pub(super) fn run_on(
-        start: impl FnOnce() -> Result<Session>,
-        workspace: &Workspace,
-        variant: &Variant,
-        options: Options,
-        cancel: &Cancel,
-    ) -> Result<Self> {
         let compiled = workspace.compile_variant(variant, cancel)?;
         if let Some(baseline) = options.baseline {
             baseline.require_target(compiled.build.arch)?;
@@ -56,8 +44,7 @@ impl Check {
         let findings = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
         let mut check = Self { findings, time: None, diagnostics: compiled.diagnostics(), untimed: None, compiled };
         if limits.needs_gpu() && !options.no_run {
-            let prepared = workspace.prepare_compiled(variant, Ok(check.compiled.clone()));
-            match check.measure(start, prepared, &options.method, cancel) {
+            match check.measure(workspace, variant, &options.method, cancel) {
                 Ok(time) => check.hold_time(limits, time)?,
                 Err(error) => check.go_on_untimed(error),
             }
@@ -77,18 +64,10 @@ impl Check {
         if self.failed().next().is_some() { Some(Cause::Failed) } else { self.untimed }
     }
 
-    fn measure(
-        &mut self,
-        start: impl FnOnce() -> Result<Session>,
-        prepared: measure::PreparedVariant,
-        method: &Method,
-        cancel: &Cancel,
-    ) -> Result<Time> {
+    fn measure(&mut self, workspace: &Workspace, variant: &Variant, method: &Method, cancel: &Cancel) -> Result<Time> {
         // A mistake in the launch comes before the lack of a GPU.
-        if let Err(error) = prepared.candidate {
-            return Err(error);
-        }
-        let comparison = measure::time(&[prepared], &mut start()?, method, &mut |_| {}, cancel)?;
+        let candidate = workspace.candidate(&variant.name, &self.compiled)?;
+        let comparison = bench::compare(&mut workspace.start_session()?, &[candidate], method, &mut |_| {}, cancel)?;
         let result = &comparison.outcomes[0];
         let Some(time) = result.time_us else {
             return Err(Error::failed(result.problem().unwrap_or("it was not timed")));

@@ -23,14 +23,14 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod tuner;
+mod tuning;
 mod value_list;
 
 pub use dimension::{Dimension, labels, word};
-pub use record::{Contribution, Difference, Figures, Row, Sweep};
+pub use record::{Contribution, DiffText, Figures, Reduced, Row, Sweep};
 pub use standings::Spread;
 pub use tuner::{Event, Options, Tuner};
+pub use tuning::Tuning;
 
-// SHIM: use Tuner
-pub type Job<'a> = Tuner<'a>;
 // SHIM: use support::progress::Progress
 pub type Progress = crate::support::progress::Progress;

@@ -38,7 +38,7 @@ pub struct Sweep {
     /// The variants that could not be told from the best.
     pub ties: Vec<String>,
     pub reduced: Option<Reduced>,
-    pub diff: Option<Difference>,
+    pub diff: Option<DiffText>,
     /// The base, then the others from best to worst.
     pub variants: Vec<Row>,
     pub diagnostics: Vec<Diagnostic>,
@@ -78,7 +78,7 @@ pub struct Contribution {
 
 /// The diff from the base's SASS to the winner's, as text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Difference {
+pub struct DiffText {
     pub summary: String,
     pub lines: Vec<String>,
 }

@@ -1,7 +1,10 @@
 //! Reducing the winner to the settings that made it win.
 //!
 //! A winner has a value on every axis, and most of them are chance. So its settings are taken back, for as long as its
-//! speed stays, or without a GPU its code. Its kernel and its source are never taken back: they say what won.
+//! speed stays, or without a GPU its code.
+//!
+//! By time, that is a descent. Each step times the current settings beside themselves less each one, and takes back
+//! those that were not missed. When all are missed it ends, and that last measurement shows what each is worth.
 
 use super::race::Race;
 use super::record::{Contribution, Reduced};
@@ -40,7 +43,7 @@ impl Reducer<'_> {
         let is_equal = |settings: &Settings| self.identity(settings).is_ok_and(|identity| identity == wanted);
 
         let mut settings = winner.differing_from(self.base);
-        let keys: Vec<Key> = settings.keys().filter(|key| may_take_back(key)).cloned().collect();
+        let keys: Vec<Key> = settings.keys().cloned().collect();
         let are_idle_alone = pool::map(&keys, |key| is_equal(&without(&settings, key)));
         for (key, is_idle_alone) in keys.iter().zip(are_idle_alone) {
             // Two settings that do the same are each idle alone, but only one of them can go.
@@ -91,7 +94,7 @@ impl Reducer<'_> {
         if !self.space.allows_settings(settings) {
             return Err(Error::input("`require` forbids that"));
         }
-        self.workspace.compile(settings, self.cancel)
+        self.workspace.compile_once(settings, self.cancel)
     }
 }
 
@@ -126,7 +129,7 @@ enum Leap {
     Unconfirmed {
         single_step: Subset,
     },
-    /// A leap has gone too far, so settings now go one at a time.
+    /// A leap has gone too far, so settings go one at a time.
     Forbidden,
 }
 
@@ -184,7 +187,7 @@ impl Descent<'_> {
 
     /// A setting that changes neither the code nor the launch can go without being measured.
     fn rest_with_equal_code<'r>(&self, removals: &'r [Removal]) -> Option<&'r Subset> {
-        let mut rests = removals.iter().filter_map(Removal::as_step);
+        let mut rests = removals.iter().flat_map(|removal| &removal.rest);
         rests.find(|rest| rest.candidate.key() == self.current.candidate.key())
     }
 
@@ -218,7 +221,7 @@ impl Descent<'_> {
         let must_gain = self.has_stepped && self.schedule.is_over_budget();
         let mut harmless = Vec::new();
         for removal in removals {
-            let Some(rest) = removal.as_step() else { continue };
+            let Ok(rest) = &removal.rest else { continue };
             let Some(ratio) = self.ratio_if_as_fast(rest, times) else { continue };
             let gains = times.verdict(&rest.candidate, &self.goal) == Some(Verdict::Faster);
             if !self.is_base(rest) && (gains || !must_gain) {
@@ -286,11 +289,6 @@ impl Descent<'_> {
 }
 
 impl Removal {
-    /// What is left, if the reduction may go there.
-    fn as_step(&self) -> Option<&Subset> {
-        if may_take_back(&self.key) { self.rest.as_ref().ok() } else { None }
-    }
-
     fn why_untimed(&self, times: &TrialSet) -> String {
         let rest = match &self.rest {
             Ok(rest) => rest,
@@ -306,10 +304,6 @@ impl Removal {
 /// How much a setting matters. One without which nothing runs matters most.
 fn weight(contribution: &Contribution) -> f64 {
     contribution.ratio_without.map_or(f64::MAX, |ratio| ratio.median)
-}
-
-fn may_take_back(key: &Key) -> bool {
-    *key != Key::KERNEL && *key != Key::SOURCE
 }
 
 fn without(settings: &Settings, key: &Key) -> Settings {

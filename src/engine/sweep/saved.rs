@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Sweep;
-use crate::support::diagnostic::{Error, Result};
+use crate::project::Project;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
 
 /// The newest format that this program reads, and the one that it writes.
@@ -33,8 +34,18 @@ impl Sweep {
         }
     }
 
-    /// Keeps it in the data folder, beside the latest others of its source.
-    pub fn save(&self) -> Result<PathBuf> {
+    /// Saves it beside the latest others of its source, and gives its file. Trouble goes into its diagnostics.
+    pub fn keep(&mut self) -> Option<PathBuf> {
+        match self.save() {
+            Ok(path) => Some(path),
+            Err(why) => {
+                self.diagnostics.push(Diagnostic::warning(format!("the results were not saved: {why}")));
+                None
+            }
+        }
+    }
+
+    fn save(&self) -> Result<PathBuf> {
         let folder = folder_of(Path::new(&self.source));
         std::fs::create_dir_all(&folder)
             .map_err(|e| Error::failed(format!("cannot make {}: {}", folder.display(), files::reason(&e))))?;
@@ -49,7 +60,33 @@ impl Sweep {
 
 /// The saved sweeps of one source or of all, the newest first.
 pub fn list(source: Option<&Path>) -> Vec<PathBuf> {
-    newest_first(&source.map_or_else(|| entries(&home()).collect(), |source| vec![folder_of(source)]))
+    match source {
+        Some(source) => newest_first(&[folder_of(source)]),
+        None => newest_first(&entries(&home()).collect::<Vec<_>>()),
+    }
+}
+
+/// The sweeps that a user means by `file`, which is a sweep itself, a source or a project file. The newest is first.
+fn meant_by(file: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let Some(file) = file else { return Ok(list(None)) };
+    if file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("json")) {
+        return Ok(vec![file.into()]);
+    }
+    Ok(list(Some(&Project::open(file, false)?.source)))
+}
+
+/// The latest sweep that `file` stands for, or without one the latest of all.
+pub fn latest(file: Option<&Path>) -> Result<Sweep> {
+    if let Some(path) = meant_by(file)?.first() {
+        return Sweep::read(path);
+    }
+    let of = file.map(|file| format!(" of {}", files::short(file))).unwrap_or_default();
+    Err(Error::input(format!("no sweep{of} is saved; run `warpdial tune`, or name a sweep's .json file")))
+}
+
+/// Each sweep that `file` stands for, with its path. They are read one at a time, as each can be large.
+pub fn each(file: Option<&Path>) -> Result<impl Iterator<Item = Result<(PathBuf, Sweep)>> + use<>> {
+    Ok(meant_by(file)?.into_iter().map(|path| Sweep::read(&path).map(|sweep| (path, sweep))))
 }
 
 fn home() -> PathBuf {
@@ -74,32 +111,9 @@ fn newest_first(folders: &[PathBuf]) -> Vec<PathBuf> {
     paths
 }
 
-/// `2026-03-01T09:30:00.250Z`, for a time since 1970.
-pub fn timestamp(time: std::time::Duration) -> String {
-    let (mut days, second) = (time.as_secs() / 86_400, time.as_secs() % 86_400);
-    let is_leap =
-        |year: u64| u64::from(year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400)));
-    let (mut year, mut month) = (1970, 0);
-    loop {
-        let length = [31, 28 + is_leap(year), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month];
-        let Some(rest) = days.checked_sub(length) else { break };
-        (days, year, month) = (rest, year + month as u64 / 11, (month + 1) % 12);
-    }
-    let (hour, minute, second, milli) = (second / 3600, second / 60 % 60, second % 60, time.subsec_millis());
-    format!("{year}-{:02}-{:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}Z", month + 1, days + 1)
-}
-
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
-
-    #[test]
-    fn times_are_written_in_utc() {
-        assert_eq!(timestamp(Duration::from_millis(1_709_251_199_250)), "2024-02-29T23:59:59.250Z");
-        assert_eq!(timestamp(Duration::from_secs(1_798_761_600)), "2027-01-01T00:00:00.000Z");
-    }
 
     const FIRST_FORMAT: &str = include_str!("../../../tests/cases/sweep_format_1.json");
 

@@ -1,6 +1,6 @@
 //! How a sweep's time is shared between the effect map, trying variants, the final and the reduction.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use super::Options;
 
@@ -11,8 +11,6 @@ const CLOSING_LAUNCHES: u32 = 400;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
-    /// When the sweep began, as the time since 1970.
-    pub date: Duration,
     started: Instant,
     budget: Option<Duration>,
     time_limit: Option<Duration>,
@@ -20,12 +18,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn start(options: &Options) -> Self {
-        Self {
-            date: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-            started: Instant::now(),
-            budget: options.budget,
-            time_limit: options.method.time_limit,
-        }
+        Self { started: Instant::now(), budget: options.budget, time_limit: options.method.time_limit }
     }
 
     pub fn elapsed(&self) -> Duration {

@@ -6,9 +6,8 @@ use std::time::Duration;
 use super::space::Space;
 use super::{Dimension, Options, automatic};
 use crate::engine::Workspace;
-use crate::options::Key;
+use crate::options::{Key, Settings};
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
 
@@ -38,8 +37,11 @@ impl Scope {
         for toolchain in scope.texts_of(&Key::TOOLCHAIN) {
             workspace.machine.toolchains.get(Some(toolchain))?;
         }
+        // This also puts each source and its headers into the snapshot, so that all are of one moment.
         for source in scope.texts_of(&Key::SOURCE) {
-            files::read(Path::new(source))?;
+            workspace.snapshot.file(Path::new(source))?;
+            // Any other fault of one source belongs to its variants alone.
+            let _ = workspace.source_files(&Settings::default().with(&Key::SOURCE, source));
         }
         Ok(scope)
     }

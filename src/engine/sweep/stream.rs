@@ -130,9 +130,12 @@ impl Workers {
                 (workspace.clone(), waiting.clone(), deliver.clone(), stop.clone());
             jobs.push(pool::spawn(Priority::Batch, move || {
                 for (ticket, settings) in waiting {
-                    if stop.is_cancelled() || deliver.send((ticket, workspace.compile(&settings, &stop))).is_err() {
+                    if stop.is_cancelled() {
                         return;
                     }
+                    let compiled = workspace.compile_once(&settings, &stop);
+                    // The receiver outlives these jobs.
+                    let _ = deliver.send((ticket, compiled));
                 }
             }));
         }

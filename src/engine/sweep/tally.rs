@@ -135,7 +135,7 @@ impl<'a> Tally<'a> {
         for trial in &ending.finalists.trials {
             self.replace_result(&trial.candidate, &ending.finalists.result(trial, base), true);
         }
-        // The base has a sharper time now.
+        // The final has sharpened the base's time.
         for index in 0..self.sweep.variants.len() {
             if !self.sweep.variants[index].finalist {
                 self.set_rough_ratio(index);

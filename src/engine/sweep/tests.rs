@@ -1,19 +1,25 @@
 //! Whole sweeps, with the real compilers and a stand-in GPU.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::*;
 use crate::bench::stats::Verdict;
 use crate::bench::{Method, Status, simulated};
-use crate::engine::{Machine, Opening, Workspace};
+use crate::engine::{Machine, Opening, Workspace, measure};
 use crate::support::cache::Cache;
+use crate::support::pool;
 use crate::support::process::Cancel;
 
-const SOURCE: &str = r#"extern "C" __global__ void k(float* out) { out[threadIdx.x] = A * 100 + B * 10 + C; }"#;
-const PROJECT: &str = "[base]\narch = 'sm_90'\nparam.n = 32\ndefine = { A = 1, B = 1, C = 1 }\n\
-                       [launch]\ngrid = 1\nblock = 32\nargs = [{ name = 'out', type = 'f32', len = 'n', role = 'out' }]";
+const SOURCE: &str = r#"#include "scale.h"
+extern "C" __global__ void k(float* out) { out[threadIdx.x] = A * SCALE + B * 10 + C; }
+extern "C" __global__ void other(int n, float* out) { out[threadIdx.x] = A * SCALE + B * 10 + C + n; }
+extern "C" __global__ void third(float* out) { out[threadIdx.x] = -(A * SCALE + B * 10 + C); }"#;
+const PROJECT: &str = "kernel = 'k'\n[base]\narch = 'sm_90'\nparam.n = 32\ndefine = { A = 1, B = 1, C = 1 }\n\
+    [launch]\ngrid = 1\nblock = 32\nargs = [{ name = 'out', type = 'f32', len = 'n', role = 'out' }]\n\
+    [variants.other]\nkernel = 'other'\n\
+    launch.args = [{ type = 'i32', value = 0 }, { name = 'out', type = 'f32', len = 'n', role = 'out' }]";
 
 /// A variant's true time or how it goes wrong, from a test of whether it has a setting.
 type Fate = fn(&dyn Fn(&str) -> bool) -> Result<f64, Status>;
@@ -22,7 +28,7 @@ struct Rig {
     workspace: Workspace,
     /// How often each variant was launched in the last sweep.
     launches: Arc<Mutex<HashMap<String, usize>>>,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 impl Rig {
@@ -30,9 +36,10 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("k.cu"), SOURCE).unwrap();
         std::fs::write(folder.path().join("k.warpdial.toml"), PROJECT).unwrap();
+        std::fs::write(folder.path().join("scale.h"), "#define SCALE 100").unwrap();
         let machine = Machine::for_tests_with(Cache::at(folder.path().join("cache"), 1 << 30));
         let workspace = Workspace::open(machine, &folder.path().join("k.cu"), Opening::default()).unwrap();
-        Self { workspace, launches: Arc::default(), _folder: folder }
+        Self { workspace, launches: Arc::default(), folder }
     }
 
     /// The sweep is interrupted after `rows` rows.
@@ -43,15 +50,19 @@ impl Rig {
             *launches.lock().unwrap().entry(name.into()).or_default() += 1;
             fate(&|setting| name.split(' ').any(|word| word == setting))
         });
-        let axes = axes.iter().map(|typed| Dimension::parse(typed, &self.workspace.base).unwrap()).collect();
         let method = Method { time_limit: Some(Duration::from_secs(600)), ..Method::default() };
-        let (job, cancel) =
-            (Tuner::new(&self.workspace, axes, Options { method, ..Options::default() }).unwrap(), Cancel::default());
+        let tuner = self.tuner(axes, Options { method, ..Options::default() });
+        let cancel = Cancel::default();
         let interrupt = |event| match event {
             Event::Progress(progress) if progress.done == rows => cancel.cancel(),
             _ => {}
         };
-        job.run(Some(&mut session), &cancel, &interrupt).unwrap()
+        tuner.run(Some(&mut session), &cancel, &interrupt).unwrap()
+    }
+
+    fn tuner(&self, axes: &[&str], options: Options) -> Tuner<'_> {
+        let axes = axes.iter().map(|typed| Dimension::parse(typed, &self.workspace.base).unwrap()).collect();
+        Tuner::new(&self.workspace, axes, options).unwrap()
     }
 
     fn launches(&self, name: &str) -> usize {
@@ -127,4 +138,57 @@ fn of_two_settings_that_stand_in_for_each_other_one_stays() {
     let reduced = sweep.reduced.unwrap();
     assert!(["A=2 C=2", "B=2 C=2"].contains(&reduced.settings.to_string().as_str()), "{reduced:?}");
     assert!((reduced.ratio.unwrap().median - 0.45).abs() < 0.005);
+}
+
+#[test]
+fn a_kernel_can_win_and_is_reduced_like_any_setting() {
+    let sweep = Rig::new()
+        .sweep(&["kernel=k,third", "C=2"], usize::MAX, |has| Ok(if has("kernel=third") { 500.0 } else { 1000.0 }));
+    let winner = sweep.winner().unwrap();
+    assert_eq!((winner.name(), winner.kernel.as_ref().unwrap().symbol.as_str()), ("kernel=third C=2", "third"));
+    assert_eq!(winner.outcome.outputs[0].against, "base");
+    assert_eq!(sweep.reduced.unwrap().settings.to_string(), "kernel=third");
+}
+
+#[test]
+fn a_variant_with_its_own_launch_is_compared_with_the_base_and_can_start_a_sweep() {
+    let mut rig = Rig::new();
+    let (variants, cancel) = (rig.workspace.project.all_variants().collect::<Vec<_>>(), Cancel::default());
+    let prepared = rig.workspace.prepare(&variants, &cancel).unwrap();
+    let mut session = simulated::session(|name| Ok(if name == "other" { 50.0 } else { 100.0 }));
+    let comparison = measure::time(&prepared, &mut session, &Method::default(), &mut |_| {}, &cancel).unwrap();
+    let other = &comparison.outcomes[1];
+    assert_eq!((other.verdict, other.outputs[0].against.as_str()), (Some(Verdict::Faster), "base"));
+
+    rig.workspace = rig.workspace.starting_from(&variants[1]);
+    let sweep = rig.sweep(&["A=2"], usize::MAX, two_that_matter);
+    assert_eq!(sweep.best.as_deref(), Some("A=2"));
+    assert!(sweep.variants.iter().all(|row| row.kernel.as_ref().unwrap().symbol == "other"));
+}
+
+#[test]
+fn an_edit_during_a_sweep_reaches_none_of_its_variants() {
+    // A search compiles only a few more than the limit ahead, so the last of these start after the edit.
+    let count = pool::limit() + 8;
+    let options = Options { trials: Some(count), ..Options::default() };
+    let sweep_with_edits = |edits: &[(&str, &str)]| {
+        let rig = Rig::new();
+        let edit = |event| {
+            if matches!(event, Event::Tried(row) if row.is_base()) {
+                for (name, text) in edits {
+                    std::fs::write(rig.folder.path().join(name), text).unwrap();
+                }
+            }
+        };
+        rig.tuner(&[&format!("A=1..{count}")], options).run(None, &Cancel::default(), &edit).unwrap()
+    };
+    let codes = |sweep: &Sweep| -> BTreeMap<_, _> {
+        sweep.variants.iter().map(|row| (row.name().to_owned(), row.kernel.as_ref().unwrap().code_hash)).collect()
+    };
+    let untouched = sweep_with_edits(&[]);
+    let edited = sweep_with_edits(&[("k.cu", &SOURCE.replace("B * 10", "B * 20")), ("scale.h", "#define SCALE 7")]);
+    assert_eq!(codes(&untouched).len(), count + 1);
+    assert_eq!(codes(&edited), codes(&untouched));
+    assert_eq!(untouched.diagnostics, []);
+    assert!(edited.diagnostics[0].message.contains("k.cu was saved during the sweep"), "{:?}", edited.diagnostics);
 }

@@ -3,19 +3,21 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::race::Race;
-use super::record::{Row, Sweep};
+use super::record::{DiffText, Row, Sweep};
 use super::reduce::Reducer;
 use super::schedule::Schedule;
 use super::scope::Scope;
 use super::stream::Stream;
 use super::tally::Tally;
 use super::{Dimension, probe, saved};
+use crate::asm::listing::Language;
 use crate::bench::{Method, Sampler, Session};
+use crate::engine::diff::{KernelDiff, Side};
 use crate::engine::{Compiled, Workspace};
 use crate::options::{Key, Settings};
 use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::files::{self, Stamp};
+use crate::support::files;
 use crate::support::pool;
 use crate::support::process::Cancel;
 use crate::support::progress::{Pace, Phase, Progress};
@@ -31,6 +33,8 @@ pub struct Options {
     /// Whether to disregard the times of earlier sweeps.
     pub fresh: bool,
     pub method: Method,
+    /// A sweep holds its winner's diff as the text that this makes of it. Without it, nothing is disassembled.
+    pub format_diff: Option<fn(&KernelDiff) -> DiffText>,
 }
 
 /// What a running sweep tells its caller.
@@ -44,7 +48,7 @@ pub enum Event {
 
 /// A sweep whose axes have been checked. Making one is quick, so bad input is refused before a GPU is started.
 pub struct Tuner<'a> {
-    workspace: &'a Workspace,
+    pub(super) workspace: &'a Workspace,
     options: Options,
     /// There is none yet if the axes are to come from the effect map.
     scope: Option<Scope>,
@@ -54,7 +58,7 @@ impl<'a> Tuner<'a> {
     /// With no `axes`, it takes the project's, or else the options that the effect map shows to matter.
     pub fn new(workspace: &'a Workspace, mut axes: Vec<Dimension>, options: Options) -> Result<Self> {
         // A fault in the file comes before the lack of a launch or a GPU.
-        files::read(&workspace.input.source)?;
+        workspace.snapshot.file(&workspace.input_of(&workspace.base)?.source)?;
         if axes.is_empty() {
             axes = workspace.project.tune.vary.iter().cloned().map(Dimension::from).collect();
         }
@@ -66,7 +70,7 @@ impl<'a> Tuner<'a> {
     /// A sweep that is cut short gives the rows that it has, and is not `complete`.
     pub fn run(self, session: Option<&mut Session>, cancel: &Cancel, report: &(dyn Fn(Event) + Sync)) -> Result<Sweep> {
         let Self { workspace, options, scope } = self;
-        let schedule = Schedule::start(&options);
+        let (schedule, date) = (Schedule::start(&options), SystemTime::now());
         let scope = match scope {
             Some(scope) => scope,
             None => {
@@ -78,11 +82,12 @@ impl<'a> Tuner<'a> {
             let sampler = Sampler { session, method: options.method, cancel };
             Race::new(sampler, &workspace.machine.cache, !options.fresh)
         });
-        let sweep = Sweep { timing: race.as_mut().map(Race::timing), ..empty_sweep(workspace, &scope, &schedule) };
+        let sweep = Sweep { timing: race.as_mut().map(Race::timing), ..empty_sweep(workspace, &scope, date) };
         report(Event::Begun(sweep.clone().into()));
 
         let tally = Tally::new(workspace, sweep, race);
-        let mut run = Run { workspace, scope: &scope, schedule, tally, cancel, report };
+        let mut run =
+            Run { workspace, scope: &scope, schedule, tally, format_diff: options.format_diff, cancel, report };
         let ended = run.all_steps();
         run.close(ended)
     }
@@ -94,6 +99,7 @@ struct Run<'a> {
     scope: &'a Scope,
     schedule: Schedule,
     tally: Tally<'a>,
+    format_diff: Option<fn(&KernelDiff) -> DiffText>,
     cancel: &'a Cancel,
     report: &'a (dyn Fn(Event) + Sync),
 }
@@ -112,11 +118,10 @@ impl Run<'_> {
 
         // The first combinations compile in the background while the base does.
         let mut stream = Stream::start(workspace, scope);
-        let base = workspace.compile(&Settings::default(), cancel);
+        let base = workspace.compile_once(&Settings::default(), cancel);
         cancel.check()?;
         if let Some(base_error) = probe::fault_of(&base) {
-            drop(stream);
-            stream = Stream::start(&probe::workspace_for_variants(workspace, scope, base_error, cancel)?, scope);
+            probe::refuse_common_fault(workspace, scope, base_error, cancel)?;
         }
         self.try_variant(Variant::new(BASE, Settings::default()), &base, &mut pace)?;
 
@@ -158,19 +163,23 @@ impl Run<'_> {
         }
         (self.report)(Event::Progress(Progress::closing(Phase::Reducing)));
         let reducer = Reducer { workspace, space: &self.scope.space, base: &sweep.base, cancel };
-        let reduced = match race {
+        let winner = Variant::new(winner.name(), winner.settings.clone());
+        let reduce = || match race {
+            Some(race) => reducer.by_time(&winner.settings, race, &self.schedule),
             None => reducer.by_code(&winner.settings),
-            Some(race) => {
-                let warm = || {
-                    pool::map(&[&Settings::default(), &winner.settings], |own| {
-                        let compiled = workspace.compile(own, cancel)?;
-                        workspace.machine.compiler.sass(&compiled.build, Some(compiled.kernel()?), cancel)
-                    })
-                };
-                pool::join(|| reducer.by_time(&winner.settings, race, &self.schedule), warm).0
-            }
         };
+        // The cores are idle while the GPU works, so the diff is made meanwhile.
+        let format_diff = self.format_diff;
+        let make_diff = || match format_diff {
+            Some(format) => Ok(Some(format(&diff_from_base(workspace, &winner, cancel)?))),
+            None => Result::<_>::Ok(None),
+        };
+        let (reduced, diff) = pool::join(reduce, make_diff);
         sweep.reduced = Some(reduced?);
+        match diff {
+            Ok(diff) => sweep.diff = diff,
+            Err(error) => sweep.diagnostics.push(Diagnostic::note(format!("the winner has no diff: {error}"))),
+        }
         Ok(())
     }
 
@@ -181,25 +190,18 @@ impl Run<'_> {
             ended => self.tally.close(ended),
         };
         sweep.seconds = self.schedule.elapsed().as_secs_f64();
-        sweep.diagnostics.extend(warning_of_edits(self.workspace, self.schedule.date));
+        sweep.diagnostics.extend(warning_of_edits(self.workspace));
         Ok(sweep)
     }
 }
 
 /// What is known of a sweep before its first variant.
-fn empty_sweep(workspace: &Workspace, scope: &Scope, schedule: &Schedule) -> Sweep {
-    let source = workspace.input.source.to_string_lossy().into_owned();
-    // Where kernels or sources are an axis, the base has a value on it too.
-    let mut defaults = Settings::default();
-    if let Some(kernel) = &workspace.kernel {
-        defaults.set(&Key::KERNEL, kernel.as_str());
-    }
-    defaults.set(&Key::SOURCE, source.as_str());
+fn empty_sweep(workspace: &Workspace, scope: &Scope, date: SystemTime) -> Sweep {
     Sweep {
         sweep_format: saved::FORMAT,
-        source,
-        started: saved::timestamp(schedule.date),
-        base: workspace.base.over(&defaults.filtered(|key, _| scope.space.dimension(key).is_some())),
+        source: workspace.input.source.to_string_lossy().into_owned(),
+        started: humantime::format_rfc3339_millis(date).to_string(),
+        base: base_on_all_axes(workspace, scope),
         axes: scope.space.dimensions.clone(),
         combinations: scope.combinations,
         seed: scope.is_search.then_some(scope.seed),
@@ -207,15 +209,33 @@ fn empty_sweep(workspace: &Workspace, scope: &Scope, schedule: &Schedule) -> Swe
     }
 }
 
-/// Each variant is compiled from the files as they are at that moment.
-fn warning_of_edits(workspace: &Workspace, date: Duration) -> Option<Diagnostic> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let during = date.as_secs_f64()..now.as_secs_f64();
-    let consulted = workspace.machine.compiler.consulted();
-    let edited =
-        consulted.iter().find(|path| Stamp::of(path).is_some_and(|stamp| during.contains(&stamp.seconds())))?;
-    let file = files::short(edited);
+/// The base's settings. Where kernels or sources are an axis, they also name the one that the base has.
+fn base_on_all_axes(workspace: &Workspace, scope: &Scope) -> Settings {
+    let mut implicit = Settings::default();
+    if scope.space.dimension(&Key::KERNEL).is_some()
+        && let Some(kernel) = &workspace.kernel
+    {
+        implicit.set(&Key::KERNEL, kernel.as_str());
+    }
+    if scope.space.dimension(&Key::SOURCE).is_some() {
+        implicit.set(&Key::SOURCE, &*workspace.project.source.to_string_lossy());
+    }
+    workspace.base.over(&implicit)
+}
+
+fn diff_from_base(workspace: &Workspace, winner: &Variant, cancel: &Cancel) -> Result<KernelDiff> {
+    let side = |name: &str, own: &Settings| -> Result<Side> {
+        let compiled = workspace.compile_once(own, cancel)?;
+        Ok(Side::new(workspace, &compiled, compiled.kernel()?, name.into()))
+    };
+    let sides = [side(BASE, &Settings::default())?, side(&winner.name, &winner.settings)?];
+    workspace.diff(sides, Language::Sass, cancel)
+}
+
+/// All variants are compiled from one snapshot, so after an edit the results are of text that is not on the disk.
+fn warning_of_edits(workspace: &Workspace) -> Option<Diagnostic> {
+    let file = files::short(workspace.snapshot.edited().first()?);
     Some(Diagnostic::warning(format!(
-        "{file} was saved during the sweep, so its variants may not compare; run it again"
+        "{file} was saved during the sweep, whose results are all of the earlier text; run it again for the new"
     )))
 }

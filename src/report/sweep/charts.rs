@@ -12,7 +12,7 @@ pub fn format_measure(sweep: &Sweep, measure: f64) -> String {
     if sweep.timing.is_some() { timing::duration(measure) } else { format!("{measure:.0}") }
 }
 
-/// From the lowest of some figures to the highest. Logarithmic, if asked, so that slow variants do not crush the rest.
+/// A scale runs from the lowest of some figures to the highest. On a logarithmic one, slow variants do not crush the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {
     pub low: f64,
@@ -22,11 +22,17 @@ pub struct Scale {
 
 impl Scale {
     pub fn over(figures: impl IntoIterator<Item = f64>, logarithmic: bool) -> Option<Self> {
-        let (low, high) = figures.into_iter().map(|f| (f, f)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        let mut figures = figures.into_iter();
+        let first = figures.next()?;
+        let (mut low, mut high) = (first, first);
+        for figure in figures {
+            low = low.min(figure);
+            high = high.max(figure);
+        }
         Some(Self { low, high, is_logarithmic: logarithmic && low > 0.0 })
     }
 
-    /// From 0 to 1. Figures that are all equal stand at 0.
+    /// Places a figure from 0 to 1. Figures that are all equal stand at 0.
     pub fn share(self, figure: f64) -> f64 {
         let stretch = |figure: f64| if self.is_logarithmic { figure.ln() } else { figure };
         let share = (stretch(figure) - stretch(self.low)) / (stretch(self.high) - stretch(self.low));
@@ -35,9 +41,10 @@ impl Scale {
 
     /// The figure at `share`.
     pub fn at(self, share: f64) -> f64 {
-        match self.is_logarithmic {
-            true => self.low * (self.high / self.low).powf(share),
-            false => self.low + (self.high - self.low) * share,
+        if self.is_logarithmic {
+            self.low * (self.high / self.low).powf(share)
+        } else {
+            self.low + (self.high - self.low) * share
         }
     }
 

@@ -2,14 +2,13 @@
 
 use std::cmp::Ordering;
 
-use crate::engine::sweep::{Figures, Row, Sweep, labels, word};
-use crate::options::Settings;
+use crate::engine::sweep::{Dimension, Figures, Row, Sweep, labels};
 use crate::report::table::figure;
 use crate::report::timing;
 use crate::support::text;
 
 const WIDEST_VALUE: usize = 40;
-/// For the headings of all axes together.
+/// The headings of all axes together may be this wide.
 const WIDEST_AXES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +22,7 @@ pub enum Column {
     Shared,
     Instructions,
     Time,
-    /// Against the base, or the status of one that does not work.
+    /// The change against the base, or the status of a variant that does not work.
     Result,
     Error,
     /// All that differs from the base, in place of axes that are too many for a column each.
@@ -31,27 +30,30 @@ pub enum Column {
 }
 
 impl Column {
-    /// Those that say something: only the settings that differ, and an error only where results do.
+    /// The columns that say something. An axis has one only if it differs from the base, and the error only if
+    /// results differ.
     pub fn all(sweep: &Sweep) -> Vec<Self> {
-        let differs = |&axis: &usize| {
-            let (key, values) = (&sweep.axes[axis].key, &sweep.axes[axis].values);
-            values.iter().any(|value| value.is_some() && *value != sweep.base.value(key))
-        };
-        let mut axes: Vec<_> = (0..sweep.axes.len()).filter(differs).map(Self::Axis).collect();
+        let axes: Vec<_> = (0..sweep.axes.len()).filter(|&axis| leaves_the_base(sweep, axis)).map(Self::Axis).collect();
         let is_crowded = axes.iter().map(|axis| axis.heading(sweep).len() + 2).sum::<usize>() > WIDEST_AXES;
-        axes.retain(|_| !is_crowded);
         let mut outputs = sweep.variants.iter().flat_map(|row| &row.outcome.outputs);
-        let further = [
-            (Self::Time, sweep.timing.is_some()),
-            (Self::Result, sweep.timing.is_some() || sweep.variants.iter().any(|row| !row.outcome.is_ok())),
-            (Self::Error, outputs.any(|output| output.abs.error != Some(0.0))),
-            (Self::Settings, is_crowded),
-        ];
-        std::iter::once(Self::Role)
-            .chain(axes)
-            .chain([Self::Registers, Self::Spills, Self::Occupancy, Self::Shared, Self::Instructions])
-            .chain(further.into_iter().filter_map(|(column, is_shown)| is_shown.then_some(column)))
-            .collect()
+
+        let mut columns = vec![Self::Role];
+        if !is_crowded {
+            columns.extend(axes);
+        }
+        columns.extend([Self::Registers, Self::Spills, Self::Occupancy, Self::Shared, Self::Instructions]);
+        if sweep.timing.is_some() {
+            columns.extend([Self::Time, Self::Result]);
+        } else if sweep.variants.iter().any(|row| !row.outcome.is_ok()) {
+            columns.push(Self::Result);
+        }
+        if outputs.any(|output| output.abs.error != Some(0.0)) {
+            columns.push(Self::Error);
+        }
+        if is_crowded {
+            columns.push(Self::Settings);
+        }
+        columns
     }
 
     pub fn heading(self, sweep: &Sweep) -> &str {
@@ -75,11 +77,13 @@ impl Column {
         !matches!(self, Self::Role | Self::Result | Self::Settings)
     }
 
-    /// Raw text.
+    /// The text is raw: the caller makes it printable.
     pub fn cell(self, sweep: &Sweep, row: &Row) -> String {
         match self {
             Self::Role => role(sweep, row).into(),
-            Self::Axis(axis) => text::clip(&word(sweep.value(row, axis).as_ref()), WIDEST_VALUE).into(),
+            Self::Axis(axis) => {
+                text::clip(&sweep.axes[axis].word(sweep.value(row, axis).as_ref()), WIDEST_VALUE).into()
+            }
             Self::Occupancy => figure(self.number(row).map(|share| format!("{:.0}%", share * 100.0))),
             Self::Time => figure(row.time().map(timing::duration)),
             Self::Result if sweep.timing.is_none() => row.outcome.status.to_string(),
@@ -87,9 +91,7 @@ impl Column {
             Self::Result => timing::versus_base(&row.outcome),
             Self::Error => timing::error(&row.outcome).unwrap_or_default(),
             Self::Settings => {
-                let differing =
-                    row.settings.iter().filter(|(key, value)| sweep.base.value(key).as_ref() != Some(value));
-                differing.map(|(key, value)| (key.into(), value.clone())).collect::<Settings>().to_string()
+                row.settings.filtered(|key, value| sweep.base.value(key).as_ref() != Some(value)).to_string()
             }
             _ => figure(self.number(row)),
         }
@@ -111,18 +113,25 @@ impl Column {
         }
     }
 
-    /// Rising or falling, with what is unknown last either way. `Role` and `Result` go from best to worst.
+    /// Orders two rows, rising or falling, with what is unknown last either way. `Role` and `Result` go from best to worst.
     pub fn compare(self, sweep: &Sweep, falling: bool, a: &Row, b: &Row) -> Ordering {
         let turn = |order: Ordering| if falling { order.reverse() } else { order };
         let is_best = |row: &Row| sweep.best.as_deref() == Some(row.name());
         match (self, self.number(a), self.number(b)) {
             (Self::Role | Self::Result, ..) => turn(is_best(b).cmp(&is_best(a)).then_with(|| a.standing(b))),
             (Self::Axis(axis), ..) => turn(sweep.value(a, axis).cmp(&sweep.value(b, axis))),
-            (Self::Settings, ..) => turn(a.settings.iter().count().cmp(&b.settings.iter().count())),
+            (Self::Settings, ..) => turn(a.settings.keys().count().cmp(&b.settings.keys().count())),
             (_, Some(a), Some(b)) => turn(a.total_cmp(&b)),
             (_, a, b) => a.is_none().cmp(&b.is_none()),
         }
     }
+}
+
+/// Whether an axis has a value other than the base's.
+fn leaves_the_base(sweep: &Sweep, axis: usize) -> bool {
+    let Dimension { key, values } = &sweep.axes[axis];
+    let of_base = sweep.base.value(key);
+    values.iter().any(|value| value.is_some() && *value != of_base)
 }
 
 fn role(sweep: &Sweep, row: &Row) -> &'static str {

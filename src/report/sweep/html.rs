@@ -4,12 +4,15 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use super::{Column, Scale, format_measure, measure_name, summary};
-use crate::engine::sweep::{Row, Spread, Sweep, labels, word};
+use crate::engine::sweep::{DiffText, Row, Spread, Sweep, labels};
 use crate::support::text::printable;
 
 const TEMPLATE: &str = include_str!("../../../assets/sweep.html");
-/// Values of an axis that a chart has room for.
+/// A chart has room for this many values of an axis.
 const MOST_VALUES: usize = 16;
+const MOST_TICKS: usize = 6;
+/// Points with a role are drawn after the others, in this order, so that the best lies on top.
+const ROLES: [&str; 4] = ["pareto", "tie", "base", "best"];
 
 pub fn page(sweep: &Sweep) -> String {
     let mut context = json!({
@@ -18,7 +21,7 @@ pub fn page(sweep: &Sweep) -> String {
         "started": summary::date(sweep),
         "base": summary::flags(&sweep.base),
         "census": summary::census(sweep),
-        "notes": summary::troubles(sweep).into_iter().chain(sweep.diagnostics.iter().map(ToString::to_string)).collect::<Vec<_>>(),
+        "notes": summary::notes(sweep),
         "best": sweep.best,
         "result": summary::result(sweep),
         "reduced": reduced(sweep),
@@ -27,7 +30,7 @@ pub fn page(sweep: &Sweep) -> String {
         "effects": effects(sweep),
         "heat": heat(sweep),
         "table": table(sweep),
-        "diff": sweep.diff.as_ref().map(|diff| json!({ "summary": diff.summary.lines().collect::<Vec<_>>(), "lines": diff.lines })),
+        "diff": sweep.diff.as_ref().map(diff),
     });
     make_printable(&mut context);
     // The name's suffix makes every value that the template prints escaped.
@@ -48,97 +51,135 @@ fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }
 
+fn diff(diff: &DiffText) -> Value {
+    json!({ "summary": diff.summary.lines().collect::<Vec<_>>(), "lines": diff.lines })
+}
+
+/// The reduced winner, with a bar for what each of its settings is worth.
 fn reduced(sweep: &Sweep) -> Option<Value> {
     let reduced = sweep.reduced.as_ref()?;
     let losses = reduced.contributions.iter().filter_map(|share| Some(share.ratio_without?.median));
     let scale = Scale::over(losses.chain([1.0]), true)?;
-    let shares = reduced.contributions.iter().map(|share| {
+    let mut shares = Vec::new();
+    for share in &reduced.contributions {
         let width = share.ratio_without.map_or(0.0, |ratio| scale.share(ratio.median));
-        json!({ "setting": format!("{}={}", share.key, share.value), "text": summary::contribution(share), "width": percent(width) })
-    });
-    Some(
-        json!({ "flags": summary::flags(&reduced.settings), "again": summary::remeasured(sweep), "shares": shares.collect::<Vec<_>>() }),
-    )
+        shares.push(json!({
+            "setting": summary::setting_of(share),
+            "text": summary::contribution(share),
+            "width": percent(width),
+        }));
+    }
+    Some(json!({ "flags": summary::flags(&reduced.settings), "again": summary::remeasured(sweep), "shares": shares }))
 }
 
-/// Time against registers; without times, spills.
+struct Point<'a> {
+    row: &'a Row,
+    role: String,
+    x: f64,
+    y: f64,
+}
+
+/// The chart of time against registers, or where nothing was run of spills against registers.
 fn scatter(sweep: &Sweep) -> Option<Value> {
-    let up = if sweep.timing.is_some() { Column::Time } else { Column::Spills };
-    let place = |row| Some((row, Column::Registers.number(row)?, up.number(row)?));
-    let mut points: Vec<(&Row, f64, f64)> = sweep.variants.iter().filter(|row| row.ranked).filter_map(place).collect();
-    let across = Scale::over(points.iter().map(|point| point.1), false)?;
-    let upward = Scale::over(points.iter().map(|point| point.2), up == Column::Time)?;
-    // Those with a role are drawn last, on top.
-    points.sort_by_cached_key(|(row, ..)| {
-        ["pareto", "tie", "base", "best"].iter().position(|&r| r == Column::Role.cell(sweep, row))
-    });
-    let point = |&(row, x, y): &(&Row, f64, f64)| {
-        json!({
+    let is_timed = sweep.timing.is_some();
+    let height = if is_timed { Column::Time } else { Column::Spills };
+    let mut points = Vec::new();
+    for row in sweep.variants.iter().filter(|row| row.ranked) {
+        if let (Some(x), Some(y)) = (Column::Registers.number(row), height.number(row)) {
+            points.push(Point { row, role: Column::Role.cell(sweep, row), x, y });
+        }
+    }
+    points.sort_by_key(|point| ROLES.iter().position(|&role| role == point.role));
+    let across = Scale::over(points.iter().map(|point| point.x), false)?;
+    let upward = Scale::over(points.iter().map(|point| point.y), is_timed)?;
+
+    let mut circles = Vec::new();
+    for Point { row, role, x, y } in points {
+        circles.push(json!({
             "x": percent(across.share(x)),
             "y": percent(1.0 - upward.share(y)),
-            "role": Column::Role.cell(sweep, row),
+            "role": role,
             "spills": Column::Spills.number(row).is_some_and(|bytes| bytes > 0.0),
-            "tip": format!("{}: {x} registers, {}", row.name(), up.cell(sweep, row)),
-        })
-    };
-    let whole = |scale: Scale| scale.ticks(6).into_iter().filter(|tick| tick.fract() == 0.0).collect::<Vec<_>>();
-    let heights = if up == Column::Time { upward.ticks(6) } else { whole(upward) };
+            "tip": format!("{}: {x} registers, {}", row.name(), height.cell(sweep, row)),
+        }));
+    }
+    let heights = if is_timed { upward.ticks(MOST_TICKS) } else { whole_ticks(upward) };
+    let x_ticks = whole_ticks(across).into_iter().map(|x| json!([percent(across.share(x)), x.to_string()]));
+    let y_ticks = heights.into_iter().map(|y| json!([percent(1.0 - upward.share(y)), format_measure(sweep, y)]));
     Some(json!({
-        "what": if up == Column::Time { "Time" } else { "Spilled bytes" },
-        "points": points.iter().map(point).collect::<Vec<_>>(),
-        "across": whole(across).iter().map(|&x| json!([percent(across.share(x)), x.to_string()])).collect::<Vec<_>>(),
-        "upward": heights.iter().map(|&y| json!([percent(1.0 - upward.share(y)), format_measure(sweep, y)])).collect::<Vec<_>>(),
+        "what": if is_timed { "Time" } else { "Spilled bytes" },
+        "points": circles,
+        "across": x_ticks.collect::<Vec<_>>(),
+        "upward": y_ticks.collect::<Vec<_>>(),
     }))
 }
 
+fn whole_ticks(scale: Scale) -> Vec<f64> {
+    scale.ticks(MOST_TICKS).into_iter().filter(|tick| tick.fract() == 0.0).collect()
+}
+
+/// A chart for each axis, with the best and the median of each of its values. All share one scale.
 fn effects(sweep: &Sweep) -> Vec<Value> {
     let axes: Vec<_> = sweep.axes_by_weight().into_iter().map(|axis| (axis, sweep.by_value(axis))).collect();
-    let longest = axes.iter().flat_map(|(_, spreads)| spreads.iter().flatten()).map(|s| s.median).fold(0.0, f64::max);
-    let chart = |(axis, spreads): &(usize, Vec<_>)| {
-        let bars = sweep.axes[*axis].values.iter().zip(spreads).filter_map(|(value, spread): (_, &Option<_>)| {
-            let Spread { best, median } = (*spread)?;
-            let [best, median] = [best, median].map(|m| json!([percent(m / longest), format_measure(sweep, m)]));
-            Some(json!({ "value": word(value.as_ref()), "best": best, "median": median }))
-        });
-        let bars: Vec<_> = bars.collect();
-        let thinned: Vec<_> = bars.iter().step_by(bars.len().div_ceil(MOST_VALUES).max(1)).collect();
-        (!bars.is_empty()).then(|| json!({ "axis": labels(&sweep.axes)[*axis], "bars": thinned }))
-    };
-    axes.iter().filter_map(chart).collect()
+    let all_spreads = axes.iter().flat_map(|(_, spreads)| spreads.iter().flatten());
+    let longest = all_spreads.map(|spread| spread.median).fold(0.0, f64::max);
+    let bar = |measure: f64| json!([percent(measure / longest), format_measure(sweep, measure)]);
+
+    let mut charts = Vec::new();
+    for (axis, spreads) in axes {
+        let dimension = &sweep.axes[axis];
+        let mut bars = Vec::new();
+        for (value, spread) in dimension.values.iter().zip(spreads) {
+            if let Some(Spread { best, median }) = spread {
+                bars.push(json!({ "value": dimension.word(value.as_ref()), "best": bar(best), "median": bar(median) }));
+            }
+        }
+        if !bars.is_empty() {
+            let shown: Vec<_> = thinned(bars.len()).map(|index| &bars[index]).collect();
+            charts.push(json!({ "axis": labels(&sweep.axes)[axis], "bars": shown }));
+        }
+    }
+    charts
 }
 
-/// Of the two axes that matter most.
+/// Evenly spaced indices below `count`, few enough for a chart.
+fn thinned(count: usize) -> impl Iterator<Item = usize> {
+    (0..count).step_by(count.div_ceil(MOST_VALUES).max(1))
+}
+
+/// The heat map of the two axes that matter most.
 fn heat(sweep: &Sweep) -> Option<Value> {
     let axes: [usize; 2] = *sweep.axes_by_weight().first_chunk()?;
-    let cells = sweep.by_pair(axes);
-    let scale = Scale::over(cells.values().copied(), true)?;
-    let [down, across] = axes.map(|axis| {
-        let values = &sweep.axes[axis].values;
-        let shown = values.iter().enumerate().step_by(values.len().div_ceil(MOST_VALUES));
-        shown.map(|(index, value)| (index, word(value.as_ref()))).collect::<Vec<_>>()
-    });
-    let cell =
-        |place| cells.get(&place).map(|&m| json!([percent(1.0 - scale.share(m).sqrt()), format_measure(sweep, m)]));
-    let row =
-        |(i, value): &(usize, String)| json!([value, across.iter().map(|(j, _)| cell([*i, *j])).collect::<Vec<_>>()]);
-    Some(json!({
-        "axes": axes.map(|axis| labels(&sweep.axes)[axis]),
-        "across": across.iter().map(|(_, value)| value).collect::<Vec<_>>(),
-        "rows": down.iter().map(row).collect::<Vec<_>>(),
-    }))
+    let [down, across] = axes.map(|axis| &sweep.axes[axis]);
+    let measures = sweep.by_pair(axes);
+    let scale = Scale::over(measures.values().copied(), true)?;
+    let cell = |&measure: &f64| json!([percent(1.0 - scale.share(measure).sqrt()), format_measure(sweep, measure)]);
+
+    let columns: Vec<_> = thinned(across.values.len()).collect();
+    let mut rows = Vec::new();
+    for row in thinned(down.values.len()) {
+        let cells: Vec<_> = columns.iter().map(|&column| measures.get(&[row, column]).map(cell)).collect();
+        rows.push(json!([down.word(down.values[row].as_ref()), cells]));
+    }
+    let headings: Vec<_> = columns.iter().map(|&column| across.word(across.values[column].as_ref())).collect();
+    Some(json!({ "axes": axes.map(|axis| labels(&sweep.axes)[axis]), "across": headings, "rows": rows }))
 }
 
 fn table(sweep: &Sweep) -> Value {
     let columns = Column::all(sweep);
-    let row = |row: &Row| {
+    let mut rows = Vec::new();
+    for row in &sweep.variants {
         let cells: Vec<_> = columns.iter().map(|column| json!([column.cell(sweep, row), column.number(row)])).collect();
-        let tone = row.outcome.verdict.map_or(row.outcome.status.to_string(), |verdict| verdict.to_string());
-        let tip = summary::problem(row).map_or(row.name().into(), |why| format!("{}: {why}", row.name()));
-        json!({ "role": Column::Role.cell(sweep, row), "tone": tone, "tip": tip, "cells": cells })
-    };
-    let heading = |column: &Column| json!([column.heading(sweep), column.is_right_aligned()]);
-    json!({
-        "headings": columns.iter().map(heading).collect::<Vec<_>>(),
-        "rows": sweep.variants.iter().map(row).collect::<Vec<_>>(),
-    })
+        let tone = match row.outcome.verdict {
+            Some(verdict) => verdict.to_string(),
+            None => row.outcome.status.to_string(),
+        };
+        let tip = match summary::problem(row) {
+            Some(why) => format!("{}: {why}", row.name()),
+            None => row.name().into(),
+        };
+        rows.push(json!({ "role": Column::Role.cell(sweep, row), "tone": tone, "tip": tip, "cells": cells }));
+    }
+    let headings = columns.iter().map(|column| json!([column.heading(sweep), column.is_right_aligned()]));
+    json!({ "headings": headings.collect::<Vec<_>>(), "rows": rows })
 }

@@ -4,20 +4,21 @@ mod charts;
 mod column;
 mod diff;
 mod html;
+mod list;
 pub mod summary;
 mod tables;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use charts::{Scale, format_measure, measure_name};
 pub use column::Column;
-pub use tables::text;
+pub use diff::diff;
+pub use list::List;
+pub use tables::{date_line, text};
 
-use crate::engine::Workspace;
 use crate::engine::sweep::Sweep;
-use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
-use crate::support::process::Cancel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -50,19 +51,7 @@ impl Format {
     }
 }
 
-/// Writes a report in the format that the path's suffix names.
+// SHIM: use files::write_atomically(path, Format::of(path)?.render(sweep).as_bytes())
 pub fn export(sweep: &Sweep, path: &Path) -> Result<()> {
     files::write_atomically(path, Format::of(path)?.render(sweep).as_bytes())
-}
-
-/// Saves a sweep that has just ended, `with_diff` or without, and says where. Trouble goes into its diagnostics.
-pub fn keep(sweep: &mut Sweep, workspace: &Workspace, with_diff: bool, cancel: &Cancel) -> Option<PathBuf> {
-    if let Some(winner) = sweep.winner().filter(|_| with_diff && sweep.reduced.is_some()) {
-        match diff::from_base(workspace, winner, cancel) {
-            Ok(diff) => sweep.diff = Some(diff),
-            Err(error) => sweep.diagnostics.push(Diagnostic::note(format!("the winner has no diff: {error}"))),
-        }
-    }
-    let saved = sweep.save();
-    saved.map_err(|why| sweep.diagnostics.push(Diagnostic::warning(format!("the results were not saved: {why}")))).ok()
 }

@@ -1,102 +1,142 @@
 //! What a sweep comes to, in sentences of raw text.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use crate::asm;
-use crate::bench::Status;
 use crate::bench::stats::Verdict;
-use crate::engine::sweep::{Contribution, Row, Sweep};
-use crate::options::Settings;
+use crate::engine::sweep::{Contribution, Figures, Row, Sweep};
+use crate::options::{Key, Settings};
 use crate::report::timing;
 use crate::support::{files, text};
 
 const MOST_TROUBLES: usize = 5;
 
-/// `sgemm.cu › sgemm`.
+/// Gives `sgemm.cu › sgemm`, or the file alone where the sweep goes through several kernels or sources.
 pub fn title(sweep: &Sweep) -> String {
-    let file = files::name(Path::new(&sweep.source));
-    match sweep.variants.iter().find_map(|row| row.kernel.as_ref()) {
-        Some(kernel) => format!("{file} › {}", text::clip(asm::names::without_signature(&kernel.name), 80)),
-        None => file,
+    let file = files::name(sweep.base.source().unwrap_or(Path::new(&sweep.source)));
+    let has_one_kernel = sweep.axes.iter().all(|axis| axis.key != Key::KERNEL && axis.key != Key::SOURCE);
+    if has_one_kernel && let Some(kernel) = sweep.variants.iter().find_map(|row| row.kernel.as_ref()) {
+        return format!("{file} › {}", text::clip(asm::names::without_signature(&kernel.name), 80));
     }
+    file
 }
 
-/// `2026-03-01 09:30 UTC`.
+/// Gives `2026-03-01 09:30 UTC`.
 pub fn date(sweep: &Sweep) -> String {
     sweep.started.get(..16).unwrap_or(&sweep.started).replace('T', " ") + " UTC"
 }
 
-/// `sm_90 · NVRTC · CUDA 13.0 · H100 · driver 580.1 · 1980 MHz · cold L2`.
+/// Gives `sm_90 · NVRTC · CUDA 13.0 · H100 · driver 580.1 · 1980 MHz · cold L2`.
 pub fn setting(sweep: &Sweep) -> String {
-    let distinct = |part: fn(&Row) -> Option<String>| {
-        let mut seen = HashSet::new();
-        let words: Vec<_> = sweep.variants.iter().filter_map(part).filter(|word| seen.insert(word.clone())).collect();
-        (!words.is_empty()).then(|| words.join(", "))
-    };
-    let mut parts = vec![
-        distinct(|row| Some(row.arch?.to_string())),
-        distinct(|row| Some(row.front_end?.tool().to_string())),
-        distinct(|row| row.toolchain.clone()).map(|releases| format!("CUDA {releases}")),
-    ];
-    match &sweep.timing {
-        Some(timing) => parts.extend([
-            Some(timing.gpu.short_name().into()),
-            timing.gpu.driver.as_ref().map(|driver| format!("driver {driver}")),
-            timing.conditions.clock(),
-            Some(timing.mode.to_string()),
-        ]),
-        None => parts.push(Some("not run".into())),
+    let mut parts = Vec::new();
+    parts.extend(distinct(sweep, |row| row.arch.map(|arch| arch.to_string())));
+    parts.extend(distinct(sweep, |row| row.front_end.map(|front_end| front_end.tool().to_string())));
+    if let Some(releases) = distinct(sweep, |row| row.toolchain.clone()) {
+        parts.push(format!("CUDA {releases}"));
     }
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    if let Some(timing) = &sweep.timing {
+        parts.push(timing.gpu.short_name().into());
+        if let Some(driver) = &timing.gpu.driver {
+            parts.push(format!("driver {driver}"));
+        }
+        parts.extend(timing.conditions.clock());
+        parts.push(timing.mode.to_string());
+    } else {
+        parts.push("not run".into());
+    }
+    parts.join(" · ")
 }
 
-/// `361 variants in 14.2 s: 349 ok, 12 unlaunchable; 252 distinct`.
+/// Lists the words that the rows have, each once. There is no list if no row has a word.
+fn distinct(sweep: &Sweep, word_of: fn(&Row) -> Option<String>) -> Option<String> {
+    let mut words = Vec::new();
+    for word in sweep.variants.iter().filter_map(word_of) {
+        if !words.contains(&word) {
+            words.push(word);
+        }
+    }
+    if words.is_empty() { None } else { Some(words.join(", ")) }
+}
+
+/// Gives `361 variants in 14.2 s: 349 ok, 12 unlaunchable; 252 distinct kernels`.
 pub fn census(sweep: &Sweep) -> String {
     let mut statuses = BTreeMap::new();
-    sweep.variants.iter().for_each(|row| *statuses.entry(row.outcome.status).or_insert(0) += 1);
-    let statuses: Vec<_> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
-    let codes: HashSet<_> = sweep.variants.iter().filter_map(|row| Some(&row.kernel.as_ref()?.code_hash)).collect();
-    let mut line =
-        format!("{} in {:.1} s: {}", text::count(sweep.variants.len(), "variant"), sweep.seconds, statuses.join(", "));
-    line += &format!("; {}", text::count(codes.len(), "distinct kernel"));
-    if let Some(reused) = sweep.timing.as_ref().map(|timing| timing.reused).filter(|&reused| reused > 0) {
-        line += &format!("; {} from earlier sweeps", text::count(reused, "time"));
+    let mut codes = HashSet::new();
+    for row in &sweep.variants {
+        *statuses.entry(row.outcome.status).or_insert(0) += 1;
+        if let Some(kernel) = &row.kernel {
+            codes.insert(kernel.code_hash);
+        }
     }
-    let size = sweep.axes.iter().map(|axis| axis.values.len() as f64).product::<f64>();
-    let whole = sweep.combinations.map_or(format!("{size:.2e}"), |count| count.to_string());
-    match sweep.seed {
-        _ if !sweep.complete => format!("{line}; stopped early, of {whole} combinations"),
-        Some(seed) => format!("{line}; searched among {whole} combinations with seed {seed}"),
-        None => line,
+    let statuses: Vec<_> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+    let variants = text::count(sweep.variants.len(), "variant");
+    let mut line = format!("{variants} in {:.1} s: {}", sweep.seconds, statuses.join(", "));
+    line += &format!("; {}", text::count(codes.len(), "distinct kernel"));
+    if let Some(timing) = &sweep.timing
+        && timing.reused > 0
+    {
+        line += &format!("; {} from earlier sweeps", text::count(timing.reused, "time"));
+    }
+    if !sweep.complete {
+        line += &format!("; stopped early, of {} combinations", combinations(sweep));
+    } else if let Some(seed) = sweep.seed {
+        line += &format!("; searched among {} combinations with seed {seed}", combinations(sweep));
+    }
+    line
+}
+
+/// How many combinations there are, or roughly how many where they could not be counted.
+fn combinations(sweep: &Sweep) -> String {
+    match sweep.combinations {
+        Some(count) => count.to_string(),
+        None => format!("{:.2e}", sweep.axes.iter().map(|axis| axis.values.len() as f64).product::<f64>()),
     }
 }
 
-/// How the best did: `548 µs, 2.10× faster than base; tied with 3 others`.
+/// Says how the best did: `548 µs, 2.10× faster than base; tied with 3 others`.
 pub fn result(sweep: &Sweep) -> Option<String> {
     let winner = sweep.winner()?;
-    let mut line = match (winner.outcome.time_us, &winner.kernel) {
-        (Some(time), _) => format!("{} {}", timing::duration(time.median), timing::spread(time)).trim_end().into(),
-        (None, Some(kernel)) => {
-            let occupancy = kernel.occupancy.map(|share| format!(", {:.0}% occupancy", share * 100.0));
-            let guess = if kernel.threads.is_none() { " at a guessed block size" } else { "" };
-            let spills = kernel.spill_bytes().map(|bytes| format!(", {bytes} bytes of spills")).unwrap_or_default();
-            format!("{} registers{spills}{}{guess}", kernel.registers, occupancy.unwrap_or_default())
-        }
-        (None, None) => return None,
+    let is_timed = sweep.timing.is_some();
+    let mut line = match winner.outcome.time_us {
+        Some(time) => format!("{} {}", timing::duration(time.median), timing::spread(time)).trim_end().into(),
+        None => resources(winner.kernel.as_ref()?),
     };
-    match winner.outcome.ratio.zip(winner.outcome.verdict) {
-        _ if winner.is_base() => line += if sweep.timing.is_some() { "; nothing was clearly faster" } else { "" },
-        Some((ratio, verdict)) => line += &format!(", {}", against_base(ratio.median, verdict)),
-        None => {}
+    if winner.is_base() {
+        if is_timed {
+            line += "; nothing was clearly faster";
+        }
+    } else if let (Some(ratio), Some(verdict)) = (winner.outcome.ratio, winner.outcome.verdict) {
+        line += &format!(", {}", against_base(ratio.median, verdict));
     }
-    if let Some(error) = timing::error(&winner.outcome).filter(|error| error != "exact") {
+    if let Some(error) = timing::error(&winner.outcome)
+        && error != timing::EXACT
+    {
         line += &format!(", error {error}");
     }
     if !sweep.ties.is_empty() {
         line += &format!("; tied with {}", text::count(sweep.ties.len(), "other"));
     }
-    Some(if sweep.timing.is_some() && !winner.finalist { line + "; not confirmed" } else { line })
+    if is_timed && !winner.finalist {
+        line += "; not confirmed";
+    }
+    Some(line)
+}
+
+/// Gives `56 registers, 0 bytes of spills, 50% occupancy`.
+fn resources(kernel: &Figures) -> String {
+    let mut line = format!("{} registers", kernel.registers);
+    if let Some(bytes) = kernel.spill_bytes() {
+        line += &format!(", {bytes} bytes of spills");
+    }
+    if let Some(share) = kernel.occupancy {
+        line += &format!(", {:.0}% occupancy", share * 100.0);
+    }
+    if kernel.threads.is_none() {
+        line += " at a guessed block size";
+    }
+    line
 }
 
 /// How the reduced winner did in its own measurement.
@@ -113,42 +153,67 @@ fn against_base(ratio: f64, verdict: Verdict) -> String {
     }
 }
 
-/// `-s define.BM=128 -s fast_math=true`, for a shell.
+/// Gives `-s define.BM=128 -s fast_math=true`, for a shell.
 pub fn flags(settings: &Settings) -> String {
-    text::shell_line(settings.iter().flat_map(|(key, value)| ["-s".into(), format!("{key}={value}")]))
+    text::shell_line(settings.entries().flat_map(|(key, value)| ["-s".into(), format!("{key}={value}")]))
 }
 
-/// `1.31× slower without it`.
+/// Gives `define.BM=128`.
+pub fn setting_of(share: &Contribution) -> String {
+    format!("{}={}", share.key, share.key.label_of(&share.value))
+}
+
+/// Gives `1.31× slower without it`.
 pub fn contribution(share: &Contribution) -> String {
-    match (share.ratio_without.zip(share.verdict_without), &share.needed) {
-        (Some((ratio, verdict)), _) => match verdict {
-            Verdict::Unclear => format!("unclear: {} without it", timing::interval(ratio)),
-            _ => format!("{} without it", timing::change(ratio.median, verdict)),
-        },
-        (None, why) => format!("needed; without it: {}", why.as_deref().unwrap_or("unknown")),
+    match (share.ratio_without, share.verdict_without) {
+        (Some(ratio), Some(Verdict::Unclear)) => format!("unclear: {} without it", timing::interval(ratio)),
+        (Some(ratio), Some(verdict)) => format!("{} without it", timing::change(ratio.median, verdict)),
+        _ => format!("needed; without it: {}", share.needed.as_deref().unwrap_or("unknown")),
     }
 }
 
-/// What went wrong, most frequent first, with one example of each kind.
+/// Variants that went wrong in one way.
+struct Trouble<'a> {
+    example: &'a Row,
+    count: usize,
+}
+
+/// Says what went wrong, with one example of each kind. The base's trouble comes first, and then the most frequent.
 pub fn troubles(sweep: &Sweep) -> Vec<String> {
-    let mut kinds: BTreeMap<(Status, String), (usize, &Row)> = BTreeMap::new();
+    let mut kinds = BTreeMap::new();
     for row in sweep.variants.iter().filter(|row| !row.outcome.is_ok()) {
-        let wording = row.outcome.problem().unwrap_or_default().chars().filter(|c| c.is_alphabetic());
-        kinds.entry((row.outcome.status, wording.collect())).or_insert((0, row)).0 += 1;
+        // Messages that differ only in their numbers are of one kind.
+        let wording: String = row.outcome.problem().unwrap_or_default().matches(char::is_alphabetic).collect();
+        kinds.entry((row.outcome.status, wording)).or_insert(Trouble { example: row, count: 0 }).count += 1;
     }
-    let mut kinds: Vec<_> = kinds.into_values().collect();
-    kinds.sort_by_key(|(count, row)| (!row.is_base(), std::cmp::Reverse(*count)));
-    let line = |(count, row): &(usize, &Row)| {
-        let others = if *count > 1 { format!(" (and {} like it)", count - 1) } else { String::new() };
-        format!("{}: {}{others}: {}", row.outcome.status, row.name(), problem(row).unwrap_or_default())
-    };
-    let rest: usize = kinds.iter().skip(MOST_TROUBLES).map(|(count, _)| count).sum();
-    let rest = (rest > 0).then(|| format!("{rest} more did not work; the JSON and CSV say why"));
-    kinds.iter().take(MOST_TROUBLES).map(line).chain(rest).collect()
+    let mut troubles: Vec<_> = kinds.into_values().collect();
+    troubles.sort_by_key(|trouble| (!trouble.example.is_base(), Reverse(trouble.count)));
+
+    let mut lines = Vec::new();
+    for &Trouble { example, count } in troubles.iter().take(MOST_TROUBLES) {
+        let others = if count > 1 { format!(" (and {} like it)", count - 1) } else { String::new() };
+        let why = problem(example).unwrap_or_default();
+        lines.push(format!("{}: {}{others}: {why}", example.outcome.status, example.name()));
+    }
+    let rest: usize = troubles.iter().skip(MOST_TROUBLES).map(|trouble| trouble.count).sum();
+    if rest > 0 {
+        lines.push(format!("{rest} more did not work; the JSON and CSV say why"));
+    }
+    lines
+}
+
+/// The troubles and then the sweep's diagnostics, for a report that stands by itself.
+pub fn notes(sweep: &Sweep) -> Vec<String> {
+    let mut notes = troubles(sweep);
+    notes.extend(sweep.diagnostics.iter().map(ToString::to_string));
+    notes
 }
 
 /// Why a variant does not work, with the place if there is one.
 pub fn problem(row: &Row) -> Option<String> {
     let error = row.outcome.diagnostics.iter().find(|diagnostic| diagnostic.is_error())?;
-    Some(error.place().map_or_else(|| error.message.clone(), |place| format!("{place}: {}", error.message)))
+    match error.place() {
+        Some(place) => Some(format!("{place}: {}", error.message)),
+        None => Some(error.message.clone()),
+    }
 }
