@@ -1,4 +1,6 @@
 //! Where the value in each register that is read comes from. This is what stays when registers are renamed.
+//!
+//! It is static single assignment form, in which a [`Merge`] is a phi node.
 
 use std::collections::HashMap;
 
@@ -48,9 +50,11 @@ pub struct Flow {
 impl Flow {
     pub fn new(lines: &[Line], graph: &Graph) -> Self {
         let mut builder = Builder::new(lines, graph);
-        (0..graph.blocks.len()).for_each(|block| builder.read_block(block));
+        for block in 0..graph.blocks.len() {
+            builder.read_block(block);
+        }
         builder.flow.starts.push(builder.flow.sources.len());
-        while let Some((block, register, merge)) = builder.open.pop() {
+        while let Some((block, register, merge)) = builder.unfinished.pop() {
             builder.flow.merges[merge].inputs = builder.ways_in(block, register);
         }
         builder.flow.simplify();
@@ -117,9 +121,11 @@ struct Builder<'a> {
     flow: Flow,
     /// What each block leaves in the registers that it writes, as far as it has been read.
     written: HashMap<(usize, Register), Value>,
+    /// The merge at the start of a block for each register that is read there before it is written.
     entries: HashMap<(usize, Register), Value>,
     /// Merges at the start of a block whose inputs are yet to be found.
-    open: Vec<(usize, Register, usize)>,
+    unfinished: Vec<(usize, Register, usize)>,
+    /// The guard of each merge that a guarded line makes.
     guards: HashMap<Value, Guard>,
     /// The block and value of each register that is written in one place only, as most in PTX are.
     /// Following those from block to block would cost their number times the number of blocks.
@@ -128,55 +134,68 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(lines: &'a [Line], graph: &'a Graph) -> Self {
-        let mut written_once = HashMap::new();
-        for (at, line) in lines.iter().enumerate().filter(|(_, line)| line.address.is_none()) {
-            // A read that comes before the write gets the value from the last time round a loop.
-            line.reads().for_each(|(_, register)| _ = written_once.entry(register).or_insert(None));
-            for (register, slot) in line.writes().zip(0..) {
-                let only = (graph.block_index(at), Value::Result { line: at as u32, slot });
-                let only = Some(only).filter(|_| line.guard().is_empty() && line.plain.is_none());
-                written_once.entry(register).and_modify(|known| *known = None).or_insert(only);
-            }
+        Self {
+            lines,
+            graph,
+            flow: Flow { merges: Vec::new(), sources: Vec::new(), starts: Vec::new() },
+            written: HashMap::new(),
+            entries: HashMap::new(),
+            unfinished: Vec::new(),
+            guards: HashMap::new(),
+            written_once: written_once(lines, graph),
         }
-        let flow = Flow { merges: Vec::new(), sources: Vec::new(), starts: Vec::new() };
-        let (written, entries, guards) = Default::default();
-        Self { lines, graph, flow, written, entries, open: Vec::new(), guards, written_once }
     }
 
     fn read_block(&mut self, block: usize) {
         for at in self.graph.blocks[block].lines.clone() {
-            let line = &self.lines[at];
-            let start = self.flow.sources.len();
-            self.flow.starts.push(start);
-            let mut guard = None;
-            for (position, register) in line.reads() {
-                let value = self.latest(block, register);
-                let value = guard.map_or(value, |guard| self.assuming(guard, value));
-                if line.guard().contains(&position) {
-                    guard = Some((value, !line.text.starts_with("@!")));
-                }
-                let operand =
-                    line.operands.iter().position(|span| span.contains(&position)).map_or(0, |index| index + 1);
-                self.flow.sources.push(Source { operand: operand as u32, value });
+            self.flow.starts.push(self.flow.sources.len());
+            let guard = self.add_sources(block, at);
+            self.add_results(block, at, guard);
+        }
+    }
+
+    /// Adds the values that a line reads, and gives its guard.
+    fn add_sources(&mut self, block: usize, at: usize) -> Option<Guard> {
+        let line = &self.lines[at];
+        let mut guard = None;
+        for (position, register) in line.reads() {
+            let mut value = self.latest(block, register);
+            if let Some(guard) = guard {
+                value = self.assuming(guard, value);
             }
-            for (register, slot) in line.writes().zip(0..) {
-                let result = Value::Result { line: at as u32, slot };
-                let value = match (line.guard().is_empty(), line.plain) {
-                    (false, _) => self.guarded(block, at, register, result, guard),
-                    (_, Some(Plain::Zero)) => Value::Zero,
-                    (_, Some(Plain::Copy)) => self.flow.sources.get(start).map_or(result, |source| source.value),
-                    (_, None) => result,
-                };
-                self.written.insert((block, register), value);
+            if line.guard().contains(&position) {
+                guard = Some((value, !line.text.starts_with("@!")));
             }
+            let operand = line.operands.iter().position(|span| span.contains(&position)).map_or(0, |index| index + 1);
+            self.flow.sources.push(Source { operand: operand as u32, value });
+        }
+        guard
+    }
+
+    fn add_results(&mut self, block: usize, at: usize, guard: Option<Guard>) {
+        let line = &self.lines[at];
+        let first_source = self.flow.sources.get(self.flow.starts[at]).map(|source| source.value);
+        for (register, slot) in line.writes().zip(0..) {
+            let result = Value::Result { line: at as u32, slot };
+            let value = match line.plain {
+                _ if !line.guard().is_empty() => self.guarded(block, at, register, result, guard),
+                Some(Plain::Zero) => Value::Zero,
+                Some(Plain::Copy) => first_source.unwrap_or(result),
+                None => result,
+            };
+            self.written.insert((block, register), value);
         }
     }
 
     fn guarded(&mut self, block: usize, line: usize, register: Register, result: Value, guard: Option<Guard>) -> Value {
-        let old = self.latest(block, register);
-        let old = guard.map_or(old, |(predicate, sense)| self.assuming((predicate, !sense), old));
+        let mut old = self.latest(block, register);
+        if let Some((predicate, sense)) = guard {
+            old = self.assuming((predicate, !sense), old);
+        }
         let merge = self.merge(Merge { line, guarded: true, inputs: vec![result, old] });
-        self.guards.extend(guard.map(|guard| (merge, guard)));
+        if let Some(guard) = guard {
+            self.guards.insert(merge, guard);
+        }
         merge
     }
 
@@ -202,26 +221,49 @@ impl<'a> Builder<'a> {
             return value;
         }
         let key = (block, register);
-        self.written.get(&key).or_else(|| self.entries.get(&key)).copied().unwrap_or_else(|| {
-            self.open.push((block, register, self.flow.merges.len()));
-            let merge =
-                self.merge(Merge { line: self.graph.blocks[block].lines.start, guarded: false, inputs: vec![] });
-            self.entries.insert(key, merge);
-            merge
-        })
+        if let Some(&value) = self.written.get(&key).or_else(|| self.entries.get(&key)) {
+            return value;
+        }
+        self.unfinished.push((block, register, self.flow.merges.len()));
+        let merge = self.merge(Merge { line: self.graph.blocks[block].lines.start, guarded: false, inputs: vec![] });
+        self.entries.insert(key, merge);
+        merge
     }
 
+    /// The register's value on each way into the block: from a caller, a predecessor, or a callee that wrote it.
     fn ways_in(&mut self, block: usize, register: Register) -> Vec<Value> {
         let Graph { blocks, functions, .. } = self.graph;
         let function = &functions[blocks[block].function];
         let mut from = if function.blocks.start == block { function.callers.clone() } else { Vec::new() };
         for &before in &blocks[block].predecessors {
-            let callee =
-                blocks[before].callee.map(|callee| &functions[callee]).filter(|f| f.writes.contains(&register));
-            from.extend(callee.iter().flat_map(|callee| &callee.returns));
-            let may_skip = !self.lines[blocks[before].lines.end - 1].guard().is_empty();
-            from.extend((callee.is_none() || may_skip).then_some(before));
+            match blocks[before].callee {
+                Some(callee) if functions[callee].writes.contains(&register) => {
+                    from.extend(&functions[callee].returns);
+                    let call = &self.lines[blocks[before].lines.end - 1];
+                    if !call.guard().is_empty() {
+                        from.push(before);
+                    }
+                }
+                _ => from.push(before),
+            }
         }
         from.into_iter().map(|before| self.latest(before, register)).collect()
     }
+}
+
+/// For each register of PTX, its block and value if one unguarded line computes it before any line reads it.
+fn written_once(lines: &[Line], graph: &Graph) -> HashMap<Register, Option<(usize, Value)>> {
+    let mut registers = HashMap::new();
+    for (at, line) in lines.iter().enumerate().filter(|(_, line)| line.address.is_none()) {
+        // A read that comes before the write gets the value from the last time round a loop.
+        for (_, register) in line.reads() {
+            registers.entry(register).or_insert(None);
+        }
+        for (register, slot) in line.writes().zip(0..) {
+            let is_only = !registers.contains_key(&register) && line.guard().is_empty() && line.plain.is_none();
+            let result = (graph.block_index(at), Value::Result { line: at as u32, slot });
+            registers.insert(register, is_only.then_some(result));
+        }
+    }
+    registers
 }

@@ -52,7 +52,7 @@ pub struct Graph {
 impl Graph {
     pub fn new(lines: &[Line]) -> Self {
         let mut graph = Self::default();
-        graph.cut(lines);
+        graph.split_into_blocks(lines);
         graph.connect(lines);
         graph.summarise_callees(lines);
         graph.find_loops();
@@ -82,10 +82,13 @@ impl Graph {
 
     /// The first line of the innermost loop around a line, or else of its function.
     pub fn site(&self, line: usize) -> usize {
-        self.loop_at(line).map_or_else(|| self.heading(line), |found| found.lines.start)
+        match self.loop_at(line) {
+            Some(found) => found.lines.start,
+            None => self.heading(line),
+        }
     }
 
-    fn cut(&mut self, lines: &[Line]) {
+    fn split_into_blocks(&mut self, lines: &[Line]) {
         for (at, line) in lines.iter().enumerate() {
             let opens_function = at == 0 || line.kind == Kind::Function;
             if opens_function {
@@ -113,9 +116,11 @@ impl Graph {
                 // ptxas also uses CALL to a label as a long jump.
                 Transfer::Call if last.targets().all(|target| lines[target].kind == Kind::Function) => {
                     falls_through = true;
-                    let callee = last.targets().next().map(|target| self.block_at(target).function);
-                    self.blocks[index].callee = callee;
-                    callee.into_iter().for_each(|callee| self.functions[callee].callers.push(index));
+                    if let Some(target) = last.targets().next() {
+                        let callee = self.block_at(target).function;
+                        self.blocks[index].callee = Some(callee);
+                        self.functions[callee].callers.push(index);
+                    }
                 }
                 Transfer::Jump | Transfer::Call => {
                     let labels = last.targets().filter(|&target| lines[target].kind == Kind::Label);
@@ -129,7 +134,9 @@ impl Graph {
             }
             successors.sort_unstable();
             successors.dedup();
-            successors.iter().for_each(|&next| self.blocks[next].predecessors.push(index));
+            for &next in &successors {
+                self.blocks[next].predecessors.push(index);
+            }
             self.blocks[index].successors = successors;
         }
     }
@@ -155,7 +162,7 @@ impl Graph {
     }
 
     /// For each block, when a depth-first walk entered and left it; empty if it is never reached.
-    fn walk(&self) -> Vec<Range<usize>> {
+    fn depth_first_spans(&self) -> Vec<Range<usize>> {
         let mut spans = vec![0..0; self.blocks.len()];
         let mut clock = 1;
         let mut stack: Vec<_> = self.functions.iter().map(|function| (function.blocks.start, 0)).collect();
@@ -175,35 +182,45 @@ impl Graph {
 
     /// A branch backwards is not always a loop: ptxas puts rare paths at the end and jumps back from there.
     fn find_loops(&mut self) {
-        let spans = self.walk();
+        let spans = self.depth_first_spans();
         let mut headers: Vec<_> = (0..self.blocks.len()).collect();
         headers.sort_by_key(|&block| std::cmp::Reverse(spans[block].start));
         for header in headers {
-            let below = |block: &usize| spans[header].contains(&spans[*block].start);
-            let mut pending: Vec<_> = self.blocks[header].predecessors.iter().copied().filter(below).collect();
-            let Some(&last) = pending.iter().max() else { continue };
-            let (index, latch) = (self.loops.len(), self.blocks[last].lines.end - 1);
-            let lines = self.blocks[header.min(last)].lines.start..self.blocks[header.max(last)].lines.end;
-            self.loops.push(Loop { lines, latch, parent: None, depth: 1, header });
-            self.blocks[header].in_loop = Some(index);
-            while let Some(block) = pending.pop() {
-                let outermost = std::iter::successors(self.blocks[block].in_loop, |&inner| self.loops[inner].parent);
-                let entry = match outermost.last() {
-                    Some(inner) if inner == index => continue,
-                    Some(inner) => {
-                        self.loops[inner].parent = Some(index);
-                        self.loops[inner].header
-                    }
-                    None => {
-                        self.blocks[block].in_loop = Some(index);
-                        block
-                    }
-                };
-                pending.extend(self.blocks[entry].predecessors.iter().copied().filter(below));
-            }
+            let is_descendant = |block: &usize| spans[header].contains(&spans[*block].start);
+            self.add_loop_at(header, is_descendant);
         }
         for index in (0..self.loops.len()).rev() {
-            self.loops[index].depth += self.loops[index].parent.map_or(0, |parent| self.loops[parent].depth);
+            if let Some(parent) = self.loops[index].parent {
+                self.loops[index].depth += self.loops[parent].depth;
+            }
         }
+    }
+
+    /// Adds a loop if `header` has back edges. Its body is all that leads to them, and its inner loops are known.
+    fn add_loop_at(&mut self, header: usize, is_descendant: impl Fn(&usize) -> bool) {
+        let mut pending: Vec<_> = self.blocks[header].predecessors.iter().copied().filter(&is_descendant).collect();
+        let Some(&last) = pending.iter().max() else { return };
+        let (index, latch) = (self.loops.len(), self.blocks[last].lines.end - 1);
+        let lines = self.blocks[header.min(last)].lines.start..self.blocks[header.max(last)].lines.end;
+        self.loops.push(Loop { lines, latch, parent: None, depth: 1, header });
+        self.blocks[header].in_loop = Some(index);
+        while let Some(block) = pending.pop() {
+            let entry = match self.outermost_loop(block) {
+                Some(inner) if inner == index => continue,
+                Some(inner) => {
+                    self.loops[inner].parent = Some(index);
+                    self.loops[inner].header
+                }
+                None => {
+                    self.blocks[block].in_loop = Some(index);
+                    block
+                }
+            };
+            pending.extend(self.blocks[entry].predecessors.iter().copied().filter(&is_descendant));
+        }
+    }
+
+    fn outermost_loop(&self, block: usize) -> Option<usize> {
+        std::iter::successors(self.blocks[block].in_loop, |&inner| self.loops[inner].parent).last()
     }
 }

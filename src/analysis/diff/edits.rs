@@ -30,21 +30,14 @@ struct Edit {
 /// `anchors` are the pairs that kept their order.
 pub fn marks(pairing: &Pairing, anchors: &[[usize; 2]]) -> ([Vec<Mark>; 2], Vec<Rewrite>) {
     let pairs: Vec<_> = pairing.pairs().map(|pair| (pair, edits(pairing, pair))).collect();
-    let mut counts: HashMap<&str, usize> = HashMap::new();
-    for (_, edits) in &pairs {
-        let mut distinct: Vec<_> = edits.iter().filter_map(|edit| edit.what.as_deref()).collect();
-        distinct.sort_unstable();
-        distinct.dedup();
-        distinct.into_iter().for_each(|what| *counts.entry(what).or_default() += 1);
-    }
-    counts.retain(|_, count| *count >= REPEATED);
-
+    let counts = repeated(pairs.iter().map(|(_, edits)| edits));
     let alone = |side: usize, change| vec![Mark { change, ..Mark::default() }; pairing.code[side].lines().len()];
     let mut marks = [alone(A, Change::Removed), alone(B, Change::Added)];
     let mut anchors = anchors.iter().peekable();
     for (pair, edits) in &pairs {
         let in_place = anchors.next_if_eq(&pair).is_some();
-        let change = if edits.iter().any(|edit| edit.what.as_deref().is_none_or(|what| !counts.contains_key(what))) {
+        let is_rewrite = |edit: &Edit| edit.what.as_deref().is_some_and(|what| counts.contains_key(what));
+        let change = if !edits.iter().all(is_rewrite) {
             Change::Changed
         } else if !edits.is_empty() {
             Change::Rewritten
@@ -66,34 +59,47 @@ pub fn marks(pairing: &Pairing, anchors: &[[usize; 2]]) -> ([Vec<Mark>; 2], Vec<
     (marks, rewrites)
 }
 
+/// The differences that enough pairs share to be rewrites, each with its number of pairs.
+fn repeated<'a>(edits_of_pairs: impl Iterator<Item = &'a Vec<Edit>>) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    for edits in edits_of_pairs {
+        let mut distinct: Vec<_> = edits.iter().filter_map(|edit| edit.what.as_deref()).collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        for what in distinct {
+            *counts.entry(what).or_default() += 1;
+        }
+    }
+    counts.retain(|_, count| *count >= REPEATED);
+    counts
+}
+
 fn edits(pairing: &Pairing, pair: [usize; 2]) -> Vec<Edit> {
     let lines @ [a, b] = [A, B].map(|side| &pairing.code[side].lines()[pair[side]]);
     let prints = [A, B].map(|side| &pairing.prints[side].lines[pair[side]]);
+    let mut edits = Vec::new();
     if !a.is_instruction() {
-        let differs = prints[A].shape != prints[B].shape && a.kind != Kind::Label || !same_targets(pairing, lines);
-        return differs.then(|| Edit { what: None, spans: differing_middle(&a.text, &b.text) }).into_iter().collect();
+        if (prints[A].shape != prints[B].shape && a.kind != Kind::Label) || !same_targets(pairing, lines) {
+            edits.push(Edit { what: None, spans: differing_middle(&a.text, &b.text) });
+        }
+        return edits;
     }
     if a.opcode() != b.opcode() || a.operands.len() != b.operands.len() {
-        let what = match a.mnemonic() == b.mnemonic() {
-            true => format!("went from `{}` with {} operands to {}", a.mnemonic(), a.operands.len(), b.operands.len()),
-            false => format!("went from `{}` to `{}`", a.mnemonic(), b.mnemonic()),
-        };
-        let spans = lines.map(|line| if a.opcode() == b.opcode() { 0..line.text.len() } else { line.mnemonic.clone() });
-        return vec![Edit { what: pairing.reads_the_same(pair).then_some(what), spans }];
+        return vec![operation_edit(pairing, pair, lines)];
     }
-    let mut edits = Vec::from_iter((prints[A].mnemonic != prints[B].mnemonic).then(|| modifier_edit(a, b)));
+    if prints[A].mnemonic != prints[B].mnemonic {
+        edits.push(modifier_edit(a, b));
+    }
     let fit = pairing.fit(pair);
     for operand in 0..prints[A].operands.len() {
         let operands = [operand, fit.counterpart(operand)];
-        let span = |side: usize| {
-            operands[side].checked_sub(1).map_or(lines[side].guard(), |n| lines[side].operands[n].clone())
-        };
-        let spans = [span(A), span(B)];
+        let spans = [A, B].map(|side| match operands[side] {
+            0 => lines[side].guard(),
+            number => lines[side].operands[number - 1].clone(),
+        });
         if prints[A].operands[operands[A]] != prints[B].operands[operands[B]] {
             let [from, to] = [A, B].map(|side| lines[side].masked(spans[side].clone()).collect::<String>());
             // A number that gave way to a register is most often two unrelated lines that look alike.
-            let is_number =
-                |text: &str| text == "RZ" || text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
             let may_repeat = operand > 0 && fit.explains_text() && is_number(&from) == is_number(&to);
             edits.push(Edit { what: may_repeat.then(|| operand_change(&from, &to)), spans });
         } else if pairing.operand_affinity(pair, operands) < 0 {
@@ -104,6 +110,21 @@ fn edits(pairing: &Pairing, pair: [usize; 2]) -> Vec<Edit> {
         edits.push(Edit { what: None, spans: lines.map(|line| line.operands.last().cloned().unwrap_or_default()) });
     }
     edits
+}
+
+fn is_number(operand: &str) -> bool {
+    operand == "RZ" || operand.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The edit between instructions that differ in their opcode or their number of operands.
+fn operation_edit(pairing: &Pairing, pair: [usize; 2], lines @ [a, b]: [&Line; 2]) -> Edit {
+    let what = if a.mnemonic() == b.mnemonic() {
+        format!("went from `{}` with {} operands to {}", a.mnemonic(), a.operands.len(), b.operands.len())
+    } else {
+        format!("went from `{}` to `{}`", a.mnemonic(), b.mnemonic())
+    };
+    let spans = lines.map(|line| if a.opcode() == b.opcode() { 0..line.text.len() } else { line.mnemonic.clone() });
+    Edit { what: pairing.reads_the_same(pair).then_some(what), spans }
 }
 
 fn same_targets(pairing: &Pairing, [a, b]: [&Line; 2]) -> bool {
@@ -120,9 +141,9 @@ fn modifier_edit(a: &Line, b: &Line) -> Edit {
         (_, "") => format!("lost `{lost}`"),
         _ => format!("went from `{lost}` to `{gained}`"),
     };
-    let span = |line: &Line, part: &str| {
-        let at = line.mnemonic().rfind(part).map(|at| line.mnemonic.start + at);
-        at.filter(|_| lost != gained).map_or(line.mnemonic.clone(), |at| at..at + part.len())
+    let span = |line: &Line, part: &str| match line.mnemonic().rfind(part) {
+        Some(at) if lost != gained => line.mnemonic.start + at..line.mnemonic.start + at + part.len(),
+        _ => line.mnemonic.clone(),
     };
     Edit { what: Some(what), spans: [span(a, &lost), span(b, &gained)] }
 }
@@ -143,7 +164,11 @@ fn split_offset(operand: &str) -> Option<(String, i64)> {
     let inside = operand.strip_suffix(']')?;
     let (base, last) = inside.split_at(inside.rfind(['[', '+'])? + 1);
     let digits = last.trim_start_matches('-');
-    Some(match digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i64::from_str_radix(hex, 16)) {
+    let size = match digits.strip_prefix("0x") {
+        Some(hex) => i64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
+    Some(match size {
         Ok(size) => (base.into(), if digits == last { size } else { size.saturating_neg() }),
         Err(_) => (format!("{inside}+"), 0),
     })

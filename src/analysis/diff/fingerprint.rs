@@ -1,5 +1,7 @@
 //! Hashes that identify a line whatever its registers are called, from its text alone to all that feeds it.
 
+use std::ops::Range;
+
 use crate::analysis::Code;
 use crate::analysis::flow::Value;
 use crate::asm::listing::Line;
@@ -9,6 +11,7 @@ pub fn mix(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// This is FNV-1a.
 fn hash<'a>(pieces: impl IntoIterator<Item = &'a str>) -> u64 {
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     pieces.into_iter().flat_map(str::bytes).fold(0xcbf2_9ce4_8422_2325, step)
@@ -45,52 +48,58 @@ impl Fingerprints {
         let mut prints = Self { lines: Vec::with_capacity(code.lines().len()), merges: vec![0; merges.len()] };
         let mut waiting: Vec<_> = (0..merges.len()).filter(|&index| !merges[index].inputs.is_empty()).collect();
         waiting.sort_by_key(|&index| std::cmp::Reverse((merges[index].line, merges[index].guarded)));
-        for (at, line) in code.lines().iter().enumerate() {
+        for at in 0..code.lines().len() {
             // Merges at one place must not see each other, or their order would matter.
             let mut here = Vec::new();
             while let Some(index) = waiting.pop_if(|&mut i| merges[i].line + usize::from(merges[i].guarded) <= at) {
-                let sum = merges[index].inputs.iter().fold(0, |sum: u64, &input| sum.wrapping_add(prints.value(input)));
+                let sum = merges[index].inputs.iter().map(|&input| prints.value(input)).fold(0, u64::wrapping_add);
                 here.push((index, mix(sum, 1)));
             }
-            here.into_iter().for_each(|(index, hash)| prints.merges[index] = hash);
-
-            let spans = [line.guard()].into_iter().chain(line.operands.iter().cloned());
-            let operands: Vec<_> = spans.map(|span| hash(line.masked(span))).collect();
-            let mnemonic = hash(line.masked(line.mnemonic.clone()));
-            let opcode = if line.is_instruction() { hash([line.opcode()]) } else { mnemonic };
-            let with_sources = |name: &dyn Fn(Value) -> u64| match line.plain {
-                // A copy or a zero is the same however it is spelt.
-                Some(plain) => {
-                    let start = mix(mix(plain as u64, line.writes().count() as u64), operands[0]);
-                    code.flow.sources(at).iter().map(|source| name(source.value)).fold(start, mix)
-                }
-                None => {
-                    combine(line, opcode, |index| code.flow.operand(at, index).map(name).fold(operands[index], mix))
-                }
-            };
-            let result = |value, known: &dyn Fn(usize) -> Option<u64>| match value {
-                Value::Result { line, slot } => known(line as usize).map_or(0, |hash| mix(hash, slot.into())),
-                _ => 0,
-            };
-            let block = code.graph.block_at(at).lines.start..at;
-            let near = with_sources(&|v| result(v, &|from| prints.lines.get(from).map(|line| line.bare)));
-            let local = with_sources(&|v| result(v, &|from| block.contains(&from).then(|| prints.lines[from].local)));
-            let deep = with_sources(&|value| prints.value(value));
-            let shape = combine(line, mnemonic, |index| operands[index]);
-            let bare = combine(line, opcode, |index| operands[index]);
-            prints.lines.push(Fingerprint {
-                opcode,
-                mnemonic,
-                operands,
-                shape,
-                constants: constants(line),
-                bare,
-                near,
-                local,
-                deep,
-            });
+            for (index, hash) in here {
+                prints.merges[index] = hash;
+            }
+            prints.lines.push(prints.of_line(code, at));
         }
         prints
+    }
+
+    /// The lines before `at` must have their fingerprints.
+    fn of_line(&self, code: &Code, at: usize) -> Fingerprint {
+        let line = &code.lines()[at];
+        let spans = [line.guard()].into_iter().chain(line.operands.iter().cloned());
+        let operands: Vec<_> = spans.map(|span| hash(line.masked(span))).collect();
+        let mnemonic = hash(line.masked(line.mnemonic.clone()));
+        let opcode = if line.is_instruction() { hash([line.opcode()]) } else { mnemonic };
+        let with_sources = |hash_of: &dyn Fn(Value) -> u64| match line.plain {
+            // A copy or a zero is the same however it is spelt.
+            Some(plain) => {
+                let start = mix(mix(plain as u64, line.writes().count() as u64), operands[0]);
+                code.flow.sources(at).iter().map(|source| hash_of(source.value)).fold(start, mix)
+            }
+            None => combine(line, opcode, |index| code.flow.operand(at, index).map(hash_of).fold(operands[index], mix)),
+        };
+        let block_start = code.graph.block_at(at).lines.start;
+        Fingerprint {
+            opcode,
+            mnemonic,
+            shape: combine(line, mnemonic, |index| operands[index]),
+            constants: constants(line),
+            bare: combine(line, opcode, |index| operands[index]),
+            near: with_sources(&|value| self.result_within(0..at, value, |source| source.bare)),
+            local: with_sources(&|value| self.result_within(block_start..at, value, |source| source.local)),
+            deep: with_sources(&|value| self.value(value)),
+            operands,
+        }
+    }
+
+    /// A hash of the line that computed `value`, or 0 if that is none of `lines`.
+    fn result_within(&self, lines: Range<usize>, value: Value, hash_of: impl Fn(&Fingerprint) -> u64) -> u64 {
+        match value {
+            Value::Result { line, slot } if lines.contains(&(line as usize)) => {
+                mix(hash_of(&self.lines[line as usize]), slot.into())
+            }
+            _ => 0,
+        }
     }
 
     /// A value that comes from further down the listing is not known while the hashes are being made, and is 0.

@@ -1,10 +1,12 @@
 //! Compares two listings: which line became which, what is left to read, and whether they do the same.
 //!
 //! Labels and branches are aligned first (`skeleton`), then the lines between them are paired by their data flow
-//! (`pairing`). Each pair is told apart (`edits`) and laid out (`rows`). The verdict needs a `proof`.
+//! (`pairing`, by `fingerprint` and `fit`). Each pair is told apart (`edits`), laid out (`rows`) and counted (`tally`).
+//! The verdict needs a `proof`.
 
 mod edits;
 mod fingerprint;
+mod fit;
 mod pairing;
 mod proof;
 mod rows;
@@ -45,7 +47,12 @@ pub enum Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(match self {
+            Self::Identical => "identical",
+            Self::Renamed => "renamed",
+            Self::Reordered => "reordered",
+            Self::Changed => "changed",
+        })
     }
 }
 
@@ -66,7 +73,15 @@ pub enum Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(match self {
+            Self::Same => "same",
+            Self::Renamed => "renamed",
+            Self::Moved => "moved",
+            Self::Rewritten => "rewritten",
+            Self::Removed => "removed",
+            Self::Added => "added",
+            Self::Changed => "changed",
+        })
     }
 }
 
@@ -112,10 +127,10 @@ impl Diff {
         let (verdict, doubt) = judge(&pairing, kernels, &mut marks);
         if verdict == Verdict::Identical {
             // The text of equal code can still differ, in symbols that carry the file's name.
-            marks
-                .iter_mut()
-                .flatten()
-                .for_each(|mark| (mark.change, mark.spans) = (mark.change.min(Change::Renamed), Vec::new()));
+            for mark in marks.iter_mut().flatten() {
+                mark.change = mark.change.min(Change::Renamed);
+                mark.spans.clear();
+            }
             rewrites.clear();
         }
         let rows = rows::lay_out(&anchors, &marks);
@@ -138,10 +153,14 @@ impl Diff {
             |row: usize| matches!(self.rows[row].lines, [Some(a), b @ Some(_)] if self.marks[A][a].partner == b);
         let rows: Vec<_> = rows.collect();
         let runs = rows.chunk_by(|&row, &next| !is_pair(row) && !is_pair(next));
-        let places =
-            runs.flat_map(|run| [A, B].into_iter().flat_map(move |side| run.iter().map(move |&row| (row, side))));
-        let lines = places.filter_map(|(row, side)| Some((side, self.rows[row].lines[side]?)));
-        lines.filter(|&(side, line)| side == B || self.marks[A][line].change >= Change::Rewritten).collect()
+        let mut shown = Vec::new();
+        for run in runs {
+            let lines_of = |side: usize| run.iter().filter_map(move |&row| self.rows[row].lines[side]);
+            let differing = lines_of(A).filter(|&line| self.marks[A][line].change >= Change::Rewritten);
+            shown.extend(differing.map(|line| (A, line)));
+            shown.extend(lines_of(B).map(|line| (B, line)));
+        }
+        shown
     }
 
     /// How many lines of B, or for `Removed` of A, had this happen to them.
@@ -154,7 +173,8 @@ impl Diff {
 fn judge(pairing: &Pairing, kernels: [&Kernel; 2], marks: &mut [Vec<Mark>; 2]) -> (Verdict, Option<Doubt>) {
     let is_sass = pairing.code[A].listing.language == Language::Sass;
     let most = marks.iter().flatten().map(|mark| mark.change).max().unwrap_or_default();
-    if if is_sass { kernels[A].code_hash == kernels[B].code_hash } else { most == Change::Same } {
+    let is_identical = if is_sass { kernels[A].code_hash == kernels[B].code_hash } else { most == Change::Same };
+    if is_identical {
         return (Verdict::Identical, None);
     }
     if most > Change::Moved {
@@ -168,9 +188,11 @@ fn judge(pairing: &Pairing, kernels: [&Kernel; 2], marks: &mut [Vec<Mark>; 2]) -
             Err(failure) => failure,
         },
     };
-    for (a, b) in lines.into_iter().filter_map(|a| Some((a, pairing.partner(A, a)?))) {
-        marks[A][a].change = Change::Changed;
-        marks[B][b].change = Change::Changed;
+    for a in lines {
+        if let Some(b) = pairing.partner(A, a) {
+            marks[A][a].change = Change::Changed;
+            marks[B][b].change = Change::Changed;
+        }
     }
     (Verdict::Changed, Some(doubt))
 }

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 
 use super::pairing::Pairing;
 use super::{A, B, Change, Mark, Verdict};
@@ -45,8 +46,8 @@ type Failure = (Doubt, Vec<usize>);
 
 /// What differs between two listings with the same text.
 pub fn hidden_difference(pairing: &Pairing) -> Failure {
-    let differs = |&[a, b]: &[usize; 2]| pairing.code[A].lines()[a].encoding != pairing.code[B].lines()[b].encoding;
-    let lines: Vec<_> = pairing.pairs().filter(differs).map(|[a, _]| a).collect();
+    let encoding = |side: usize, at: usize| pairing.code[side].lines()[at].encoding;
+    let lines = failing_lines(pairing, |[a, b]| encoding(A, a) == encoding(B, b));
     (if lines.is_empty() { Doubt::Unlisted } else { Doubt::Encoding }, lines)
 }
 
@@ -54,16 +55,23 @@ pub fn check(pairing: &Pairing, marks: &[Mark]) -> Result<Verdict, Failure> {
     let steps = STEPS_PER_LINE * marks.len();
     let mut proof = Proof { pairing, epochs: pairing.code.map(epochs), assumed: HashSet::new(), steps };
     let moved = |a: &usize| marks[*a].change == Change::Moved;
-    let require = |doubt, holds: &mut dyn FnMut([usize; 2]) -> bool| {
-        let failed: Vec<_> = pairing.pairs().filter(|&pair| !holds(pair)).map(|[a, _]| a).collect();
-        if failed.is_empty() { Ok(()) } else { Err((doubt, failed)) }
-    };
-    require(Doubt::LeftBlock, &mut |pair| proof.same_block(pair))?;
-    require(Doubt::Order, &mut |pair| proof.same_epoch(pair)).map_err(|(doubt, lines)| {
+
+    let left_block = failing_lines(pairing, |pair| proof.same_block(pair));
+    if !left_block.is_empty() {
+        return Err((Doubt::LeftBlock, left_block));
+    }
+    let mut out_of_order = failing_lines(pairing, |pair| proof.same_epoch(pair));
+    if !out_of_order.is_empty() {
         // A barrier that moves puts every line that it passes in doubt, but it is the one to read.
-        (doubt, if lines.iter().any(moved) { lines.into_iter().filter(moved).collect() } else { lines })
-    })?;
-    require(Doubt::Flow, &mut |pair| proof.same_sources(pair))?;
+        if out_of_order.iter().any(moved) {
+            out_of_order.retain(moved);
+        }
+        return Err((Doubt::Order, out_of_order));
+    }
+    let other_sources = failing_lines(pairing, |pair| proof.same_sources(pair));
+    if !other_sources.is_empty() {
+        return Err((Doubt::Flow, other_sources));
+    }
     if let Some(line) = pairing.code.iter().flat_map(|code| code.lines()).find(|line| line.opaque) {
         return Err((Doubt::Opaque(line.opcode().into()), Vec::new()));
     }
@@ -71,32 +79,52 @@ pub fn check(pairing: &Pairing, marks: &[Mark]) -> Result<Verdict, Failure> {
     Ok(if reordered { Verdict::Reordered } else { Verdict::Renamed })
 }
 
-/// For each line, how many fences come before it, and how many writes to each memory that it touches.
-fn epochs(code: &Code) -> Vec<[u32; 4]> {
-    let touches = |memory| match memory {
-        Memory::Global => [false, true, false, false],
-        Memory::Shared => [false, false, true, false],
-        Memory::Local => [false, false, false, true],
-        Memory::Any => [false, true, true, true],
-    };
-    let mut clock = [0; 4];
-    let stamp = |effect| {
-        let (sees, advances) = match effect {
-            Effect::None => ([false; 4], false),
-            Effect::Reads(memory) => (touches(memory), false),
-            Effect::Writes(memory) => (touches(memory), true),
-            Effect::Fence => ([true; 4], true),
+/// The lines of A whose pair does not pass `test`.
+fn failing_lines(pairing: &Pairing, mut test: impl FnMut([usize; 2]) -> bool) -> Vec<usize> {
+    pairing.pairs().filter(|&pair| !test(pair)).map(|[a, _]| a).collect()
+}
+
+/// How many fences come before a line, and how many writes to each memory that it touches.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Epoch {
+    fences: u32,
+    /// They count the writes to global, shared and local memory.
+    writes: [u32; 3],
+}
+
+fn epochs(code: &Code) -> Vec<Epoch> {
+    let mut so_far = Epoch::default();
+    let mut epochs = Vec::with_capacity(code.lines().len());
+    for line in code.lines() {
+        let (touched, is_write) = match line.effect {
+            Effect::None => (0..0, false),
+            Effect::Reads(memory) => (memory_indices(memory), false),
+            Effect::Writes(memory) => (memory_indices(memory), true),
+            Effect::Fence => (memory_indices(Memory::Any), true),
         };
-        let stamp = std::array::from_fn(|index| if sees[index] || index == 0 { clock[index] } else { 0 });
-        clock.iter_mut().zip(sees).for_each(|(count, seen)| *count += u32::from(seen && advances));
-        stamp
-    };
-    code.lines().iter().map(|line| line.effect).map(stamp).collect()
+        let mut epoch = Epoch { fences: so_far.fences, ..Epoch::default() };
+        for memory in touched {
+            epoch.writes[memory] = so_far.writes[memory];
+            so_far.writes[memory] += u32::from(is_write);
+        }
+        so_far.fences += u32::from(line.effect == Effect::Fence);
+        epochs.push(epoch);
+    }
+    epochs
+}
+
+fn memory_indices(memory: Memory) -> Range<usize> {
+    match memory {
+        Memory::Global => 0..1,
+        Memory::Shared => 1..2,
+        Memory::Local => 2..3,
+        Memory::Any => 0..3,
+    }
 }
 
 struct Proof<'a> {
     pairing: &'a Pairing<'a>,
-    epochs: [Vec<[u32; 4]>; 2],
+    epochs: [Vec<Epoch>; 2],
     /// Pairs of values that are taken as equal, so that loops end. One failure anywhere fails the whole proof.
     assumed: HashSet<[Value; 2]>,
     steps: usize,
@@ -113,26 +141,34 @@ impl Proof<'_> {
 
     fn same_sources(&mut self, pair: [usize; 2]) -> bool {
         let mut pending = Vec::new();
-        let mut holds = self.expand(pair, &mut pending);
-        while let Some(values) = pending.pop().filter(|_| holds) {
-            self.steps = self.steps.saturating_sub(1);
-            holds = self.steps > 0 && self.equal_if(values, &mut pending);
+        if !self.expand(pair, &mut pending) {
+            return false;
         }
-        holds
+        while let Some(values) = pending.pop() {
+            self.steps = self.steps.saturating_sub(1);
+            if self.steps == 0 || !self.equal_if(values, &mut pending) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Adds to `pending` the pairs of values that must be equal for two lines to give the same result.
     fn expand(&self, pair: [usize; 2], pending: &mut Vec<[Value; 2]>) -> bool {
         let fit = self.pairing.fit(pair);
         let [a, b] = [A, B].map(|side| &self.pairing.prints[side].lines[pair[side]]);
-        let same_operand = |operand: usize| {
+        if a.shape != b.shape {
+            return false;
+        }
+        let values = |side: usize, operand| self.pairing.code[side].flow.operand(pair[side], operand);
+        for (operand, text) in a.operands.iter().enumerate() {
             let other = fit.counterpart(operand);
-            let values = |side: usize, operand| self.pairing.code[side].flow.operand(pair[side], operand);
+            if b.operands.get(other) != Some(text) || values(A, operand).count() != values(B, other).count() {
+                return false;
+            }
             pending.extend(values(A, operand).zip(values(B, other)).map(<[_; 2]>::from));
-            b.operands.get(other) == Some(&a.operands[operand])
-                && values(A, operand).count() == values(B, other).count()
-        };
-        a.shape == b.shape && (0..a.operands.len()).all(same_operand)
+        }
+        true
     }
 
     /// Whether two values are equal, provided that those it adds to `pending` are.
@@ -141,11 +177,16 @@ impl Proof<'_> {
         match values {
             [Value::Result { line: a, slot }, Value::Result { line: b, slot: other }] if slot == other => {
                 let pair @ [a, b] = [a as usize, b as usize];
+                if self.pairing.partner(A, a) == Some(b) {
+                    return true;
+                }
                 // Two lines that compute the same may have been paired crosswise with their twins.
                 let repeatable = matches!(code[A].lines()[a].effect, Effect::None | Effect::Reads(_));
-                let twins = repeatable && self.same_block(pair) && self.same_epoch(pair);
-                self.pairing.partner(A, a) == Some(b)
-                    || twins && (!self.assumed.insert(values) || self.expand(pair, pending))
+                if !repeatable || !self.same_block(pair) || !self.same_epoch(pair) {
+                    return false;
+                }
+                let is_assumed = !self.assumed.insert(values);
+                is_assumed || self.expand(pair, pending)
             }
             [Value::Merge(a), Value::Merge(b)] => {
                 let [a, b] = [&code[A].flow.merges[a as usize], &code[B].flow.merges[b as usize]];

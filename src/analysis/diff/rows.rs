@@ -24,31 +24,38 @@ pub fn anchors(pairing: &Pairing) -> Vec<[usize; 2]> {
 }
 
 pub fn lay_out(anchors: &[[usize; 2]], marks: &[Vec<Mark>; 2]) -> Vec<Row> {
-    let row = |lines: [Option<usize>; 2]| {
-        let change = match [A, B].map(|side| lines[side].map(|at| marks[side][at].change)) {
-            [Some(Change::Removed), Some(Change::Added)] => Change::Changed,
-            [a, b] => a.max(b).unwrap_or_default(),
-        };
-        Row { lines, change }
-    };
     let (mut rows, mut next) = (Vec::new(), [0, 0]);
-    for end in anchors.iter().copied().chain([[marks[A].len(), marks[B].len()]]) {
-        while next != end {
-            let needs_reading = [A, B].map(|s| (next[s] < end[s]).then(|| marks[s][next[s]].change.needs_reading()));
-            // A line that can be folded never shares a row with one that cannot.
-            let taken = match needs_reading {
-                [Some(a), Some(b)] if a != b => [!a, !b],
-                _ => needs_reading.map(|side| side.is_some()),
-            };
-            rows.push(row([A, B].map(|side| taken[side].then_some(next[side]))));
-            next = [A, B].map(|side| next[side] + usize::from(taken[side]));
-        }
-        if end[A] < marks[A].len() {
-            rows.push(row(end.map(Some)));
-            next = end.map(|at| at + 1);
-        }
+    for &anchor in anchors {
+        add_rows_between(next, anchor, marks, &mut rows);
+        rows.push(row(anchor.map(Some), marks));
+        next = anchor.map(|at| at + 1);
     }
+    add_rows_between(next, [marks[A].len(), marks[B].len()], marks, &mut rows);
     rows
+}
+
+fn add_rows_between(mut next: [usize; 2], end: [usize; 2], marks: &[Vec<Mark>; 2], rows: &mut Vec<Row>) {
+    while next != end {
+        let mut lines = [A, B].map(|side| (next[side] < end[side]).then_some(next[side]));
+        // A line that can be folded never shares a row with one that cannot, and goes first.
+        if let [Some(a), Some(b)] = lines {
+            match [marks[A][a].change.needs_reading(), marks[B][b].change.needs_reading()] {
+                [true, false] => lines[A] = None,
+                [false, true] => lines[B] = None,
+                _ => {}
+            }
+        }
+        rows.push(row(lines, marks));
+        next = [A, B].map(|side| next[side] + usize::from(lines[side].is_some()));
+    }
+}
+
+fn row(lines: [Option<usize>; 2], marks: &[Vec<Mark>; 2]) -> Row {
+    let change = match [A, B].map(|side| lines[side].map(|at| marks[side][at].change)) {
+        [Some(Change::Removed), Some(Change::Added)] => Change::Changed,
+        [a, b] => a.max(b).unwrap_or_default(),
+    };
+    Row { lines, change }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +88,9 @@ pub fn folds(rows: &[Row], context: usize) -> Vec<Fold> {
         let hidden = first..if end == rows.len() { end } else { end.saturating_sub(context) };
         if !run[0].change.needs_reading() && hidden.len() >= SHORTEST_FOLD {
             let mut counts = [0; 4];
-            rows[hidden.clone()].iter().for_each(|row| counts[row.change as usize] += 1);
+            for row in &rows[hidden.clone()] {
+                counts[row.change as usize] += 1;
+            }
             folds.push(Fold { rows: hidden, counts });
         }
     }

@@ -13,60 +13,44 @@ const WHOLE_TABLE: usize = 1 << 20;
 /// What is still larger is searched only this far from its diagonal.
 const BAND: usize = 256;
 
-/// A structural line, with the code that it opens or closes.
-struct Joint<'a> {
+/// A heading, label or branch, with the code that it opens or closes.
+struct Boundary<'a> {
     line: usize,
-    /// Only joints with the same role can be aligned.
+    /// Only boundaries with the same role can be aligned.
     role: u64,
     of_loop: bool,
     depth: usize,
     place: Option<&'a Place>,
     function: Option<String>,
+    /// How many instructions of each class its block or loop has.
     classes: [u32; Class::NAMED.len()],
+    /// A hash of its block's masked lines, in any order.
     content: u64,
 }
 
-/// Pairs of lines of A and B, in order.
+/// Gives pairs of lines of A and B, in order.
 pub fn align(code: [&Code; 2], prints: [&Fingerprints; 2]) -> Vec<[usize; 2]> {
-    let [a, b] = [A, B].map(|side| joints(code[side], prints[side]));
-    if a.iter().map(|joint| joint.role).eq(b.iter().map(|joint| joint.role)) {
+    let [a, b] = [A, B].map(|side| boundaries(code[side], prints[side]));
+    if a.iter().map(|boundary| boundary.role).eq(b.iter().map(|boundary| boundary.role)) {
         return a.iter().zip(&b).map(|(a, b)| [a.line, b.line]).collect();
     }
-    let certain = if a.len() * b.len() > WHOLE_TABLE { increasing(&unique_pairs(&a, &b)) } else { Vec::new() };
+    let mut certain = Vec::new();
+    if a.len() * b.len() > WHOLE_TABLE {
+        let contents = [&a, &b].map(|side| side.iter().map(|boundary| boundary.content).enumerate());
+        certain = increasing(&unique(contents));
+    }
     let (mut aligned, mut from) = (Vec::new(), [0, 0]);
-    for [i, j] in certain.into_iter().chain([[a.len(), b.len()]]) {
+    for [i, j] in certain {
         aligned.extend(best_alignment(&a[from[A]..i], &b[from[B]..j]));
-        aligned.extend(a.get(i).zip(b.get(j)).map(|(a, b)| [a.line, b.line]));
+        aligned.push([a[i].line, b[j].line]);
         from = [i + 1, j + 1];
     }
+    aligned.extend(best_alignment(&a[from[A]..], &b[from[B]..]));
     aligned
 }
 
-fn joints<'a>(code: &'a Code, prints: &Fingerprints) -> Vec<Joint<'a>> {
-    let lines = code.lines();
-    let structural = |&at: &usize| is_structural(code, at);
-    let joint = |at: usize| {
-        let (line, block) = (&lines[at], code.graph.block_at(at));
-        let of_loop =
-            block.in_loop.filter(|&l| [code.graph.loops[l].lines.start, code.graph.loops[l].latch].contains(&at));
-        let body = of_loop.map_or(block.lines.clone(), |index| code.graph.loops[index].lines.clone());
-        let mut classes = [0; Class::NAMED.len()];
-        lines[body].iter().filter(|line| line.is_instruction()).for_each(|line| classes[line.class as usize] += 1);
-        let kind = if line.is_instruction() { prints.lines[at].opcode } else { line.kind as u64 };
-        let role = mix(kind, u64::from(of_loop.is_some()) << 1 | u64::from(!line.guard().is_empty()));
-        let first = if line.is_instruction() { at } else { (at + 1).min(block.lines.end - 1) };
-        Joint {
-            line: at,
-            role,
-            of_loop: of_loop.is_some(),
-            depth: code.graph.depth(at),
-            place: of_loop.map_or_else(|| code.listing.place(first), |index| code.loop_place(index)),
-            function: (line.kind == Kind::Function).then(|| code.listing.function_name(at)),
-            classes,
-            content: block.lines.clone().fold(role, |sum, at| sum.wrapping_add(prints.lines[at].shape)),
-        }
-    };
-    (0..lines.len()).filter(structural).map(joint).collect()
+fn boundaries<'a>(code: &'a Code, prints: &Fingerprints) -> Vec<Boundary<'a>> {
+    (0..code.lines().len()).filter(|&at| is_structural(code, at)).map(|at| Boundary::new(code, prints, at)).collect()
 }
 
 pub fn is_structural(code: &Code, at: usize) -> bool {
@@ -74,10 +58,44 @@ pub fn is_structural(code: &Code, at: usize) -> bool {
     matches!(line.kind, Kind::Label | Kind::Function) || line.transfer != Transfer::Next
 }
 
+impl<'a> Boundary<'a> {
+    fn new(code: &'a Code, prints: &Fingerprints, at: usize) -> Self {
+        let (line, block) = (&code.lines()[at], code.graph.block_at(at));
+        let (of_loop, body, place) = match code.graph.loop_at(at) {
+            Some(own) if at == own.lines.start || at == own.latch => {
+                (true, own.lines.clone(), code.listing.place(own.latch))
+            }
+            _ => {
+                let first_instruction = if line.is_instruction() { at } else { (at + 1).min(block.lines.end - 1) };
+                (false, block.lines.clone(), code.listing.place(first_instruction))
+            }
+        };
+        let mut classes = [0; Class::NAMED.len()];
+        for instruction in code.lines()[body].iter().filter(|line| line.is_instruction()) {
+            classes[instruction.class as usize] += 1;
+        }
+        let kind = if line.is_instruction() { prints.lines[at].opcode } else { line.kind as u64 };
+        let role = mix(kind, u64::from(of_loop) << 1 | u64::from(!line.guard().is_empty()));
+        Self {
+            line: at,
+            role,
+            of_loop,
+            depth: code.graph.depth(at),
+            place,
+            function: (line.kind == Kind::Function).then(|| code.listing.function_name(at)),
+            classes,
+            content: prints.lines[block.lines.clone()].iter().map(|print| print.shape).fold(role, u64::wrapping_add),
+        }
+    }
+}
+
 /// Large blocks and loops weigh most, so that the hot loop finds its counterpart first.
-fn likeness(a: &Joint, b: &Joint) -> u32 {
-    let (shared, all) =
-        a.classes.iter().zip(&b.classes).fold((0, 1), |(min, max), (a, b)| (min + a.min(b), max + a.max(b)));
+fn similarity(a: &Boundary, b: &Boundary) -> u32 {
+    let (mut shared, mut all) = (0, 1);
+    for (&in_a, &in_b) in a.classes.iter().zip(&b.classes) {
+        shared += in_a.min(in_b);
+        all += in_a.max(in_b);
+    }
     let bonuses = [
         (a.depth == b.depth, 2),
         (a.place.is_some() && a.place == b.place, if a.of_loop { 32 } else { 4 }),
@@ -86,42 +104,22 @@ fn likeness(a: &Joint, b: &Joint) -> u32 {
         (a.function.is_some(), 16),
         (a.function.is_some() && a.function == b.function, 256),
     ];
-    1 + (8 + shared) * shared.min(4096) / all
-        + bonuses.iter().map(|&(holds, bonus)| u32::from(holds) * bonus).sum::<u32>()
+    let bonus: u32 = bonuses.iter().map(|&(holds, bonus)| u32::from(holds) * bonus).sum();
+    1 + (8 + shared) * shared.min(4096) / all + bonus
 }
 
-fn best_alignment(a: &[Joint], b: &[Joint]) -> Vec<[usize; 2]> {
+/// Aligns as Needleman and Wunsch do, with gaps that cost nothing.
+fn best_alignment(a: &[Boundary], b: &[Boundary]) -> Vec<[usize; 2]> {
     if a.is_empty() || b.is_empty() {
         return Vec::new();
     }
-    let reach = if a.len() * b.len() > WHOLE_TABLE { BAND + b.len() / a.len() } else { b.len() };
-    let columns =
-        |i: usize| (i * b.len() / a.len()).saturating_sub(reach)..=(i * b.len() / a.len() + reach).min(b.len());
-    // table[i] holds the best scores of a[..i] against b[..j], for each j in columns(i).
-    let mut table: Vec<Vec<u32>> = Vec::with_capacity(a.len() + 1);
-    let score = |table: &[Vec<u32>], i: usize, j: usize| {
-        let row = &table[i];
-        j.checked_sub(*columns(i).start()).and_then(|at| row.get(at).or(row.last())).copied().unwrap_or(0)
-    };
-    let matched = |table: &[Vec<u32>], i: usize, j: usize| {
-        (a[i - 1].role == b[j - 1].role).then(|| score(table, i - 1, j - 1) + likeness(&a[i - 1], &b[j - 1]))
-    };
-    for i in 0..=a.len() {
-        let mut left = 0;
-        let cell = |j| {
-            if i > 0 && j > 0 {
-                left = left.max(score(&table, i - 1, j)).max(matched(&table, i, j).unwrap_or(0));
-            }
-            left
-        };
-        table.push(columns(i).map(cell).collect());
-    }
+    let table = ScoreTable::fill(a, b);
     let (mut i, mut j, mut aligned) = (a.len(), b.len(), Vec::new());
     while i > 0 && j > 0 {
         // Skipping is tried first, so that of equal matches the earliest is kept.
-        if score(&table, i - 1, j) >= score(&table, i, j) {
+        if table.score(i - 1, j) >= table.score(i, j) {
             i -= 1;
-        } else if score(&table, i, j - 1) >= score(&table, i, j) || a[i - 1].role != b[j - 1].role {
+        } else if table.score(i, j - 1) >= table.score(i, j) || a[i - 1].role != b[j - 1].role {
             j -= 1;
         } else {
             (i, j) = (i - 1, j - 1);
@@ -132,8 +130,40 @@ fn best_alignment(a: &[Joint], b: &[Joint]) -> Vec<[usize; 2]> {
     aligned
 }
 
-fn unique_pairs(a: &[Joint], b: &[Joint]) -> Vec<[usize; 2]> {
-    unique([a, b].map(|joints| joints.iter().enumerate().map(|(index, joint)| (index, joint.content))))
+/// The best score of `a[..i]` against `b[..j]`, for the cells in a band around the diagonal.
+struct ScoreTable {
+    /// For each `i`, its first `j` and its scores from there on.
+    rows: Vec<(usize, Vec<u32>)>,
+}
+
+impl ScoreTable {
+    fn fill(a: &[Boundary], b: &[Boundary]) -> Self {
+        let half_width = if a.len() * b.len() > WHOLE_TABLE { BAND + b.len() / a.len() } else { b.len() };
+        let mut table = Self { rows: Vec::with_capacity(a.len() + 1) };
+        for i in 0..=a.len() {
+            let diagonal = i * b.len() / a.len();
+            let (first, last) = (diagonal.saturating_sub(half_width), (diagonal + half_width).min(b.len()));
+            let mut scores = Vec::with_capacity(last + 1 - first);
+            let mut best = 0;
+            for j in first..=last {
+                if i > 0 && j > 0 {
+                    best = best.max(table.score(i - 1, j));
+                    if a[i - 1].role == b[j - 1].role {
+                        best = best.max(table.score(i - 1, j - 1) + similarity(&a[i - 1], &b[j - 1]));
+                    }
+                }
+                scores.push(best);
+            }
+            table.rows.push((first, scores));
+        }
+        table
+    }
+
+    /// Before the band the score is 0, and after it that of its last cell.
+    fn score(&self, i: usize, j: usize) -> u32 {
+        let (first, scores) = &self.rows[i];
+        if j < *first { 0 } else { scores[(j - first).min(scores.len() - 1)] }
+    }
 }
 
 /// The items of A and B whose key each side has exactly once, in A's order.
@@ -150,8 +180,9 @@ pub fn unique(sides: [impl Iterator<Item = (usize, u64)>; 2]) -> Vec<[usize; 2]>
     pairs
 }
 
-/// Of pairs in A's order, the most that are in B's order too.
+/// Of pairs in A's order, the most that are in B's order too: a longest increasing subsequence.
 pub fn increasing(pairs: &[[usize; 2]]) -> Vec<[usize; 2]> {
+    // For each length, the pair that ends a run of that length earliest; and for each pair, the one before it.
     let mut ends: Vec<usize> = Vec::new();
     let mut before = Vec::with_capacity(pairs.len());
     for (index, pair) in pairs.iter().enumerate() {

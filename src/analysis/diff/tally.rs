@@ -57,7 +57,6 @@ struct Counter<'a> {
 impl<'a> Counter<'a> {
     fn add(&mut self, code: &'a Code, side: usize, at: usize, change: Change) {
         let line = &code.lines()[at];
-
         self.instructions[side] += 1;
         self.on_stack[side] += usize::from(line.on_stack);
         *self.opcodes.entry(line.opcode()).or_default() += if side == A { -1 } else { 1 };
@@ -66,8 +65,14 @@ impl<'a> Counter<'a> {
             if self.start.is_none_or(|(first, _)| first < side) {
                 self.start = Some((side, at));
             }
-            *if change == Change::Rewritten { &mut self.rewritten } else { &mut self.changes } += 1;
-            code.listing.place(at).into_iter().for_each(|place| *self.lines.entry(place).or_default() += 1);
+            if change == Change::Rewritten {
+                self.rewritten += 1;
+            } else {
+                self.changes += 1;
+            }
+            if let Some(place) = code.listing.place(at) {
+                *self.lines.entry(place).or_default() += 1;
+            }
         }
     }
 
@@ -78,7 +83,7 @@ impl<'a> Counter<'a> {
         deltas
     }
 
-    /// `None` if nothing changed in it.
+    /// There is none if nothing changed in it.
     fn site(&self, code: [&Code; 2]) -> Option<Site> {
         let Self { instructions, on_stack, changes, rewritten, .. } = *self;
         let start @ (side, at) = self.start?;
@@ -107,7 +112,10 @@ impl Tally {
             for (at, line) in marked.filter(|(_, line)| line.is_instruction()) {
                 let start = code[side].graph.site(at);
                 // A site that both sides have goes by its place in B.
-                let site = marks[side][start].partner.filter(|_| side == A).map_or((side, start), |start| (B, start));
+                let site = match marks[side][start].partner {
+                    Some(in_b) if side == A => (B, in_b),
+                    _ => (side, start),
+                };
                 for counter in [&mut whole, classes.entry(line.class).or_default(), sites.entry(site).or_default()] {
                     counter.add(code[side], side, at, marks[side][at].change);
                 }

@@ -60,19 +60,41 @@ impl Limits {
 
     /// How many blocks each resource has room for, if it alone counted.
     fn room(&self, demand: Demand) -> [(Resource, u32); 5] {
-        let warps = demand.warps();
-        let per_warp = demand.registers.saturating_add(REGISTER_STEP - 1) / REGISTER_STEP * REGISTER_STEP;
-        let warps_by_registers = (REGISTERS_PER_SM / QUARTERS / WARP).checked_div(per_warp).map(|n| n * QUARTERS);
-        let shared = demand.shared.saturating_add(self.shared_reserved).checked_next_multiple_of(self.shared_step);
-        let by_barriers = self.barriers_per_sm.and_then(|all| all.checked_div(demand.barriers));
-        let by_warps = if demand.threads > MAX_THREADS_PER_BLOCK { 0 } else { self.threads_per_sm / WARP / warps };
         [
-            (Resource::Registers, warps_by_registers.map_or(u32::MAX, |n| n / warps)),
-            (Resource::SharedMemory, shared.map_or(0, |n| self.shared_per_sm.checked_div(n).unwrap_or(u32::MAX))),
-            (Resource::Barriers, by_barriers.unwrap_or(u32::MAX)),
-            (Resource::Warps, by_warps),
+            (Resource::Registers, self.blocks_by_registers(demand)),
+            (Resource::SharedMemory, self.blocks_by_shared(demand)),
+            (Resource::Barriers, self.blocks_by_barriers(demand)),
+            (Resource::Warps, self.blocks_by_warps(demand)),
             (Resource::Blocks, self.blocks_per_sm),
         ]
+    }
+
+    fn blocks_by_registers(&self, demand: Demand) -> u32 {
+        if demand.registers == 0 {
+            return u32::MAX;
+        }
+        let per_thread = demand.registers.div_ceil(REGISTER_STEP).saturating_mul(REGISTER_STEP);
+        let warps_per_quarter = REGISTERS_PER_SM / QUARTERS / WARP / per_thread;
+        warps_per_quarter * QUARTERS / demand.warps()
+    }
+
+    fn blocks_by_shared(&self, demand: Demand) -> u32 {
+        match demand.shared.saturating_add(self.shared_reserved).checked_next_multiple_of(self.shared_step) {
+            Some(0) => u32::MAX,
+            Some(per_block) => self.shared_per_sm / per_block,
+            None => 0,
+        }
+    }
+
+    fn blocks_by_barriers(&self, demand: Demand) -> u32 {
+        match self.barriers_per_sm {
+            Some(barriers) if demand.barriers > 0 => barriers / demand.barriers,
+            _ => u32::MAX,
+        }
+    }
+
+    fn blocks_by_warps(&self, demand: Demand) -> u32 {
+        if demand.threads > MAX_THREADS_PER_BLOCK { 0 } else { self.threads_per_sm / WARP / demand.warps() }
     }
 
     fn blocks(&self, demand: Demand) -> u32 {

@@ -91,7 +91,11 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, token: &str) -> bool {
-        self.sees(token) && !self.take(token.len()).is_empty()
+        let is_next = self.sees(token);
+        if is_next {
+            self.take(token.len());
+        }
+        is_next
     }
 
     fn expect(&mut self, token: &str) -> Result<(), String> {
@@ -156,7 +160,8 @@ impl<'a> Parser<'a> {
         }
         if self.eat("(") {
             let inner = self.nested(Self::choice)?;
-            return self.expect(")").map(|()| inner);
+            self.expect(")")?;
+            return Ok(inner);
         }
         match self.word() {
             "" => Err(self.unexpected("a number or a name")),
