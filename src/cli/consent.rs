@@ -11,9 +11,14 @@ use crate::support::{files, text};
 /// Runs `open` again each time that it asks for consent and gets it, from `--trust` or from the user.
 pub fn asking<T>(global: &Global, open: impl Fn() -> Result<T>) -> Result<T> {
     loop {
-        let outcome = open();
-        let asked = outcome.as_ref().err().and_then(Consent::asked_by);
-        let Some(consent) = asked.filter(|consent| global.trust || agrees(consent)) else { return outcome };
+        let error = match open() {
+            Ok(opened) => return Ok(opened),
+            Err(error) => error,
+        };
+        let Some(consent) = Consent::asked_by(&error) else { return Err(error) };
+        if !global.trust && !agrees(&consent) {
+            return Err(error);
+        }
         if let Err(error) = consent.grant() {
             say(&text::printable(&format!("warning: your consent holds for this run only: {error}")));
         }
@@ -25,7 +30,9 @@ fn agrees(consent: &Consent) -> bool {
         return false;
     }
     say(&text::printable(&format!("{} wants to:", files::short(&consent.file))));
-    consent.wishes.iter().for_each(|wish| say(&format!("  {}", text::printable(wish))));
+    for wish in &consent.wishes {
+        say(&format!("  {}", text::printable(wish)));
+    }
     say("That can run any program as you. Allow it, now and from now on? [y/N]");
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")

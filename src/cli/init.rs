@@ -36,7 +36,7 @@ impl Args {
             return Err(taken(path));
         }
         let draft = workspace.draft(&workspace.compile(&Settings::default(), &Cancel::default())?)?;
-        let mut shown: String = draft.lines().map(|line| (text::printable(line) + "\n").into_owned()).collect();
+        let mut shown = text::printable_lines(&draft);
         if !self.stdout {
             create(path, &draft)?;
             let next = text::shell_line(["warpdial", "bench", &files::short(&workspace.project.source)]);
@@ -57,6 +57,10 @@ fn create(path: &Path, text: &str) -> Result<()> {
         _ => Error::failed(format!("cannot write {}: {}", files::short(path), files::reason(&error))),
     };
     let mut file = File::create_new(path).map_err(failed)?;
-    // Half a file would stand in the way of the next try.
-    file.write_all(text.as_bytes()).inspect_err(|_| _ = std::fs::remove_file(path)).map_err(failed)
+    if let Err(error) = file.write_all(text.as_bytes()) {
+        // Half a file would stand in the way of the next try.
+        let _ = std::fs::remove_file(path);
+        return Err(failed(error));
+    }
+    Ok(())
 }

@@ -80,16 +80,24 @@ impl NvccFlag {
     }
 
     fn read(word: String, rest: &mut impl Iterator<Item = String>) -> Self {
-        let (name, value) = word.split_once('=').map_or((&*word, None), |(name, value)| (name, Some(value.into())));
-        let joined = |(long, short): &(&str, &str)| {
-            let value = word.strip_prefix(short).filter(|_| short.len() == 2 || *short == "-isystem")?;
-            Some(Self { name: (*long).into(), value: Some(value.into()) })
+        let (name, value) = match word.split_once('=') {
+            Some((name, value)) => (name, Some(value.to_owned())),
+            None => (word.as_str(), None),
         };
-        match WITH_VALUE.iter().find(|(long, short)| name == *long || name == *short) {
-            Some((long, _)) => Self { name: (*long).into(), value: value.or_else(|| rest.next()) },
-            None if LOOK_JOINED.contains(&name) => Self { name: word, value: None },
-            None => WITH_VALUE.iter().find_map(joined).unwrap_or(Self { name: word, value: None }),
+        if let Some((long, _)) = WITH_VALUE.iter().find(|(long, short)| name == *long || name == *short) {
+            return Self { name: (*long).into(), value: value.or_else(|| rest.next()) };
         }
+        for (long, short) in WITH_VALUE {
+            // These take their value with no space between, as in `-Iinclude`.
+            let may_be_joined = short.len() == 2 || *short == "-isystem";
+            if let Some(value) = word.strip_prefix(short)
+                && may_be_joined
+                && !LOOK_JOINED.contains(&name)
+            {
+                return Self { name: (*long).into(), value: Some(value.into()) };
+            }
+        }
+        Self { name: word, value: None }
     }
 
     /// The items of its value: nvcc splits at each comma that has no backslash before it and no quotes around it.
@@ -109,7 +117,10 @@ impl NvccFlag {
 
     /// As one argument.
     pub fn word(&self) -> String {
-        self.value.as_ref().map_or_else(|| self.name.clone(), |value| format!("{}={value}", self.name))
+        match &self.value {
+            Some(value) => format!("{}={value}", self.name),
+            None => self.name.clone(),
+        }
     }
 
     /// `text` as one item of a value.

@@ -9,24 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Project;
 use crate::options::{self, Key, Settings, Value};
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::diagnostic::{Cause, Consent, Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::{files, text};
 use crate::toolchain;
 
 const RECORD_VERSION: u32 = 1;
-const INDENT: &str = "  ";
 
 /// What was granted in this process, which holds even where the data folder cannot be written.
 static GRANTED: Mutex<BTreeSet<(PathBuf, String)>> = Mutex::new(BTreeSet::new());
-
-/// What a file wants that could run a program of its choosing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Consent {
-    pub file: PathBuf,
-    /// Each in words that follow "it wants to", and in full: these are also what is remembered.
-    pub wishes: BTreeSet<String>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -82,16 +73,9 @@ impl Consent {
         Self { file: file.into(), wishes: wishes_of(settings) }
     }
 
-    // SHIM: use Consent::for_settings
-    pub fn to_settings<'a>(file: &Path, settings: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Self {
-        Self::for_settings(file, &settings.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect())
-    }
-
     /// What `error` asks for. Granting that grants what the user was shown, whatever the file says by now.
     pub fn asked_by(error: &Error) -> Option<Self> {
-        let asking = error.first().filter(|d| d.code.as_deref() == Some(Self::NEEDED))?;
-        let wishes = asking.context.iter().filter_map(|line| line.strip_prefix(INDENT)).map(str::to_owned);
-        Some(Self { file: asking.path()?, wishes: wishes.collect() })
+        error.first()?.consent.as_deref().cloned()
     }
 
     /// Fails with the code [`Self::NEEDED`] and the wishes that have not been granted.
@@ -99,16 +83,18 @@ impl Consent {
         if self.wishes.is_empty() {
             return Ok(());
         }
-        let (stored, here) = (self.stored(), GRANTED.lock().unwrap_or_else(PoisonError::into_inner));
-        let open = self.wishes.difference(&stored).filter(|wish| !here.contains(&(self.file.clone(), (*wish).clone())));
-        let context: Vec<_> = open.map(|wish| format!("{INDENT}{wish}")).collect();
-        if context.is_empty() {
+        let mut wishes = &self.wishes - &self.stored();
+        let granted_here = GRANTED.lock().unwrap_or_else(PoisonError::into_inner);
+        wishes.retain(|wish| !granted_here.contains(&(self.file.clone(), wish.clone())));
+        if wishes.is_empty() {
             return Ok(());
         }
         let message = "this file could run a program of its choosing, so it needs your consent; if you trust it, pass \
                        --trust once. It wants to:";
-        let asking = Diagnostic::error(message).with_code(Self::NEEDED).at(&self.file, None);
-        Err(Error::new(Cause::Input, Diagnostic { context, ..asking }))
+        let mut asking = Diagnostic::error(message).with_code(Self::NEEDED).at(&self.file, None);
+        asking.context = wishes.iter().map(|wish| format!("  {wish}")).collect();
+        asking.consent = Some(Box::new(Self { file: self.file.clone(), wishes }));
+        Err(Error::new(Cause::Input, asking))
     }
 
     /// An error means only that the next run will ask again.

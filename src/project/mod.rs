@@ -14,11 +14,11 @@ use std::path::{Path, PathBuf};
 
 use crate::launch::Launch;
 use crate::options::{Key, Settings, Value};
+pub use crate::support::diagnostic::Consent;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::text;
 use crate::toolchain::Setup;
-pub use consent::Consent;
 pub use edit::{Edited, Edits};
 pub use launch_keys::LaunchKeys;
 

@@ -1,5 +1,6 @@
 //! Messages for the user, and the error that carries them up to an exit status.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -34,11 +35,31 @@ pub struct Diagnostic {
     pub kernel: Option<String>,
     /// The compiler's further lines: the source excerpt, the chain of instantiations.
     pub context: Vec<String>,
+    /// What the user must agree to for this error to go away.
+    #[serde(skip)]
+    pub consent: Option<Box<Consent>>,
+}
+
+/// What a file wants that could run a program of its choosing.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Consent {
+    pub file: PathBuf,
+    /// Each is in words that follow "it wants to", and in full, since these are also what is remembered.
+    pub wishes: BTreeSet<String>,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), file: None, line: None, code: None, kernel: None, context: vec![] }
+        Self {
+            severity,
+            message: message.into(),
+            file: None,
+            line: None,
+            code: None,
+            kernel: None,
+            context: vec![],
+            consent: None,
+        }
     }
 
     pub fn error(message: impl Into<String>) -> Self {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Imported, words};
+use super::Imported;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 
@@ -29,17 +29,19 @@ pub struct Entry {
 pub fn find(source: &Path) -> impl Iterator<Item = PathBuf> {
     let top = source.ancestors().find(|folder| folder.join(".git").exists());
     let above = source.ancestors().skip(1).take_while(move |folder| top.is_none_or(|top| folder.starts_with(top)));
-    let places = above.flat_map(|folder| {
-        let is_build = |name: &str| name.contains("build") || name == "out";
-        let builds = subfolders(folder, is_build);
-        // CMake's presets go one or two levels further down.
-        let presets: Vec<_> = builds
-            .iter()
-            .flat_map(|build| [subfolders(build, |_| true), subfolders(&build.join("build"), |_| true)].concat())
-            .collect();
-        [vec![folder.into()], builds, presets].concat()
-    });
-    places.map(|folder| folder.join(FILE_NAME)).filter(|path| path.is_file())
+    above.flat_map(places_in).map(|folder| folder.join(FILE_NAME)).filter(|path| path.is_file())
+}
+
+/// `folder`, its build folders, and those of CMake's presets, which go one or two levels further down.
+fn places_in(folder: &Path) -> Vec<PathBuf> {
+    let builds = subfolders(folder, |name| name.contains("build") || name == "out");
+    let mut places = vec![folder.to_owned()];
+    places.extend_from_slice(&builds);
+    for build in builds {
+        places.extend(subfolders(&build, |_| true));
+        places.extend(subfolders(&build.join("build"), |_| true));
+    }
+    places
 }
 
 fn subfolders(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
@@ -54,34 +56,55 @@ fn subfolders(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
 
 /// The command for `source`. A header has none of its own, and gets that of the nearest source that could include it.
 pub fn read(database: &Path, source: &Path) -> Result<Option<Entry>> {
-    let text = files::read_text(database)?;
-    let commands: Vec<Command> = serde_json::from_str(&text).map_err(|e| {
-        let why = e.to_string();
-        Error::input(format!("this is no list of compile commands: {}", why.split(" at line ").next().unwrap_or(&why)))
-            .at(database, Some(e.line() as u32))
-    })?;
-    let home = database.parent().unwrap_or(database);
-    let real = |command: &Command| home.join(&command.directory).join(&command.file).canonicalize().ok();
+    let commands = commands(database)?;
     let Ok(wanted) = source.canonicalize() else { return Ok(None) };
-    let same_name =
-        |command: &&Command| [source, &wanted].iter().any(|path| path.file_name() == command.file.file_name());
-    let own = commands.iter().filter(same_name).find(|command| real(command).as_ref() == Some(&wanted));
-    let is_cuda = |path: &Path| path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"));
-    let nearest = || {
-        let shared = |path: PathBuf| path.components().zip(wanted.components()).take_while(|(a, b)| a == b).count();
-        let sources = commands.iter().rev().filter(|command| is_cuda(&command.file) && !is_cuda(source));
-        sources.max_by_key(|command| real(command).map(shared))
-    };
-    let Some(command) = own.or_else(nearest) else { return Ok(None) };
-    let words = command.arguments.clone().map_or_else(|| words(command.command.as_deref().unwrap_or_default()), Ok);
-    let folder = home.join(&command.directory);
-    let flags = words.and_then(|words| Imported::from_words(&words, &folder)).map_err(|e| e.at(database, None))?;
-    if own.is_some() {
-        return Ok(Some(Entry { file: source.into(), flags }));
+    let flags_of = |command: &Command| command.flags().map_err(|error| error.at(database, None));
+
+    // Comparing the names first spares resolving every path.
+    let has_name =
+        |command: &Command| [source, &wanted].iter().any(|path| path.file_name() == command.file.file_name());
+    if let Some(own) =
+        commands.iter().find(|command| has_name(command) && command.real_file().as_ref() == Some(&wanted))
+    {
+        return Ok(Some(Entry { file: source.into(), flags: flags_of(own)? }));
     }
-    let file = real(command).unwrap_or_default();
-    let searched = file.parent().into_iter().chain(flags.include.iter().map(PathBuf::as_path));
-    let could_include =
-        searched.filter_map(|folder| folder.canonicalize().ok()).any(|folder| wanted.starts_with(folder));
+    if is_cuda(source) {
+        return Ok(None);
+    }
+    let shared_folders = |path: PathBuf| path.components().zip(wanted.components()).take_while(|(a, b)| a == b).count();
+    let sources = commands.iter().rev().filter(|command| is_cuda(&command.file));
+    let Some(nearest) = sources.max_by_key(|command| command.real_file().map(shared_folders)) else { return Ok(None) };
+    let (file, flags) = (nearest.real_file().unwrap_or_default(), flags_of(nearest)?);
+    let mut searched = file.parent().into_iter().chain(flags.include.iter().map(PathBuf::as_path));
+    let could_include = searched.any(|folder| folder.canonicalize().is_ok_and(|folder| wanted.starts_with(folder)));
     Ok(could_include.then_some(Entry { file, flags }))
+}
+
+/// Gives each command with its folder made absolute.
+fn commands(database: &Path) -> Result<Vec<Command>> {
+    let mut commands: Vec<Command> = serde_json::from_str(&files::read_text(database)?).map_err(|error| {
+        let why = error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "");
+        Error::input(format!("this is no list of compile commands: {why}")).at(database, Some(error.line() as u32))
+    })?;
+    for command in &mut commands {
+        command.directory = database.parent().unwrap_or(database).join(&command.directory);
+    }
+    Ok(commands)
+}
+
+impl Command {
+    fn real_file(&self) -> Option<PathBuf> {
+        self.directory.join(&self.file).canonicalize().ok()
+    }
+
+    fn flags(&self) -> Result<Imported> {
+        match &self.arguments {
+            Some(arguments) => Imported::from_words(arguments, &self.directory),
+            None => Imported::from_line(self.command.as_deref().unwrap_or_default(), &self.directory),
+        }
+    }
+}
+
+fn is_cuda(path: &Path) -> bool {
+    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"))
 }

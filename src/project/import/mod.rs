@@ -4,7 +4,7 @@ mod database;
 
 use std::path::{Path, PathBuf};
 
-use crate::options::{self, DEFINE, NvccFlag, Settings, Value};
+use crate::options::{Assignment, Key, NvccFlag, RawTool, Settings, Value};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -25,6 +25,12 @@ const UNRELATED: &str = "\
     --frandom-seed --default-stream --archiver-binary";
 const UNRELATED_TO_PTXAS: &str = "-v --verbose -w -Werror --warning-as-error";
 
+const HOST_COMPILERS: [&str; 5] = ["clang", "g++", "gcc", "c++", "cc"];
+const TARGET_FLAGS: [&str; 5] =
+    ["--gpu-architecture", "--gpu-code", "--generate-code", "--cuda-gpu-arch=", "--offload-arch="];
+const PREPROCESSOR_FLAGS: [&str; 5] =
+    ["--define-macro", "--undefine-macro", "--include-path", "--system-include", "--pre-include"];
+
 /// Paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Imported {
@@ -43,144 +49,153 @@ impl Imported {
     }
 
     fn from_words(words: &[String], folder: &Path) -> Result<Self> {
+        if words.is_empty() {
+            return Err(Error::input("the command is empty"));
+        }
         // Before the compiler may stand a prompt, `cd build &&`, variables or ccache.
         let flags_start = words.iter().position(|word| word.starts_with(['-', '@'])).unwrap_or(words.len());
-        let is_compiler = |word: &String, name: &str| files::name(Path::new(word)).starts_with(name);
-        let nvcc = words.iter().position(|word| is_compiler(word, "nvcc"));
-        let is_foreign = nvcc.is_none()
-            && words[..flags_start]
-                .iter()
-                .any(|word| ["clang", "g++", "gcc", "c++", "cc"].iter().any(|name| is_compiler(word, name)));
+        let is_program = |word: &String, name: &str| files::name(Path::new(word)).starts_with(name);
+        let is_host_compiler = |word| HOST_COMPILERS.iter().any(|name| is_program(word, name));
+        let (arguments, is_foreign) = match words.iter().position(|word| is_program(word, "nvcc")) {
+            Some(nvcc) => (&words[nvcc + 1..], false),
+            None => (&words[flags_start..], words[..flags_start].iter().any(is_host_compiler)),
+        };
+        let next_command = arguments.iter().position(|word| ["&&", "||", "|", ";"].contains(&word.as_str()));
         let folder = match words {
             [cd, there, ..] if cd == "cd" => folder.join(there),
             _ => folder.into(),
         };
-        let own = words[nvcc.map_or(flags_start, |at| at + 1)..]
-            .split(|word| ["&&", "||", "|", ";"].contains(&word.as_str()))
-            .next();
-        if words.is_empty() {
-            return Err(Error::input("the command is empty"));
-        }
         let mut imported = Self { is_foreign, ..Self::default() };
-        imported.take_all(own.unwrap_or_default(), &folder, &mut 0)?;
+        imported.take_all(&arguments[..next_command.unwrap_or(arguments.len())], &folder, &mut 0)?;
         Ok(imported)
     }
 
     fn take_all(&mut self, words: &[String], folder: &Path, files_read: &mut usize) -> Result<()> {
         for flag in NvccFlag::all(words) {
-            let named = match flag.name.strip_prefix('@') {
-                Some(file) => vec![file.to_owned()],
-                None if flag.name == "--options-file" => flag.items(),
-                None => {
-                    self.take(&flag, folder)?;
-                    continue;
+            if let Some(name) = flag.name.strip_prefix('@') {
+                self.take_options_file(name, folder, files_read)?;
+            } else if flag.name == "--options-file" {
+                for name in flag.items() {
+                    self.take_options_file(&name, folder, files_read)?;
                 }
-            };
-            for path in named.iter().map(|name| folder.join(name)) {
-                *files_read += 1;
-                if *files_read > MAX_OPTIONS_FILES {
-                    return Err(Error::input("this options file includes itself").at(&path, None));
-                }
-                self.take_all(
-                    &self::words(&files::read_text(&path)?).map_err(|e| e.at(&path, None))?,
-                    folder,
-                    files_read,
-                )?;
+            } else {
+                self.take(&flag, folder)?;
             }
         }
         Ok(())
+    }
+
+    fn take_options_file(&mut self, name: &str, folder: &Path, files_read: &mut usize) -> Result<()> {
+        let path = folder.join(name);
+        *files_read += 1;
+        if *files_read > MAX_OPTIONS_FILES {
+            return Err(Error::input("this options file includes itself").at(&path, None));
+        }
+        let words = words(&files::read_text(&path)?).map_err(|error| error.at(&path, None))?;
+        self.take_all(&words, folder, files_read)
     }
 
     fn take(&mut self, flag: &NvccFlag, folder: &Path) -> Result<()> {
-        let items = flag.items();
         match flag.name.as_str() {
-            "--define-macro" => items
-                .iter()
-                .try_for_each(|item| options::definition(item).map(|(key, value)| self.settings.set(&key, value)))?,
-            // PyTorch's builds undo their own macros this way. Others of them are the compiler's.
-            "--undefine-macro" => {
-                for name in items {
-                    if self.settings.remove(&format!("{DEFINE}{name}")).is_none() && !name.starts_with("__CUDA_NO_") {
-                        self.keep_raw("raw.nvcc", format!("-U{name}"));
-                    }
+            name if PREPROCESSOR_FLAGS.contains(&name) => {
+                for item in flag.items() {
+                    self.take_for_preprocessor(name, &item, folder)?;
                 }
             }
-            "--include-path" | "--system-include" => {
-                // Another CUDA's headers would clash with the toolchain's own.
-                let is_cuda = |path: &PathBuf| {
-                    path.join("crt/host_defines.h").exists() || path.join("../crt/host_defines.h").exists()
-                };
-                for path in items
-                    .iter()
-                    .map(|item| folder.join(item))
-                    .filter(|path| !is_cuda(path) && path != Path::new("/usr/include"))
-                {
-                    if !self.include.contains(&path) {
-                        self.include.push(path);
-                    }
-                }
-            }
-            "--pre-include" => {
-                for item in items {
-                    let path = Some(folder.join(&item))
-                        .filter(|path| path.exists())
-                        .map_or(item, |path| path.to_string_lossy().into());
-                    self.keep_raw("raw.nvcc", format!("--pre-include={}", NvccFlag::escape(&path)));
-                }
-            }
-            name if ["--gpu-architecture", "--gpu-code", "--generate-code", "--cuda-gpu-arch=", "--offload-arch="]
-                .iter()
-                .any(|start| name.starts_with(start)) =>
-            {
-                let word = flag.word();
-                let names = word
-                    .split(|c: char| !c.is_alphanumeric() && c != '_')
-                    .filter(|name| name.starts_with("sm_") || name.starts_with("compute_"));
-                self.targets.extend(names.filter_map(|name| name.parse::<Arch>().ok()));
-            }
-            "--compiler-options" => {
-                let words: Vec<_> =
-                    items.iter().flat_map(|item| item.trim_matches('"').split([',', ' '])).map(str::to_owned).collect();
-                for flag in NvccFlag::all(&words).iter().filter(|flag| !flag.name.is_empty() && !is_unrelated(flag)) {
-                    match flag.name.as_str() {
-                        "--define-macro" | "--undefine-macro" | "--include-path" | "--system-include"
-                        | "--pre-include" => self.take(flag, folder)?,
-                        _ => self.keep_raw("raw.nvcc", format!("-Xcompiler={}", flag.word())),
-                    }
-                }
-            }
-            "--ptxas-options" => {
-                self.take_for_ptxas(items.iter().flat_map(|item| item.trim_matches('"').split([',', ' '])).collect())
-            }
-            _ if is_unrelated(flag) || !flag.name.starts_with('-') => {}
-            _ => match options::assignment(&flag.word()) {
-                Ok((key, value)) if !key.starts_with("ptxas.") && (key == "std" || !self.is_foreign) => {
-                    self.settings.set(&key, value)
-                }
-                _ if self.is_foreign => {}
-                _ if flag.name == "--compiler-bindir" && items.iter().any(|path| path.contains('/')) => {
-                    self.keep_raw("raw.nvcc", format!("-ccbin={}", folder.join(&items[0]).display()));
-                }
-                _ => self.keep_raw("raw.nvcc", flag.word()),
-            },
+            name if TARGET_FLAGS.iter().any(|start| name.starts_with(start)) => self.take_targets(&flag.word()),
+            "--compiler-options" => self.take_for_host(&passed_on(flag), folder)?,
+            "--ptxas-options" => self.take_for_ptxas(&passed_on(flag)),
+            name if is_unrelated(flag) || !name.starts_with('-') => {}
+            _ => self.take_option(flag, folder),
         }
         Ok(())
     }
 
-    fn take_for_ptxas(&mut self, words: Vec<&str>) {
-        // A word without a dash is the value of the flag before it.
-        for words in words.chunk_by(|_, next| !next.starts_with('-')) {
-            let flag = words.iter().copied().filter(|word| !word.is_empty()).collect::<Vec<_>>().join("=");
-            match options::assignment(&format!("-Xptxas={flag}")) {
-                _ if flag.is_empty() || UNRELATED_TO_PTXAS.split(' ').any(|name| name == flag) => {}
-                Ok((key, value)) if key.starts_with("ptxas.") => self.settings.set(&key, value),
-                _ => self.keep_raw("raw.ptxas", flag),
+    fn take_for_preprocessor(&mut self, flag_name: &str, item: &str, folder: &Path) -> Result<()> {
+        let path = folder.join(item);
+        match flag_name {
+            "--define-macro" => {
+                let Assignment { key, value } = Assignment::define(item)?;
+                self.settings.set(&key, value);
+            }
+            "--undefine-macro" => {
+                // PyTorch's builds undo their own macros this way. Others of them are the compiler's.
+                if self.settings.remove(&Key::define(item)).is_none() && !item.starts_with("__CUDA_NO_") {
+                    self.keep_raw(RawTool::Nvcc, format!("-U{item}"));
+                }
+            }
+            "--pre-include" => {
+                let header = if path.exists() { path.to_string_lossy() } else { item.into() };
+                self.keep_raw(RawTool::Nvcc, format!("--pre-include={}", NvccFlag::escape(&header)));
+            }
+            _ => {
+                // Another CUDA's headers would clash with the toolchain's own.
+                let is_cuda = path.join("crt/host_defines.h").exists() || path.join("../crt/host_defines.h").exists();
+                if !is_cuda && path != Path::new("/usr/include") && !self.include.contains(&path) {
+                    self.include.push(path);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_targets(&mut self, flag: &str) {
+        for word in flag.split(|c: char| !c.is_alphanumeric() && c != '_') {
+            if (word.starts_with("sm_") || word.starts_with("compute_"))
+                && let Ok(target) = word.parse()
+            {
+                self.targets.push(target);
             }
         }
     }
 
-    fn keep_raw(&mut self, key: &str, flag: String) {
-        self.settings.set(key, Value::List([self.settings.list(key), &[flag]].concat()));
+    fn take_for_host(&mut self, words: &[String], folder: &Path) -> Result<()> {
+        for flag in NvccFlag::all(words) {
+            if PREPROCESSOR_FLAGS.contains(&flag.name.as_str()) {
+                self.take(&flag, folder)?;
+            } else if !is_unrelated(&flag) {
+                self.keep_raw(RawTool::Nvcc, format!("-Xcompiler={}", flag.word()));
+            }
+        }
+        Ok(())
+    }
+
+    fn take_for_ptxas(&mut self, words: &[String]) {
+        // A word without a dash is the value of the flag before it.
+        for words in words.chunk_by(|_, next| !next.starts_with('-')) {
+            let flag = words.join("=");
+            if UNRELATED_TO_PTXAS.split(' ').any(|name| name == flag) {
+                continue;
+            }
+            match Assignment::parse(&format!("-Xptxas={flag}")) {
+                Ok(Assignment { key, value }) if key.is_assembler_only() => self.settings.set(&key, value),
+                _ => self.keep_raw(RawTool::Ptxas, flag),
+            }
+        }
+    }
+
+    /// Takes a flag of nvcc's own as a typed option if there is one, and otherwise as a raw flag.
+    fn take_option(&mut self, flag: &NvccFlag, folder: &Path) {
+        if let Ok(Assignment { key, value }) = Assignment::parse(&flag.word())
+            && !key.is_assembler_only()
+            && (key == Key::STD || !self.is_foreign)
+        {
+            self.settings.set(&key, value);
+            return;
+        }
+        if self.is_foreign {
+            return;
+        }
+        let items = flag.items();
+        if flag.name == "--compiler-bindir" && items.iter().any(|path| path.contains('/')) {
+            self.keep_raw(RawTool::Nvcc, format!("-ccbin={}", folder.join(&items[0]).display()));
+        } else {
+            self.keep_raw(RawTool::Nvcc, flag.word());
+        }
+    }
+
+    fn keep_raw(&mut self, tool: RawTool, flag: String) {
+        self.settings.set(&Key::raw(tool), Value::List([self.settings.raw_flags(tool), &[flag]].concat()));
     }
 
     /// The build's target that suits the attached GPU. Without one, that which suits the default, or else its newest.
@@ -189,10 +204,21 @@ impl Imported {
             |wanted: Arch| self.targets.iter().filter(|target| target.number == wanted.number).max().copied();
         // CMake's default is a target that no supported CUDA has.
         let newest = || self.targets.iter().filter(|target| target.number >= 75).max().copied();
-        attached.map_or_else(|| of_number(Arch::DEFAULT).or_else(newest), of_number)
+        match attached {
+            Some(attached) => of_number(attached),
+            None => of_number(Arch::DEFAULT).or_else(newest),
+        }
     }
 }
 
+/// The words that a flag such as `-Xptxas` hands to another tool.
+fn passed_on(flag: &NvccFlag) -> Vec<String> {
+    let items = flag.items();
+    let words = items.iter().flat_map(|item| item.trim_matches('"').split([',', ' ']));
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// The words of a command line, as a shell would split it.
 pub fn words(line: &str) -> Result<Vec<String>> {
     // A line from a web page may have no-break spaces.
     let words = shlex::split(&line.replace('\u{a0}', " ").replace("\r\n", "\n").replace("\\\n", " "));
@@ -205,7 +231,7 @@ fn is_unrelated(flag: &NvccFlag) -> bool {
     let is_for_host = ["-W", "--W", "-f", "-g"].iter().any(|start| name.starts_with(start))
         && !name.ends_with("signed-char")
         && !name.starts_with("-fplugin");
-    (is_for_host && options::assignment(name).is_err()) || UNRELATED.split_whitespace().any(|known| known == name)
+    (is_for_host && Assignment::parse(name).is_err()) || UNRELATED.split_whitespace().any(|known| known == name)
 }
 
 #[cfg(test)]
