@@ -11,6 +11,19 @@ pub struct Parameter {
     pub size: u32,
 }
 
+/// The bytes that a function's code moves to and from local memory for lack of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spills {
+    pub stores: u32,
+    pub loads: u32,
+}
+
+impl Spills {
+    pub fn plus(self, other: Self) -> Self {
+        Self { stores: self.stores.saturating_add(other.stores), loads: self.loads.saturating_add(other.loads) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     /// Demangled, with template arguments and parameter types.
@@ -43,6 +56,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub fn set_spills(&mut self, spills: Option<Spills>) {
+        self.spill_stores = spills.map(|spills| spills.stores);
+        self.spill_loads = spills.map(|spills| spills.loads);
+    }
+
     /// Stores and loads together.
     pub fn spill_bytes(&self) -> Option<u32> {
         Some(self.spill_stores? + self.spill_loads?)
@@ -55,6 +73,9 @@ impl Kernel {
 
     /// The block size that the code itself states.
     pub fn stated_threads(&self) -> Option<u32> {
-        self.required_block.map(|dims| dims.into_iter().fold(1, u32::saturating_mul)).or(self.max_threads)
+        match self.required_block {
+            Some([x, y, z]) => Some(x.saturating_mul(y).saturating_mul(z)),
+            None => self.max_threads,
+        }
     }
 }

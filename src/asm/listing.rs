@@ -1,13 +1,12 @@
 //! One kernel with its callees, as parsed lines. SASS and PTX share this model, and so everything built on it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::names;
 use super::opcodes::Class;
+pub use super::places::{Place, PlaceId, Places};
 
 /// Bytes of a line's text.
 pub type Span = Range<usize>;
@@ -159,7 +158,9 @@ impl Line {
                 b')' | b']' | b'}' => depth -= 1,
                 b',' if depth == 0 || at == text.len() => {
                     let first = at - text[from..at].trim_start().len();
-                    operands.extend((first < at).then(|| first..first + text[first..at].trim_end().len()));
+                    if first < at {
+                        operands.push(first..first + text[first..at].trim_end().len());
+                    }
                     from = at + 1;
                 }
                 _ => {}
@@ -201,6 +202,12 @@ impl Line {
         self.operands.get(index).map_or("", |span| &self.text[span.clone()])
     }
 
+    /// The registers and symbols in those of these operands that it has.
+    pub fn operand_names(&self, operands: Range<usize>) -> impl Iterator<Item = &str> {
+        let spans = operands.filter_map(|index| self.operands.get(index));
+        spans.flat_map(|span| words(&self.text, span.clone())).map(|word| &self.text[word])
+    }
+
     /// Empty for an instruction that always runs.
     pub fn guard(&self) -> Span {
         0..self.mnemonic.start.saturating_sub(1)
@@ -236,67 +243,6 @@ impl Line {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PlaceId(u32);
-
-/// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
-    pub file: Arc<str>,
-    pub line: u32,
-}
-
-impl Place {
-    pub fn file_name(&self) -> &str {
-        self.file.rsplit(['/', '\\']).next().unwrap_or(&self.file)
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}:{}", self.file_name(), self.line))
-    }
-}
-
-/// Source lines, each with the call that it was inlined at.
-#[derive(Clone, Debug, Default)]
-pub struct Places {
-    frames: Vec<(Place, Option<PlaceId>)>,
-    ids: HashMap<(Place, Option<PlaceId>), PlaceId>,
-}
-
-impl Places {
-    pub fn add(&mut self, place: Place, caller: Option<PlaceId>) -> PlaceId {
-        *self.ids.entry((place, caller)).or_insert_with_key(|frame| {
-            self.frames.push(frame.clone());
-            PlaceId(self.frames.len() as u32 - 1)
-        })
-    }
-
-    /// Renumbers the lines of a file that has been edited. No place may be added afterwards.
-    pub fn renumber(&mut self, file: &str, new_line: impl Fn(u32) -> u32) {
-        for (place, _) in self.frames.iter_mut().filter(|(place, _)| *place.file == *file) {
-            place.line = new_line(place.line);
-        }
-    }
-
-    /// From the innermost inlined function out to the kernel.
-    pub fn chain(&self, place: Option<PlaceId>) -> impl Iterator<Item = &Place> {
-        let ids = std::iter::successors(place, |id| self.frames[id.0 as usize].1);
-        ids.map(|id| &self.frames[id.0 as usize].0)
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Place> {
-        self.frames.iter().map(|(place, _)| place)
-    }
-
-    /// The innermost line that is in the kernel's own file, since a line deep in a library says little.
-    pub fn own(&self, place: Option<PlaceId>) -> Option<&Place> {
-        let file = &self.chain(place).last()?.file;
-        self.chain(place).find(|frame| frame.file == *file)
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Listing {
     pub language: Language,
@@ -307,12 +253,18 @@ pub struct Listing {
 impl Listing {
     /// Leaves out the labels that nothing names: they are there for debuggers, and would only split blocks.
     pub fn new(language: Language, mut lines: Vec<Line>, places: Places) -> Self {
-        let mut kept: Vec<_> = lines.iter().map(|line| line.kind != Kind::Label).collect();
-        lines.iter().flat_map(Line::targets).for_each(|target| kept[target] = true);
-        let new_index: Vec<_> =
-            kept.iter().scan(0, |n, &kept| Some(std::mem::replace(n, *n + kept as usize))).collect();
-        let mut kept = kept.into_iter();
-        lines.retain(|_| kept.next() == Some(true));
+        let mut is_kept: Vec<_> = lines.iter().map(|line| line.kind != Kind::Label).collect();
+        for target in lines.iter().flat_map(Line::targets) {
+            is_kept[target] = true;
+        }
+        let mut new_index = Vec::with_capacity(lines.len());
+        let mut count = 0;
+        for &is_kept in &is_kept {
+            new_index.push(count);
+            count += usize::from(is_kept);
+        }
+        let mut is_kept = is_kept.into_iter();
+        lines.retain(|_| is_kept.next() == Some(true));
         for name in lines.iter_mut().flat_map(|line| &mut line.names) {
             if let Meaning::Target(target) = &mut name.meaning {
                 *target = new_index[*target];

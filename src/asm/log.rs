@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::kernel::Spills;
 use super::names;
 use crate::support::diagnostic::{Diagnostic, Severity};
 
@@ -38,17 +39,25 @@ static UNPLACED: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn diagnostics(log: &str) -> Vec<Diagnostic> {
     let mut found: Vec<Diagnostic> = Vec::new();
-    let mut open = false;
+    // An indented line belongs to the message above it, unless that was left out.
+    let mut takes_context = false;
     for line in log.lines() {
         let line = crate::support::text::clip(line.trim_end(), MAX_LINE);
         if line.starts_with([' ', '\t']) {
-            if let Some(last) = found.last_mut().filter(|last| open && last.context.len() < MAX_CONTEXT) {
+            if let Some(last) = found.last_mut()
+                && takes_context
+                && last.context.len() < MAX_CONTEXT
+            {
                 last.context.push(line.into());
             }
         } else if !line.is_empty() {
-            let next = diagnostic(&line).filter(|d| found.len() < MAX_DIAGNOSTICS || d.is_error());
-            open = next.is_some();
-            found.extend(next);
+            takes_context = false;
+            if let Some(next) = diagnostic(&line)
+                && (found.len() < MAX_DIAGNOSTICS || next.is_error())
+            {
+                found.push(next);
+                takes_context = true;
+            }
         }
         if found.len() >= 2 * MAX_DIAGNOSTICS {
             break;
@@ -97,25 +106,41 @@ fn named_function(text: &str) -> Option<&str> {
     rest.split('\'').next()
 }
 
-/// Spill stores and loads in bytes, for each kernel that `ptxas -v` reports on.
+/// The spills of each kernel that `ptxas -v` reports on.
 ///
 /// The device functions listed after a kernel are its own copies, so their spills are its spills.
-pub fn spills(log: &str) -> HashMap<String, (u32, u32)> {
-    let mut spills = HashMap::<String, (u32, u32)>::new();
+pub fn spills(log: &str) -> HashMap<&str, Spills> {
+    let mut totals = HashMap::<_, Spills>::new();
     let mut kernel = None;
     for line in log.lines() {
         if line.contains("Compiling entry function") {
             kernel = named_function(line);
         }
-        let figure = |label| line.split(',').find_map(|part| part.trim().strip_suffix(label)?.parse::<u32>().ok());
-        if let (Some(kernel), Some(stores), Some(loads)) =
-            (kernel, figure(" bytes spill stores"), figure(" bytes spill loads"))
-        {
-            let total = spills.entry(kernel.into()).or_default();
-            *total = (total.0.saturating_add(stores), total.1.saturating_add(loads));
+        if let (Some(kernel), Some(spills)) = (kernel, spills_on(line)) {
+            let total = totals.entry(kernel).or_default();
+            *total = total.plus(spills);
         }
     }
-    spills
+    totals
+}
+
+/// The spills of each function by itself, without those of its callees.
+pub fn spills_by_function(log: &str) -> HashMap<&str, Spills> {
+    let mut own = HashMap::new();
+    for (line, next) in log.lines().zip(log.lines().skip(1)) {
+        if let Some((_, function)) = line.split_once("Function properties for ")
+            && let Some(spills) = spills_on(next)
+        {
+            own.insert(function.trim(), spills);
+        }
+    }
+    own
+}
+
+/// Reads `8 bytes stack frame, 4 bytes spill stores, 8 bytes spill loads`.
+fn spills_on(line: &str) -> Option<Spills> {
+    let figure = |label| line.split(',').find_map(|part| part.trim().strip_suffix(label)?.parse().ok());
+    Some(Spills { stores: figure(" bytes spill stores")?, loads: figure(" bytes spill loads")? })
 }
 
 #[cfg(test)]
@@ -165,7 +190,8 @@ mod tests {
                    ptxas info    : Function properties for k\n    8 bytes stack frame, 4 bytes spill stores, 8 bytes spill loads\n\
                    ptxas info    : Function properties for f\n    0 bytes stack frame, 16 bytes spill stores, 0 bytes spill loads\n";
         assert_eq!(diagnostics(log), []);
-        assert_eq!(spills(log), HashMap::from([("k".into(), (20, 8))]));
+        assert_eq!(spills(log), HashMap::from([("k", Spills { stores: 20, loads: 8 })]));
+        assert_eq!(spills_by_function(log)["f"], Spills { stores: 16, loads: 0 });
     }
 
     proptest::proptest! {

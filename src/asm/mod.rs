@@ -6,7 +6,8 @@ pub mod listing;
 pub mod log;
 pub mod names;
 pub mod opcodes;
-mod ptx;
+mod places;
+pub mod ptx;
 pub mod sass;
 
 pub use kernel::Kernel;

@@ -9,8 +9,13 @@ pub fn demangle(symbol: &str) -> String {
     let parse = cpp_demangle::ParseOptions::default().recursion_limit(512);
     let print = cpp_demangle::DemangleOptions::default().recursion_limit(512);
     // A bare `f` or `i` is a valid mangled type, but here it is an extern "C" name.
-    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new_with_options(symbol, &parse).ok());
-    parsed.flatten().and_then(|parsed| parsed.demangle_with_options(&print).ok()).unwrap_or_else(|| symbol.to_owned())
+    if symbol.starts_with("_Z")
+        && let Ok(parsed) = cpp_demangle::Symbol::new_with_options(symbol, &parse)
+        && let Ok(name) = parsed.demangle_with_options(&print)
+    {
+        return name;
+    }
+    symbol.to_owned()
 }
 
 /// `ops::fill<float, 4>` of `void ops::fill<float, 4>(float*)`.
@@ -59,13 +64,21 @@ pub fn matching<'a>(kernels: &'a [Kernel], wanted: &str) -> Vec<&'a Kernel> {
         &|k| template_name(k.short_name()).into(),
         &|k| unqualified(template_name(k.short_name())),
     ];
-    let found = spellings.iter().map(|spell| kernels.iter().filter(|k| squeeze(&spell(k)) == wanted).collect());
-    found.into_iter().find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default()
+    for spell in spellings {
+        let found: Vec<_> = kernels.iter().filter(|kernel| squeeze(&spell(kernel)) == wanted).collect();
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    Vec::new()
 }
 
 /// The one kernel that `wanted` names, or the only one there is.
 pub fn select<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Result<&'a Kernel> {
-    let found = wanted.map_or_else(|| kernels.iter().collect(), |wanted| matching(kernels, wanted));
+    let found = match wanted {
+        Some(wanted) => matching(kernels, wanted),
+        None => kernels.iter().collect(),
+    };
     match (&found[..], wanted) {
         ([only], _) => Ok(only),
         ([], Some(wanted)) => Err(unknown(kernels, wanted)),

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::Compilation;
-use super::assemble::Unit;
-use super::outline::{self, Program};
+use super::assemble::{Unit, call_graph};
+use crate::asm::ptx;
 use crate::options::{Group, Key, Settings};
 use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
@@ -63,25 +63,17 @@ pub fn keeping_calls(settings: &Settings) -> Settings {
 }
 
 /// Gives the calls that [`forwarders`] made the names of libdevice.
-pub fn name_calls(ptx: &str) -> String {
-    let mut ptx = ptx.to_owned();
+pub fn name_calls(text: &str) -> String {
+    let mut text = text.to_owned();
     // Debug data refers to the keeper's labels.
-    let keeper = outline::functions(&ptx).into_iter().find(|f| f.name == KEEPER && !ptx.contains(".debug_info"));
-    if let Some(span) = keeper.map(|function| function.span) {
-        ptx.replace_range(span, "");
+    if let Some(keeper) = ptx::find(&text, KEEPER)
+        && !ptx::has_debug_info(&text)
+    {
+        text.replace_range(keeper.span, "");
     }
     // Without optimisation the forwarders remain, and must make way.
     let known: BTreeSet<_> = signatures().map(|(name, ..)| name).collect();
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let mut parts = ptx.split(PREFIX);
-    let mut renamed = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let name = part.split(|c| !is_in_name(c)).next().unwrap_or_default();
-        let is_forwarder = known.contains(name) && !renamed.ends_with(is_in_name);
-        renamed += if is_forwarder { "__call_nv_" } else { PREFIX };
-        renamed += part;
-    }
-    renamed.replace(UNDEFINED, PREFIX)
+    ptx::rename(&text, PREFIX, "__call_nv_", |name| known.contains(name)).replace(UNDEFINED, PREFIX)
 }
 
 /// NVVM IR that exports these functions of libdevice, under the names that [`name_calls`] turns into theirs.
@@ -106,8 +98,7 @@ fn exports(functions: &[Signature]) -> String {
 impl Compilation<'_> {
     /// The functions of libdevice that `units` call and lack, if there are any.
     pub(super) fn late_libdevice(self, units: &[Unit]) -> Result<Option<Unit>> {
-        let may_call = units.iter().any(|unit| unit.ptx.contains(".extern .func") && unit.ptx.contains(PREFIX));
-        let externs = Program::new(units.iter().filter(|_| may_call).map(|unit| unit.ptx.as_str())).externs();
+        let externs = call_graph(units).externs(PREFIX);
         let externs: BTreeSet<_> = externs.iter().filter_map(|name| name.strip_prefix(PREFIX)).collect();
         let wanted: Vec<_> = signatures().filter(|(name, ..)| externs.contains(name)).collect();
         if wanted.is_empty() {

@@ -10,7 +10,6 @@ mod library;
 mod link;
 mod named_files;
 mod nvvm;
-mod outline;
 mod program;
 mod spec;
 
@@ -24,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::asm::names;
+use crate::asm::{names, ptx};
 pub use crate::source::overrides::OVERRIDE;
 use crate::support::arch::Arch;
 use crate::support::cache::Cache;
@@ -157,8 +156,7 @@ fn run_program(tool: Tool, command: &mut Command, limits: Limits, cancel: &Cance
 impl Build {
     /// The PTX that defines `kernel`, which in a linked build need not be the first source's.
     pub fn ptx_of(&self, kernel: &Kernel) -> Option<&Arc<str>> {
-        let entry = format!(".entry {}(", kernel.symbol);
-        let defines = |ptx: &&Arc<str>| ptx.lines().any(|line| line.contains(&entry) && !line.contains(".extern"));
+        let defines = |text: &&Arc<str>| ptx::find(text, &kernel.symbol).is_some_and(|entry| entry.body.is_some());
         self.linked_ptx.iter().find(defines).or(self.ptx.as_ref())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::asm::cubin;
+use crate::asm::{cubin, ptx};
 use crate::options::{self, Consumer, Settings};
 use crate::source::Snapshot;
 use crate::support::arch::Arch;
@@ -87,11 +87,7 @@ impl Input {
                 let module = cubin::parse(&snapshot.file(&self.source)?.bytes).map_err(|e| e.at(&self.source, None))?;
                 Ok(Some(module.arch))
             }
-            Language::Ptx => {
-                let text = files::decode(&snapshot.main_text(&self.source)?);
-                let targets = text.lines().find_map(|line| line.trim_start().strip_prefix(".target"));
-                Ok(targets.and_then(|list| list.split([',', ' ', '\t', '/']).find_map(|word| word.parse().ok())))
-            }
+            Language::Ptx => Ok(ptx::target(&files::decode(&snapshot.main_text(&self.source)?))),
             Language::Cuda | Language::NvvmIr => Ok(None),
         }
     }

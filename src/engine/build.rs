@@ -62,7 +62,7 @@ impl Workspace {
         let mut build = match self.machine.compiler.build(&spec, headers, cancel) {
             Ok(build) => build,
             Err(error) => {
-                let mut error = self.suggest_parent(&spec, error);
+                let mut error = self.suggest_parent_if_undeclared(&spec, error);
                 error.diagnostics.extend(self.remarks());
                 return Err(error);
             }
@@ -84,10 +84,12 @@ impl Workspace {
         if compiled.kernels().is_empty()
             && let Err(not_found) = compiled.kernel()
         {
+            if let Some(error) = self.ask_for_arguments(&compiled) {
+                return Err(error);
+            }
             let not_found = not_found.at(&compiled.spec.input.source, None);
-            return Err(self
-                .ask_for_arguments(&compiled)
-                .unwrap_or_else(|| self.suggest_parent(&compiled.spec, not_found)));
+            let has_no_kernel = compiled.wanted.is_none();
+            return Err(if has_no_kernel { self.suggest_parent(&compiled.spec, not_found) } else { not_found });
         }
         Ok(compiled)
     }

@@ -12,8 +12,8 @@ use crate::support::files;
 /// The folders above a fragment in which its parent is looked for, and the headers that may lie between the two.
 const LEVELS_UP: usize = 3;
 const MAX_FILES_READ: usize = 500;
-/// What the errors of a file say when it lacks its parent's declarations.
-const SIGNS_OF_A_FRAGMENT: [&str; 3] = ["is undefined", "namespace name", "no kernel in"];
+/// What a compiler says of a file that lacks its parent's declarations.
+const SIGNS_OF_A_FRAGMENT: [&str; 2] = ["is undefined", "namespace name"];
 
 impl Workspace {
     /// The file that was opened, if `spec` compiles it through another.
@@ -45,12 +45,16 @@ impl Workspace {
         Ok(())
     }
 
+    /// Adds the file that includes the source to a compile error, if that is about a missing declaration.
+    pub(super) fn suggest_parent_if_undeclared(&self, spec: &VariantSpec, error: Error) -> Error {
+        let is_sign = |d: &Diagnostic| SIGNS_OF_A_FRAGMENT.iter().any(|sign| d.message.contains(sign));
+        if error.diagnostics.iter().any(is_sign) { self.suggest_parent(spec, error) } else { error }
+    }
+
     /// Adds the file that includes the source to the error of compiling it alone.
     pub(super) fn suggest_parent(&self, spec: &VariantSpec, error: Error) -> Error {
         let source = &spec.input.source;
-        let is_alone = spec.input.language == Language::Cuda && *source == self.project.source;
-        let is_sign = |d: &Diagnostic| SIGNS_OF_A_FRAGMENT.iter().any(|sign| d.message.contains(sign));
-        if !is_alone || !error.diagnostics.iter().any(is_sign) {
+        if spec.input.language != Language::Cuda || *source != self.project.source {
             return error;
         }
         let Some(parent) = parent_of(source) else { return error };

@@ -39,12 +39,8 @@ impl Workspace {
     }
 
     fn templates_in(&self, path: &Path) -> Vec<(PathBuf, KernelTemplate)> {
-        match self.snapshot.text(path) {
-            Ok(text) if text.contains("template") => {
-                cxx::kernel_templates(&text).into_iter().map(|template| (path.into(), template)).collect()
-            }
-            _ => vec![],
-        }
+        let text = self.snapshot.text(path).unwrap_or_default();
+        cxx::kernel_templates(&text).into_iter().map(|template| (path.into(), template)).collect()
     }
 
     /// The error for a build without the wanted kernel, if templates are the reason.

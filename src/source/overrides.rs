@@ -36,7 +36,7 @@ pub fn apply(tree: &mut Tree, settings: &Settings, as_built: &Settings) -> (Sett
     }
     for (index, file) in tree.files.iter_mut().enumerate() {
         // Few of a library's headers hold one of the names, and only those are worth reading closely.
-        if !wanted.keys().any(|name| mentions(&file.text, name)) {
+        if !wanted.keys().any(|name| cxx::mentions(&file.text, name)) {
             continue;
         }
         let mut edits = vec![];
@@ -60,12 +60,6 @@ pub fn apply(tree: &mut Tree, settings: &Settings, as_built: &Settings) -> (Sett
         notes.extend(own.notes.into_iter().take(MAX_NOTES_A_NAME));
     }
     (left, notes)
-}
-
-/// Whether `name` is in `text` as a whole word.
-fn mentions(text: &[u8], name: &str) -> bool {
-    let is_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-    memchr::memmem::find_iter(text, name).any(|at| !is_word(text[..at].last()) && !is_word(text.get(at + name.len())))
 }
 
 /// The definitions of `text`, in order. A member or local with the name of a file-level definition is another thing.

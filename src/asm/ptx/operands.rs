@@ -1,5 +1,6 @@
 //! What a PTX instruction does with its operands, and what else it touches.
 
+use super::statements;
 use crate::asm::listing::{Access, Effect, Language, Line, Meaning, Memory, Name, Plain, Register, Role, Transfer};
 use crate::asm::opcodes::{self, Class};
 
@@ -10,15 +11,7 @@ pub const CARRY: Register = Register(0);
 pub fn interpret(line: &mut Line) {
     line.class = class(line);
     line.effect = effect(line);
-    let role = match line.opcode() {
-        _ if line.operand(0).starts_with('[') => Role::Read,
-        "wgmma" => Role::Update,
-        "call" if line.operand(0).starts_with('(') => Role::Write,
-        "bar" | "barrier" if line.has("red") => Role::Write,
-        "tcgen05" if !line.has("ld") => Role::Read,
-        "bar" | "barrier" | "bra" | "brx" | "call" | "nanosleep" | "stackrestore" => Role::Read,
-        _ => Role::Write,
-    };
+    let role = role_of_first_operand(line);
     let first = line.operands.first().cloned().unwrap_or_default();
     for name in line.names.iter_mut().filter(|name| first.contains(&name.span.start)) {
         if let Meaning::Register(access) = &mut name.meaning {
@@ -30,24 +23,56 @@ pub fn interpret(line: &mut Line) {
     let untracked =
         role == Role::Write && line.opcode() != "call" && line.class.computes() && line.writes().count() == 0;
     line.opaque = line.class == Class::Unknown || partial || untracked;
-    let carry = match (matches!(line.opcode(), "addc" | "subc" | "madc"), line.has("cc")) {
-        (true, true) => Some(Role::Update),
-        (true, false) => Some(Role::Read),
-        (false, sets) => sets.then_some(Role::Write),
-    };
-    if let Some(role) = carry {
-        let meaning = Meaning::Register(Access { first: CARRY, width: 1, role });
-        line.names.push(Name { span: line.text.len()..line.text.len(), mask: "".into(), meaning });
+    if let Some(role) = role_of_carry(line) {
+        add_unwritten_name(line, Meaning::Register(Access { first: CARRY, width: 1, role }));
     }
     line.transfer = match line.opcode() {
         "bra" | "brx" => Transfer::Jump,
         "ret" | "exit" => Transfer::Exit,
         _ => Transfer::Next,
     };
-    let commutes = matches!(line.opcode(), "add" | "mul" | "fma" | "mad" | "and" | "or" | "xor");
-    line.commutes = if commutes && line.operands.len() >= 3 { 1..3 } else { 0..0 };
-    let whole_registers = line.accesses().filter(|(span, _)| line.operands.contains(span)).count();
-    line.plain = (line.opcode() == "mov" && whole_registers == 2).then_some(Plain::Copy);
+    if matches!(line.opcode(), "add" | "mul" | "fma" | "mad" | "and" | "or" | "xor") && line.operands.len() >= 3 {
+        line.commutes = 1..3;
+    }
+    if line.opcode() == "mov" && line.accesses().filter(|(span, _)| line.operands.contains(span)).count() == 2 {
+        line.plain = Some(Plain::Copy);
+    }
+}
+
+fn role_of_first_operand(line: &Line) -> Role {
+    if line.operand(0).starts_with('[') {
+        return Role::Read;
+    }
+    match line.opcode() {
+        "wgmma" => Role::Update,
+        "call" if line.operand(0).starts_with('(') => Role::Write,
+        "bar" | "barrier" if line.has("red") => Role::Write,
+        "tcgen05" if !line.has("ld") => Role::Read,
+        "bar" | "barrier" | "bra" | "brx" | "call" | "nanosleep" | "stackrestore" => Role::Read,
+        _ => Role::Write,
+    }
+}
+
+fn role_of_carry(line: &Line) -> Option<Role> {
+    let reads = matches!(line.opcode(), "addc" | "subc" | "madc");
+    match (reads, line.has("cc")) {
+        (true, true) => Some(Role::Update),
+        (true, false) => Some(Role::Read),
+        (false, true) => Some(Role::Write),
+        (false, false) => None,
+    }
+}
+
+/// Adds a register or a target that the line's text does not name.
+fn add_unwritten_name(line: &mut Line, meaning: Meaning) {
+    line.names.push(Name { span: line.text.len()..line.text.len(), mask: "".into(), meaning });
+}
+
+/// The first name of an operand and the offset from it: `p` and 8 of `[p+8]`, and `p` and 0 of `p`.
+pub fn address(operand: &str) -> Option<(&str, usize)> {
+    let mut tokens = statements::tokens(operand);
+    let base = tokens.find(|token| statements::is_name(token))?;
+    Some((base, tokens.find_map(|token| token.parse().ok()).unwrap_or(0)))
 }
 
 fn class(line: &Line) -> Class {
@@ -90,11 +115,13 @@ fn effect(line: &Line) -> Effect {
 /// `brx` names the label of a `.branchtargets` list. Gives it the labels in that list as targets too.
 pub fn link_jump_tables(lines: &mut [Line]) {
     for index in 0..lines.len() {
-        let line = &lines[index];
-        let table = line.targets().next().filter(|_| line.opcode() == "brx").and_then(|label| lines.get(label + 1));
-        let end = line.text.len()..line.text.len();
-        let name = |target| Name { span: end.clone(), mask: "".into(), meaning: Meaning::Target(target) };
-        let targets: Vec<_> = table.into_iter().flat_map(Line::targets).map(name).collect();
-        lines[index].names.extend(targets);
+        if lines[index].opcode() != "brx" {
+            continue;
+        }
+        let Some(label) = lines[index].targets().next() else { continue };
+        let Some(table) = lines.get(label + 1) else { continue };
+        for target in table.targets().collect::<Vec<_>>() {
+            add_unwritten_name(&mut lines[index], Meaning::Target(target));
+        }
     }
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::asm::listing::Transfer;
+use crate::asm::listing::{Language, Line, Place, Transfer};
 use crate::asm::opcodes::Class;
 use crate::samples;
 
@@ -20,7 +20,7 @@ fn a_kernel_comes_with_what_it_uses_and_nothing_else() {
             listing.lines.iter().find(|line| line.opaque || line.is_instruction() && line.class == Class::Unknown);
         assert!(doubtful.is_none(), "{doubtful:?}");
     }
-    assert!(parse(sides[0].ptx.as_ref().unwrap(), &["vprintf", "absent"]).iter().all(Option::is_none));
+    assert!(parse(samples::text(&sides[0], Language::Ptx), &["vprintf", "absent"]).iter().all(Option::is_none));
 }
 
 #[test]
@@ -37,8 +37,8 @@ fn layout_and_comments_do_not_matter() {
     let texts = |ptx: &str| {
         Vec::from_iter(parse(ptx, &["row_softmax"]).remove(0).unwrap().lines.into_iter().map(|line| line.text))
     };
-    let ptx = side.ptx.unwrap();
-    assert_eq!(texts(&ptx.replace('\n', "\r\n").replace(";\r", " /* ; } */ ;\r").replace('\t', "  ")), texts(&ptx));
+    let ptx = samples::text(&side, Language::Ptx);
+    assert_eq!(texts(&ptx.replace('\n', "\r\n").replace(";\r", " /* ; } */ ;\r").replace('\t', "  ")), texts(ptx));
 }
 
 #[test]

@@ -64,16 +64,19 @@ impl<'a> Reader<'a> {
     fn section(&mut self, text: &'a str) {
         // The next banner opens another section, or the table of symbols.
         let rows = text.lines().skip(1).map(str::trim_ascii).take_while(|row| !row.starts_with("//---"));
-        rows.for_each(|row| self.row(row));
+        for row in rows {
+            self.row(row);
+        }
         let is_padding = |line: &mut Line| line.kind == Kind::Label || line.text == "NOP";
         while self.lines.pop_if(is_padding).is_some() {}
     }
 
     fn row(&mut self, row: &'a str) {
         if let Some((file, line)) = row.strip_prefix("//## File \"").and_then(file_and_line) {
-            match file.starts_with(PTX_FILE) {
-                true => self.ptx_line = Some(line),
-                false => self.chain.push((file, line)),
+            if file.starts_with(PTX_FILE) {
+                self.ptx_line = Some(line);
+            } else {
+                self.chain.push((file, line));
             }
         } else if let Some(high) = encoding(row) {
             if let Some(word) = self.lines.last_mut().and_then(|line| line.encoding.as_mut()) {
@@ -96,10 +99,11 @@ impl<'a> Reader<'a> {
 
     fn instruction(&mut self, address: Option<u32>, rest: &str) {
         if !self.chain.is_empty() {
-            self.place = self.chain.drain(..).rev().fold(None, |caller, (file, line)| {
+            self.place = None;
+            for (file, line) in self.chain.drain(..).rev() {
                 let file = self.files.entry(file).or_insert_with(|| file.into()).clone();
-                Some(self.places.add(Place { file, line }, caller))
-            });
+                self.place = Some(self.places.add(Place { file, line }, self.place));
+            }
         }
         let (text, tail) = rest.split_once(';').unwrap_or((rest, ""));
         // Only newer releases write this note, and it would make the same spill differ between two of them.
@@ -124,7 +128,7 @@ fn encoding(text: &str) -> Option<u64> {
 /// The labels and symbols that an instruction names. They all stand in parentheses.
 fn symbols(line: &Line) -> impl Iterator<Item = Span> {
     let text = &line.text;
-    let mut at = text.find('(').filter(|_| line.is_instruction()).unwrap_or(text.len());
+    let mut at = if line.is_instruction() { text.find('(').unwrap_or(text.len()) } else { text.len() };
     let ends = |c: char| "()\", @".contains(c);
     std::iter::from_fn(move || {
         let start = at + text[at..].find(|c| !ends(c))?;
@@ -139,32 +143,44 @@ fn link(lines: &mut [Line]) {
     let headings: HashMap<_, _> = headings.map(|(at, line)| (line.text.trim_end_matches(':').to_owned(), at)).collect();
     let mut return_address = None;
     for line in lines.iter_mut().rev().filter(|line| line.is_instruction()) {
-        let targets = symbols(line).filter_map(|span| {
-            let meaning = Meaning::Target(*headings.get(line.text[span.clone()].trim_start_matches(".text."))?);
-            Some(Name { span, mask: "label".into(), meaning })
-        });
-        let mut names: Vec<_> = targets.collect();
-        let resolved = !names.is_empty();
-        let after = line.address.map(|address| address.saturating_add(INSTRUCTION_BYTES));
-        // A call's return address is loaded as a plain number, and BRX subtracts its own address.
-        let address = match line.opcode() {
-            "MOV" | "IMAD" => {
-                return_address.map(|address| format!(", {address:#x}")).filter(|n| line.text.ends_with(n))
+        let mut names = Vec::new();
+        for span in symbols(line) {
+            if let Some(&target) = headings.get(line.text[span.clone()].trim_start_matches(".text.")) {
+                names.push(Name { span, mask: "label".into(), meaning: Meaning::Target(target) });
             }
-            "BRX" | "BRXU" => after.map(|after| format!(" -{after:#x} ")),
-            _ => None,
-        };
-        if let Some(span) = address.and_then(|number| line.text.rfind(&number).map(|at| at..at + number.len())) {
-            let start = span.start + line.text[span.clone()].find(['-', '0']).unwrap_or(0);
-            names.push(Name { span: start..span.end, mask: "address".into(), meaning: Meaning::Other });
+        }
+        line.opaque |= matches!(line.transfer, Transfer::Call | Transfer::Jump) && names.is_empty();
+        if let Some(span) = code_address(line, return_address) {
+            names.push(Name { span, mask: "address".into(), meaning: Meaning::Other });
             return_address = None;
         }
-        if line.transfer != Transfer::Next {
-            return_address = after.filter(|_| line.transfer == Transfer::Call && line.has("REL"));
+        match line.transfer {
+            Transfer::Next => {}
+            Transfer::Call if line.has("REL") => return_address = next_address(line),
+            _ => return_address = None,
         }
-        line.opaque |= matches!(line.transfer, Transfer::Call | Transfer::Jump) && !resolved;
         line.names.extend(names);
         line.names.sort_by_key(|name| name.span.start);
         line.names.dedup_by(|later, earlier| later.span.start < earlier.span.end);
+    }
+}
+
+fn next_address(line: &Line) -> Option<u32> {
+    Some(line.address?.saturating_add(INSTRUCTION_BYTES))
+}
+
+/// Where a line has a code address as a plain number: that to which the next call returns, or the one that BRX subtracts.
+fn code_address(line: &Line, return_address: Option<u32>) -> Option<Span> {
+    match line.opcode() {
+        "MOV" | "IMAD" => {
+            let before = line.text.strip_suffix(&format!(", {:#x}", return_address?))?;
+            Some(before.len() + ", ".len()..line.text.len())
+        }
+        "BRX" | "BRXU" => {
+            let number = format!(" -{:#x} ", next_address(line)?);
+            let at = line.text.rfind(&number)?;
+            Some(at + 1..at + number.len())
+        }
+        _ => None,
     }
 }

@@ -19,29 +19,7 @@ pub fn interpret(line: &mut Line) {
     let opcode = opcodes::per_thread_form(line.opcode());
     let results = results(line, opcode);
     let widths = widths(line, opcode);
-    let mut names = Vec::with_capacity(line.operands.len());
-    let mut values = 0;
-    for (index, span) in [line.guard()].iter().chain(&line.operands).enumerate() {
-        let operand = &line.text[span.clone()];
-        let role = if (1..=results).contains(&index) { Role::Write } else { Role::Read };
-        let end = operand.find(['`', '(']).map_or(span.end, |at| span.start + at);
-        for word in listing::words(&line.text, span.start..end) {
-            let Some((file, first)) = register(&line.text[word.clone()]) else { continue };
-            let (before, after) = (&line.text[span.start..word.start], &line.text[word.end..span.end]);
-            let width = match file {
-                "R" | "UR" if before.contains('[') => address_width(line, opcode, file, before, after),
-                "R" | "UR" if after.contains(".F32x2") || after.starts_with(".64") => 2,
-                "R" | "UR" => widths.map_or(1, |widths| widths[values.min(widths.len() - 1)]),
-                _ => 1,
-            };
-            let meaning = Meaning::Register(Access { first, width: width.clamp(1, GENERAL_REGISTERS), role });
-            names.push(Name { span: word, mask: file.into(), meaning });
-        }
-        if let Some(at) = operand.find(".reuse").map(|at| span.start + at) {
-            names.push(Name { span: at..at + ".reuse".len(), mask: "".into(), meaning: Meaning::Other });
-        }
-        values += usize::from(index > 0 && !is_predicate(operand));
-    }
+    let names = names(line, opcode, results, widths);
     let transfer = match opcode {
         "BRA" | "BRX" | "BRXU" | "JMP" | "JMX" => Transfer::Jump,
         "CALL" => Transfer::Call,
@@ -60,6 +38,36 @@ pub fn interpret(line: &mut Line) {
     line.opaque = widths.is_none();
     line.on_stack = line.class == Class::Local && (line.text.contains("[R1]") || line.text.contains("[R1+"));
     (line.names, line.transfer) = (names, transfer);
+}
+
+/// The registers and the hints of an instruction whose first `results` operands are written.
+fn names(line: &Line, opcode: &str, results: usize, widths: Option<[u32; 4]>) -> Vec<Name> {
+    let mut names = Vec::with_capacity(line.operands.len());
+    let mut values_before = 0;
+    for (index, span) in [line.guard()].iter().chain(&line.operands).enumerate() {
+        let operand = &line.text[span.clone()];
+        let role = if (1..=results).contains(&index) { Role::Write } else { Role::Read };
+        let end = operand.find(['`', '(']).map_or(span.end, |at| span.start + at);
+        for word in listing::words(&line.text, span.start..end) {
+            let Some((file, first)) = register(&line.text[word.clone()]) else { continue };
+            let (before, after) = (&line.text[span.start..word.start], &line.text[word.end..span.end]);
+            let width = match file {
+                "R" | "UR" if before.contains('[') => address_width(line, opcode, file, before, after),
+                "R" | "UR" if after.contains(".F32x2") || after.starts_with(".64") => 2,
+                "R" | "UR" => widths.map_or(1, |widths| widths[values_before.min(widths.len() - 1)]),
+                _ => 1,
+            };
+            let meaning = Meaning::Register(Access { first, width: width.clamp(1, GENERAL_REGISTERS), role });
+            names.push(Name { span: word, mask: file.into(), meaning });
+        }
+        if let Some(at) = operand.find(".reuse").map(|at| span.start + at) {
+            names.push(Name { span: at..at + ".reuse".len(), mask: "".into(), meaning: Meaning::Other });
+        }
+        if index > 0 && !is_predicate(operand) {
+            values_before += 1;
+        }
+    }
+    names
 }
 
 fn register(word: &str) -> Option<(&'static str, Register)> {
@@ -109,8 +117,8 @@ fn widths(line: &Line, opcode: &str) -> Option<[u32; 4]> {
         "LDSM" | "STSM" => [if line.has("4") { 4 } else { pair_if(line.has("2")) }; 4],
         "LDTM" | "STTM" => {
             let repeats = line.modifiers().find_map(|modifier| modifier.strip_prefix('x')?.parse::<u8>().ok());
-            [u32::from(repeats.unwrap_or(1)) * if line.has("16dp256bit") { 4 } else { pair_if(line.has("16dp128bit")) };
-                4]
+            let each = if line.has("16dp256bit") { 4 } else { pair_if(line.has("16dp128bit")) };
+            [u32::from(repeats.unwrap_or(1)) * each; 4]
         }
         "IMAD" | "IMUL" if line.has("WIDE") => [2, 1, 1, 2],
         "IMAD" if line.has("HI") => [1, 1, 1, 2],

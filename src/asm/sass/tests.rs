@@ -18,7 +18,7 @@ fn an_inlined_instruction_has_its_whole_chain_and_its_line_of_ptx() {
     let multiply = find(&listing, "FMUL");
     let chain: Vec<_> = listing.places.chain(multiply.place).map(Place::to_string).collect();
     assert_eq!(chain, ["square.cuh:2", "main.cu:4"]);
-    let ptx = side.ptx.as_ref().unwrap().lines().nth(multiply.ptx_line.unwrap() as usize - 1).unwrap();
+    let ptx = samples::text(&side, Language::Ptx).lines().nth(multiply.ptx_line.unwrap() as usize - 1).unwrap();
     assert!(ptx.contains("mul.f32"), "{ptx}");
 }
 

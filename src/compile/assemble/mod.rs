@@ -12,6 +12,7 @@ use super::named_files::NamedFiles;
 use super::{Compilation, FrontEnd, Invocation, VariantSpec, failure, run_program};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
+use crate::asm::ptx::CallGraph;
 use crate::options::{AssemblerChoice, Consumer, Key, Settings};
 use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -88,6 +89,10 @@ impl Unit {
     }
 }
 
+pub fn call_graph(units: &[Unit]) -> CallGraph<'_> {
+    CallGraph::new(units.iter().map(|unit| unit.ptx.as_str()))
+}
+
 /// A cubin as a tool hands it over.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Emitted {
@@ -110,7 +115,7 @@ impl Object {
         let mut module = cubin::parse(&emitted.cubin)?;
         let spills = log::spills(&emitted.log);
         for kernel in &mut module.kernels {
-            (kernel.spill_stores, kernel.spill_loads) = spills.get(&kernel.symbol).copied().unzip();
+            kernel.set_spills(spills.get(kernel.symbol.as_str()).copied());
         }
         let diagnostics = command.as_ref().map(|_| log::diagnostics(&emitted.log)).unwrap_or_default();
         Ok(Self { emitted, module, diagnostics, command })

@@ -1,13 +1,16 @@
 //! What each parameter is, from the best evidence there is: the source, the mangled name, the PTX, its size.
 
-use super::source::{Declaration, Source};
-use super::usage::{Access, Slot, Usage};
+use super::usage::{Access, POINTER_BYTES, Slot, Usage};
 use crate::asm::{Kernel, names};
 use crate::launch::{Element, Role, Type};
+use crate::source::cxx::{Signatures, Variable};
 use crate::support::diagnostic::{Error, Result};
 
-const POINTER_BYTES: usize = 8;
 const DEEPEST_STRUCT: usize = 4;
+const LONGEST_ALIAS_CHAIN: usize = 4;
+const LONGEST_ARRAY: u64 = (1 << 15) - 1;
+/// No instruction uses this slot. It stands in where only a type's size is wanted.
+const NOWHERE: Slot = (usize::MAX, 0);
 
 pub struct Argument {
     pub name: String,
@@ -44,98 +47,137 @@ fn single(element: Element) -> Type {
 }
 
 impl Shape {
-    /// Its size and its alignment.
-    fn layout(&self) -> (usize, usize) {
+    fn guessed_value(element: Element) -> Self {
+        Self::Value { of: single(element), count: 1, declared: false }
+    }
+
+    fn size(&self) -> usize {
         match self {
-            Self::Value { of, count, .. } => (of.size() * count, of.align()),
-            Self::Buffer(_) | Self::Null(_) => (POINTER_BYTES, POINTER_BYTES),
-            Self::TensorMap => (128, 64),
+            Self::Value { of, count, .. } => of.size() * count,
+            Self::Buffer(_) | Self::Null(_) => POINTER_BYTES,
+            Self::TensorMap => 128,
             Self::Struct(fields) => {
-                let (end, align) =
-                    fields.iter().map(|field| field.shape.layout()).fold((0usize, 1), |(end, most), (size, align)| {
-                        (end.next_multiple_of(align) + size, align.max(most))
-                    });
-                (end.max(1).next_multiple_of(align), align)
+                let mut end = 0_usize;
+                for Argument { shape, .. } in fields {
+                    end = end.next_multiple_of(shape.alignment()) + shape.size();
+                }
+                end.max(1).next_multiple_of(self.alignment())
             }
+        }
+    }
+
+    fn alignment(&self) -> usize {
+        match self {
+            Self::Value { of, .. } => of.align(),
+            Self::Buffer(_) | Self::Null(_) => POINTER_BYTES,
+            Self::TensorMap => 64,
+            Self::Struct(fields) => fields.iter().map(|field| field.shape.alignment()).max().unwrap_or(1),
         }
     }
 }
 
 pub struct Evidence<'a> {
-    pub source: &'a Source,
+    pub source: &'a Signatures<'a>,
     pub usage: Option<&'a Usage>,
 }
 
 impl Evidence<'_> {
     pub fn arguments(&self, kernel: &Kernel) -> Result<Vec<Argument>> {
         let (short, count) = (kernel.short_name(), kernel.parameters.len());
-        let written = self.source.parameters(&names::unqualified(names::template_name(short)), count);
-        // The mangled name has no parameter names, but its templates and aliases are resolved.
-        let mangled = kernel.name.split_once(short).and_then(|(_, list)| list.strip_prefix('(')).map(Declaration::list);
-        let mangled = mangled.filter(|list| list.len() == count);
+        let in_source = self.source.kernel_parameters(&names::unqualified(names::template_name(short)), count);
+        let in_symbol = demangled_parameters(kernel);
         let mut arguments: Vec<Argument> = Vec::new();
         for (index, parameter) in kernel.parameters.iter().enumerate() {
-            let (written, size) = (written.as_ref().map(|list| &list[index]), parameter.size as usize);
-            if let Some(handle) = written.filter(|d| d.of.contains("TextureObject") || d.of.contains("SurfaceObject")) {
-                return Err(Error::input(format!("`{short}` takes a {}, which warpdial cannot pass", handle.of)));
+            let written = in_source.as_ref().map(|list| decayed(&list[index]));
+            if let Some(Variable { type_name, .. }) = &written
+                && (type_name.contains("TextureObject") || type_name.contains("SurfaceObject"))
+            {
+                return Err(Error::input(format!("`{short}` takes a {type_name}, which warpdial cannot pass")));
             }
-            // As a parameter, an array is a pointer.
-            let decayed = written.map(|d| Declaration {
-                stars: d.stars + usize::from(d.extent.is_some()),
-                extent: None,
-                ..d.clone()
-            });
-            let declarations = mangled.iter().map(|list| &list[index]).chain(&decayed);
-            let mut shapes = declarations.filter_map(|declaration| self.declared(declaration, (index, 0), 0));
-            let shape = shapes.find(|shape| shape.layout().0 == size || matches!(shape, Shape::TensorMap));
-            let in_ptx = || self.usage?.parameters.get(index)?.name.clone();
-            let name = written.and_then(|d| d.name.clone()).or_else(in_ptx);
-            let name =
-                name.filter(|name| arguments.iter().all(|other| other.name != *name)).unwrap_or(format!("arg{index}"));
-            arguments.push(Argument { name, shape: shape.unwrap_or_else(|| self.inferred(index, size)), at: None });
+            // The mangled name has no parameter names, but its templates and aliases are resolved.
+            let declarations = in_symbol.iter().map(|list| &list[index]).chain(&written);
+            let shape = self.shape_of_parameter(declarations, index, parameter.size as usize);
+            let name = match written.and_then(|variable| variable.name).or_else(|| self.name_in_ptx(index)) {
+                Some(name) if arguments.iter().all(|other| other.name != name) => name,
+                _ => format!("arg{index}"),
+            };
+            arguments.push(Argument { name, shape, at: None });
         }
         Ok(arguments)
+    }
+
+    /// The first of `declarations` that has the parameter's size counts.
+    fn shape_of_parameter<'v>(
+        &self,
+        declarations: impl Iterator<Item = &'v Variable>,
+        index: usize,
+        size: usize,
+    ) -> Shape {
+        for declaration in declarations {
+            if let Some(shape) = self.declared(declaration, (index, 0), 0)
+                && (shape.size() == size || matches!(shape, Shape::TensorMap))
+            {
+                return shape;
+            }
+        }
+        self.inferred(index, size)
+    }
+
+    fn name_in_ptx(&self, index: usize) -> Option<String> {
+        self.usage?.parameters.get(index)?.name.clone()
     }
 
     fn access(&self, slot: Slot) -> Option<Access> {
         self.usage?.accesses.get(&slot).copied()
     }
 
-    fn declared(&self, declaration: &Declaration, slot: Slot, depth: usize) -> Option<Shape> {
-        let count = declaration
-            .extent
-            .as_ref()
-            .map_or(Some(1), |extent| self.source.constant(extent).filter(|n| (1..1 << 15).contains(n)))?;
-        let number = self.source.number_type(&declaration.of);
-        Some(match (declaration.stars, number) {
-            _ if ["tensormap", "tmadesc"].iter().any(|sign| declaration.of.to_lowercase().contains(sign)) => {
-                Shape::TensorMap
-            }
-            (0, Some(of)) => Shape::Value { of, count: count as usize, declared: true },
-            _ if count > 1 => return None,
-            (0, None) => self.record(&declaration.of, slot, depth)?,
-            (1, _) => {
-                let mut buffer = self.buffer(slot, declaration.read_only);
-                match (number, self.record(&declaration.of, (usize::MAX, 0), depth)) {
-                    (Some(of), _) => (buffer.of, buffer.declared) = (of, true),
-                    (None, Some(record)) => buffer.each = record.layout().0.div_ceil(buffer.of.size()),
-                    (None, None) => {}
-                }
-                Shape::Buffer(buffer)
-            }
-            _ => Shape::Null("a table of pointers cannot be described"),
-        })
+    /// The number type that `name` is, or is an alias of.
+    fn number_type(&self, name: &str) -> Option<Type> {
+        let aliases = std::iter::successors(Some(name), |name| self.source.alias(name));
+        aliases.take(LONGEST_ALIAS_CHAIN).find_map(|name| name.parse().ok())
     }
 
-    fn record(&self, name: &str, (parameter, start): Slot, depth: usize) -> Option<Shape> {
-        let (mut fields, mut end) = (Vec::new(), 0usize);
-        for declaration in self.source.fields(name).filter(|_| depth < DEEPEST_STRUCT)? {
+    fn declared(&self, variable: &Variable, slot: Slot, depth: usize) -> Option<Shape> {
+        let count = match &variable.extent {
+            Some(extent) => self.source.constant(extent)?,
+            None => 1,
+        };
+        if !(1..=LONGEST_ARRAY).contains(&count) {
+            return None;
+        }
+        if ["tensormap", "tmadesc"].iter().any(|sign| variable.type_name.to_lowercase().contains(sign)) {
+            return Some(Shape::TensorMap);
+        }
+        match (variable.pointer_depth, self.number_type(&variable.type_name)) {
+            (0, Some(of)) => Some(Shape::Value { of, count: count as usize, declared: true }),
+            _ if count > 1 => None,
+            (0, None) => self.structure(&variable.type_name, slot, depth),
+            (1, Some(of)) => {
+                Some(Shape::Buffer(Buffer { of, declared: true, ..self.buffer(slot, variable.read_only) }))
+            }
+            (1, None) => {
+                let mut buffer = self.buffer(slot, variable.read_only);
+                if let Some(pointee) = self.structure(&variable.type_name, NOWHERE, depth) {
+                    buffer.each = pointee.size().div_ceil(buffer.of.size());
+                }
+                Some(Shape::Buffer(buffer))
+            }
+            _ => Some(Shape::Null("a table of pointers cannot be described")),
+        }
+    }
+
+    fn structure(&self, name: &str, (parameter, start): Slot, depth: usize) -> Option<Shape> {
+        if depth >= DEEPEST_STRUCT {
+            return None;
+        }
+        let (mut fields, mut end) = (Vec::new(), 0_usize);
+        for field in self.source.fields(name)? {
             // Its alignment tells where it lies, and where it lies tells how it is used.
-            let (size, align) = self.declared(&declaration, (usize::MAX, 0), depth + 1)?.layout();
-            let at = end.next_multiple_of(align);
-            let shape = self.declared(&declaration, (parameter, start + at), depth + 1)?;
-            fields.push(Argument { name: declaration.name?, shape, at: None });
-            end = at + size;
+            let unplaced = self.declared(&field, NOWHERE, depth + 1)?;
+            let at = end.next_multiple_of(unplaced.alignment());
+            let shape = self.declared(&field, (parameter, start + at), depth + 1)?;
+            fields.push(Argument { name: field.name?, shape, at: None });
+            end = at + unplaced.size();
         }
         Some(Shape::Struct(fields))
     }
@@ -148,50 +190,63 @@ impl Evidence<'_> {
             Access { atomic: false, read: false, written: true, .. } => Role::Out,
             _ => Role::InOut,
         };
-        Buffer {
-            of: single(access.element.unwrap_or(Element::F32)),
-            each: 1,
-            declared: false,
-            role,
-            accumulates: access.atomic,
+        let of = single(access.element.unwrap_or(Element::F32));
+        Buffer { of, each: 1, declared: false, role, accumulates: access.atomic }
+    }
+
+    /// The shape of a parameter that has no declaration to go by.
+    fn inferred(&self, index: usize, size: usize) -> Shape {
+        let in_ptx = self.usage.and_then(|usage| usage.parameters.get(index));
+        let loads = self.usage.iter().flat_map(|usage| usage.loads.range((index, 0)..(index, size)));
+        let loads: Vec<_> = loads.map(|(&slot, &element)| (slot, element)).collect();
+        if size == POINTER_BYTES && self.may_be_pointer(index) {
+            if in_ptx.is_some() && loads.is_empty() {
+                return Shape::Null("the code never uses it");
+            }
+            return Shape::Buffer(self.buffer((index, 0), false));
+        }
+        match in_ptx.and_then(|parameter| parameter.element) {
+            Some(element) if element.size() == size => Shape::guessed_value(element),
+            _ if size == 4 && loads.is_empty() => Shape::guessed_value(Element::I32),
+            _ => self.struct_of_loads(loads, size),
         }
     }
 
-    /// With no declaration to go by.
-    fn inferred(&self, index: usize, size: usize) -> Shape {
-        let value = |element| Shape::Value { of: single(element), count: 1, declared: false };
-        let parameter = self.usage.and_then(|usage| usage.parameters.get(index));
-        let marks = self.usage.is_some_and(|usage| usage.parameters.iter().any(|parameter| parameter.marked_pointer));
-        let loads = self.usage.iter().flat_map(|usage| usage.loads.range((index, 0)..(index, size)));
-        let loads: Vec<_> = loads.map(|(&(_, at), &element)| (at, element)).collect();
-        let whole = parameter.and_then(|parameter| parameter.element).filter(|element| element.size() == size);
-        let pointer =
-            parameter.is_none_or(|p| if marks { p.marked_pointer } else { self.access((index, 0)).is_some() });
-        match (size, whole) {
-            (POINTER_BYTES, _) if pointer && parameter.is_some() && loads.is_empty() => {
-                Shape::Null("the code never uses it")
-            }
-            (POINTER_BYTES, _) if pointer => Shape::Buffer(self.buffer((index, 0), false)),
-            (_, Some(element)) => value(element),
-            (4, None) if loads.is_empty() => value(Element::I32),
-            _ => {
-                let (mut fields, mut end) = (Vec::new(), 0);
-                for (at, element) in loads {
-                    if at >= end && at + element.size() <= size {
-                        let shape = self
-                            .access((index, at))
-                            .map_or(value(element), |_| Shape::Buffer(self.buffer((index, at), false)));
-                        fields.push(Argument { name: format!("at{at}"), shape, at: Some(at) });
-                        end = at + element.size();
-                    }
-                }
-                fields.extend((end < size).then(|| Argument {
-                    name: "end".into(),
-                    shape: value(Element::U8),
-                    at: Some(size - 1),
-                }));
-                Shape::Struct(fields)
-            }
-        }
+    fn may_be_pointer(&self, index: usize) -> bool {
+        let Some(usage) = self.usage else { return true };
+        let Some(parameter) = usage.parameters.get(index) else { return true };
+        let marks_pointers = usage.parameters.iter().any(|parameter| parameter.marked_pointer);
+        if marks_pointers { parameter.marked_pointer } else { self.access((index, 0)).is_some() }
     }
+
+    /// A struct of `size` bytes with a field wherever the code loads one.
+    fn struct_of_loads(&self, loads: Vec<(Slot, Element)>, size: usize) -> Shape {
+        let (mut fields, mut end) = (Vec::new(), 0);
+        for (slot @ (_, at), element) in loads {
+            if at < end || at + element.size() > size {
+                continue;
+            }
+            let shape = match self.access(slot) {
+                Some(_) => Shape::Buffer(self.buffer(slot, false)),
+                None => Shape::guessed_value(element),
+            };
+            fields.push(Argument { name: format!("at{at}"), shape, at: Some(at) });
+            end = at + element.size();
+        }
+        if end < size {
+            fields.push(Argument { name: "end".into(), shape: Shape::guessed_value(Element::U8), at: Some(size - 1) });
+        }
+        Shape::Struct(fields)
+    }
+}
+
+fn demangled_parameters(kernel: &Kernel) -> Option<Vec<Variable>> {
+    let (_, signature) = kernel.name.split_once(kernel.short_name())?;
+    Variable::list(signature).filter(|list| list.len() == kernel.parameters.len())
+}
+
+/// As a parameter, an array is a pointer.
+fn decayed(parameter: &Variable) -> Variable {
+    let pointer_depth = parameter.pointer_depth + usize::from(parameter.extent.is_some());
+    Variable { pointer_depth, extent: None, ..parameter.clone() }
 }

@@ -2,14 +2,13 @@
 
 mod arguments;
 mod sizes;
-mod source;
 mod usage;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arguments::{Argument, Buffer, Evidence, Shape};
 use sizes::Sizes;
-use source::Source;
 use toml_edit::{DocumentMut, value};
 use usage::Usage;
 
@@ -18,10 +17,10 @@ use crate::asm::cubin::Module;
 use crate::asm::{Kernel, names};
 use crate::compile::Language;
 use crate::launch::{Element, Role};
-use crate::options::{PARAM, Settings};
+use crate::options::{Key, Settings};
 use crate::project::Edits;
+use crate::source::cxx::Signatures;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
 
 const VARIANTS: &str = "
 # Each variant is checked and timed against the base.
@@ -29,19 +28,23 @@ const VARIANTS: &str = "
 # fast_math = true
 ";
 
+const TENSOR_MAP: &str =
+    r#"type = "tensor_map", element = "f16", shape = [1024, 1024], box = [64, 64], role = "inout""#;
+
 impl Workspace {
     /// The project file's text with a `[launch]` for the kernel of `compiled`: what the file has, less any launch,
     /// or all of a new one. It also records the settings, include folders and kernel that were asked for.
     pub fn draft(&self, compiled: &Compiled) -> Result<String> {
         let (kernel, project) = (compiled.kernel()?, &self.project);
-        let source = Source::new(&self.source_text());
+        let texts = source_texts(compiled);
+        let source = Signatures::new(texts.iter().map(|text| &text[..]));
         let usage = compiled.build.ptx_of(kernel).and_then(|ptx| Usage::of(ptx, &kernel.symbol));
         let arguments = Evidence { source: &source, usage: usage.as_ref() }.arguments(kernel)?;
         let sizes = Sizes::guess(&arguments, kernel, &source, usage.as_ref());
 
         let (known, mut base_set) = (self.base.names(), Settings::default());
         for (name, size) in sizes.dimensions.iter().filter(|(name, _)| !known.contains_key(name)) {
-            base_set.set(&format!("{PARAM}{name}"), *size);
+            base_set.set(&Key::param(name), *size);
         }
         let mut document = self.recorded(Edits { base_set, ..Edits::default() })?;
         document.remove("launch");
@@ -65,7 +68,9 @@ impl Workspace {
         if self.opening.through.is_some() {
             document["through"] = value(relative(&self.input.source));
         }
-        if let Some(kernel) = self.kernel.as_ref().filter(|_| self.kernel != project.kernel) {
+        if let Some(kernel) = &self.kernel
+            && self.kernel != project.kernel
+        {
             document["kernel"] = value(kernel);
         }
         if !self.opening.include.is_empty() {
@@ -74,28 +79,38 @@ impl Workspace {
         Ok(document)
     }
 
-    /// The source and the user's own headers, where the kernel or its structs may be declared.
-    fn source_text(&self) -> String {
-        let headers = self.machine.compiler.consulted().into_iter().filter(|path| *path != self.input.source);
-        let paths = std::iter::once(self.input.source.clone()).chain(headers);
-        let texts = paths.filter(|_| self.input.language == Language::Cuda).filter_map(|p| files::read_text(&p).ok());
-        texts.collect::<Vec<_>>().join("\n")
-    }
-
-    /// A template stays as it was asked for, since that is what instantiates it.
+    /// The name by which the project file finds `kernel`.
     fn kernel_key(&self, compiled: &Compiled, kernel: &Kernel) -> String {
-        let unique = |name: &&str| names::matching(&compiled.build.module.kernels, name).len() == 1;
-        let asked = self.kernel.as_deref().filter(|name| name.contains(['<', '{']));
-        asked.or(Some(kernel.short_name()).filter(unique)).unwrap_or(&kernel.symbol).into()
+        // A template stays as it was asked for, since that is what instantiates it.
+        if let Some(asked) = &self.kernel
+            && asked.contains(['<', '{'])
+        {
+            return asked.clone();
+        }
+        let is_unique = names::matching(&compiled.build.module.kernels, kernel.short_name()).len() == 1;
+        if is_unique { kernel.short_name().into() } else { kernel.symbol.clone() }
     }
+}
+
+/// The source and the user's own headers, where the kernel or its structs may be declared.
+fn source_texts(compiled: &Compiled) -> Vec<Arc<[u8]>> {
+    if compiled.spec.input.language != Language::Cuda {
+        return vec![];
+    }
+    let text = |path: &PathBuf| compiled.spec.snapshot.file(path)?.text();
+    compiled.build.dependencies.iter().flat_map(text).collect()
 }
 
 /// The variables that the kernel uses, commented out: they may have initialisers that should stay.
 fn symbols(module: &Module, usage: Option<&Usage>) -> String {
-    let used = module.variables.iter().filter(|variable| usage.is_some_and(|usage| usage.mentions(&variable.symbol)));
-    let names = used.map(|variable| names::demangle(&variable.symbol)).filter(|name| !name.starts_with(['$', '_']));
-    let line = |name| format!("#   {{ name = \"{name}\", type = \"f32\", fill = {{ uniform = [0, 1] }} }},\n");
-    let lines: String = names.map(line).collect();
+    let Some(usage) = usage else { return String::new() };
+    let mut lines = String::new();
+    for variable in module.variables.iter().filter(|variable| usage.mentions(&variable.symbol)) {
+        let name = names::demangle(&variable.symbol);
+        if !name.starts_with(['$', '_']) {
+            lines += &format!("#   {{ name = \"{name}\", type = \"f32\", fill = {{ uniform = [0, 1] }} }},\n");
+        }
+    }
     if lines.is_empty() { lines } else { format!("# To set the variables that it uses:\n# symbols = [\n{lines}# ]\n") }
 }
 
@@ -113,10 +128,11 @@ fn formula(text: &str) -> String {
 impl Writer<'_> {
     fn launch(&mut self, arguments: &[Argument], kernel: &Kernel, usage: Option<&Usage>) -> String {
         let grid: Vec<_> = self.sizes.grid.iter().map(|size| formula(size)).collect();
+        let block: Vec<_> = self.sizes.block.iter().map(u64::to_string).collect();
         let block_note = if kernel.required_block.is_some() { "as the code requires" } else { "guess" };
         let mut text =
             "# Drafted from the kernel's signature. Check each guess, and the sizes in [base].\n[launch]\n".to_owned();
-        text += &format!("grid = [{}]  # guess\nblock = {:?}  # {block_note}\n", grid.join(", "), self.sizes.block);
+        text += &format!("grid = [{}]  # guess\nblock = [{}]  # {block_note}\n", grid.join(", "), block.join(", "));
         if usage.is_some_and(|usage| usage.has_dynamic_shared) {
             text += "shared_bytes = 16384  # guess\n";
         }
@@ -131,39 +147,39 @@ impl Writer<'_> {
     }
 
     fn lines(&mut self, arguments: &[Argument], indent: &str) -> String {
-        let line = |argument: &Argument| {
-            let (keys, note) = match &argument.shape {
-                Shape::Struct(fields) => {
-                    let fields = self.lines(fields, &format!("{indent}  "));
-                    (format!("type = \"struct\", fields = [\n{fields}{indent}]"), String::new())
+        arguments.iter().map(|argument| self.line(argument, indent)).collect()
+    }
+
+    fn line(&mut self, argument: &Argument, indent: &str) -> String {
+        let (keys, note) = match &argument.shape {
+            Shape::Struct(fields) => {
+                let fields = self.lines(fields, &format!("{indent}  "));
+                (format!("type = \"struct\", fields = [\n{fields}{indent}]"), String::new())
+            }
+            Shape::Buffer(buffer) => self.buffer(buffer),
+            Shape::Null(why) => ("type = \"null\"".into(), (*why).into()),
+            Shape::TensorMap => (TENSOR_MAP.into(), "guess: element, shape, box, role".into()),
+            Shape::Value { of, count, declared } => {
+                let name = &argument.name;
+                let is_size = self.sizes.dimensions.iter().any(|(dimension, _)| dimension == name);
+                let mut value = if is_size { format!("\"{name}\"") } else { self.value(name, of.element) };
+                if *count > 1 {
+                    value = format!("[{}]", vec![value; count * of.lanes].join(", "));
                 }
-                Shape::Buffer(buffer) => self.buffer(buffer),
-                Shape::Null(why) => ("type = \"null\"".into(), (*why).into()),
-                Shape::TensorMap => {
-                    let keys = "type = \"tensor_map\", element = \"f16\", shape = [1024, 1024], box = [64, 64], role = \"inout\"";
-                    (keys.into(), "guess: element, shape, box, role".into())
-                }
-                Shape::Value { of, count, declared } => {
-                    let is_size = self.sizes.dimensions.iter().any(|(name, _)| *name == argument.name);
-                    let value =
-                        if is_size { format!("\"{}\"", argument.name) } else { self.value(&argument.name, of.element) };
-                    let value =
-                        if *count > 1 { format!("[{}]", vec![value; count * of.lanes].join(", ")) } else { value };
-                    (format!("type = \"{of}\", value = {value}"), guesses([("type", !declared), ("value", !is_size)]))
-                }
-            };
-            let at = argument.at.map_or(String::new(), |at| format!("at = {at}, "));
-            let note = if note.is_empty() { note } else { format!("  # {note}") };
-            format!("{indent}{{ name = {}, {at}{keys} }},{note}\n", toml_edit::Value::from(&argument.name))
+                (format!("type = \"{of}\", value = {value}"), guesses([("type", !declared), ("value", !is_size)]))
+            }
         };
-        arguments.iter().map(line).collect()
+        let at = argument.at.map_or(String::new(), |at| format!("at = {at}, "));
+        let note = if note.is_empty() { note } else { format!("  # {note}") };
+        format!("{indent}{{ name = {}, {at}{keys} }},{note}\n", toml_edit::Value::from(&argument.name))
     }
 
     fn value(&self, name: &str, element: Element) -> String {
         let named = |parts: &[&str]| parts.iter().any(|part| name.to_lowercase().contains(part));
         match element {
             Element::Bool => "false".into(),
-            _ if element.is_float() => if named(&["eps"]) { "1e-5" } else { "1.0" }.into(),
+            _ if element.is_float() && named(&["eps"]) => "1e-5".into(),
+            _ if element.is_float() => "1.0".into(),
             _ if sizes::is_stride(name) && element.size() >= 4 => formula(self.sizes.row()),
             _ if sizes::is_block_size(name) && element.size() >= 2 => self.sizes.block[0].to_string(),
             _ if named(&["offset", "start", "begin", "idx", "index", "pad"]) => "0".into(),

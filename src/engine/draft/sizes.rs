@@ -2,9 +2,9 @@
 //! Where in doubt buffers are too long and the grid too small: that earns a warning, where the reverse would fault.
 
 use super::arguments::{Argument, Shape};
-use super::source::Source;
 use super::usage::Usage;
 use crate::asm::Kernel;
+use crate::source::cxx::Signatures;
 
 /// Parts of a name that mark a dimension.
 const DIMENSIONS: [&str; 20] = [
@@ -65,64 +65,111 @@ fn integers<'a>(arguments: &'a [Argument], found: &mut Vec<&'a str>) {
     }
 }
 
+/// How a kernel's code divides its work among threads and blocks.
+struct Indexing {
+    /// It reads the index of its block, or nothing is known.
+    uses_blocks: bool,
+    has_2d_grid: bool,
+    has_2d_block: bool,
+    /// Each thread of the grid works out an index of its own, or nothing is known.
+    has_global_index: bool,
+    /// It has a loop that does not stride over the grid, and so may well go over all elements for each.
+    has_serial_loop: bool,
+    cooperative: bool,
+}
+
+impl Indexing {
+    fn of(usage: Option<&Usage>) -> Self {
+        let reads = |register: &str| usage.is_some_and(|usage| usage.mentions(register));
+        // Cooperative groups read every dimension, whatever the kernel's shape.
+        let cooperative = reads("%envreg");
+        Self {
+            uses_blocks: usage.is_none() || reads("%ctaid"),
+            has_2d_grid: reads("%ctaid.y") && !cooperative,
+            has_2d_block: reads("%tid.y") && !cooperative,
+            has_global_index: usage.is_none_or(Usage::numbers_threads_across_blocks),
+            has_serial_loop: usage.is_some_and(|usage| usage.has_loop) && !reads("%nctaid"),
+            cooperative,
+        }
+    }
+}
+
+/// The value of the first of `names` that the source defines, if it is from 1 to `most`.
+fn constant(source: &Signatures, names: &[&str], most: u64) -> Option<u64> {
+    names.iter().find_map(|name| source.constant(name)).filter(|value| (1..=most).contains(value))
+}
+
+fn block(kernel: &Kernel, source: &Signatures, indexing: &Indexing) -> Vec<u64> {
+    let bound = kernel.max_threads.map(|threads| u64::from(threads).min(1024));
+    match kernel.required_block {
+        Some([x, 1, 1]) => vec![x.into()],
+        Some(required) => required.map(u64::from).into(),
+        None if indexing.has_2d_block => {
+            let edge = constant(source, &TILE_CONSTANTS, 32).unwrap_or(16).min(bound.map_or(32, u64::isqrt));
+            vec![edge, edge]
+        }
+        None => vec![bound.or(constant(source, &BLOCK_CONSTANTS, 1024)).unwrap_or(256)],
+    }
+}
+
+fn grid(factors: &[String], block: &[u64], source: &Signatures, indexing: &Indexing) -> Vec<String> {
+    if indexing.cooperative {
+        return vec!["16".into()];
+    }
+    if !indexing.uses_blocks {
+        return vec!["1".into()];
+    }
+    let (rows, columns) = (&factors[0], &factors[factors.len() - 1]);
+    let ceil_div = |size: &str, step: u64| format!("ceil_div({size}, {step})");
+    if indexing.has_2d_grid {
+        let tile = |names: &[&str]| constant(source, names, 1024).unwrap_or(128);
+        return match *block {
+            [x, y, ..] => vec![ceil_div(columns, x), ceil_div(rows, y)],
+            [x] if indexing.has_global_index => vec![ceil_div(columns, x), rows.clone()],
+            _ => vec![ceil_div(columns, tile(&["BN", "BLOCK_N"])), ceil_div(rows, tile(&["BM", "BLOCK_M"]))],
+        };
+    }
+    if indexing.has_global_index || factors.len() == 1 {
+        return vec![ceil_div(&factors.join(" * "), block.iter().product())];
+    }
+    // Each row gets a block.
+    vec![factors[..factors.len() - 1].join(" * ")]
+}
+
 impl Sizes {
-    pub fn guess(arguments: &[Argument], kernel: &Kernel, source: &Source, usage: Option<&Usage>) -> Self {
+    pub fn guess(arguments: &[Argument], kernel: &Kernel, source: &Signatures, usage: Option<&Usage>) -> Self {
         let mut all = Vec::new();
         integers(arguments, &mut all);
         let mut names: Vec<_> = all.iter().filter(|name| is_dimension(name)).map(|name| name.to_string()).collect();
         if names.is_empty() {
             names.push(all.iter().rfind(|name| name.starts_with("arg")).unwrap_or(&"n").to_string());
         }
-        let uses = |register: &str| usage.is_some_and(|usage| usage.mentions(register));
-        // Cooperative groups read every dimension, whatever the kernel's shape.
-        let cooperative = uses("%envreg");
-        let (planar, flat_block) = (uses("%ctaid.y") && !cooperative, !uses("%tid.y") || cooperative);
-        let threaded = usage.is_none_or(Usage::numbers_threads_across_blocks);
+        let indexing = Indexing::of(usage);
+        let is_square = |only: &str| {
+            indexing.has_2d_grid || indexing.has_2d_block || (!indexing.has_global_index && is_row(only, &all))
+        };
         let matrices = matrices(&names);
         let factors = match (&matrices, &names[..]) {
-            (Some(letters), _) => letters[..2].to_vec(),
-            (_, [only]) if planar || !flat_block || (!threaded && is_row(only, &all)) => vec![only.clone(); 2],
+            (Some([m, n, _]), _) => vec![m.clone(), n.clone()],
+            (_, [only]) if is_square(only) => vec![only.clone(); 2],
             _ => names.clone(),
         };
         let each = match factors.len() {
-            // A loop that does not stride over the grid may well go over all elements for each.
-            1 if usage.is_some_and(|usage| usage.has_loop) && !uses("%nctaid") => 1 << 16,
+            1 if indexing.has_serial_loop => 1 << 16,
             1 => 1 << 20,
             count => 1 << (22 / count).min(10),
         };
         let dimensions = names.into_iter().map(|name| (name, each)).collect();
 
-        let constant = |names: &[&str], most| {
-            names.iter().find_map(|name| source.constant(name)).filter(|n| (1..=most).contains(n))
-        };
-        let stated = kernel.max_threads.map(|threads| u64::from(threads).min(1024));
-        let edge = constant(&TILE_CONSTANTS, 32).unwrap_or(16).min(stated.map_or(32, u64::isqrt));
-        let block = match kernel.required_block {
-            Some([x, 1, 1]) => vec![x.into()],
-            Some(required) => required.map(u64::from).into(),
-            None if flat_block => vec![stated.or(constant(&BLOCK_CONSTANTS, 1024)).unwrap_or(256)],
-            None => vec![edge, edge],
-        };
-        let (first, last) = (&factors[0], &factors[factors.len() - 1]);
-        let over = |size: &str, step: u64| format!("ceil_div({size}, {step})");
-        let tile = |names: &[&str]| constant(names, 1024).unwrap_or(128);
-        let mut grid = match (&block[..], planar) {
-            _ if cooperative => vec!["16".into()],
-            _ if usage.is_some() && !uses("%ctaid") => vec!["1".into()],
-            (&[x, y, ..], true) => vec![over(last, x), over(first, y)],
-            (_, true) if !threaded => vec![over(last, tile(&["BN", "BLOCK_N"])), over(first, tile(&["BM", "BLOCK_M"]))],
-            (&[x], true) => vec![over(last, x), first.clone()],
-            (block, _) if threaded => vec![over(&factors.join(" * "), block.iter().product())],
-            _ if factors.len() > 1 => vec![factors[..factors.len() - 1].join(" * ")],
-            (block, _) => vec![over(first, block.iter().product())],
-        };
+        let block = block(kernel, source, &indexing);
+        let mut grid = grid(&factors, &block, source, &indexing);
         if let Some([x, ..]) = kernel.cluster {
             grid[0] = format!("round_up({}, {x})", grid[0]);
         }
-        Self { dimensions, grid, block, cooperative, factors, matrices }
+        Self { dimensions, grid, block, cooperative: indexing.cooperative, factors, matrices }
     }
 
-    /// Of the buffer that is `number`th among the arguments.
+    /// The length of the buffer that is `number`th among the arguments.
     pub fn len(&self, number: usize) -> String {
         match (&self.matrices, number) {
             (Some([m, _, k]), 0) => format!("{m} * {k}"),
@@ -146,5 +193,5 @@ fn is_row(name: &str, integers: &[&str]) -> bool {
 
 fn matrices(names: &[String]) -> Option<[String; 3]> {
     let [m, n, k] = ["m", "n", "k"].map(|letter| names.iter().find(|name| name.eq_ignore_ascii_case(letter)));
-    (names.len() == 3).then_some([m?, n?, k?].map(String::clone))
+    if names.len() == 3 { Some([m?, n?, k?].map(String::clone)) } else { None }
 }

@@ -1,10 +1,17 @@
 //! What a kernel's PTX does with its parameters: which are pointers, and whether it reads or writes through them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 
-use crate::asm;
-use crate::asm::listing::{Language, Line};
-use crate::launch::Element;
+use crate::asm::listing::Line;
+use crate::asm::ptx;
+use crate::launch::{Element, Type};
+
+pub const POINTER_BYTES: usize = 8;
+/// The order of the instructions is ignored, so going over them this often is enough for loops.
+const PASSES: usize = 3;
+/// The most registers that one load fills.
+const WIDEST_VECTOR: usize = 8;
 
 /// A parameter's number, and a byte offset into it.
 pub type Slot = (usize, usize);
@@ -19,7 +26,7 @@ pub struct Access {
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    /// Only where a person chose it.
+    /// It has one only where a person chose it.
     pub name: Option<String>,
     pub element: Option<Element>,
     pub marked_pointer: bool,
@@ -30,101 +37,48 @@ pub struct Usage {
     pub parameters: Vec<Parameter>,
     /// The parts of parameters that are loaded.
     pub loads: BTreeMap<Slot, Element>,
-    /// Those that addresses are made from.
+    /// The parts that addresses are made from.
     pub accesses: BTreeMap<Slot, Access>,
     pub has_dynamic_shared: bool,
     pub has_loop: bool,
     lines: Vec<Line>,
 }
 
-/// Untyped bits are taken for floats in memory, and for integers elsewhere.
-fn element(word: &str, in_memory: bool) -> Option<Element> {
-    let name = match word.split_at_checked(1)? {
-        ("b", "16" | "32") if in_memory => format!("f{}", &word[1..]),
+/// The element of a PTX type such as `u32`. Untyped bits are taken for floats in memory, and for integers elsewhere.
+fn element(ptx_type: &str, in_memory: bool) -> Option<Element> {
+    let name = match ptx_type.split_at_checked(1)? {
+        ("b", bits @ ("16" | "32")) if in_memory => format!("f{bits}"),
         ("b" | "u" | "s", bits @ ("16" | "32" | "64")) => format!("i{bits}"),
         ("b" | "s", "8") => "u8".into(),
-        _ => word.into(),
+        _ => ptx_type.into(),
     };
-    Some(name.parse::<crate::launch::Type>().ok()?.element)
+    Some(name.parse::<Type>().ok()?.element)
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !(c.is_alphanumeric() || "%_$".contains(c))).filter(|word| !word.is_empty())
+fn element_of_instruction(line: &Line, in_memory: bool) -> Option<Element> {
+    line.modifiers().filter_map(|modifier| element(modifier, in_memory)).last()
 }
 
 impl Usage {
     pub fn of(text: &str, symbol: &str) -> Option<Self> {
-        let listing = asm::listings(Language::Ptx, text, &[symbol]).pop()??;
+        let listing = ptx::parse(text, &[symbol]).pop()??;
         let has_loop = listing.lines.iter().enumerate().any(|(at, line)| line.targets().any(|target| target < at));
         let lines: Vec<_> = listing.lines.into_iter().filter(Line::is_instruction).collect();
-        let is_head = |rest: &&str| words(rest).next() == Some(symbol);
-        let head = text.split(".entry").skip(1).find(is_head)?.split(')').next()?;
-        let declared: Vec<Vec<_>> = head
-            .split(".param")
-            .skip(1)
-            .map(|part| words(part.split(['[', ',', '/']).next().unwrap_or(part)).collect())
-            .collect();
-        let names: Vec<_> = declared.iter().map(|words| words.last().copied().unwrap_or_default()).collect();
-        let parameter = |(words, name): (&Vec<&str>, &&str)| Parameter {
-            name: (!name.contains("param_")).then(|| name.to_string()),
-            element: words.iter().find_map(|word| element(word, false)),
-            marked_pointer: words.contains(&"ptr"),
-        };
-        let mut shared = text.lines().filter(|line| line.contains(".extern") && line.contains(".shared"));
-        let mentioned = |name: &str| lines.iter().any(|line| words(&line.text).any(|word| word == name));
-        let mut usage = Self {
-            parameters: declared.iter().zip(&names).map(parameter).collect(),
-            has_dynamic_shared: shared
-                .any(|line| line.split('[').next().and_then(|l| words(l).last()).is_some_and(mentioned)),
-            has_loop,
-            ..Self::default()
-        };
-        usage.follow(&lines, &names);
-        Some(Self { lines, ..usage })
-    }
+        let declared = ptx::find(text, symbol)?.parameters();
 
-    /// Follows each loaded value through the arithmetic that keeps a pointer one. The order of the instructions is
-    /// ignored, so going over them a few times is enough for loops.
-    fn follow(&mut self, lines: &[Line], names: &[&str]) {
-        let mut homes: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
-        let mut origins: HashMap<&str, BTreeSet<Slot>> = HashMap::new();
-        for line in lines.iter().cycle().take(3 * lines.len()).filter(|line| line.operands.len() > 1) {
-            let typed = |in_memory| line.modifiers().filter_map(|word| element(word, in_memory)).last();
-            let from = |operands: std::ops::Range<usize>| -> BTreeSet<Slot> {
-                let registers = operands.filter(|&i| i < line.operands.len()).flat_map(|i| words(line.operand(i)));
-                registers.filter_map(|register| origins.get(register)).flatten().copied().collect()
-            };
-            let home = words(line.operand(1)).next().and_then(|word| homes.get(word).copied());
-            let carried = match (line.opcode(), home, typed(false)) {
-                ("ld", Some(parameter), Some(element)) => {
-                    let offset = words(line.operand(1)).nth(1).and_then(|word| word.parse().ok()).unwrap_or(0);
-                    for (register, at) in words(line.operand(0)).zip((offset..).step_by(element.size()).take(8)) {
-                        self.loads.insert((parameter, at), element);
-                        origins.entry(register).or_default().extend((element.size() == 8).then_some((parameter, at)));
-                    }
-                    continue;
-                }
-                ("mov", Some(parameter), _) => {
-                    homes.insert(line.operand(0), parameter);
-                    continue;
-                }
-                ("mov" | "cvta" | "add" | "selp" | "or" | "and", ..) => from(1..3),
-                ("sub", ..) => from(1..2),
-                ("mad", ..) => from(3..4),
-                (opcode, ..) => {
-                    for index in (0..line.operands.len()).filter(|&index| line.operand(index).starts_with('[')) {
-                        for slot in from(index..index + 1) {
-                            let access = self.accesses.entry(slot).or_default();
-                            access.atomic |= matches!(opcode, "atom" | "red");
-                            *(if index == 0 { &mut access.written } else { &mut access.read }) |= opcode != "prefetch";
-                            access.element = access.element.or(typed(true));
-                        }
-                    }
-                    continue;
-                }
-            };
-            origins.entry(line.operand(0)).or_default().extend(carried);
+        let mut tracer = PointerTracer::new(&declared);
+        for _ in 0..PASSES {
+            for line in lines.iter().filter(|line| line.operands.len() > 1) {
+                tracer.follow(line);
+            }
         }
+        let PointerTracer { loads, accesses, .. } = tracer;
+
+        let is_used = |name| lines.iter().any(|line| line.operand_names(0..line.operands.len()).any(|own| own == name));
+        let has_dynamic_shared =
+            ptx::items(text).any(|item| item.is_dynamic_shared() && item.name().is_some_and(is_used));
+        let parameters = declared.iter().map(Parameter::new).collect();
+        Some(Self { parameters, loads, accesses, has_dynamic_shared, has_loop, lines })
     }
 
     /// Whether any instruction has `text` in it, such as `%tid.y`.
@@ -134,14 +88,97 @@ impl Usage {
 
     /// Whether the number of the block is multiplied by its size, to give each thread an element of its own.
     pub fn numbers_threads_across_blocks(&self) -> bool {
-        let holders = |special: &str| -> Vec<&str> {
-            let moves = self.lines.iter().filter(|line| line.operands.len() == 2 && line.operand(1) == special);
-            moves.map(|line| line.operand(0)).collect()
-        };
-        let (block, size) = (holders("%ctaid.x"), holders("%ntid.x"));
-        self.lines.iter().filter(|line| matches!(line.opcode(), "mad" | "mul") && line.operands.len() > 2).any(|line| {
-            let factors = [line.operand(1), line.operand(2)];
-            [&block, &size].iter().all(|holders| factors.iter().any(|factor| holders.contains(factor)))
+        let (block_index, block_size) = (self.copies_of("%ctaid.x"), self.copies_of("%ntid.x"));
+        let mut products = self.lines.iter().filter(|line| matches!(line.opcode(), "mad" | "mul"));
+        products.any(|line| {
+            let has_factor = |among: &[&str]| among.contains(&line.operand(1)) || among.contains(&line.operand(2));
+            has_factor(&block_index) && has_factor(&block_size)
         })
+    }
+
+    /// The registers that a special register is moved to.
+    fn copies_of(&self, special: &str) -> Vec<&str> {
+        let moves = self.lines.iter().filter(|line| line.operands.len() == 2 && line.operand(1) == special);
+        moves.map(|line| line.operand(0)).collect()
+    }
+}
+
+impl Parameter {
+    fn new(declared: &ptx::Parameter) -> Self {
+        let is_generated = declared.name.contains("param_");
+        Self {
+            name: if is_generated { None } else { Some(declared.name.into()) },
+            element: element(declared.type_name, false),
+            marked_pointer: declared.is_pointer,
+        }
+    }
+}
+
+/// Follows each value that is loaded from a parameter through the arithmetic that keeps a pointer one.
+#[derive(Default)]
+struct PointerTracer<'a> {
+    /// The number of each parameter, by its name and by each register that holds its address.
+    parameters: HashMap<&'a str, usize>,
+    /// The slots that each register's value may have come from.
+    origins: HashMap<&'a str, BTreeSet<Slot>>,
+    loads: BTreeMap<Slot, Element>,
+    accesses: BTreeMap<Slot, Access>,
+}
+
+impl<'a> PointerTracer<'a> {
+    fn new(declared: &[ptx::Parameter<'a>]) -> Self {
+        Self { parameters: declared.iter().map(|parameter| parameter.name).zip(0..).collect(), ..Self::default() }
+    }
+
+    fn follow(&mut self, line: &'a Line) {
+        match (line.opcode(), self.slot_at(line.operand(1))) {
+            ("ld", Some(slot)) => self.load_parameter(line, slot),
+            ("mov", Some((parameter, _))) => _ = self.parameters.insert(line.operand(0), parameter),
+            ("mov" | "cvta" | "add" | "selp" | "or" | "and", _) => self.pass_on(line, 1..3),
+            ("sub", _) => self.pass_on(line, 1..2),
+            ("mad", _) => self.pass_on(line, 3..4),
+            _ => self.note_accesses(line),
+        }
+    }
+
+    /// The part of a parameter that an operand is the address of.
+    fn slot_at(&self, operand: &str) -> Option<Slot> {
+        let (base, offset) = ptx::address(operand)?;
+        Some((*self.parameters.get(base)?, offset))
+    }
+
+    fn load_parameter(&mut self, line: &'a Line, (parameter, offset): Slot) {
+        let Some(element) = element_of_instruction(line, false) else { return };
+        for (lane, register) in line.operand_names(0..1).take(WIDEST_VECTOR).enumerate() {
+            let slot = (parameter, offset + lane * element.size());
+            self.loads.insert(slot, element);
+            if element.size() == POINTER_BYTES {
+                self.origins.entry(register).or_default().insert(slot);
+            }
+        }
+    }
+
+    /// Gives the result of `line` the origins of these operands.
+    fn pass_on(&mut self, line: &'a Line, operands: Range<usize>) {
+        let origins = self.origins_of(line, operands);
+        self.origins.entry(line.operand(0)).or_default().extend(origins);
+    }
+
+    fn note_accesses(&mut self, line: &Line) {
+        for index in (0..line.operands.len()).filter(|&index| line.operand(index).starts_with('[')) {
+            for slot in self.origins_of(line, index..index + 1) {
+                let access = self.accesses.entry(slot).or_default();
+                access.atomic |= matches!(line.opcode(), "atom" | "red");
+                access.element = access.element.or(element_of_instruction(line, true));
+                if line.opcode() != "prefetch" {
+                    access.written |= index == 0;
+                    access.read |= index > 0;
+                }
+            }
+        }
+    }
+
+    fn origins_of(&self, line: &Line, operands: Range<usize>) -> BTreeSet<Slot> {
+        line.operand_names(operands).filter_map(|register| self.origins.get(register)).flatten().copied().collect()
     }
 }

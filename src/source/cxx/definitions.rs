@@ -6,9 +6,6 @@ use std::ops::Range;
 use super::token::{Kind, Token, closing_angle, span, tokens};
 use crate::support::expr::{Expr, Names};
 
-/// Among the open brackets, a brace that only groups names: a namespace's or an enumeration's.
-const NAMESPACE: &[u8] = b"namespace";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Macro,
@@ -40,59 +37,114 @@ pub struct Tunable {
     pub line: u32,
 }
 
-/// In the order of the source.
+/// Gives them in the order of the source.
 pub fn definitions(text: &[u8]) -> Vec<Definition<'_>> {
     let tokens: Vec<_> = tokens(text).collect();
-    let mut found = Vec::new();
-    // For each open `#if`, its conditions so far.
-    let mut conditions: Vec<Vec<Token>> = Vec::new();
-    let include_guards = usize::from(has_include_guard(&tokens));
-    let (mut brackets, mut declaring, mut index) = (Vec::new(), None, 0);
+    let mut reader = Reader { include_guards: usize::from(has_include_guard(&tokens)), ..Reader::default() };
+    let mut index = 0;
     while let Some(token) = tokens.get(index) {
-        let rest = &tokens[index + 1..];
-        let mut defined = None;
-        match token.text {
-            _ if token.kind == Kind::Directive => match &token.parts()[..] {
-                [word, condition @ ..] if word.is_any(&["if", "ifdef", "ifndef"]) => conditions.push(condition.into()),
-                [word, condition @ ..] if word.is("elif") => {
-                    conditions.last_mut().into_iter().for_each(|open| open.extend(condition))
-                }
-                [word, ..] if word.is("endif") => drop(conditions.pop()),
-                [word, name, value @ ..] if word.is("define") => {
-                    defined = Some((*name, Form::Macro, name.end()..value.last().unwrap_or(name).end()));
-                }
-                _ => {}
-            },
-            b"template" => index += closing_angle(rest).filter(|&end| end > 0).map_or(0, |end| end + 1),
-            b"constexpr" | b"const" if brackets.last() != Some(&b"(".as_slice()) => declaring = Some(Form::Constant),
-            b"enum" => declaring = Some(Form::Enumerator),
-            b"{" if declaring == Some(Form::Enumerator) => brackets.push(NAMESPACE),
-            b"{" if opens_namespace(&tokens[..index]) => brackets.push(NAMESPACE),
-            b"(" | b"[" | b"{" => {
-                brackets.push(token.text);
-                declaring = None;
-            }
-            b")" | b"]" | b"}" => {
-                brackets.pop();
-                declaring = None;
-            }
-            b";" => declaring = None,
-            _ => {
-                if let Some((form, value)) = declaring.and_then(|form| Some((form, initialiser(rest, form)?))) {
-                    defined = span(&rest[1..value]).map(|span| (*token, form, span));
-                    index += value + usize::from(rest[0].is("{"));
-                }
-            }
-        }
-        if let Some((name, form, value)) = defined {
-            let guarded = conditions.iter().flatten().any(|word| word.text == name.text);
-            let (line, conditional) = (name.line, conditions.len() > include_guards);
-            let scoped = form != Form::Macro && brackets.iter().any(|bracket| *bracket != NAMESPACE);
-            found.extend(name.word().map(|name| Definition { name, form, value, line, guarded, conditional, scoped }));
+        if token.kind == Kind::Directive {
+            reader.read_directive(&token.parts());
+        } else {
+            index += reader.read_code(token, &tokens[..index], &tokens[index + 1..]);
         }
         index += 1;
     }
-    found
+    reader.found
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Bracket {
+    Parenthesis,
+    /// The brace of a namespace or an enumeration, which only groups names.
+    Namespace,
+    Other,
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    found: Vec<Definition<'a>>,
+    /// For each open `#if`, the tokens of its conditions so far.
+    conditions: Vec<Vec<Token<'a>>>,
+    /// How many of those are the file's include guard.
+    include_guards: usize,
+    brackets: Vec<Bracket>,
+    /// What a name with a value would be in the present statement.
+    declaring: Option<Form>,
+}
+
+impl<'a> Reader<'a> {
+    fn read_directive(&mut self, parts: &[Token<'a>]) {
+        let [keyword, rest @ ..] = parts else { return };
+        match keyword.text {
+            b"if" | b"ifdef" | b"ifndef" => self.conditions.push(rest.into()),
+            b"elif" => {
+                if let Some(open) = self.conditions.last_mut() {
+                    open.extend(rest);
+                }
+            }
+            b"endif" => _ = self.conditions.pop(),
+            b"define" => {
+                if let (Some(name), Some(last)) = (rest.first(), rest.last()) {
+                    self.define(name, Form::Macro, name.end()..last.end());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives the number of tokens `after` this one that it has read too.
+    fn read_code(&mut self, token: &Token<'a>, before: &[Token], after: &[Token]) -> usize {
+        match token.text {
+            // The default values of a template's parameters define nothing.
+            b"template" => {
+                if let Some(close @ 1..) = closing_angle(after) {
+                    return close + 1;
+                }
+            }
+            b"constexpr" | b"const" if self.brackets.last() != Some(&Bracket::Parenthesis) => {
+                self.declaring = Some(Form::Constant);
+            }
+            b"enum" => self.declaring = Some(Form::Enumerator),
+            b"{" if self.declaring == Some(Form::Enumerator) || opens_namespace(before) => {
+                self.brackets.push(Bracket::Namespace);
+            }
+            b"(" | b"[" | b"{" => {
+                self.brackets.push(if token.is("(") { Bracket::Parenthesis } else { Bracket::Other });
+                self.declaring = None;
+            }
+            b")" | b"]" | b"}" => {
+                self.brackets.pop();
+                self.declaring = None;
+            }
+            b";" => self.declaring = None,
+            _ => return self.read_initialiser(token, after),
+        }
+        0
+    }
+
+    /// Defines `name` if a value follows it, and gives the number of tokens of that.
+    fn read_initialiser(&mut self, name: &Token<'a>, after: &[Token]) -> usize {
+        let Some(form) = self.declaring else { return 0 };
+        let Some(end) = end_of_initialiser(after, form) else { return 0 };
+        if let Some(value) = span(&after[1..end]) {
+            self.define(name, form, value);
+        }
+        if after[0].is("{") { end + 1 } else { end }
+    }
+
+    fn define(&mut self, name: &Token<'a>, form: Form, value: Range<usize>) {
+        let Some(word) = name.word() else { return };
+        self.found.push(Definition {
+            name: word,
+            form,
+            value,
+            line: name.line,
+            guarded: self.conditions.iter().flatten().any(|asked| asked.text == name.text),
+            conditional: self.conditions.len() > self.include_guards,
+            scoped: form != Form::Macro && self.brackets.iter().any(|bracket| *bracket != Bracket::Namespace),
+        });
+    }
 }
 
 /// Whether a brace after these tokens is that of a namespace or of `extern "C"`.
@@ -102,23 +154,29 @@ fn opens_namespace(before: &[Token]) -> bool {
 }
 
 fn has_include_guard(tokens: &[Token]) -> bool {
-    let mut directives = tokens.iter().take(2).filter(|token| token.kind == Kind::Directive).map(Token::parts);
-    matches!((directives.next().as_deref(), directives.next().as_deref()),
-        (Some([ask, asked]), Some([define, defined])) if ask.is("ifndef") && define.is("define") && asked.text == defined.text)
+    let [first, second, ..] = tokens else { return false };
+    if first.directive_name() != Some("ifndef") || second.directive_name() != Some("define") {
+        return false;
+    }
+    matches!((&first.parts()[..], &second.parts()[..]), ([_, asked], [_, defined]) if asked.text == defined.text)
 }
 
 /// Where the value ends, if `rest` starts with `= value` or `{value}`.
-fn initialiser(rest: &[Token], form: Form) -> Option<usize> {
-    rest.first().filter(|first| first.is("=") || (first.is("{") && form == Form::Constant))?;
+fn end_of_initialiser(rest: &[Token], form: Form) -> Option<usize> {
+    let is_braced = rest.first()?.is("{") && form == Form::Constant;
+    if !is_braced && !rest[0].is("=") {
+        return None;
+    }
     let mut depth = 0;
     for (index, token) in rest.iter().enumerate().skip(1) {
         depth += token.nesting();
-        // Any other comma lies between template arguments.
-        let next_starts =
-            || form == Form::Enumerator || rest.get(index + 2).is_some_and(|next| next.is_any(&["=", "{"]));
-        if token.kind == Kind::Directive || (token.is(";") && rest[0].is("{")) {
+        if token.kind == Kind::Directive || (token.is(";") && is_braced) {
             return None;
-        } else if depth < 0 || (depth == 0 && (token.is(";") || (token.is(",") && next_starts()))) {
+        }
+        // Any other comma lies between template arguments.
+        let starts_next = token.is(",")
+            && (form == Form::Enumerator || rest.get(index + 2).is_some_and(|next| next.is_any(&["=", "{"])));
+        if depth < 0 || (depth == 0 && (token.is(";") || starts_next)) {
             return Some(index);
         }
     }
@@ -128,29 +186,43 @@ fn initialiser(rest: &[Token], form: Form) -> Option<usize> {
 /// The macros and constants whose value is an integer that depends on nothing else, each name once.
 pub fn tunables(source: &str) -> Vec<Tunable> {
     let mut seen = HashSet::new();
-    let tunable = |definition: Definition| {
-        let value = integer(source.get(definition.value).filter(|_| definition.form != Form::Enumerator)?)?;
-        Some(Tunable { name: definition.name.into(), value, line: definition.line })
-    };
-    let own = definitions(source.as_bytes()).into_iter().filter(|definition| !definition.name.starts_with('_'));
-    own.filter_map(tunable).filter(|tunable| seen.insert(tunable.name.clone())).collect()
+    let mut tunables = Vec::new();
+    for Definition { name, form, value, line, .. } in definitions(source.as_bytes()) {
+        if form == Form::Enumerator || name.starts_with('_') {
+            continue;
+        }
+        if let Some(value) = integer(&source.as_bytes()[value])
+            && seen.insert(name)
+        {
+            tunables.push(Tunable { name: name.into(), value, line });
+        }
+    }
+    tunables
 }
 
-fn integer(value: &str) -> Option<i64> {
-    let plain = |token: Token| {
-        let text = str::from_utf8(token.text).ok()?.to_ascii_lowercase().replace('\'', "");
-        let digits = text.trim_end_matches(['u', 'l']);
-        match (token.kind, digits.strip_prefix("0x")) {
-            (Kind::Mark, _) => Some(text),
-            (Kind::Number, Some(hex)) => i64::from_str_radix(hex, 16).ok().map(|number| number.to_string()),
-            (Kind::Number, None) => {
-                i64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }).ok().map(|n| n.to_string())
-            }
-            _ => None,
+/// The value of an expression that has only integers and operators.
+pub fn integer(text: &[u8]) -> Option<i64> {
+    let mut expression = String::new();
+    for token in tokens(text) {
+        let text = str::from_utf8(token.text).ok()?;
+        match token.kind {
+            Kind::Mark => expression += text,
+            Kind::Number => expression += &integer_literal(text)?.to_string(),
+            _ => return None,
         }
-    };
-    let expression: String = tokens(value.as_bytes()).map(plain).collect::<Option<_>>()?;
+    }
     Expr::parse(&expression).ok()?.eval(&Names::default()).ok()
+}
+
+fn integer_literal(text: &str) -> Option<i64> {
+    let lower = text.to_ascii_lowercase().replace('\'', "");
+    let digits = lower.trim_end_matches(['u', 'l']);
+    let (digits, radix) = match digits.strip_prefix("0x") {
+        Some(hex) => (hex, 16),
+        None if digits.starts_with('0') => (digits, 8),
+        None => (digits, 10),
+    };
+    i64::from_str_radix(digits, radix).ok()
 }
 
 #[cfg(test)]

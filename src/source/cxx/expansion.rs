@@ -23,23 +23,22 @@ struct Estimate<'a> {
 /// Which text and line has the use of a macro that makes the most tokens, and about how many.
 pub fn largest_expansion(texts: &[&[u8]]) -> Option<(usize, u32, f64)> {
     let mut macros = HashMap::new();
-    let mut code = vec![vec![]; texts.len()];
-    for (text, code) in texts.iter().zip(&mut code) {
-        for token in tokens(text) {
-            match token.kind {
-                Kind::Directive => macros.extend(definition(&token.parts())),
-                _ => code.push(token),
-            }
-        }
+    let mut code_of_texts = Vec::new();
+    for text in texts {
+        let (directives, code): (Vec<_>, Vec<_>) = tokens(text).partition(|token| token.kind == Kind::Directive);
+        macros.extend(directives.iter().filter_map(|directive| definition(&directive.parts())));
+        code_of_texts.push(code);
     }
     let mut estimate = Estimate { macros: &macros, sizes: HashMap::new() };
     let mut uses = Vec::new();
-    for (index, code) in code.iter().enumerate() {
+    for (index, code) in code_of_texts.iter().enumerate() {
         let mut rest = &code[..];
         while let Some(first) = rest.first() {
             let mut size = vec![0.0];
             rest = estimate.add_first(rest, &[], 1.0, &mut size, 0);
-            uses.extend((size[0] > 1.0).then_some((index, first.line, size[0])));
+            if size[0] > 1.0 {
+                uses.push((index, first.line, size[0]));
+            }
         }
     }
     uses.into_iter().max_by(|a, b| a.2.total_cmp(&b.2))
@@ -47,15 +46,25 @@ pub fn largest_expansion(texts: &[&[u8]]) -> Option<(usize, u32, f64)> {
 
 fn definition<'a>(parts: &[Token<'a>]) -> Option<(&'a [u8], Macro<'a>)> {
     let [keyword, name, rest @ ..] = parts else { return None };
+    if !keyword.is("define") {
+        return None;
+    }
     let takes_arguments = rest.first().is_some_and(|open| open.is("(") && open.start == name.end());
-    let close = rest.iter().position(|token| token.is(")")).filter(|_| takes_arguments);
-    let parameter = |tokens: &[Token<'a>]| {
-        tokens.first().filter(|first| !first.is(".")).map_or(&b"__VA_ARGS__"[..], |first| first.text)
+    let defined = match rest.iter().position(|token| token.is(")")) {
+        Some(close) if takes_arguments => {
+            let parameters = rest[1..close].split(|token| token.is(",")).map(parameter_name).collect();
+            Macro { parameters: Some(parameters), body: rest[close + 1..].into() }
+        }
+        _ => Macro { parameters: None, body: rest.into() },
     };
-    let parameters = close.map(|close| rest[1..close].split(|token| token.is(",")).map(parameter).collect());
-    keyword
-        .is("define")
-        .then(|| (name.text, Macro { parameters, body: rest[close.map_or(0, |close| close + 1)..].into() }))
+    Some((name.text, defined))
+}
+
+fn parameter_name<'a>(tokens: &[Token<'a>]) -> &'a [u8] {
+    match tokens.first() {
+        Some(first) if !first.is(".") => first.text,
+        _ => b"__VA_ARGS__",
+    }
 }
 
 impl<'a> Estimate<'a> {
@@ -75,14 +84,16 @@ impl<'a> Estimate<'a> {
         depth: usize,
     ) -> &'t [Token<'a>] {
         let [first, rest @ ..] = tokens else { return tokens };
-        let parameter = parameters.iter().position(|&name| name == first.text);
-        size[parameter.map_or(0, |index| index + 1)] += copies;
-        let is_used = |called: &&Macro| called.parameters.is_none() || rest.first().is_some_and(|open| open.is("("));
-        let Some(called) =
-            self.macros.get(first.text).filter(is_used).filter(|_| parameter.is_none() && depth < MAX_DEPTH)
-        else {
+        if let Some(index) = parameters.iter().position(|&name| name == first.text) {
+            size[index + 1] += copies;
             return rest;
-        };
+        }
+        size[0] += copies;
+        let Some(called) = self.macros.get(first.text) else { return rest };
+        let lacks_arguments = called.parameters.is_some() && !rest.first().is_some_and(|open| open.is("("));
+        if lacks_arguments || depth >= MAX_DEPTH {
+            return rest;
+        }
         let expansion = self.size_of(first.text, called, depth);
         size[0] += copies * expansion[0];
         if called.parameters.is_none() {

@@ -1,23 +1,12 @@
 //! The headers that a source includes, or asks about.
+//!
+//! A library's headers run to many megabytes, so tokens are read only where a search finds the word that matters.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use memchr::memmem;
 
-use super::token::{Kind, tokens};
-
-/// A pattern and not the tokens, since a library's headers run to many megabytes.
-static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*(?:"[^"\n]+"|<[^>\n]+>|[ \t][A-Za-z_][A-Za-z0-9_]*)"#)
-        .expect("it is valid")
-});
-
-static PROBE: LazyLock<Regex> = LazyLock::new(|| {
-    let gap = r"(?:\s|\\\r?\n|/\*(?s:.*?)\*/)*";
-    let header = r#""[^"\n]+"|<[^>\n]+>|[A-Za-z_][A-Za-z0-9_]*"#;
-    Regex::new(&format!(r"(?-u)__has_include(?:_next)?(?:__)?{gap}\({gap}({header})")).expect("it is valid")
-});
+use super::token::{self, Kind, tokens};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Include {
@@ -43,45 +32,83 @@ impl Include {
     }
 }
 
-/// Those inside a block comment are listed too.
+/// The headers that `#include` names. Those inside a block comment are listed too.
 pub fn includes(text: &[u8]) -> Vec<Include> {
-    if !mentions(text, b"include") {
-        return vec![];
+    const WORD: &str = "include";
+    let mut found = Vec::new();
+    for at in memmem::find_iter(text, WORD) {
+        let word_end = at + WORD.len();
+        if is_directive_name(text, at) && !text.get(word_end).copied().is_some_and(token::in_word) {
+            let gap = text[word_end..].iter().take_while(|byte| is_blank(byte)).count();
+            found.extend(header_at(text, word_end + gap));
+        }
     }
-    let read = |line: regex::bytes::Match| {
-        let rest = line.as_bytes().trim_ascii_start()[1..].trim_ascii_start()["include".len()..].trim_ascii_start();
-        Include::read(text, line.end() - rest.len()..line.end())
-    };
-    INCLUDE.find_iter(text).map(read).collect()
+    found
 }
 
 /// The headers that `__has_include` and `__has_include_next` are asked about. Those in comments are listed too.
 pub fn probed_headers(text: &[u8]) -> Vec<Include> {
-    if !mentions(text, b"__has_include") {
-        return vec![];
+    const OPERATORS: [&str; 4] = ["__has_include", "__has_include_next", "__has_include__", "__has_include_next__"];
+    let mut found = Vec::new();
+    for at in memmem::find_iter(text, OPERATORS[0]) {
+        let call: Vec<_> = tokens(&text[at..]).take(3).collect();
+        if let [operator, open, header] = call[..]
+            && operator.is_any(&OPERATORS)
+            && open.is("(")
+        {
+            found.extend(header_at(text, at + header.start));
+        }
     }
-    let headers = PROBE.captures_iter(text).filter_map(|probe| probe.get(1));
-    headers.map(|header| Include::read(text, header.range())).collect()
+    found
 }
 
-/// This spares compiling a pattern, which would be a good part of a small kernel's whole build.
-fn mentions<const N: usize>(text: &[u8], word: &[u8; N]) -> bool {
-    text.array_windows().any(|window| window == word)
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+/// Whether only a `#` stands before `at` on its line.
+fn is_directive_name(text: &[u8], at: usize) -> bool {
+    let mut before = text[..at].iter().rev().filter(|byte| !is_blank(byte));
+    before.next() == Some(&b'#') && matches!(before.next(), None | Some(b'\n'))
+}
+
+/// The header or macro that starts at `start`. A header's name is no string: it has neither escapes nor comments.
+fn header_at(text: &[u8], start: usize) -> Option<Include> {
+    let rest = &text[start..];
+    let length = match *rest.first()? {
+        open @ (b'"' | b'<') => {
+            let close = if open == b'<' { b'>' } else { open };
+            let name_length = memchr::memchr2(close, b'\n', &rest[1..])?;
+            if name_length == 0 || rest[name_length + 1] != close {
+                return None;
+            }
+            name_length + 2
+        }
+        b'A'..=b'Z' | b'a'..=b'z' | b'_' => tokens(rest).next()?.text.len(),
+        _ => return None,
+    };
+    Some(Include::read(text, start..start + length))
 }
 
 /// The start of the line after the last `#include` before the first kernel, outside of every `#if` and bracket.
 pub fn end_of_headers(text: &[u8]) -> Option<usize> {
-    let (mut conditions, mut brackets, mut included, mut end) = (0, 0, false, None);
+    let (mut open_conditions, mut open_brackets) = (0, 0);
+    let mut has_new_include = false;
+    let mut end = None;
     for token in tokens(text).take_while(|token| !token.is("__global__")) {
-        brackets += token.nesting();
-        if token.kind == Kind::Directive {
-            match token.parts().first().and_then(|name| name.word()) {
-                Some("if" | "ifdef" | "ifndef") => conditions += 1,
-                Some("endif") => conditions -= 1,
-                Some("include") => included = true,
-                _ => {}
-            }
-            if conditions == 0 && std::mem::take(&mut included) && brackets == 0 && token.end() < text.len() {
+        open_brackets += token.nesting();
+        if token.kind != Kind::Directive {
+            continue;
+        }
+        match token.directive_name() {
+            Some("if" | "ifdef" | "ifndef") => open_conditions += 1,
+            Some("endif") => open_conditions -= 1,
+            Some("include") => has_new_include = true,
+            _ => {}
+        }
+        if open_conditions == 0 && has_new_include {
+            has_new_include = false;
+            if open_brackets == 0 && token.end() < text.len() {
                 end = Some(token.end() + 1);
             }
         }

@@ -4,13 +4,15 @@ mod definitions;
 mod expansion;
 mod includes;
 mod outline;
+mod signatures;
 mod token;
 
 pub use definitions::{Definition, Form, definitions, tunables};
 pub use expansion::largest_expansion;
 pub use includes::{Include, end_of_headers, includes, probed_headers};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
-pub use token::{Kind, Token, tokens};
+pub use signatures::{Signatures, Variable};
+pub use token::{Kind, Token, has_launch, mentions, tokens};
 
 /// `text` with each range replaced. The ranges are in order and apart.
 pub fn splice(text: &[u8], edits: impl IntoIterator<Item = (std::ops::Range<usize>, String)>) -> Vec<u8> {

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::token::{Kind, Token, closing_angle, span, spell, tokens};
+use super::token::{Kind, Token, closing_angle, has_launch, mentions, span, spell, tokens};
+
+const CLASS_KEYS: [&str; 4] = ["struct", "class", "union", "enum"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Declaration<'a> {
@@ -67,16 +69,22 @@ impl<'a> Declaration<'a> {
 
     /// The name of the kernel that it defines: the word before its last list in parentheses.
     pub fn kernel(&self) -> Option<Token<'a>> {
-        self.body.and(self.head().iter().find(|token| token.is_any(&["__global__", "CUTLASS_GLOBAL"])))?;
-        let (mut depth, mut name) = (0, None);
-        for pair in self.head().windows(2).take_while(|pair| {
-            !pair[0].is("requires") || !self.head().iter().any(|t| t.is("void") && t.start < pair[0].start)
-        }) {
-            let is_attribute = |word: &str| word.starts_with("__") && word.ends_with("__") || word == "noexcept";
-            if depth == 0 && pair[1].is("(") && pair[0].word().is_some_and(|word| !is_attribute(word)) {
-                name = Some(pair[0]);
+        let head = self.head();
+        if self.body.is_none() || !head.iter().any(|token| token.is_any(&["__global__", "CUTLASS_GLOBAL"])) {
+            return None;
+        }
+        let is_attribute = |word: &str| (word.starts_with("__") && word.ends_with("__")) || word == "noexcept";
+        let (mut depth, mut name, mut has_return_type) = (0, None, false);
+        for (token, next) in head.iter().zip(&head[1..]) {
+            // A clause after the parameters may call functions of its own.
+            if token.is("requires") && has_return_type {
+                break;
             }
-            depth += pair[1].nesting();
+            has_return_type |= token.is("void");
+            if depth == 0 && next.is("(") && token.word().is_some_and(|word| !is_attribute(word)) {
+                name = Some(*token);
+            }
+            depth += next.nesting();
         }
         name
     }
@@ -103,55 +111,81 @@ impl<'a> Declaration<'a> {
     fn awaits_body(&self) -> bool {
         let after_parameters = self.template_parameters().and_then(span).map_or(0, |parameters| parameters.end);
         let mut depth = 0;
-        let outermost = self.tokens.iter().filter(|token| token.start >= after_parameters).filter(|token| {
+        let mut marks = Vec::new();
+        for token in self.tokens.iter().filter(|token| token.start >= after_parameters) {
             depth += token.nesting();
-            depth == 0
-        });
-        let marks: Vec<_> = outermost
-            .filter(|token| token.is_any(&[")", "=", "operator", "struct", "class", "union", "enum"]))
-            .collect();
-        let is_class = marks.iter().any(|mark| mark.kind == Kind::Word && !mark.is("operator"))
-            && !self.tokens.last().is_some_and(|last| last.is(")"));
-        marks.last().is_some_and(|last| last.is(")"))
-            && !is_class
-            && (marks.iter().any(|m| m.is("operator")) || !marks.iter().any(|m| m.is("=")))
+            if depth == 0 && (token.is_any(&[")", "=", "operator"]) || token.is_any(&CLASS_KEYS)) {
+                marks.push(token);
+            }
+        }
+        let has = |texts: &[&str]| marks.iter().any(|mark| mark.is_any(texts));
+        let is_class = has(&CLASS_KEYS) && !self.tokens.last().is_some_and(|last| last.is(")"));
+        let is_value = has(&["="]) && !has(&["operator"]);
+        marks.last().is_some_and(|last| last.is(")")) && !is_class && !is_value
+    }
+
+    fn in_scope(scope: String) -> Self {
+        Self { scope, ..Self::default() }
     }
 }
 
 pub fn declarations(text: &[u8]) -> Vec<Declaration<'_>> {
-    let (mut found, mut current) = (Vec::new(), Declaration::default());
-    let (mut scopes, mut depth) = (Vec::new(), 0);
-    // The depth at each open `#if`, from which each of its branches starts.
-    let mut conditions = Vec::new();
+    let mut reader = Reader::default();
     for token in tokens(text) {
         if token.kind == Kind::Directive {
-            match token.parts().first().and_then(Token::word) {
-                Some("if" | "ifdef" | "ifndef") => conditions.push(depth),
-                Some("else" | "elif") => depth = conditions.last().copied().unwrap_or(depth),
-                Some("endif") => drop(conditions.pop()),
-                _ => {}
-            }
-            continue;
-        }
-        if depth == 0 && token.is("{") {
-            if let Some(scope) = current.opens_scope() {
-                scopes.push(std::mem::replace(&mut current, Declaration { scope, ..Declaration::default() }).scope);
-                continue;
-            }
-            current.body = current.body.or(current.awaits_body().then_some(current.tokens.len()));
-        } else if depth == 0 && token.is("}") {
-            current = Declaration { scope: scopes.pop().unwrap_or_default(), ..Declaration::default() };
-            continue;
-        }
-        depth = (depth + token.nesting()).max(0);
-        current.conditional |= !conditions.is_empty();
-        current.tokens.push(token);
-        if depth == 0 && (token.is(";") || (token.is("}") && current.body.is_some())) {
-            let next = Declaration { scope: current.scope.clone(), ..Declaration::default() };
-            found.push(std::mem::replace(&mut current, next));
+            reader.read_directive(token);
+        } else {
+            reader.read_code(token);
         }
     }
-    found
+    reader.found
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    found: Vec<Declaration<'a>>,
+    current: Declaration<'a>,
+    /// The scopes around that of the current declaration.
+    outer_scopes: Vec<String>,
+    /// How many brackets of the current declaration are open.
+    depth: i32,
+    /// The depth at each open `#if`, from which each of its branches starts.
+    conditions: Vec<i32>,
+}
+
+impl<'a> Reader<'a> {
+    fn read_directive(&mut self, directive: Token) {
+        match directive.directive_name() {
+            Some("if" | "ifdef" | "ifndef") => self.conditions.push(self.depth),
+            Some("else" | "elif") => self.depth = self.conditions.last().copied().unwrap_or(self.depth),
+            Some("endif") => _ = self.conditions.pop(),
+            _ => {}
+        }
+    }
+
+    fn read_code(&mut self, token: Token<'a>) {
+        if self.depth == 0 && token.is("{") {
+            if let Some(scope) = self.current.opens_scope() {
+                let opening = std::mem::replace(&mut self.current, Declaration::in_scope(scope));
+                self.outer_scopes.push(opening.scope);
+                return;
+            }
+            if self.current.body.is_none() && self.current.awaits_body() {
+                self.current.body = Some(self.current.tokens.len());
+            }
+        } else if self.depth == 0 && token.is("}") {
+            self.current = Declaration::in_scope(self.outer_scopes.pop().unwrap_or_default());
+            return;
+        }
+        self.depth = (self.depth + token.nesting()).max(0);
+        self.current.conditional |= !self.conditions.is_empty();
+        self.current.tokens.push(token);
+        let ends_function = token.is("}") && self.current.body.is_some();
+        if self.depth == 0 && (token.is(";") || ends_function) {
+            let next = Declaration::in_scope(self.current.scope.clone());
+            self.found.push(std::mem::replace(&mut self.current, next));
+        }
+    }
 }
 
 /// The kernels that a source defines, without namespaces or template arguments.
@@ -160,6 +194,9 @@ pub fn kernel_names(text: &[u8]) -> Vec<&str> {
 }
 
 pub fn kernel_templates(source: &str) -> Vec<KernelTemplate> {
+    if !mentions(source.as_bytes(), "template") {
+        return vec![];
+    }
     let template = |declaration: &Declaration| {
         let name = declaration.kernel()?;
         let parameters = spell(declaration.template_parameters()?);
@@ -171,7 +208,7 @@ pub fn kernel_templates(source: &str) -> Vec<KernelTemplate> {
 /// The line of a host function that launches a kernel, or of `main`, outside of every `#if`.
 pub fn host_code(text: &[u8]) -> Option<u32> {
     let is_host = |declaration: &&Declaration| {
-        let launches = declaration.tokens.windows(3).any(|three| three.iter().all(|token| token.is("<")));
+        let launches = has_launch(&declaration.tokens);
         let is_main = matches!(declaration.head(), [int, main, ..] if int.is("int") && main.is("main"));
         declaration.body.is_some() && !declaration.conditional && !declaration.is_for_device() && (launches || is_main)
     };

@@ -32,7 +32,7 @@ impl<'a> Token<'a> {
     }
 
     pub fn word(&self) -> Option<&'a str> {
-        str::from_utf8(self.text).ok().filter(|_| self.kind == Kind::Word)
+        if self.kind == Kind::Word { str::from_utf8(self.text).ok() } else { None }
     }
 
     pub fn end(&self) -> usize {
@@ -48,15 +48,34 @@ impl<'a> Token<'a> {
         }
     }
 
-    /// What follows a directive's `#`.
+    /// The tokens that follow a directive's `#`.
     pub fn parts(&self) -> Vec<Token<'a>> {
-        let inner = Tokens { text: self.text, at: 1, line: self.line, line_start: false, in_directive: true };
-        inner.map(|token| Token { start: self.start + token.start, ..token }).collect()
+        self.after_hash().map(|token| Token { start: self.start + token.start, ..token }).collect()
+    }
+
+    /// The word that follows a directive's `#`.
+    pub fn directive_name(&self) -> Option<&'a str> {
+        if self.kind == Kind::Directive { self.after_hash().next()?.word() } else { None }
+    }
+
+    fn after_hash(&self) -> Tokens<'a> {
+        Tokens { text: self.text, at: 1, line: self.line, line_start: false, in_directive: true }
     }
 }
 
 pub fn tokens(text: &[u8]) -> impl Iterator<Item = Token<'_>> {
     Tokens { text, at: 0, line: 1, line_start: true, in_directive: false }
+}
+
+/// Whether `word` is in `text` by itself, even if only in a comment. This is much faster than reading the tokens.
+pub fn mentions(text: &[u8], word: &str) -> bool {
+    let is_word = |byte: Option<&u8>| byte.copied().is_some_and(in_word);
+    memchr::memmem::find_iter(text, word).any(|at| !is_word(text[..at].last()) && !is_word(text.get(at + word.len())))
+}
+
+/// Whether these tokens launch a kernel with `<<<`.
+pub fn has_launch(tokens: &[Token]) -> bool {
+    tokens.windows(3).any(|three| three.iter().all(|token| token.is("<")))
 }
 
 /// From the first of `tokens` to the last.
@@ -79,13 +98,16 @@ pub fn spell(tokens: &[Token]) -> String {
 /// The index of the `>` that closes the `<` at the start of `tokens`.
 pub fn closing_angle(tokens: &[Token]) -> Option<usize> {
     let (mut angles, mut brackets) = (0, 0);
-    tokens.iter().take_while(|token| !token.is(";")).position(|token| {
+    for (index, token) in tokens.iter().take_while(|token| !token.is(";")).enumerate() {
         brackets += token.nesting();
         if brackets == 0 {
             angles += i32::from(token.is("<")) - i32::from(token.is(">"));
         }
-        angles == 0
-    })
+        if angles == 0 {
+            return Some(index);
+        }
+    }
+    None
 }
 
 struct Tokens<'a> {
@@ -96,7 +118,7 @@ struct Tokens<'a> {
     in_directive: bool,
 }
 
-fn in_word(byte: u8) -> bool {
+pub fn in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
 }
 
@@ -135,13 +157,8 @@ fn measure(rest: &[u8]) -> (Option<Kind>, usize) {
         [first, ..] if first.is_ascii_whitespace() => (None, 1),
         [first, ..] if in_word(*first) => {
             let length = run(&in_word);
-            let is_raw =
-                matches!(&rest[..length], b"R" | b"LR" | b"uR" | b"UR" | b"u8R") && rest.get(length) == Some(&b'"');
-            match rest.iter().skip(length).take(18).position(|&byte| byte == b'(').filter(|_| is_raw) {
-                Some(open) => {
-                    let close = [b")", &rest[length + 1..length + open], b"\""].concat();
-                    (Some(Kind::Quoted), through(rest, length + open, &close))
-                }
+            match raw_string_length(rest, length) {
+                Some(length) => (Some(Kind::Quoted), length),
                 None => (Some(Kind::Word), length),
             }
         }
@@ -149,12 +166,27 @@ fn measure(rest: &[u8]) -> (Option<Kind>, usize) {
     }
 }
 
+/// The length of `R"x(...)x"`, if the word that ends at `prefix_end` starts one.
+fn raw_string_length(rest: &[u8], prefix_end: usize) -> Option<usize> {
+    const MAX_DELIMITER: usize = 16;
+    if !matches!(&rest[..prefix_end], b"R" | b"LR" | b"uR" | b"UR" | b"u8R") {
+        return None;
+    }
+    let quoted = rest[prefix_end..].strip_prefix(b"\"")?;
+    let delimiter = &quoted[..quoted.iter().take(MAX_DELIMITER + 1).position(|&byte| byte == b'(')?];
+    let close = [b")", delimiter, b"\""].concat();
+    Some(through(rest, prefix_end + 1 + delimiter.len(), &close))
+}
+
 impl<'a> Iterator for Tokens<'a> {
     type Item = Token<'a>;
 
     fn next(&mut self) -> Option<Token<'a>> {
         loop {
-            let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
+            let rest = &self.text[self.at..];
+            if rest.is_empty() {
+                return None;
+            }
             let (mut kind, mut length) = measure(rest);
             if rest[0] == b'#' && self.line_start && !self.in_directive {
                 kind = Some(Kind::Directive);

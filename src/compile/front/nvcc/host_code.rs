@@ -122,8 +122,10 @@ fn statement_cut(tokens: &[Token], line: u32) -> Option<(Range<usize>, String)> 
     let statement = &tokens[start..inside + tokens[inside..].iter().position(|token| token.is(";"))?];
     let steers =
         |token: &Token| token.is_any(&["if", "else", "for", "while", "do", "switch", "case", "default", "constexpr"]);
-    let launches = statement.windows(3).any(|three| three.iter().all(|token| token.is("<")));
-    if launches || statement.iter().any(steers) || statement.iter().map(Token::nesting).sum::<i32>() != 0 {
+    if cxx::has_launch(statement)
+        || statement.iter().any(steers)
+        || statement.iter().map(Token::nesting).sum::<i32>() != 0
+    {
         return None;
     }
     let end = statement.last()?.end();
@@ -139,8 +141,7 @@ fn statement_cut(tokens: &[Token], line: u32) -> Option<(Range<usize>, String)> 
 
 /// The same lines with no code on them. An `#if` or a `#define` among them may reach beyond them.
 fn only_directives(text: &[u8]) -> String {
-    let reaches =
-        |token: &Token| token.kind == Kind::Directive && !token.parts().first().is_some_and(|word| word.is("pragma"));
+    let reaches = |token: &Token| token.kind == Kind::Directive && token.directive_name() != Some("pragma");
     let (mut kept, mut done) = (String::new(), 0);
     for directive in cxx::tokens(text).filter(reaches) {
         kept += &"\n".repeat(cxx::line_breaks(&text[done..directive.start]));

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{INSTANCE_FILE, Prepared, Run, include_flags};
+use crate::asm::ptx;
 use crate::compile::assemble::Unit;
 use crate::compile::named_files::NamedFiles;
 use crate::compile::{Compilation, FrontEnd, VariantSpec, libdevice, run_program};
@@ -64,7 +65,9 @@ impl Compilation<'_> {
             }
             let ptx = if output.success { stage.read(stage::PTX) } else { None };
             let mut run = Run::new(Tool::Nvcc, ptx.map(|ptx| stage.unstaged(&ptx)), &log, prepared.limits)?;
-            run.instance = run.ptx.as_mut().and_then(take_instance);
+            if spec.instantiate().is_some() {
+                run.instance = run.ptx.as_mut().and_then(take_instance);
+            }
             if let Some(rule) = stage.read(stage::RULE) {
                 let read = headers_read(&rule, &stage, tree)?;
                 run.dependencies = Some(dependencies::beyond_tree(tree, &read, &flags.folders, started));
@@ -116,10 +119,12 @@ fn options(spec: &VariantSpec, flags: Vec<String>) -> Vec<String> {
 }
 
 /// Removes the mark, which would count as the module's data, and gives the symbol that it pointed at.
-fn take_instance(ptx: &mut String) -> Option<String> {
-    let line = ptx.lines().find(|line| line.contains(&format!(" {INSTANCE_MARK} = ")))?.to_owned();
-    *ptx = ptx.replace(&format!("{line}\n"), "");
-    Some(line.rsplit(' ').next()?.trim_end_matches(';').into())
+fn take_instance(text: &mut String) -> Option<String> {
+    let mark = ptx::find(text, INSTANCE_MARK)?;
+    let (symbol, span) = (mark.pointee()?.to_owned(), mark.span);
+    let line_break = usize::from(text[span.end..].starts_with('\n'));
+    text.replace_range(span.start..span.end + line_break, "");
+    Some(symbol)
 }
 
 /// The files that the make `rule` lists, by the user's own paths.

@@ -1,5 +1,7 @@
 //! Reads a cubin's target, kernels and variables straight from the ELF file, with no disassembler.
 
+mod hashes;
+
 use std::collections::{BTreeSet, HashMap};
 
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
@@ -13,6 +15,9 @@ use crate::support::diagnostic::{Error, Result};
 
 const EM_CUDA: u16 = 190;
 const INSTRUCTION_BYTES: usize = 16;
+/// Two opcodes, as the low twelve bits of an instruction.
+const NOP: u16 = 0x918;
+const USETMAXREG: u16 = 0x9c8;
 /// The bit of `st_other` that marks a kernel.
 const ENTRY: u8 = 0x10;
 /// From sm_90 on, a linked kernel's shared section includes this much for the system.
@@ -53,8 +58,24 @@ struct Section<'a> {
     data: &'a [u8],
     size: u64,
     flags: u64,
-    /// Offset, type, symbol and addend of each relocation that patches this section.
-    relocations: Vec<(u64, u32, usize, i64)>,
+    /// The relocations that patch this section, in order.
+    relocations: Vec<Relocation>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Relocation {
+    offset: u64,
+    kind: u32,
+    symbol: usize,
+    addend: i64,
+}
+
+impl Relocation {
+    /// Reads an entry of a `.rela` section, or one of a `.rel` section, which has no addend.
+    fn read(entry: &[u8]) -> Self {
+        let word = |index: usize| entry.as_chunks().0.get(index).map_or(0, |&bytes| u64::from_le_bytes(bytes));
+        Self { offset: word(0), kind: word(1) as u32, symbol: (word(1) >> 32) as usize, addend: word(2) as i64 }
+    }
 }
 
 struct Symbol<'a> {
@@ -105,6 +126,13 @@ pub fn function_indices(bytes: &[u8], kernel: &str) -> Option<Vec<usize>> {
     elf.reachable(text).into_iter().map(owner).collect()
 }
 
+/// The symbols of the functions whose machine code changes the warp's register count.
+pub fn functions_with_setmaxnreg(bytes: &[u8]) -> Vec<&str> {
+    let Ok(elf) = Elf::parse(bytes) else { return vec![] };
+    let has_it = |section: &&Section| opcodes(section.data).any(|opcode| opcode == USETMAXREG);
+    elf.sections.iter().filter(has_it).filter_map(|section| section.name.strip_prefix(".text.")).collect()
+}
+
 /// Data that belongs to the module, not to one function.
 fn is_data(section: &str) -> bool {
     section.starts_with(".nv.global") || section.strip_prefix(".nv.constant").is_some_and(|bank| !bank.contains('.'))
@@ -138,11 +166,7 @@ impl<'a> Elf<'a> {
                 name if name.starts_with(".rel.") => 16,
                 _ => continue,
             };
-            let entries = sections[index].data.chunks_exact(stride).map(|entry| {
-                let long =
-                    |at: usize| entry.get(at..at + 8).and_then(|b| b.try_into().ok()).map_or(0, u64::from_le_bytes);
-                (long(0), long(8) as u32, (long(8) >> 32) as usize, long(16) as i64)
-            });
+            let entries = sections[index].data.chunks_exact(stride).map(Relocation::read);
             if let Some(patched) = sections.get_mut(header.sh_info(LittleEndian) as usize) {
                 patched.relocations.extend(entries);
                 patched.relocations.sort_unstable();
@@ -222,22 +246,7 @@ impl<'a> Elf<'a> {
 
         let functions = self.reachable(text);
         kernel.instructions = functions.iter().map(|&f| instruction_count(self.sections[f].data)).sum();
-        let mut data = blake3::Hasher::new();
-        let Kernel { stack_bytes, shared_bytes, barriers, parameters, max_threads, required_block, cluster, .. } =
-            &kernel;
-        let resources = (stack_bytes, shared_bytes, barriers, parameters, max_threads, required_block, cluster);
-        data.update(format!("{} {resources:?}", self.arch.number).as_bytes()).update(shared_data);
-        let mut code = blake3::Hasher::new();
-        for &function in &functions {
-            let name = self.sections[function].name.trim_start_matches(".text.");
-            if let Some(literals) = self.section(&format!(".nv.constant2.{name}")) {
-                self.hash_section(literals, &mut data);
-            }
-            self.hash_section(&self.sections[function], &mut code);
-        }
-        code.update(data.finalize().as_bytes()).update(&kernel.registers.to_le_bytes());
-        kernel.data_hash = data.finalize().into();
-        kernel.code_hash = code.finalize().into();
+        (kernel.code_hash, kernel.data_hash) = self.hash_kernel(&kernel, &functions, shared_data);
         Some(kernel)
     }
 
@@ -248,36 +257,13 @@ impl<'a> Elf<'a> {
         let mut seen = BTreeSet::from([text]);
         let mut next = 0;
         while let Some(&section) = order.get(next) {
-            let targets = self.sections[section].relocations.iter().filter_map(|r| self.symbols.get(r.2)?.section);
+            let targets = self.sections[section].relocations.iter().filter_map(|r| self.symbols.get(r.symbol)?.section);
             let code = targets.filter(|&index| self.sections[index].name.starts_with(".text."));
             order.extend(code.filter(|&index| seen.insert(index)));
             next += 1;
         }
         order.retain(|index| seen.contains(index));
         order
-    }
-
-    fn hash_data(&self) -> [u8; 32] {
-        let mut sections: Vec<_> = self.sections.iter().filter(|s| is_data(s.name) && s.size > 0).collect();
-        sections.sort_by_key(|section| section.name);
-        let mut hasher = blake3::Hasher::new();
-        for section in sections {
-            self.hash_section(section, hasher.update(section.name.as_bytes()));
-        }
-        hasher.finalize().into()
-    }
-
-    fn hash_section(&self, section: &Section, hasher: &mut blake3::Hasher) {
-        hasher.update(&section.size.to_le_bytes()).update(section.data);
-        for &(offset, kind, symbol, addend) in &section.relocations {
-            // Internal symbols carry the file's name, so one that is defined here is known by where it lies.
-            let target = self.symbols.get(symbol).map(|symbol| match symbol.section.map(|i| &self.sections[i]) {
-                Some(home) if is_data(home.name) && self.linked => format!("{}+{}", home.name, symbol.value),
-                Some(home) => format!("{}+{}/{}", blake3::hash(home.data), symbol.value, symbol.size),
-                None => symbol.name.into(),
-            });
-            hasher.update(format!("{offset} {kind} {target:?} {addend}").as_bytes());
-        }
     }
 }
 
@@ -296,9 +282,11 @@ fn records(mut bytes: &[u8]) -> impl Iterator<Item = (u8, Vec<u32>)> {
 
 /// A function ends in a branch to itself and then NOPs up to its alignment. The NOPs do not count.
 fn instruction_count(text: &[u8]) -> u32 {
-    const NOP: u16 = 0x918;
-    let is_code = |word: &[u8; INSTRUCTION_BYTES]| u16::from_le_bytes([word[0], word[1]]) & 0xfff != NOP;
-    text.as_chunks().0.iter().rposition(is_code).map_or(0, |last| last as u32 + 1)
+    opcodes(text).rposition(|opcode| opcode != NOP).map_or(0, |last| last as u32 + 1)
+}
+
+fn opcodes(text: &[u8]) -> impl DoubleEndedIterator<Item = u16> + ExactSizeIterator {
+    text.as_chunks::<INSTRUCTION_BYTES>().0.iter().map(|word| u16::from_le_bytes([word[0], word[1]]) & 0xfff)
 }
 
 #[cfg(test)]
