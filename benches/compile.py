@@ -26,6 +26,7 @@ from typing import Any
 EXAMPLES = Path(__file__).resolve().parent.parent / "assets/examples"
 RUNS = 11
 FRAME = 1 / 60
+TOGGLES = [("sgemm.cu", "fmad", "off"), ("nbody.cu", "fast_math", "on")]
 
 
 class Bench:
@@ -126,36 +127,48 @@ def report(what: str, ours: float, peer: str, theirs: float, most: float) -> boo
     return verdict == "met"
 
 
-def builds(bench: Bench) -> list[bool]:
-    def run() -> list[float]:
-        bench.forget()
-        ours = [bench.binary, "build", "sgemm.cu"]
-        return [wall(ours), wall(ours), wall([bench.tools["nvcc"], "-cubin", "-arch=sm_90", "-Xptxas", "-v", "sgemm.cu"])]
+def time_build(bench: Bench) -> list[float]:
+    """From an empty cache, and again."""
+    bench.forget()
+    command = [bench.binary, "build", "sgemm.cu"]
+    return [wall(command), wall(command)]
 
-    cold, cached, nvcc = medians(run)
+
+def builds(bench: Bench) -> list[bool]:
+    command = [bench.tools["nvcc"], "-cubin", "-arch=sm_90", "-Xptxas", "-v", "sgemm.cu"]
+    cold, cached, nvcc = medians(lambda: [*time_build(bench), wall(command)])
     return [report("build, empty cache", cold, "nvcc", nvcc, 1 / 2), report("build, cached", cached, "nvcc", nvcc, 1 / 20)]
 
 
-def toggles(bench: Bench, source: str, option: str, value: str) -> list[bool]:
+def toggled_build(bench: Bench, source: str, option: str, value: str) -> Any:
     base, toggled = (bench.build(source, "--no-project", *more) for more in [[], ["-s", f"{option}={value}"]])
+    counts = [build["kernels"][0]["instructions"] for build in (base, toggled)]
+    assert counts[0] != counts[1], "the count is what tells the new figures from the old"
+    return toggled
+
+
+def time_toggle(bench: Bench, source: str, option: str, toggled: Any) -> list[float]:
+    """The first frame, a key to new figures, and a key to figures seen before."""
     count = str(toggled["kernels"][0]["instructions"])
-    assert count != str(base["kernels"][0]["instructions"]), "the count is what tells the new figures from the old"
+    bench.forget()
+    tui = Tui(bench, source, "--no-project")
+    # Under the Log tab, only the table shows the count.
+    tui.answer(f"8/{option}\r", "Commands")
+    tui.rest()
+    new = tui.answer(" ", count)
+    tui.rest()
+    tui.answer("u", "base")
+    tui.rest(0.2)
+    seen = tui.answer(" ", count)
+    tui.close()
+    return [tui.first_frame, new, seen]
 
-    def run() -> list[float]:
-        bench.forget()
-        tui = Tui(bench, source, "--no-project")
-        # Under the Log tab, only the table shows the count.
-        tui.answer(f"8/{option}\r", "Commands")
-        tui.rest()
-        new = tui.answer(" ", count)
-        tui.rest()
-        tui.answer("u", "base")
-        tui.rest(0.2)
-        seen = tui.answer(" ", count)
-        tui.close()
-        return [tui.first_frame, new, seen, bench.bare(source, toggled["commands"])]
 
-    first, new, seen, bare = medians(run, 7)
+def toggles(bench: Bench, source: str, option: str, value: str) -> list[bool]:
+    toggled = toggled_build(bench, source, option, value)
+    first, new, seen, bare = medians(
+        lambda: [*time_toggle(bench, source, option, toggled), bench.bare(source, toggled["commands"])], 7
+    )
     print(f"{source}, first frame: {first * 1e3:.1f} ms")
     return [
         report(f"{source}, key to new figures", new, "bare NVRTC and ptxas", bare, 1.2),
@@ -163,27 +176,28 @@ def toggles(bench: Bench, source: str, option: str, value: str) -> list[bool]:
     ]
 
 
+def time_edit(bench: Bench) -> list[float]:
+    """From a save to new figures, a cold build of that file, and the share of a core that the idle TUI uses."""
+    original = (EXAMPLES / "softmax.cu").read_text()
+    bench.forget()
+    Path("softmax.cu").write_text(original)
+    cold = wall([bench.binary, "build", "--arch=sm_90", "softmax.cu"])
+    tui = Tui(bench, "softmax.cu")
+    tui.answer("8", "Commands")
+    tui.rest(2 * cold)
+    start = time.perf_counter()
+    Path("softmax.cu").write_text(original.replace("float total = 0.0f;", "float total = 1.0f; int spare;"))
+    again = tui.until("spare") - start
+    tui.rest()
+    before = tui.cpu()
+    tui.rest(3)
+    idle = (tui.cpu() - before) / 3
+    tui.close()
+    return [again, cold, idle]
+
+
 def edits(bench: Bench) -> list[bool]:
-    original = Path("softmax.cu").read_text()
-
-    def run() -> list[float]:
-        bench.forget()
-        Path("softmax.cu").write_text(original)
-        cold = wall([bench.binary, "build", "--arch=sm_90", "softmax.cu"])
-        tui = Tui(bench, "softmax.cu")
-        tui.answer("8", "Commands")
-        tui.rest(2 * cold)
-        start = time.perf_counter()
-        Path("softmax.cu").write_text(original.replace("float total = 0.0f;", "float total = 1.0f; int spare;"))
-        again = tui.until("spare") - start
-        tui.rest()
-        before = tui.cpu()
-        tui.rest(3)
-        idle = (tui.cpu() - before) / 3
-        tui.close()
-        return [again, cold, idle]
-
-    again, cold, idle = medians(run, 3)
+    again, cold, idle = medians(lambda: time_edit(bench), 3)
     print(f"idle: {idle:.1%} of a core")
     return [report("save to new figures, softmax.cu", again, "a cold build", cold, 0.5)]
 
@@ -194,7 +208,9 @@ def main() -> int:
         return 0
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(sys.argv[1], Path(work))
-        met = builds(bench) + toggles(bench, "sgemm.cu", "fmad", "off") + toggles(bench, "nbody.cu", "fast_math", "on")
+        met = builds(bench)
+        for toggle in TOGGLES:
+            met += toggles(bench, *toggle)
         return 0 if all(met + edits(bench)) else 1
 
 

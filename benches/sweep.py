@@ -15,9 +15,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SGEMM, SAXPY = ROOT / "assets/examples/sgemm.cu", ROOT / "assets/examples/saxpy.cu"
@@ -126,10 +127,14 @@ def reference(warpdial: str, folder: Path) -> bool:
     return all(met) and times["ours"] <= min(times["uncapped"], times["capped"]) * (1 + duel.result["margin"])
 
 
+def static_command(warpdial: str) -> list[str]:
+    return [warpdial, "tune", "--json", "--no-run", "--arch=sm_90", str(SGEMM), *vary(SHAPES)]
+
+
 def static(warpdial: str, folder: Path) -> bool:
     """32 tile shapes without a GPU: 5 times as fast as cuxray, and 100 times when cached."""
     tools = Path(os.environ["WARPDIAL_TOOLCHAIN"]) / "bin"
-    ours = [warpdial, "tune", "--json", "--no-run", "--arch=sm_90", str(SGEMM), *vary(SHAPES)]
+    ours = static_command(warpdial)
     theirs = [sys.executable, "-m", "cuxray", "tune", str(SGEMM), "--arch=sm_90", "--threads=256", "--json"]
     theirs += [word for name, values in SHAPES.items() for word in ("-D", f"{name}={listed(values)}")]
     found = {"PATH": f"{tools}:{os.environ['PATH']}", "CUXRAY_TOOLCHAIN": str(tools), "CUXRAY_NO_FETCH": "1"}
@@ -139,14 +144,18 @@ def static(warpdial: str, folder: Path) -> bool:
     return all([target("empty cache", peer / cold, 5), target("cached", peer / cached, 100)])
 
 
+def scaled_command(warpdial: str, folder: Path, shifts: int) -> list[str]:
+    """A sweep of a small kernel, with 50 variants for each of `shifts`."""
+    (source := folder / "scaled.cu").write_text(SAXPY.read_text().replace("a *", "(a + SHIFT) *"))
+    axes = [f"--vary=define.SHIFT=1..{shifts}", "--vary=ptxas.max_registers=24..73"]
+    return [warpdial, "tune", "--json", "--no-run", "--arch=sm_90", "-DSHIFT=0", str(source), *axes]
+
+
 def scaling(warpdial: str, folder: Path) -> bool:
     """Ten times the variants in at most eleven times the time, and 10,000 of them in under 300 MB."""
-    (source := folder / "scaled.cu").write_text(SAXPY.read_text().replace("a *", "(a + SHIFT) *"))
     runs = []
     for shifts in (20, 200):
-        axes = [f"--vary=define.SHIFT=1..{shifts}", "--vary=ptxas.max_registers=24..73"]
-        command = [warpdial, "tune", "--json", "--no-run", "--arch=sm_90", "-DSHIFT=0", str(source), *axes]
-        runs.append(last := run(command, folder / f"scaled-{shifts}"))
+        runs.append(last := run(scaled_command(warpdial, folder, shifts), folder / f"scaled-{shifts}"))
         print(f"  {len(last.result['variants'])} variants: {last.seconds:.2f} s, {last.peak_mb:.0f} MB")
     growth = runs[1].seconds / runs[0].seconds
     print(f"  {growth:.1f} times the time (target 11), in {runs[1].peak_mb:.0f} MB (target 300)")

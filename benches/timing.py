@@ -13,8 +13,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES, CASES = ROOT / "assets/examples", ROOT / "tests/cases"
@@ -45,9 +46,9 @@ class Bench:
 
 def be_nvbench(flags: list[str]) -> None:
     """The peer's process: NVBench with its defaults."""
-    import cuda.bench as bench
     import cupy
     import numpy
+    from cuda import bench
 
     kernel = cupy.RawKernel((EXAMPLES / "saxpy.cu").read_text(), "saxpy")
 
