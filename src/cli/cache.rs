@@ -1,13 +1,12 @@
 //! `warpdial cache`.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::Global;
 use crate::report::table::Table;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::cache::Entry;
+use crate::support::diagnostic::Result;
 use crate::support::{files, text};
 
 /// Show where the cache is and how large, or empty it
@@ -26,25 +25,29 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let cache = global.machine()?.cache;
         if self.action == Some(Action::Clear) {
-            let stuck = cache
-                .entries()
-                .into_iter()
-                .find_map(|entry| std::fs::remove_file(&entry.path).err().filter(|_| entry.path.exists()));
-            stuck.map_or(Ok(()), |e| Err(Error::failed(format!("cannot empty the cache: {}", files::reason(&e)))))?;
+            cache.clear()?;
         }
-        let mut stages = BTreeMap::<String, (u64, u64)>::new();
-        for entry in cache.entries() {
-            let (entries, bytes) = stages.entry(entry.stage).or_default();
-            (*entries, *bytes) = (*entries + 1, *bytes + entry.bytes);
-        }
-        let megabytes = |bytes: u64| format!("{:.1}", bytes as f64 / f64::from(1 << 20));
+        let mut entries = cache.entries();
+        entries.sort_by(|a, b| a.stage.cmp(&b.stage));
         let mut table = Table::new(["stage", ">entries", ">MB"]);
-        table.rows =
-            stages.iter().map(|(stage, (n, bytes))| vec![stage.clone(), n.to_string(), megabytes(*bytes)]).collect();
-        let (entries, bytes) = stages.values().fold((0, 0), |(n, all), (entries, bytes)| (n + entries, all + bytes));
+        for of_stage in entries.chunk_by(|a, b| a.stage == b.stage) {
+            table.push([of_stage[0].stage.clone(), of_stage.len().to_string(), megabytes(of_stage)]);
+        }
         let path = files::cache_folder().display().to_string();
-        let head = format!("{}: {} of {} MB", text::printable(&path), megabytes(bytes), cache.limit() >> 20);
-        let json = json!({ "path": path, "entries": entries, "bytes": bytes, "limit_bytes": cache.limit() });
-        Ok(Outcome::new(format!("{head}\n{}", if stages.is_empty() { String::new() } else { table.text() }), json))
+        let mut shown = format!("{}: {} of {} MB\n", text::printable(&path), megabytes(&entries), cache.limit() >> 20);
+        if !entries.is_empty() {
+            shown += &table.text();
+        }
+        let json =
+            json!({ "path": path, "entries": entries.len(), "bytes": bytes(&entries), "limit_bytes": cache.limit() });
+        Ok(Outcome::new(shown, json))
     }
+}
+
+fn bytes(entries: &[Entry]) -> u64 {
+    entries.iter().map(|entry| entry.bytes).sum()
+}
+
+fn megabytes(entries: &[Entry]) -> String {
+    format!("{:.1}", bytes(entries) as f64 / f64::from(1 << 20))
 }

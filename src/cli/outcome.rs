@@ -6,7 +6,7 @@ use crossterm::style::Stylize;
 use serde_json::{Map, Value, json};
 
 use super::shared::Global;
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Severity};
+use crate::support::diagnostic::{self, Cause, Diagnostic, Error, Severity};
 use crate::support::{files, text};
 
 const SCHEMA: u32 = 1;
@@ -55,22 +55,25 @@ impl Outcome {
             (json_text(&self.object()) + "\n").into_bytes()
         } else {
             let colour = global.colours(&io::stderr());
-            crate::support::diagnostic::folded(&self.diagnostics)
-                .iter()
-                .for_each(|diagnostic| say(&describe(diagnostic, colour)));
+            for diagnostic in diagnostic::folded(&self.diagnostics) {
+                say(&describe(&diagnostic, colour));
+            }
             self.text
         };
         let written = io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush());
-        written.err().as_ref().and_then(unwritten).or(self.failure).map_or(0, Cause::exit_status)
+        exit_status(written, self.failure)
     }
 }
 
-/// Says why the output was lost. A reader that has left, like `head`, has all that it wants.
-fn unwritten(error: &io::Error) -> Option<Cause> {
-    (error.kind() != io::ErrorKind::BrokenPipe).then(|| {
-        say(&format!("error: cannot write the output: {}", files::reason(error)));
-        Cause::Failed
-    })
+/// Lost output is a failure too, unless its reader has left, like `head`, with all that it wants.
+fn exit_status(written: io::Result<()>, failure: Option<Cause>) -> u8 {
+    if let Err(error) = written
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        say(&format!("error: cannot write the output: {}", files::reason(&error)));
+        return Cause::Failed.exit_status();
+    }
+    failure.map_or(0, Cause::exit_status)
 }
 
 /// JSON escapes the first 32 control characters only, and terminals obey the others too.
@@ -97,13 +100,17 @@ fn describe(diagnostic: &Diagnostic, colour: bool) -> String {
         let start = diagnostic.place().map_or(0, |place| text::printable(&place).len());
         line = format!("{}{}", &line[..start], line[start..].replacen(&word, &painted.bold().to_string(), 1));
     }
-    diagnostic.context.iter().fold(line, |all, next| all + "\n" + &text::printable(next))
+    for context in &diagnostic.context {
+        line += "\n";
+        line += &text::printable(context);
+    }
+    line
 }
 
 /// Prints clap's help, version or complaint, and gives the exit status.
 pub fn print_usage(usage: &clap::Error) -> u8 {
     if !usage.use_stderr() {
-        return usage.print().err().as_ref().and_then(unwritten).map_or(0, Cause::exit_status);
+        return exit_status(usage.print(), None);
     }
     let rendered = usage.render().to_string();
     let (message, rest) = rendered.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&rendered, ""));

@@ -51,7 +51,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn line(&self) -> String {
-        text::shell_line(std::iter::once(&self.tool.key()).chain(&self.args))
+        text::shell_line(std::iter::once(self.tool.key()).chain(self.args.iter().map(String::as_str)))
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
 use crate::support::process::Cancel;
 
@@ -130,13 +130,15 @@ impl Cache {
         make: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let _claim = self.claim(key, cancel)?;
-        match self.get(key).filter(is_current) {
-            Some(value) => {
-                tracing::debug!("the cache has this {}", key.stage);
-                Ok(value)
-            }
-            None => make().inspect(|value| self.put(key, value)),
+        if let Some(value) = self.get(key)
+            && is_current(&value)
+        {
+            tracing::debug!("the cache has this {}", key.stage);
+            return Ok(value);
         }
+        let value = make()?;
+        self.put(key, &value);
+        Ok(value)
     }
 
     pub fn claim(&self, key: CacheKey, cancel: &Cancel) -> Result<Claim<'_>> {
@@ -165,6 +167,18 @@ impl Cache {
         };
         let stages = list(&self.folder).map(|stage| stage.path());
         stages.flat_map(|stage| list(&stage).filter_map(move |file| entry(&stage, file))).collect()
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        for entry in self.entries() {
+            // Another instance may have removed it first.
+            if let Err(error) = fs::remove_file(&entry.path)
+                && entry.path.exists()
+            {
+                return Err(Error::failed(format!("cannot empty the cache: {}", files::reason(&error))));
+            }
+        }
+        Ok(())
     }
 
     /// Removes the entries that were used longest ago, down to three quarters of the limit.

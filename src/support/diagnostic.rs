@@ -1,6 +1,6 @@
 //! Messages for the user, and the error that carries them up to an exit status.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -117,15 +117,27 @@ impl fmt::Display for Diagnostic {
 /// For reading: where many kernels draw one kind of warning, the first few stand for the rest.
 pub fn folded(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
     const SHOWN: usize = 3;
-    let kind = |d: &Diagnostic| d.code.clone().filter(|_| d.kernel.is_some() && !d.is_error());
-    let mut counts = std::collections::BTreeMap::<String, usize>::new();
-    let is_shown =
-        |d: &&Diagnostic| kind(d).is_none_or(|code| *counts.entry(code).and_modify(|n| *n += 1).or_insert(1) <= SHOWN);
-    let mut shown: Vec<_> = diagnostics.iter().filter(is_shown).cloned().collect();
-    shown.extend(counts.iter().filter(|(_, count)| **count > SHOWN).map(|(code, count)| {
-        Diagnostic::note(format!("{} more of this kind; -k shows one kernel's, and --json all", count - SHOWN))
-            .with_code(code)
-    }));
+    let mut counts = BTreeMap::<&str, usize>::new();
+    let mut shown = Vec::new();
+    for diagnostic in diagnostics {
+        if let Some(code) = &diagnostic.code
+            && diagnostic.kernel.is_some()
+            && !diagnostic.is_error()
+        {
+            let count = counts.entry(code).or_default();
+            *count += 1;
+            if *count > SHOWN {
+                continue;
+            }
+        }
+        shown.push(diagnostic.clone());
+    }
+    for (code, count) in counts {
+        if count > SHOWN {
+            let message = format!("{} more of this kind; -k shows one kernel's, and --json all", count - SHOWN);
+            shown.push(Diagnostic::note(message).with_code(code));
+        }
+    }
     shown
 }
 

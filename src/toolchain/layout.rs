@@ -14,10 +14,13 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// The folders that hold a root's files. The wheels of CUDA 12 have one folder a package.
 fn homes(root: &Path) -> Vec<PathBuf> {
-    let packages = ["cuda_nvrtc", "cuda_runtime", "cuda_cccl", "nvjitlink", "cu13"];
-    let siblings = packages.into_iter().filter(|_| root.ends_with("cuda_nvcc")).map(|name| root.with_file_name(name));
-    let targets = children(&root.join("targets"));
-    std::iter::once(root.into()).chain(targets).chain(siblings).collect()
+    let mut homes = vec![root.to_owned()];
+    homes.extend(children(&root.join("targets")));
+    if root.ends_with("cuda_nvcc") {
+        let packages = ["cuda_nvrtc", "cuda_runtime", "cuda_cccl", "nvjitlink", "cu13"];
+        homes.extend(packages.map(|name| root.with_file_name(name)));
+    }
+    homes
 }
 
 pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
@@ -38,7 +41,7 @@ pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
         Tool::Nvjitlink => library("libnvJitLink.so"),
         Tool::Cudadevrt => library("libcudadevrt.a"),
         Tool::Libdevice => file(&["nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice"], "libdevice.10.bc"),
-        _ => file(&["bin"], &tool.key()),
+        _ => file(&["bin"], tool.key()),
     };
     Tool::ALL.into_iter().filter_map(|tool| Some((tool, find(tool)?))).collect()
 }

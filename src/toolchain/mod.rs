@@ -106,8 +106,13 @@ impl Toolchain {
         self.control(&mut command);
         if tool == Tool::Nvcc {
             // The host compiler is found on PATH, and one from a module system needs its libraries.
-            let inherited = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| !self.setup.env.contains_key(*name));
-            command.envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))));
+            for name in ["PATH", "LD_LIBRARY_PATH"] {
+                if !self.setup.env.contains_key(name)
+                    && let Some(value) = std::env::var_os(name)
+                {
+                    command.env(name, value);
+                }
+            }
         }
         Ok(command)
     }

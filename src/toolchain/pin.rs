@@ -47,7 +47,9 @@ impl Pin {
 
     pub(super) fn difference(&self, toolchain: &Toolchain, cache: &Cache) -> Option<Difference> {
         // This spares hashing a toolchain that cannot match.
-        if let Some(release) = self.release().filter(|release| *release != toolchain.release) {
+        if let Some(release) = self.release()
+            && release != toolchain.release
+        {
             let (root, own) = (toolchain.root.display(), toolchain.release);
             return Some(Difference::Release(format!("ptxas of CUDA {release}, but {root} is CUDA {own}")));
         }

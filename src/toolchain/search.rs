@@ -60,8 +60,11 @@ impl Toolchains {
         self.setup.check_paths()?;
         let named = key.clone().map(|text| Named { text, by: "the toolchain setting" });
         // The first pin is the base's. The others are for variants that name their toolchain.
-        let pins = self.setup.pins.iter().take(if setting.is_some() { usize::MAX } else { 1 });
-        let toolchain = self.choose(named.as_ref().or(self.named.as_ref()), &pins.collect::<Vec<_>>())?;
+        let mut pins = &self.setup.pins[..];
+        if setting.is_none() && !pins.is_empty() {
+            pins = &pins[..1];
+        }
+        let toolchain = self.choose(named.as_ref().or(self.named.as_ref()), pins)?;
         Ok(chosen.entry(key).or_insert(toolchain.into()).clone())
     }
 
@@ -77,17 +80,19 @@ impl Toolchains {
     }
 
     /// The first toolchain that `named` allows and that matches one of `pins`, if there are any.
-    fn choose(&self, named: Option<&Named>, pins: &[&Pin]) -> Result<Toolchain> {
+    fn choose(&self, named: Option<&Named>, pins: &[Pin]) -> Result<Toolchain> {
         let mut refused = Vec::new();
         for toolchain in self.allowed(named)? {
             let mut toolchain = self.with_disassembler(toolchain);
-            let differences: Option<Vec<_>> = pins.iter().map(|pin| pin.difference(&toolchain, &self.cache)).collect();
-            match differences {
-                Some(differences) if !pins.is_empty() => refused.extend(differences),
-                _ => {
-                    toolchain.reason += if pins.is_empty() { "" } else { ", and it matches the pin" };
+            if pins.is_empty() {
+                return Ok(toolchain);
+            }
+            for pin in pins {
+                let Some(difference) = pin.difference(&toolchain, &self.cache) else {
+                    toolchain.reason += ", and it matches the pin";
                     return Ok(toolchain);
-                }
+                };
+                refused.push(difference);
             }
         }
         Err(match (pins.first(), named) {
@@ -121,19 +126,22 @@ impl Toolchains {
     fn not_installed(&self, named: &Named) -> Error {
         let found: Vec<_> = self.all().map(|toolchain| toolchain.release.to_string()).collect();
         let found = if found.is_empty() { "none".into() } else { found.join(", ") };
-        let way_out = match release_in(&named.text).filter(|release| install::releases().contains(&release.to_string()))
-        {
-            Some(release) => format!("run `warpdial toolchain install {release}`"),
-            None => format!("name its folder, or install one of {}", install::releases().join(", ")),
+        let way_out = match release_in(&named.text) {
+            Some(release) if install::releases().contains(&release.to_string()) => {
+                format!("run `warpdial toolchain install {release}`")
+            }
+            _ => format!("name its folder, or install one of {}", install::releases().join(", ")),
         };
         Error::missing(format!("{} names CUDA {}, but this machine has {found}; {way_out}", named.by, named.text))
     }
 
     /// nvdisasm has no say in the code, and the wheels of CUDA 12 lack it, so any that is new enough will do.
     fn with_disassembler(&self, mut toolchain: Toolchain) -> Toolchain {
-        if !toolchain.has(Tool::Nvdisasm) {
-            let lender = self.all().find(|other| other.has(Tool::Nvdisasm) && other.release >= toolchain.release);
-            toolchain.tools.extend(lender.and_then(|mut lender| lender.tools.remove_entry(&Tool::Nvdisasm)));
+        if !toolchain.has(Tool::Nvdisasm)
+            && let Some(other) =
+                self.all().find(|other| other.has(Tool::Nvdisasm) && other.release >= toolchain.release)
+        {
+            toolchain.tools.insert(Tool::Nvdisasm, other.tools[&Tool::Nvdisasm].clone());
         }
         toolchain
     }

@@ -36,8 +36,18 @@ impl Tool {
     ];
 
     /// Its name in JSON and in the project file.
-    pub fn key(self) -> String {
-        format!("{self:?}").to_lowercase()
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Nvrtc => "nvrtc",
+            Self::Nvcc => "nvcc",
+            Self::Nvvm => "nvvm",
+            Self::Libdevice => "libdevice",
+            Self::Ptxas => "ptxas",
+            Self::Nvjitlink => "nvjitlink",
+            Self::Nvlink => "nvlink",
+            Self::Cudadevrt => "cudadevrt",
+            Self::Nvdisasm => "nvdisasm",
+        }
     }
 
     /// What is lost without it.
@@ -62,7 +72,7 @@ impl fmt::Display for Tool {
             Self::Nvrtc => f.pad("NVRTC"),
             Self::Nvvm => f.pad("libNVVM"),
             Self::Nvjitlink => f.pad("nvJitLink"),
-            _ => f.pad(&self.key()),
+            _ => f.pad(self.key()),
         }
     }
 }

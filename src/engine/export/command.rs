@@ -89,7 +89,7 @@ impl Subject<'_> {
         let (workspace, project, build) = (self.workspace, &self.workspace.project, &self.compiled.build);
         let (mut settings, saved) = (self.compiled.settings.clone(), self.saved_settings());
         if let Some(front_end) = build.front_end.filter(|front_end| *front_end != FrontEnd::Nvvm) {
-            settings.set(&Key::FRONT_END, front_end.tool().key().as_str());
+            settings.set(&Key::FRONT_END, front_end.tool().key());
         }
         for key in saved.keys() {
             if let Some(value) = settings.value(key) {

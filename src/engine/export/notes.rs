@@ -146,7 +146,7 @@ impl Subject<'_> {
             .compiled
             .settings
             .filtered(|key, _| foreign.get(key).is_none() && *key != Key::LINK_LIBDEVICE)
-            .with(&Key::FRONT_END, front_end.tool().key().as_str())
+            .with(&Key::FRONT_END, front_end.tool().key())
             .with(&Key::ASSEMBLER, assembler.name());
         Some(Twin { front_end, outcome: self.workspace.compile_settings(settings, Headers::Discard, cancel) })
     }

@@ -73,7 +73,7 @@ fn tool(node: Node, among: &[Tool]) -> Result<Tool> {
         return Ok(tool);
     }
     let keys: Vec<_> = among.iter().map(|tool| tool.key()).collect();
-    Err(node.unknown(&keys.iter().map(String::as_str).collect::<Vec<_>>()))
+    Err(node.unknown(&keys.to_vec()))
 }
 
 fn one_line(node: Node<'_>) -> Result<&str> {

@@ -1,9 +1,10 @@
 //! What changed, in the order in which it matters: the verdict, the figures, rewrites and places, the opcodes.
 
-use super::{Paragraph, Piece, SIDE_NAMES, Side, Tone};
+use super::{Paragraph, Piece, Tone};
 use crate::analysis::diff::{A, B, Change, Diff, Site, Tally, Verdict};
 use crate::asm::listing::Language;
 use crate::engine::BlockOrigin;
+use crate::engine::diff::{SIDE_NAMES, Side};
 use crate::report::table::figure;
 use crate::support::text::count;
 
@@ -76,9 +77,7 @@ pub fn explanation(diff: &Diff) -> String {
 }
 
 pub fn headline(sides: [&Side; 2], language: Language, diff: &Diff) -> Paragraph {
-    let folded =
-        [(Change::Renamed, "renamed"), (Change::Moved, "moved")].map(|(change, word)| (diff.count(change), word));
-    let folded: Vec<_> = folded.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")).collect();
+    let folded = counted([(diff.count(Change::Renamed), "renamed"), (diff.count(Change::Moved), "moved")]);
     let same_code = sides[A].kernel.code_hash == sides[B].kernel.code_hash;
     let note = match (language, diff.verdict == Verdict::Identical, same_code) {
         (Language::Ptx, true, false) => " in the PTX, but the machine code is not the same",
@@ -87,15 +86,16 @@ pub fn headline(sides: [&Side; 2], language: Language, diff: &Diff) -> Paragraph
     };
     let start =
         Paragraph::new(0, [Tone::Title.on(format!("{language} ")), verdict(diff.verdict), Tone::Plain.on(": ")]);
-    let line = start.words(Tone::Plain, &(explanation(diff) + note));
-    if folded.is_empty() {
-        line
-    } else {
-        Paragraph::new(
-            0,
-            line.pieces.into_iter().chain([Tone::Plain.on(" "), Tone::Dim.on(format!("({})", folded.join(", ")))]),
-        )
+    let mut line = start.words(Tone::Plain, &(explanation(diff) + note));
+    if !folded.is_empty() {
+        line.pieces.extend([Tone::Plain.on(" "), Tone::Dim.on(format!("({})", folded.join(", ")))]);
     }
+    line
+}
+
+/// `3 moved`, for each count that is not zero.
+fn counted(counts: [(usize, &str); 2]) -> Vec<String> {
+    counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect()
 }
 
 /// `registers 126 → 80`, and so on: first those that changed, then those that are neither changed nor zero.
@@ -114,17 +114,20 @@ fn figures(sides: &[&Side]) -> Paragraph {
     for (name, unit, read) in FIGURES {
         let (a, b) = (read(sides[0]), read(sides[sides.len() - 1]));
         let unit = if b.is_some() { unit } else { "" };
-        let guess = name == "occupancy" && sides.iter().any(|side| side.block.origin == BlockOrigin::Guess);
-        let end = if guess && sides.len() > 1 { " (block size guessed)   " } else { "   " };
+        let is_occupancy = name == "occupancy";
+        let is_guess = is_occupancy && sides.iter().any(|side| side.block.origin == BlockOrigin::Guess);
+        let end = if is_guess && sides.len() > 1 { " (block size guessed)   " } else { "   " };
         if a != b {
-            let tone = a
-                .zip(b)
-                .map_or(Tone::Plain, |(a, b)| if (b > a) == (name == "occupancy") { Tone::Good } else { Tone::Bad });
+            // More occupancy is better, and less of anything else.
+            let tone = match (a, b) {
+                (Some(a), Some(b)) if (b > a) == is_occupancy => Tone::Good,
+                (Some(_), Some(_)) => Tone::Bad,
+                _ => Tone::Plain,
+            };
             changed.push(tone.on(format!("{name} {} → {}{unit}{end}", figure(a), figure(b))));
         } else if b != Some(0) || name == "spills" {
-            same.push(
-                if sides.len() > 1 { Tone::Dim } else { Tone::Plain }.on(format!("{name} {}{unit}{end}", figure(b))),
-            );
+            let tone = if sides.len() > 1 { Tone::Dim } else { Tone::Plain };
+            same.push(tone.on(format!("{name} {}{unit}{end}", figure(b))));
         }
     }
     Paragraph::new(0, changed.into_iter().chain(same))
@@ -132,9 +135,15 @@ fn figures(sides: &[&Side]) -> Paragraph {
 
 fn titled(title: &str, items: impl ExactSizeIterator<Item = Vec<Paragraph>>) -> Section {
     let total = items.len();
-    let more = (total > LISTED).then(|| Paragraph::new(2, [Tone::Dim.on(format!("and {} more", total - LISTED))]));
-    let heading = (total > 0).then(|| Paragraph::new(0, [Tone::Title.on(title)]));
-    heading.into_iter().chain(items.take(LISTED).flatten()).chain(more).collect()
+    if total == 0 {
+        return vec![];
+    }
+    let mut section = vec![Paragraph::new(0, [Tone::Title.on(title)])];
+    section.extend(items.take(LISTED).flatten());
+    if total > LISTED {
+        section.push(Paragraph::new(2, [Tone::Dim.on(format!("and {} more", total - LISTED))]));
+    }
+    section
 }
 
 fn changes_at(site: &Site, side: &Side) -> Vec<Paragraph> {
@@ -144,14 +153,15 @@ fn changes_at(site: &Site, side: &Side) -> Vec<Paragraph> {
         let word = if site.on_stack[B] == 0 { "stack" } else { side.stack_word() };
         facts.push(format!("{} → {} {word} accesses", site.on_stack[A], site.on_stack[B]));
     }
-    let counts = [(site.changes, "changed"), (site.rewritten, "rewritten")];
-    facts.extend(counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")));
+    facts.extend(counted([(site.changes, "changed"), (site.rewritten, "rewritten")]));
     site_paragraphs(site, &facts, true)
 }
 
 fn contents_of(site: &Site, side: &Side) -> Vec<Paragraph> {
-    let stack = (site.on_stack[B] > 0).then(|| format!("{} {} accesses", site.on_stack[B], side.stack_word()));
-    let facts: Vec<_> = [count(site.instructions[B], "instruction")].into_iter().chain(stack).collect();
+    let mut facts = vec![count(site.instructions[B], "instruction")];
+    if site.on_stack[B] > 0 {
+        facts.push(format!("{} {} accesses", site.on_stack[B], side.stack_word()));
+    }
     site_paragraphs(site, &facts, false)
 }
 
@@ -166,29 +176,37 @@ fn site_paragraphs(site: &Site, facts: &[String], signed: bool) -> Vec<Paragraph
         let prefix = if file.replace(&place.file) == Some(&place.file) { "" } else { place.file_name() };
         details.push(Tone::Dim.on(format!("{prefix}:{} ×{lines}  ", place.line)));
     }
-    let details = Some(Paragraph::new(4, details)).filter(|details| !details.pieces.is_empty());
-    [name].into_iter().chain(details).collect()
+    if details.is_empty() { vec![name] } else { vec![name, Paragraph::new(4, details)] }
 }
 
 fn opcodes(deltas: &[(String, i64)], signed: bool) -> Vec<Piece> {
-    let piece = |(opcode, delta): &(String, i64)| match signed {
-        true => {
-            Tone::Change(if *delta > 0 { Change::Added } else { Change::Removed }).on(format!("{delta:+} {opcode}  "))
+    let mut pieces = Vec::new();
+    for (opcode, delta) in deltas.iter().take(PER_ITEM) {
+        if signed {
+            let change = if *delta > 0 { Change::Added } else { Change::Removed };
+            pieces.push(Tone::Change(change).on(format!("{delta:+} {opcode}  ")));
+        } else {
+            pieces.push(Tone::Plain.on(format!("{delta} {opcode}  ")));
         }
-        false => Tone::Plain.on(format!("{delta} {opcode}  ")),
-    };
-    deltas.iter().take(PER_ITEM).map(piece).chain((deltas.len() > PER_ITEM).then(|| Tone::Dim.on("…  "))).collect()
+    }
+    if deltas.len() > PER_ITEM {
+        pieces.push(Tone::Dim.on("…  "));
+    }
+    pieces
 }
 
 fn classes(tally: &Tally, signed: bool) -> Section {
     let mut classes: Vec<_> = tally.classes.iter().filter(|class| !class.opcodes.is_empty()).collect();
     classes.sort_by_key(|class| std::cmp::Reverse(class.counts[A].abs_diff(class.counts[B])));
-    let rows = classes.iter().map(|class| {
+    if classes.is_empty() {
+        return vec![];
+    }
+    let mut section = vec![Paragraph::new(0, [Tone::Title.on("Opcodes")])];
+    for class in classes {
         let [a, b] = class.counts;
         let counts = if signed { format!("{a:5} → {b:<5} ") } else { format!("{b:5}  ") };
         let start = [Tone::Plain.on(format!("{:8}", class.class)), Tone::Dim.on(counts)];
-        Paragraph::new(2, start.into_iter().chain(opcodes(&class.opcodes, signed)))
-    });
-    let heading = (!classes.is_empty()).then(|| Paragraph::new(0, [Tone::Title.on("Opcodes")]));
-    heading.into_iter().chain(rows).collect()
+        section.push(Paragraph::new(2, start.into_iter().chain(opcodes(&class.opcodes, signed))));
+    }
+    section
 }

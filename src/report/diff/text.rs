@@ -5,9 +5,10 @@ use std::ops::Range;
 use crossterm::style::{ContentStyle, Stylize};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Piece, SIDE_NAMES, Side, Tone, summary};
+use super::{Piece, Tone, summary};
 use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Change, Diff};
+use crate::engine::diff::{SIDE_NAMES, Side};
 use crate::support::text;
 
 #[derive(Clone, Copy)]
@@ -54,9 +55,9 @@ impl Printer<'_> {
     fn hunk(&self, rows: Range<usize>, lines: &mut Vec<Vec<Piece>>) {
         let mut worth_reading = self.diff.rows[rows.clone()].iter().filter(|row| row.change.needs_reading());
         let first = worth_reading.find_map(|row| [B, A].into_iter().find_map(|side| Some((side, row.lines[side]?))));
-        lines.extend(
-            first.map(|(side, line)| vec![Tone::Title.on(format!("@@ {}", self.code[side].surroundings(line)))]),
-        );
+        if let Some((side, line)) = first {
+            lines.push(vec![Tone::Title.on(format!("@@ {}", self.code[side].surroundings(line)))]);
+        }
         if self.layout.side_by_side {
             let cell = |side, line: Option<usize>| line.map_or(Vec::new(), |line| self.cell(side, line, None));
             lines.extend(self.diff.rows[rows].iter().map(|row| self.columns([A, B].map(|s| cell(s, row.lines[s])))));
@@ -78,10 +79,11 @@ impl Printer<'_> {
         let gutter = if line.is_instruction() { format!(" {address:>4} {source:>4}  ") } else { " ".repeat(10) };
         let mut pieces =
             vec![Tone::Change(change).on(signs.unwrap_or(mark.change.sign().into())), Tone::Dim.on(gutter)];
-        let mut spans = mark.spans.clone();
+        // Without colour there is no way to mark a part of the line.
+        let mut spans = if self.layout.colour { mark.spans.clone() } else { vec![] };
         spans.sort_by_key(|span| span.start);
         let mut from = 0;
-        for span in spans.into_iter().filter(|_| self.layout.colour) {
+        for span in spans {
             pieces.extend([tone.on(&line.text[from..span.start]), Tone::Marked(change).on(&line.text[span.clone()])]);
             from = span.end;
         }
