@@ -31,7 +31,7 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{} {}", figures(value), units[unit])
 }
 
-/// `564 µs`.
+/// Gives `564 µs`.
 pub fn duration(microseconds: f64) -> String {
     scaled(microseconds, &["µs", "ms", "s"])
 }
@@ -59,7 +59,7 @@ pub fn energy(millijoules: f64) -> String {
     scaled(millijoules * 1e3, &["µJ", "mJ", "J"])
 }
 
-/// `2.47× faster`, `1.0% slower`, `same` or `unclear`.
+/// Gives `2.47× faster`, `1.0% slower`, `same` or `unclear`.
 pub fn change(ratio: f64, verdict: Verdict) -> String {
     let factor = ratio.max(1.0 / ratio);
     match verdict {
@@ -78,14 +78,14 @@ pub fn versus_base(result: &VariantResult) -> String {
     }
 }
 
-/// `±0.3%`.
+/// Gives `±0.3%`.
 pub fn spread(estimate: Estimate) -> String {
     let Some(spread) = estimate.spread() else { return String::new() };
     let decimals = if spread < 0.0995 { 1 } else { 0 };
     format!("±{:.decimals$}%", spread * 100.0)
 }
 
-/// `1.010 (1.009–1.011)`.
+/// Gives `1.010 (1.009–1.011)`.
 pub fn interval(ratio: Estimate) -> String {
     let bounds = ratio.bounds().map_or("too few samples".into(), |(low, high)| format!("{low:.3}–{high:.3}"));
     format!("{:.3} ({bounds})", ratio.median)
@@ -125,7 +125,7 @@ fn error_detail(output: &OutputError) -> Option<String> {
     Some(format!("`{}` is off by at most {}", output.name, parts.join(", ")))
 }
 
-/// `H100 80GB HBM3 · 1980 MHz · cold L2 · copies 2.95 TB/s`.
+/// Gives `H100 80GB HBM3 · 1980 MHz · cold L2 · copies 2.95 TB/s`.
 pub fn setting(comparison: &Comparison) -> String {
     let mut parts = vec![comparison.gpu.short_name().to_owned()];
     parts.extend(comparison.conditions.clock());

@@ -2,7 +2,8 @@
 //!
 //! Start at tuner.rs. A [`Tuner`] has a `Stream` compile the combinations of its `Scope`, and a `Tally` give each a
 //! row. With a GPU, a `Race` times them and holds a final. Last, a `Reducer` finds the settings that mattered.
-//! What it finds is a [`Sweep`], which needs neither a GPU nor a toolchain to be shown again.
+//! The result is a [`Sweep`], which needs neither a GPU nor a toolchain to be shown again. [`Tuning`] adds what the
+//! command needs around that.
 
 mod automatic;
 mod dimension;

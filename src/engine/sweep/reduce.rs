@@ -127,7 +127,7 @@ enum Leap {
     Allowed,
     /// The last step was a leap that has not been measured yet. If it went too far, this step is taken instead.
     Unconfirmed {
-        single_step: Subset,
+        single_step: Box<Subset>,
     },
     /// A leap has gone too far, so settings go one at a time.
     Forbidden,
@@ -210,7 +210,7 @@ impl Descent<'_> {
             self.leap = Leap::Allowed;
             return None;
         }
-        let single_step = single_step.clone();
+        let single_step = Subset::clone(single_step);
         self.leap = Leap::Forbidden;
         Some(single_step)
     }
@@ -242,7 +242,7 @@ impl Descent<'_> {
                 && !self.is_base(&landing)
             {
                 self.current = landing;
-                self.leap = Leap::Unconfirmed { single_step };
+                self.leap = Leap::Unconfirmed { single_step: Box::new(single_step) };
                 return;
             }
         }

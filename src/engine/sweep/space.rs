@@ -102,7 +102,7 @@ impl Space {
     }
 
     pub fn variant(&self, point: &[usize]) -> Variant {
-        Variant::new(&self.name(point), self.settings(point))
+        Variant::new(self.name(point), self.settings(point))
     }
 
     pub fn settings(&self, point: &[usize]) -> Settings {

@@ -121,7 +121,10 @@ impl Run<'_> {
         let base = workspace.compile_once(&Settings::default(), cancel);
         cancel.check()?;
         if let Some(base_error) = probe::fault_of(&base) {
+            // The probes get all the cores, as they may show that the rest is not worth compiling.
+            drop(stream);
             probe::refuse_common_fault(workspace, scope, base_error, cancel)?;
+            stream = Stream::start(workspace, scope);
         }
         self.try_variant(Variant::new(BASE, Settings::default()), &base, &mut pace)?;
 
