@@ -32,7 +32,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// Needs no GPU. An error is a mistake in `launch`, and points at its line.
+    /// Planning needs no GPU. An error is a mistake in `launch`, and points at its line.
     pub fn new(
         name: &str,
         cubin: impl Into<Arc<[u8]>>,
@@ -108,7 +108,7 @@ impl Candidate {
         gpu::launch_in_this_process(&self.workload(), self.blobs(), device)
     }
 
-    /// The same again, but loaded and timed by itself: a test of the method.
+    /// A twin has the same code and launch, but is loaded and timed by itself, as a test of the method.
     pub fn twin(&self, name: &str) -> Self {
         let hash = ContentHash::of(&(self.hash, name));
         Self { name: name.into(), hash, key: hash.to_string(), ..self.clone() }

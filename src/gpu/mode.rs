@@ -11,12 +11,12 @@ const TICK_US: f64 = 0.032;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
-    /// One launch, after L2 has been overwritten.
+    /// It is one launch, after L2 has been overwritten.
     #[default]
     Cold,
-    /// One launch, with what the last left in L2.
+    /// It is one launch, with what the last left in L2.
     Hot,
-    /// A graph of launches back to back, which hides the cost of launching. L2 is hot.
+    /// It is a graph of launches back to back, which hides the cost of launching. L2 is hot.
     Graph,
 }
 

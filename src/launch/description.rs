@@ -8,10 +8,10 @@ use crate::support::expr::{Expr, Names};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
-    /// The project file, and the line of the table in it.
+    /// These are the project file, and the line of the table in it.
     pub path: PathBuf,
     pub line: u32,
-    /// Empty where the table does not say: a block alone is enough for occupancy, and the code may state it.
+    /// Sizes are empty where the table does not say: a block alone is enough for occupancy, and the code may state it.
     pub grid: Vec<Formula>,
     pub block: Vec<Formula>,
     pub cluster: Vec<Formula>,
@@ -23,7 +23,7 @@ pub struct Launch {
     pub seed: u64,
     pub args: Vec<Argument>,
     pub args_line: u32,
-    /// `__constant__` and `__device__` variables.
+    /// These set `__constant__` and `__device__` variables.
     pub symbols: Vec<Argument>,
 }
 
@@ -39,14 +39,14 @@ pub struct Formula {
 pub struct Argument {
     pub name: String,
     pub line: u32,
-    /// Of a field, in bytes from the start of its struct, where C's rules would not put it there.
+    /// A field lies this many bytes into its struct, where C's rules would not put it there.
     pub at: Option<Formula>,
     pub kind: Kind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
-    /// One value for each lane, or one for all; more make an array.
+    /// There is one value for each lane, or one for all. More make an array.
     Value(Type, Vec<Formula>),
     Null,
     Buffer(Buffer),
@@ -65,7 +65,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Buffer {
     pub of: Type,
-    /// Left out where a file, a list, a tensor's shape or a variable's size gives it.
+    /// It is left out where a file, a list, a tensor's shape or a variable's size gives it.
     pub len: Option<Formula>,
     pub role: Role,
     pub fill: Option<Fill>,
@@ -76,7 +76,7 @@ pub struct Buffer {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fill {
-    /// Repeated to the buffer's end.
+    /// The values repeat to the buffer's end.
     Values(Vec<Formula>),
     Uniform([Formula; 2]),
     Normal([Formula; 2]),
@@ -92,10 +92,10 @@ pub enum Fill {
 /// A TMA descriptor. Dimensions are listed fastest first, as the driver takes them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TensorMap {
-    /// A [`Kind::Buffer`] of its own, or a [`Kind::Alias`].
+    /// This is a [`Kind::Buffer`] of its own, or a [`Kind::Alias`].
     pub data: Box<Kind>,
     pub shape: Vec<Formula>,
-    /// In elements, for each dimension but the first. Dense where empty.
+    /// They are in elements, for each dimension but the first. With none, the tensor is dense.
     pub strides: Vec<Formula>,
     pub tile: Vec<Formula>,
     pub swizzle: Option<Formula>,
@@ -104,7 +104,7 @@ pub struct TensorMap {
 }
 
 impl Launch {
-    /// Threads in a block, unless the table leaves that to the code.
+    /// The number of threads in a block, unless the table leaves that to the code.
     pub fn threads(&self, names: &Names) -> Result<Option<u32>> {
         if self.block.is_empty() {
             return Ok(None);
@@ -116,7 +116,7 @@ impl Launch {
         Ok(Some(threads.try_into().unwrap_or(u32::MAX)))
     }
 
-    /// Dynamic shared memory of a block.
+    /// The dynamic shared memory of one block.
     pub fn dynamic_shared_bytes(&self, names: &Names) -> Result<u32> {
         let bytes = self.shared_bytes.as_ref().map_or(Ok(0), |bytes| self.count(bytes, names))?;
         Ok(bytes.try_into().unwrap_or(u32::MAX))

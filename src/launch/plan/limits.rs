@@ -9,7 +9,7 @@ use crate::launch::Element;
 const LARGEST_GRID: [u64; 3] = [(1 << 31) - 1, 65_535, 65_535];
 const DEEPEST_BLOCK: u64 = 64;
 const LARGEST_CLUSTER: u64 = 16;
-/// The first target with clusters and tensor maps.
+/// This is the first target with clusters and tensor maps.
 const HOPPER: u32 = 90;
 
 fn volume(sizes: [u64; 3]) -> u64 {

@@ -10,7 +10,7 @@ use safetensors::tensor::Metadata;
 use crate::launch::{Blob, Element};
 use crate::support::{files, text};
 
-/// The limit of the safetensors format itself.
+/// This is the limit of the safetensors format itself.
 const LARGEST_HEADER: u64 = 100_000_000;
 
 /// Each element with its names in NumPy and in safetensors. NumPy stores what it has no type for as raw bytes.
