@@ -69,7 +69,8 @@ impl<'a> CallGraph<'a> {
 
     /// Whether `name` runs straight into a trap, with no choice on the way and nothing written.
     pub fn only_traps(&self, name: &str) -> bool {
-        let mentions_trap = |ptx: &&str| ["trap", "brkpt", "__assertfail"].iter().any(|word| ptx.contains(word));
+        let mentions_trap =
+            |ptx: &&str| ["trap", "brkpt", "__assertfail"].iter().any(|word| statements::mentions(ptx, word));
         let may_trap = *self.may_trap.get_or_init(|| self.files.iter().any(mentions_trap));
         may_trap && self.first_action(name, MAX_CALL_DEPTH) == Action::Trap
     }
@@ -107,8 +108,8 @@ impl<'a> CallGraph<'a> {
         self.functions.get_or_init(|| {
             let mut bodies = HashMap::new();
             for item in self.files.iter().flat_map(|ptx| outline::items(ptx)) {
-                if let Some(name) = item.name()
-                    && item.is_function()
+                if item.is_function()
+                    && let Some(name) = item.name()
                 {
                     let body: &mut Option<_> = bodies.entry(name).or_default();
                     *body = body.or(item.body);

@@ -127,6 +127,12 @@ pub fn is_name(token: &str) -> bool {
     token.starts_with(|c: char| in_name(c) && !c.is_ascii_digit())
 }
 
+/// Whether `name` is in `text` by itself, even if only in a comment. This is much faster than reading the tokens.
+pub fn mentions(text: &str, name: &str) -> bool {
+    let is_whole = |at: usize| !text[..at].ends_with(in_name) && !text[at + name.len()..].starts_with(in_name);
+    memchr::memmem::find_iter(text.as_bytes(), name).any(is_whole)
+}
+
 /// A statement's first token, such as `.loc`.
 pub fn keyword(statement: &str) -> &str {
     tokens(statement).next().unwrap_or_default()
