@@ -123,6 +123,19 @@ fn details(specs: &[&Spec], others: &[(&str, &str)]) -> String {
     paragraphs.join("\n")
 }
 
+const OTHER_KEYS_EXAMPLE: &str = "
+`kernel` and `source` work wherever a setting does: after `-s`, `-a`, `-b` and `--vary`, in `[base]` and in a variant.
+On the command line, a `source` is relative to the working folder.
+
+```sh
+warpdial diff transpose.cu -a kernel=direct -b kernel=tiled
+warpdial diff gemm.cu -b source=old/gemm.cu
+```
+
+The keys of a launch are not settings. If the other kernel needs another grid, block or arguments, give its variant a
+[`[variants.NAME.launch]` table](project-file.md#variants).
+";
+
 fn markdown() -> String {
     let mut page = String::from(
         "# Options\n\n`warpdial options --markdown` prints this page from the table in `src/options/table.rs`.\n\n\
@@ -133,6 +146,7 @@ fn markdown() -> String {
          `-s`, the variant's own settings.\n\n| Key | Meaning |\n| --- | --- |\n",
     );
     page.extend(OTHER_KEYS.map(|(key, help)| format!("| `{}` | {help} |\n", key.replace(", ", "`, `"))));
+    page += OTHER_KEYS_EXAMPLE;
     for group in TABLE.chunk_by(|a, b| a.group == b.group) {
         page += &format!(
             "\n## {}\n\n| Key | Values | Default | Flag | Meaning |\n| --- | --- | --- | --- | --- |\n",

@@ -36,7 +36,10 @@ fn are_known<'a>(flags: impl IntoIterator<Item = &'a str>) -> bool {
     let mut flags = flags.into_iter();
     while let Some(flag) = flags.next() {
         let Some(flag) = flag.strip_prefix("--").or(flag.strip_prefix('-')) else { return false };
-        let (name, joined) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+        let (name, joined) = match flag.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (flag, None),
+        };
         let mut value = || joined.or_else(|| flags.next());
         // A value that looks like a flag becomes one where nvcc passes it on by itself.
         let is_value = |text: &str| !text.split(',').any(|part| part.starts_with('-'));

@@ -184,9 +184,9 @@ const fn is_same_text(a: &str, b: &str) -> bool {
     at == a.len() && at == b.len()
 }
 
-const KERNEL_HELP: &str = "Another kernel of the file, named as after -k.";
-const SOURCE_HELP: &str =
-    "Another source file, with the base's flags and includes. In a project file it is relative to that file.";
+const KERNEL_HELP: &str =
+    "Compiles and launches another kernel. It takes a name, a symbol or a template with its arguments, as -k does.";
+const SOURCE_HELP: &str = "Compiles another file, with the base's flags and include folders. In a project file the path is relative to that file.";
 const DEFINE_HELP: &str = "A macro. It also overrides the source's own #define or constexpr of that name.";
 const PARAM_HELP: &str = "A name for the launch's expressions, and for {NAME} in the kernel's template arguments.";
 const RAW_HELP: &str = "Flags that have no typed option. Each item is one argument.";

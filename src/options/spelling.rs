@@ -10,8 +10,14 @@ impl Key {
         let typed = typed.trim();
         if let Some((family, name)) = typed.split_once('.') {
             match normal(family).as_str() {
-                "define" => return check_name(typed, without_parameters(name)).map(|()| Self::define(name)),
-                "param" => return check_name(typed, name).map(|()| Self::param(name)),
+                "define" => {
+                    check_name(typed, without_parameters(name))?;
+                    return Ok(Self::define(name));
+                }
+                "param" => {
+                    check_name(typed, name)?;
+                    return Ok(Self::param(name));
+                }
                 _ => {}
             }
         }
@@ -79,7 +85,9 @@ fn unknown(typed: &str) -> Error {
         keys.retain(|key| *key != Key::KERNEL && *key != Key::SOURCE);
     }
     let hint = text::did_you_mean(&normal(typed), keys.iter().map(Key::as_str));
-    let way_out = if !hint.is_empty() {
+    let way_out = if typed.starts_with("launch.") || ["grid", "block"].contains(&typed) {
+        "; launch keys are set in [launch] or [variants.NAME.launch], and can use a `param.NAME` that you vary".into()
+    } else if !hint.is_empty() {
         hint
     } else if typed.starts_with('-') {
         "; a flag with no typed option goes in raw.nvrtc, raw.nvcc or raw.ptxas".into()

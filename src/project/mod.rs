@@ -22,14 +22,6 @@ use crate::toolchain::Setup;
 pub use edit::{Edited, Edits};
 pub use launch_keys::LaunchKeys;
 
-// SHIM: use `Project::parse(path, text)?.launch`.
-#[cfg(test)]
-pub mod launch {
-    pub fn parse(text: &str, path: &std::path::Path) -> super::Result<Option<super::Launch>> {
-        Ok(super::Project::parse(path, text.into())?.launch)
-    }
-}
-
 pub const SUFFIX: &str = ".warpdial.toml";
 /// The newest format that this program reads, and the one that it writes. A file without a version is version 1.
 pub const VERSION: i64 = 1;

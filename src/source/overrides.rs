@@ -123,7 +123,7 @@ mod tests {
 
     /// The text with N set to 8, and whether a `-D` is still sent.
     fn overridden(text: &str) -> (String, bool) {
-        let settings = Settings::default().with("define.N", 8);
+        let settings = Settings::default().with(&Key::define("N"), 8);
         let file =
             File { path: "/k.cu".into(), text: text.as_bytes().into(), hash: Default::default(), in_memory: false };
         let mut tree = Tree { files: vec![file], ..Tree::default() };

@@ -32,7 +32,9 @@ pub fn read_all(root: Node, project: &mut Project) -> Result<()> {
     let tables = root.get("variants").map(Node::children).unwrap_or_default();
     for (variant, table) in project.variants.iter_mut().zip(tables) {
         let Some(own) = table.get(LAUNCH) else { continue };
-        project.variant_launches.insert(variant.name.clone(), launch(own, &header(variant), project.launch.as_ref())?);
+        project
+            .variant_launches
+            .insert(variant.name.clone(), launch(own, &header(&variant.name), project.launch.as_ref())?);
         variant.launch = LaunchKeys(own.children().into_iter().map(|node| (node.key.into(), spelled(node))).collect());
     }
     Ok(())
@@ -42,11 +44,12 @@ pub fn read_all(root: Node, project: &mut Project) -> Result<()> {
 pub fn unsaved_launch(project: &Project, variant: &Variant) -> Result<Launch> {
     let (base, text) = (project.launch.as_ref(), variant.launch.to_toml());
     let keys = TomlFile::parse(&project.file, &text)?.all_on_line(base.map_or(1, |base| base.line));
-    launch(keys.root(), &header(variant), base)
+    launch(keys.root(), &header(&variant.name), base)
 }
 
-fn header(variant: &Variant) -> String {
-    format!("[variants.{}.{LAUNCH}]", Key::new(&variant.name))
+/// The header of the table that has the launch keys of the variant called `name`.
+pub fn header(name: &str) -> String {
+    format!("[variants.{}.{LAUNCH}]", Key::new(name))
 }
 
 /// `base`, or the defaults, with each key that `table` has replaced.

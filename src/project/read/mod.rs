@@ -69,6 +69,7 @@ fn check_version(node: Node) -> Result<()> {
     match node.as_integer() {
         Some(1..=VERSION) => Ok(()),
         Some(newer @ 1..) => Err(node.invalid(&format!("is {newer}, which needs a newer warpdial"))),
+        _ if node.as_str().is_some() => Err(node.invalid(&format!("must be {VERSION}, without quotes"))),
         _ => Err(node.invalid(&format!("must be {VERSION}"))),
     }
 }
@@ -165,6 +166,19 @@ mod tests {
             ("[variants.a]\nsource = ['a.cu', 'b.cu']", "2: `source` must be one path in quotes"),
             ("[tune.vary]\nkernel = ['a',\n'']", "2: kernel = : it takes the name of a kernel"),
             ("[variants.a]\nlaunch = 4", "2: [variants.a.launch] is a table of grid, block"),
+            ("[variants.a]\nkernel = 3", "2: `kernel` must be a name in quotes"),
+            ("[variants.a]\nkernel = {}", "2: `kernel` must be a value"),
+            (
+                "[variants.a]\nsource = 'b.warpdial.toml'",
+                "2: source = /p/b.warpdial.toml: it takes a source file, not a",
+            ),
+            ("[variants.a]\nblock = 64", "2: `block` is a key of the launch; move it under [variants.a.launch]"),
+            ("[variants.a]\ninclude = ['x']", "2: `include` holds for every variant"),
+            ("[variants.a.lanch]\nblock = 64", "1: `lanch` is not a key here; did you mean `launch`?"),
+            ("[base.launch]\nblock = 64", "1: the base's launch is the table [launch]"),
+            ("[tune.vary]\nlaunch.block = [32]", "2: there is no option `launch.block`; launch keys are set in"),
+            ("version = '1'", "1: `version` must be 1, without quotes"),
+            ("\nversion =\u{a0}1", "2: this is not valid TOML: this line has a no-break space"),
             ("future = 1\nversion = 2", "2: `version` is 2, which needs a newer warpdial"),
             ("[base]\nftz = True", "2: this is not valid TOML"),
         ] {

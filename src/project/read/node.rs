@@ -20,7 +20,15 @@ impl<'a> TomlFile<'a> {
     pub fn parse(path: &'a Path, text: &'a str) -> Result<Self> {
         let document = Document::parse(text).map_err(|error| {
             let line = error.span().map(|span| files::line_of(text, span.start));
-            Error::input(format!("this is not valid TOML: {}", error.message().trim())).at(path, line)
+            // Text from a web page often has one, and it looks like any other space.
+            let has_no_break_space =
+                error.span().is_some_and(|span| text.get(span).is_some_and(|at| at.contains('\u{a0}')));
+            let why = if has_no_break_space {
+                "this line has a no-break space; type a plain one"
+            } else {
+                error.message().trim()
+            };
+            Error::input(format!("this is not valid TOML: {why}")).at(path, line)
         })?;
         let line_starts = text.match_indices('\n').map(|(offset, _)| offset + 1).collect();
         Ok(Self { path, document, first_line: 1, line_starts })

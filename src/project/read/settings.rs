@@ -1,13 +1,18 @@
 //! Reads the tables that hold settings: `[base]`, `[variants.NAME]` and `[tune]`.
 
+use super::launch::{self, LAUNCH_KEYS};
 use super::node::Node;
 use crate::options::{Assignment, Key, Settings, Value};
 use crate::project::{Axis, BASE, Condition, LAUNCH, Tune, Variant};
 use crate::support::diagnostic::Result;
+use crate::support::text;
 use crate::toolchain;
 
 pub fn base(table: Node) -> Result<Settings> {
-    settings(table.table()?)
+    if let Some(launch) = table.get(LAUNCH) {
+        return Err(launch.error("the base's launch is the table [launch]"));
+    }
+    settings(table.table()?, "[launch]")
 }
 
 /// The variant without its launch keys, which are read once `[launch]` has been.
@@ -19,7 +24,12 @@ pub fn variant(table: Node) -> Result<Variant> {
     }
     let mut own = table.table()?;
     own.retain(|node| node.key != LAUNCH);
-    Ok(Variant::new(table.key, settings(own)?))
+    if let Some(misspelt) =
+        own.iter().find(|node| node.is_table() && !text::did_you_mean(node.key, [LAUNCH]).is_empty())
+    {
+        return Err(misspelt.unknown(&[LAUNCH]));
+    }
+    Ok(Variant::new(table.key, settings(own, &launch::header(table.key))?))
 }
 
 pub fn tune(table: Node) -> Result<Tune> {
@@ -42,11 +52,18 @@ pub fn tune(table: Node) -> Result<Tune> {
     Ok(tune)
 }
 
-fn settings(nodes: Vec<Node>) -> Result<Settings> {
+/// `launch_header` names the table in which a launch key among `nodes` belongs.
+fn settings(nodes: Vec<Node>, launch_header: &str) -> Result<Settings> {
     let mut settings = Settings::default();
     for (path, node) in leaves(nodes) {
         let node = node.named(&path);
-        if node.value().is_none() {
+        if LAUNCH_KEYS.contains(&node.key) {
+            return Err(node.invalid(&format!("is a key of the launch; move it under {launch_header}")));
+        }
+        if node.key == "include" {
+            return Err(node.invalid("holds for every variant; move it to the top of the file"));
+        }
+        if node.value().is_none() || node.is_table() {
             return Err(node.invalid("must be a value"));
         }
         let key = key(node)?;
@@ -72,7 +89,10 @@ fn axis(list: Node) -> Result<Axis> {
 fn leaves(nodes: Vec<Node>) -> Vec<(String, Node)> {
     let mut found = Vec::new();
     for node in nodes {
-        if !node.is_table() {
+        // An empty table may stand for a family such as `define`, but it is no value for `kernel` or `source`.
+        let lacks_value =
+            node.children().is_empty() && [Key::KERNEL, Key::SOURCE].iter().any(|key| key.as_str() == node.key);
+        if !node.is_table() || lacks_value {
             found.push((node.key.to_owned(), node));
         }
         for (path, leaf) in leaves(node.children()) {
@@ -94,6 +114,8 @@ fn value(place: Node, key: &Key, item: Node) -> Result<Value> {
             Some(name) if !name.is_empty() => in_folder(name),
             _ => return Err(place.invalid("must be one path in quotes")),
         }
+    } else if *key == Key::KERNEL && item.as_str().is_none() && !item.is_array() {
+        return Err(place.invalid("must be a name in quotes"));
     } else if let Some(number) = item.as_integer() {
         Value::Int(number)
     } else if item.is_array() {
