@@ -47,7 +47,7 @@ impl Args {
         files::read(&workspace.input.source)?;
         let variant = self.variant.map(|name| workspace.project.variant(&name)).transpose()?;
         let colours = global.colours(&std::io::stdout());
-        crate::tui::run(workspace, Start { variant: variant.map(|variant| variant.name), gpu: self.gpu, colours })?;
+        crate::tui::run(workspace, Start { variant: variant.map(|variant| variant.name), colours })?;
         Ok(Outcome::default())
     }
 }

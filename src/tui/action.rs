@@ -1,17 +1,8 @@
-//! Everything that a key can do, with its name, default keys and help.
+//! Everything that a key can do, with its name, default keys and help. A pane's own actions are in its folder.
 
-use super::state::Tab;
-use super::{code, sweep};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Move {
-    Up,
-    Down,
-    PageUp,
-    PageDown,
-    First,
-    Last,
-}
+use super::app::Tab;
+use super::panes::{code, options, sweep, variants};
+use super::widgets::list::Move;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -40,23 +31,9 @@ pub enum Action {
     NextVariant,
     PreviousVariant,
     Move(Move),
-    Set,
-    New,
-    Clone,
-    Rename,
-    Delete,
-    PickA,
-    PickB,
-    Swap,
-    Promote,
-    Toggle,
-    Enter,
-    Step(i8),
-    Reset,
-    Vary,
-    VaryValue,
-    HideInert,
     Jump,
+    Options(options::Action),
+    Variants(variants::Action),
     Code(code::Action),
     Sweep(sweep::Action),
 }
@@ -87,24 +64,24 @@ impl Scope {
     }
 }
 
-/// An action, its name in the configuration file, its default keys and its help.
+/// A row holds an action, its name in the configuration file, its default keys and its help.
 pub type Row<A> = (A, &'static str, &'static str, &'static str);
 
-pub fn defaults() -> impl Iterator<Item = (Scope, Row<Action>)> {
-    let own = [
-        (Scope::Global, GLOBAL),
-        (Scope::Options, OPTIONS),
-        (Scope::Variants, VARIANTS),
-        (Scope::Lists, LISTS),
-        (Scope::Log, LOG),
-    ];
-    let code = code::BINDINGS
-        .iter()
-        .map(|&(action, name, keys, help)| (Scope::Code, (Action::Code(action), name, keys, help)));
-    let sweep = sweep::BINDINGS
-        .iter()
-        .map(|&(action, name, keys, help)| (Scope::Sweep, (Action::Sweep(action), name, keys, help)));
-    own.into_iter().flat_map(|(scope, rows)| rows.iter().map(move |row| (scope, *row))).chain(code).chain(sweep)
+/// Gives every binding, in the order of the help.
+pub fn defaults() -> Vec<(Scope, Row<Action>)> {
+    fn within<A: Copy>(scope: Scope, rows: &[Row<A>], wrap: fn(A) -> Action) -> Vec<(Scope, Row<Action>)> {
+        rows.iter().map(|&(action, name, keys, help)| (scope, (wrap(action), name, keys, help))).collect()
+    }
+    [
+        within(Scope::Global, GLOBAL, |action| action),
+        within(Scope::Options, options::BINDINGS, Action::Options),
+        within(Scope::Variants, variants::BINDINGS, Action::Variants),
+        within(Scope::Lists, LISTS, |action| action),
+        within(Scope::Log, LOG, |action| action),
+        within(Scope::Code, code::BINDINGS, Action::Code),
+        within(Scope::Sweep, sweep::BINDINGS, Action::Sweep),
+    ]
+    .concat()
 }
 
 const GLOBAL: &[Row<Action>] = &[
@@ -127,11 +104,11 @@ const GLOBAL: &[Row<Action>] = &[
     (Action::PreviousPane, "previous_pane", "shift-tab", "Focus the previous pane"),
     (Action::Back, "back", "esc", "Leave the zoom, or go back to the options"),
     (Action::Zoom, "zoom", "z", "Zoom the focused pane"),
-    (Action::Show(Tab::Summary), "show_summary", "1", "Show the summary of the diff"),
-    (Action::Show(Tab::Sass), "show_sass", "2", "Show the SASS and its diff"),
-    (Action::Show(Tab::Ptx), "show_ptx", "3", "Show the PTX and its diff"),
-    (Action::Show(Tab::Source), "show_source", "4", "Show the source"),
-    (Action::Show(Tab::Registers), "show_registers", "5", "Show live registers and occupancy"),
+    (Action::Show(Tab::SUMMARY), "show_summary", "1", "Show the summary of the diff"),
+    (Action::Show(Tab::SASS), "show_sass", "2", "Show the SASS and its diff"),
+    (Action::Show(Tab::PTX), "show_ptx", "3", "Show the PTX and its diff"),
+    (Action::Show(Tab::SOURCE), "show_source", "4", "Show the source"),
+    (Action::Show(Tab::REGISTERS), "show_registers", "5", "Show live registers and occupancy"),
     (Action::Show(Tab::Timing), "show_timing", "6", "Show the timings"),
     (Action::Show(Tab::Tune), "show_tune", "7", "Show the results of tuning"),
     (Action::Show(Tab::Log), "show_log", "8", "Show the diagnostics and the exact commands"),
@@ -139,29 +116,6 @@ const GLOBAL: &[Row<Action>] = &[
     (Action::Refresh, "refresh", "ctrl-l", "Redraw, and recompile whatever has changed"),
     (Action::Suspend, "suspend", "ctrl-z", "Suspend"),
     (Action::Quit, "quit", "q ctrl-c", "Quit; unsaved variants are kept"),
-];
-
-const OPTIONS: &[Row<Action>] = &[
-    (Action::Toggle, "toggle", "space", "Toggle the option, or take its next value"),
-    (Action::Step(1), "next_value", "right l +", "Take the next value"),
-    (Action::Step(-1), "previous_value", "left h -", "Take the previous value"),
-    (Action::Enter, "enter_value", "enter", "Type or choose a value"),
-    (Action::Reset, "reset", "x backspace", "Go back to the base's value"),
-    (Action::Vary, "vary", "m", "Mark the option for tuning, or unmark it"),
-    (Action::VaryValue, "vary_values", "M", "Type the values to tune it over"),
-    (Action::HideInert, "hide_inert", "f", "Hide or show the options that change nothing"),
-];
-
-const VARIANTS: &[Row<Action>] = &[
-    (Action::Set, "set", "s", "Type a setting, or paste an nvcc line"),
-    (Action::New, "new_variant", "n", "Add a variant"),
-    (Action::Clone, "clone_variant", "c", "Clone the variant"),
-    (Action::Rename, "rename_variant", "r", "Rename the variant"),
-    (Action::Delete, "delete_variant", "d delete", "Delete the variant"),
-    (Action::PickA, "pick_a", "a A", "Pick the variant as A, the left side of the diff"),
-    (Action::PickB, "pick_b", "B enter", "Pick the variant as B, and read the diff"),
-    (Action::Swap, "swap_sides", "S", "Swap A and B"),
-    (Action::Promote, "promote", "P", "Move the variant's settings into the base, for all variants"),
 ];
 
 const LISTS: &[Row<Action>] = &[

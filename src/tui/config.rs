@@ -1,6 +1,7 @@
 //! The user's configuration file.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -31,6 +32,10 @@ pub struct Config {
     pub keymap: Keymap,
     pub mouse: bool,
     pub effect_map: bool,
+    /// These are the bundled themes and the user's own.
+    pub theme_names: Vec<String>,
+    /// A toolchain would be installed under this folder.
+    pub data_folder: PathBuf,
 }
 
 impl Config {
@@ -43,7 +48,7 @@ impl Config {
         })
     }
 
-    pub fn parse(text: &str, depth: Depth) -> Result<Self> {
+    fn parse(text: &str, depth: Depth) -> Result<Self> {
         let file: File = toml::from_str(text).map_err(|e| {
             let mut error = Error::input(e.message());
             error.diagnostics[0].line = e.span().map(|span| files::line_of(text, span.start));
@@ -59,6 +64,22 @@ impl Config {
             keymap: Keymap::new(&file.keys.into_iter().map(|(name, keys)| (name, list(keys))).collect())?,
             mouse: file.mouse.unwrap_or(true),
             effect_map: file.effect_map.unwrap_or(true),
+            theme_names: Theme::names(),
+            data_folder: files::data_folder(),
         })
+    }
+
+    /// Gives the defaults, and reads nothing of the user's.
+    #[cfg(test)]
+    pub fn for_tests() -> Self {
+        Self {
+            theme: Theme::default(),
+            depth: Depth::Full,
+            keymap: Keymap::new(&BTreeMap::new()).unwrap(),
+            mouse: true,
+            effect_map: true,
+            theme_names: vec![theme::DEFAULT.into()],
+            data_folder: PathBuf::new(),
+        }
     }
 }

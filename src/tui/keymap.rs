@@ -32,18 +32,24 @@ const HELD: [(&str, KeyModifiers); 2] = [("ctrl", KeyModifiers::CONTROL), ("alt"
 
 /// Shift is part of the character, and so is not kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key {
+pub struct Keystroke {
     pub code: KeyCode,
     pub held: KeyModifiers,
 }
 
-impl From<KeyEvent> for Key {
+impl From<KeyEvent> for Keystroke {
     fn from(event: KeyEvent) -> Self {
         Self { code: event.code, held: event.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT) }
     }
 }
 
-impl Key {
+impl From<KeyCode> for Keystroke {
+    fn from(code: KeyCode) -> Self {
+        Self { code, held: KeyModifiers::NONE }
+    }
+}
+
+impl Keystroke {
     pub fn is_motion(self) -> bool {
         use KeyCode::{Down, End, Home, Left, PageDown, PageUp, Right, Up};
         matches!(self.code, Up | Down | Left | Right | Home | End | PageUp | PageDown)
@@ -54,7 +60,7 @@ impl Key {
     }
 }
 
-impl FromStr for Key {
+impl FromStr for Keystroke {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -72,7 +78,7 @@ impl FromStr for Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for Keystroke {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let held =
             HELD.iter().filter(|(_, modifier)| self.held.contains(*modifier)).map(|(name, _)| format!("{name}-"));
@@ -90,13 +96,13 @@ pub struct Binding {
     pub scope: Scope,
     pub action: Action,
     pub name: &'static str,
-    pub keys: Vec<Key>,
+    pub keys: Vec<Keystroke>,
     pub help: &'static str,
 }
 
 impl Binding {
     pub fn key_list(&self) -> String {
-        self.keys.iter().map(Key::to_string).collect::<Vec<_>>().join(" ")
+        self.keys.iter().map(Keystroke::to_string).collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -109,13 +115,13 @@ impl Keymap {
     /// `changes` gives actions, by name, the keys that replace their defaults. Such a key does nothing else.
     pub fn new(changes: &BTreeMap<String, Vec<String>>) -> Result<Self> {
         let keys = |list: Vec<&str>| {
-            list.into_iter().map(|key| key.parse().map_err(Error::input)).collect::<Result<Vec<Key>>>()
+            list.into_iter().map(|key| key.parse().map_err(Error::input)).collect::<Result<Vec<Keystroke>>>()
         };
         let mut bindings = Vec::new();
         for (scope, (action, name, default, help)) in action::defaults() {
             bindings.push(Binding { scope, action, name, help, keys: keys(default.split_whitespace().collect())? });
         }
-        let mut taken: Vec<(Key, &str)> = Vec::new();
+        let mut taken: Vec<(Keystroke, &str)> = Vec::new();
         for (name, list) in changes {
             if bindings.iter().all(|binding| binding.name != name) {
                 let hint = text::did_you_mean(name, bindings.iter().map(|binding| binding.name));
@@ -137,15 +143,20 @@ impl Keymap {
     }
 
     /// `scopes` starts with the innermost.
-    pub fn action(&self, scopes: &[Scope], key: Key) -> Option<Action> {
+    pub fn action(&self, scopes: &[Scope], key: Keystroke) -> Option<Action> {
         let within = |scope: &Scope| self.bindings.iter().find(|b| b.scope == *scope && b.keys.contains(&key));
         scopes.iter().find_map(within).map(|binding| binding.action)
     }
 
-    /// A key that does `action` in `scopes`.
-    pub fn key(&self, scopes: &[Scope], action: Action) -> Option<Key> {
+    /// Gives a key that does `action` in `scopes`.
+    pub fn key(&self, scopes: &[Scope], action: Action) -> Option<Keystroke> {
         let keys = self.bindings.iter().filter(|binding| binding.action == action).flat_map(|binding| &binding.keys);
         keys.copied().find(|key| self.action(scopes, *key) == Some(action))
+    }
+
+    /// Gives a key that does `action` in its own scope.
+    pub fn first_key(&self, action: Action) -> Option<Keystroke> {
+        self.bindings.iter().find(|binding| binding.action == action)?.keys.first().copied()
     }
 }
 

@@ -1,32 +1,14 @@
-//! The terminal UI: messages go into `update`, which changes the `state`; `view` draws it; `runtime` does the work.
+//! The terminal UI. `app` holds the state, answers messages and does the work; `panes` are the parts of the screen,
+//! and `widgets` what they are drawn with.
 
 mod action;
-mod builds;
-mod code;
+mod app;
 mod config;
-mod cursor;
-mod editor;
-mod effect_map;
-mod errands;
-mod gpu;
 mod highlight;
-mod jobs;
 mod keymap;
-mod layout;
-mod message;
-mod options_pane;
-mod overlay;
-mod pages;
-mod run;
-mod runtime;
-mod state;
-mod sweep;
+mod panes;
 mod terminal;
-#[cfg(test)]
-mod tests;
 mod theme;
-mod update;
-mod variants;
-mod view;
+mod widgets;
 
-pub use run::{Start, run};
+pub use app::{Start, run};

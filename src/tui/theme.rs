@@ -5,6 +5,7 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::Span;
 use serde::Deserialize;
 
 use crate::support::diagnostic::{Error, Result};
@@ -156,9 +157,20 @@ impl Theme {
     pub fn style(&self, role: Role) -> Style {
         self.styles[role as usize]
     }
+
+    /// Plain text takes on the style of the row that it stands in, so that it does not wipe out the row's tint.
+    pub fn inline_style(&self, role: Role) -> Style {
+        if role == Role::Text { Style::new() } else { self.style(role) }
+    }
+
+    /// Makes any text printable, and styles it.
+    pub fn span(&self, role: Role, text: impl AsRef<str>) -> Span<'static> {
+        Span::styled(text::printable(text.as_ref()).into_owned(), self.inline_style(role))
+    }
 }
 
-/// The default theme in full colour.
+/// The default theme is in full colour here.
+#[cfg(test)]
 impl Default for Theme {
     fn default() -> Self {
         bundled(DEFAULT)

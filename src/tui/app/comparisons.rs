@@ -1,0 +1,160 @@
+//! Which two sides the code tabs are to show, and the comparisons that have been worked out.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{Built, State};
+use crate::asm::{Kernel, names};
+use crate::engine::diff::Side;
+use crate::options::Key;
+use crate::tui::panes::code::Comparison;
+
+/// So many are kept, so that going back to one is instant.
+const KEPT: usize = 8;
+
+/// Two comparisons with equal ids show the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ComparisonId {
+    epoch: u64,
+    sides: Vec<SideId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct SideId {
+    serial: u64,
+    symbol: String,
+    label: String,
+}
+
+#[derive(Clone)]
+pub struct Known {
+    pub id: ComparisonId,
+    pub comparison: Arc<Comparison>,
+}
+
+#[derive(Default)]
+pub struct Comparisons {
+    /// The newest comes first.
+    recent: VecDeque<Known>,
+    /// The code tabs have this one.
+    pub shown: Option<Known>,
+    /// Side A is the previous save of B, and not a variant.
+    pub is_against_previous_save: bool,
+}
+
+impl Comparisons {
+    pub fn insert(&mut self, id: ComparisonId, comparison: Arc<Comparison>) {
+        if !self.is_complete(&id) {
+            self.recent.retain(|known| known.id != id);
+            self.recent.push_front(Known { id, comparison });
+            self.recent.truncate(KEPT);
+        }
+    }
+
+    pub fn forget_recent(&mut self) {
+        self.recent.clear();
+    }
+
+    fn get(&self, id: &ComparisonId) -> Option<&Known> {
+        self.recent.iter().chain(&self.shown).find(|known| known.id == *id)
+    }
+
+    pub fn is_complete(&self, id: &ComparisonId) -> bool {
+        self.get(id).is_some_and(|known| !known.comparison.awaits_sass())
+    }
+}
+
+/// One side, as the variants and their builds have it now.
+struct SelectedSide<'a> {
+    row: usize,
+    built: &'a Built,
+    kernel: &'a Kernel,
+    label: String,
+}
+
+impl State {
+    /// Gives the comparison of the sides that are selected. There is none while a side compiles, or if B has no code.
+    pub fn selected_comparison(&self) -> Option<ComparisonId> {
+        let id = |SelectedSide { built, kernel, label, .. }| SideId {
+            serial: built.serial,
+            symbol: kernel.symbol.clone(),
+            label,
+        };
+        Some(ComparisonId { epoch: self.builds.epoch, sides: self.selected_sides()?.into_iter().map(id).collect() })
+    }
+
+    /// The one on the screen stays there until another can take its place, and so it is still worth finishing.
+    pub(super) fn wanted_comparison(&self) -> Option<ComparisonId> {
+        let shown = self.comparisons.shown.as_ref();
+        self.selected_comparison().or_else(|| shown.map(|shown| shown.id.clone()))
+    }
+
+    /// Gives the sides of [`Self::wanted_comparison`], A first.
+    pub(super) fn wanted_sides(&self) -> Vec<Side> {
+        let Some(selected) = self.selected_sides() else {
+            return self.comparisons.shown.as_ref().map_or(vec![], |shown| shown.comparison.sides.clone());
+        };
+        let mut sides = Vec::new();
+        for SelectedSide { row, built, kernel, label } in selected {
+            let compiled = self.as_shown(row, built).unwrap_or_else(|| built.compiled.clone());
+            sides.push(Side::new(&self.workspace, &compiled, kernel, label));
+        }
+        sides
+    }
+
+    /// Hands the code tabs the wanted comparison, if it has been worked out and they do not have it.
+    pub(super) fn show_comparison(&mut self) {
+        let Some(id) = self.wanted_comparison() else { return };
+        let Some(known) = self.comparisons.get(&id).cloned() else { return };
+        if self.comparisons.shown.as_ref().is_none_or(|shown| !Arc::ptr_eq(&shown.comparison, &known.comparison)) {
+            self.code.show(known.comparison.clone());
+            self.comparisons.shown = Some(known);
+        }
+    }
+
+    fn selected_sides(&self) -> Option<Vec<SelectedSide<'_>>> {
+        let (row_a, row_b) = (self.variants.a, self.variants.b);
+        let (status_a, status_b) = (self.status(row_a), self.status(row_b));
+        let is_against_previous_save = self.comparisons.is_against_previous_save;
+        if !status_b.is_settled || (!is_against_previous_save && !status_a.is_settled) {
+            return None;
+        }
+        let mut b = self.side(row_b, status_b.last_built?)?;
+        let mut a =
+            if is_against_previous_save && let Some(previous) = self.builds.previous(&self.variants.settings(row_b)) {
+                SelectedSide { label: format!("previous save of {}", b.label), ..self.side(row_b, previous)? }
+            } else if !is_against_previous_save
+                && row_a != row_b
+                && let Some(built) = status_a.last_built
+            {
+                self.side(row_a, built)?
+            } else {
+                return Some(vec![b]);
+            };
+        self.name_code_beside(&mut a, &b);
+        self.name_code_beside(&mut b, &a);
+        Some(vec![a, b])
+    }
+
+    fn side<'a>(&self, row: usize, built: &'a Built) -> Option<SelectedSide<'a>> {
+        Some(SelectedSide { row, built, kernel: self.kernel_of(built)?, label: self.variants.label(row) })
+    }
+
+    /// Where the sides are of two files or two kernels, each label says which, also if its variant does not set that.
+    fn name_code_beside(&self, side: &mut SelectedSide, other: &SelectedSide) {
+        let differences = self.variants.settings(side.row).differing_from(&self.variants.base);
+        let source = &side.built.compiled.spec.input.source;
+        let mut words = Vec::new();
+        if side.kernel.short_name() != other.kernel.short_name() && differences.kernel().is_none() {
+            words.push(format!("{}={}", Key::KERNEL, names::unqualified(side.kernel.short_name())));
+        }
+        if *source != other.built.compiled.spec.input.source && differences.source().is_none() {
+            let path = Key::SOURCE.label_of(&source.to_string_lossy().as_ref().into());
+            words.push(format!("{}={path}", Key::SOURCE));
+        }
+        if !words.is_empty() {
+            let is_bare_name = self.variants.differences(side.row).is_empty();
+            side.label += &format!("{} {}", if is_bare_name { ":" } else { "" }, words.join(" "));
+        }
+    }
+}

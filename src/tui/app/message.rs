@@ -1,0 +1,128 @@
+//! What comes into `update`, and what it asks the runtime to do.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossterm::event::Event;
+
+use super::comparisons::ComparisonId;
+use crate::asm::Kernel;
+use crate::bench::Mode;
+use crate::engine::export::{Export, Format};
+use crate::engine::sweep::{self, Dimension, Sweep};
+use crate::engine::{Compiled, Workspace};
+use crate::gpu::{Device, Reading};
+use crate::options::{Settings, Value};
+use crate::project::import::Imported;
+use crate::project::{Edits, Variant};
+use crate::support::diagnostic::{Error, Result};
+use crate::support::hash::ContentHash;
+use crate::support::process::Cancel;
+use crate::support::progress::Progress;
+use crate::tui::panes::code::{Comparison, SourceFile, SourcePlace};
+use crate::tui::panes::options::{OutlineId, SourceOutline};
+use crate::tui::panes::timing::{LaunchQuery, Timings};
+use crate::tui::theme::Theme;
+
+pub enum Message {
+    Input(Event),
+
+    // These answer tasks.
+    Compiled {
+        epoch: u64,
+        own: Settings,
+        result: Result<Compiled>,
+        took: Duration,
+    },
+    Compared(ComparisonId, Arc<Comparison>),
+    Outlined(OutlineId, SourceOutline),
+    LaunchPlanned(LaunchQuery, Result<ContentHash>),
+
+    /// A file has been saved. With an `error`, the workspace has the project file as it was last read without one.
+    Reopened {
+        workspace: Option<Arc<Workspace>>,
+        error: Option<Error>,
+    },
+
+    // These answer effects.
+    VariantsSaved(Result<Arc<Workspace>>),
+    ProjectWritten(Result<Arc<Workspace>>),
+    SourceRead(Arc<SourceFile>, Option<u32>),
+    CommandRead(String, Result<Imported>),
+    ThemeRead(String, Result<Theme>),
+    FilesListed(Vec<PathBuf>),
+    KernelsListed(Vec<Kernel>),
+    ToolchainsListed(Vec<Value>),
+    Installing(Progress),
+    Installed(Result<PathBuf>),
+    Exported(Result<Export>),
+    Drafted(Result<String>),
+    Gpu(Box<GpuEvent>),
+    Said(String),
+    Failed(Error),
+    /// The syntax colours are ready.
+    Redraw,
+}
+
+pub enum GpuEvent {
+    Found(Result<Device>),
+    Read(Reading),
+    BenchmarkProgress(Progress),
+    BenchmarkEnded(Result<Timings>),
+    Sweep(sweep::Event),
+    SweepEnded(Result<Sweep>),
+    /// This is the sweep that was saved last for this source.
+    SavedSweep(Result<Sweep>),
+}
+
+pub enum Effect {
+    Quit,
+    Suspend,
+    /// Redraws the screen, and opens the workspace again.
+    Refresh,
+    /// Opens the user's editor at the first of these places that is in a file.
+    Edit(Vec<SourcePlace>),
+    Copy(String),
+
+    /// Writes these edits to the project file of this workspace.
+    SaveVariants(Arc<Workspace>, Edits),
+    /// Replaces the project file's text, if the new one is valid.
+    WriteProject(String),
+    KeepUnsaved {
+        before: Edits,
+        now: Edits,
+    },
+    /// Opens the workspace again with these include folders before the others.
+    AddIncludeFolders(Vec<PathBuf>),
+
+    ReadSource(SourcePlace),
+    /// Reads an nvcc line, and any options file that it names.
+    ReadCommand(String),
+    ReadTheme(String),
+    /// Lists the sources near this one.
+    ListFiles(PathBuf),
+    /// Lists the kernels that these own settings compile to in this workspace.
+    ListKernels(Arc<Workspace>, Settings),
+
+    Install,
+    WriteSweep(Box<Sweep>, PathBuf),
+    Export(Arc<Workspace>, Variant, Format),
+    /// Drafts the project file, with a launch for this kernel.
+    Draft(Arc<Workspace>, Box<Compiled>),
+    Gpu(GpuOrder),
+}
+
+pub struct GpuOrder {
+    pub workspace: Arc<Workspace>,
+    pub work: GpuWork,
+    pub mode: Mode,
+    pub cancel: Cancel,
+}
+
+pub enum GpuWork {
+    /// `launched` are the `variants` with their kernels named.
+    Benchmark { variants: Vec<Variant>, launched: Vec<Variant> },
+    /// A sweep that is not timed ranks by registers, spills and occupancy.
+    Sweep { axes: Vec<Dimension>, is_timed: bool },
+}

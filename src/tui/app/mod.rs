@@ -1,0 +1,23 @@
+//! The core of the TUI. A `Message` goes into `update`, which changes the [`State`] and gives `Effect`s; `view` draws
+//! the state; the `runtime` does the effects and the `tasks` that the state wants, and answers with messages.
+
+mod builds;
+mod comparisons;
+mod kernels;
+pub mod layout;
+mod message;
+mod run;
+mod runtime;
+mod state;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod update;
+mod view;
+
+pub use builds::{Builds, Built};
+pub use kernels::KernelOwner;
+pub use message::{Effect, GpuWork};
+pub use run::{Start, run};
+pub use state::{Measurement, Pane, State, Tab};
+pub use update::act;

@@ -1,0 +1,98 @@
+//! The loop: draw, wait, update.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use crossterm::event::Event;
+use ratatui::layout::Size;
+
+use super::State;
+use super::message::{Effect, Message};
+use super::runtime::Runtime;
+use super::update::update;
+use super::view::view;
+use crate::engine::Workspace;
+use crate::support::diagnostic::Result;
+use crate::support::text;
+use crate::tui::config::Config;
+use crate::tui::panes::code::SourcePlace;
+use crate::tui::terminal::{self, Terminal, Waker};
+use crate::tui::theme::Depth;
+
+/// What the command line says beside the workspace.
+pub struct Start {
+    pub variant: Option<String>,
+    pub colours: bool,
+}
+
+pub fn run(workspace: Workspace, Start { variant, colours }: Start) -> Result<()> {
+    crossterm::style::force_color_output(colours);
+    let config = Config::load(if colours { Depth::of_terminal() } else { Depth::None })?;
+    let unsaved = workspace.project.unsaved();
+    let mouse = config.mouse;
+    let mut state = State::new(Arc::new(workspace), unsaved.clone().unwrap_or_default(), config, Default::default());
+    state.variants.b = variant.and_then(|name| state.variants.position(&name)).unwrap_or(0);
+    match unsaved {
+        Ok(edits) if edits.is_empty() => {}
+        Ok(edits) => {
+            state.say(format!("restored what was left unsaved: {}", text::count(edits.variants.len(), "variant")));
+        }
+        Err(error) => state.complain(&error),
+    }
+    let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state));
+    terminal::give_back();
+    result.map_err(terminal::lost)
+}
+
+fn run_on(mut terminal: Terminal, waker: Waker, mut state: State) -> io::Result<()> {
+    // The first frame comes before any thread, compiler or driver has started.
+    let first_effects = update(&mut state, resized_to(terminal.screen.size()?));
+    terminal.screen.draw(|frame| view(&state, frame))?;
+
+    let mut runtime = Runtime::start(&state.saved, move || waker.wake());
+    runtime.align(&state);
+    let source = SourcePlace { path: state.selected_source().into(), line: None };
+    for effect in first_effects.into_iter().chain([Effect::ReadSource(source)]) {
+        if let Some(answer) = runtime.perform(effect, &state, &mut terminal)? {
+            runtime.post.send(answer);
+        }
+    }
+    let result = serve(&mut terminal, &mut runtime, &mut state);
+    runtime.flush();
+    result
+}
+
+/// Answers messages until the user quits.
+fn serve(terminal: &mut Terminal, runtime: &mut Runtime, state: &mut State) -> io::Result<()> {
+    loop {
+        let mut messages: VecDeque<_> = terminal.wait()?.into_iter().map(Message::Input).collect();
+        messages.extend(runtime.inbox.try_iter());
+        while let Some(message) = next_message(&mut messages, terminal, state)? {
+            for effect in update(state, message) {
+                if matches!(effect, Effect::Quit) {
+                    return Ok(());
+                }
+                // An answer that is there at once comes before the keys that were typed ahead.
+                if let Some(answer) = runtime.perform(effect, state, terminal)? {
+                    messages.push_front(answer);
+                }
+            }
+        }
+        runtime.align(state);
+        terminal.screen.draw(|frame| view(state, frame))?;
+    }
+}
+
+/// The terminal may have changed its size without an event, as while an editor had it.
+fn next_message(waiting: &mut VecDeque<Message>, terminal: &Terminal, state: &State) -> io::Result<Option<Message>> {
+    if let Some(message) = waiting.pop_front() {
+        return Ok(Some(message));
+    }
+    let size = terminal.screen.size()?;
+    Ok(if size == state.size.as_size() { None } else { Some(resized_to(size)) })
+}
+
+fn resized_to(size: Size) -> Message {
+    Message::Input(Event::Resize(size.width, size.height))
+}

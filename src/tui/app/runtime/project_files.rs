@@ -1,0 +1,174 @@
+//! The one queue that watches, reopens and writes the user's files. It works in order, so no write is overtaken.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use super::Post;
+use crate::engine::watch::Watch;
+use crate::engine::{Opening, Workspace};
+use crate::options::Settings;
+use crate::project::{Edits, Project};
+use crate::support::diagnostic::Result;
+use crate::support::pool::{self, Priority};
+use crate::tui::app::message::Message;
+
+/// A disk that hangs does not keep the program from ending for longer than this.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
+
+pub enum Request {
+    Reopen,
+    /// A task may have read files that are not watched yet.
+    WatchNewFiles,
+    /// Each write comes with the workspace that the user saw, so that it never replaces a change made since.
+    SaveVariants(Arc<Workspace>, Edits),
+    WriteProject(Arc<Workspace>, String),
+    KeepUnsaved {
+        before: Edits,
+        now: Edits,
+    },
+    AddIncludeFolders(Vec<PathBuf>),
+    /// This is answered once all before it is done.
+    Flush(Sender<()>),
+}
+
+#[derive(Clone)]
+pub struct FileQueue(Sender<Request>);
+
+impl FileQueue {
+    pub fn start(workspace: Arc<Workspace>, post: Post) -> Self {
+        let (sender, requests) = crossbeam_channel::unbounded();
+        let (queue, on_change) = (Self(sender.clone()), Self(sender));
+        queue.send(Request::WatchNewFiles);
+        pool::spawn(Priority::Interactive, move || {
+            let watch = Watch::new(move || on_change.send(Request::Reopen));
+            let watch = watch.map_err(|error| post.send(Message::Failed(error))).ok();
+            let mut files = ProjectFiles { opening: workspace.opening.clone(), workspace, watch, post };
+            for request in requests {
+                if let Err(error) = files.serve(request) {
+                    files.post.send(Message::Failed(error));
+                }
+            }
+        });
+        queue
+    }
+
+    pub fn send(&self, request: Request) {
+        let _ = self.0.send(request);
+    }
+
+    pub fn flush(&self) {
+        let (done, wait) = crossbeam_channel::bounded(1);
+        self.send(Request::Flush(done));
+        let _ = wait.recv_timeout(FLUSH_PATIENCE);
+    }
+}
+
+struct ProjectFiles {
+    /// This is the one that was opened last.
+    workspace: Arc<Workspace>,
+    /// The next one is opened with this.
+    opening: Opening,
+    watch: Option<Watch>,
+    post: Post,
+}
+
+impl ProjectFiles {
+    fn serve(&mut self, request: Request) -> Result<()> {
+        match request {
+            Request::WatchNewFiles => {}
+            Request::Reopen => self.reopen(),
+            Request::AddIncludeFolders(folders) => {
+                self.opening.include.splice(..0, folders);
+                self.reopen();
+            }
+            Request::SaveVariants(seen, edits) => {
+                let saved = text_with_edits(&seen, edits).and_then(|text| self.write(&seen, text));
+                self.post.send(Message::VariantsSaved(saved));
+            }
+            Request::WriteProject(seen, text) => {
+                let written = self.write(&seen, text);
+                self.post.send(Message::ProjectWritten(written));
+            }
+            Request::KeepUnsaved { before, now } => return self.workspace.project.keep_unsaved(&before, now),
+            Request::Flush(done) => {
+                let _ = done.send(());
+                return Ok(());
+            }
+        }
+        match &mut self.watch {
+            Some(watch) => watch.follow(&self.workspace),
+            None => Ok(()),
+        }
+    }
+
+    /// While the project file has a mistake, edits of the source are still compiled, under its last good version.
+    fn reopen(&mut self) {
+        tracing::info!("reading the project and its sources again");
+        let message = match self.read_project().and_then(|project| self.open(project)) {
+            Ok(workspace) => Message::Reopened { workspace: Some(workspace), error: None },
+            Err(error) => {
+                let last_good = Project::clone(&self.workspace.project);
+                Message::Reopened { workspace: self.open(last_good).ok(), error: Some(error) }
+            }
+        };
+        self.post.send(message);
+    }
+
+    fn read_project(&self) -> Result<Project> {
+        let Project { file, source, .. } = &*self.workspace.project;
+        if self.opening.ignore_project || !file.exists() {
+            return Ok(Project { file: file.clone(), source: source.clone(), ..Project::default() });
+        }
+        Project::open(file, true)
+    }
+
+    fn open(&mut self, project: Project) -> Result<Arc<Workspace>> {
+        self.workspace = Workspace::of(self.workspace.machine.clone(), project, self.opening.clone())?.into();
+        Ok(self.workspace.clone())
+    }
+
+    fn write(&mut self, seen: &Workspace, text: String) -> Result<Arc<Workspace>> {
+        let project = Project::parse(&seen.project.file, text.clone())?;
+        seen.project.replace(&text)?;
+        // What the user has typed here needs no consent of theirs.
+        let consent = project.consent();
+        if !consent.wishes.is_empty() {
+            consent.grant()?;
+        }
+        self.opening = opening_after_write(&self.opening, &seen.project.base, &project.base);
+        self.open(project)
+    }
+}
+
+/// A new project file also records what it takes to compile the source as it was opened.
+fn text_with_edits(workspace: &Workspace, edits: Edits) -> Result<String> {
+    match workspace.project.text {
+        Some(_) => workspace.project.edited(&edits),
+        None => Ok(workspace.recorded(edits)?.to_string()),
+    }
+}
+
+/// What the user has just written to the project's base beats the command line. All else that it said still holds.
+fn opening_after_write(opening: &Opening, old_base: &Settings, new_base: &Settings) -> Opening {
+    let settings = opening.settings.filtered(|key, _| old_base.get(key) == new_base.get(key));
+    Opening { ignore_project: false, settings, ..opening.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_keeps_the_gpu_and_overrules_only_the_settings_that_it_changed() {
+        let settings = Settings::of("ftz max_registers=64");
+        let opening = Opening { gpu: Some("1".into()), settings, ignore_project: true, ..Opening::default() };
+        let after = opening_after_write(&opening, &Settings::default(), &Settings::of("max_registers=32"));
+        assert_eq!(
+            (after.gpu.as_deref(), after.settings, after.ignore_project),
+            (Some("1"), Settings::of("ftz"), false)
+        );
+    }
+}

@@ -1,0 +1,102 @@
+//! The work behind each task. It is all the engine's; this file only carries it to the screen.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::Post;
+use crate::asm::listing::Language;
+use crate::compile;
+use crate::engine::Workspace;
+use crate::engine::diff::Side;
+use crate::options::{Assignment, Key, Settings};
+use crate::source::cxx;
+use crate::support::pool;
+use crate::support::process::Cancel;
+use crate::tui::app::State;
+use crate::tui::app::comparisons::ComparisonId;
+use crate::tui::app::message::Message;
+use crate::tui::app::tasks::Task;
+use crate::tui::panes::code::{Comparison, Listings};
+use crate::tui::panes::options::SourceOutline;
+
+/// SASS that is in the cache comes sooner than this, and then a comparison without it would only flicker.
+const SASS_PATIENCE: Duration = Duration::from_millis(25);
+/// If the headers define more macros and constants than this, they are a library, and would bury the options.
+const MOST_FROM_HEADERS: usize = 12;
+
+/// Takes from the state what `task` needs, and gives the work that is then to be done in the background.
+pub fn prepare(task: Task, state: &State, post: Post, cancel: Cancel) -> Box<dyn FnOnce() + Send> {
+    let workspace = state.workspace.clone();
+    match task {
+        Task::Compile { epoch, own } => {
+            let is_in_table = state.variants.rows.iter().any(|row| row.variant.settings == own);
+            Box::new(move || {
+                let started = Instant::now();
+                let result =
+                    if is_in_table { workspace.compile(&own, &cancel) } else { workspace.compile_once(&own, &cancel) };
+                post.send(Message::Compiled { epoch, own, result, took: started.elapsed() });
+            })
+        }
+        Task::Compare(id) => {
+            let sides = state.wanted_sides();
+            Box::new(move || compare(&workspace, &id, &sides, &post, &cancel))
+        }
+        Task::Outline(id) => {
+            let own = state.variants.selected().settings.clone();
+            Box::new(move || post.send(Message::Outlined(id, outline(&workspace, &own))))
+        }
+        Task::PlanLaunch(query) => Box::new(move || {
+            let key = workspace.candidate("", &query.compiled).map(|candidate| candidate.key());
+            post.send(Message::LaunchPlanned(query, key));
+        }),
+    }
+}
+
+/// Sends a comparison of the PTX alone if the SASS takes its time, and then the whole one.
+fn compare(workspace: &Workspace, id: &ComparisonId, sides: &[Side], post: &Post, cancel: &Cancel) {
+    let send = |sass, ptx| {
+        if !cancel.is_cancelled() {
+            post.send(Message::Compared(id.clone(), Comparison::new(workspace, sides.into(), sass, ptx).into()));
+        }
+    };
+    let (sass_is_ready, wait_for_sass) = crossbeam_channel::bounded(1);
+    let read_ptx = || {
+        let ptx = Listings::read(workspace, sides, Language::Ptx, cancel).ok();
+        if wait_for_sass.recv_timeout(SASS_PATIENCE).is_err() {
+            send(None, ptx.clone());
+        }
+        ptx
+    };
+    let read_sass = || {
+        let sass = Listings::read(workspace, sides, Language::Sass, cancel);
+        let _ = sass_is_ready.send(());
+        sass
+    };
+    let (ptx, sass) = pool::join(read_ptx, read_sass);
+    send(Some(sass), ptx);
+}
+
+/// Finds what can be varied or instantiated in the source of the variant `own`.
+pub fn outline(workspace: &Workspace, own: &Settings) -> SourceOutline {
+    let mut outline = SourceOutline::default();
+    let files = workspace.source_files(own).unwrap_or_default();
+    let Some(main) = files.first() else { return outline };
+    if compile::Language::of(main) != Ok(compile::Language::Cuda) {
+        return outline;
+    }
+    // A file that is compiled through another is still the one that the user opened.
+    let opened = if *main == workspace.input.source { &workspace.project.source } else { main };
+    let defines_in = |path: &Path| {
+        let tunables = cxx::tunables(&workspace.snapshot.text(path).unwrap_or_default());
+        tunables.into_iter().map(|found| Assignment { key: Key::define(&found.name), value: found.value.into() })
+    };
+    let headers = files.iter().filter(|path| *path != opened);
+    let mut defines: Vec<_> = headers.flat_map(|path| defines_in(path)).take(MOST_FROM_HEADERS + 1).collect();
+    if defines.len() > MOST_FROM_HEADERS {
+        defines.clear();
+    }
+    defines.extend(defines_in(opened));
+    outline.defines = defines.into_iter().collect();
+    outline.templates = workspace.kernel_templates_of(own).into_iter().map(|(_, template)| template).collect();
+    outline
+}

@@ -1,0 +1,142 @@
+//! How the state answers each message. Nothing here reads a file, or waits for a compiler or a GPU: it asks for such
+//! things as effects.
+
+mod keys;
+mod mouse;
+mod project;
+
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyEventKind};
+use ratatui::layout::Rect;
+
+pub use keys::act;
+
+use super::layout::Areas;
+use super::message::{Effect, GpuEvent, Message};
+use super::{State, Tab};
+use crate::engine::{Compiled, TEMPLATE};
+use crate::options::Settings;
+use crate::support::diagnostic::{Error, Result};
+use crate::toolchain::Toolchains;
+use crate::tui::panes::overlay::{self, Overlay};
+use crate::tui::panes::{log, options, timing, variants};
+
+pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
+    receive(state, message);
+    settle(state);
+    std::mem::take(&mut state.effects)
+}
+
+fn receive(state: &mut State, message: Message) {
+    match message {
+        Message::Input(event) => input(state, event),
+
+        Message::Compiled { epoch, own, result, took } => compiled(state, epoch, &own, result, took),
+        Message::Compared(id, comparison) => state.comparisons.insert(id, comparison),
+        Message::Outlined(id, outline) => options::take_outline(state, id, outline),
+        Message::LaunchPlanned(query, key) => state.timing.take_plan(query, key),
+
+        Message::Reopened { workspace, error } => project::reopened(state, workspace, error),
+        Message::VariantsSaved(Ok(workspace)) => project::variants_saved(state, workspace),
+        Message::ProjectWritten(Ok(workspace)) => project::written(state, workspace),
+        Message::ProjectWritten(Err(error)) => overlay::show_mistake_in_project(state, &error),
+
+        Message::SourceRead(file, line) => state.code.take_source(file, line),
+        Message::CommandRead(line, imported) => variants::take_command(state, &line, imported),
+        Message::ThemeRead(name, theme) => keys::use_theme(state, name, theme),
+        Message::FilesListed(files) => overlay::take_files(state, files),
+        Message::KernelsListed(kernels) => overlay::take_kernels(state, &kernels),
+        Message::ToolchainsListed(releases) => state.options.toolchains = releases,
+        Message::Installing(progress) => overlay::show_install_progress(state, progress),
+        Message::Installed(result) => overlay::end_install(state, result),
+        Message::Exported(Ok(export)) => overlay::show_export(state, export),
+        Message::Drafted(Ok(draft)) => overlay::open_project(state, Some(draft)),
+        Message::Gpu(event) => gpu_event(state, *event),
+        Message::Said(message) => state.say(message),
+        Message::VariantsSaved(Err(error))
+        | Message::Exported(Err(error))
+        | Message::Drafted(Err(error))
+        | Message::Failed(error) => state.complain(&error),
+        Message::Redraw => {}
+    }
+}
+
+fn input(state: &mut State, event: Event) {
+    match event {
+        Event::Resize(width, height) => state.size = Rect::new(0, 0, width, height),
+        Event::Key(key) if key.kind != KeyEventKind::Release => {
+            state.notice = None;
+            keys::press(state, key.into());
+        }
+        Event::Mouse(event) => mouse::answer(state, event),
+        Event::Paste(text) => overlay::paste(state, &text),
+        _ => {}
+    }
+}
+
+fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compiled>, took: Duration) {
+    if epoch != state.builds.epoch || result.as_ref().is_err_and(Error::is_cancelled) {
+        return;
+    }
+    let (settings, shown) = (own.over(&state.variants.base), state.variants.all_settings());
+    state.options.effects.spent += took;
+    if settings == shown[state.variants.b]
+        && let Err(error) = &result
+    {
+        offer_way_out(state, error);
+    }
+    state.builds.insert(settings, result, &shown);
+}
+
+/// The selected variant has failed with `error`.
+fn offer_way_out(state: &mut State, error: &Error) {
+    let code = error.first().and_then(|first| first.code.as_deref());
+    if code == Some(Toolchains::NONE_FOUND) {
+        state.overlay.get_or_insert(Overlay::Install(None));
+    } else if code == Some(TEMPLATE) && state.overlay.is_none() {
+        options::offer_templates(state);
+    } else if state.comparisons.shown.is_none() && state.tab == Tab::SUMMARY {
+        state.tab = Tab::Log;
+    }
+}
+
+fn gpu_event(state: &mut State, event: GpuEvent) {
+    match event {
+        GpuEvent::Found(device) => state.gpu.device = Some(device),
+        GpuEvent::Read(reading) => state.gpu.reading = reading,
+        GpuEvent::BenchmarkProgress(progress) => {
+            if let Some(running) = &mut state.gpu.running {
+                running.progress = progress;
+            }
+        }
+        GpuEvent::BenchmarkEnded(timings) => {
+            state.gpu.running = None;
+            timing::take_timings(state, timings);
+        }
+        GpuEvent::Sweep(event) => state.sweep.take(event),
+        GpuEvent::SweepEnded(sweep) => {
+            state.gpu.running = None;
+            state.sweep.finish(sweep);
+        }
+        GpuEvent::SavedSweep(sweep) => {
+            if state.sweep.sweep().is_none() && state.gpu.running.is_none() {
+                state.sweep.finish(sweep);
+            }
+        }
+    }
+}
+
+/// Brings up to date all that follows from the rest of the state.
+fn settle(state: &mut State) {
+    project::follow_base(state);
+    state.show_comparison();
+    if let Some(place) = state.code.file_to_read.take() {
+        state.request(Effect::ReadSource(place));
+    }
+    let areas = Areas::of(state);
+    options::settle(state, &areas);
+    variants::settle(state, &areas);
+    timing::settle(state);
+    log::settle(state, &areas);
+}

@@ -1,0 +1,62 @@
+//! A source file, read for showing.
+
+use std::path::{Path, PathBuf};
+
+use crate::source::Snapshot;
+use crate::support::{files, text};
+use crate::tui::highlight::Grammar;
+
+pub struct SourceFile {
+    pub path: PathBuf,
+    /// The lines are printable. There are none if the file cannot be read.
+    pub lines: Vec<String>,
+    /// This says for each line whether it starts inside a block comment.
+    pub in_comment: Vec<bool>,
+    pub grammar: Grammar,
+    /// This says why it cannot be read.
+    pub fault: Option<String>,
+}
+
+impl SourceFile {
+    pub fn read(snapshot: &Snapshot, path: &Path) -> Self {
+        let has_suffix = |suffix: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(suffix));
+        let (text, fault) = match snapshot.file(path) {
+            Ok(_) if has_suffix("cubin") => (String::new(), Some("this cubin does not say what its source is".into())),
+            Ok(file) => (files::decode(&file.text().unwrap_or_else(|_| file.bytes.clone())), None),
+            Err(error) => (String::new(), Some(error.message().into())),
+        };
+        let lines: Vec<String> = text.lines().map(|line| text::printable(line).into()).collect();
+        let (mut in_comment, mut is_open) = (Vec::new(), false);
+        for line in &lines {
+            in_comment.push(is_open);
+            is_open = ends_in_comment(line, is_open);
+        }
+        let grammar = if has_suffix("ptx") { Grammar::Ptx } else { Grammar::Cuda };
+        Self { path: path.into(), in_comment, lines, grammar, fault }
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.fault.is_none()
+    }
+
+    /// Lines are counted from 1.
+    pub fn line(&self, number: u32) -> Option<&str> {
+        self.lines.get((number as usize).checked_sub(1)?).map(String::as_str)
+    }
+}
+
+fn ends_in_comment(mut rest: &str, mut open: bool) -> bool {
+    let mut quoted = false;
+    while let Some(first) = rest.chars().next() {
+        let mut length = first.len_utf8();
+        match (open, quoted, rest.as_bytes()) {
+            (true, _, [b'*', b'/', ..]) | (false, false, [b'/', b'*', ..]) => (open, length) = (!open, 2),
+            (false, false, [b'/', b'/', ..]) => break,
+            (false, _, [b'\\', b'"' | b'\\', ..]) => length = 2,
+            (false, _, [b'"', ..]) => quoted = !quoted,
+            _ => {}
+        }
+        rest = &rest[length..];
+    }
+    open
+}

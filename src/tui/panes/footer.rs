@@ -1,0 +1,133 @@
+//! The two bottom lines: what most needs saying, and the keys for the focused pane.
+
+use ratatui::text::{Line, Span};
+
+use super::{code, log, options, timing, variants};
+use crate::support::diagnostic::{Diagnostic, Severity};
+use crate::support::files;
+use crate::tui::action::Action;
+use crate::tui::app::layout::Areas;
+use crate::tui::app::{Measurement, Pane, State, Tab};
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::canvas::{Canvas, spread};
+use crate::tui::widgets::page;
+
+/// A new user must find these, so the pane's own keys give way to them.
+const ALWAYS: [(Action, &str); 5] = [
+    (Action::Bench, "bench"),
+    (Action::Tune, "tune"),
+    (Action::Export, "export"),
+    (Action::Help, "help"),
+    (Action::Quit, "quit"),
+];
+
+pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
+    canvas.render(status(state, areas), areas.status);
+    canvas.render(hints(state, areas.hints.width), areas.hints);
+}
+
+fn status(state: &State, areas: &Areas) -> Line<'static> {
+    let (theme, width) = (&state.config.theme, areas.status.width);
+    let diagnostics = log::diagnostics(state);
+    // A pane that is too short for an option's help has it here, in place of a mere note.
+    let needs_help = state.focus == Pane::Options && areas.option_parts()[1].is_empty();
+    let Some(shown) = most_urgent(state, diagnostics.first(), needs_help) else {
+        let is_compiling = (0..state.variants.rows.len()).any(|row| !state.status(row).is_settled);
+        let text = match (is_compiling, needs_help) {
+            (true, _) => "compiling…",
+            (false, true) => state.options.key.help(),
+            (false, false) => "",
+        };
+        return spread(vec![theme.span(Role::Dim, format!(" {text}"))], vec![], width);
+    };
+    let left = diagnostic_spans(theme, &shown);
+    let is_cut = left.iter().map(Span::width).sum::<usize>() > width.into();
+    let mut right = Vec::new();
+    if diagnostics.contains(&shown) && (diagnostics.len() > 1 || is_cut) {
+        let more = if diagnostics.len() > 1 { format!("+{} ", diagnostics.len() - 1) } else { String::new() };
+        right.push(theme.span(Role::Dim, format!(" {more}in {} Log ", state.key(Action::Show(Tab::Log)))));
+    }
+    spread(left, right, width)
+}
+
+fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) -> Option<Diagnostic> {
+    let error = state.first_error();
+    if let Some(notice) = &state.notice
+        && (notice.is_error() || error.is_none())
+    {
+        return Some(notice.clone());
+    }
+    if error.is_some() {
+        return error.cloned();
+    }
+    if let Some(running) = &state.gpu.running {
+        return Some(Diagnostic::note(match running.measurement {
+            Measurement::Sweep => format!("tuning; {} stops it and keeps what is done", state.key(Action::Tune)),
+            Measurement::Benchmark => format!("benchmark: {}", running.progress),
+        }));
+    }
+    if gravest.is_some_and(|gravest| gravest.severity != Severity::Note) {
+        return gravest.cloned();
+    }
+    if let Some(timed) = timing::summary_of_selected(state) {
+        return Some(Diagnostic::note(timed));
+    }
+    if needs_help { None } else { gravest.cloned() }
+}
+
+fn diagnostic_spans(theme: &Theme, diagnostic: &Diagnostic) -> Vec<Span<'static>> {
+    let (role, sign) = page::sign(diagnostic.severity);
+    let place = match (diagnostic.path(), diagnostic.line) {
+        (Some(path), Some(line)) => format!("{}:{line} ", files::name(&path)),
+        (Some(path), None) => format!("{} ", files::name(&path)),
+        (None, _) => String::new(),
+    };
+    let text_role = if diagnostic.severity == Severity::Note { Role::Text } else { role };
+    vec![
+        theme.span(role, format!(" {sign} ")),
+        theme.span(Role::Title, place),
+        theme.span(text_role, &diagnostic.message),
+    ]
+}
+
+fn hints(state: &State, width: u16) -> Line<'static> {
+    let theme = &state.config.theme;
+    if let Some(overlay) = &state.overlay {
+        return overlay.hints().iter().flat_map(|(key, word)| hint(theme, key, word)).collect();
+    }
+    let bound = |(action, word): (Action, &str)| {
+        let key = state.config.keymap.key(state.scopes(), action)?;
+        Some(hint(theme, &key.to_string(), word))
+    };
+    let right: Vec<_> = ALWAYS.into_iter().filter_map(bound).flatten().collect();
+    let mut room = usize::from(width).saturating_sub(right.iter().map(Span::width).sum());
+    let mut left = Vec::new();
+    for spans in own_hints(state).into_iter().filter_map(bound) {
+        let Some(rest) = room.checked_sub(spans.iter().map(Span::width).sum()) else { break };
+        room = rest;
+        left.extend(spans);
+    }
+    spread(left, right, width)
+}
+
+fn hint(theme: &Theme, key: &str, word: &str) -> [Span<'static>; 2] {
+    [theme.span(Role::Key, format!(" {key}")), theme.span(Role::Dim, format!(" {word} "))]
+}
+
+/// The most important comes first.
+fn own_hints(state: &State) -> Vec<(Action, &'static str)> {
+    let mut own = match (state.focus, state.tab) {
+        (Pane::Options, _) => options::HINTS.into(),
+        (Pane::Variants, _) => variants::HINTS.into(),
+        (Pane::Tabs, Tab::Log) => vec![(Action::Jump, "to source"), (Action::EditSource, "edit")],
+        (Pane::Tabs, Tab::Timing) => vec![(Action::SwitchL2, "L2"), (Action::EditProject, "edit launch")],
+        (Pane::Tabs, Tab::Code(tab)) => {
+            code::hints(tab).iter().map(|&(action, word)| (Action::Code(action), word)).collect()
+        }
+        (Pane::Tabs, Tab::Tune) => {
+            state.sweep.hints().iter().map(|&(action, word)| (Action::Sweep(action), word)).collect()
+        }
+    };
+    own.extend([(Action::Zoom, "zoom"), (Action::Kernel, "kernel")]);
+    own
+}

@@ -1,0 +1,109 @@
+//! The engine's effect map of the selected variant, filled in a trial at a time while nothing else is being done.
+
+use std::time::Duration;
+
+use crate::asm::Kernel;
+use crate::engine::effects::{Change, Effect, EffectMap, Trial};
+use crate::options::{Assignment, Key, Settings};
+use crate::support::progress::Progress;
+use crate::support::text;
+use crate::tui::app::{Builds, Built};
+use crate::tui::panes::variants::Variants;
+
+/// One map may take so much compile time. Beyond it only the option under the cursor is tried.
+const BUDGET: Duration = Duration::from_secs(90);
+/// So many values of the option under the cursor go before all other trials.
+const FIRST_FOR_CURSOR: usize = 2;
+
+#[derive(Default)]
+pub struct LiveEffects {
+    map: Option<EffectMap>,
+    /// The map is of the build with this serial number, and of the kernel with this symbol.
+    start: Option<(u64, String)>,
+    pending: Vec<PendingTrial>,
+    pub spent: Duration,
+}
+
+/// A trial has just the settings that a toggle would give the variant, so that the toggle finds it compiled.
+struct PendingTrial {
+    assignment: Assignment,
+    own: Settings,
+    over_base: Settings,
+}
+
+impl LiveEffects {
+    /// Starts over for another build or kernel, and takes in whatever has been compiled.
+    pub fn follow(&mut self, selected: Option<(&Built, &Kernel)>, builds: &Builds, variants: &Variants) {
+        let start = selected.map(|(built, kernel)| (built.serial, kernel.symbol.clone()));
+        if self.start != start {
+            *self = Self { start, ..Self::default() };
+            if let Some((built, kernel)) = selected {
+                self.begin(EffectMap::new(built.compiled.clone(), vec![kernel.clone()]), variants);
+            }
+        }
+        let Some(map) = &mut self.map else { return };
+        self.pending.retain(|trial| {
+            let status = builds.status(&trial.over_base);
+            match (status.error, status.current()) {
+                (Some(error), _) => map.record(&trial.assignment, &Err(error.clone())),
+                (None, Some(built)) => map.record(&trial.assignment, &Ok(built.compiled.clone())),
+                (None, None) => return true,
+            }
+            false
+        });
+    }
+
+    fn begin(&mut self, map: EffectMap, variants: &Variants) {
+        for assignment in map.untried() {
+            let own = variants.changed(&assignment.key, Some(assignment.value.clone()));
+            self.pending.push(PendingTrial {
+                assignment: assignment.clone(),
+                over_base: own.over(&variants.base),
+                own,
+            });
+        }
+        self.map = Some(map);
+    }
+
+    /// Gives the own settings to compile next, starting with the option under the cursor.
+    pub fn wanted<'a>(&'a self, cursor: &'a Key) -> impl Iterator<Item = &'a Settings> {
+        let first = self.pending.iter().filter(move |trial| trial.assignment.key == *cursor).take(FIRST_FOR_CURSOR);
+        let within_budget = if self.spent < BUDGET { &self.pending[..] } else { &[] };
+        first.chain(within_budget.iter().filter(move |trial| trial.assignment.key != *cursor)).map(|trial| &trial.own)
+    }
+
+    pub fn trials_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Trial> {
+        self.map.iter().flat_map(EffectMap::trials).filter(move |trial| trial.assignment.key == *key)
+    }
+
+    pub fn summary(&self, key: &Key) -> Option<&Change> {
+        self.map.as_ref()?.summary(key)
+    }
+
+    /// There is none once the map is complete.
+    pub fn progress(&self) -> Option<Progress> {
+        if self.pending.is_empty() { None } else { self.map.as_ref().map(EffectMap::progress) }
+    }
+}
+
+/// Gives text such as `+2 registers, -43 instructions`.
+pub fn describe(change: &Change) -> String {
+    let figures =
+        [(change.registers, "register"), (change.spill_bytes, "spilled byte"), (change.instructions, "instruction")];
+    let mut growths = Vec::new();
+    for (growth, noun) in figures {
+        if let Some(growth) = growth
+            && growth != 0
+        {
+            let sign = if growth < 0 { '-' } else { '+' };
+            growths.push(format!("{sign}{}", text::count(growth.unsigned_abs() as usize, noun)));
+        }
+    }
+    match change.effect {
+        Effect::None => "nothing changes".into(),
+        Effect::Ptx => "only the PTX changes".into(),
+        Effect::Error => change.error.clone().unwrap_or_default(),
+        Effect::Code if growths.is_empty() => "the code changes".into(),
+        Effect::Code => growths.join(", "),
+    }
+}

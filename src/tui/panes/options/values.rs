@@ -1,0 +1,126 @@
+//! The value that a key has for the selected variant, and the values that it steps through.
+
+use crate::asm::{Kernel, names};
+use crate::engine::effects;
+use crate::options::{Group, Key, KeyKind, Kind, Value};
+use crate::tui::app::State;
+use crate::tui::widgets::list::Direction;
+
+/// Gives what `key` is for the selected variant, also where only the source, the GPU or the search decided it.
+pub fn value_of(state: &State, key: &Key) -> Option<Value> {
+    if let Some(value) = state.variants.settings(state.variants.b).value(key) {
+        return Some(value);
+    }
+    if *key == Key::SOURCE {
+        return Some(Value::Text(state.selected_source().to_string_lossy().into()));
+    }
+    if key.define_name().is_some() {
+        return state.outline()?.defines.get(key).cloned();
+    }
+    let built = state.nearest_built()?;
+    let build = &built.compiled.build;
+    if *key == Key::ARCH {
+        Some(Value::Text(build.arch.to_string()))
+    } else if *key == Key::TOOLCHAIN {
+        Some(Value::Text(build.toolchain.release.to_string()))
+    } else if *key == Key::KERNEL {
+        Some(kernel_name(&build.module.kernels, state.kernel_of(built)?).into())
+    } else {
+        None
+    }
+}
+
+/// Gives the name that asks for `kernel` alone. Where C++ has no such name, that is its symbol.
+pub fn kernel_name<'a>(all: &[Kernel], kernel: &'a Kernel) -> &'a str {
+    let name = kernel.short_name();
+    if names::matching(all, name).len() == 1 && !name.contains(['(', '{']) { name } else { &kernel.symbol }
+}
+
+/// Gives the values worth trying for `key`, in order.
+pub fn values_for(state: &State, key: &Key) -> Vec<Value> {
+    let build = state.nearest_built().map(|built| &built.compiled.build);
+    match key.kind() {
+        KeyKind::Option(spec) => match (spec.kind, build) {
+            (Kind::Arch, Some(build)) => {
+                build.toolchain.targets.iter().map(|arch| Value::Text(arch.to_string())).collect()
+            }
+            (Kind::Toolchain, _) => state.options.toolchains.clone(),
+            _ => spec.values(),
+        },
+        KeyKind::Kernel => {
+            let all = build.map_or(&[][..], |build| &build.module.kernels);
+            all.iter().map(|kernel| kernel_name(all, kernel).into()).collect()
+        }
+        _ => match (value_of(state, key), state.workspace.project.tune.vary.iter().find(|axis| axis.key == *key)) {
+            (Some(Value::Bool(_)), _) => vec![false.into(), true.into()],
+            (_, Some(axis)) => axis.values.clone(),
+            (Some(Value::Int(number)), None) => neighbours(number).map(Value::Int).into(),
+            _ => vec![],
+        },
+    }
+}
+
+/// Sizes go in powers of two, and anything else one by one.
+fn neighbours(number: i64) -> [i64; 3] {
+    if number >= 2 && (number.count_ones() == 1 || number % 16 == 0) {
+        [number / 2, number, number.saturating_mul(2)]
+    } else {
+        [number.saturating_sub(1), number, number.saturating_add(1)]
+    }
+}
+
+/// Gives the values that `key` is tuned over, or would be, as they are typed.
+pub fn axis_text(state: &State, key: &Key) -> String {
+    let values = match state.options.axes.get(key) {
+        Some(axis) => axis.values.clone(),
+        None => values_for(state, key).into_iter().map(Some).collect(),
+    };
+    let words: Vec<_> = values.iter().map(|value| value.as_ref().map_or("unset".into(), Value::to_string)).collect();
+    words.join(",")
+}
+
+/// The values of a key in order, with `None` where it can be unset, and the one that it has.
+pub struct Steps {
+    values: Vec<Option<Value>>,
+    current: usize,
+}
+
+impl Steps {
+    pub fn of(state: &State, key: &Key) -> Self {
+        let current = value_of(state, key);
+        let mut values: Vec<_> = values_for(state, key).into_iter().map(Some).collect();
+        if current.is_some() && !values.contains(&current) {
+            let place = values.iter().position(|value| *value > current).unwrap_or(values.len());
+            values.insert(place, current.clone());
+        }
+        let has_no_default = key.spec().is_some_and(|spec| spec.default().is_none() && spec.group != Group::Tools);
+        if current.is_none() || (has_no_default && state.variants.base.get(key).is_none()) {
+            values.insert(0, None);
+        }
+        Self { current: values.iter().position(|value| *value == current).unwrap_or(0), values }
+    }
+
+    /// Gives the next value, and the first after the last. There is none if the key has no other.
+    pub fn toggled(&self) -> Option<&Option<Value>> {
+        if self.values.len() < 2 { None } else { self.values.get((self.current + 1) % self.values.len()) }
+    }
+
+    /// Gives the neighbouring value. The ends stop it, but from an unset key it goes back to the highest value.
+    pub fn stepped(&self, direction: Direction) -> Option<&Option<Value>> {
+        match direction {
+            Direction::Forward => self.values.get(self.current + 1),
+            Direction::Backward if self.values[self.current].is_none() => self.values[1..].last(),
+            Direction::Backward => self.values[..self.current].last(),
+        }
+    }
+}
+
+/// Says why no value of `key` can be set for the selected variant, if the table of options alone can tell.
+pub fn why_inapplicable(state: &State, key: &Key) -> Option<String> {
+    let like = &state.status(state.variants.b).current()?.compiled;
+    let current = like.settings.value(key);
+    let other = key.spec()?.values().into_iter().find(|value| current.as_ref() != Some(value))?;
+    let refusal = effects::refusal(like, &like.settings.clone().with(key, other))?;
+    // The setting that it starts with was made up here, and would only puzzle.
+    Some(refusal.split_once(": ").map_or(refusal.as_str(), |(_, why)| why).into())
+}

@@ -1,0 +1,19 @@
+//! What can lie over the panes and take the keys: the help, pickers, prompts, the project file's editor and the
+//! installer. There is one at a time.
+
+mod choices;
+mod picker;
+mod prompts;
+mod sheets;
+mod state;
+mod update;
+mod view;
+
+pub use choices::{
+    open_exports, open_files, open_kernels, open_palette, open_templates, open_values, take_files, take_kernels,
+};
+pub use prompts::{Question, ask};
+pub use sheets::{end_install, open_help, open_project, show_export, show_install_progress, show_mistake_in_project};
+pub use state::Overlay;
+pub use update::{click, paste, press};
+pub use view::draw;

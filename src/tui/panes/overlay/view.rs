@@ -1,0 +1,113 @@
+//! Draws the overlay that is open.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Paragraph, Wrap};
+use unicode_width::UnicodeWidthStr;
+
+use super::choices::question_for_typed;
+use super::picker::Picker;
+use super::prompts::Question;
+use super::state::{Overlay, ProjectEditor, Sheet};
+use crate::support::progress::Progress;
+use crate::support::{files, text};
+use crate::toolchain::install;
+use crate::tui::app::State;
+use crate::tui::app::layout::{self, Areas};
+use crate::tui::theme::Role;
+use crate::tui::widgets::canvas::{Canvas, inside};
+use crate::tui::widgets::{chart, field};
+
+pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
+    match &state.overlay {
+        None => {}
+        Some(Overlay::Prompt(question, input)) => {
+            field::draw(canvas, areas.hints, &format!(" {} ", question.lead()), input)
+        }
+        Some(Overlay::Picker(picker)) => draw_picker(state, picker, canvas),
+        Some(Overlay::Sheet(sheet)) => draw_sheet(state, sheet, canvas),
+        Some(Overlay::Project(project)) => draw_project(state, project, canvas),
+        Some(Overlay::Install(progress)) => draw_installer(state, progress.as_ref(), canvas),
+    }
+}
+
+fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas) {
+    let theme = canvas.theme;
+    let area = canvas.window(layout::picker(state.size), &picker.title);
+    field::draw(canvas, Rect { height: area.height.min(1), ..area }, " › ", &picker.input);
+    let (list, viewport) = (Picker::list_area(state.size), picker.viewport(state.size));
+    if picker.count() == 0 {
+        let typed = picker.typed();
+        let is_of_use = typed.contains('=') || question_for_typed(state, picker) != Question::Setting;
+        let hint =
+            if is_of_use && !typed.is_empty() { format!("   enter sets {typed}") } else { "   nothing matches".into() };
+        canvas.pen(list, 0).put(&hint, Role::Dim);
+        return;
+    }
+    let widest = picker.cursor.visible(viewport).map(|row| picker.item(row).label.width()).max().unwrap_or(0);
+    let label_width = widest.min(usize::from(list.width) * 2 / 3);
+    picker.cursor.draw(canvas, list, viewport, Some(Role::Selected), |row| {
+        let item = picker.item(row);
+        let label = text::clip(&item.label, label_width);
+        let padding = " ".repeat(label_width.saturating_sub(label.width()));
+        let detail = text::clip(&item.detail, usize::from(list.width).saturating_sub(label_width + 5));
+        Line::from_iter([theme.span(Role::Text, format!("   {label}{padding}  ")), theme.span(Role::Dim, detail)])
+    });
+}
+
+fn draw_sheet(state: &State, sheet: &Sheet, canvas: &mut Canvas) {
+    let largest = layout::sheet(state.size);
+    let lines = sheet.lines(state, inside(largest).width);
+    let height = (lines.len() + 2).min(largest.height.into()) as u16;
+    let area = canvas.window(layout::floating(state.size, largest.width, height), &sheet.title);
+    for (line, row) in lines.iter().skip(sheet.top).zip(area.rows()) {
+        canvas.render(line.styled(canvas.theme), row);
+    }
+}
+
+fn draw_project(state: &State, ProjectEditor { editor, is_draft, .. }: &ProjectEditor, canvas: &mut Canvas) {
+    let theme = canvas.theme;
+    let title =
+        files::short(&state.saved.project.file) + if *is_draft { ": a draft, so check its guesses" } else { "" };
+    let area = canvas.window(layout::sheet(state.size), &title);
+    for (index, row) in editor.visible(area.height).zip(area.rows()) {
+        let (number, input) = (format!("{:>4} ", index + 1), &editor.lines[index]);
+        if index == editor.row {
+            field::draw(canvas, row, &number, input);
+            canvas.tint(row, Role::SelectedUnfocused);
+            continue;
+        }
+        let (code, comment) = input.value().split_at(input.value().find('#').unwrap_or(input.value().len()));
+        let code_role = if code.starts_with('[') { Role::Keyword } else { Role::Text };
+        let comment_role = if comment.to_lowercase().contains("guess") { Role::Warning } else { Role::Comment };
+        let spans = [theme.span(Role::Dim, number), theme.span(code_role, code), theme.span(comment_role, comment)];
+        canvas.render(Line::from_iter(spans), row);
+    }
+}
+
+fn draw_installer(state: &State, progress: Option<&Progress>, canvas: &mut Canvas) {
+    let theme = canvas.theme;
+    let area =
+        canvas.window(layout::floating(state.size, 72, 12), "No CUDA toolchain was found").inner(Margin::new(2, 1));
+    let offer = format!(
+        "warpdial can install NVIDIA's CUDA {} compilers, about 600 MB, through your own pip. They need no root and no \
+         GPU, come under NVIDIA's licence, and go into {}.",
+        install::DEFAULT,
+        state.config.data_folder.display()
+    );
+    let mut lines = vec![Line::from(theme.span(Role::Text, offer)), Line::default()];
+    if let Some(progress) = progress {
+        let width = usize::from(area.width);
+        lines.push(Line::from_iter(chart::progress(
+            theme,
+            (progress.share * width as f64) as usize,
+            width,
+            ["█", "░"],
+        )));
+        lines.push(theme.span(Role::Dim, progress.phase.to_string()).into());
+    } else {
+        let words = [(Role::Text, "Press "), (Role::Key, "enter"), (Role::Text, " to install.")];
+        lines.push(Line::from_iter(words.map(|(role, text)| theme.span(role, text))));
+    }
+    canvas.render(Paragraph::new(lines).wrap(Wrap { trim: true }), area);
+}

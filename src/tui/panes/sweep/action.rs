@@ -1,0 +1,67 @@
+//! What the keys of the Tune tab do, and what it asks of the frame around it.
+
+use super::SweepPane;
+use crate::project::Variant;
+use crate::tui::widgets::list::Move;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Move(Move),
+    SortLeft,
+    SortRight,
+    Reverse,
+    Filter,
+    NextChart,
+    NextPair,
+    Mark,
+    Diff,
+    Keep,
+    KeepWinner,
+    Export,
+}
+
+/// A variant here has all its settings, those of the sweep's base too: the base may have changed since.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    Keep(Variant),
+    Diff([Variant; 2]),
+    /// The frame asks for a file, and writes [`SweepPane::sweep`] to it.
+    Export,
+    /// The frame asks for the text, and calls [`SweepPane::filter`].
+    Filter,
+}
+
+pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
+    (Action::Move(Move::Up), "results_up", "up k", "One row up"),
+    (Action::Move(Move::Down), "results_down", "down j", "One row down"),
+    (Action::Move(Move::PageUp), "results_page_up", "pageup ctrl-u", "One page up"),
+    (Action::Move(Move::PageDown), "results_page_down", "pagedown ctrl-d", "One page down"),
+    (Action::Move(Move::First), "results_first", "home g", "To the first row"),
+    (Action::Move(Move::Last), "results_last", "end G", "To the last row"),
+    (Action::SortRight, "sort_next", "s right l", "Sort by the next column"),
+    (Action::SortLeft, "sort_previous", "left h", "Sort by the previous column"),
+    (Action::Reverse, "sort_reverse", "S", "Turn the order round"),
+    (Action::Filter, "filter_results", "/", "Filter, as in TM=8 regs<128 !wrong"),
+    (Action::NextChart, "next_chart", "c", "The next chart"),
+    (Action::NextPair, "next_heat_map", "m", "A heat map of the next two axes"),
+    (Action::Mark, "mark_result", "space", "Mark this row as side A of the diff"),
+    (Action::Diff, "diff_results", "enter d", "Diff this row against the marked one, or the base"),
+    (Action::Keep, "keep_result", "n", "Keep this row as a variant"),
+    (Action::KeepWinner, "keep_winner", "W", "Keep the reduced winner as a variant"),
+    (Action::Export, "export_results", "x", "Export the results as HTML, Markdown, CSV or JSON"),
+];
+
+impl SweepPane {
+    /// Gives the actions that a footer should name, each with a word.
+    pub fn hints(&self) -> &'static [(Action, &'static str)] {
+        const ALL: [(Action, &str); 6] = [
+            (Action::Diff, "diff"),
+            (Action::KeepWinner, "keep winner"),
+            (Action::NextChart, "charts"),
+            (Action::SortRight, "sort"),
+            (Action::Filter, "filter"),
+            (Action::Export, "export"),
+        ];
+        if self.sweep().is_some() { &ALL } else { &[] }
+    }
+}

@@ -1,0 +1,14 @@
+//! The Timing tab: a row for each variant, what they have to say, and speed against error.
+
+mod distribution;
+mod scatter;
+mod state;
+mod table;
+#[cfg(test)]
+mod tests;
+mod update;
+mod view;
+
+pub use state::{LaunchQuery, Subject, TimingPane, Timings};
+pub use update::{has_old_results, settle, start, switch_mode, take_timings, unplanned_launches};
+pub use view::{draw, summary_of_selected};

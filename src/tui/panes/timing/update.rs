@@ -1,0 +1,110 @@
+//! Starting a benchmark, and matching its results to the variants as they change.
+
+use super::state::{LaunchQuery, Match, Subject, Timings};
+use crate::bench::Mode;
+use crate::support::diagnostic::{Error, Result};
+use crate::tui::action::Action;
+use crate::tui::app::{Effect, GpuWork, Measurement, State};
+
+/// Without a launch, this drafts one first.
+pub fn start(state: &mut State) {
+    if state.workspace.project.launch.is_none() {
+        return match state.current_as_shown(0) {
+            Some(base) => state.request(Effect::Draft(state.workspace_for(0), base.into())),
+            None => state.complain(&Error::input("a launch can be drafted once the base has compiled")),
+        };
+    }
+    if let Some(error) = obstacle(state) {
+        return state.complain(&error);
+    }
+    let variants = state.variants.rows.iter().map(|row| row.variant.clone()).collect();
+    let work = GpuWork::Benchmark { variants, launched: state.variants_to_launch() };
+    state.start_measurement(state.workspace.clone(), work);
+}
+
+fn obstacle(state: &State) -> Option<Error> {
+    if let Some((base, kernel)) = state.current_kernel(0)
+        && !state.workspace.is_launched(&base.compiled, kernel)
+    {
+        let (name, key) = (kernel.short_name(), state.key(Action::EditProject));
+        return Some(Error::input(format!("the project's launch is for another kernel than {name}; {key} edits it")));
+    }
+    match &state.gpu.device {
+        Some(Err(no_gpu)) => Some(no_gpu.clone()),
+        _ if state.is_snapshot_stale => state.project_error.clone(),
+        _ => None,
+    }
+}
+
+pub fn switch_mode(state: &mut State) {
+    state.timing.mode = match state.timing.mode {
+        Mode::Cold => Mode::Hot,
+        Mode::Hot => Mode::Graph,
+        Mode::Graph => Mode::Cold,
+    };
+    state.say(format!("the next benchmark is with {}", state.timing.mode));
+}
+
+pub fn take_timings(state: &mut State, timings: Result<Timings>) {
+    match timings {
+        Ok(timings) => {
+            state.notice = timings.comparison.diagnostics.first().cloned();
+            state.timing.timings = Some(timings);
+        }
+        Err(error) if error.is_cancelled() => state.say("stopped"),
+        Err(error) => state.complain(&error),
+    }
+}
+
+/// Launches are planned while a benchmark runs too, so that its results show as soon as they arrive.
+fn needs_plans(state: &State) -> bool {
+    state.timing.timings.is_some() || state.gpu.is_running(Measurement::Benchmark)
+}
+
+pub fn unplanned_launches(state: &State) -> Vec<LaunchQuery> {
+    if !needs_plans(state) {
+        return vec![];
+    }
+    let queries = (0..state.variants.rows.len()).filter_map(|row| launch_query(state, row));
+    queries.filter(|query| state.timing.plan_of(query).is_none()).collect()
+}
+
+fn launch_query(state: &State, row: usize) -> Option<LaunchQuery> {
+    let built = state.status(row).current()?;
+    let launch_keys = state.variants.rows[row].variant.launch.clone();
+    Some(LaunchQuery { serial: built.serial, launch_keys, compiled: state.as_shown(row, built)? })
+}
+
+pub fn settle(state: &mut State) {
+    if !needs_plans(state) {
+        return;
+    }
+    let queries: Vec<_> = (0..state.variants.rows.len()).map(|row| launch_query(state, row)).collect();
+    state.timing.plans.retain(|(planned, _)| queries.iter().flatten().any(|query| query == planned));
+    state.timing.matches =
+        queries.iter().enumerate().map(|(row, query)| match_of(state, row, query.as_ref())).collect();
+}
+
+fn match_of(state: &State, row: usize, query: Option<&LaunchQuery>) -> Match {
+    let Some(timings) = &state.timing.timings else { return Match::Untimed };
+    let candidate = match (query, state.status(row).error) {
+        (Some(query), _) => match state.timing.plan_of(query) {
+            Some(key) => key.clone(),
+            None => return Match::Unknown,
+        },
+        (None, Some(compile_error)) => Err(compile_error.clone()),
+        (None, None) => return Match::Untimed,
+    };
+    let subject = Subject::new(&state.variants.rows[row].variant, candidate);
+    timings.subjects.iter().position(|timed| *timed == subject).map_or(Match::Untimed, Match::Result)
+}
+
+/// Says whether the tab shows a result that is of no variant as it is now.
+pub fn has_old_results(state: &State) -> bool {
+    let (Some(timings), matches) = (&state.timing.timings, &state.timing.matches) else { return false };
+    // Two variants that are alike both match the first of their results.
+    let is_current = |subject: &Subject| {
+        matches.iter().any(|found| matches!(*found, Match::Result(index) if timings.subjects[index] == *subject))
+    };
+    !matches.contains(&Match::Unknown) && !timings.subjects.iter().all(is_current)
+}

@@ -1,0 +1,185 @@
+//! Changing the variants and their settings. Every change goes through [`State::edit_variants`], so it can be undone.
+
+use ratatui::layout::Position;
+
+use super::{Action, Variants};
+use crate::engine::effects;
+use crate::options::{Group, Key, Settings, Value};
+use crate::project::Variant;
+use crate::project::import::Imported;
+use crate::support::diagnostic::{Error, Result};
+use crate::tui::action;
+use crate::tui::app::layout::Areas;
+use crate::tui::app::{Effect, KernelOwner, Pane, State};
+use crate::tui::panes::overlay::{self, Question};
+use crate::tui::widgets::list::{Move, Viewport};
+
+pub fn act(state: &mut State, action: Action) {
+    let selected = state.variants.selected().clone();
+    let is_base = state.variants.b == 0;
+    match action {
+        Action::Rename | Action::Delete | Action::Promote if is_base => {
+            state.say("the base is what the others are compared with; select another variant");
+        }
+        Action::Set => overlay::ask(state, Question::Setting, ""),
+        Action::SetKernel => overlay::open_kernels(state, KernelOwner::Variant),
+        Action::SetSource => overlay::open_files(state),
+        Action::Clone if !is_base => state.edit_variants(|variants| variants.add(selected)),
+        Action::New | Action::Clone => {
+            state.edit_variants(|variants| variants.add(Variant::new("", Settings::default())))
+        }
+        Action::Rename => overlay::ask(state, Question::Name, &selected.name),
+        Action::Delete => {
+            state.edit_variants(Variants::delete);
+            state.say(format!("deleted {}; {} brings it back", selected.name, state.key(action::Action::Undo)));
+        }
+        Action::Promote if !selected.launch.is_empty() => {
+            let (name, key) = (selected.name, state.key(action::Action::EditProject));
+            let message =
+                format!("{name} has launch keys of its own, which would be lost; {key} moves them to [launch]");
+            state.complain(&Error::input(message));
+        }
+        Action::Promote => {
+            state.edit_variants(Variants::promote);
+            state.say(format!("the base, and so every variant, now has {}", selected.settings));
+        }
+        Action::PickA => {
+            state.variants.a = state.variants.b;
+            state.comparisons.is_against_previous_save = false;
+            state.say(format!("{} is A; the variant that you select next is B", selected.name));
+        }
+        Action::PickB => state.focus = Pane::Tabs,
+        Action::Swap => std::mem::swap(&mut state.variants.a, &mut state.variants.b),
+    }
+}
+
+impl State {
+    /// Changes the variants in one step that can be undone.
+    pub fn edit_variants<R>(&mut self, edit: impl FnOnce(&mut Variants) -> R) -> R {
+        let before = self.variants.clone();
+        let result = edit(&mut self.variants);
+        self.table.history.record(before, &self.variants);
+        result
+    }
+
+    /// Sets or unsets a key of the selected variant. What the table of options refuses is refused before any compile.
+    pub fn set(&mut self, key: &Key, value: Option<Value>) -> Result<()> {
+        if self.is_mending_base() {
+            self.set_in_base(key, value);
+            return Ok(());
+        }
+        let own = self.variants.changed(key, value.filter(|value| !self.comes_anyway(key, value)));
+        // These decide the tools, so the build at hand says nothing about what will be accepted.
+        let picks_tools = *key == Key::SOURCE || key.spec().is_some_and(|spec| spec.group == Group::Tools);
+        if own.get(key).is_some()
+            && !picks_tools
+            && let Some(like) = self.status(self.variants.b).current()
+            && let Some(why) = effects::refusal(&like.compiled, &own.over(&self.variants.base))
+        {
+            return Err(Error::input(why));
+        }
+        self.edit_variants(|variants| variants.assign(own));
+        Ok(())
+    }
+
+    pub fn set_in_base(&mut self, key: &Key, value: Option<Value>) {
+        self.edit_variants(|variants| match value {
+            Some(value) => variants.base.set(key, value),
+            None => drop(variants.base.remove(key)),
+        });
+    }
+
+    /// Says whether the source has this value without any setting.
+    fn comes_anyway(&self, key: &Key, value: &Value) -> bool {
+        if self.variants.base.get(key).is_some() {
+            return false;
+        }
+        if *key == Key::SOURCE {
+            return value.as_text() == self.workspace.project.source.to_str();
+        }
+        self.outline().is_some_and(|outline| outline.defines.get(key) == Some(value))
+    }
+
+    /// A base that has never compiled is nothing to compare with, so changes go to it and not to a new variant.
+    fn is_mending_base(&self) -> bool {
+        let base = self.status(0);
+        self.variants.b == 0 && base.last_built.is_none() && base.error.is_some()
+    }
+}
+
+/// Gives the selected variant the settings of an nvcc line, and all variants its include folders.
+pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
+    let imported = match imported {
+        Ok(imported) => imported,
+        Err(error) => {
+            overlay::ask(state, Question::Setting, line);
+            return state.complain(&error);
+        }
+    };
+    let gpu_arch = if let Some(Ok(device)) = &state.gpu.device { Some(device.arch) } else { None };
+    let mut settings = imported.settings.clone();
+    if let Some(arch) = imported.target(gpu_arch) {
+        settings.set(&Key::ARCH, arch.to_string().as_str());
+    }
+    if state.is_mending_base() {
+        state.edit_variants(|variants| variants.base = settings.over(&variants.base));
+    } else {
+        let own = settings.over(&state.variants.selected().settings).differing_from(&state.variants.base);
+        state.edit_variants(|variants| variants.assign(own));
+    }
+    if !imported.include.is_empty() {
+        state.request(Effect::AddIncludeFolders(imported.include));
+        state.say("its include folders hold until you quit; `include` in the project file keeps them");
+    }
+}
+
+pub fn undo(state: &mut State) {
+    if !state.table.history.undo(&mut state.variants) {
+        state.say("nothing to undo");
+    }
+}
+
+pub fn redo(state: &mut State) {
+    if !state.table.history.redo(&mut state.variants) {
+        state.say("nothing to redo");
+    }
+}
+
+pub fn save(state: &mut State) {
+    if let Some(error) = &state.project_error {
+        return state.complain(&Error::input(format!("not saved, until this is mended: {error}")));
+    }
+    let edits = state.variants.edits(&state.saved);
+    if edits.is_empty() && state.saved.project.text.is_some() {
+        return state.complain(&Error::input("there is nothing to save"));
+    }
+    state.request(Effect::SaveVariants(state.workspace_for(0), edits));
+}
+
+pub fn step(state: &mut State, step: Move, areas: &Areas) {
+    let Viewport { rows, height, .. } = viewport(state, areas);
+    state.variants.b = step.apply(state.variants.b, rows, height);
+}
+
+pub fn click(state: &mut State, point: Position, areas: &Areas) {
+    if let Some(row) = state.table.cursor.row_at(point, areas.variant_rows(), viewport(state, areas))
+        && row < state.variants.rows.len()
+    {
+        state.variants.b = row;
+    }
+}
+
+/// Keeps the selected variant in view, and has the unsaved edits put by when they have changed.
+pub fn settle(state: &mut State, areas: &Areas) {
+    let viewport = viewport(state, areas);
+    state.table.cursor.go_to(state.variants.b, viewport);
+    let now = state.variants.edits(&state.saved);
+    if now != state.table.kept {
+        let before = std::mem::replace(&mut state.table.kept, now.clone());
+        state.request(Effect::KeepUnsaved { before, now });
+    }
+}
+
+pub(super) fn viewport(state: &State, areas: &Areas) -> Viewport {
+    Viewport::new(state.variants.rows.len(), areas.variant_rows().height)
+}

@@ -1,0 +1,45 @@
+//! Text to read, wrapped into lines. Scrolling and drawing both count the same lines.
+
+use ratatui::text::Line;
+use unicode_width::UnicodeWidthStr;
+
+use crate::support::diagnostic::Severity;
+use crate::support::text;
+use crate::tui::theme::{Role, Theme};
+
+/// A line is made of runs of text, each in one role.
+#[derive(Clone, Default)]
+pub struct PageLine(Vec<(Role, String)>);
+
+impl PageLine {
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self(vec![(role, text.into())])
+    }
+
+    pub fn styled(&self, theme: &Theme) -> Line<'static> {
+        self.0.iter().map(|(role, text)| theme.span(*role, text)).collect()
+    }
+}
+
+/// Wraps `text` to `width`, with `lead` before its first line and as much space before the others.
+pub fn paragraph((lead_role, lead): (Role, &str), role: Role, text: &str, width: u16) -> Vec<PageLine> {
+    let mut lines = Vec::new();
+    for line in text::wrap(&text::printable(text), usize::from(width).saturating_sub(lead.width())) {
+        let lead = if lines.is_empty() { lead.into() } else { " ".repeat(lead.width()) };
+        lines.push(PageLine(vec![(lead_role, lead), (role, line)]));
+    }
+    lines
+}
+
+pub fn heading(title: &str) -> [PageLine; 2] {
+    [PageLine::default(), PageLine::new(Role::Title, format!(" {title}"))]
+}
+
+/// Gives the sign that stands before a diagnostic.
+pub fn sign(severity: Severity) -> (Role, &'static str) {
+    match severity {
+        Severity::Error => (Role::Bad, "✗"),
+        Severity::Warning => (Role::Warning, "!"),
+        Severity::Note => (Role::Note, "›"),
+    }
+}
