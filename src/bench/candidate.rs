@@ -17,9 +17,7 @@ use crate::support::hash::ContentHash;
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub name: String,
-    pub(super) hash: ContentHash,
-    // SHIM: use key()
-    pub key: String,
+    pub(super) key: ContentHash,
     /// This says why it is unlaunchable, as far as is known without a GPU.
     pub obstacle: Option<String>,
     pub plan: Arc<Plan>,
@@ -45,11 +43,10 @@ impl Candidate {
         let cubin = Blob::in_memory(cubin.into());
         let cubin_id = cubin.id;
         blobs.push(cubin);
-        let hash = ContentHash::of(&(&kernel.code_hash, &plan));
+        let key = ContentHash::of(&(&kernel.code_hash, &plan));
         Ok(Self {
             name: name.into(),
-            hash,
-            key: hash.to_string(),
+            key,
             obstacle: plan.obstacle(module, kernel),
             plan: plan.into(),
             blobs: blobs.into(),
@@ -62,7 +59,7 @@ impl Candidate {
 
     /// Candidates with equal code and launch have equal keys, on any run.
     pub fn key(&self) -> ContentHash {
-        self.hash
+        self.key
     }
 
     /// Why this candidate cannot be ranked against `base`, if it cannot.
@@ -87,7 +84,7 @@ impl Candidate {
     pub fn workload(&self) -> Workload {
         Workload {
             name: self.name.clone(),
-            key: self.hash,
+            key: self.key,
             cubin: self.cubin,
             symbol: self.symbol.clone(),
             static_shared_bytes: self.static_shared_bytes,
@@ -110,7 +107,7 @@ impl Candidate {
 
     /// A twin has the same code and launch, but is loaded and timed by itself, as a test of the method.
     pub fn twin(&self, name: &str) -> Self {
-        let hash = ContentHash::of(&(self.hash, name));
-        Self { name: name.into(), hash, key: hash.to_string(), ..self.clone() }
+        let key = ContentHash::of(&(self.key, name));
+        Self { name: name.into(), key, ..self.clone() }
     }
 }

@@ -23,29 +23,3 @@ pub use telemetry::{Reading, Sensors, Throttle};
 #[cfg(test)]
 pub use worker::stand_in;
 pub use worker::{ROLE, launch_in_this_process, serve};
-
-// SHIM: use machine.host
-pub fn shim_host() -> crate::support::diagnostic::Result<Host> {
-    #[cfg(test)]
-    return Ok(Host::local(crate::support::cache::Cache::for_tests().into()));
-    #[cfg(not(test))]
-    Ok(Host::local(crate::support::cache::Cache::open()?.into()))
-}
-
-// SHIM: use machine.host.choose
-pub fn choose(wanted: Option<&str>) -> crate::support::diagnostic::Result<Device> {
-    shim_host()?.choose(wanted)
-}
-
-// SHIM: use machine.host.sensors
-pub struct Sensor(std::cell::RefCell<Sensors>);
-
-impl Sensor {
-    pub fn open(device: &Device) -> Option<Self> {
-        Some(Self(shim_host().ok()?.sensors(device)?.into()))
-    }
-
-    pub fn read(&self) -> Reading {
-        self.0.borrow_mut().read().unwrap_or_default()
-    }
-}

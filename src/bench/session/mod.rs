@@ -36,11 +36,6 @@ impl Session {
         Self::on(host, host.choose(gpu)?, fastrand::Rng::new())
     }
 
-    // SHIM: use Session::open
-    pub fn start(gpu: Option<&str>) -> Result<Self> {
-        Self::open(&crate::gpu::shim_host()?, gpu)
-    }
-
     /// `random` orders the rounds.
     pub(super) fn on(host: &Host, device: Device, random: fastrand::Rng) -> Result<Self> {
         Ok(Self {
