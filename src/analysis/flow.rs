@@ -35,7 +35,7 @@ pub struct Merge {
 
 #[derive(Clone, Copy)]
 pub struct Source {
-    /// Counted from 1. The guard, and what no operand names, is 0.
+    /// Operands are counted from 1. The guard, and what no operand names, is 0.
     pub operand: u32,
     pub value: Value,
 }

@@ -8,13 +8,13 @@ use crate::asm::listing::{Kind, Line, Register, Transfer};
 #[derive(Default)]
 pub struct Block {
     pub lines: Range<usize>,
-    /// Within its function: a call leads to the block after it.
+    /// They lie within its function, so a call leads to the block after it.
     pub successors: Vec<usize>,
     pub predecessors: Vec<usize>,
     pub function: usize,
     /// The function that its last line calls.
     pub callee: Option<usize>,
-    /// The innermost one.
+    /// This is the innermost loop around it.
     pub in_loop: Option<usize>,
 }
 
@@ -25,17 +25,17 @@ pub struct Function {
     pub callers: Vec<usize>,
     /// Its blocks that end in a return.
     pub returns: Vec<usize>,
-    /// With those of its callees. Empty for a function that nothing calls.
+    /// It and its callees write these registers. The set is empty for a function that nothing calls.
     pub writes: BTreeSet<Register>,
 }
 
 pub struct Loop {
-    /// From the header to the last branch back.
+    /// They run from the header to the last branch back.
     pub lines: Range<usize>,
     /// The line of that branch.
     pub latch: usize,
     pub parent: Option<usize>,
-    /// 1 for a loop that is in no other.
+    /// It is 1 for a loop that is in no other.
     pub depth: usize,
     header: usize,
 }

@@ -26,32 +26,32 @@ impl Spills {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
-    /// Demangled, with template arguments and parameter types.
+    /// It is demangled, and has its template arguments and parameter types.
     pub name: String,
     pub symbol: String,
     pub registers: u32,
-    /// In bytes. Only the assembler's log has these, so a cubin from elsewhere has none.
+    /// Spills are in bytes. Only the assembler's log has them, so a cubin from elsewhere has none.
     pub spill_stores: Option<u32>,
     pub spill_loads: Option<u32>,
-    /// With its callees. Unknown when it recurses or is not linked yet.
+    /// It includes the callees' stack, and is unknown if the kernel recurses or is not linked yet.
     pub stack_bytes: Option<u32>,
     /// Static shared memory, without the part that the system reserves.
     pub shared_bytes: u32,
     /// The module's `__constant__` data and this kernel's literal pool.
     pub constant_bytes: u32,
     pub barriers: u32,
-    /// With its callees, and without the padding at the end.
+    /// The count includes the callees, but not the padding at the end.
     pub instructions: u32,
-    /// Equal for equal instructions, callees, data, relocations and resource sizes.
+    /// It is equal for equal instructions, callees, data, relocations and resource sizes.
     pub code_hash: ContentHash,
-    /// All that `code_hash` covers except the instructions and the register count.
+    /// It covers all that `code_hash` does, except the instructions and the register count.
     pub data_hash: ContentHash,
     pub parameters: Vec<Parameter>,
-    /// From `__launch_bounds__` or `.maxntid`.
+    /// It comes from `__launch_bounds__` or `.maxntid`.
     pub max_threads: Option<u32>,
-    /// From `.reqntid`.
+    /// It comes from `.reqntid`.
     pub required_block: Option<[u32; 3]>,
-    /// From `__cluster_dims__`.
+    /// It comes from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
 }
 
@@ -61,7 +61,7 @@ impl Kernel {
         self.spill_loads = spills.map(|spills| spills.loads);
     }
 
-    /// Stores and loads together.
+    /// It counts stores and loads together.
     pub fn spill_bytes(&self) -> Option<u32> {
         Some(self.spill_stores? + self.spill_loads?)
     }

@@ -8,7 +8,7 @@ use super::names;
 use super::opcodes::Class;
 pub use super::places::{Place, PlaceId, Places};
 
-/// Bytes of a line's text.
+/// A span is a range of bytes in a text.
 pub type Span = Range<usize>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ impl fmt::Display for Language {
     }
 }
 
-/// In SASS, one of the machine's registers, the general ones first. In PTX, one declared name.
+/// In SASS this is one of the machine's registers, the general ones first. In PTX it is one declared name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Register(pub u32);
 
@@ -79,9 +79,9 @@ pub enum Kind {
 pub enum Transfer {
     #[default]
     Next,
-    /// To one of its targets.
+    /// It goes to one of the instruction's targets.
     Jump,
-    /// To its target, which shares the caller's registers and comes back to the next line.
+    /// It goes to a function, which shares the caller's registers and comes back to the next line.
     Call,
     Return,
     Exit,
@@ -111,21 +111,21 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plain {
     Zero,
-    /// Of the one register that it reads.
+    /// The result is a copy of the one register that the instruction reads.
     Copy,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Line {
     pub kind: Kind,
-    /// With single spaces, and no closing semicolon.
+    /// It has single spaces, and no closing semicolon.
     pub text: String,
     /// The opcode with its modifiers. What comes before it is the guard: `@!P0`.
     pub mnemonic: Span,
     pub operands: Vec<Span>,
     /// The operands whose order does not matter.
     pub commutes: Range<usize>,
-    /// In the order of the text.
+    /// They are in the order of the text.
     pub names: Vec<Name>,
     pub class: Class,
     pub transfer: Transfer,
@@ -137,7 +137,7 @@ pub struct Line {
     pub opaque: bool,
     /// A load or store at a fixed place of the stack, as a spill is.
     pub on_stack: bool,
-    /// SASS only.
+    /// Only SASS has addresses and encodings.
     pub address: Option<u32>,
     pub encoding: Option<u128>,
     pub place: Option<PlaceId>,
@@ -208,7 +208,7 @@ impl Line {
         spans.flat_map(|span| words(&self.text, span.clone())).map(|word| &self.text[word])
     }
 
-    /// Empty for an instruction that always runs.
+    /// The guard is empty for an instruction that always runs.
     pub fn guard(&self) -> Span {
         0..self.mnemonic.start.saturating_sub(1)
     }

@@ -30,7 +30,7 @@ pub enum Class {
 }
 
 impl Class {
-    /// In the order of the variants.
+    /// They are in the order of the enum's variants.
     pub const NAMED: [(Self, &str); 17] = [
         (Self::Fp32, "fp32"),
         (Self::Fp64, "fp64"),

@@ -48,7 +48,7 @@ impl Places {
         }
     }
 
-    /// From the innermost inlined function out to the kernel.
+    /// The chain runs from the innermost inlined function out to the kernel.
     pub fn chain(&self, place: Option<PlaceId>) -> impl Iterator<Item = &Place> {
         let ids = std::iter::successors(place, |id| self.frames[id.0 as usize].1);
         ids.map(|id| &self.frames[id.0 as usize].0)

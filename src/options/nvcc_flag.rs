@@ -115,7 +115,7 @@ impl NvccFlag {
         items.into_iter().chain([item]).filter(|item| !item.is_empty()).collect()
     }
 
-    /// As one argument.
+    /// This is the flag with its value, as one argument.
     pub fn word(&self) -> String {
         match &self.value {
             Some(value) => format!("{}={value}", self.name),

@@ -55,7 +55,7 @@ pub struct Spec {
     pub key: &'static str,
     pub group: Group,
     pub kind: Kind,
-    /// Empty where the tools decide for themselves.
+    /// It is empty where the tools decide for themselves.
     default: &'static str,
     pub help: &'static str,
     pub nvrtc: Flags,
@@ -121,7 +121,7 @@ impl Spec {
         }
     }
 
-    /// Its ties to releases, targets and other options, a short sentence each.
+    /// Each remark is a short sentence on its ties to releases, targets or other options.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
         if !self.implies.is_empty() {

@@ -21,7 +21,7 @@ pub struct Edited {
     pub was: Settings,
 }
 
-/// Only differences, so that they still apply after someone else has changed the file.
+/// Edits hold only differences, so that they still apply after someone else has changed the file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
     pub base_set: Settings,

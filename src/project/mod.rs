@@ -33,9 +33,9 @@ const LAUNCH: &str = "launch";
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Variant {
     pub name: String,
-    /// Its own, which go over the base's.
+    /// These go over the base's settings.
     pub settings: Settings,
-    /// Its own, which replace those of `[launch]`.
+    /// These replace the keys of `[launch]`.
     #[serde(default, skip_serializing_if = "LaunchKeys::is_empty")]
     pub launch: LaunchKeys,
 }

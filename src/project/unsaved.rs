@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 struct Stored {
     version: u32,
-    /// For whoever looks into the folder.
+    /// It is stored only for whoever looks into the folder.
     project: PathBuf,
     edits: Edits,
 }

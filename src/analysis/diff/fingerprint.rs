@@ -23,17 +23,17 @@ pub struct Fingerprint {
     pub mnemonic: u64,
     /// The masked text of the guard, then of each operand.
     pub operands: Vec<u64>,
-    /// All of its masked text.
+    /// It hashes all of the masked text.
     pub shape: u64,
-    /// Its numbers alone, which another spelling of the same operation keeps.
+    /// It hashes the numbers alone, which another spelling of the same operation keeps.
     pub constants: u64,
-    /// Its masked text without modifiers, so that a `.FTZ` added everywhere disturbs neither this nor the next three.
+    /// It leaves out the modifiers, as the next three do, so that a `.FTZ` added everywhere disturbs none of them.
     pub bare: u64,
-    /// With the lines that it reads from.
+    /// It also hashes the lines that this one reads from.
     pub near: u64,
-    /// With all that feeds it in its own block.
+    /// It also hashes all that feeds the line in its own block.
     pub local: u64,
-    /// With all that feeds it, but for what comes round a loop.
+    /// It also hashes all that feeds the line, except what comes round a loop.
     pub deep: u64,
 }
 

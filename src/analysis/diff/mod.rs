@@ -38,9 +38,9 @@ pub const B: usize = 1;
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Identical,
-    /// The same instructions in the same order on the same values, in other registers.
+    /// The same instructions run in the same order on the same values, in other registers.
     Renamed,
-    /// Likewise, but in another order within their blocks.
+    /// The same instructions run on the same values, in another order within their blocks.
     Reordered,
     Changed,
 }
@@ -64,7 +64,7 @@ pub enum Change {
     Same,
     Renamed,
     Moved,
-    /// Changed only in ways that many other lines were.
+    /// It changed only in ways that many other lines did.
     Rewritten,
     Removed,
     Added,
@@ -108,12 +108,12 @@ pub struct Diff {
     pub verdict: Verdict,
     /// Why the verdict is `changed` although each line has its like on the other side.
     pub doubt: Option<Doubt>,
-    /// For each line of each side.
+    /// Each line of each side has one.
     pub marks: [Vec<Mark>; 2],
     pub rows: Vec<Row>,
     /// The rows left to read once renaming, moves and rewrites are folded. Labels do not count.
     pub rows_changed: usize,
-    /// The most frequent first.
+    /// The most frequent comes first.
     pub rewrites: Vec<Rewrite>,
     pub tally: Tally,
 }

@@ -95,7 +95,7 @@ impl<'a> Pairing<'a> {
         self.partners[side][line]
     }
 
-    /// In A's order.
+    /// The pairs come in A's order.
     pub fn pairs(&self) -> impl Iterator<Item = [usize; 2]> {
         self.partners[A].iter().enumerate().filter_map(|(a, b)| Some([a, (*b)?]))
     }

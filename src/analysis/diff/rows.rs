@@ -61,7 +61,7 @@ fn row(lines: [Option<usize>; 2], marks: &[Vec<Mark>; 2]) -> Row {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fold {
     pub rows: Range<usize>,
-    /// Of its rows, by their `Change`.
+    /// They count its rows by their `Change`.
     counts: [usize; 4],
 }
 

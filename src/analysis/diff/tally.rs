@@ -39,7 +39,7 @@ pub struct Tally {
     pub opcodes: Deltas,
     /// Every class that either side has.
     pub classes: Vec<ClassCount>,
-    /// Loops first, by their changes and how deep they lie.
+    /// Loops come first, by their changes and how deep they lie.
     pub sites: Vec<Site>,
 }
 

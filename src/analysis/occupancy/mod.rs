@@ -25,7 +25,7 @@ pub struct Limits {
     pub threads_per_sm: u32,
     pub blocks_per_sm: u32,
     pub shared_per_sm: u32,
-    /// Taken by the system from each block's shared memory.
+    /// The system takes this much of each block's shared memory.
     shared_reserved: u32,
     shared_step: u32,
     /// Before sm_90 barriers never limit anything.
@@ -141,7 +141,7 @@ impl Demand {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Occupancy {
-    /// On one SM at a time. With 0 the kernel cannot launch.
+    /// This many blocks run on one SM at a time. With 0 the kernel cannot launch.
     pub blocks: u32,
     limits: Limits,
     demand: Demand,

@@ -46,9 +46,9 @@ pub struct Variable {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Module {
     pub arch: Arch,
-    /// False for a relocatable object, which must be linked before it can be launched.
+    /// It is false for a relocatable object, which must be linked before it can be launched.
     pub linked: bool,
-    /// In order of name.
+    /// They are sorted by name.
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
 }

@@ -15,19 +15,19 @@ const NOWHERE: Slot = (usize::MAX, 0);
 pub struct Argument {
     pub name: String,
     pub shape: Shape,
-    /// For a field that is placed by hand.
+    /// A field that is placed by hand has this offset.
     pub at: Option<usize>,
 }
 
 pub enum Shape {
-    /// `count` of them. The type is a guess unless `declared`.
+    /// There are `count` values. The type is a guess unless `declared`.
     Value {
         of: Type,
         count: usize,
         declared: bool,
     },
     Buffer(Buffer),
-    /// With the reason.
+    /// The text says why the pointer is null.
     Null(&'static str),
     Struct(Vec<Argument>),
     TensorMap,

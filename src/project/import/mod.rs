@@ -34,7 +34,7 @@ const PREPROCESSOR_FLAGS: [&str; 5] =
 /// Paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Imported {
-    /// Without `arch`, since a build may have several.
+    /// They leave out `arch`, since a build may have several targets.
     pub settings: Settings,
     pub include: Vec<PathBuf>,
     pub targets: Vec<Arch>,

@@ -31,7 +31,10 @@ fn members(list: Node, parent: Option<&str>) -> Result<Vec<Argument>> {
         if !node.is_table() {
             return Err(node.expected("tables such as { name = \"n\", type = \"i32\", value = 1024 }"));
         }
-        let mut name = node.read("name", Node::string)?.map_or_else(|| format!("arg{}", members.len()), str::to_owned);
+        let mut name = match node.read("name", Node::string)? {
+            Some(name) => name.to_owned(),
+            None => format!("arg{}", members.len()),
+        };
         // A field's name starts with its struct's, so that each name stands for one thing.
         if let Some(parent) = parent {
             name = format!("{parent}.{name}");

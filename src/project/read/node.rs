@@ -51,9 +51,9 @@ impl<'a> TomlFile<'a> {
 #[derive(Clone, Copy)]
 enum Content<'a> {
     Value(&'a Value),
-    /// One with a `[header]`, or made by dotted keys.
+    /// This table has a `[header]`, or is made by dotted keys.
     Table(&'a Table),
-    /// Those with `[[headers]]`.
+    /// These tables are written with `[[headers]]`.
     Tables(&'a ArrayOfTables),
 }
 

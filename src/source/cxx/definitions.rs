@@ -18,7 +18,7 @@ pub enum Form {
 pub struct Definition<'a> {
     pub name: &'a str,
     pub form: Form,
-    /// For a macro, all that follows its name.
+    /// For a macro, this is all that follows its name.
     pub value: Range<usize>,
     pub line: u32,
     /// It stands in an `#if` that asks about this very name, and so makes way for a `-D`.

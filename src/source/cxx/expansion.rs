@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::token::{Kind, Token, tokens};
 
-/// Beyond any real nesting, and well within the stack.
+/// It is beyond any real nesting, and well within the stack.
 const MAX_DEPTH: usize = 200;
 
 struct Macro<'a> {

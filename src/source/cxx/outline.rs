@@ -9,9 +9,9 @@ const CLASS_KEYS: [&str; 4] = ["struct", "class", "union", "enum"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Declaration<'a> {
-    /// Such as `ops::`, or empty.
+    /// It is empty, or a prefix such as `ops::`.
     scope: String,
-    /// Never empty, and without directives.
+    /// There is at least one, and none is a directive.
     tokens: Vec<Token<'a>>,
     /// The index of the `{` of a function's body.
     body: Option<usize>,
@@ -20,9 +20,9 @@ pub struct Declaration<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelTemplate {
-    /// With its namespace: `ops::fill`.
+    /// It includes its namespace, as in `ops::fill`.
     pub name: String,
-    /// As written: `class T, int N`.
+    /// They are as written, such as `class T, int N`.
     pub parameters: String,
     pub line: u32,
 }

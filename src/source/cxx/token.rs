@@ -10,7 +10,7 @@ pub enum Kind {
     Quoted,
     /// One byte of punctuation.
     Mark,
-    /// From a `#` to the end of its line, continued lines included.
+    /// It runs from a `#` to the end of its line, and through continued lines.
     Directive,
 }
 
@@ -78,7 +78,7 @@ pub fn has_launch(tokens: &[Token]) -> bool {
     tokens.windows(3).any(|three| three.iter().all(|token| token.is("<")))
 }
 
-/// From the first of `tokens` to the last.
+/// The span runs from the first of `tokens` to the last.
 pub fn span(tokens: &[Token]) -> Option<Range<usize>> {
     Some(tokens.first()?.start..tokens.last()?.end())
 }

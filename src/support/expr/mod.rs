@@ -13,7 +13,7 @@ use evaluate::Fault;
 
 pub type Names = BTreeMap<String, i64>;
 
-/// Parsed once, evaluated often. Its errors are [`Error::input`] with no place.
+/// An expression is parsed once and evaluated often. Its errors are [`Error::input`] with no place.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
     text: String,
@@ -78,7 +78,7 @@ impl Expr {
         }
     }
 
-    /// In 64-bit integers, dividing as C does. Overflow and division by zero are errors.
+    /// It computes in 64-bit integers, and divides as C does. Overflow and division by zero are errors.
     pub fn eval(&self, names: &Names) -> Result<i64> {
         self.root.integer(names).map_err(|fault| self.explain(fault, names))
     }
@@ -88,7 +88,7 @@ impl Expr {
         Ok(self.eval(names)? != 0)
     }
 
-    /// In floating point, for a float argument: `1 / sqrt(d)` is not 0 there.
+    /// It computes in floating point, so that `1 / sqrt(d)` is not 0 for a float argument.
     pub fn eval_real(&self, names: &Names) -> Result<f64> {
         self.root.real(names).map_err(|fault| self.explain(fault, names))
     }

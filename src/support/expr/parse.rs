@@ -36,7 +36,7 @@ const INFIX: [(&str, u8, Binary); 21] = [
     ("%", 10, Binary::Remainder),
 ];
 
-/// Each with the precedence of its operand: `not` takes in a whole comparison, as in Python.
+/// Each has the precedence of its operand: `not` takes in a whole comparison, as in Python.
 const PREFIXES: [(&str, u8, Unary); 4] =
     [("-", PREFIX, Unary::Negate), ("!", PREFIX, Unary::Not), ("~", PREFIX, Unary::Complement), ("not", 3, Unary::Not)];
 
