@@ -184,7 +184,7 @@ impl Change {
 }
 
 // SHIM: use EffectMap
-pub fn candidates(compiled: &Compiled) -> Vec<options::Setting> {
+pub fn candidates(compiled: &Compiled) -> Vec<(String, options::Value)> {
     single_changes(compiled).into_iter().map(|Assignment { key, value }| (key.to_string(), value)).collect()
 }
 

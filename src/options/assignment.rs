@@ -93,13 +93,13 @@ fn value_for(key: &Key, value: &Value) -> Result<Value, String> {
         return Err("a value is one line of text".into());
     }
     match (key.kind(), value) {
-        (KeyKind::Raw(_), Value::List(_)) => Ok(value.clone()),
-        (KeyKind::Raw(_), _) => raw_flags(&text),
+        (KeyKind::Raw, Value::List(_)) => Ok(value.clone()),
+        (KeyKind::Raw, _) => raw_flags(&text),
         (_, Value::List(_)) => Err("this takes one value, not a list; lists of values belong in [tune.vary]".into()),
         (KeyKind::Option(spec), _) => option_value(spec, text.trim()),
         (KeyKind::Kernel, _) => kernel_name(text.trim()),
         (KeyKind::Source, _) => source_path(&text),
-        (KeyKind::Define(_) | KeyKind::Param(_), _) => Ok(free_value(&text)),
+        (KeyKind::Define | KeyKind::Param, _) => Ok(free_value(&text)),
     }
 }
 

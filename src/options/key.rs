@@ -16,15 +16,15 @@ pub struct Key(Cow<'static, str>);
 
 /// What a key stands for.
 #[derive(Clone, Copy, Debug)]
-pub enum KeyKind<'a> {
+pub enum KeyKind {
     /// A row of the table.
     Option(&'static Spec),
-    /// A macro, by its name and any parameters: `SQUARE(x)`.
-    Define(&'a str),
+    /// A macro, whose name may have parameters: `SQUARE(x)`.
+    Define,
     /// A name for the launch's expressions and the kernel's template arguments.
-    Param(&'a str),
+    Param,
     /// The flags of one tool that have no typed option.
-    Raw(RawTool),
+    Raw,
     Kernel,
     Source,
 }
@@ -106,15 +106,15 @@ impl Key {
         &self.0
     }
 
-    pub fn kind(&self) -> KeyKind<'_> {
-        if let Some(name) = self.define_name() {
-            KeyKind::Define(name)
-        } else if let Some(name) = self.param_name() {
-            KeyKind::Param(name)
-        } else if let Some(spec) = self.spec() {
+    pub fn kind(&self) -> KeyKind {
+        if let Some(spec) = self.spec() {
             KeyKind::Option(spec)
-        } else if let Some(tool) = self.raw_tool() {
-            KeyKind::Raw(tool)
+        } else if self.define_name().is_some() {
+            KeyKind::Define
+        } else if self.param_name().is_some() {
+            KeyKind::Param
+        } else if self.raw_tool().is_some() {
+            KeyKind::Raw
         } else if *self == Self::KERNEL {
             KeyKind::Kernel
         } else {
@@ -153,9 +153,9 @@ impl Key {
     pub fn help(&self) -> &'static str {
         match self.kind() {
             KeyKind::Option(spec) => spec.help,
-            KeyKind::Define(_) => DEFINE_HELP,
-            KeyKind::Param(_) => PARAM_HELP,
-            KeyKind::Raw(_) => RAW_HELP,
+            KeyKind::Define => DEFINE_HELP,
+            KeyKind::Param => PARAM_HELP,
+            KeyKind::Raw => RAW_HELP,
             KeyKind::Kernel => KERNEL_HELP,
             KeyKind::Source => SOURCE_HELP,
         }
@@ -212,27 +212,6 @@ impl<'de> Deserialize<'de> for Key {
     }
 }
 
-// SHIM: use Key. These let a `&Key` stand where a `&str` is still taken.
-impl Key {
-    pub(super) fn unchecked(text: &str) -> Self {
-        Self(text.to_owned().into())
-    }
-}
-
-impl std::ops::Deref for Key {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl std::borrow::Borrow<str> for Key {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -240,9 +219,9 @@ mod tests {
     #[test]
     fn each_key_knows_what_it_stands_for() {
         assert!(matches!(Key::DEBUG.kind(), KeyKind::Option(spec) if spec.key == "debug"));
-        assert!(matches!(Key::define("F(x)").kind(), KeyKind::Define("F(x)")));
-        assert!(matches!(Key::param("source").kind(), KeyKind::Param("source")));
-        assert!(matches!(Key::raw(RawTool::Nvcc).kind(), KeyKind::Raw(RawTool::Nvcc)));
+        assert!(matches!(Key::define("F(x)").kind(), KeyKind::Define));
+        assert!(matches!(Key::param("source").kind(), KeyKind::Param));
+        assert!(matches!(Key::raw(RawTool::Nvcc).kind(), KeyKind::Raw));
         assert!(matches!(Key::KERNEL.kind(), KeyKind::Kernel));
         assert!(matches!(Key::SOURCE.kind(), KeyKind::Source));
     }

@@ -13,43 +13,42 @@ use crate::support::arch::Arch;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Settings(BTreeMap<Key, Value>);
 
-// SHIM: each `key: &str` here becomes `key: &Key`. Pass a `&Key` already.
 impl Settings {
-    pub fn get(&self, key: &str) -> Option<&Value> {
+    pub fn get(&self, key: &Key) -> Option<&Value> {
         self.0.get(key)
     }
 
-    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
-        self.0.insert(Key::unchecked(key), value.into());
+    pub fn set(&mut self, key: &Key, value: impl Into<Value>) {
+        self.0.insert(key.clone(), value.into());
     }
 
-    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+    pub fn with(mut self, key: &Key, value: impl Into<Value>) -> Self {
         self.set(key, value);
         self
     }
 
-    pub fn remove(&mut self, key: &str) -> Option<Value> {
+    pub fn remove(&mut self, key: &Key) -> Option<Value> {
         self.0.remove(key)
     }
 
     /// The value in effect: as set, else as another option implies, else the default.
-    pub fn value(&self, key: &str) -> Option<Value> {
+    pub fn value(&self, key: &Key) -> Option<Value> {
         self.get(key).cloned().or_else(|| self.unset_value(key))
     }
 
     /// What `key` would be if it were not set.
-    pub fn unset_value(&self, key: &str) -> Option<Value> {
+    pub fn unset_value(&self, key: &Key) -> Option<Value> {
         match self.implied(key) {
             Some((_, value)) => Some(value),
-            None => super::spec(key)?.default(),
+            None => key.spec()?.default(),
         }
     }
 
     /// The option that implies a value for `key`, and that value.
-    pub fn implied(&self, key: &str) -> Option<(Key, Value)> {
+    pub fn implied(&self, key: &Key) -> Option<(Key, Value)> {
         for spec in TABLE {
             for &(implied, on) in spec.implies {
-                if implied == key && self.get(&spec.key()).is_some_and(Value::is_true) {
+                if implied == key.as_str() && self.get(&spec.key()).is_some_and(Value::is_true) {
                     return Some((spec.key(), on.into()));
                 }
             }
@@ -57,7 +56,7 @@ impl Settings {
         None
     }
 
-    pub fn is_on(&self, key: &str) -> bool {
+    pub fn is_on(&self, key: &Key) -> bool {
         self.value(key).is_some_and(|value| value.is_true())
     }
 

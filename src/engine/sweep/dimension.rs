@@ -99,7 +99,7 @@ fn values_of(key: &Key, item: &str) -> Result<Vec<Option<Value>>> {
     let item = match key.kind() {
         KeyKind::Option(_) | KeyKind::Kernel | KeyKind::Source => item.trim_matches(QUOTES),
         // Quotes around a macro's value make it a string literal.
-        KeyKind::Define(_) | KeyKind::Param(_) | KeyKind::Raw(_) => item,
+        KeyKind::Define | KeyKind::Param | KeyKind::Raw => item,
     };
     if let Some(spec) = key.spec()
         && UNSET.contains(&item.to_lowercase().as_str())

@@ -68,7 +68,8 @@ fn holds(word: &str, sweep: &Sweep, row: &Row) -> bool {
 fn comparison(word: &str, sweep: &Sweep, row: &Row) -> Option<bool> {
     let ((name, wanted), orders) =
         OPERATORS.iter().find_map(|(sign, orders)| Some((word.split_once(sign)?, orders)))?;
-    let is_named = |&axis: &usize| format!(".{}", sweep.axes[axis].key.to_lowercase()).ends_with(&format!(".{name}"));
+    let is_named =
+        |&axis: &usize| format!(".{}", sweep.axes[axis].key.as_str().to_lowercase()).ends_with(&format!(".{name}"));
     let order = match (0..sweep.axes.len()).find(is_named) {
         Some(axis) => {
             let value = Column::Axis(axis).cell(sweep, row).to_lowercase();
