@@ -16,7 +16,7 @@ pub const NEWEST: &str = "13.5";
 /// `settings` are separated by spaces. The target is sm_90 and the release 13.0 unless they say otherwise.
 pub fn compile(file: &str, settings: &str) -> (Workspace, Compiled) {
     if settings.contains(NEWEST) {
-        install::install(NEWEST, &|_| {}, &Cancel::default()).unwrap();
+        install::ensure(NEWEST, &|_| {}, &Cancel::default()).unwrap();
     }
     let places =
         ["assets/examples", "tests/cases"].map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file));

@@ -26,9 +26,4 @@ pub use session::Session;
 pub use stopping::StoppingRule;
 pub use trial_set::{Pairs, TrialSet};
 
-// SHIM: use VariantResult
-pub type Outcome = VariantResult;
-// SHIM: use support::progress::Progress
-pub type Progress = crate::support::progress::Progress;
-
 pub use crate::gpu::Mode;

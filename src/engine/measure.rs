@@ -83,11 +83,6 @@ impl Workspace {
         PreparedVariant { variant: variant.clone(), compiled: compiled.ok(), candidate }
     }
 
-    // SHIM: use Workspace::prepare
-    pub fn line_up(&self, variants: &[Variant], cancel: &Cancel) -> Result<Vec<PreparedVariant>> {
-        self.prepare(variants, cancel)
-    }
-
     /// Compiles `variants`, the base first, and plans their launches. It fails if the base's launch is wrongly
     /// described or if nothing compiles; any other fault stays with its variant.
     pub fn prepare(&self, variants: &[Variant], cancel: &Cancel) -> Result<Vec<PreparedVariant>> {

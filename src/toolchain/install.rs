@@ -12,7 +12,7 @@ use super::search::root_in;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files;
 use crate::support::process::{self, Cancel, Limits};
-use crate::support::progress::{self, Phase};
+use crate::support::progress::{Phase, Progress};
 use crate::support::release::Release;
 
 /// One pip requirements file for each thing that can be installed.
@@ -21,24 +21,6 @@ static REQUIREMENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/toolchains")
 pub const DEFAULT: &str = "13.0";
 /// The headers of cuBLAS, cuRAND and their kin.
 pub const LIBRARIES: &str = "libraries";
-
-// SHIM: use support::progress::Progress
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
-    pub done: usize,
-    pub total: usize,
-    pub step: String,
-}
-
-// SHIM: use install::ensure
-pub fn install(wanted: &str, report: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
-    let old = |new: progress::Progress| Progress {
-        done: new.done,
-        total: new.total.unwrap_or(1),
-        step: new.phase.to_string(),
-    };
-    ensure(wanted, &|new| report(old(new)), cancel)
-}
 
 /// The releases that can be installed, oldest first.
 pub fn releases() -> Vec<String> {
@@ -64,7 +46,7 @@ pub fn library_headers() -> Option<PathBuf> {
 /// Installs a release, `latest` or [`LIBRARIES`] unless it is there already, and gives its folder.
 ///
 /// The folder gets its name in one last step, so an interrupted install never counts. Its downloads are kept for the next try.
-pub fn ensure(wanted: &str, progress: &dyn Fn(progress::Progress), cancel: &Cancel) -> Result<PathBuf> {
+pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
     let name = match wanted.parse::<Release>() {
         Ok(release) => release.to_string(),
         Err(_) if wanted == "latest" => releases().pop().unwrap_or_default(),
@@ -86,7 +68,7 @@ pub fn ensure(wanted: &str, progress: &dyn Fn(progress::Progress), cancel: &Canc
         Error::missing(format!("cannot install into {}: {why}; WARPDIAL_DATA_DIR moves it", home().display()))
     };
     let wheels: Vec<_> = requirements.lines().filter(|line| !line.starts_with('#')).collect();
-    let report = |done, phase| progress(progress::Progress::of(phase, done, wheels.len() + 1));
+    let report = |done, phase| progress(Progress::of(phase, done, wheels.len() + 1));
 
     let lock = fs::create_dir_all(home()).and_then(|()| File::create(home().join(format!(".{name}.lock"))));
     let lock = lock.map_err(unwritable)?;

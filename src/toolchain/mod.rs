@@ -171,6 +171,6 @@ pub fn for_tests() -> Arc<Toolchain> {
 
 #[cfg(test)]
 pub fn release_for_tests(release: &str) -> Arc<Toolchain> {
-    let root = install::install(release, &|_| {}, &Cancel::default()).unwrap();
+    let root = install::ensure(release, &|_| {}, &Cancel::default()).unwrap();
     Toolchain::open(&root, "tests", &Arc::default(), &Cache::for_tests()).unwrap().into()
 }

@@ -73,11 +73,6 @@ pub fn labels(dimensions: &[Dimension]) -> Vec<&str> {
     labels
 }
 
-// SHIM: use Dimension::word
-pub fn word(value: Option<&Value>) -> String {
-    value.map_or(UNSET[0].into(), Value::to_string)
-}
-
 /// Reads a key, `-DNAME`, or the bare name of one of the base's parameters and macros.
 fn key_of(typed: &str, base: &Settings) -> Result<Key> {
     if let Some(name) = typed.strip_prefix("-D") {

@@ -27,11 +27,8 @@ mod tuner;
 mod tuning;
 mod value_list;
 
-pub use dimension::{Dimension, labels, word};
+pub use dimension::{Dimension, labels};
 pub use record::{Contribution, DiffText, Figures, Reduced, Row, Sweep};
 pub use standings::Spread;
 pub use tuner::{Event, Options, Tuner};
 pub use tuning::Tuning;
-
-// SHIM: use support::progress::Progress
-pub type Progress = crate::support::progress::Progress;

@@ -50,8 +50,3 @@ impl Format {
         }
     }
 }
-
-// SHIM: use files::write_atomically(path, Format::of(path)?.render(sweep).as_bytes())
-pub fn export(sweep: &Sweep, path: &Path) -> Result<()> {
-    files::write_atomically(path, Format::of(path)?.render(sweep).as_bytes())
-}
