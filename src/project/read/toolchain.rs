@@ -73,7 +73,7 @@ fn tool(node: Node, among: &[Tool]) -> Result<Tool> {
         return Ok(tool);
     }
     let keys: Vec<_> = among.iter().map(|tool| tool.key()).collect();
-    Err(node.unknown(&keys.to_vec()))
+    Err(node.unknown(&keys))
 }
 
 fn one_line(node: Node<'_>) -> Result<&str> {
