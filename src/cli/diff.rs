@@ -110,7 +110,7 @@ impl Args {
                 workspace: workspaces[side].clone(),
                 compiled: compiled[side].clone(),
                 variant: variant.name.clone(),
-                label: report::label(&compiled[side], &compiled[other], &flags, &format!("{} {typed}", variant.name)),
+                label: report::label(&compiled[side], &compiled[other], &flags, &variant.name, typed),
             }
         });
         let pairs = diff::of_variants(&subjects, self.language(), &Cancel::default())?;

@@ -12,6 +12,7 @@ use crate::asm::Kernel;
 use crate::asm::listing::Language;
 use crate::engine::Compiled;
 use crate::engine::diff::{KernelDiff, KernelPair, SIDE_NAMES, Subject};
+use crate::options::{Key, Settings};
 use crate::report::kernels;
 use crate::report::table::Table;
 use crate::support::{files, pool, text};
@@ -28,7 +29,7 @@ pub enum Rows {
 
 /// The heading of the side `own`. Its file and its kernel are named where `other` has another, and `flags` are those
 /// that only its file is built with.
-pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str) -> String {
+pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str, typed: &Settings) -> String {
     let mut parts = vec![];
     if own.spec.input.source != other.spec.input.source {
         parts.push(files::short(&own.spec.input.source));
@@ -38,6 +39,8 @@ pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str) -> St
     {
         parts.push(text::clip(kernel.short_name(), 60).into());
     }
+    let typed = typed.filtered(|key, _| ![Key::KERNEL, Key::SOURCE].contains(key));
+    let variant = format!("{variant} {typed}");
     parts.extend([flags.into(), variant.trim_end().into(), kernels::target(own), kernels::tools(&own.build)]);
     parts.retain(|part| !part.is_empty());
     // A variant is often named after its kernel.
