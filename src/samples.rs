@@ -1,12 +1,13 @@
 //! Real compiler output for unit tests, made from the examples and the test cases.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::asm;
 use crate::asm::listing::{Language, Listing};
-use crate::engine::diff::Side;
+use crate::asm::{self, Kernel};
 use crate::engine::{Compiled, Machine, Opening, Workspace};
 use crate::options::Assignment;
+use crate::support::arch::Arch;
 use crate::support::process::Cancel;
 use crate::toolchain::install;
 
@@ -29,12 +30,23 @@ pub fn compile(file: &str, settings: &str) -> (Workspace, Compiled) {
     (workspace, compiled)
 }
 
-/// Each kernel of the file, with its SASS.
+/// One kernel, and the whole texts that hold its code.
+pub struct Side {
+    pub kernel: Kernel,
+    pub arch: Arch,
+    sass: Arc<str>,
+    ptx: Arc<str>,
+}
+
+/// Each kernel of the file.
 pub fn sides(file: &str, settings: &str) -> Vec<Side> {
     let (workspace, compiled) = compile(file, settings);
-    let sass = workspace.machine.compiler.sass(&compiled.build, None, &Cancel::default()).unwrap();
-    let label = if settings.is_empty() { "base" } else { settings };
-    let side = |kernel| Side { sass: Some(sass.clone()), ..Side::new(&workspace, &compiled, kernel, label.into()) };
+    let build = &compiled.build;
+    let sass = workspace.machine.compiler.sass(build, None, &Cancel::default()).unwrap();
+    let side = |kernel: &Kernel| {
+        let ptx = build.ptx_of(kernel).unwrap().clone();
+        Side { kernel: kernel.clone(), arch: build.arch, sass: sass.clone(), ptx }
+    };
     compiled.kernels().into_iter().map(side).collect()
 }
 
@@ -43,7 +55,7 @@ pub fn side(file: &str, settings: &str) -> Side {
 }
 
 pub fn text(side: &Side, language: Language) -> &str {
-    if language == Language::Sass { &side.sass } else { &side.ptx }.as_deref().unwrap()
+    if language == Language::Sass { &side.sass } else { &side.ptx }
 }
 
 pub fn listing(side: &Side, language: Language) -> Listing {

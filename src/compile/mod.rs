@@ -82,8 +82,6 @@ pub struct Compiler {
     cache: Arc<Cache>,
     limits: Limits,
     kept: library::Kept,
-    // SHIM: use Workspace::snapshot
-    latest: std::sync::Mutex<Arc<crate::source::Snapshot>>,
 }
 
 /// What becomes of NVRTC's work on a source's headers.
@@ -99,16 +97,10 @@ impl Compiler {
     pub fn new(cache: Arc<Cache>, timeout: Option<Duration>) -> Result<Self> {
         let memory_mb = Some(files::limit("WARPDIAL_MAX_MEMORY_MB", DEFAULT_MEMORY_LIMIT_MB)?);
         let limits = Limits { time: timeout.unwrap_or(DEFAULT_TIME_LIMIT), memory_mb };
-        Ok(Self { cache, limits, kept: library::Kept::default(), latest: Default::default() })
-    }
-
-    // SHIM: use Workspace::snapshot().paths(), Workspace::source_files or Build::dependencies
-    pub fn consulted(&self) -> std::collections::BTreeSet<PathBuf> {
-        self.latest.lock().unwrap().paths().into_iter().collect()
+        Ok(Self { cache, limits, kept: library::Kept::default() })
     }
 
     pub fn build(&self, spec: &VariantSpec, headers: Headers, cancel: &Cancel) -> Result<Build> {
-        *self.latest.lock().unwrap() = spec.snapshot.clone(); // SHIM
         let compilation = Compilation { compiler: self, spec, headers, cancel };
         let mut build = match compilation.build() {
             Err(error) if error.has_code(front::BAD_INSTANCE) => compilation.build_with_own_instance(error)?,

@@ -91,11 +91,6 @@ impl Input {
             Language::Cuda | Language::NvvmIr => Ok(None),
         }
     }
-
-    // SHIM: use Opening::gpu
-    pub fn own_target(&self) -> Result<Option<Arch>> {
-        self.stated_arch(&Snapshot::default())
-    }
 }
 
 /// Everything that decides a variant's code. `Workspace::spec` is the one place that makes it.

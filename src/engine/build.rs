@@ -9,7 +9,6 @@ use crate::launch::Launch;
 use crate::options::Settings;
 use crate::project::Variant;
 use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::pool;
 use crate::support::process::Cancel;
 
 /// A variant that has compiled.
@@ -41,11 +40,6 @@ impl Workspace {
     /// [`Self::compile`] for a variant that may have launch keys of its own.
     pub fn compile_variant(&self, variant: &Variant, cancel: &Cancel) -> Result<Compiled> {
         self.launched_as(variant, self.compile(&variant.settings, cancel)?)
-    }
-
-    // SHIM: use pool::map and compile_variant
-    pub fn compile_all(&self, own: &[Settings], cancel: &Cancel) -> Vec<Result<Compiled>> {
-        pool::map(own, |own| self.compile(own, cancel))
     }
 
     /// `compiled` with the launch of `variant`, whose settings it has. This reads no file.

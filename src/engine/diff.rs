@@ -31,10 +31,6 @@ pub struct Side {
     /// The sources as they were when it was compiled.
     pub snapshot: Arc<Snapshot>,
     pub build: Arc<Build>,
-    // SHIM: use Workspace::diff or Workspace::code
-    pub ptx: Option<Arc<str>>,
-    pub sass: Option<Arc<str>>,
-    pub earlier_source: Option<Arc<str>>,
 }
 
 /// Two kernels' code in one language, and what differs.
@@ -68,9 +64,6 @@ impl Side {
             source: compiled.spec.input.source.clone(),
             snapshot: compiled.spec.snapshot.clone(),
             build: compiled.build.clone(),
-            ptx: compiled.build.ptx_of(kernel).cloned(),
-            sass: None,
-            earlier_source: None,
         }
     }
 

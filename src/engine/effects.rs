@@ -175,17 +175,6 @@ impl Change {
         let error = Some(error.to_string());
         Self { effect: Effect::Error, registers: None, spill_bytes: None, instructions: None, error }
     }
-
-    // SHIM: use EffectMap
-    pub fn between(before: &Compiled, kernels: &[&Kernel], after: &Result<Compiled>) -> Self {
-        let kernels: Vec<_> = kernels.iter().copied().cloned().collect();
-        after.as_ref().map_or_else(Self::failed, |after| Self::of(before, &kernels, after))
-    }
-}
-
-// SHIM: use EffectMap
-pub fn candidates(compiled: &Compiled) -> Vec<(String, options::Value)> {
-    single_changes(compiled).into_iter().map(|Assignment { key, value }| (key.to_string(), value)).collect()
 }
 
 /// Why `settings` cannot be compiled as `like` was, if the table alone can tell.

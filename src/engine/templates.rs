@@ -17,13 +17,8 @@ const MAX_LISTED: usize = 8;
 const MAX_HEADERS: usize = 64;
 
 impl Workspace {
-    // SHIM: use kernel_templates_of
-    pub fn kernel_templates(&self) -> Vec<(PathBuf, KernelTemplate)> {
-        self.kernel_templates_of(&Settings::default())
-    }
-
     /// The kernel templates in the source of the variant `own`, or if it has none, in its headers.
-    pub fn kernel_templates_of(&self, own: &Settings) -> Vec<(PathBuf, KernelTemplate)> {
+    pub fn kernel_templates(&self, own: &Settings) -> Vec<(PathBuf, KernelTemplate)> {
         let files = self.source_files(own).unwrap_or_default();
         let Some(source) = files.first() else { return vec![] };
         if Language::of(source) != Ok(Language::Cuda) {
@@ -45,7 +40,7 @@ impl Workspace {
 
     /// The error for a build without the wanted kernel, if templates are the reason.
     pub(super) fn ask_for_arguments(&self, compiled: &Compiled) -> Option<Error> {
-        let mut templates = self.kernel_templates_of(&compiled.settings);
+        let mut templates = self.kernel_templates(&compiled.settings);
         if let Some(wanted) = compiled.wanted.as_deref().map(str::trim) {
             templates.retain(|(_, template)| template.name == wanted || names::unqualified(&template.name) == wanted);
         }

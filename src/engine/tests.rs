@@ -43,7 +43,7 @@ const FILES: [(&str, &[Option<&str>]); 6] = [
 ];
 
 /// Settings that lead to nearly the same job by different ways. `@` stands for the folder.
-const SETTINGS: [&str; 14] = [
+const SETTINGS: [&str; 15] = [
     "fast_math",
     "-DTILE=8",
     "raw.nvrtc=-DTILE=8",
@@ -56,6 +56,7 @@ const SETTINGS: [&str; 14] = [
     "front_end=nvcc",
     "raw.nvcc=--options-file=@/nvcc.options",
     "raw.ptxas=--options-file=@/ptxas.options",
+    "raw.ptxas=-optf=@/ptxas.options",
     "ptxas.opt_level=0",
     "arch=sm_80",
 ];
@@ -110,13 +111,18 @@ fn any_sequence_of_settings_and_edits_gives_what_an_empty_cache_gives() {
     let mut random = fastrand::Rng::with_seed(10);
     let mut texts: BTreeMap<_, _> = FILES.iter().map(|(name, texts)| (*name, texts[0])).collect();
     let mut from_empty_cache = HashMap::new();
-    let (mut words, mut history) = (Vec::new(), Vec::new());
+    let (mut words, mut history) = (Vec::<&str>::new(), Vec::new());
 
     for _ in 0..STEPS {
         // One thing changes in a step, since a stale entry shows when all else is equal.
         if random.bool() {
-            let (name, choices) = FILES[random.usize(..FILES.len())];
-            let text = choices[random.usize(..choices.len())];
+            // An options file matters only while a setting names it.
+            let is_named = |(name, _): &(&str, _)| words.concat().contains(name);
+            let any_file = FILES[random.usize(..FILES.len())];
+            let (name, choices) =
+                if random.bool() { FILES.into_iter().find(is_named).unwrap_or(any_file) } else { any_file };
+            let others: Vec<_> = choices.iter().filter(|text| **text != texts[name]).collect();
+            let text = *others[random.usize(..others.len())];
             save(&folder.join(name), text);
             texts.insert(name, text);
             history.push(format!("{name} becomes {text:?}"));

@@ -85,17 +85,6 @@ impl Watch {
         }
         Ok(())
     }
-
-    // SHIM: use follow
-    pub fn cover(&mut self, paths: impl IntoIterator<Item = PathBuf>, _: std::time::SystemTime) -> Result<()> {
-        paths.into_iter().try_for_each(|path| self.folders.add(&path))
-    }
-
-    // SHIM: use follow
-    pub fn forget(&mut self) {
-        self.folders.paths.clear();
-        self.folders.watched.clear();
-    }
 }
 
 impl Folders {

@@ -44,15 +44,13 @@ pub struct Workspace {
     pub kernel: Option<String>,
     /// Where flags were taken from. Every build repeats it.
     pub imported: Option<Diagnostic>,
-    /// The `compile_commands.json` that they came from.
-    pub database: Option<PathBuf>,
     pub snapshot: Arc<Snapshot>,
     /// The variant that has become the base, if one has. Its launch keys hold for the variants that are made of it.
-    pub start: Option<Variant>,
+    pub(super) start: Option<Variant>,
     /// The settings whose front end each variant follows: those of the base, before any variant became it.
-    pub front_end_base: Settings,
+    pub(super) front_end_base: Settings,
     /// The project file and the database, each as it was when it had been read.
-    pub descriptions: Vec<(PathBuf, Option<Stamp>)>,
+    pub(super) descriptions: Vec<(PathBuf, Option<Stamp>)>,
 }
 
 impl Workspace {
@@ -105,7 +103,6 @@ impl Workspace {
             base,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
             imported: build.note,
-            database: build.database,
             project: project.into(),
             opening,
             snapshot,
@@ -151,16 +148,6 @@ impl Workspace {
             }
         }
         remarks
-    }
-
-    // SHIM: use Workspace::compile_once
-    pub fn without_kept_headers(&self) -> Self {
-        Self { opening: Opening { keep_headers: false, ..self.opening.clone() }, ..self.clone() }
-    }
-
-    // SHIM: use Workspace::spec
-    pub fn request(&self, settings: &Settings) -> Result<(crate::compile::VariantSpec, super::ArchOrigin)> {
-        self.spec_of(settings.clone())
     }
 }
 

@@ -9,9 +9,6 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::Change;
 
-// SHIM: use engine::diff::Side
-pub use crate::engine::diff::{SIDE_NAMES, Side};
-
 /// What a piece of text stands for. Its colour only repeats what its words or signs say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {

@@ -97,6 +97,6 @@ pub fn outline(workspace: &Workspace, own: &Settings) -> SourceOutline {
     }
     defines.extend(defines_in(opened));
     outline.defines = defines.into_iter().collect();
-    outline.templates = workspace.kernel_templates_of(own).into_iter().map(|(_, template)| template).collect();
+    outline.templates = workspace.kernel_templates(own).into_iter().map(|(_, template)| template).collect();
     outline
 }
