@@ -38,7 +38,7 @@ impl Project {
         let setup = &self.toolchain;
         wishes.extend(setup.paths.iter().map(|(tool, path)| format!("run {} as {tool}", path.display())));
         wishes.extend(setup.env.iter().map(|(name, value)| format!("set {name}={value} for every tool")));
-        wishes.extend(setup.flags.iter().filter_map(|(tool, flags)| wish_for_flags(&tool.key(), flags)));
+        wishes.extend(setup.flags.iter().filter_map(|(tool, flags)| wish_for_flags(tool.key(), flags)));
         Consent { file: self.file.clone(), wishes }
     }
 }

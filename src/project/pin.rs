@@ -37,7 +37,7 @@ fn recorded(mut table: Table, pin: &Pin) -> Table {
                 print.insert(key, text.into());
             }
         }
-        let item = table.entry(&tool.key()).or_insert(Item::None);
+        let item = table.entry(tool.key()).or_insert(Item::None);
         if let Some(old) = item.as_value() {
             *print.decor_mut() = old.decor().clone();
         }
