@@ -37,34 +37,35 @@ pub struct Change {
 
 /// One option set to one other value.
 #[derive(Clone, Debug)]
-pub struct Trial {
+pub struct Toggle {
     pub assignment: Assignment,
     /// It is `None` until that has been compiled.
     pub change: Option<Change>,
 }
 
-/// A command fills it in at one go, and the TUI a trial at a time.
+/// A command fills it in at one go, and the TUI a toggle at a time.
 #[derive(Clone, Debug)]
 pub struct EffectMap {
     pub start: Compiled,
     kernels: Vec<Kernel>,
     /// They are in the order in which to try them.
-    trials: Vec<Trial>,
+    toggles: Vec<Toggle>,
 }
 
 impl EffectMap {
     /// The map of `kernels` of `start`, with nothing tried yet.
     pub fn new(start: Compiled, kernels: Vec<Kernel>) -> Self {
-        let trials = single_changes(&start).into_iter().map(|assignment| Trial { assignment, change: None }).collect();
-        Self { start, kernels, trials }
+        let toggles =
+            single_changes(&start).into_iter().map(|assignment| Toggle { assignment, change: None }).collect();
+        Self { start, kernels, toggles }
     }
 
-    pub fn trials(&self) -> &[Trial] {
-        &self.trials
+    pub fn toggles(&self) -> &[Toggle] {
+        &self.toggles
     }
 
     pub fn untried(&self) -> impl Iterator<Item = &Assignment> + Clone {
-        self.trials.iter().filter(|trial| trial.change.is_none()).map(|trial| &trial.assignment)
+        self.toggles.iter().filter(|toggle| toggle.change.is_none()).map(|toggle| &toggle.assignment)
     }
 
     /// Takes in what the start compiled to with `assignment`. A compile that was cancelled leaves it untried.
@@ -79,10 +80,10 @@ impl EffectMap {
         for option in TABLE {
             for value in option.values() {
                 let wanted = Assignment { key: option.key(), value };
-                if let Some(trial) = self.trials.iter().find(|trial| trial.assignment == wanted)
-                    && let Some(change) = &trial.change
+                if let Some(toggle) = self.toggles.iter().find(|toggle| toggle.assignment == wanted)
+                    && let Some(change) = &toggle.change
                 {
-                    known.push((&trial.assignment, change));
+                    known.push((&toggle.assignment, change));
                 }
             }
         }
@@ -91,15 +92,15 @@ impl EffectMap {
 
     /// The change that says most about an option. That nothing changes is said only once every value was tried.
     pub fn summary(&self, key: &Key) -> Option<&Change> {
-        let trials = self.trials.iter().filter(|trial| trial.assignment.key == *key);
-        let known = trials.filter_map(|trial| trial.change.as_ref());
+        let toggles = self.toggles.iter().filter(|toggle| toggle.assignment.key == *key);
+        let known = toggles.filter_map(|toggle| toggle.change.as_ref());
         let most = known.max_by_key(|change| (change.effect, change.registers.map(i64::abs)))?;
         let is_complete = self.untried().all(|assignment| assignment.key != *key);
         (most.effect == Effect::Code || is_complete).then_some(most)
     }
 
     pub fn progress(&self) -> Progress {
-        Progress::of(Phase::Mapping, self.trials.len() - self.untried().count(), self.trials.len())
+        Progress::of(Phase::Mapping, self.toggles.len() - self.untried().count(), self.toggles.len())
     }
 
     fn change_to(&self, after: &Result<Compiled>) -> Option<Change> {
@@ -111,8 +112,8 @@ impl EffectMap {
     }
 
     fn set(&mut self, assignment: &Assignment, change: Option<Change>) {
-        if let Some(trial) = self.trials.iter_mut().find(|trial| trial.assignment == *assignment) {
-            trial.change = change;
+        if let Some(toggle) = self.toggles.iter_mut().find(|toggle| toggle.assignment == *assignment) {
+            toggle.change = change;
         }
     }
 }

@@ -40,8 +40,8 @@ impl State {
         tasks.extend((0..self.variants.rows.len()).filter_map(|row| self.compile_task(row)));
 
         if tasks.is_empty() && self.config.effect_map && self.gpu.running.is_none() {
-            let trials = self.options.effects.wanted(&self.options.key).take(pool::limit());
-            tasks.extend(trials.map(|own| Task::Compile { epoch: self.builds.epoch, own: own.clone() }));
+            let toggles = self.options.effects.wanted(&self.options.key).take(pool::limit());
+            tasks.extend(toggles.map(|own| Task::Compile { epoch: self.builds.epoch, own: own.clone() }));
         }
         let mut distinct = Vec::new();
         for task in tasks {

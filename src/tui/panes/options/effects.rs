@@ -1,9 +1,9 @@
-//! The engine's effect map of the selected variant, filled in a trial at a time while nothing else is being done.
+//! The engine's effect map of the selected variant, filled in a toggle at a time while nothing else is being done.
 
 use std::time::Duration;
 
 use crate::asm::Kernel;
-use crate::engine::effects::{Change, Effect, EffectMap, Trial};
+use crate::engine::effects::{Change, Effect, EffectMap, Toggle};
 use crate::options::{Assignment, Key, Settings};
 use crate::support::progress::Progress;
 use crate::support::text;
@@ -12,7 +12,7 @@ use crate::tui::panes::variants::Variants;
 
 /// One map may take so much compile time. Beyond it only the option under the cursor is tried.
 const BUDGET: Duration = Duration::from_secs(90);
-/// So many values of the option under the cursor go before all other trials.
+/// So many values of the option under the cursor go before all other toggles.
 const FIRST_FOR_CURSOR: usize = 2;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct LiveEffects {
     pub spent: Duration,
 }
 
-/// A trial has just the settings that a toggle would give the variant, so that the toggle finds it compiled.
+/// A toggle has just the settings that a toggle would give the variant, so that the toggle finds it compiled.
 struct PendingTrial {
     assignment: Assignment,
     own: Settings,
@@ -42,11 +42,11 @@ impl LiveEffects {
             }
         }
         let Some(map) = &mut self.map else { return };
-        self.pending.retain(|trial| {
-            let status = builds.status(&trial.over_base);
+        self.pending.retain(|toggle| {
+            let status = builds.status(&toggle.over_base);
             match (status.error, status.current()) {
-                (Some(error), _) => map.record(&trial.assignment, &Err(error.clone())),
-                (None, Some(built)) => map.record(&trial.assignment, &Ok(built.compiled.clone())),
+                (Some(error), _) => map.record(&toggle.assignment, &Err(error.clone())),
+                (None, Some(built)) => map.record(&toggle.assignment, &Ok(built.compiled.clone())),
                 (None, None) => return true,
             }
             false
@@ -67,13 +67,15 @@ impl LiveEffects {
 
     /// Gives the own settings to compile next, starting with the option under the cursor.
     pub fn wanted<'a>(&'a self, cursor: &'a Key) -> impl Iterator<Item = &'a Settings> {
-        let first = self.pending.iter().filter(move |trial| trial.assignment.key == *cursor).take(FIRST_FOR_CURSOR);
+        let first = self.pending.iter().filter(move |toggle| toggle.assignment.key == *cursor).take(FIRST_FOR_CURSOR);
         let within_budget = if self.spent < BUDGET { &self.pending[..] } else { &[] };
-        first.chain(within_budget.iter().filter(move |trial| trial.assignment.key != *cursor)).map(|trial| &trial.own)
+        first
+            .chain(within_budget.iter().filter(move |toggle| toggle.assignment.key != *cursor))
+            .map(|toggle| &toggle.own)
     }
 
-    pub fn trials_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Trial> {
-        self.map.iter().flat_map(EffectMap::trials).filter(move |trial| trial.assignment.key == *key)
+    pub fn trials_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Toggle> {
+        self.map.iter().flat_map(EffectMap::toggles).filter(move |toggle| toggle.assignment.key == *key)
     }
 
     pub fn summary(&self, key: &Key) -> Option<&Change> {
