@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use include_dir::{Dir, include_dir};
 
 use super::outcome::Outcome;
-use super::shared::{Global, Open};
+use super::shared::{self, Global, Open};
+use crate::engine::Opening;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::tui::Start;
@@ -41,9 +42,8 @@ impl Args {
                 "the TUI needs a terminal; scripts use `warpdial build FILE` and the other commands",
             ));
         }
-        let mut workspace =
-            self.open.workspace_for(self.gpu.as_deref(), &self.file.map_or_else(example, Ok)?, global)?;
-        workspace.opening.keep_headers = true;
+        let opening = Opening { gpu: self.gpu, keep_headers: true, ..self.open.opening()? };
+        let workspace = shared::open(global.machine()?, &self.file.map_or_else(example, Ok)?, opening, global)?;
         files::read(&workspace.input.source)?;
         let variant = self.variant.map(|name| workspace.project.variant(&name)).transpose()?;
         let colours = global.colours(&std::io::stdout());

@@ -179,11 +179,10 @@ impl Change {
 }
 
 /// Why `settings` cannot be compiled as `like` was, if the table alone can tell.
-pub fn refusal(like: &Compiled, settings: &Settings) -> Option<String> {
+pub fn refusal(like: &Compiled, settings: &Settings) -> Option<options::Refusal> {
     let build = &like.build;
     let first_tool = build.front_end.map(FrontEnd::consumer).or(build.ptx.as_ref().map(|_| Consumer::Ptxas));
-    let error = options::check(settings, first_tool, build.toolchain.release, build.arch).err()?;
-    Some(error.message().into())
+    options::refusal(settings, first_tool, build.toolchain.release, build.arch)
 }
 
 /// The single changes that apply to `compiled`. One value of every option comes before any second value, and the

@@ -116,6 +116,26 @@ pub fn assembler_flags(settings: &Settings) -> Vec<String> {
 ///
 /// `first` is the front end, or ptxas for PTX, or nothing for a cubin.
 pub fn check(settings: &Settings, first: Option<Consumer>, release: Release, arch: Arch) -> Result<()> {
+    match refusal(settings, first, release, arch) {
+        Some(refusal) => Err(refusal.into()),
+        None => Ok(()),
+    }
+}
+
+/// A setting that cannot be compiled, and why.
+pub struct Refusal {
+    setting: String,
+    pub why: String,
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { setting, why }: Refusal) -> Self {
+        Self::input(format!("{setting}: {why}"))
+    }
+}
+
+/// Gives the first setting that [`check`] fails on.
+pub fn refusal(settings: &Settings, first: Option<Consumer>, release: Release, arch: Arch) -> Option<Refusal> {
     let changed = changed(settings);
     let is_changed = |key: &str| changed.iter().any(|(spec, _)| spec.key == key);
     for (spec, value) in &changed {
@@ -136,19 +156,19 @@ pub fn check(settings: &Settings, first: Option<Consumer>, release: Release, arc
         } else {
             continue;
         };
-        return Err(Error::input(format!("{} = {value}: {why}", spec.key)));
+        return Some(Refusal { setting: format!("{} = {value}", spec.key), why });
     }
     if !first.is_some_and(Consumer::takes_macros)
         && let Some((name, value)) = settings.defines().next()
     {
         let (define, param) = (Key::define(name), Key::param(name));
         let why = format!("only CUDA source has macros; for a name in the launch, write {param}");
-        return Err(Error::input(format!("{define} = {value}: {why}")));
+        return Some(Refusal { setting: format!("{define} = {value}"), why });
     }
     if first.is_none() && !settings.raw_flags(RawTool::Ptxas).is_empty() {
-        return Err(Error::input(format!("{}: {}", Key::raw(RawTool::Ptxas), why_not_honoured(first))));
+        return Some(Refusal { setting: Key::raw(RawTool::Ptxas).to_string(), why: why_not_honoured(first).into() });
     }
-    Ok(())
+    None
 }
 
 fn why_not_honoured(first: Option<Consumer>) -> &'static str {

@@ -14,7 +14,7 @@ mod value;
 
 pub use assignment::Assignment;
 pub use choices::{AssemblerChoice, FrontEndChoice};
-pub use flags::{Consumer, assembler_flags, check, flags};
+pub use flags::{Consumer, Refusal, assembler_flags, check, flags, refusal};
 pub use harmless::is_harmless;
 pub use key::{Key, KeyKind, OTHER_KEYS, RawTool};
 pub use nvcc_flag::NvccFlag;

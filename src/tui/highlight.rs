@@ -15,7 +15,7 @@ pub enum Grammar {
     Sass,
 }
 
-/// In the order of [`Grammar`].
+/// These are in the order of [`Grammar`].
 const GRAMMARS: [&str; 3] = [
     include_str!("../../assets/grammars/cuda.sublime-syntax"),
     include_str!("../../assets/grammars/ptx.sublime-syntax"),
@@ -44,14 +44,13 @@ struct Highlighter {
 
 static LOADED: OnceLock<Highlighter> = OnceLock::new();
 
-/// Takes some milliseconds, so it belongs on a background thread. Until it is done, text has no colours.
+/// This takes some milliseconds, so it belongs on a background thread. Until it is done, text has no colours.
 pub fn load() {
     LOADED.get_or_init(|| {
         let mut builder = SyntaxSetBuilder::new();
-        GRAMMARS
-            .iter()
-            .flat_map(|text| SyntaxDefinition::load_from_str(text, false, None))
-            .for_each(|g| builder.add(g));
+        for grammar in GRAMMARS.iter().flat_map(|text| SyntaxDefinition::load_from_str(text, false, None)) {
+            builder.add(grammar);
+        }
         let roles = ROLES.iter().filter_map(|&(name, role)| Some((Scope::new(name).ok()?, role))).collect();
         let highlighter = Highlighter { set: builder.build(), roles };
         // syntect compiles each pattern when it is first tried.
@@ -62,7 +61,7 @@ pub fn load() {
     });
 }
 
-/// The bytes of `line` that have a role. `in_comment` says that it starts inside a block comment.
+/// Gives the bytes of `line` that have a role. `in_comment` says that it starts inside a block comment.
 pub fn spans(grammar: Grammar, line: &str, in_comment: bool) -> Vec<(Range<usize>, Role)> {
     let opening = if in_comment { "/*" } else { "" };
     let spans = LOADED.get().and_then(|loaded| loaded.spans(grammar, &format!("{opening}{line}"))).unwrap_or_default();

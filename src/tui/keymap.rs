@@ -70,11 +70,16 @@ impl FromStr for Keystroke {
                 return rest.parse().map(|key: Self| Self { held: key.held | modifier, ..key });
             }
         }
-        let named = NAMED.iter().find(|(name, _)| *name == lower).map(|(_, code)| *code);
-        let function = || lower.strip_prefix('f')?.parse().ok().map(KeyCode::F);
-        let code = text.parse().ok().map(KeyCode::Char).or(named).or_else(function);
-        code.map(|code| Self { code, held: KeyModifiers::NONE })
-            .ok_or_else(|| format!("`{text}` is not a key; write one like b, B, ctrl-b, f5, space or pagedown"))
+        if let Ok(character) = text.parse() {
+            return Ok(KeyCode::Char(character).into());
+        }
+        if let Some(&(_, code)) = NAMED.iter().find(|(name, _)| *name == lower) {
+            return Ok(code.into());
+        }
+        if let Some(Ok(number)) = lower.strip_prefix('f').map(str::parse) {
+            return Ok(KeyCode::F(number).into());
+        }
+        Err(format!("`{text}` is not a key; write one like b, B, ctrl-b, f5, space or pagedown"))
     }
 }
 
@@ -112,7 +117,7 @@ pub struct Keymap {
 }
 
 impl Keymap {
-    /// `changes` gives actions, by name, the keys that replace their defaults. Such a key does nothing else.
+    /// `changes` gives some actions, by name, the keys that replace their defaults. Such a key does nothing else.
     pub fn new(changes: &BTreeMap<String, Vec<String>>) -> Result<Self> {
         let keys = |list: Vec<&str>| {
             list.into_iter().map(|key| key.parse().map_err(Error::input)).collect::<Result<Vec<Keystroke>>>()

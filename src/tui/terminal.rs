@@ -16,7 +16,7 @@ use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::process::shutdown;
 
-/// Clicks and the wheel, in the encoding that has no limit on columns. Not movement, which would wake us all the time.
+/// This asks for clicks and the wheel, in the encoding with no limit on columns. Movement would wake us all the time.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
@@ -123,7 +123,7 @@ impl Terminal {
         ran.map(drop).map_err(|e| Error::missing(format!("cannot start {program}: {}; set $EDITOR", files::reason(&e))))
     }
 
-    /// Through OSC 52, which works over SSH.
+    /// Copies through OSC 52, which works over SSH.
     pub fn copy(&self, text: &str) -> io::Result<()> {
         execute!(io::stdout(), clipboard::CopyToClipboard::to_clipboard_from(text))
     }

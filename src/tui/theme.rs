@@ -101,7 +101,7 @@ impl Depth {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
-    /// A bundled theme that supplies whatever this one leaves out.
+    /// This bundled theme supplies whatever this one leaves out.
     inherits: Option<String>,
     #[serde(default)]
     palette: BTreeMap<String, String>,
@@ -116,7 +116,7 @@ pub struct Theme {
 }
 
 impl Theme {
-    /// The names of the bundled themes and of the user's own.
+    /// Gives the names of the bundled themes and of the user's own.
     pub fn names() -> Vec<String> {
         let own = std::fs::read_dir(files::config_folder().join("themes")).into_iter().flatten().flatten();
         let paths = BUNDLED.files().map(|file| file.path().to_owned()).chain(own.map(|entry| entry.path()));
@@ -127,7 +127,7 @@ impl Theme {
         names
     }
 
-    /// The user's theme of this name, else the bundled one.
+    /// Reads the user's theme of this name, else the bundled one.
     pub fn load(name: &str, depth: Depth) -> Result<Self> {
         let own = files::config_folder().join("themes").join(format!("{name}.toml"));
         let text = if own.exists() { files::read_text(&own)? } else { bundled(name)?.into() };
@@ -220,7 +220,7 @@ fn fit(style: Style, plain: Modifier, depth: Depth) -> Style {
     }
 }
 
-/// The nearest of the 256 colours: one of the 6×6×6 cube, or of the 24 greys.
+/// Gives the nearest of the 256 colours: one of the 6×6×6 cube, or of the 24 greys.
 fn indexed(colour: Color) -> Color {
     let Color::Rgb(r, g, b) = colour else { return colour };
     let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
@@ -232,7 +232,7 @@ fn indexed(colour: Color) -> Color {
     cube.chain(greys).min_by_key(distance).map_or(colour, |(index, _)| Color::Indexed(index))
 }
 
-/// The terminal's own colour of that hue. A grey has none, and so reads on any background.
+/// Gives the terminal's own colour of that hue. A grey has none, and so reads on any background.
 fn by_hue(colour: Color) -> Option<Color> {
     let Color::Rgb(r, g, b) = colour else { return Some(colour) };
     let (low, high) = (r.min(g).min(b), r.max(g).max(b));

@@ -93,3 +93,23 @@ fn settings_that_are_typed_and_a_source_that_is_saved() {
     sees_figures(&screen, "v1", &after);
     sees_figures(&screen, "base", &sandbox.kernel("sgemm.cu --no-project"));
 }
+
+#[test]
+fn a_parameter_that_picks_another_instance_of_the_same_build() {
+    assert_eq!(agree(&Sandbox::new(), "instances.cu", "two")["registers"], 29);
+}
+
+#[test]
+fn another_kernel_of_the_file() {
+    for variant in ["tiled", "padded"] {
+        agree(&Sandbox::new(), "transpose.warpdial.toml", variant);
+    }
+}
+
+#[test]
+fn another_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("v2/sgemm.cu", format!("#define BK 16\n{}", sandbox.read("sgemm.cu")));
+    sandbox.write("sgemm.warpdial.toml", "kernel = 'sgemm'\nvariants.deeper.source = 'v2/sgemm.cu'\n");
+    agree(&sandbox, "sgemm.cu", "deeper");
+}

@@ -168,6 +168,11 @@ impl Screen {
     /// Waits for the end, and checks that the terminal is as it was found.
     #[track_caller]
     pub fn ends(&mut self) -> ExitStatus {
+        let started = Instant::now();
+        while self.child.try_wait().unwrap().is_none() {
+            assert!(started.elapsed() < PATIENCE, "waited in vain for the end:\n{}", self.text());
+            std::thread::sleep(Duration::from_millis(2));
+        }
         let status = self.child.wait().unwrap();
         let is_plain = |s: &vt100::Screen| {
             !s.alternate_screen()

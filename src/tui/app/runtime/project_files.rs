@@ -160,15 +160,58 @@ fn opening_after_write(opening: &Opening, old_base: &Settings, new_base: &Settin
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::Machine;
+    use crate::gpu::protocol::{self, Inventory, Reply};
+    use crate::gpu::{Channel, Host, stand_in};
+    use crate::support::process::{Cancel, Stop};
+
+    /// A worker that gives these replies, the last first.
+    struct Replies(Vec<Reply>);
+
+    impl Channel for Replies {
+        fn send(&mut self, _: &protocol::Request, _: Duration, _: &Cancel) -> Result<(), Stop> {
+            Ok(())
+        }
+
+        fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Stop> {
+            self.0.pop().ok_or(Stop::TimedOut(within))
+        }
+    }
+
+    fn host_with_one_gpu() -> Host {
+        let devices = || Reply::Devices(Ok(Inventory::Devices(vec![stand_in::device()])));
+        Host::behind(move || Replies(vec![devices(), Reply::Hello { version: protocol::VERSION }]))
+    }
 
     #[test]
-    fn a_write_keeps_the_gpu_and_overrules_only_the_settings_that_it_changed() {
-        let settings = Settings::of("ftz max_registers=64");
-        let opening = Opening { gpu: Some("1".into()), settings, ignore_project: true, ..Opening::default() };
+    fn the_chosen_gpu_and_its_target_outlive_a_saved_source_and_a_written_project() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = folder.path().join("k.cu");
+        std::fs::write(&source, "__global__ void k() {}").unwrap();
+        let machine = Machine { host: host_with_one_gpu(), ..Machine::for_tests() };
+        let opening = Opening { gpu: Some("0".into()), ..Opening::default() };
+        let opened = Arc::new(Workspace::open(machine, &source, opening).unwrap());
+        let (messages, inbox) = crossbeam_channel::unbounded();
+        let post = Post { messages, wake: Arc::new(|| ()) };
+        let mut files = ProjectFiles { workspace: opened.clone(), opening: opened.opening.clone(), watch: None, post };
+
+        for request in [Request::Reopen, Request::SaveVariants(opened, Edits::default()), Request::Reopen] {
+            files.serve(request).unwrap();
+            let (Message::Reopened { workspace: Some(workspace), error: None } | Message::VariantsSaved(Ok(workspace))) =
+                inbox.try_recv().unwrap()
+            else {
+                panic!("the workspace was not opened again");
+            };
+            assert_eq!(workspace.opening.gpu.as_deref(), Some("0"));
+            assert_eq!(workspace.base.arch(), Some(stand_in::device().arch));
+            assert_eq!(workspace.project.base.arch(), None);
+        }
+    }
+
+    #[test]
+    fn a_write_overrules_only_the_settings_of_the_command_line_that_it_changed() {
+        let opening = Opening { settings: Settings::of("ftz max_registers=64"), ..Opening::default() };
         let after = opening_after_write(&opening, &Settings::default(), &Settings::of("max_registers=32"));
-        assert_eq!(
-            (after.gpu.as_deref(), after.settings, after.ignore_project),
-            (Some("1"), Settings::of("ftz"), false)
-        );
+        assert_eq!(after.settings, Settings::of("ftz"));
     }
 }

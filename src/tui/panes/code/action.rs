@@ -65,7 +65,7 @@ pub fn hints(tab: Tab) -> &'static [(Action, &'static str)] {
             (Action::Linked, "linked"),
         ],
         Tab::Source => {
-            &[(Action::Follow, "its SASS"), (Action::ToChange(Forward), "next change"), (Action::NextFile, "headers")]
+            &[(Action::Follow, "its SASS"), (Action::ToChange(Forward), "next change"), (Action::NextFile, "next file")]
         }
         Tab::Registers => &[(Action::Follow, "go to the peak")],
     }

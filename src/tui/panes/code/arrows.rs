@@ -6,12 +6,12 @@ use crate::analysis::Code;
 use crate::asm::listing::Transfer;
 
 const LANES: usize = 4;
-/// The lanes, and a column for the arrows' heads.
+/// A gutter has the lanes, and a column for the arrows' heads.
 pub const WIDTH: usize = LANES + 1;
 
 pub type Gutter = [char; WIDTH];
 
-/// For each line. Loops are drawn heavy and are placed first; a branch that finds no free lane is left out.
+/// Gives one for each line. Loops are drawn heavy and are placed first; a branch that finds no free lane is left out.
 pub fn gutters(code: &Code) -> Vec<Gutter> {
     let jumps = code.lines().iter().enumerate().filter(|(_, line)| line.transfer == Transfer::Jump);
     let is_loop = |from: usize, to: usize| code.graph.loop_at(from).is_some_and(|found| found.lines.start == to);
@@ -41,7 +41,7 @@ pub fn gutters(code: &Code) -> Vec<Gutter> {
     gutters
 }
 
-/// What goes on below a line, for rows that only the other side has.
+/// Gives what goes on below a line, for rows that only the other side has.
 pub fn below(gutter: &Gutter) -> Gutter {
     gutter.map(|cell| match cell {
         '┏' | '┃' => '┃',

@@ -120,7 +120,5 @@ pub fn why_inapplicable(state: &State, key: &Key) -> Option<String> {
     let like = &state.status(state.variants.b).current()?.compiled;
     let current = like.settings.value(key);
     let other = key.spec()?.values().into_iter().find(|value| current.as_ref() != Some(value))?;
-    let refusal = effects::refusal(like, &like.settings.clone().with(key, other))?;
-    // The setting that it starts with was made up here, and would only puzzle.
-    Some(refusal.split_once(": ").map_or(refusal.as_str(), |(_, why)| why).into())
+    Some(effects::refusal(like, &like.settings.clone().with(key, other))?.why)
 }

@@ -57,14 +57,15 @@ impl Filter {
 }
 
 fn holds(word: &str, sweep: &Sweep, row: &Row) -> bool {
-    comparison(word, sweep, row).unwrap_or_else(|| {
-        let cells = [Column::Role, Column::Result].map(|column| column.cell(sweep, row)).join(" ");
-        let pareto = if row.pareto { "pareto" } else { "" };
-        format!("{} {cells} {} {pareto}", row.name(), row.outcome.status).to_lowercase().contains(word)
-    })
+    if let Some(is_met) = comparison(word, sweep, row) {
+        return is_met;
+    }
+    let cells = [Column::Role, Column::Result].map(|column| column.cell(sweep, row)).join(" ");
+    let pareto = if row.pareto { "pareto" } else { "" };
+    format!("{} {cells} {} {pareto}", row.name(), row.outcome.status).to_lowercase().contains(word)
 }
 
-/// `None` if `word` compares no column.
+/// Gives `None` if `word` compares no column.
 fn comparison(word: &str, sweep: &Sweep, row: &Row) -> Option<bool> {
     let ((name, wanted), orders) =
         OPERATORS.iter().find_map(|(sign, orders)| Some((word.split_once(sign)?, orders)))?;
@@ -88,7 +89,7 @@ fn comparison(word: &str, sweep: &Sweep, row: &Row) -> Option<bool> {
     Some(order.is_some_and(|order| orders.contains(&order)))
 }
 
-/// In the unit of [`Column::number`].
+/// Reads a figure in the unit of [`Column::number`].
 fn quantity(typed: &str, column: Column) -> Option<f64> {
     let units = [("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("s", 1e6), ("%", 1.0), ("k", 1024.0), ("", 1.0)];
     let number =

@@ -15,9 +15,9 @@ const TAIL: f64 = 0.03;
 
 /// What the distributions are drawn over.
 pub enum Axis {
-    /// From and to, in microseconds.
+    /// All share one span of time, in microseconds.
     Shared(f64, f64),
-    /// This share to each side of each variant's own median.
+    /// Each reaches this share to either side of its own median.
     Own(f64),
 }
 

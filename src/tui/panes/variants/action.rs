@@ -19,8 +19,8 @@ pub enum Action {
 
 pub const BINDINGS: &[Row<Action>] = &[
     (Action::Set, "set", "s", "Type a setting, or paste an nvcc line"),
-    (Action::SetKernel, "variant_kernel", "C", "Give the variant another kernel of its file"),
-    (Action::SetSource, "variant_source", "F", "Give the variant another source file"),
+    (Action::SetKernel, "set_kernel", "C", "Give the variant another kernel of its file"),
+    (Action::SetSource, "set_source", "F", "Give the variant another source file"),
     (Action::New, "new_variant", "n", "Add a variant"),
     (Action::Clone, "clone_variant", "c", "Clone the variant"),
     (Action::Rename, "rename_variant", "r", "Rename the variant"),

@@ -74,9 +74,9 @@ impl State {
         if own.get(key).is_some()
             && !picks_tools
             && let Some(like) = self.status(self.variants.b).current()
-            && let Some(why) = effects::refusal(&like.compiled, &own.over(&self.variants.base))
+            && let Some(refusal) = effects::refusal(&like.compiled, &own.over(&self.variants.base))
         {
-            return Err(Error::input(why));
+            return Err(refusal.into());
         }
         self.edit_variants(|variants| variants.assign(own));
         Ok(())

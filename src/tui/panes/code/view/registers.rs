@@ -126,10 +126,10 @@ fn occupancy(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
 fn occupancy_in_words(comparison: &Comparison, area: Rect) -> Vec<Vec<Piece>> {
     let first = if area.height >= TALL * 3 / 4 { 0 } else { comparison.newest() };
     let mut lines = Vec::new();
-    for side in first..comparison.sides.len() {
-        let name = Tone::Side(side).on(format!("{} ", SIDE_NAMES[side]));
+    for (index, side) in comparison.sides.iter().enumerate().skip(first) {
+        let name = Tone::Side(index).on(format!("{} ", SIDE_NAMES[index]));
         let starts = [(Paragraph::new(0, [name]), Tone::Plain), (Paragraph::new(2, []), Tone::Good)];
-        for (text, (start, tone)) in summary::occupancy(&comparison.sides[side]).iter().zip(starts) {
+        for (text, (start, tone)) in summary::occupancy(side).iter().zip(starts) {
             lines.extend(start.words(tone, text).wrap(area.width.into()));
         }
     }

@@ -1,0 +1,110 @@
+//! Variants that name a kernel, a source file or launch keys of their own.
+
+use crate::harness::Sandbox;
+
+const OLD: &str = "__global__ void first(char* x) { __shared__ volatile char s[160]; s[x[0]] = 1; } // the old text\n";
+const NEW: &str = "__global__ void second(char* x) { __shared__ volatile char s[480]; s[x[0]] = 1; } // the new text\n";
+
+#[test]
+fn the_three_kernels_of_a_project_are_diffed_in_pairs() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.tui("transpose.warpdial.toml --arch sm_90");
+    screen.sees("transpose.cu › direct").sees_row("tiled kernel=tiled 4096").sees_row("padded kernel=padded 4224");
+    screen
+        .press(">")
+        .sees("› tiled")
+        .sees("A base: kernel=direct")
+        .sees("B tiled: kernel=tiled")
+        .sees("shared 0 → 4096");
+    screen.press("a>").sees("› padded").sees("A tiled: kernel=tiled").sees("shared 4096 → 4224");
+    screen.press("2").sees("B padded: kernel=padded").sees("0x84");
+}
+
+#[test]
+fn two_kernels_are_picked_as_the_sides_and_saved() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.write("k.cu", sandbox.read("transpose.cu")).tui("k.cu --arch sm_90");
+    screen.sees("(1 of 3)").press("Ktiled\r").sees_row("A base 4096");
+    screen.press("C").sees("Kernel of a new variant").press("padded\r").sees_row("B v1* kernel=padded 4224");
+    screen.sees("A base: kernel=tiled").sees("shared 4096 → 4224");
+    // On a variant with a kernel of its own, the same key changes only that.
+    screen.press("Kdirect\r").sees("shared 4096 → 0").press("u").sees("shared 4096 → 4224");
+    screen.press("w").sees("saved k.warpdial.toml");
+    assert_eq!(sandbox.kernel("k.cu")["shared_bytes"], 4096);
+    assert_eq!(sandbox.kernel("k.cu --variant v1")["shared_bytes"], 4224);
+}
+
+#[test]
+fn another_kernel_than_the_project_s_is_shown_but_not_launched() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.tui("transpose.cu --arch sm_90");
+    screen.sees("› direct").press("Kpadded\r").sees_row("A base 4224").sees_row("tiled kernel=tiled 4096");
+    screen.press("b").sees("the project's launch is for another kernel than padded");
+}
+
+#[test]
+fn two_files_are_picked_as_the_sides_and_both_are_read_and_followed() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.write("old/k.cu", OLD).write("new/k.cu", NEW).tui("old/k.cu");
+    screen.sees("› first").press("F").sees("new/k.cu").press("new\r").sees_row("B v1* source=new/k.cu 480");
+    screen.sees("A base: kernel=first source=old/k.cu").sees("B v1: source=new/k.cu kernel=second");
+    screen.press("4").sees("the new text").press("i").sees("the old text").press("1");
+    sandbox.write("new/k.cu", NEW.replace("480", "800"));
+    screen.sees("shared 160 → 800").press("w").sees("saved old/k.warpdial.toml");
+    assert!(sandbox.read("old/k.warpdial.toml").contains("source = \"../new/k.cu\""));
+}
+
+#[test]
+fn a_file_without_the_project_s_kernel_offers_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", OLD).write("k.warpdial.toml", "kernel = 'first'").write("far/away/other.cu", NEW);
+    let mut screen = sandbox.tui("k.cu");
+    screen.sees("Opcodes").press("Fno/such.cu\r").sees_row("B v1* error").sees("cannot read");
+    screen.press("Ffar/away/other.cu\r").sees_row("B v1* source=far/away/other.cu error");
+    screen.press("C").sees_row("second kernel").press("\r").sees("other.cu › second").sees("shared 160 → 480");
+}
+
+#[test]
+fn a_variant_s_launch_keys_decide_its_occupancy_and_outlive_its_edits() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.read("saxpy.warpdial.toml") + "\n[variants.narrow.launch]\nblock = [32]\n";
+    let mut screen = sandbox.write("saxpy.warpdial.toml", project).tui("saxpy.cu --arch sm_90 --variant narrow");
+    screen.sees_row("B narrow [launch] 50%").sees("occupancy 100 → 50%").press("P").sees("launch keys of its own");
+    screen.press(" c").sees_row("B narrow-2* fast_math [launch] 50%").press("q").ends();
+    sandbox.tui("saxpy.cu --arch sm_90").sees_row("narrow* fast_math [launch] 50%").press("w").sees("saved saxpy");
+    for variant in ["narrow", "narrow-2"] {
+        assert_eq!(sandbox.kernel(&format!("saxpy.cu --variant {variant}"))["occupancy"], 0.5);
+    }
+}
+
+#[test]
+fn the_kernels_of_a_file_are_tuned_over() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.write("k.cu", sandbox.read("transpose.cu")).tui("k.cu --arch sm_90");
+    screen.sees("(1 of 3)").press("Gkkkkm").sees("kernel will be tuned").press("t");
+    screen.sees_row("tiled 4096").sees_row("padded 4224");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn three_kernels_are_benchmarked_side_by_side_and_checked() {
+    let sandbox = Sandbox::new();
+    let mut screen = sandbox.tui("transpose.warpdial.toml");
+    screen.sees("› direct").sees(" MHz").press("b").sees_row("A base µs");
+    screen.sees_row("tiled kernel=tiled µs faster").sees_row("padded kernel=padded µs faster");
+    for name in ["tiled", "padded"] {
+        screen.press(">").sees_row(&format!("{name}: µs output checked: exact"));
+    }
+    screen.press("6").sees("cold L2").sees_row("tiled µs faster exact").sees_row("padded µs faster exact");
+    assert!(!screen.text().contains("old:"), "{}", screen.text());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_file_that_is_picked_is_benchmarked_and_checked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("twin.cu", sandbox.read("saxpy.cu"));
+    let mut screen = sandbox.tui("saxpy.cu");
+    screen.sees("› saxpy").press("F").sees("twin.cu").press("twin\r").sees("twin.cu › saxpy");
+    screen.press("b").sees_row("B v1* source=twin.cu µs").sees("output checked: exact");
+}

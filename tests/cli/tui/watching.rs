@@ -1,0 +1,79 @@
+//! The figures follow the files, however those are replaced.
+
+use std::fs::rename;
+use std::os::unix::fs::symlink;
+
+use crate::harness::Sandbox;
+
+/// The kernel has as many bytes of shared memory as its header says.
+fn sandbox_with_headers(folders: &[(&str, u32)]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let kernel = "__global__ void k(char* x) { __shared__ volatile char s[SIZE]; s[x[0]] = 1; }";
+    sandbox.write("k.cu", format!("#include \"size.h\"\n{kernel}"));
+    for (folder, size) in folders {
+        set_size(&sandbox, folder, *size);
+    }
+    sandbox
+}
+
+fn set_size(sandbox: &Sandbox, folder: &str, size: u32) {
+    sandbox.write(&format!("{folder}/size.h"), format!("#define SIZE {size}\n"));
+}
+
+#[test]
+fn an_include_folder_is_replaced_by_mv_and_then_edited() {
+    let sandbox = sandbox_with_headers(&[("inc", 160), ("next", 480)]);
+    let mut screen = sandbox.tui("k.cu -I inc");
+    screen.sees_row("A base 160");
+    rename(sandbox.path("inc"), sandbox.path("before")).unwrap();
+    rename(sandbox.path("next"), sandbox.path("inc")).unwrap();
+    screen.sees_row("A base 480").sees_no("old");
+    set_size(&sandbox, "inc", 800);
+    screen.sees_row("A base 800").sees_no("old");
+}
+
+#[test]
+fn the_link_to_an_include_folder_is_retargeted_and_its_new_target_edited() {
+    let sandbox = sandbox_with_headers(&[("v1", 160), ("v2", 480)]);
+    symlink("v1", sandbox.path("inc")).unwrap();
+    let mut screen = sandbox.tui("k.cu -I inc");
+    screen.sees_row("A base 160");
+    symlink("v2", sandbox.path("next")).unwrap();
+    rename(sandbox.path("next"), sandbox.path("inc")).unwrap();
+    screen.sees_row("A base 480").sees_no("old");
+    set_size(&sandbox, "v2", 800);
+    screen.sees_row("A base 800").sees_no("old");
+}
+
+#[test]
+fn a_source_is_followed_while_the_project_file_has_a_mistake() {
+    let sandbox = sandbox_with_headers(&[("inc", 160)]);
+    let mut screen = sandbox.write("k.warpdial.toml", "include = ['inc']\n").tui("k.cu");
+    screen.sees_row("A base 160");
+    sandbox.write("k.warpdial.toml", "include = ['inc'\n");
+    screen.sees("k.warpdial.toml:");
+    set_size(&sandbox, "inc", 480);
+    screen.sees_row("A base 480").sees("k.warpdial.toml:");
+}
+
+#[test]
+fn the_include_folder_of_a_pasted_line_is_used_and_followed() {
+    let sandbox = sandbox_with_headers(&[("inc", 160)]);
+    let mut screen = sandbox.tui("k.cu");
+    screen.sees("size.h").press("snvcc -Iinc -c k.cu\r").sees_row("A base 160");
+    set_size(&sandbox, "inc", 480);
+    screen.sees_row("A base 480");
+}
+
+/// `--gpu` puts its target into the base, so resetting `arch` there is an edit only while that holds.
+#[test]
+#[ignore = "needs a GPU"]
+fn the_target_of_the_chosen_gpu_is_kept_after_a_save() {
+    let sandbox = sandbox_with_headers(&[("inc", 160)]);
+    let mut screen = sandbox.tui("k.cu -I inc --gpu 0");
+    screen.sees_row("A base 160");
+    set_size(&sandbox, "inc", 480);
+    screen.sees_row("A base 480").press("nw").sees("saved k.warpdial.toml").sees_no("unsaved");
+    assert!(!sandbox.read("k.warpdial.toml").contains("arch"));
+    screen.press("</arch\rx").sees("* unsaved");
+}
