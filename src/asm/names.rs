@@ -73,6 +73,12 @@ pub fn matching<'a>(kernels: &'a [Kernel], wanted: &str) -> Vec<&'a Kernel> {
     Vec::new()
 }
 
+/// The name that asks for `kernel` alone among `all`. Where C++ has no such name, that is its symbol.
+pub fn unique_name<'a>(all: &[Kernel], kernel: &'a Kernel) -> &'a str {
+    let name = kernel.short_name();
+    if matching(all, name).len() == 1 && !name.contains(['(', '{']) { name } else { &kernel.symbol }
+}
+
 /// The one kernel that `wanted` names, or the only one there is.
 pub fn select<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Result<&'a Kernel> {
     let found = match wanted {

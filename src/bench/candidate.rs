@@ -67,6 +67,11 @@ impl Candidate {
         self.plan.difference_from(&base.plan)
     }
 
+    /// Whether both do the same work, so that their times can be compared.
+    pub fn is_ranked_against(&self, base: &Self) -> bool {
+        self.difference(base).is_none()
+    }
+
     /// Whether this candidate must give the outputs of `reference`, as far as it has them.
     pub fn is_checked_against(&self, reference: &Self) -> bool {
         self.difference(reference).is_none_or(|difference| difference.allows_checking())

@@ -118,7 +118,7 @@ impl TrialSet {
 
     fn is_ranked(&self, trial: &Trial) -> bool {
         match (self.pairs, self.base()) {
-            (Pairs::WithBase, Some(base)) => trial.is_ok() && trial.candidate.difference(&base.candidate).is_none(),
+            (Pairs::WithBase, Some(base)) => trial.is_ok() && trial.candidate.is_ranked_against(&base.candidate),
             _ => trial.is_ok(),
         }
     }

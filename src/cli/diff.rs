@@ -113,12 +113,12 @@ impl Args {
                 label: report::label(&compiled[side], &compiled[other], &flags, &variant.name, typed),
             }
         });
-        let pairs = diff::of_variants(&subjects, self.language(), &Cancel::default())?;
+        let compared = diff::of_variants(&subjects, self.language(), &Cancel::default())?;
 
         let mut outcome = if global.json {
-            Outcome::new("", report::json(&subjects, &pairs, self.language(), self.rows()))
+            Outcome::new("", report::json(&subjects, &compared, self.language(), self.rows()))
         } else {
-            Outcome::new(report::text(&subjects, &pairs, self.layout(global), self.rows()), Default::default())
+            Outcome::new(report::text(&subjects, &compared, self.layout(global), self.rows()), Default::default())
         };
         outcome.diagnostics = diff::diagnostics(compiled.each_ref());
         outcome.diagnostics.extend(diff::differing_flags(workspaces.each_ref()));

@@ -7,7 +7,7 @@ use super::assemble::{self, Assembler, Emitted, Object, Unit};
 use super::{Build, Compilation, Input, Language, VariantSpec, audit, explain, link};
 use crate::options::{self, AssemblerChoice, Consumer, Key};
 use crate::source;
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
+use crate::support::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::support::{files, pool};
 
 impl Compilation<'_> {
@@ -86,28 +86,34 @@ impl Compilation<'_> {
         Ok(object)
     }
 
-    /// Links `objects` unless they are one that needs no link, and holds the result against what was asked for.
+    /// Adds the linked object to `objects`, unless they are one that needs no link. One file of a larger program can
+    /// still be read, so for that a link that fails gives only a warning.
+    fn link_if_needed(self, units: &[Unit], objects: &mut Vec<Object>) -> Result<Option<Diagnostic>> {
+        // An extensible program says that it is linked, and still waits for what it calls.
+        let is_extensible = self.spec.settings.is_on(&Key::EXTENSIBLE_WHOLE_PROGRAM);
+        if !is_extensible && objects.len() <= 1 && objects.iter().all(|object| object.module.linked) {
+            return Ok(None);
+        }
+        let is_one_file = self.spec.input.link.is_empty() && objects.len() == 1;
+        match self.link(objects, link::calls_device_runtime(units)) {
+            Ok(linked) => objects.push(linked),
+            Err(error) if is_one_file && !error.is_cancelled() => return Ok(Some(cannot_launch(error))),
+            Err(error) => return Err(error),
+        }
+        Ok(None)
+    }
+
+    /// Makes one build of `objects`, and holds it against what was asked for.
     fn finish(self, units: &[Unit], mut objects: Vec<Object>, dependencies: Vec<PathBuf>) -> Result<Build> {
         let spec = self.spec;
-        let mut unlinked = None;
-        // An extensible program says that it is linked, and still waits for what it calls.
-        let is_extensible = spec.settings.is_on(&Key::EXTENSIBLE_WHOLE_PROGRAM);
-        if is_extensible || objects.len() > 1 || objects.iter().any(|object| !object.module.linked) {
-            match self.link(&objects, link::calls_device_runtime(units)) {
-                Ok(linked) => objects.push(linked),
-                // One file of a larger program can still be read.
-                Err(error) if spec.input.link.is_empty() && objects.len() == 1 && error.cause != Cause::Cancelled => {
-                    unlinked = Some(cannot_launch(error))
-                }
-                Err(error) => return Err(error),
-            }
-        }
+        let unlinked = self.link_if_needed(units, &mut objects)?;
+        let was_linked = objects.len() > 1 || spec.settings.assembler() == AssemblerChoice::Nvjitlink;
         let said = units.iter().map(|unit| &unit.diagnostics).chain(objects.iter().map(|object| &object.diagnostics));
         let mut diagnostics: Vec<_> = said.flatten().cloned().collect();
         let commands = units.iter().map(|unit| &unit.command).chain(objects.iter().map(|object| &object.command));
         let commands = commands.flatten().cloned().collect();
         let Object { emitted, mut module, .. } = objects.pop().ok_or_else(|| Error::input("there is no source"))?;
-        if !objects.is_empty() || !module.linked || spec.settings.assembler() == AssemblerChoice::Nvjitlink {
+        if was_linked || !module.linked {
             let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
             link::count_spills(&mut module.kernels, units, &logs);
         }

@@ -93,7 +93,7 @@ impl Input {
     }
 }
 
-/// Everything that decides a variant's code. `Workspace::spec` is the one place that makes it.
+/// Everything that decides a variant's code. `engine/variant.rs` is the one place that makes it.
 #[derive(Clone, Debug)]
 pub struct VariantSpec {
     pub snapshot: Arc<Snapshot>,

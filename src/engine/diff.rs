@@ -1,16 +1,17 @@
 //! The one way from two compiled variants to a diff of their code, under the command, a sweep's report and the TUI.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Block, Compiled, Workspace};
 use crate::analysis::Code;
-use crate::analysis::diff::{A, B, Diff};
+use crate::analysis::diff::{A, B, Diff, Verdict};
 use crate::analysis::occupancy::Occupancy;
 use crate::asm::listing::{Language, Listing};
-use crate::asm::{self, Kernel};
+use crate::asm::{self, Kernel, names};
 use crate::compile::Build;
+use crate::options::{Key, Settings};
 use crate::source::{self, Snapshot};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -52,6 +53,50 @@ pub struct Subject {
 pub enum KernelPair {
     Both(Box<KernelDiff>),
     Only { side: usize, kernel: Box<Kernel> },
+}
+
+/// Two variants, compared kernel by kernel.
+pub struct VariantDiff {
+    pub pairs: Vec<KernelPair>,
+}
+
+impl KernelPair {
+    /// A kernel that only one side has counts as changed.
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Both(found) => found.diff.verdict,
+            Self::Only { .. } => Verdict::Changed,
+        }
+    }
+}
+
+impl VariantDiff {
+    /// The diffs of the kernels that both sides have.
+    pub fn diffs(&self) -> impl Iterator<Item = &KernelDiff> {
+        self.pairs.iter().filter_map(|pair| match pair {
+            KernelPair::Both(found) => Some(&**found),
+            KernelPair::Only { .. } => None,
+        })
+    }
+
+    /// The worst verdict of any kernel.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.pairs.iter().map(KernelPair::verdict).max()
+    }
+
+    pub fn rows_changed(&self) -> usize {
+        self.diffs().map(|found| found.diff.rows_changed).sum()
+    }
+
+    /// By how much the count of each opcode has changed, over all kernels.
+    pub fn opcodes(&self) -> BTreeMap<&str, i64> {
+        let mut opcodes = BTreeMap::new();
+        for (opcode, delta) in self.diffs().flat_map(|found| &found.diff.tally.opcodes) {
+            *opcodes.entry(opcode.as_str()).or_default() += delta;
+        }
+        opcodes.retain(|_, delta| *delta != 0);
+        opcodes
+    }
 }
 
 impl Side {
@@ -155,7 +200,7 @@ impl Workspace {
 }
 
 /// Compares each kernel that was asked for with its counterpart.
-pub fn of_variants(subjects: &[Subject; 2], language: Language, cancel: &Cancel) -> Result<Vec<KernelPair>> {
+pub fn of_variants(subjects: &[Subject; 2], language: Language, cancel: &Cancel) -> Result<VariantDiff> {
     let pairs = pair_kernels(subjects.each_ref().map(|subject| &subject.compiled))?;
     let side =
         |subject: &Subject, kernel| Side::new(&subject.workspace, &subject.compiled, kernel, subject.label.clone());
@@ -174,7 +219,23 @@ pub fn of_variants(subjects: &[Subject; 2], language: Language, cancel: &Cancel)
             _ => compared.extend(diffs.next().map(|diff| KernelPair::Both(diff.into()))),
         }
     }
-    Ok(compared)
+    Ok(VariantDiff { pairs: compared })
+}
+
+/// The `kernel` and the `source` of the side `own`, as far as the other side has another. A heading must name them even
+/// if no variant sets them. A side that stands for several kernels has none.
+pub fn distinguishing_keys(own: (&Compiled, Option<&Kernel>), other: (&Compiled, Option<&Kernel>)) -> Settings {
+    let mut keys = Settings::default();
+    if let (Some(kernel), Some(other_kernel)) = (own.1, other.1)
+        && kernel.short_name() != other_kernel.short_name()
+    {
+        keys.set(&Key::KERNEL, names::unqualified(kernel.short_name()).as_str());
+    }
+    let source = &own.0.spec.input.source;
+    if *source != other.0.spec.input.source {
+        keys.set(&Key::SOURCE, &*source.to_string_lossy());
+    }
+    keys
 }
 
 /// `error`, saying which side it is about.

@@ -63,7 +63,7 @@ impl Workspace {
     }
 
     /// Starts a process on the GPU that this workspace was opened for.
-    pub(super) fn start_session(&self) -> Result<Session> {
+    pub fn start_session(&self) -> Result<Session> {
         Session::open(&self.machine.host, self.opening.gpu.as_deref())
     }
 

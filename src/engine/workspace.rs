@@ -54,7 +54,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Reads the project file, and nothing else yet.
+    /// Reads the project file and the build's flags. It compiles nothing.
     pub fn open(machine: Machine, file: &Path, opening: Opening) -> Result<Self> {
         Self::of(machine, Project::open(file, !opening.ignore_project)?, opening)
     }

@@ -93,11 +93,13 @@ impl Settings {
         changed.over(&not_unset)
     }
 
-    /// The settings whose value in effect is another in `other`.
+    /// Those of these settings that make a difference when they are laid over `other`.
     pub fn differing_from(&self, other: &Self) -> Self {
+        // An option of either may imply a value, as `fast_math` does for `ftz`.
+        let both = self.over(other);
         self.filtered(|key, value| match other.get(key) {
             Some(theirs) => theirs != value,
-            None => self.unset_value(key).as_ref() != Some(value),
+            None => both.unset_value(key).as_ref() != Some(value),
         })
     }
 }
@@ -223,6 +225,10 @@ mod tests {
         let base = Settings::of("-DN=4 fmad=off");
         let variant = Settings::of("-DN=8 ftz=off fmad=on").over(&base);
         assert_eq!(variant.differing_from(&base).to_string(), "N=8 fmad");
+        assert_eq!(
+            Settings::of("ftz=off prec_div=off").differing_from(&Settings::of("fast_math")).to_string(),
+            "ftz=false"
+        );
     }
 
     #[test]

@@ -6,7 +6,6 @@ use crate::bench::{Comparison, OutputError, VariantResult};
 use crate::support::text::printable;
 
 /// The word for outputs that equal their reference.
-pub const EXACT: &str = "exact";
 
 const HEADINGS: [&str; 10] =
     ["variant", ">time", "", "vs base", "ratio", ">bandwidth", ">arithmetic", ">energy", "error", ">samples"];
@@ -95,7 +94,7 @@ pub fn interval(ratio: Estimate) -> String {
 pub fn error(result: &VariantResult) -> Option<String> {
     let output = result.worst_output()?;
     Some(match (output.abs.error, output.rel.error) {
-        (Some(0.0), _) => EXACT.into(),
+        (Some(0.0), _) => "exact".into(),
         (Some(abs), Some(0.0)) => format!("{abs:.1e} abs"),
         (_, Some(rel)) => format!("{rel:.1e}"),
         (None, _) if output.abs.index.is_none() => "unwritten".into(),

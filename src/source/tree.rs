@@ -75,11 +75,14 @@ impl Tree {
             for written in snapshot.file(&includer)?.headers() {
                 for include in tree.spellings(written, search.settings) {
                     let beside = if include.is_quoted() { includer.parent() } else { None };
-                    let mut folders = beside.into_iter().chain(search.folders.iter().map(PathBuf::as_path));
-                    let is_found = folders.any(|folder| {
+                    let mut is_found = false;
+                    for folder in beside.into_iter().chain(search.folders.iter().map(PathBuf::as_path)) {
                         let path = folder.join(&include.name);
-                        *exists.entry(tidy(&path)).or_insert_with(|| tree.add(snapshot, &path))
-                    });
+                        is_found = *exists.entry(tidy(&path)).or_insert_with(|| tree.add(snapshot, &path));
+                        if is_found {
+                            break;
+                        }
+                    }
                     if !is_found {
                         tree.elsewhere.insert(include.name);
                     }
@@ -157,16 +160,17 @@ impl Tree {
     pub fn refuse_macro_blow_up(&self) -> Result<()> {
         let limit = files::limit("WARPDIAL_MAX_MACRO_TOKENS", DEFAULT_MAX_MACRO_TOKENS)?;
         let texts: Vec<_> = self.own_files().map(|file| &file.text[..]).collect();
-        let Some((file, line, size)) = cxx::largest_expansion(&texts).filter(|found| found.2 > limit as f64) else {
+        let Some(cxx::Expansion { text, line, tokens }) = cxx::largest_expansion(&texts) else { return Ok(()) };
+        if tokens <= limit as f64 {
             return Ok(());
-        };
+        }
         let message = format!(
-            "the macros on this line expand to about {size:.0e} tokens, past the limit of {limit}; \
+            "the macros on this line expand to about {tokens:.0e} tokens, past the limit of {limit}; \
              WARPDIAL_MAX_MACRO_TOKENS raises it"
         );
         Err(Error::new(
             Cause::Failed,
-            Diagnostic::error(message).with_code(BLOW_UP).at(&self.files[file].path, Some(line)),
+            Diagnostic::error(message).with_code(BLOW_UP).at(&self.files[text].path, Some(line)),
         ))
     }
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
@@ -92,8 +93,11 @@ pub fn reason(error: &io::Error) -> String {
 
 /// `path` for a message: relative to the working folder where it lies inside it.
 pub fn short(path: &Path) -> String {
-    let inside = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
-    inside.filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).to_string_lossy().into_owned()
+    static WORKING_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap_or_default());
+    match path.strip_prefix(&*WORKING_FOLDER) {
+        Ok(rest) if !rest.as_os_str().is_empty() => rest.to_string_lossy().into_owned(),
+        _ => path.to_string_lossy().into_owned(),
+    }
 }
 
 /// The last part of `path`.

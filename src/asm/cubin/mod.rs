@@ -23,6 +23,22 @@ const ENTRY: u8 = 0x10;
 /// From sm_90 on, a linked kernel's shared section includes this much for the system.
 const RESERVED_SHARED: u32 = 1024;
 
+/// Places in the ELF header, and its values. They are read raw, since their meaning is partly NVIDIA's own.
+mod header {
+    pub const ABI_VERSION: usize = 8;
+    pub const TYPE: usize = 16;
+    pub const MACHINE: usize = 18;
+    pub const FLAGS: usize = 48;
+    pub const RELOCATABLE: u16 = 1;
+}
+
+/// The types of symbols.
+mod symbol_type {
+    pub const OBJECT: u8 = 1;
+    pub const FUNCTION: u8 = 2;
+    pub const CUDA_OBJECT: u8 = 13;
+}
+
 /// Attribute numbers in `.nv.info` and `.nv.compat`.
 mod attribute {
     pub const MAX_THREADS: u8 = 0x05;
@@ -138,62 +154,80 @@ fn is_data(section: &str) -> bool {
     section.starts_with(".nv.global") || section.strip_prefix(".nv.constant").is_some_and(|bank| !bank.contains('.'))
 }
 
+fn damaged(error: object::Error) -> String {
+    format!("it is cut short or damaged ({error})")
+}
+
+/// The sections by their indices, each with the relocations that patch it.
+fn read_sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<Vec<Section<'a>>, String> {
+    let table = file.elf_header().sections(LittleEndian, file.data()).map_err(damaged)?;
+    let mut sections = vec![Section { name: "", data: &[], size: 0, flags: 0, relocations: vec![] }];
+    for section in file.sections() {
+        let name = section.name().map_err(damaged)?;
+        // A relocatable object gives these a type of NVIDIA's own, and still no bytes.
+        let empty = name.starts_with(".nv.shared") || name.starts_with(".nv.local") || name == ".nv.global";
+        let data = if empty || name.starts_with(".nv.merc") { &[] } else { section.data().map_err(damaged)? };
+        let flags = section.elf_section_header().sh_flags.get(LittleEndian).0;
+        sections.push(Section { name, data, size: section.size(), flags, relocations: vec![] });
+    }
+    for (index, header) in table.iter().enumerate().take(sections.len()) {
+        let stride = match sections[index].name {
+            name if name.starts_with(".rela.") => 24,
+            name if name.starts_with(".rel.") => 16,
+            _ => continue,
+        };
+        let entries = sections[index].data.chunks_exact(stride).map(Relocation::read);
+        if let Some(patched) = sections.get_mut(header.sh_info(LittleEndian) as usize) {
+            patched.relocations.extend(entries);
+            patched.relocations.sort_unstable();
+        }
+    }
+    Ok(sections)
+}
+
+/// The symbols by their indices.
+fn read_symbols<'a>(file: &ElfFile64<'a, LittleEndian>, section_count: usize) -> Result<Vec<Symbol<'a>>, String> {
+    let mut symbols = vec![Symbol { name: "", section: None, value: 0, size: 0, is_kernel: false, is_variable: false }];
+    for symbol in file.symbols() {
+        let raw = object::pod::bytes_of(symbol.elf_symbol());
+        let (kind, other) = (raw[4] & 0xf, raw[5]);
+        symbols.push(Symbol {
+            name: symbol.name().map_err(damaged)?,
+            section: symbol.section_index().map(|index| index.0).filter(|&index| index < section_count),
+            value: symbol.address(),
+            size: symbol.size(),
+            is_kernel: kind == symbol_type::FUNCTION && other & ENTRY != 0,
+            is_variable: matches!(kind, symbol_type::OBJECT | symbol_type::CUDA_OBJECT),
+        });
+    }
+    Ok(symbols)
+}
+
 impl<'a> Elf<'a> {
     fn parse(bytes: &'a [u8]) -> Result<Self, String> {
         if !bytes.starts_with(b"\x7fELF") {
             return Err("it is not an ELF file".into());
         }
-        let damaged = |e: object::Error| format!("it is cut short or damaged ({e})");
         let file = ElfFile64::<LittleEndian>::parse(bytes).map_err(damaged)?;
-        // These fields are read raw: their meaning is NVIDIA's own.
-        let half = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
-        if half(18) != EM_CUDA {
+        let field = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
+        if field(header::MACHINE) != EM_CUDA {
             return Err("it holds code for a CPU, not for an NVIDIA GPU".into());
         }
-        let table = file.elf_header().sections(LittleEndian, bytes).map_err(damaged)?;
-        let mut sections = vec![Section { name: "", data: &[], size: 0, flags: 0, relocations: vec![] }];
-        for section in file.sections() {
-            let name = section.name().map_err(damaged)?;
-            // A relocatable object gives these a type of NVIDIA's own, and still no bytes.
-            let empty = name.starts_with(".nv.shared") || name.starts_with(".nv.local") || name == ".nv.global";
-            let data = if empty || name.starts_with(".nv.merc") { &[] } else { section.data().map_err(damaged)? };
-            let flags = section.elf_section_header().sh_flags.get(LittleEndian).0;
-            sections.push(Section { name, data, size: section.size(), flags, relocations: vec![] });
-        }
-        for (index, header) in table.iter().enumerate().take(sections.len()) {
-            let stride = match sections[index].name {
-                name if name.starts_with(".rela.") => 24,
-                name if name.starts_with(".rel.") => 16,
-                _ => continue,
-            };
-            let entries = sections[index].data.chunks_exact(stride).map(Relocation::read);
-            if let Some(patched) = sections.get_mut(header.sh_info(LittleEndian) as usize) {
-                patched.relocations.extend(entries);
-                patched.relocations.sort_unstable();
-            }
-        }
-        let mut symbols =
-            vec![Symbol { name: "", section: None, value: 0, size: 0, is_kernel: false, is_variable: false }];
-        for symbol in file.symbols() {
-            let raw = object::pod::bytes_of(symbol.elf_symbol());
-            let (kind, other) = (raw[4] & 0xf, raw[5]);
-            symbols.push(Symbol {
-                name: symbol.name().map_err(damaged)?,
-                section: symbol.section_index().map(|index| index.0).filter(|&index| index < sections.len()),
-                value: symbol.address(),
-                size: symbol.size(),
-                is_kernel: kind == 2 && other & ENTRY != 0,
-                is_variable: matches!(kind, 1 | 13),
-            });
-        }
+        let sections = read_sections(&file)?;
+        let symbols = read_symbols(&file, sections.len())?;
         let by_name = sections.iter().enumerate().map(|(index, section)| (section.name, index)).collect();
-        let mut elf = Self { arch: Arch::DEFAULT, linked: half(16) != 1, sections, by_name, symbols };
-        // The layout of the flags changed with version 8 of the ABI, and CUDA 13 moved the `a` to a section.
-        let flags = u32::from(half(48));
-        let (number, exact) = if bytes[8] < 8 { (flags & 0xff, flags & 0x800) } else { (flags >> 8, flags & 0x8) };
-        let exact = exact != 0 || records(elf.data(".nv.compat")).any(|r| r == (attribute::EXACT_TARGET, vec![1]));
-        elf.arch = if exact { Arch::sm(number).exact() } else { Arch::sm(number) };
+        let linked = field(header::TYPE) != header::RELOCATABLE;
+        let mut elf = Self { arch: Arch::DEFAULT, linked, sections, by_name, symbols };
+        elf.arch = elf.target(bytes[header::ABI_VERSION], field(header::FLAGS).into());
         Ok(elf)
+    }
+
+    /// The layout of the flags changed with version 8 of the ABI, and CUDA 13 moved the `a` of `sm_90a` to a section.
+    fn target(&self, abi_version: u8, flags: u32) -> Arch {
+        let (number, exact_bit) = if abi_version < 8 { (flags & 0xff, 0x800) } else { (flags >> 8, 0x8) };
+        let is_exact = flags & exact_bit != 0
+            || records(self.data(".nv.compat")).any(|record| record == (attribute::EXACT_TARGET, vec![1]));
+        if is_exact { Arch::sm(number).exact() } else { Arch::sm(number) }
     }
 
     fn section(&self, name: &str) -> Option<&Section<'a>> {

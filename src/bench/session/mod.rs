@@ -56,7 +56,7 @@ impl Session {
     /// the reference once it has been admitted.
     pub fn reference_for(&self, candidate: &Candidate) -> Option<&Candidate> {
         // One that it can be ranked against comes before one with which it shares only some outputs.
-        let ranked_against = self.references.iter().find(|reference| candidate.difference(reference).is_none());
+        let ranked_against = self.references.iter().find(|reference| candidate.is_ranked_against(reference));
         ranked_against.or_else(|| self.references.iter().find(|reference| candidate.is_checked_against(reference)))
     }
 

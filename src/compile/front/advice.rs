@@ -98,11 +98,15 @@ fn on_header(name: &str, source: &Path) -> Diagnostic {
 fn folder_with(name: &str, source: &Path) -> Option<PathBuf> {
     let mut roots: Vec<_> =
         source.ancestors().skip(1).take(MAX_LEVELS_UP).filter(|root| root.ancestors().count() > 2).collect();
-    roots.truncate(roots.iter().position(|root| root.join(".git").exists()).map_or(roots.len(), |top| top + 1));
+    if let Some(top) = roots.iter().position(|root| root.join(".git").exists()) {
+        roots.truncate(top + 1);
+    }
     let (mut searched, mut below) = (0, None);
     for root in roots {
         let mut queue = VecDeque::from([root.to_owned()]);
-        while let Some(folder) = queue.pop_front().filter(|_| searched < MAX_FOLDERS_SEARCHED) {
+        while searched < MAX_FOLDERS_SEARCHED
+            && let Some(folder) = queue.pop_front()
+        {
             if folder.join(name).is_file() {
                 return Some(folder);
             }
@@ -118,30 +122,37 @@ fn folder_with(name: &str, source: &Path) -> Option<PathBuf> {
     None
 }
 
-fn on_macros(errors: &[Diagnostic]) -> Option<Diagnostic> {
-    let is_macro = |word: &&str| {
+/// The words of a compiler's error that may be macros which the file's build defines.
+fn missing_macros(message: &str) -> Vec<&str> {
+    let mut words = vec![];
+    if let Some(name) = message.strip_prefix("identifier \"").and_then(|rest| rest.strip_suffix("\" is undefined")) {
+        words.push(name);
+    } else if let Some(demand) = message.strip_prefix("#error")
+        && demand.contains("defin")
+    {
+        words.extend(demand.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        words.retain(|word| word.len() > 1 && *word != "CUDA");
+    }
+    words.retain(|word| {
         word.starts_with(char::is_uppercase)
             && word.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-    };
+    });
+    words
+}
+
+fn on_macros(errors: &[Diagnostic]) -> Option<Diagnostic> {
     let mut names: Vec<&str> = Vec::new();
-    for message in errors.iter().filter(|d| d.is_error()).map(|d| &d.message) {
-        let undefined = message.strip_prefix("identifier \"").and_then(|rest| rest.strip_suffix("\" is undefined"));
-        let demanded = message.strip_prefix("#error").filter(|text| text.contains("defin")).into_iter();
-        let demanded = demanded
-            .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
-            .filter(|word| word.len() > 1 && *word != "CUDA");
-        for name in undefined.into_iter().chain(demanded).filter(is_macro) {
-            if !names.contains(&name) && names.len() < MAX_MACROS {
-                names.push(name);
-            }
+    for name in errors.iter().filter(|d| d.is_error()).flat_map(|d| missing_macros(&d.message)) {
+        if !names.contains(&name) && names.len() < MAX_MACROS {
+            names.push(name);
         }
     }
+    let first = names.first()?;
     let flags: Vec<_> = names.iter().map(|name| format!("-D {name}=VALUE")).collect();
     let message = format!(
-        "if its build defines {}, pass {}, or set define.{} in the project file",
+        "if its build defines {}, pass {}, or set define.{first} in the project file",
         names.join(", "),
-        flags.join(" "),
-        names.first()?
+        flags.join(" ")
     );
     Some(Diagnostic::note(message).with_code("missing-macro"))
 }

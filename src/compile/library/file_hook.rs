@@ -57,7 +57,10 @@ pub fn start(replaced: BTreeMap<PathBuf, ByteBuf>, late: Option<Late>) {
 /// What was read or looked for and what was handed over, or why a header was withheld.
 pub fn finish() -> Result<(Vec<Dependency>, Vec<PathBuf>)> {
     let Record { seen, opened, refused, .. } = record().take().unwrap_or_default();
-    refused.map_or_else(|| Ok((seen.into_values().collect(), opened.into_iter().collect())), Err)
+    match refused {
+        Some(error) => Err(error),
+        None => Ok((seen.into_values().collect(), opened.into_iter().collect())),
+    }
 }
 
 impl Record {
@@ -65,10 +68,7 @@ impl Record {
         if let Some(late) = self.late.take_if(|late| late.path == path) {
             return Some((late.text)(self.seen.values().cloned().collect()));
         }
-        let text = match path.starts_with(stand_ins::FOLDER) {
-            true => stand_ins::text(path)?.into(),
-            false => self.file(path)?,
-        };
+        let text = if path.starts_with(stand_ins::FOLDER) { stand_ins::text(path)?.into() } else { self.file(path)? };
         self.opened.insert(path.into());
         Some(text)
     }
@@ -82,13 +82,26 @@ impl Record {
         if path.is_dir() {
             return None;
         }
-        let text = files::read(path).and_then(|bytes| {
-            self.seen.entry(path.into()).or_insert_with(|| Dependency::content(path, stamp, &bytes));
-            let real = (!self.replaced.is_empty()).then(|| path.canonicalize().ok()).flatten();
-            real.and_then(|real| self.replaced.get(&real))
-                .map_or_else(|| Ok(source::for_compiler(path, bytes.into())?.to_vec()), |text| Ok(text.to_vec()))
-        });
-        text.map_err(|error| self.refused.get_or_insert(error)).ok()
+        match self.read(path, stamp) {
+            Ok(text) => Some(text),
+            Err(error) => {
+                self.refused.get_or_insert(error);
+                None
+            }
+        }
+    }
+
+    /// Records what the disk holds at `path`, and gives the text that NVRTC is to see in its place.
+    fn read(&mut self, path: &Path, stamp: Stamp) -> Result<Vec<u8>> {
+        let bytes = files::read(path)?;
+        self.seen.entry(path.into()).or_insert_with(|| Dependency::content(path, stamp, &bytes));
+        if !self.replaced.is_empty()
+            && let Ok(real) = path.canonicalize()
+            && let Some(text) = self.replaced.get(&real)
+        {
+            return Ok(text.to_vec());
+        }
+        Ok(source::for_compiler(path, bytes.into())?.to_vec())
     }
 }
 

@@ -87,8 +87,7 @@ impl Workspace {
         {
             return asked.clone();
         }
-        let is_unique = names::matching(&compiled.build.module.kernels, kernel.short_name()).len() == 1;
-        if is_unique { kernel.short_name().into() } else { kernel.symbol.clone() }
+        names::unique_name(&compiled.build.module.kernels, kernel).into()
     }
 }
 

@@ -124,5 +124,8 @@ impl Subject<'_> {
 /// `warpdial` if that names this program, else its path.
 fn own_name() -> String {
     let found = toolchain::on_path("warpdial").and_then(|path| path.canonicalize().ok());
-    std::env::current_exe().ok().filter(|own| Some(own) != found.as_ref()).map_or("warpdial".into(), |own| word(&own))
+    match std::env::current_exe() {
+        Ok(own) if Some(&own) != found.as_ref() => word(&own),
+        _ => "warpdial".into(),
+    }
 }

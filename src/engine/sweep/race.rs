@@ -96,7 +96,7 @@ impl<'a> Race<'a> {
         let result = self.recall_or_screen(candidate)?;
         let Some(&quickest_us) = result.quantiles_us.first() else { return Ok(result) };
         let anchor = self.anchor.get_or_insert_with(|| candidate.clone());
-        if candidate.difference(anchor).is_none() {
+        if candidate.is_ranked_against(anchor) {
             let place = self.contenders.partition_point(|other| other.quickest_us <= quickest_us);
             self.contenders.insert(place, Contender { candidate: candidate.clone(), quickest_us });
             self.contenders.truncate(MOST_CONTENDERS);
@@ -118,12 +118,12 @@ impl<'a> Race<'a> {
             heats = set.trials;
         }
         field.insert(0, anchor.clone());
-        Ok(Some(Final { anchor, heats, finalists: self.decide(&field, limit)? }))
+        Ok(Some(Final { anchor, heats, finalists: self.time_side_by_side(&field, limit)? }))
     }
 
     /// Checks `candidates` again, and samples them side by side until each stands clear against both the first and the
     /// leader. `limit` ends that sooner, once there are intervals. They must all solve the anchor's problem.
-    pub fn decide(&mut self, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
+    pub fn time_side_by_side(&mut self, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
         let mut set = self.admit(candidates)?;
         self.sampler.sample_until(&mut set, &StoppingRule::decision(limit), &mut |_| {})?;
         self.sampler.release(&set)?;

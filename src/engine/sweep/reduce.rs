@@ -23,7 +23,7 @@ pub struct Reducer<'a> {
     pub workspace: &'a Workspace,
     pub space: &'a Space,
     /// A setting that is taken back gets its value from these.
-    pub base: &'a Settings,
+    pub base_settings: &'a Settings,
     pub cancel: &'a Cancel,
 }
 
@@ -32,7 +32,8 @@ pub struct Reducer<'a> {
 struct Identity {
     code: ContentHash,
     block: Block,
-    /// A parameter may matter to the launch alone.
+    /// A macro or a parameter may matter to the launch alone. This is the candidate's key, where there is a launch.
+    launch: Option<ContentHash>,
     parameters: Vec<Value>,
 }
 
@@ -42,7 +43,7 @@ impl Reducer<'_> {
         let wanted = self.identity(winner)?;
         let is_equal = |settings: &Settings| self.identity(settings).is_ok_and(|identity| identity == wanted);
 
-        let mut settings = winner.differing_from(self.base);
+        let mut settings = winner.differing_from(self.base_settings);
         let keys: Vec<Key> = settings.keys().cloned().collect();
         let are_idle_alone = pool::map(&keys, |key| is_equal(&without(&settings, key)));
         for (key, is_idle_alone) in keys.iter().zip(are_idle_alone) {
@@ -65,7 +66,7 @@ impl Reducer<'_> {
             margin: race.margin(),
             base: self.candidate(&Settings::default())?,
             goal: candidate.clone(),
-            current: Subset { settings: winner.differing_from(self.base), candidate },
+            current: Subset { settings: winner.differing_from(self.base_settings), candidate },
             leap: Leap::Allowed,
             has_stepped: false,
         };
@@ -78,6 +79,7 @@ impl Reducer<'_> {
         Ok(Identity {
             code: kernel.code_hash,
             block: self.workspace.block(&compiled, kernel),
+            launch: self.workspace.candidate("", &compiled).ok().map(|candidate| candidate.key()),
             parameters: compiled.settings.params().map(|(_, value)| value.clone()).collect(),
         })
     }
@@ -156,10 +158,15 @@ impl Descent<'_> {
                 self.current = equal.clone();
                 continue;
             }
-            let times = race.decide(&self.candidates_to_time(&removals), self.schedule.reduction_limit())?;
-            if let Some(single_step) = self.confirm_leap(&times) {
-                self.current = single_step;
-                continue;
+            let times = race.time_side_by_side(&self.candidates_to_time(&removals), self.schedule.reduction_limit())?;
+            if let Leap::Unconfirmed { single_step } = &self.leap {
+                if self.ratio_if_as_fast(&self.current, &times).is_none() {
+                    // The leap has lost speed, so the single step is taken in its place.
+                    self.current = Subset::clone(single_step);
+                    self.leap = Leap::Forbidden;
+                    continue;
+                }
+                self.leap = Leap::Allowed;
             }
             if times.verdict(&self.current.candidate, &self.goal) == Some(Verdict::Faster) {
                 self.goal = self.current.candidate.clone();
@@ -187,32 +194,21 @@ impl Descent<'_> {
 
     /// A setting that changes neither the code nor the launch can go without being measured.
     fn rest_with_equal_code<'r>(&self, removals: &'r [Removal]) -> Option<&'r Subset> {
-        let mut rests = removals.iter().flat_map(|removal| &removal.rest);
+        let mut rests = removals.iter().filter_map(|removal| removal.rest.as_ref().ok());
         rests.find(|rest| rest.candidate.key() == self.current.candidate.key())
     }
 
+    /// A rest that does other work than the base, such as one of another size, has no time that could be compared.
     fn candidates_to_time(&self, removals: &[Removal]) -> Vec<Candidate> {
         let mut candidates = vec![self.goal.clone(), self.current.candidate.clone(), self.base.clone()];
         for removal in removals {
             if let Ok(rest) = &removal.rest
-                && rest.candidate.difference(&self.base).is_none()
+                && rest.candidate.is_ranked_against(&self.base)
             {
                 candidates.push(rest.candidate.clone());
             }
         }
         candidates
-    }
-
-    /// If the last step was a leap that lost speed, this forbids further leaps and gives the step to take instead.
-    fn confirm_leap(&mut self, times: &TrialSet) -> Option<Subset> {
-        let Leap::Unconfirmed { single_step } = &self.leap else { return None };
-        if self.ratio_if_as_fast(&self.current, times).is_some() {
-            self.leap = Leap::Allowed;
-            return None;
-        }
-        let single_step = Subset::clone(single_step);
-        self.leap = Leap::Forbidden;
-        Some(single_step)
     }
 
     /// The removals that keep the goal's speed, the fastest first.
@@ -255,7 +251,7 @@ impl Descent<'_> {
         (ratio <= 1.0 + self.margin).then_some(ratio)
     }
 
-    /// The final has found the winner faster than the base, so only noise could lead all the way back to it.
+    /// The sweep has found the winner faster than the base, so only noise could lead all the way back to it.
     fn is_base(&self, subset: &Subset) -> bool {
         subset.candidate.key() == self.base.key()
     }
@@ -296,7 +292,7 @@ impl Removal {
         };
         match times.trial(&rest.candidate) {
             Some(trial) => trial.result().problem().unwrap_or("it could not be timed").into(),
-            None => "the problem is another".into(),
+            None => "its buffers differ from the base's, so the times cannot be compared".into(),
         }
     }
 }

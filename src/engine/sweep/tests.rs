@@ -8,6 +8,7 @@ use super::*;
 use crate::bench::stats::Verdict;
 use crate::bench::{Method, Status, simulated};
 use crate::engine::{Machine, Opening, Workspace, measure};
+use crate::options::Key;
 use crate::support::cache::Cache;
 use crate::support::pool;
 use crate::support::process::Cancel;
@@ -97,7 +98,17 @@ fn the_winner_is_found_with_its_ties_and_reduced_to_what_matters() {
 }
 
 #[test]
-fn noise_crowns_nobody() {
+fn a_winner_that_undoes_what_the_base_implies_keeps_that_setting() {
+    let rig = Rig::new();
+    let workspace = rig.workspace.with_base(rig.workspace.base.clone().with(&Key::option("fast_math"), true));
+    std::fs::write(rig.folder.path().join("k.cu"), "__global__ void k(float* out) { *out *= 3; }").unwrap();
+    let rig = Rig { workspace, ..rig };
+    let sweep = rig.sweep(&["ftz=true,false"], usize::MAX, |has| Ok(if has("ftz=false") { 500.0 } else { 1000.0 }));
+    assert_eq!(sweep.reduced.unwrap().settings.to_string(), "ftz=false");
+}
+
+#[test]
+fn noise_makes_no_winner() {
     let sweep = Rig::new().sweep(&["A=1..6"], usize::MAX, |_| Ok(1000.0));
     assert_eq!((sweep.best.as_deref(), sweep.ties.len(), sweep.reduced), (Some("base"), 6, None));
     assert!(sweep.variants.iter().all(|row| !matches!(row.outcome.verdict, Some(Verdict::Faster | Verdict::Slower))));

@@ -1,4 +1,7 @@
 //! One sweep from start to end: try the variants, hold a final among the best, and reduce the winner.
+//!
+//! The [`Scope`] has the combinations to try, and the [`Stream`] compiles them in the background. The [`Scoresheet`]
+//! gives each a row, for which a [`Race`] times it if there is a GPU. The [`Schedule`] divides a budget among the steps.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -68,13 +71,18 @@ impl<'a> Tuner<'a> {
 
     /// Without a `session` nothing is launched, and variants are ranked by what their cubins tell.
     /// A sweep that is cut short gives the rows that it has, and is not `complete`.
-    pub fn run(self, session: Option<&mut Session>, cancel: &Cancel, report: &(dyn Fn(Event) + Sync)) -> Result<Sweep> {
+    pub fn run(
+        self,
+        session: Option<&mut Session>,
+        cancel: &Cancel,
+        on_event: &(dyn Fn(Event) + Sync),
+    ) -> Result<Sweep> {
         let Self { workspace, options, scope } = self;
         let (schedule, date) = (Schedule::start(&options), SystemTime::now());
         let scope = match scope {
             Some(scope) => scope,
             None => {
-                let progress = |progress| report(Event::Progress(progress));
+                let progress = |progress| on_event(Event::Progress(progress));
                 Scope::automatic(workspace, &options, schedule.mapping_limit(), &progress, cancel)?
             }
         };
@@ -83,11 +91,11 @@ impl<'a> Tuner<'a> {
             Race::new(sampler, &workspace.machine.cache, !options.fresh)
         });
         let sweep = Sweep { timing: race.as_mut().map(Race::timing), ..empty_sweep(workspace, &scope, date) };
-        report(Event::Begun(sweep.clone().into()));
+        on_event(Event::Begun(sweep.clone().into()));
 
         let tally = Tally::new(workspace, sweep, race);
         let mut run =
-            Run { workspace, scope: &scope, schedule, tally, format_diff: options.format_diff, cancel, report };
+            Run { workspace, scope: &scope, schedule, tally, format_diff: options.format_diff, cancel, on_event };
         let ended = run.all_steps();
         run.close(ended)
     }
@@ -101,7 +109,7 @@ struct Run<'a> {
     tally: Tally<'a>,
     format_diff: Option<fn(&KernelDiff) -> DiffText>,
     cancel: &'a Cancel,
-    report: &'a (dyn Fn(Event) + Sync),
+    on_event: &'a (dyn Fn(Event) + Sync),
 }
 
 impl Run<'_> {
@@ -121,7 +129,8 @@ impl Run<'_> {
         let base = workspace.compile_once(&Settings::default(), cancel);
         cancel.check()?;
         if let Some(base_error) = probe::fault_of(&base) {
-            // The probes get all the cores, as they may show that the rest is not worth compiling.
+            // A few trial compiles show whether every variant would fail as the base has. The stream is stopped
+            // meanwhile, so that they get all the cores.
             drop(stream);
             probe::refuse_common_fault(workspace, scope, base_error, cancel)?;
             stream = Stream::start(workspace, scope);
@@ -139,8 +148,8 @@ impl Run<'_> {
     fn try_variant(&mut self, variant: Variant, compiled: &Result<Compiled>, pace: &mut Pace) -> Result<Option<f64>> {
         let row = self.tally.add(variant, compiled)?;
         let cost = row.cost();
-        (self.report)(Event::Tried(row.clone().into()));
-        (self.report)(Event::Progress(pace.step(Instant::now(), self.deadline())));
+        (self.on_event)(Event::Tried(row.clone().into()));
+        (self.on_event)(Event::Progress(pace.step(Instant::now(), self.deadline())));
         Ok(cost)
     }
 
@@ -151,7 +160,7 @@ impl Run<'_> {
 
     fn choose_winner(&mut self) -> Result<()> {
         if self.tally.race.is_some() {
-            (self.report)(Event::Progress(Progress::closing(Phase::Finals)));
+            (self.on_event)(Event::Progress(Progress::closing(Phase::Finals)));
         }
         self.tally.choose_winner(self.schedule.final_limit())
     }
@@ -161,11 +170,12 @@ impl Run<'_> {
         let (workspace, cancel) = (self.workspace, self.cancel);
         let Tally { sweep, race, .. } = &mut self.tally;
         let Some(winner) = sweep.winner() else { return Ok(()) };
-        if winner.is_base() || !sweep.variants[0].ranked {
+        let base_works = sweep.variants.iter().any(|row| row.is_base() && row.ranked);
+        if winner.is_base() || !base_works {
             return Ok(());
         }
-        (self.report)(Event::Progress(Progress::closing(Phase::Reducing)));
-        let reducer = Reducer { workspace, space: &self.scope.space, base: &sweep.base, cancel };
+        (self.on_event)(Event::Progress(Progress::closing(Phase::Reducing)));
+        let reducer = Reducer { workspace, space: &self.scope.space, base_settings: &sweep.base, cancel };
         let winner = Variant::new(winner.name(), winner.settings.clone());
         let reduce = || match race {
             Some(race) => reducer.by_time(&winner.settings, race, &self.schedule),

@@ -98,34 +98,67 @@ fn counted(counts: [(usize, &str); 2]) -> Vec<String> {
     counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect()
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Figure {
+    Registers,
+    Spills,
+    Stack,
+    Shared,
+    Constant,
+    Occupancy,
+    Instructions,
+}
+
+impl Figure {
+    const ALL: [Self; 7] =
+        [Self::Registers, Self::Spills, Self::Stack, Self::Shared, Self::Constant, Self::Occupancy, Self::Instructions];
+
+    fn name_and_unit(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Registers => ("registers", ""),
+            Self::Spills => ("spills", " B"),
+            Self::Stack => ("stack", " B"),
+            Self::Shared => ("shared", " B"),
+            Self::Constant => ("constant", " B"),
+            Self::Occupancy => ("occupancy", "%"),
+            Self::Instructions => ("instructions", ""),
+        }
+    }
+
+    fn of(self, side: &Side) -> Option<u32> {
+        match self {
+            Self::Registers => Some(side.kernel.registers),
+            Self::Spills => side.kernel.spill_bytes(),
+            Self::Stack => side.kernel.stack_bytes,
+            Self::Shared => Some(side.kernel.shared_bytes.saturating_add(side.block.dynamic_shared_bytes)),
+            Self::Constant => Some(side.kernel.constant_bytes),
+            Self::Occupancy => Some((side.occupancy()?.fraction() * 100.0).round_ties_even() as u32),
+            Self::Instructions => Some(side.kernel.instructions),
+        }
+    }
+
+    fn improves(self, before: u32, after: u32) -> bool {
+        if self == Self::Occupancy { after > before } else { after < before }
+    }
+}
+
 /// `registers 126 → 80`, and so on: first those that changed, then those that are neither changed nor zero.
 fn figures(sides: &[&Side]) -> Paragraph {
-    type Figure = (&'static str, &'static str, fn(&Side) -> Option<u32>);
-    const FIGURES: [Figure; 7] = [
-        ("registers", "", |side| Some(side.kernel.registers)),
-        ("spills", " B", |side| side.kernel.spill_bytes()),
-        ("stack", " B", |side| side.kernel.stack_bytes),
-        ("shared", " B", |side| Some(side.kernel.shared_bytes.saturating_add(side.block.dynamic_shared_bytes))),
-        ("constant", " B", |side| Some(side.kernel.constant_bytes)),
-        ("occupancy", "%", |side| side.occupancy().map(|o| (o.fraction() * 100.0).round_ties_even() as u32)),
-        ("instructions", "", |side| Some(side.kernel.instructions)),
-    ];
     let (mut changed, mut same) = (Vec::new(), Vec::new());
-    for (name, unit, read) in FIGURES {
-        let (a, b) = (read(sides[0]), read(sides[sides.len() - 1]));
+    for kind in Figure::ALL {
+        let (name, unit) = kind.name_and_unit();
+        let (a, b) = (kind.of(sides[0]), kind.of(sides[sides.len() - 1]));
         let unit = if b.is_some() { unit } else { "" };
-        let is_occupancy = name == "occupancy";
-        let is_guess = is_occupancy && sides.iter().any(|side| side.block.origin == BlockOrigin::Guess);
+        let is_guess = kind == Figure::Occupancy && sides.iter().any(|side| side.block.origin == BlockOrigin::Guess);
         let end = if is_guess && sides.len() > 1 { " (block size guessed)   " } else { "   " };
         if a != b {
-            // More occupancy is better, and less of anything else.
             let tone = match (a, b) {
-                (Some(a), Some(b)) if (b > a) == is_occupancy => Tone::Good,
+                (Some(a), Some(b)) if kind.improves(a, b) => Tone::Good,
                 (Some(_), Some(_)) => Tone::Bad,
                 _ => Tone::Plain,
             };
             changed.push(tone.on(format!("{name} {} → {}{unit}{end}", figure(a), figure(b))));
-        } else if b != Some(0) || name == "spills" {
+        } else if b != Some(0) || kind == Figure::Spills {
             let tone = if sides.len() > 1 { Tone::Dim } else { Tone::Plain };
             same.push(tone.on(format!("{name} {}{unit}{end}", figure(b))));
         }
@@ -171,9 +204,10 @@ fn site_paragraphs(site: &Site, facts: &[String], signed: bool) -> Vec<Paragraph
         Paragraph::new(2, []).words(if spills_in_loop { Tone::Bad } else { Tone::Plain }, &format!("{}: ", site.name));
     name.pieces.extend(facts.join(", ").split_inclusive(", ").map(|fact| Tone::Dim.on(fact)));
     let mut details = opcodes(&site.opcodes, signed);
-    let mut file = None;
+    let mut last_file = None;
     for (place, lines) in site.lines.iter().take(PER_ITEM / 2) {
-        let prefix = if file.replace(&place.file) == Some(&place.file) { "" } else { place.file_name() };
+        let prefix = if last_file == Some(&place.file) { "" } else { place.file_name() };
+        last_file = Some(&place.file);
         details.push(Tone::Dim.on(format!("{prefix}:{} ×{lines}  ", place.line)));
     }
     if details.is_empty() { vec![name] } else { vec![name, Paragraph::new(4, details)] }

@@ -1,8 +1,6 @@
 //! Two variants compared kernel by kernel, as text and as JSON. One pair of kernels is shown whole, and several as an
 //! overview.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::text::Layout;
@@ -11,7 +9,7 @@ use crate::analysis::diff::{A, B, Verdict};
 use crate::asm::Kernel;
 use crate::asm::listing::Language;
 use crate::engine::Compiled;
-use crate::engine::diff::{KernelDiff, KernelPair, SIDE_NAMES, Subject};
+use crate::engine::diff::{self, KernelDiff, KernelPair, SIDE_NAMES, Subject, VariantDiff};
 use crate::options::{Key, Settings};
 use crate::report::kernels;
 use crate::report::table::Table;
@@ -30,15 +28,9 @@ pub enum Rows {
 /// The heading of the side `own`. Its file and its kernel are named where `other` has another, and `flags` are those
 /// that only its file is built with.
 pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str, typed: &Settings) -> String {
-    let mut parts = vec![];
-    if own.spec.input.source != other.spec.input.source {
-        parts.push(files::short(&own.spec.input.source));
-    }
-    if own.spec.kernel != other.spec.kernel
-        && let Ok(kernel) = own.kernel()
-    {
-        parts.push(text::clip(kernel.short_name(), 60).into());
-    }
+    let keys = diff::distinguishing_keys((own, own.kernel().ok()), (other, other.kernel().ok()));
+    let mut parts = Vec::from_iter(keys.source().map(files::short));
+    parts.extend(keys.kernel().map(|name| text::clip(name, 60).into()));
     let typed = typed.filtered(|key, _| ![Key::KERNEL, Key::SOURCE].contains(key));
     let variant = format!("{variant} {typed}");
     parts.extend([flags.into(), variant.trim_end().into(), kernels::target(own), kernels::tools(&own.build)]);
@@ -48,16 +40,16 @@ pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str, typed
     parts.join(" · ")
 }
 
-pub fn text(subjects: &[Subject; 2], pairs: &[KernelPair], layout: Layout, rows: Rows) -> String {
-    if let [KernelPair::Both(only)] = pairs {
+pub fn text(subjects: &[Subject; 2], compared: &VariantDiff, layout: Layout, rows: Rows) -> String {
+    if let [KernelPair::Both(only)] = &compared.pairs[..] {
         return kernel_text(only, layout, rows);
     }
     let mut shown = String::new();
     for (name, subject) in SIDE_NAMES.iter().zip(subjects) {
         shown += &format!("{name} {}\n", text::printable(&subject.label));
     }
-    shown += &format!("\n{}", overview(pairs).text());
-    let differing: Vec<_> = diffs(pairs).filter(|found| found.diff.verdict != Verdict::Identical).collect();
+    shown += &format!("\n{}", overview(&compared.pairs).text());
+    let differing: Vec<_> = compared.diffs().filter(|found| found.diff.verdict != Verdict::Identical).collect();
     match differing[..] {
         [] => {}
         [only] => {
@@ -95,17 +87,17 @@ fn overview(pairs: &[KernelPair]) -> Table {
             text::clip(after.short_name(), 60).into(),
             figure(|kernel| kernel.registers),
             figure(|kernel| kernel.instructions),
-            verdict(pair).to_string(),
+            pair.verdict().to_string(),
             explanation,
         ]);
     }
     table
 }
 
-pub fn json(subjects: &[Subject; 2], pairs: &[KernelPair], language: Language, rows: Rows) -> Value {
-    let mut whole = match pairs {
+pub fn json(subjects: &[Subject; 2], compared: &VariantDiff, language: Language, rows: Rows) -> Value {
+    let mut whole = match &compared.pairs[..] {
         [only] => pair_json(only, rows),
-        _ => overview_json(pairs, rows),
+        _ => overview_json(compared, rows),
     };
     whole["view"] = language.to_string().to_lowercase().into();
     for (key, Subject { compiled, variant, .. }) in SIDE_KEYS.into_iter().zip(subjects) {
@@ -126,7 +118,7 @@ fn pair_json(pair: &KernelPair, rows: Rows) -> Value {
     let found = match pair {
         KernelPair::Both(found) => found,
         KernelPair::Only { side, kernel } => {
-            return json!({ "verdict": verdict(pair), "explanation": only_on(*side), "kernel": kernel.name });
+            return json!({ "verdict": pair.verdict(), "explanation": only_on(*side), "kernel": kernel.name });
         }
     };
     let [a, b] = &found.sides;
@@ -142,33 +134,14 @@ fn pair_json(pair: &KernelPair, rows: Rows) -> Value {
     entry
 }
 
-fn overview_json(pairs: &[KernelPair], rows: Rows) -> Value {
-    let mut opcodes: BTreeMap<&str, i64> = BTreeMap::new();
-    for (opcode, delta) in diffs(pairs).flat_map(|found| &found.diff.tally.opcodes) {
-        *opcodes.entry(opcode).or_default() += delta;
-    }
-    opcodes.retain(|_, delta| *delta != 0);
+fn overview_json(compared: &VariantDiff, rows: Rows) -> Value {
     json!({
-        "verdict": pairs.iter().map(verdict).max(),
-        "rows_changed": diffs(pairs).map(|found| found.diff.rows_changed).sum::<usize>(),
-        "rewrites": diffs(pairs).flat_map(|found| &found.diff.rewrites).collect::<Vec<_>>(),
-        "opcodes": opcodes,
-        "kernels": pool::map(pairs, |pair| pair_json(pair, rows)),
+        "verdict": compared.verdict(),
+        "rows_changed": compared.rows_changed(),
+        "rewrites": compared.diffs().flat_map(|found| &found.diff.rewrites).collect::<Vec<_>>(),
+        "opcodes": compared.opcodes(),
+        "kernels": pool::map(&compared.pairs, |pair| pair_json(pair, rows)),
     })
-}
-
-fn diffs(pairs: &[KernelPair]) -> impl Iterator<Item = &KernelDiff> {
-    pairs.iter().filter_map(|pair| match pair {
-        KernelPair::Both(found) => Some(&**found),
-        KernelPair::Only { .. } => None,
-    })
-}
-
-fn verdict(pair: &KernelPair) -> Verdict {
-    match pair {
-        KernelPair::Both(found) => found.diff.verdict,
-        KernelPair::Only { .. } => Verdict::Changed,
-    }
 }
 
 fn only_on(side: usize) -> String {

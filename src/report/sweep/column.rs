@@ -80,7 +80,7 @@ impl Column {
     /// The text is raw: the caller makes it printable.
     pub fn cell(self, sweep: &Sweep, row: &Row) -> String {
         match self {
-            Self::Role => role(sweep, row).into(),
+            Self::Role => Role::of(sweep, row).word().into(),
             Self::Axis(axis) => {
                 text::clip(&sweep.axes[axis].word(sweep.value(row, axis).as_ref()), WIDEST_VALUE).into()
             }
@@ -90,9 +90,7 @@ impl Column {
             Self::Result if row.ranked && (row.is_base() || row.outcome.ratio.is_none()) => String::new(),
             Self::Result => timing::versus_base(&row.outcome),
             Self::Error => timing::error(&row.outcome).unwrap_or_default(),
-            Self::Settings => {
-                row.settings.filtered(|key, value| sweep.base.value(key).as_ref() != Some(value)).to_string()
-            }
+            Self::Settings => row.settings.differing_from(&sweep.base).to_string(),
             _ => figure(self.number(row)),
         }
     }
@@ -134,17 +132,38 @@ fn leaves_the_base(sweep: &Sweep, axis: usize) -> bool {
     values.iter().any(|value| value.is_some() && *value != of_base)
 }
 
-fn role(sweep: &Sweep, row: &Row) -> &'static str {
-    let best = sweep.best.as_deref();
-    if row.is_base() {
-        "base"
-    } else if best == Some(row.name()) {
-        "best"
-    } else if row.tied {
-        "tie"
-    } else if row.pareto && sweep.timing.is_none() {
-        "pareto"
-    } else {
-        ""
+/// What a row stands out as. The more it does, the later it comes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    None,
+    Pareto,
+    Tie,
+    Base,
+    Best,
+}
+
+impl Role {
+    pub(super) fn of(sweep: &Sweep, row: &Row) -> Self {
+        if row.is_base() {
+            Self::Base
+        } else if sweep.best.as_deref() == Some(row.name()) {
+            Self::Best
+        } else if row.tied {
+            Self::Tie
+        } else if row.pareto && sweep.timing.is_none() {
+            Self::Pareto
+        } else {
+            Self::None
+        }
+    }
+
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Pareto => "pareto",
+            Self::Tie => "tie",
+            Self::Base => "base",
+            Self::Best => "best",
+        }
     }
 }

@@ -3,6 +3,7 @@
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
+use super::column::Role;
 use super::{Column, Scale, format_measure, measure_name, summary};
 use crate::engine::sweep::{DiffText, Row, Spread, Sweep, labels};
 use crate::support::text::printable;
@@ -11,8 +12,6 @@ const TEMPLATE: &str = include_str!("../../../assets/sweep.html");
 /// A chart has room for this many values of an axis.
 const MOST_VALUES: usize = 16;
 const MOST_TICKS: usize = 6;
-/// Points with a role are drawn after the others, in this order, so that the best lies on top.
-const ROLES: [&str; 4] = ["pareto", "tie", "base", "best"];
 
 pub fn page(sweep: &Sweep) -> String {
     let mut context = json!({
@@ -74,7 +73,7 @@ fn reduced(sweep: &Sweep) -> Option<Value> {
 
 struct Point<'a> {
     row: &'a Row,
-    role: String,
+    role: Role,
     x: f64,
     y: f64,
 }
@@ -86,10 +85,11 @@ fn scatter(sweep: &Sweep) -> Option<Value> {
     let mut points = Vec::new();
     for row in sweep.variants.iter().filter(|row| row.ranked) {
         if let (Some(x), Some(y)) = (Column::Registers.number(row), height.number(row)) {
-            points.push(Point { row, role: Column::Role.cell(sweep, row), x, y });
+            points.push(Point { row, role: Role::of(sweep, row), x, y });
         }
     }
-    points.sort_by_key(|point| ROLES.iter().position(|&role| role == point.role));
+    // The best is drawn last, so that it lies on top.
+    points.sort_by_key(|point| point.role);
     let across = Scale::over(points.iter().map(|point| point.x), false)?;
     let upward = Scale::over(points.iter().map(|point| point.y), is_timed)?;
 
@@ -98,7 +98,7 @@ fn scatter(sweep: &Sweep) -> Option<Value> {
         circles.push(json!({
             "x": percent(across.share(x)),
             "y": percent(1.0 - upward.share(y)),
-            "role": role,
+            "role": role.word(),
             "spills": Column::Spills.number(row).is_some_and(|bytes| bytes > 0.0),
             "tip": format!("{}: {x} registers, {}", row.name(), height.cell(sweep, row)),
         }));

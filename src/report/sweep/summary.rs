@@ -111,7 +111,7 @@ pub fn result(sweep: &Sweep) -> Option<String> {
         line += &format!(", {}", against_base(ratio.median, verdict));
     }
     if let Some(error) = timing::error(&winner.outcome)
-        && error != timing::EXACT
+        && winner.outcome.worst_output().is_some_and(|output| output.abs.error != Some(0.0))
     {
         line += &format!(", error {error}");
     }

@@ -20,8 +20,17 @@ struct Estimate<'a> {
     sizes: HashMap<&'a [u8], Size>,
 }
 
-/// Which text and line has the use of a macro that makes the most tokens, and about how many.
-pub fn largest_expansion(texts: &[&[u8]]) -> Option<(usize, u32, f64)> {
+/// One use of a macro.
+pub struct Expansion {
+    /// This is the index of the text that has it.
+    pub text: usize,
+    pub line: u32,
+    /// This is an estimate.
+    pub tokens: f64,
+}
+
+/// The use of a macro that makes the most tokens.
+pub fn largest_expansion(texts: &[&[u8]]) -> Option<Expansion> {
     let mut macros = HashMap::new();
     let mut code_of_texts = Vec::new();
     for text in texts {
@@ -37,11 +46,11 @@ pub fn largest_expansion(texts: &[&[u8]]) -> Option<(usize, u32, f64)> {
             let mut size = vec![0.0];
             rest = estimate.add_first(rest, &[], 1.0, &mut size, 0);
             if size[0] > 1.0 {
-                uses.push((index, first.line, size[0]));
+                uses.push(Expansion { text: index, line: first.line, tokens: size[0] });
             }
         }
     }
-    uses.into_iter().max_by(|a, b| a.2.total_cmp(&b.2))
+    uses.into_iter().max_by(|a, b| a.tokens.total_cmp(&b.tokens))
 }
 
 fn definition<'a>(parts: &[Token<'a>]) -> Option<(&'a [u8], Macro<'a>)> {
@@ -133,7 +142,7 @@ mod tests {
     use super::*;
 
     fn size(text: &str) -> f64 {
-        largest_expansion(&[text.as_bytes()]).map_or(0.0, |(_, _, size)| size)
+        largest_expansion(&[text.as_bytes()]).map_or(0.0, |largest| largest.tokens)
     }
 
     #[test]

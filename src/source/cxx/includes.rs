@@ -95,7 +95,7 @@ pub fn end_of_headers(text: &[u8]) -> Option<usize> {
     let (mut open_conditions, mut open_brackets) = (0, 0);
     let mut has_new_include = false;
     let mut end = None;
-    for token in tokens(text).take_while(|token| !token.is("__global__")) {
+    for token in tokens(text).take_while(|token| !token.is_kernel_mark()) {
         open_brackets += token.nesting();
         if token.kind != Kind::Directive {
             continue;

@@ -8,7 +8,7 @@ mod signatures;
 mod token;
 
 pub use definitions::{Definition, Form, definitions, tunables};
-pub use expansion::largest_expansion;
+pub use expansion::{Expansion, largest_expansion};
 pub use includes::{Include, end_of_headers, includes, probed_headers};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
 pub use signatures::{Signatures, Variable};

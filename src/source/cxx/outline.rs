@@ -58,9 +58,12 @@ impl<'a> Declaration<'a> {
 
     /// Whether it is marked for the device, directly or by a macro that says so.
     pub fn is_for_device(&self) -> bool {
-        let marks =
-            |word: &str| ["__global__", "__device__", "__constant__"].contains(&word) || word.ends_with("_DEVICE");
-        self.head().iter().filter_map(Token::word).any(marks)
+        let is_mark = |token: &Token| {
+            token.is_kernel_mark()
+                || token.is_any(&["__device__", "__constant__"])
+                || token.word().is_some_and(|word| word.ends_with("_DEVICE"))
+        };
+        self.head().iter().any(is_mark)
     }
 
     fn head(&self) -> &[Token<'a>] {
@@ -70,7 +73,7 @@ impl<'a> Declaration<'a> {
     /// The name of the kernel that it defines: the word before its last list in parentheses.
     pub fn kernel(&self) -> Option<Token<'a>> {
         let head = self.head();
-        if self.body.is_none() || !head.iter().any(|token| token.is_any(&["__global__", "CUTLASS_GLOBAL"])) {
+        if self.body.is_none() || !head.iter().any(Token::is_kernel_mark) {
             return None;
         }
         let is_attribute = |word: &str| (word.starts_with("__") && word.ends_with("__")) || word == "noexcept";

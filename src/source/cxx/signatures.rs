@@ -122,7 +122,7 @@ impl<'a> Signatures<'a> {
     /// The parameters of the kernel called `name` that takes `count` of them. A list with more names goes first.
     pub fn kernel_parameters(&self, name: &str, count: usize) -> Option<Vec<Variable>> {
         let mut lists = Vec::new();
-        for rest in self.after("__global__") {
+        for rest in self.after(Token::is_kernel_mark) {
             let head_length = rest.iter().position(|token| token.is_any(&[";", "{", "}"])).unwrap_or(rest.len());
             if let Some(at) = rest[..head_length].windows(2).position(|pair| pair[0].is(name) && pair[1].is("(")) {
                 lists.push(parameters(&rest[at + 1..]));
@@ -134,16 +134,17 @@ impl<'a> Signatures<'a> {
 
     /// The data members of a plain struct.
     pub fn fields(&self, name: &str) -> Option<Vec<Variable>> {
-        let tagged = self.after("struct").find_map(|rest| body_of_tagged_struct(rest, name));
-        let body = tagged.or_else(|| self.after("typedef").find_map(|rest| body_of_typedef_struct(rest, name)))?;
+        let tagged = self.after(|token| token.is("struct")).find_map(|rest| body_of_tagged_struct(rest, name));
+        let body = tagged
+            .or_else(|| self.after(|token| token.is("typedef")).find_map(|rest| body_of_typedef_struct(rest, name)))?;
         Some(split(body, ";").into_iter().flat_map(fields_of_member).collect())
     }
 
     /// The tokens that follow each `word`.
-    fn after(&self, word: &str) -> impl Iterator<Item = &[Token<'a>]> {
+    fn after(&self, is_mark: impl Fn(&Token<'a>) -> bool + Copy) -> impl Iterator<Item = &[Token<'a>]> {
         self.runs
             .iter()
-            .flat_map(move |run| (0..run.len()).filter(move |&at| run[at].is(word)).map(|at| &run[at + 1..]))
+            .flat_map(move |run| (0..run.len()).filter(move |&at| is_mark(&run[at])).map(|at| &run[at + 1..]))
     }
 }
 

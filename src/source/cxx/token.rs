@@ -31,6 +31,11 @@ impl<'a> Token<'a> {
         texts.iter().any(|text| self.is(text))
     }
 
+    /// Whether it marks a function as a kernel.
+    pub fn is_kernel_mark(&self) -> bool {
+        self.is_any(&["__global__", "CUTLASS_GLOBAL"])
+    }
+
     pub fn word(&self) -> Option<&'a str> {
         if self.kind == Kind::Word { str::from_utf8(self.text).ok() } else { None }
     }

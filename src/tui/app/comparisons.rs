@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{Built, State};
-use crate::asm::{Kernel, names};
-use crate::engine::diff::Side;
-use crate::options::Key;
+use crate::asm::Kernel;
+use crate::engine::diff::{self, Side};
 use crate::tui::panes::code::Comparison;
 
 /// So many are kept, so that going back to one is instant.
@@ -120,17 +119,16 @@ impl State {
             return None;
         }
         let mut b = self.side(row_b, status_b.last_built?)?;
-        let mut a =
-            if is_against_previous_save && let Some(previous) = self.builds.previous(&self.variants.settings(row_b)) {
-                SelectedSide { label: format!("previous save of {}", b.label), ..self.side(row_b, previous)? }
-            } else if !is_against_previous_save
-                && row_a != row_b
-                && let Some(built) = status_a.last_built
-            {
-                self.side(row_a, built)?
-            } else {
+        let mut a = if is_against_previous_save {
+            let Some(previous) = self.builds.previous(&self.variants.settings(row_b)) else { return Some(vec![b]) };
+            SelectedSide { label: format!("previous save of {}", b.label), ..self.side(row_b, previous)? }
+        } else {
+            let Some(built) = status_a.last_built else { return Some(vec![b]) };
+            if row_a == row_b {
                 return Some(vec![b]);
-            };
+            }
+            self.side(row_a, built)?
+        };
         self.name_code_beside(&mut a, &b);
         self.name_code_beside(&mut b, &a);
         Some(vec![a, b])
@@ -143,18 +141,14 @@ impl State {
     /// Where the sides are of two files or two kernels, each label says which, also if its variant does not set that.
     fn name_code_beside(&self, side: &mut SelectedSide, other: &SelectedSide) {
         let differences = self.variants.settings(side.row).differing_from(&self.variants.base);
-        let source = &side.built.compiled.spec.input.source;
-        let mut words = Vec::new();
-        if side.kernel.short_name() != other.kernel.short_name() && differences.kernel().is_none() {
-            words.push(format!("{}={}", Key::KERNEL, names::unqualified(side.kernel.short_name())));
-        }
-        if *source != other.built.compiled.spec.input.source && differences.source().is_none() {
-            let path = Key::SOURCE.label_of(&source.to_string_lossy().as_ref().into());
-            words.push(format!("{}={path}", Key::SOURCE));
-        }
-        if !words.is_empty() {
+        let keys = diff::distinguishing_keys(
+            (&side.built.compiled, Some(side.kernel)),
+            (&other.built.compiled, Some(other.kernel)),
+        );
+        let unsaid = keys.filtered(|key, _| differences.get(key).is_none());
+        if !unsaid.is_empty() {
             let is_bare_name = self.variants.differences(side.row).is_empty();
-            side.label += &format!("{} {}", if is_bare_name { ":" } else { "" }, words.join(" "));
+            side.label += &format!("{} {unsaid}", if is_bare_name { ":" } else { "" });
         }
     }
 }

@@ -29,24 +29,26 @@ pub fn beyond_tree(tree: &Tree, read: &BTreeSet<PathBuf>, folders: &[PathBuf], s
     // The rule does not say how a header was spelled, so each tail of its path is a candidate.
     let spellings: BTreeSet<&Path> = others.iter().flat_map(|header| tails(header)).collect();
     let mut exists = HashMap::new();
+    let mut missing = BTreeSet::new();
     for folder in searched {
         for spelling in &spellings {
-            // The first step that is missing stands for all that could lie beyond it.
-            let mut path = folder.to_owned();
-            for step in spelling.iter() {
-                path.push(step);
-                if !*exists.entry(path.clone()).or_insert_with(|| path.exists()) {
-                    break;
-                }
-            }
+            missing.extend(first_missing_step(folder, spelling, &mut exists));
         }
     }
-    for (path, exists) in exists {
-        if !exists {
-            dependencies.push(Dependency::absent(&path));
-        }
-    }
+    dependencies.extend(missing.iter().map(|path| Dependency::absent(path)));
     dependencies
+}
+
+/// The first step from `folder` along `name` that is missing, which stands for all that could lie beyond it.
+fn first_missing_step(folder: &Path, name: &Path, exists: &mut HashMap<PathBuf, bool>) -> Option<PathBuf> {
+    let mut path = folder.to_owned();
+    for step in name {
+        path.push(step);
+        if !*exists.entry(path.clone()).or_insert_with(|| path.exists()) {
+            return Some(path);
+        }
+    }
+    None
 }
 
 /// `a/b.h` and `b.h` of `/a/b.h`.

@@ -41,8 +41,10 @@ pub fn prune(prepared: &mut Prepared, mut run: Run, attempt: impl Fn(&Prepared) 
     let mut left_out: Vec<Diagnostic> = Vec::new();
     for round in 0..ROUNDS {
         let errors: Vec<_> = run.diagnostics.iter().filter(|d| d.is_error()).collect();
-        let files = prepared.tree.files.iter_mut();
-        let met: Vec<_> = files.flat_map(|file| prune_file(file, &errors, round < STATEMENT_ROUNDS)).collect();
+        let mut met = Vec::new();
+        for file in &mut prepared.tree.files {
+            met.extend(prune_file(file, &errors, round < STATEMENT_ROUNDS));
+        }
         if met.is_empty() {
             break;
         }
@@ -96,23 +98,27 @@ fn prune_file(file: &mut File, errors: &[&Diagnostic], by_statement: bool) -> Ve
 
 /// The least to take out of `declaration` for errors on `lines`: statements, its body, or all of it.
 fn cuts(text: &[u8], declaration: &Declaration, lines: &[u32], by_statement: bool) -> Vec<(Range<usize>, String)> {
-    let is_to_blame = |body: &Range<usize>| {
-        let head = declaration.line()..files::line_of(text, body.start);
-        text[body.clone()].trim_ascii() != MARK.as_bytes() && !lines.iter().any(|line| head.contains(line))
-    };
-    let Some(body) = declaration.body().filter(is_to_blame) else { return vec![(declaration.span(), String::new())] };
-    let statements = lines
-        .iter()
-        .map(|&line| statement_cut(declaration.tokens(), line).filter(|(range, _)| body.contains(&range.start)));
-    match statements.collect::<Option<Vec<_>>>().filter(|_| by_statement) {
-        Some(mut cuts) => {
-            cuts.push((body.start..body.start, MARK.into()));
-            cuts.sort_by_key(|(range, _)| (range.start, range.end));
-            cuts.dedup_by(|next, kept| next.0.start < kept.0.end);
-            cuts
-        }
-        None => vec![(body, MARK.into())],
+    let whole = vec![(declaration.span(), String::new())];
+    let Some(body) = declaration.body() else { return whole };
+    let head = declaration.line()..files::line_of(text, body.start);
+    let is_emptied = text[body.clone()].trim_ascii() == MARK.as_bytes();
+    if is_emptied || lines.iter().any(|line| head.contains(line)) {
+        return whole;
     }
+    let whole_body = vec![(body.clone(), MARK.into())];
+    if !by_statement {
+        return whole_body;
+    }
+    let mut cuts = vec![(body.start..body.start, MARK.into())];
+    for &line in lines {
+        match statement_cut(declaration.tokens(), line) {
+            Some(cut) if body.contains(&cut.0.start) => cuts.push(cut),
+            _ => return whole_body,
+        }
+    }
+    cuts.sort_by_key(|(range, _)| (range.start, range.end));
+    cuts.dedup_by(|next, kept| next.0.start < kept.0.end);
+    cuts
 }
 
 /// Takes out the plain statement on `line`. If that declares a variable, only its value goes.
@@ -157,13 +163,16 @@ mod tests {
 
     #[test]
     fn the_least_is_taken_out_and_lines_stay() {
-        let source =
-            "void f(\n) {\n  int n = bad(\n1);\n  bad();\n  k<<<bad, 1>>>();\n}\n__device__ void g() { bad(); }";
+        let source = "void f(\n) {\n  int n = bad(\n1);\n  bad();\n  k<<<bad, 1>>>();\n}\n__device__ void g() { bad(); } CUTLASS_GLOBAL void k() { bad(); }";
         for (line, expected) in [
             (4, source.replace(") {\n  int n = bad(\n1)", ") {throw 0;\n  int n =n\n")),
             (5, source.replace(") {\n", ") {throw 0;\n").replace("  bad();", "  ;")),
-            (6, "void f(\n) {throw 0;\n\n\n\n\n}\n__device__ void g() { bad(); }".into()),
-            (1, "\n\n\n\n\n\n\n__device__ void g() { bad(); }".into()),
+            (
+                6,
+                "void f(\n) {throw 0;\n\n\n\n\n}\n__device__ void g() { bad(); } CUTLASS_GLOBAL void k() { bad(); }"
+                    .into(),
+            ),
+            (1, "\n\n\n\n\n\n\n__device__ void g() { bad(); } CUTLASS_GLOBAL void k() { bad(); }".into()),
             (8, source.into()),
         ] {
             let mut file = File {

@@ -74,7 +74,7 @@ impl Runner {
     fn warm_session(&mut self, workspace: &Workspace) -> Result<&mut Session> {
         let session = match self.session.take() {
             Some(warm) => warm,
-            None => Session::open(&workspace.machine.host, workspace.opening.gpu.as_deref())?,
+            None => workspace.start_session()?,
         };
         Ok(self.session.insert(session))
     }

@@ -20,12 +20,12 @@ pub struct LiveEffects {
     map: Option<EffectMap>,
     /// The map is of the build with this serial number, and of the kernel with this symbol.
     start: Option<(u64, String)>,
-    pending: Vec<PendingTrial>,
+    pending: Vec<PendingToggle>,
     pub spent: Duration,
 }
 
-/// A toggle has just the settings that a toggle would give the variant, so that the toggle finds it compiled.
-struct PendingTrial {
+/// It is compiled under just the settings that pressing the key would give, so that the key finds it compiled.
+struct PendingToggle {
     assignment: Assignment,
     own: Settings,
     over_base: Settings,
@@ -42,21 +42,20 @@ impl LiveEffects {
             }
         }
         let Some(map) = &mut self.map else { return };
-        self.pending.retain(|toggle| {
+        for toggle in std::mem::take(&mut self.pending) {
             let status = builds.status(&toggle.over_base);
             match (status.error, status.current()) {
                 (Some(error), _) => map.record(&toggle.assignment, &Err(error.clone())),
                 (None, Some(built)) => map.record(&toggle.assignment, &Ok(built.compiled.clone())),
-                (None, None) => return true,
+                (None, None) => self.pending.push(toggle),
             }
-            false
-        });
+        }
     }
 
     fn begin(&mut self, map: EffectMap, variants: &Variants) {
         for assignment in map.untried() {
             let own = variants.changed(&assignment.key, Some(assignment.value.clone()));
-            self.pending.push(PendingTrial {
+            self.pending.push(PendingToggle {
                 assignment: assignment.clone(),
                 over_base: own.over(&variants.base),
                 own,

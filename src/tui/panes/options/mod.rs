@@ -11,5 +11,5 @@ pub use action::{Action, BINDINGS, HINTS};
 pub use effects::describe;
 pub use state::{OptionsPane, OutlineId, SourceOutline, keys};
 pub use update::{act, click, offer_templates, set_axis, settle, step, take_outline};
-pub use values::{kernel_name, value_of, values_for};
+pub use values::{value_of, values_for};
 pub use view::draw;

@@ -1,6 +1,6 @@
 //! The value that a key has for the selected variant, and the values that it steps through.
 
-use crate::asm::{Kernel, names};
+use crate::asm::names;
 use crate::engine::effects;
 use crate::options::{Group, Key, KeyKind, Kind, Value};
 use crate::tui::app::State;
@@ -24,16 +24,10 @@ pub fn value_of(state: &State, key: &Key) -> Option<Value> {
     } else if *key == Key::TOOLCHAIN {
         Some(Value::Text(build.toolchain.release.to_string()))
     } else if *key == Key::KERNEL {
-        Some(kernel_name(&build.module.kernels, state.kernel_of(built)?).into())
+        Some(names::unique_name(&build.module.kernels, state.kernel_of(built)?).into())
     } else {
         None
     }
-}
-
-/// Gives the name that asks for `kernel` alone. Where C++ has no such name, that is its symbol.
-pub fn kernel_name<'a>(all: &[Kernel], kernel: &'a Kernel) -> &'a str {
-    let name = kernel.short_name();
-    if names::matching(all, name).len() == 1 && !name.contains(['(', '{']) { name } else { &kernel.symbol }
 }
 
 /// Gives the values worth trying for `key`, in order.
@@ -49,7 +43,7 @@ pub fn values_for(state: &State, key: &Key) -> Vec<Value> {
         },
         KeyKind::Kernel => {
             let all = build.map_or(&[][..], |build| &build.module.kernels);
-            all.iter().map(|kernel| kernel_name(all, kernel).into()).collect()
+            all.iter().map(|kernel| names::unique_name(all, kernel).into()).collect()
         }
         _ => match (value_of(state, key), state.workspace.project.tune.vary.iter().find(|axis| axis.key == *key)) {
             (Some(Value::Bool(_)), _) => vec![false.into(), true.into()],

@@ -78,7 +78,7 @@ fn kernel_items(kernels: &[Kernel], owner: KernelOwner) -> Vec<Item> {
             kernel.registers,
             text::count(kernel.instructions as usize, "instruction")
         ),
-        choice: Choice::Kernel(owner, kernel.clone().into(), options::kernel_name(kernels, kernel).into()),
+        choice: Choice::Kernel(owner, kernel.clone().into(), names::unique_name(kernels, kernel).into()),
     };
     kernels.iter().map(item).collect()
 }
