@@ -1,9 +1,9 @@
 // The kernels that check a launch. check.ptx is made from this file by make-ptx.sh, and the driver compiles it.
-// src/gpu/worker/checker.rs holds the host's side of Tally and of each parameter list.
+// src/gpu/worker/checker.rs holds the host's side of Counters and of each parameter list.
 typedef unsigned long long u64;
 
 // One for each buffer, zeroed before use. A "least" is kept as the greatest complement.
-struct Tally {
+struct Counters {
   u64 wrong, unwritten, nans, untouched, least_wrong, worst_abs, worst_rel, worst_ulp;
   u64 digest, strays_before, strays_after, least_stray_after;
 };
@@ -56,7 +56,7 @@ __device__ u64 place(u64 bits, int width, u64 kind) {
 // Sorts by the error, with the index in the low 40 bits. The host reads the exact figures at that index.
 __device__ u64 ranked(float error, u64 i) { return (u64)((__float_as_uint(error) >> 7) + 1) << 40 | i; }
 
-extern "C" __global__ void compare(Tally* tally, const void* got, const void* want, u64 count, u64 size, u64 fraction,
+extern "C" __global__ void compare(Counters* counters, const void* got, const void* want, u64 count, u64 size, u64 fraction,
                                    u64 kind, u64 poisoned, u64 poison, double abs, double rel, u64 ulp) {
   const int width = 8 * size;
   const float infinity = __uint_as_float(0x7f800000);
@@ -87,37 +87,37 @@ extern "C" __global__ void compare(Tally* tally, const void* got, const void* wa
       }
     }
   }
-  add(&tally->wrong, wrong);
-  add(&tally->unwritten, unwritten);
-  add(&tally->nans, nans);
-  add(&tally->untouched, untouched);
-  raise(&tally->least_wrong, least);
-  raise(&tally->worst_abs, worst_abs);
-  raise(&tally->worst_rel, worst_rel);
-  raise(&tally->worst_ulp, worst_ulp);
+  add(&counters->wrong, wrong);
+  add(&counters->unwritten, unwritten);
+  add(&counters->nans, nans);
+  add(&counters->untouched, untouched);
+  raise(&counters->least_wrong, least);
+  raise(&counters->worst_abs, worst_abs);
+  raise(&counters->worst_rel, worst_rel);
+  raise(&counters->worst_ulp, worst_ulp);
 }
 
 // A checksum, which tells whether an input was written to.
-extern "C" __global__ void digest(Tally* tally, const u64* words, u64 count) {
+extern "C" __global__ void digest(Counters* counters, const u64* words, u64 count) {
   u64 sum = 0;
   EACH(i, count) {
     const u64 mixed = (words[i] + i * 0x9e3779b97f4a7c15ull) * 0xbf58476d1ce4e5b9ull;
     sum += (mixed ^ mixed >> 29) * 0x94d049bb133111ebull;
   }
-  add(&tally->digest, sum);
+  add(&counters->digest, sum);
 }
 
 // Counts the bytes that no longer hold `word`, in the zones of `zone` bytes on both sides of a buffer.
-extern "C" __global__ void guards(Tally* tally, const unsigned char* start, u64 bytes, u64 zone, u64 word) {
+extern "C" __global__ void guards(Counters* counters, const unsigned char* start, u64 bytes, u64 zone, u64 word) {
   const auto changed = [=](const unsigned char* at) { return *at != (unsigned char)(word >> (u64)at % 4 * 8); };
   u64 before = 0, after = 0;
   EACH(i, zone) {
     before += changed(start - 1 - i);
     if (changed(start + bytes + i)) {
       ++after;
-      raise(&tally->least_stray_after, ~i);
+      raise(&counters->least_stray_after, ~i);
     }
   }
-  add(&tally->strays_before, before);
-  add(&tally->strays_after, after);
+  add(&counters->strays_before, before);
+  add(&counters->strays_after, after);
 }

@@ -98,7 +98,7 @@ pub enum Memory {
 
 /// What an instruction does beyond its registers, and so what it may not be moved past.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Effect {
+pub enum SideEffect {
     #[default]
     None,
     Reads(Memory),
@@ -131,7 +131,7 @@ pub struct Line {
     pub transfer: Transfer,
     /// Its transfer depends on a predicate, so the next line may run too.
     pub conditional: bool,
-    pub effect: Effect,
+    pub effect: SideEffect,
     pub plain: Option<Plain>,
     /// It may use registers beyond those in `names`.
     pub opaque: bool,

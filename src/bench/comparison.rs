@@ -58,7 +58,7 @@ pub fn compare(
     if method.energy {
         for trial in set.trials.iter_mut().filter(|trial| trial.is_ok()) {
             progress(Phase::MeasuringEnergy(trial.candidate.name.clone()).into());
-            session.weigh_energy(trial, cancel)?;
+            session.measure_energy(trial, cancel)?;
         }
     }
     let results: Vec<_> = candidates.iter().map(|candidate| result_of(candidate, &set)).collect();

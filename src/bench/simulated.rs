@@ -22,9 +22,9 @@ use crate::support::expr::Names;
 use crate::support::hash::ContentHash;
 use crate::support::process::{Cancel, Stop};
 
-/// `fate` gives a candidate's true time in microseconds from its name, or how it goes wrong. Samples vary by ±0.5%.
-pub fn session(fate: impl Fn(&str) -> Result<f64, Status> + Send + 'static) -> Session {
-    let clock = Arc::new(Mutex::new(Clock { fate: Box::new(fate), noise: fastrand::Rng::with_seed(1) }));
+/// `behaviour` gives a candidate's true time in microseconds from its name, or how it goes wrong. Samples vary by ±0.5%.
+pub fn session(behaviour: impl Fn(&str) -> Result<f64, Status> + Send + 'static) -> Session {
+    let clock = Arc::new(Mutex::new(Clock { behaviour: Box::new(behaviour), noise: fastrand::Rng::with_seed(1) }));
     let host = Host::behind(move || Worker {
         clock: clock.clone(),
         workloads: HashMap::new(),
@@ -54,11 +54,11 @@ pub fn candidate_of(name: &str, table: &str) -> Candidate {
     Candidate::new(name, name.as_bytes(), &module, &kernel, &launch, &Names::new()).unwrap()
 }
 
-type Fate = dyn Fn(&str) -> Result<f64, Status> + Send;
+type Behaviour = dyn Fn(&str) -> Result<f64, Status> + Send;
 
 /// All the workers of a session share one.
 struct Clock {
-    fate: Box<Fate>,
+    behaviour: Box<Behaviour>,
     noise: fastrand::Rng,
 }
 
@@ -72,7 +72,7 @@ struct Worker {
 impl Worker {
     fn launch(&self, key: ContentHash) -> Result<f64, Status> {
         let mut clock = self.clock.lock().unwrap();
-        let time_us = (clock.fate)(&self.workloads[&key].name)?;
+        let time_us = (clock.behaviour)(&self.workloads[&key].name)?;
         Ok(time_us * (0.995 + 0.01 * clock.noise.f64()))
     }
 

@@ -86,12 +86,12 @@ impl TrialSet {
     /// How many trials have a verdict that more rounds could still change: against the base, or among all pairs
     /// against the leader too.
     pub(super) fn undecided(&self) -> usize {
-        let mut yardsticks = Vec::from_iter(self.base());
+        let mut compared_with = Vec::from_iter(self.base());
         if self.pairs == Pairs::All {
-            yardsticks.extend(self.leader());
+            compared_with.extend(self.leader());
         }
         let risk = self.risk();
-        self.ranked().filter(|trial| yardsticks.iter().any(|over| !self.is_settled(trial, over, risk))).count()
+        self.ranked().filter(|trial| compared_with.iter().any(|over| !self.is_settled(trial, over, risk))).count()
     }
 
     /// Whether the interval of every time is as narrow as `spread`, give or take a tick of the clock.

@@ -10,7 +10,7 @@ use super::shared::{self, Global, Open};
 use crate::analysis::diff::{A, B};
 use crate::asm::listing::Language;
 use crate::engine::Workspace;
-use crate::engine::diff::{self, Subject};
+use crate::engine::diff::{self, VariantSide};
 use crate::options::{Assignment, Settings};
 use crate::project::{BASE, Variant};
 use crate::report::diff::text::Layout;
@@ -103,22 +103,22 @@ impl Args {
         };
         let (a, b) = pool::join(|| compile(A), || compile(B));
         let compiled = [a?, b?];
-        let subjects = [(A, B), (B, A)].map(|(side, other)| {
+        let variants = [(A, B), (B, A)].map(|(side, other)| {
             let Choice { variant, typed } = &choices[side];
             let flags = diff::own_flags(&workspaces[side], &workspaces[other]);
-            Subject {
+            VariantSide {
                 workspace: workspaces[side].clone(),
                 compiled: compiled[side].clone(),
                 variant: variant.name.clone(),
                 label: report::label(&compiled[side], &compiled[other], &flags, &variant.name, typed),
             }
         });
-        let compared = diff::of_variants(&subjects, self.language(), &Cancel::default())?;
+        let compared = diff::of_variants(&variants, self.language(), &Cancel::default())?;
 
         let mut outcome = if global.json {
-            Outcome::new("", report::json(&subjects, &compared, self.language(), self.rows()))
+            Outcome::new("", report::json(&variants, &compared, self.language(), self.rows()))
         } else {
-            Outcome::new(report::text(&subjects, &compared, self.layout(global), self.rows()), Default::default())
+            Outcome::new(report::text(&variants, &compared, self.layout(global), self.rows()), Default::default())
         };
         outcome.diagnostics = diff::diagnostics(compiled.each_ref());
         outcome.diagnostics.extend(diff::differing_flags(workspaces.each_ref()));

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::outcome::Outcome;
-use crate::options::{Kind, OTHER_KEYS, Spec, TABLE};
+use crate::options::{Kind, OTHER_KEYS, OptionSpec, TABLE};
 use crate::report::table::{Table, figure};
 use crate::support::diagnostic::{Error, Result};
 
@@ -44,7 +44,7 @@ fn searchable(text: &str) -> String {
 }
 
 /// Whether the option's key, help, tools or flags hold `word`.
-fn mentions(spec: &Spec, word: &str) -> bool {
+fn mentions(spec: &OptionSpec, word: &str) -> bool {
     let mut all = format!("{} {}", spec.key, spec.help);
     for (tool, flags) in flags(spec) {
         all += &format!(" {tool} {flags}");
@@ -53,7 +53,7 @@ fn mentions(spec: &Spec, word: &str) -> bool {
 }
 
 /// Each tool that gets flags for the option, and those flags with `X` for the value.
-fn flags(spec: &Spec) -> Vec<(&'static str, String)> {
+fn flags(spec: &OptionSpec) -> Vec<(&'static str, String)> {
     let mut shown = Vec::new();
     for (tool, flags) in [("nvrtc", spec.nvrtc), ("nvcc", spec.nvcc), ("nvvm", spec.nvvm), ("ptxas", spec.ptxas)] {
         let flags = flags.unwrap_or_default();
@@ -64,13 +64,13 @@ fn flags(spec: &Spec) -> Vec<(&'static str, String)> {
     shown
 }
 
-fn help(spec: &Spec) -> String {
+fn help(spec: &OptionSpec) -> String {
     let mut sentences = vec![spec.help.to_owned()];
     sentences.extend(spec.remarks());
     sentences.join(" ")
 }
 
-fn json(spec: &Spec) -> Value {
+fn json(spec: &OptionSpec) -> Value {
     let (kind, range) = match spec.kind {
         Kind::Switch => ("bool", None),
         Kind::Number { min, max, .. } => ("integer", Some([min, max])),
@@ -110,7 +110,7 @@ fn overview() -> String {
     table.text() + "\n`warpdial options WORD` shows flags, releases and conflicts too.\n"
 }
 
-fn details(specs: &[&Spec], others: &[(&str, &str)]) -> String {
+fn details(specs: &[&OptionSpec], others: &[(&str, &str)]) -> String {
     let mut paragraphs: Vec<_> = others.iter().map(|(key, help)| format!("{key}\n  {help}\n")).collect();
     for spec in specs {
         let mut text =

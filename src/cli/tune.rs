@@ -10,7 +10,7 @@ use super::outcome::Outcome;
 use super::progress::ProgressLine;
 use super::results::Reports;
 use super::shared::{Global, Open, seconds};
-use crate::engine::sweep::{Dimension, Options, Tuner, Tuning};
+use crate::engine::sweep::{Options, SweepAxis, TuneCommand, Tuner};
 use crate::project::BASE;
 use crate::report::sweep::{self as report, Format};
 use crate::support::diagnostic::Result;
@@ -65,12 +65,13 @@ impl Args {
         let options = self.options()?;
         let opened = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
         let workspace = opened.starting_from(&opened.project.variant(&self.variant)?);
-        let axes = self.vary.iter().map(|typed| Dimension::parse(typed, &workspace.base)).collect::<Result<_>>()?;
+        let axes = self.vary.iter().map(|typed| SweepAxis::parse(typed, &workspace.base)).collect::<Result<_>>()?;
         let tuner = Tuner::new(&workspace, axes, options)?;
 
         let (cancel, line) = (Cancel::default(), ProgressLine::bar());
         shutdown::cancel_on_interrupt(&cancel);
-        let Tuning { sweep, saved, failure } = Tuning::run(tuner, self.no_run, &|step| line.show(&step), &cancel)?;
+        let TuneCommand { sweep, saved, failure } =
+            TuneCommand::run(tuner, self.no_run, &|step| line.show(&step), &cancel)?;
 
         let mut outcome = self.reports.write(&sweep, global);
         outcome.json.insert("saved".into(), saved.map(|path| path.to_string_lossy().into_owned()).into());

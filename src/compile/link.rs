@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::assemble::{CUBIN_FILE, Emitted, Object, Unit, call_graph};
 use super::library::{self, nvjitlink, nvjitlink::Kind};
-use super::{Compilation, Invocation, Language, failure};
+use super::{Compilation, Invocation, SourceLanguage, failure};
 use crate::asm::kernel::Spills;
 use crate::asm::{Kernel, log};
 use crate::options::Key;
@@ -15,7 +15,7 @@ use crate::support::release::Release;
 use crate::toolchain::Tool;
 
 pub fn is_cubin(path: &Path) -> bool {
-    Language::of(path) == Ok(Language::Cubin)
+    SourceLanguage::of(path) == Ok(SourceLanguage::Cubin)
 }
 
 /// Whether a kernel launches kernels, or calls CUDA's API in another way.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::assemble::{self, Assembler, Emitted, Object, Unit};
-use super::{Build, Compilation, Input, Language, VariantSpec, audit, explain, link};
+use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, link};
 use crate::options::{self, AssemblerChoice, Consumer, Key};
 use crate::source;
 use crate::support::diagnostic::{Diagnostic, Error, Result, Severity};
@@ -13,7 +13,7 @@ use crate::support::{files, pool};
 impl Compilation<'_> {
     pub(super) fn build(self) -> Result<Build> {
         let VariantSpec { input, settings, arch, toolchain, .. } = self.spec;
-        if input.language == Language::Cubin {
+        if input.language == SourceLanguage::Cubin {
             options::check(settings, None, toolchain.release, *arch)?;
         } else if !input.link.is_empty() && !settings.is_on(&Key::RELOCATABLE) {
             return Err(Error::input("several sources must be compiled apart and linked; set relocatable=true"));
@@ -41,9 +41,9 @@ impl Compilation<'_> {
         let is_main = *path == self.spec.input.source;
         let spec = if is_main { self.spec.clone() } else { self.spec.of_linked_source(path)? };
         match spec.input.language {
-            Language::Cuda => self.of(&spec).translate().map_err(|error| explain::guess_target(&spec, error)),
-            Language::NvvmIr => self.of(&spec).nvvm_ir(),
-            Language::Ptx | Language::Cubin => {
+            SourceLanguage::Cuda => self.of(&spec).translate().map_err(|error| explain::guess_target(&spec, error)),
+            SourceLanguage::NvvmIr => self.of(&spec).nvvm_ir(),
+            SourceLanguage::Ptx | SourceLanguage::Cubin => {
                 // Beside CUDA source, PTX is a library, which the front end's options are not meant for.
                 if is_main {
                     options::check(&spec.settings, Some(Consumer::Ptxas), spec.toolchain.release, spec.arch)?;

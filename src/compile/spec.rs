@@ -14,14 +14,14 @@ use crate::support::files;
 use crate::toolchain::{Tool, Toolchain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub enum SourceLanguage {
     Cuda,
     NvvmIr,
     Ptx,
     Cubin,
 }
 
-impl Language {
+impl SourceLanguage {
     pub fn of(path: &Path) -> Result<Self> {
         match path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
             "cu" | "cuh" | "h" | "hpp" | "hh" | "inl" | "inc" | "cpp" | "cc" | "cxx" => Ok(Self::Cuda),
@@ -71,7 +71,7 @@ impl FrontEnd {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input {
     pub source: PathBuf,
-    pub language: Language,
+    pub language: SourceLanguage,
     /// Further sources, to be linked with the first.
     pub link: Vec<PathBuf>,
     pub include: Vec<PathBuf>,
@@ -83,12 +83,12 @@ impl Input {
     /// The target that PTX or a cubin states for itself.
     pub fn stated_arch(&self, snapshot: &Snapshot) -> Result<Option<Arch>> {
         match self.language {
-            Language::Cubin => {
+            SourceLanguage::Cubin => {
                 let module = cubin::parse(&snapshot.file(&self.source)?.bytes).map_err(|e| e.at(&self.source, None))?;
                 Ok(Some(module.arch))
             }
-            Language::Ptx => Ok(ptx::target(&files::decode(&snapshot.main_text(&self.source)?))),
-            Language::Cuda | Language::NvvmIr => Ok(None),
+            SourceLanguage::Ptx => Ok(ptx::target(&files::decode(&snapshot.main_text(&self.source)?))),
+            SourceLanguage::Cuda | SourceLanguage::NvvmIr => Ok(None),
         }
     }
 }
@@ -111,7 +111,7 @@ pub struct VariantSpec {
 impl VariantSpec {
     /// The kernel, if it is a template with its arguments, such as `ops::fill<float, 4>`.
     pub fn instantiate(&self) -> Option<&str> {
-        self.kernel.as_deref().filter(|name| self.input.language == Language::Cuda && name.contains('<'))
+        self.kernel.as_deref().filter(|name| self.input.language == SourceLanguage::Cuda && name.contains('<'))
     }
 
     /// The tool's flags from the project's `[toolchain]` and then from the settings, without the target.
@@ -136,7 +136,7 @@ impl VariantSpec {
 
     /// One of the further sources by itself. It follows the base's choice for that same source.
     pub(super) fn of_linked_source(&self, source: &Path) -> Result<Self> {
-        let input = Input { source: source.into(), language: Language::of(source)?, ..Input::clone(&self.input) };
+        let input = Input { source: source.into(), language: SourceLanguage::of(source)?, ..Input::clone(&self.input) };
         let base = self.base.as_ref().map(|base| base.of_linked_source(source)).transpose()?;
         Ok(Self { input: input.into(), kernel: None, base: base.map(Arc::new), ..self.clone() })
     }

@@ -42,7 +42,7 @@ pub struct KernelDiff {
 }
 
 /// One of two variants whose kernels are all to be compared.
-pub struct Subject {
+pub struct VariantSide {
     pub workspace: Workspace,
     pub compiled: Compiled,
     pub variant: String,
@@ -200,17 +200,17 @@ impl Workspace {
 }
 
 /// Compares each kernel that was asked for with its counterpart.
-pub fn of_variants(subjects: &[Subject; 2], language: Language, cancel: &Cancel) -> Result<VariantDiff> {
-    let pairs = pair_kernels(subjects.each_ref().map(|subject| &subject.compiled))?;
+pub fn of_variants(variants: &[VariantSide; 2], language: Language, cancel: &Cancel) -> Result<VariantDiff> {
+    let pairs = pair_kernels(variants.each_ref().map(|variant| &variant.compiled))?;
     let side =
-        |subject: &Subject, kernel| Side::new(&subject.workspace, &subject.compiled, kernel, subject.label.clone());
+        |variant: &VariantSide, kernel| Side::new(&variant.workspace, &variant.compiled, kernel, variant.label.clone());
     let mut on_both_sides = vec![];
     for pair in &pairs {
         if let [Some(a), Some(b)] = *pair {
-            on_both_sides.push([side(&subjects[A], a), side(&subjects[B], b)]);
+            on_both_sides.push([side(&variants[A], a), side(&variants[B], b)]);
         }
     }
-    let mut diffs = subjects[B].workspace.diff_all(on_both_sides, language, cancel)?.into_iter();
+    let mut diffs = variants[B].workspace.diff_all(on_both_sides, language, cancel)?.into_iter();
     let mut compared = vec![];
     for pair in pairs {
         match pair {

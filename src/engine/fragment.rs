@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::asm::{Kernel, names};
-use crate::compile::{Build, Language, VariantSpec};
+use crate::compile::{Build, SourceLanguage, VariantSpec};
 use crate::source::cxx::{self, Include};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
@@ -54,7 +54,7 @@ impl Workspace {
     /// Adds the file that includes the source to the error of compiling it alone.
     pub(super) fn suggest_parent(&self, spec: &VariantSpec, error: Error) -> Error {
         let source = &spec.input.source;
-        if spec.input.language != Language::Cuda || *source != self.project.source {
+        if spec.input.language != SourceLanguage::Cuda || *source != self.project.source {
             return error;
         }
         let Some(parent) = parent_of(source) else { return error };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::compile::Language;
+use crate::compile::SourceLanguage;
 use crate::options::{Key, Settings};
 use crate::project::Consent;
 use crate::project::import::{self, Entry, Imported};
@@ -26,7 +26,7 @@ pub enum BuildFlags {
 
 /// What a file takes from its own build.
 #[derive(Default)]
-pub struct Taken {
+pub struct BuildSettings {
     pub settings: Settings,
     pub include: Vec<PathBuf>,
     pub note: Option<Diagnostic>,
@@ -34,7 +34,12 @@ pub struct Taken {
 }
 
 /// `gpu` finds the target of the GPU in use, which decides among a build's several targets.
-pub fn of(source: &Path, language: Language, flags: &BuildFlags, gpu: &dyn Fn() -> Option<Arch>) -> Result<Taken> {
+pub fn of(
+    source: &Path,
+    language: SourceLanguage,
+    flags: &BuildFlags,
+    gpu: &dyn Fn() -> Option<Arch>,
+) -> Result<BuildSettings> {
     match flags {
         BuildFlags::Line(line) => {
             let imported = Imported::from_line(line, &absolute(Path::new("."))?)?;
@@ -48,13 +53,13 @@ pub fn of(source: &Path, language: Language, flags: &BuildFlags, gpu: &dyn Fn() 
             };
             take_entry(entry, &database, source, "", gpu)
         }
-        BuildFlags::Found if language == Language::Cuda => search(source, gpu),
-        BuildFlags::Found | BuildFlags::Ignored => Ok(Taken::default()),
+        BuildFlags::Found if language == SourceLanguage::Cuda => search(source, gpu),
+        BuildFlags::Found | BuildFlags::Ignored => Ok(BuildSettings::default()),
     }
 }
 
 /// The flags from the nearest database that has a command for `source`.
-fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<Taken> {
+fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<BuildSettings> {
     let mut note = None;
     for database in import::find(source) {
         match import::read(&database, source) {
@@ -67,7 +72,7 @@ fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<Taken> {
             }
         }
     }
-    Ok(Taken { note, ..Taken::default() })
+    Ok(BuildSettings { note, ..BuildSettings::default() })
 }
 
 fn take_entry(
@@ -76,16 +81,16 @@ fn take_entry(
     source: &Path,
     way_out: &str,
     gpu: &dyn Fn() -> Option<Arch>,
-) -> Result<Taken> {
+) -> Result<BuildSettings> {
     Consent::for_settings(database, &entry.flags.settings).check()?;
     let mut origin = files::short(database);
     if entry.file != source {
         origin += &format!(", as for {}", files::short(&entry.file));
     }
-    Ok(Taken { database: Some(database.into()), ..take(entry.flags, &origin, way_out, gpu) })
+    Ok(BuildSettings { database: Some(database.into()), ..take(entry.flags, &origin, way_out, gpu) })
 }
 
-fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> Taken {
+fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
     let mut settings = imported.settings.clone();
     // Asking for the attached GPU takes time, so that is left out where the build names no target.
     if !imported.targets.is_empty()
@@ -95,7 +100,12 @@ fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Optio
     }
     let summary = format!("{settings} and {}", text::count(imported.include.len(), "include folder"));
     let message = format!("flags from {origin}: {}{way_out}", text::clip(summary.trim_start_matches(" and "), 300));
-    Taken { settings, include: imported.include, note: Some(Diagnostic::note(message).with_code(CODE)), database: None }
+    BuildSettings {
+        settings,
+        include: imported.include,
+        note: Some(Diagnostic::note(message).with_code(CODE)),
+        database: None,
+    }
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

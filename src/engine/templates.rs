@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Compiled, Workspace, fragment};
 use crate::asm::names;
-use crate::compile::Language;
+use crate::compile::SourceLanguage;
 use crate::options::Settings;
 use crate::source::cxx::{self, KernelTemplate};
 use crate::support::diagnostic::{Cause, Diagnostic, Error};
@@ -21,7 +21,7 @@ impl Workspace {
     pub fn kernel_templates(&self, own: &Settings) -> Vec<(PathBuf, KernelTemplate)> {
         let files = self.source_files(own).unwrap_or_default();
         let Some(source) = files.first() else { return vec![] };
-        if Language::of(source) != Ok(Language::Cuda) {
+        if SourceLanguage::of(source) != Ok(SourceLanguage::Cuda) {
             return vec![];
         }
         // A file that is compiled through another is still the one that the user opened.

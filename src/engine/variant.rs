@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Workspace;
-use crate::compile::{Input, Language, VariantSpec};
+use crate::compile::{Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
 use crate::source::tree::tidy;
 use crate::support::arch::Arch;
@@ -71,7 +71,7 @@ impl Workspace {
         }
         Ok(Input {
             source: Path::to_owned(source),
-            language: Language::of(source)?,
+            language: SourceLanguage::of(source)?,
             include,
             ..Input::clone(&self.input)
         }

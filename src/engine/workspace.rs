@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{BuildFlags, Machine, imports};
-use crate::compile::{Input, Language};
+use crate::compile::{Input, SourceLanguage};
 use crate::options::{Key, Settings};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
@@ -64,7 +64,7 @@ impl Workspace {
         project.consent().check()?;
         machine.toolchains = machine.toolchains.under(&project.toolchain);
         let source = absolute(opening.through.as_ref().or(project.through.as_ref()).unwrap_or(&project.source));
-        let language = Language::of(&source)?;
+        let language = SourceLanguage::of(&source)?;
         let gpu_arch = match &opening.gpu {
             Some(wanted) => Some(machine.host.choose(Some(wanted))?.arch),
             None => None,
@@ -130,7 +130,7 @@ impl Workspace {
     pub fn source_files(&self, own: &Settings) -> Result<Vec<PathBuf>> {
         let settings = own.over(&self.base);
         let input = self.input_of(&settings)?;
-        if input.language != Language::Cuda {
+        if input.language != SourceLanguage::Cuda {
             return Ok(vec![input.source.clone()]);
         }
         let search = Search { first: &[], folders: &input.include, settings: &settings };

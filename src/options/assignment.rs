@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Key, KeyKind, Kind, Spec, Value, spelling};
+use super::{Key, KeyKind, Kind, OptionSpec, Value, spelling};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::{files, text};
@@ -103,7 +103,7 @@ fn value_for(key: &Key, value: &Value) -> Result<Value, String> {
     }
 }
 
-fn option_value(spec: &Spec, text: &str) -> Result<Value, String> {
+fn option_value(spec: &OptionSpec, text: &str) -> Result<Value, String> {
     let lower = text.to_ascii_lowercase();
     let tool = if spec.ptxas.is_some() { "ptxas" } else { "it" };
     let expected = format!("{tool} takes {}", spec.range());

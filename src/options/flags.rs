@@ -1,7 +1,7 @@
 //! From settings to each tool's flags, refusing what a tool would ignore.
 
 use super::spec::Flags;
-use super::{Group, Key, NvccFlag, RawTool, Settings, Spec, TABLE, Value};
+use super::{Group, Key, NvccFlag, OptionSpec, RawTool, Settings, TABLE, Value};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::release::Release;
@@ -16,7 +16,7 @@ pub enum Consumer {
 }
 
 impl Consumer {
-    fn flags_for(self, spec: &Spec) -> Flags {
+    fn flags_for(self, spec: &OptionSpec) -> Flags {
         match self {
             Self::Nvrtc => spec.nvrtc,
             Self::Nvcc => spec.nvcc,
@@ -26,7 +26,7 @@ impl Consumer {
     }
 
     /// Whether a compile that starts with this tool acts on the option.
-    pub fn honours(self, spec: &Spec) -> bool {
+    pub fn honours(self, spec: &OptionSpec) -> bool {
         spec.group == Group::Tools || spec.is_assembler_only() || self.flags_for(spec).is_some()
     }
 
@@ -45,7 +45,7 @@ impl Consumer {
 }
 
 /// The options that are set to something else than they would be anyway, in the table's order.
-fn changed(settings: &Settings) -> Vec<(&'static Spec, &Value)> {
+fn changed(settings: &Settings) -> Vec<(&'static OptionSpec, &Value)> {
     let mut changed = Vec::new();
     for spec in TABLE {
         if let Some(value) = settings.get(&spec.key())
@@ -83,7 +83,7 @@ pub fn flags(settings: &Settings, tool: Consumer) -> Vec<String> {
 
 /// The options that `tool` is told of. As with nvcc, debug data includes the lines, and an optimised debug build is
 /// assembled with lines only.
-fn sent_options(settings: &Settings, tool: Consumer) -> Vec<(&'static Spec, &Value)> {
+fn sent_options(settings: &Settings, tool: Consumer) -> Vec<(&'static OptionSpec, &Value)> {
     let mut sent = changed(settings);
     sent.retain(|(spec, _)| spec.key() != Key::LINE_INFO);
     let debug = settings.is_on(&Key::DEBUG);

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Spec, TABLE};
+use super::{OptionSpec, TABLE};
 
 const DEFINE_PREFIX: &str = "define.";
 const PARAM_PREFIX: &str = "param.";
@@ -18,7 +18,7 @@ pub struct Key(Cow<'static, str>);
 #[derive(Clone, Copy, Debug)]
 pub enum KeyKind {
     /// A row of the table.
-    Option(&'static Spec),
+    Option(&'static OptionSpec),
     /// A macro, whose name may have parameters: `SQUARE(x)`.
     Define,
     /// A name for the launch's expressions and the kernel's template arguments.
@@ -123,7 +123,7 @@ impl Key {
     }
 
     /// Its row, if it is an option of the table.
-    pub fn spec(&self) -> Option<&'static Spec> {
+    pub fn spec(&self) -> Option<&'static OptionSpec> {
         TABLE.iter().find(|spec| spec.key == self.0)
     }
 
@@ -141,7 +141,7 @@ impl Key {
 
     /// Whether only the assembler sees it, so that changing it reuses the PTX.
     pub fn is_assembler_only(&self) -> bool {
-        self.raw_tool() == Some(RawTool::Ptxas) || self.spec().is_some_and(Spec::is_assembler_only)
+        self.raw_tool() == Some(RawTool::Ptxas) || self.spec().is_some_and(OptionSpec::is_assembler_only)
     }
 
     /// A macro or a parameter by its name alone, and any other key whole.
@@ -163,12 +163,12 @@ impl Key {
 
     /// Every key but those of macros and parameters, which have no end.
     pub fn fixed() -> impl Iterator<Item = Self> {
-        let options = TABLE.iter().map(Spec::key);
+        let options = TABLE.iter().map(OptionSpec::key);
         options.chain(RawTool::ALL.map(Self::raw)).chain([Self::KERNEL, Self::SOURCE])
     }
 }
 
-impl Spec {
+impl OptionSpec {
     pub const fn key(&self) -> Key {
         Key(Cow::Borrowed(self.key))
     }

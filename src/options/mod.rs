@@ -19,6 +19,6 @@ pub use harmless::is_harmless;
 pub use key::{Key, KeyKind, OTHER_KEYS, RawTool};
 pub use nvcc_flag::NvccFlag;
 pub use settings::Settings;
-pub use spec::{Group, Kind, Spec};
+pub use spec::{Group, Kind, OptionSpec};
 pub use table::TABLE;
 pub use value::Value;

@@ -51,7 +51,7 @@ pub enum Kind {
 pub type Flags = Option<&'static str>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Spec {
+pub struct OptionSpec {
     pub key: &'static str,
     pub group: Group,
     pub kind: Kind,
@@ -76,7 +76,7 @@ pub struct Spec {
     pub changes_results: bool,
 }
 
-impl Spec {
+impl OptionSpec {
     pub fn default(&self) -> Option<Value> {
         match self.kind {
             _ if self.default.is_empty() => None,
@@ -151,7 +151,7 @@ impl Spec {
 }
 
 /// The words that the table is written in.
-impl Spec {
+impl OptionSpec {
     pub(super) const fn new(group: Group, key: &'static str, kind: Kind, default: &'static str) -> Self {
         Self {
             key,

@@ -1,6 +1,6 @@
 //! From a key as people spell it to the key that it means.
 
-use super::{Key, Spec, TABLE};
+use super::{Key, OptionSpec, TABLE};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::text;
 
@@ -37,7 +37,7 @@ impl Key {
 }
 
 /// The `ptxas.` option that `name` means when it is said to ptxas.
-pub(super) fn assembler_option(name: &str) -> Option<&'static Spec> {
+pub(super) fn assembler_option(name: &str) -> Option<&'static OptionSpec> {
     known_as(&format!("ptxas.{}", normal(name)))
 }
 
@@ -61,12 +61,12 @@ fn check_name(typed: &str, name: &str) -> Result<()> {
     Err(Error::input(format!("`{typed}`: a name has letters, digits and `_`, and no digit first")))
 }
 
-fn known_as(name: &str) -> Option<&'static Spec> {
+fn known_as(name: &str) -> Option<&'static OptionSpec> {
     let by_name = TABLE.iter().find(|spec| spec.key == name || spec.aliases.contains(&name));
     by_name.or_else(|| TABLE.iter().find(|spec| has_flag_named(spec, name)))
 }
 
-fn has_flag_named(spec: &Spec, name: &str) -> bool {
+fn has_flag_named(spec: &OptionSpec, name: &str) -> bool {
     match name.strip_prefix("ptxas.") {
         Some(name) => spec.is_assembler_only() && is_flag_named(spec.ptxas, name),
         None => is_flag_named(spec.nvrtc, name) || is_flag_named(spec.nvcc, name),

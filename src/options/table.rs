@@ -1,18 +1,23 @@
 //! Every option. A new one is one new row.
 
 use super::Group::{self, *};
-use super::{Kind, Spec};
+use super::{Kind, OptionSpec};
 
-const fn off(group: Group, key: &'static str) -> Spec {
-    Spec::new(group, key, Kind::Switch, "false")
+const fn off(group: Group, key: &'static str) -> OptionSpec {
+    OptionSpec::new(group, key, Kind::Switch, "false")
 }
 
-const fn on(group: Group, key: &'static str) -> Spec {
-    Spec::new(group, key, Kind::Switch, "true")
+const fn on(group: Group, key: &'static str) -> OptionSpec {
+    OptionSpec::new(group, key, Kind::Switch, "true")
 }
 
-const fn choice(group: Group, key: &'static str, choices: &'static [&'static str], default: &'static str) -> Spec {
-    Spec::new(group, key, Kind::Choice(choices), default)
+const fn choice(
+    group: Group,
+    key: &'static str,
+    choices: &'static [&'static str],
+    default: &'static str,
+) -> OptionSpec {
+    OptionSpec::new(group, key, Kind::Choice(choices), default)
 }
 
 const fn number(min: i64, max: i64, steps: &'static [i64]) -> Kind {
@@ -26,7 +31,7 @@ const FAST_COMPILE: &[&str] = &["0", "min", "mid", "max"];
 const LOADS: &[&str] = &["ca", "cg", "cs", "lu", "cv"];
 const STORES: &[&str] = &["wb", "cg", "cs", "wt"];
 
-pub static TABLE: &[Spec] = &[
+pub static TABLE: &[OptionSpec] = &[
     off(Math, "fast_math")
         .cuda("--use_fast_math")
         .nvvm("-ftz=1 -prec-div=0 -prec-sqrt=0")
@@ -69,35 +74,35 @@ pub static TABLE: &[Spec] = &[
         .ptxas("--optimize-float-atomics")
         .changes_results()
         .help("Lets a warp combine its floating-point atomics before they reach memory, in another order."),
-    Spec::new(Registers, "max_registers", REGISTER_CAP, "")
+    OptionSpec::new(Registers, "max_registers", REGISTER_CAP, "")
         .cuda("--maxrregcount={}")
         .nvvm("")
         .ptxas("--maxrregcount={}")
         .aliases(&["max_regs", "registers"])
         .help("Caps registers per thread. More warps may fit, at the risk of spills. __launch_bounds__ overrules it."),
-    Spec::new(Registers, "ptxas.max_registers", REGISTER_CAP, "")
+    OptionSpec::new(Registers, "ptxas.max_registers", REGISTER_CAP, "")
         .ptxas("--maxrregcount={}")
         .help("The register cap for the assembler alone, so that the PTX stays as it is."),
-    Spec::new(Registers, "ptxas.register_usage_level", number(0, 10, &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]), "5")
+    OptionSpec::new(Registers, "ptxas.register_usage_level", number(0, 10, &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]), "5")
         .ptxas("--register-usage-level={}")
         .aliases(&["ptxas.regusagelevel"])
         .help("How freely registers are spent on faster code: low saves registers, high saves instructions."),
-    Spec::new(Registers, "ptxas.max_threads", number(1, 1024, &[64, 128, 256, 512, 1024]), "")
+    OptionSpec::new(Registers, "ptxas.max_threads", number(1, 1024, &[64, 128, 256, 512, 1024]), "")
         .ptxas("--maxntid={}")
         .conflicts(CAPS)
         .help("The most threads in a block, like the first argument of __launch_bounds__."),
-    Spec::new(Registers, "ptxas.min_blocks", number(1, 32, &[1, 2, 3, 4, 6, 8]), "")
+    OptionSpec::new(Registers, "ptxas.min_blocks", number(1, 32, &[1, 2, 3, 4, 6, 8]), "")
         .ptxas("--minnctapersm={}")
         .conflicts(CAPS)
         .help("Blocks that must fit on an SM, like the second argument of __launch_bounds__. It needs a thread bound."),
     off(Registers, "ptxas.override_directives")
         .ptxas("--override-directive-values")
         .help("Lets the caps and bounds here overrule the kernel's own __launch_bounds__, .reqntid and .maxnreg."),
-    Spec::new(Registers, "ptxas.function_max_registers", number(24, 255, &[32, 64, 128]), "")
+    OptionSpec::new(Registers, "ptxas.function_max_registers", number(24, 255, &[32, 64, 128]), "")
         .ptxas("--device-function-maxrregcount={}")
         .needs(&["relocatable"])
         .help("Caps the registers of device functions that are compiled apart from their callers."),
-    Spec::new(Optimisation, "ptxas.opt_level", number(0, 3, &[0, 1, 2, 3]), "3")
+    OptionSpec::new(Optimisation, "ptxas.opt_level", number(0, 3, &[0, 1, 2, 3]), "3")
         .ptxas("--opt-level={}")
         .aliases(&["ptxas.o"])
         .conflicts(&["fast_compile", "ptxas.fast_compile"])
@@ -112,7 +117,7 @@ pub static TABLE: &[Spec] = &[
         .cuda("--restrict")
         .changes_results()
         .help("Promises that no two pointer arguments of a kernel overlap, as if each were __restrict__."),
-    Spec::new(Optimisation, "jump_table_density", number(0, 101, &[0, 50, 101]), "101")
+    OptionSpec::new(Optimisation, "jump_table_density", number(0, 101, &[0, 50, 101]), "101")
         .cuda("--jump-table-density={}")
         .nvvm("-jump-table-density={}")
         .since(12, 4)
@@ -129,7 +134,7 @@ pub static TABLE: &[Spec] = &[
         .aliases(&["ptxas.ofc"])
         .since(12, 9)
         .help("Skips optimisations in the assembler alone."),
-    Spec::new(Optimisation, "split_compile", number(0, 256, &[1, 2]), "1")
+    OptionSpec::new(Optimisation, "split_compile", number(0, 256, &[1, 2]), "1")
         .cuda("--split-compile={}")
         .ptxas("--split-compile={}")
         .since(12, 4)
@@ -262,14 +267,14 @@ pub static TABLE: &[Spec] = &[
         .aliases(&["ewp"])
         .conflicts(&["relocatable"])
         .help("Compiles as a whole program that may still call the device runtime."),
-    Spec::new(Linking, "ptxas.position_independent", Kind::Switch, "")
+    OptionSpec::new(Linking, "ptxas.position_independent", Kind::Switch, "")
         .ptxas("--position-independent-code={}")
         .aliases(&["ptxas.pic"])
         .help("Makes code that runs at any address. Unset, a whole program does and a relocatable one does not."),
     off(Linking, "ptxas.preserve_relocations")
         .ptxas("--preserve-relocs")
         .help("Refers to variables through relocations, and keeps those in the linked code."),
-    Spec::new(Tools, "arch", Kind::Arch, "")
+    OptionSpec::new(Tools, "arch", Kind::Arch, "")
         .aliases(&["gpu_architecture", "gpu_name", "target", "sm"])
         .help("The target. Unset, it is that of a PTX file or cubin, else the attached GPU's, else sm_90."),
     choice(Tools, "front_end", &["auto", "nvrtc", "nvcc"], "auto")
@@ -277,7 +282,7 @@ pub static TABLE: &[Spec] = &[
         .help("What turns CUDA source into PTX. auto takes NVRTC where that works, and nvcc otherwise."),
     choice(Tools, "assembler", &["ptxas", "nvrtc", "nvjitlink"], "ptxas")
         .help("What turns PTX into machine code: the ptxas program, the one inside NVRTC, or the nvJitLink library."),
-    Spec::new(Tools, "toolchain", Kind::Toolchain, "")
+    OptionSpec::new(Tools, "toolchain", Kind::Toolchain, "")
         .aliases(&["cuda"])
         .help("Which installed CUDA compiles this variant, so that two releases can be compared."),
 ];

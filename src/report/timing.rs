@@ -5,8 +5,6 @@ use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Comparison, OutputError, VariantResult};
 use crate::support::text::printable;
 
-/// The word for outputs that equal their reference.
-
 const HEADINGS: [&str; 10] =
     ["variant", ">time", "", "vs base", "ratio", ">bandwidth", ">arithmetic", ">energy", "error", ">samples"];
 

@@ -11,7 +11,7 @@ use super::pairing::Pairing;
 use super::{A, B, Change, Mark, Verdict};
 use crate::analysis::Code;
 use crate::analysis::flow::Value;
-use crate::asm::listing::{Effect, Memory};
+use crate::asm::listing::{Memory, SideEffect};
 
 /// The proof gives up after this many steps for each line, which only a listing built to defeat it needs.
 const STEPS_PER_LINE: usize = 256;
@@ -97,17 +97,17 @@ fn epochs(code: &Code) -> Vec<Epoch> {
     let mut epochs = Vec::with_capacity(code.lines().len());
     for line in code.lines() {
         let (touched, is_write) = match line.effect {
-            Effect::None => (0..0, false),
-            Effect::Reads(memory) => (memory_indices(memory), false),
-            Effect::Writes(memory) => (memory_indices(memory), true),
-            Effect::Fence => (memory_indices(Memory::Any), true),
+            SideEffect::None => (0..0, false),
+            SideEffect::Reads(memory) => (memory_indices(memory), false),
+            SideEffect::Writes(memory) => (memory_indices(memory), true),
+            SideEffect::Fence => (memory_indices(Memory::Any), true),
         };
         let mut epoch = Epoch { fences: so_far.fences, ..Epoch::default() };
         for memory in touched {
             epoch.writes[memory] = so_far.writes[memory];
             so_far.writes[memory] += u32::from(is_write);
         }
-        so_far.fences += u32::from(line.effect == Effect::Fence);
+        so_far.fences += u32::from(line.effect == SideEffect::Fence);
         epochs.push(epoch);
     }
     epochs
@@ -181,7 +181,7 @@ impl Proof<'_> {
                     return true;
                 }
                 // Two lines that compute the same may have been paired crosswise with their twins.
-                let repeatable = matches!(code[A].lines()[a].effect, Effect::None | Effect::Reads(_));
+                let repeatable = matches!(code[A].lines()[a].effect, SideEffect::None | SideEffect::Reads(_));
                 if !repeatable || !self.same_block(pair) || !self.same_epoch(pair) {
                     return false;
                 }

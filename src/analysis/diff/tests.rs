@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 use super::fingerprint::{Fingerprints, mix};
 use super::*;
-use crate::asm::listing::{Effect, Plain, Register, Transfer};
+use crate::asm::listing::{Plain, Register, SideEffect, Transfer};
 use crate::{asm, samples};
 
 #[derive(Clone)]
@@ -96,9 +96,9 @@ impl Sample {
                     line.writes().chain(line.reads().map(|(_, r)| r)).any(|own| own == r)
                 };
                 let independent = !a.writes().any(|r| touches(b, r)) && !b.writes().any(|r| touches(a, r));
-                let free = [a, b].iter().any(|line| line.effect == Effect::None)
-                    && a.effect != Effect::Fence
-                    && b.effect != Effect::Fence;
+                let free = [a, b].iter().any(|line| line.effect == SideEffect::None)
+                    && a.effect != SideEffect::Fence
+                    && b.effect != SideEffect::Fence;
                 if next == row + 1 && independent && free {
                     rows.swap(row, next);
                 }
@@ -166,10 +166,10 @@ fn behaviour(code: &Code, seed: u64) -> BTreeMap<asm::opcodes::Class, u64> {
         {
             continue;
         }
-        if line.effect != Effect::None {
+        if line.effect != SideEffect::None {
             let memory = effects.entry(line.class).or_default();
             result = mix(result, *memory);
-            *memory = if matches!(line.effect, Effect::Reads(_)) { *memory } else { result };
+            *memory = if matches!(line.effect, SideEffect::Reads(_)) { *memory } else { result };
         }
         let plain = line.plain.map(|plain| if plain == Plain::Zero { 0 } else { reads[0].1 });
         registers.extend(line.writes().zip(0..).map(|(register, slot)| (register, plain.unwrap_or(mix(result, slot)))));

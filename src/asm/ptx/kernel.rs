@@ -7,7 +7,7 @@ use super::scopes::{FILE_SCOPE, Scope, Scopes};
 use super::source_map::{self, Loc, Position};
 use super::statements::{self, LineCounter, Piece};
 use super::{operands, outline};
-use crate::asm::listing::{self, Effect, Kind, Language, Line, Listing, Place, PlaceId, Places};
+use crate::asm::listing::{self, Kind, Language, Line, Listing, Place, PlaceId, Places, SideEffect};
 
 /// Gives a listing for each symbol, or `None` for one that `text` does not define.
 pub fn parse(text: &str, symbols: &[&str]) -> Vec<Option<Listing>> {
@@ -188,7 +188,7 @@ impl<'a> Builder<'a> {
             match line.kind {
                 Kind::Instruction => operands::interpret(&mut line),
                 // The order of declarations decides where variables lie.
-                Kind::Directive if line.opcode() != ".reg" => line.effect = Effect::Fence,
+                Kind::Directive if line.opcode() != ".reg" => line.effect = SideEffect::Fence,
                 _ => {}
             }
             lines.push(line);

@@ -1,7 +1,7 @@
 //! What a PTX instruction does with its operands, and what else it touches.
 
 use super::statements;
-use crate::asm::listing::{Access, Effect, Language, Line, Meaning, Memory, Name, Plain, Register, Role, Transfer};
+use crate::asm::listing::{Access, Language, Line, Meaning, Memory, Name, Plain, Register, Role, SideEffect, Transfer};
 use crate::asm::opcodes::{self, Class};
 
 /// The flag that `add.cc` sets and `addc` reads, which no operand names.
@@ -89,26 +89,26 @@ fn class(line: &Line) -> Class {
     refined.unwrap_or(class)
 }
 
-fn effect(line: &Line) -> Effect {
+fn effect(line: &Line) -> SideEffect {
     let memory = match line.class {
-        _ if line.text.contains("%clock") || line.text.contains("%globaltimer") => return Effect::Fence,
+        _ if line.text.contains("%clock") || line.text.contains("%globaltimer") => return SideEffect::Fence,
         class if class.computes() || line.opcode() == "mma" || line.has("nc") || line.has("const") => {
-            return Effect::None;
+            return SideEffect::None;
         }
-        Class::Global | Class::Shared if line.opcode() == "cp" => return Effect::Fence,
+        Class::Global | Class::Shared if line.opcode() == "cp" => return SideEffect::Fence,
         Class::Global if line.has("global") => Memory::Global,
         Class::Shared => Memory::Shared,
         // The arguments of a call are written as parameters.
         Class::Local | Class::Constant => Memory::Local,
         Class::Global | Class::Texture | Class::Warp => Memory::Any,
-        _ => return Effect::Fence,
+        _ => return SideEffect::Fence,
     };
     match line.opcode() {
         _ if ["volatile", "relaxed", "acquire", "release", "acq_rel"].iter().any(|order| line.has(order)) => {
-            Effect::Writes(Memory::Any)
+            SideEffect::Writes(Memory::Any)
         }
-        "ld" | "ldu" | "ldmatrix" => Effect::Reads(memory),
-        _ => Effect::Writes(memory),
+        "ld" | "ldu" | "ldmatrix" => SideEffect::Reads(memory),
+        _ => SideEffect::Writes(memory),
     }
 }
 

@@ -3,7 +3,7 @@
 //! NVIDIA documents none of this. The tests hold it against the register ranges that nvdisasm prints.
 
 use crate::asm::listing::{
-    self, Access, Effect, Language, Line, Meaning, Memory, Name, Plain, Register, Role, Transfer,
+    self, Access, Language, Line, Meaning, Memory, Name, Plain, Register, Role, SideEffect, Transfer,
 };
 use crate::asm::opcodes::{self, Class};
 
@@ -179,23 +179,25 @@ fn address_width(line: &Line, opcode: &str, file: &str, before: &str, after: &st
     }
 }
 
-fn effect(line: &Line, opcode: &str) -> Effect {
+fn effect(line: &Line, opcode: &str) -> SideEffect {
     let memory = match line.class {
-        _ if line.text.contains("SR_CLOCK") || line.text.contains("SR_GLOBALTIMER") => return Effect::Fence,
-        Class::Constant => return Effect::None,
-        Class::Tensor if matches!(opcode, "HMMA" | "IMMA" | "QMMA" | "OMMA" | "BMMA" | "DMMA") => return Effect::None,
-        class if class.computes() => return Effect::None,
+        _ if line.text.contains("SR_CLOCK") || line.text.contains("SR_GLOBALTIMER") => return SideEffect::Fence,
+        Class::Constant => return SideEffect::None,
+        Class::Tensor if matches!(opcode, "HMMA" | "IMMA" | "QMMA" | "OMMA" | "BMMA" | "DMMA") => {
+            return SideEffect::None;
+        }
+        class if class.computes() => return SideEffect::None,
         Class::Shared => Memory::Shared,
         Class::Local => Memory::Local,
         Class::Global if matches!(opcode, "LDG" | "STG" | "ATOMG" | "REDG") => Memory::Global,
         Class::Global | Class::Texture | Class::Warp => Memory::Any,
-        _ => return Effect::Fence,
+        _ => return SideEffect::Fence,
     };
     match opcode {
-        "LDG" if line.has("CONSTANT") => Effect::None,
-        _ if line.has("STRONG") || line.has("MMIO") => Effect::Writes(Memory::Any),
-        "LD" | "LDG" | "LDS" | "LDSM" | "LDL" => Effect::Reads(memory),
-        _ => Effect::Writes(memory),
+        "LDG" if line.has("CONSTANT") => SideEffect::None,
+        _ if line.has("STRONG") || line.has("MMIO") => SideEffect::Writes(Memory::Any),
+        "LD" | "LDG" | "LDS" | "LDSM" | "LDL" => SideEffect::Reads(memory),
+        _ => SideEffect::Writes(memory),
     }
 }
 

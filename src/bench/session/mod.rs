@@ -132,7 +132,7 @@ impl Session {
     }
 
     /// Sets the energy of one launch, which is its time by the whole board's power over a second of nothing else.
-    pub fn weigh_energy(&mut self, trial: &mut Trial, cancel: &Cancel) -> Result<()> {
+    pub fn measure_energy(&mut self, trial: &mut Trial, cancel: &Cancel) -> Result<()> {
         match self.mean_watts(&trial.candidate, cancel) {
             Ok(Some(watts)) => {
                 trial.checked.energy_mj = stats::median(&trial.samples_us).map(|time_us| watts * time_us / 1e3);

@@ -1,7 +1,7 @@
 //! The assembler inside NVRTC. It reads no PTX from outside, so it runs in the same call as the front end.
 
 use super::{Assembler, Object, Unit, is_built_in};
-use crate::compile::{Compilation, FrontEnd, Language, VariantSpec};
+use crate::compile::{Compilation, FrontEnd, SourceLanguage, VariantSpec};
 use crate::options::{FrontEndChoice, Key};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -32,7 +32,7 @@ pub fn passed_on(spec: &VariantSpec) -> Vec<String> {
 impl Assembler for BuiltIn {
     fn refusal(&self, spec: &VariantSpec) -> Option<(Key, &'static str)> {
         let settings = &spec.settings;
-        if spec.input.language != Language::Cuda {
+        if spec.input.language != SourceLanguage::Cuda {
             Some((Key::ASSEMBLER, "NVRTC assembles only the CUDA source that it has compiled itself"))
         } else if settings.front_end() == FrontEndChoice::Nvcc {
             Some((Key::FRONT_END, OWN_PTX_ONLY))

@@ -3,7 +3,7 @@
 use super::{BAD_INSTANCE, advice};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
-use crate::compile::{Compilation, FrontEnd, Language, VariantSpec};
+use crate::compile::{Compilation, FrontEnd, SourceLanguage, VariantSpec};
 use crate::options::{Consumer, FrontEndChoice, Key, RawTool, TABLE};
 use crate::source::cxx;
 use crate::source::tree::BLOW_UP;
@@ -21,7 +21,7 @@ impl Compilation<'_> {
         let outcome = match (spec.settings.front_end(), &spec.base) {
             (FrontEndChoice::Nvcc, _) => self.nvcc(),
             (FrontEndChoice::Nvrtc, _) => self.nvrtc().map_err(suggest_nvcc),
-            (FrontEndChoice::Auto, Some(base)) if base.input.language == Language::Cuda => self.like_base(base),
+            (FrontEndChoice::Auto, Some(base)) if base.input.language == SourceLanguage::Cuda => self.like_base(base),
             (FrontEndChoice::Auto, _) => self.automatic(),
         };
         let mut unit = outcome.map_err(|error| advice::added(error, spec))?;

@@ -15,7 +15,7 @@ use usage::Usage;
 use super::{Compiled, Workspace};
 use crate::asm::cubin::Module;
 use crate::asm::{Kernel, names};
-use crate::compile::Language;
+use crate::compile::SourceLanguage;
 use crate::launch::{Element, Role};
 use crate::options::{Key, Settings};
 use crate::project::Edits;
@@ -49,7 +49,8 @@ impl Workspace {
         let mut document = self.recorded(Edits { base_set, ..Edits::default() })?;
         document.remove("launch");
         document["kernel"] = value(self.kernel_key(compiled, kernel));
-        let variants = if project.text.is_none() && self.input.language == Language::Cuda { VARIANTS } else { "" };
+        let variants =
+            if project.text.is_none() && self.input.language == SourceLanguage::Cuda { VARIANTS } else { "" };
         let launch = Writer { sizes: &sizes, buffers: 0 }.launch(&arguments, kernel, usage.as_ref());
         let symbols = symbols(&compiled.build.module, usage.as_ref());
         Ok(format!("{document}{variants}\n{launch}{symbols}"))
@@ -93,7 +94,7 @@ impl Workspace {
 
 /// The source and the user's own headers, where the kernel or its structs may be declared.
 fn source_texts(compiled: &Compiled) -> Vec<Arc<[u8]>> {
-    if compiled.spec.input.language != Language::Cuda {
+    if compiled.spec.input.language != SourceLanguage::Cuda {
         return vec![];
     }
     let text = |path: &PathBuf| compiled.spec.snapshot.file(path)?.text();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Subject;
+use super::Exporter;
 use crate::options::Key;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
@@ -72,7 +72,7 @@ pub fn cuda_core(nvrtc_options: &[String], notes: &mut Vec<Diagnostic>) -> Strin
     format!("ProgramOptions(\n{fields})")
 }
 
-impl Subject<'_> {
+impl Exporter<'_> {
     /// The source's name as a name in CMake and in C++.
     pub(super) fn identifier(&self) -> String {
         let stem = self.spec.input.source.file_stem().unwrap_or_default().to_string_lossy();

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::Subject;
-use crate::compile::{self, FrontEnd, Language, include_flags};
+use super::Exporter;
+use crate::compile::{self, FrontEnd, SourceLanguage, include_flags};
 use crate::engine::Compiled;
 use crate::options::{Consumer, Key, NvccFlag, Settings};
 use crate::project::Variant;
@@ -14,7 +14,7 @@ fn word(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
-impl Subject<'_> {
+impl Exporter<'_> {
     pub(super) fn sources(&self) -> impl Iterator<Item = String> {
         std::iter::once(&self.spec.input.source).chain(&self.spec.input.link).map(|path| word(path))
     }
@@ -28,7 +28,7 @@ impl Subject<'_> {
         };
         let mut words = vec!["nvcc".into(), target];
         words.extend(self.nvcc_flags());
-        if input.language == Language::Cuda && input.source.extension().is_none_or(|suffix| suffix != "cu") {
+        if input.language == SourceLanguage::Cuda && input.source.extension().is_none_or(|suffix| suffix != "cu") {
             words.extend(["-x".into(), "cu".into()]);
         }
         words.extend(self.sources());
@@ -39,7 +39,7 @@ impl Subject<'_> {
     pub(super) fn nvcc_flags(&self) -> Vec<String> {
         let spec = self.spec;
         let pass_on = |flag: String| format!("-Xptxas={}", NvccFlag::escape(&flag));
-        if spec.input.language == Language::Ptx {
+        if spec.input.language == SourceLanguage::Ptx {
             return spec.flags(Consumer::Ptxas).into_iter().map(pass_on).collect();
         }
         let libraries = toolchain::install::library_headers();

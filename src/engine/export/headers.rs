@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::Subject;
+use super::Exporter;
 use crate::source::stand_ins;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::process::Cancel;
 use crate::support::text;
 
-impl Subject<'_> {
+impl Exporter<'_> {
     /// A note on the headers that warpdial gave NVRTC, which has none of the standard ones.
     pub(super) fn stand_ins(&self, cancel: &Cancel) -> Option<Diagnostic> {
         let headers = self.workspace.machine.compiler.headers(self.spec, cancel).ok()?;

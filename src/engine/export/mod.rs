@@ -7,7 +7,7 @@ mod notes;
 
 use std::fmt;
 
-use crate::compile::{Language, VariantSpec};
+use crate::compile::{SourceLanguage, VariantSpec};
 use crate::engine::{Compiled, Workspace};
 use crate::options::{Consumer, Key};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -36,12 +36,12 @@ pub enum Format {
 
 impl Format {
     /// Those that make sense for a file in `language`.
-    pub fn all_for(language: Language) -> &'static [Self] {
+    pub fn all_for(language: SourceLanguage) -> &'static [Self] {
         match language {
-            Language::Cuda => clap::ValueEnum::value_variants(),
-            Language::Ptx => &[Self::Nvcc, Self::Ptxas, Self::Ncu, Self::Sanitizer],
-            Language::NvvmIr => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
-            Language::Cubin => &[Self::Ncu, Self::Sanitizer],
+            SourceLanguage::Cuda => clap::ValueEnum::value_variants(),
+            SourceLanguage::Ptx => &[Self::Nvcc, Self::Ptxas, Self::Ncu, Self::Sanitizer],
+            SourceLanguage::NvvmIr => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
+            SourceLanguage::Cubin => &[Self::Ncu, Self::Sanitizer],
         }
     }
 
@@ -72,13 +72,13 @@ pub struct Export {
 }
 
 /// The variant being exported.
-struct Subject<'a> {
+struct Exporter<'a> {
     workspace: &'a Workspace,
     compiled: &'a Compiled,
     spec: &'a VariantSpec,
 }
 
-impl Subject<'_> {
+impl Exporter<'_> {
     /// A front end's flags, without the macros that the source defines itself: as flags those would clash with it.
     fn flags(&self, front_end: Consumer) -> Vec<String> {
         let sent = self.compiled.build.commands.first().map_or(&[][..], |command| &command.args);
@@ -102,25 +102,25 @@ pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel
             names.join(", ")
         )));
     }
-    let subject = Subject { workspace, compiled, spec: &compiled.spec };
-    let mut notes = subject.left_behind(format);
+    let exporter = Exporter { workspace, compiled, spec: &compiled.spec };
+    let mut notes = exporter.left_behind(format);
     if matches!(format, Format::Nvrtc | Format::CudaCore) {
-        notes.extend(subject.stand_ins(cancel));
+        notes.extend(exporter.stand_ins(cancel));
     }
-    let twin = subject.twin(format, cancel);
+    let twin = exporter.twin(format, cancel);
     cancel.check()?;
-    let same_code = twin.as_ref().and_then(|twin| subject.compare(twin, &mut notes));
-    let nvrtc = || subject.nvrtc_options(twin.as_ref().and_then(|twin| twin.outcome.as_ref().ok()));
+    let same_code = twin.as_ref().and_then(|twin| exporter.compare(twin, &mut notes));
+    let nvrtc = || exporter.nvrtc_options(twin.as_ref().and_then(|twin| twin.outcome.as_ref().ok()));
     let line = |args: Vec<String>| (text::shell_line(&args), Some(args));
     let (text, args) = match format {
-        Format::Nvcc => line(subject.nvcc_command()),
+        Format::Nvcc => line(exporter.nvcc_command()),
         Format::Nvrtc => line(nvrtc()),
-        Format::Ptxas => line(subject.ptxas_flags()),
-        Format::Cmake => (subject.cmake(), None),
+        Format::Ptxas => line(exporter.ptxas_flags()),
+        Format::Cmake => (exporter.cmake(), None),
         Format::CudaCore => (build_files::cuda_core(&nvrtc(), &mut notes), None),
-        Format::Headers => (subject.headers(&mut notes, cancel)?, None),
-        Format::Ncu => line(subject.launch_under(&["ncu", "--set", "full"])),
-        Format::Sanitizer => line(subject.launch_under(&["compute-sanitizer", "--tool", "memcheck"])),
+        Format::Headers => (exporter.headers(&mut notes, cancel)?, None),
+        Format::Ncu => line(exporter.launch_under(&["ncu", "--set", "full"])),
+        Format::Sanitizer => line(exporter.launch_under(&["compute-sanitizer", "--tool", "memcheck"])),
     };
     Ok(Export { text, args, same_code, notes })
 }

@@ -1,8 +1,8 @@
 //! What an export cannot carry, and whether the tool that it is for gives the same code.
 
-use super::{Format, Subject};
+use super::{Exporter, Format};
 use crate::asm::Kernel;
-use crate::compile::{FrontEnd, Headers, Language, OVERRIDE};
+use crate::compile::{FrontEnd, Headers, OVERRIDE, SourceLanguage};
 use crate::engine::Compiled;
 use crate::options::{AssemblerChoice, Key, RawTool, Settings};
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -36,7 +36,7 @@ impl Format {
     }
 }
 
-impl Subject<'_> {
+impl Exporter<'_> {
     /// The variant's settings that only the other front end has.
     fn foreign(&self, front_end: FrontEnd) -> Settings {
         let settings = &self.compiled.settings;
@@ -139,7 +139,7 @@ impl Subject<'_> {
     }
 
     pub(super) fn twin(&self, format: Format, cancel: &Cancel) -> Option<Twin> {
-        let front_end = format.front_end().filter(|_| self.spec.input.language == Language::Cuda)?;
+        let front_end = format.front_end().filter(|_| self.spec.input.language == SourceLanguage::Cuda)?;
         let assembler = if front_end == FrontEnd::Nvrtc { AssemblerChoice::Nvrtc } else { AssemblerChoice::Ptxas };
         let foreign = self.foreign(front_end);
         let settings = self

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::Dimension;
+use super::SweepAxis;
 use crate::engine::Workspace;
 use crate::engine::effects::{Effect, EffectMap};
-use crate::options::{Group, Key, Settings, Spec, TABLE, Value};
+use crate::options::{Group, Key, OptionSpec, Settings, TABLE, Value};
 use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::hash::ContentHash;
@@ -24,12 +24,12 @@ pub fn axes(
     limit: Duration,
     progress: &(dyn Fn(Progress) + Sync),
     cancel: &Cancel,
-) -> Result<Vec<Dimension>> {
+) -> Result<Vec<SweepAxis>> {
     let map = workspace.effects(&Variant::new(BASE, Settings::default()), limit, progress, cancel)?;
     cancel.check()?;
 
     let mut codes_seen = HashSet::from([map.start.kernel()?.code_hash]);
-    let mut chosen: Vec<&Spec> = Vec::new();
+    let mut chosen: Vec<&OptionSpec> = Vec::new();
     let mut axes = Vec::new();
     for spec in options_to_consider(numerics) {
         if chosen.iter().any(|other| excludes(spec, other) || excludes(other, spec)) {
@@ -49,7 +49,7 @@ pub fn axes(
         }
         if values.len() > 1 {
             chosen.push(spec);
-            axes.push(Dimension { key, values });
+            axes.push(SweepAxis { key, values });
         }
     }
     cancel.check()?;
@@ -61,20 +61,20 @@ pub fn axes(
 }
 
 /// The assembler's options come first: of two that do the same, it is the one that reuses the PTX.
-fn options_to_consider(numerics: bool) -> Vec<&'static Spec> {
+fn options_to_consider(numerics: bool) -> Vec<&'static OptionSpec> {
     let mut specs: Vec<_> =
         TABLE.iter().filter(|spec| may_speed_up(spec) && (numerics || !spec.changes_results)).collect();
     specs.sort_by_key(|spec| !spec.is_assembler_only());
     specs
 }
 
-fn may_speed_up(spec: &Spec) -> bool {
+fn may_speed_up(spec: &OptionSpec) -> bool {
     let is_for_speed = matches!(spec.group, Group::Math | Group::Registers | Group::Optimisation | Group::Memory);
     is_for_speed && !DILUTING.contains(&spec.key.trim_start_matches("ptxas."))
 }
 
 /// Whether `spec` conflicts with `other`, or is the assembler's form of it.
-fn excludes(spec: &Spec, other: &Spec) -> bool {
+fn excludes(spec: &OptionSpec, other: &OptionSpec) -> bool {
     spec.conflicts.contains(&other.key) || spec.key.strip_prefix("ptxas.") == Some(other.key)
 }
 

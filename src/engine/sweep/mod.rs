@@ -1,12 +1,13 @@
 //! Sweeps: going through the combinations of some settings to find the best. docs/tune.md has the method.
 //!
-//! Start at tuner.rs. A [`Tuner`] has a `Stream` compile the combinations of its `Scope`, and a `Tally` give each a
+//! Start at tuner.rs. A [`Tuner`] has a `Stream` compile the combinations of its `Scope`, and a `Scoresheet` give each a
 //! row. With a GPU, a `Race` times them and holds a final. Last, a `Reducer` finds the settings that mattered.
-//! The result is a [`Sweep`], which needs neither a GPU nor a toolchain to be shown again. [`Tuning`] adds what the
+//! The result is a [`Sweep`], which needs neither a GPU nor a toolchain to be shown again. [`TuneCommand`] adds what the
 //! command needs around that.
 
 mod automatic;
-mod dimension;
+mod axis;
+mod command;
 mod gaussian_process;
 mod probe;
 mod race;
@@ -16,19 +17,18 @@ mod require;
 pub mod saved;
 mod schedule;
 mod scope;
+mod scoresheet;
 mod search;
 mod space;
 mod standings;
 mod stream;
-mod tally;
 #[cfg(test)]
 mod tests;
 mod tuner;
-mod tuning;
 mod value_list;
 
-pub use dimension::{Dimension, labels};
+pub use axis::{SweepAxis, labels};
+pub use command::TuneCommand;
 pub use record::{Contribution, DiffText, Figures, Reduced, Row, Sweep};
 pub use standings::Spread;
 pub use tuner::{Event, Options, Tuner};
-pub use tuning::Tuning;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Dimension;
+use super::SweepAxis;
 use crate::analysis::occupancy::Occupancy;
 use crate::asm::Kernel;
 use crate::bench::stats::{Estimate, Verdict};
@@ -27,7 +27,7 @@ pub struct Sweep {
     pub complete: bool,
     /// The settings that lie under every variant's own.
     pub base: Settings,
-    pub axes: Vec<Dimension>,
+    pub axes: Vec<SweepAxis>,
     /// How many combinations `require` allows, where they could be counted.
     pub combinations: Option<usize>,
     /// There is a seed if the variants were chosen by a search.

@@ -1,6 +1,6 @@
-//! One condition of `[tune] require`, bound to the dimensions that it reads.
+//! One condition of `[tune] require`, bound to the axes that it reads.
 
-use super::Dimension;
+use super::SweepAxis;
 use crate::options::{Key, Settings};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::expr::{Expr, Names};
@@ -12,19 +12,19 @@ pub struct Requirement {
     variables: Vec<Variable>,
 }
 
-/// A name in the condition that stands for a dimension.
+/// A name in the condition that stands for an axis.
 struct Variable {
     name: String,
-    dimension: usize,
-    /// The dimension's values, as numbers.
+    axis: usize,
+    /// The axis's values, as numbers.
     numbers: Vec<i64>,
 }
 
 impl Requirement {
-    pub fn new(text: &str, dimensions: &[Dimension], base: &Settings) -> Result<Self> {
+    pub fn new(text: &str, axes: &[SweepAxis], base: &Settings) -> Result<Self> {
         let condition = Expr::parse(text)?;
         let mut known = base.names();
-        for Dimension { key, .. } in dimensions {
+        for SweepAxis { key, .. } in axes {
             if let Some(name) = key.define_name().or(key.param_name()) {
                 known.insert(name.into(), 0);
             }
@@ -33,9 +33,9 @@ impl Requirement {
 
         let mut variables = Vec::new();
         for name in condition.names() {
-            if let Some(dimension) = dimension_named(name, dimensions, base) {
-                let numbers = numbers(&dimensions[dimension], text)?;
-                variables.push(Variable { name: name.into(), dimension, numbers });
+            if let Some(axis) = dimension_named(name, axes, base) {
+                let numbers = numbers(&axes[axis], text)?;
+                variables.push(Variable { name: name.into(), axis, numbers });
             }
         }
         let mut constants = base.names();
@@ -45,8 +45,8 @@ impl Requirement {
 
     pub fn holds_at(&self, point: &[usize]) -> bool {
         let mut names = self.constants.clone();
-        for Variable { name, dimension, numbers } in &self.variables {
-            names.insert(name.clone(), numbers[point[*dimension]]);
+        for Variable { name, axis, numbers } in &self.variables {
+            names.insert(name.clone(), numbers[point[*axis]]);
         }
         self.holds_with(&names)
     }
@@ -56,34 +56,34 @@ impl Requirement {
         self.condition.holds(names).unwrap_or(false)
     }
 
-    /// The indices of the dimensions that it reads.
-    pub fn dimensions(&self) -> impl Iterator<Item = usize> {
-        self.variables.iter().map(|variable| variable.dimension)
+    /// The indices of the axes that it reads.
+    pub fn axes(&self) -> impl Iterator<Item = usize> {
+        self.variables.iter().map(|variable| variable.axis)
     }
 
-    pub fn reads(&self, dimension: usize) -> bool {
-        self.dimensions().any(|index| index == dimension)
+    pub fn reads(&self, axis: usize) -> bool {
+        self.axes().any(|index| index == axis)
     }
 }
 
-/// The index of the dimension that `name` stands for. A parameter hides a macro of its name, even one of the base.
-fn dimension_named(name: &str, dimensions: &[Dimension], base: &Settings) -> Option<usize> {
+/// The index of the axis that `name` stands for. A parameter hides a macro of its name, even one of the base.
+fn dimension_named(name: &str, axes: &[SweepAxis], base: &Settings) -> Option<usize> {
     let parameter = Key::param(name);
-    let is_parameter = base.get(&parameter).is_some() || dimensions.iter().any(|dimension| dimension.key == parameter);
+    let is_parameter = base.get(&parameter).is_some() || axes.iter().any(|axis| axis.key == parameter);
     let key = if is_parameter { parameter } else { Key::define(name) };
-    dimensions.iter().position(|dimension| dimension.key == key)
+    axes.iter().position(|axis| axis.key == key)
 }
 
-fn numbers(dimension: &Dimension, condition: &str) -> Result<Vec<i64>> {
-    let key = &dimension.key;
+fn numbers(axis: &SweepAxis, condition: &str) -> Result<Vec<i64>> {
+    let key = &axis.key;
     let mut numbers = Vec::new();
-    for value in &dimension.values {
+    for value in &axis.values {
         let mut settings = Settings::default();
         if let Some(value) = value {
             settings.set(key, value.clone());
         }
         let Some(number) = settings.names().into_values().next() else {
-            let value = dimension.word(value.as_ref());
+            let value = axis.word(value.as_ref());
             return Err(Error::input(format!("`{condition}` needs whole numbers, and {key} goes through `{value}`")));
         };
         numbers.push(number);

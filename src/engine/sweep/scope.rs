@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::space::Space;
-use super::{Dimension, Options, automatic};
+use super::{Options, SweepAxis, automatic};
 use crate::engine::Workspace;
 use crate::options::{Key, Settings};
 use crate::support::diagnostic::{Error, Result};
@@ -29,7 +29,7 @@ pub struct Scope {
 
 impl Scope {
     /// The scope of axes that the user chose. It refuses a space that is too large, or that names what is not there.
-    pub fn chosen(workspace: &Workspace, axes: Vec<Dimension>, options: &Options) -> Result<Self> {
+    pub fn chosen(workspace: &Workspace, axes: Vec<SweepAxis>, options: &Options) -> Result<Self> {
         let scope = Self::new(workspace, axes, options)?;
         if !scope.is_search && scope.combinations.is_none() {
             return Err(oversized(&scope.space));
@@ -63,7 +63,7 @@ impl Scope {
         Ok(scope)
     }
 
-    fn new(workspace: &Workspace, axes: Vec<Dimension>, options: &Options) -> Result<Self> {
+    fn new(workspace: &Workspace, axes: Vec<SweepAxis>, options: &Options) -> Result<Self> {
         let project = &workspace.project;
         let space = Space::new(axes, &workspace.base, &project.tune.require, &project.file)?;
         let combinations = space.count(MOST_COMBINATIONS);
@@ -83,8 +83,8 @@ impl Scope {
 
     /// The values on the axis of `key`, if there is one.
     fn texts_of(&self, key: &Key) -> Vec<&str> {
-        let Some(dimension) = self.space.dimension(key) else { return vec![] };
-        dimension.values.iter().flatten().filter_map(|value| value.as_text()).collect()
+        let Some(axis) = self.space.axis(key) else { return vec![] };
+        axis.values.iter().flatten().filter_map(|value| value.as_text()).collect()
     }
 }
 

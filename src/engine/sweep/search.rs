@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use super::Dimension;
+use super::SweepAxis;
 use super::gaussian_process::GaussianProcess;
 use super::space::{Point, Space, Walk};
 
@@ -33,7 +33,7 @@ struct Observation {
 
 pub struct Search<'a> {
     space: &'a Space,
-    /// For each dimension whose values have an order, where each stands from 0 to 1.
+    /// For each axis whose values have an order, where each stands from 0 to 1.
     positions: Vec<Option<Vec<f64>>>,
     random: fastrand::Rng,
     asked: HashSet<Point>,
@@ -49,7 +49,7 @@ impl<'a> Search<'a> {
     pub fn new(space: &'a Space, seed: u64) -> Self {
         Self {
             space,
-            positions: space.dimensions.iter().map(positions).collect(),
+            positions: space.axes.iter().map(positions).collect(),
             random: fastrand::Rng::with_seed(seed),
             asked: HashSet::new(),
             pending: Vec::new(),
@@ -96,11 +96,11 @@ impl<'a> Search<'a> {
     /// `point` with one value changed, or one time in three with more. There is none if `require` forbids that.
     fn neighbour(&mut self, mut point: Point) -> Option<Point> {
         loop {
-            let dimension = self.random.usize(..point.len());
-            let count = self.space.dimensions[dimension].values.len();
+            let axis = self.random.usize(..point.len());
+            let count = self.space.axes[axis].values.len();
             let stride = if self.random.bool() { 1 } else { self.random.usize(..count) };
             let forward = if self.random.bool() { stride } else { count - stride };
-            point[dimension] = (point[dimension] + forward) % count;
+            point[axis] = (point[axis] + forward) % count;
             if self.random.u8(..3) > 0 {
                 return self.space.allows(&point).then_some(point);
             }
@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
         observed.iter().map(|other| self.covariance(other, point)).collect()
     }
 
-    /// An exponential covariance, over a distance to which each dimension adds up to 1.
+    /// An exponential covariance, over a distance to which each axis adds up to 1.
     fn covariance(&self, a: &Point, b: &Point) -> f64 {
         let mut distance = 0.0;
         for ((&a, &b), positions) in a.iter().zip(b).zip(&self.positions) {
@@ -160,10 +160,10 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Where each value of a dimension stands among them from 0 to 1, if all are numbers.
-fn positions(dimension: &Dimension) -> Option<Vec<f64>> {
+/// Where each value of an axis stands among them from 0 to 1, if all are numbers.
+fn positions(axis: &SweepAxis) -> Option<Vec<f64>> {
     let mut numbers = Vec::new();
-    for value in &dimension.values {
+    for value in &axis.values {
         numbers.push(match value {
             Some(value) => value.as_int()?,
             // An unset number is mostly a limit that is lifted.
@@ -208,7 +208,7 @@ mod tests {
             let is_near = |_: &usize| {
                 waiting.extend((waiting.len()..ahead).filter_map(|_| search.ask()));
                 let point = waiting.pop_front().unwrap();
-                let time = times[point.iter().zip(&space.dimensions).fold(0, |at, (i, d)| at * d.values.len() + i)];
+                let time = times[point.iter().zip(&space.axes).fold(0, |at, (i, d)| at * d.values.len() + i)];
                 search.tell(point, time);
                 time.is_some_and(|time| time <= goal)
             };

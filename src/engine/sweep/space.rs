@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::dimension::{self, Dimension};
+use super::axis::{self, SweepAxis};
 use super::require::Requirement;
 use crate::options::{Assignment, Key, Settings};
 use crate::project::{Condition, Variant};
@@ -13,27 +13,27 @@ use crate::support::diagnostic::{Error, Result};
 const LONGEST_DETOUR: usize = 500_000;
 const REPAIRS_PER_DRAW: usize = 200;
 
-/// One combination: for each dimension, the index of its value.
+/// One combination: for each axis, the index of its value.
 pub type Point = Vec<usize>;
 
 pub struct Space {
-    pub dimensions: Vec<Dimension>,
+    pub axes: Vec<SweepAxis>,
     base: Settings,
     requirements: Vec<Requirement>,
-    /// The indices of the dimensions, from the one that a walk changes most often.
+    /// The indices of the axes, from the one that a walk changes most often.
     fastest_first: Vec<usize>,
 }
 
 impl Space {
     /// Axes of one key are joined, and a repeated value counts once. `file` is where `require` stands.
-    pub fn new(axes: Vec<Dimension>, base: &Settings, require: &[Condition], file: &Path) -> Result<Self> {
-        let dimensions = joined(axes);
-        for dimension in &dimensions {
-            let key = &dimension.key;
-            if dimension.values.is_empty() {
+    pub fn new(axes: Vec<SweepAxis>, base: &Settings, require: &[Condition], file: &Path) -> Result<Self> {
+        let axes = joined(axes);
+        for axis in &axes {
+            let key = &axis.key;
+            if axis.values.is_empty() {
                 return Err(Error::input(format!("{key} has no values to go through")));
             }
-            if !dimension.is_always_set() && base.get(key).is_some() {
+            if !axis.is_always_set() && base.get(key).is_some() {
                 return Err(Error::input(format!(
                     "{key} cannot be left unset while the base sets it; remove it there"
                 )));
@@ -41,26 +41,26 @@ impl Space {
         }
         let mut requirements = Vec::new();
         for Condition { text, line } in require {
-            requirements.push(Requirement::new(text, &dimensions, base).map_err(|error| error.at(file, *line))?);
+            requirements.push(Requirement::new(text, &axes, base).map_err(|error| error.at(file, *line))?);
         }
         // Neighbours in a walk are compiled at one time, so they should not wait for one run of the front end.
-        let mut fastest_first: Vec<_> = (0..dimensions.len()).rev().collect();
-        fastest_first.sort_by_key(|&index| shares_ptx(&dimensions[index].key));
-        Ok(Self { dimensions, base: base.clone(), requirements, fastest_first })
+        let mut fastest_first: Vec<_> = (0..axes.len()).rev().collect();
+        fastest_first.sort_by_key(|&index| shares_ptx(&axes[index].key));
+        Ok(Self { axes, base: base.clone(), requirements, fastest_first })
     }
 
-    pub fn dimension(&self, key: &Key) -> Option<&Dimension> {
-        self.dimensions.iter().find(|dimension| dimension.key == *key)
+    pub fn axis(&self, key: &Key) -> Option<&SweepAxis> {
+        self.axes.iter().find(|axis| axis.key == *key)
     }
 
     /// The number of combinations before `require`, which is exact up to 2⁵³.
     pub fn size(&self) -> f64 {
-        self.dimensions.iter().map(|dimension| dimension.values.len() as f64).product()
+        self.axes.iter().map(|axis| axis.values.len() as f64).product()
     }
 
     /// The number of allowed combinations, unless that is over `most` or cannot be found quickly.
     pub fn count(&self, most: usize) -> Option<usize> {
-        if self.requirements.is_empty() && !self.dimensions.is_empty() {
+        if self.requirements.is_empty() && !self.axes.is_empty() {
             let size = self.size();
             return if size <= most as f64 { Some(size as usize) } else { None };
         }
@@ -71,7 +71,7 @@ impl Space {
     }
 
     pub fn walk(&self) -> Walk<'_> {
-        let first = if self.dimensions.is_empty() { None } else { Some(vec![0; self.dimensions.len()]) };
+        let first = if self.axes.is_empty() { None } else { Some(vec![0; self.axes.len()]) };
         Walk { space: self, next: first, detour: 0 }
     }
 
@@ -91,11 +91,11 @@ impl Space {
 
     /// An allowed combination at random. Redrawing only what a broken requirement reads finds one where few are.
     pub fn draw(&self, random: &mut fastrand::Rng) -> Option<Point> {
-        let mut point: Point = self.dimensions.iter().map(|dimension| random.usize(..dimension.values.len())).collect();
+        let mut point: Point = self.axes.iter().map(|axis| random.usize(..axis.values.len())).collect();
         for _ in 0..REPAIRS_PER_DRAW {
             let Some(broken) = self.broken_requirement(&point) else { return Some(point) };
-            for index in broken.dimensions() {
-                point[index] = random.usize(..self.dimensions[index].values.len());
+            for index in broken.axes() {
+                point[index] = random.usize(..self.axes[index].values.len());
             }
         }
         None
@@ -107,9 +107,9 @@ impl Space {
 
     pub fn settings(&self, point: &[usize]) -> Settings {
         let mut assignments = Vec::new();
-        for (dimension, &index) in self.dimensions.iter().zip(point) {
-            if let Some(value) = &dimension.values[index] {
-                assignments.push(Assignment { key: dimension.key.clone(), value: value.clone() });
+        for (axis, &index) in self.axes.iter().zip(point) {
+            if let Some(value) = &axis.values[index] {
+                assignments.push(Assignment { key: axis.key.clone(), value: value.clone() });
             }
         }
         assignments.into_iter().collect()
@@ -117,31 +117,31 @@ impl Space {
 
     /// Gives `BM=64 fast_math=true`. No two combinations share a name: a value that could pass for more is quoted.
     fn name(&self, point: &[usize]) -> String {
-        let labels = dimension::labels(&self.dimensions);
+        let labels = axis::labels(&self.axes);
         let mut words = Vec::new();
-        for ((label, dimension), &index) in labels.iter().zip(&self.dimensions).zip(point) {
-            let Some(value) = &dimension.values[index] else { continue };
-            let word = dimension.word(Some(value));
+        for ((label, axis), &index) in labels.iter().zip(&self.axes).zip(point) {
+            let Some(value) = &axis.values[index] else { continue };
+            let word = axis.word(Some(value));
             words.push(if word.contains(['=', '"']) { format!("{label}={word:?}") } else { format!("{label}={word}") });
         }
         if words.is_empty() { "defaults".into() } else { words.join(" ") }
     }
 }
 
-/// One dimension for each key, with each of its values once.
-fn joined(axes: Vec<Dimension>) -> Vec<Dimension> {
-    let mut dimensions: Vec<Dimension> = Vec::new();
-    for axis in axes {
-        match dimensions.iter_mut().find(|known| known.key == axis.key) {
+/// One axis for each key, with each of its values once.
+fn joined(given: Vec<SweepAxis>) -> Vec<SweepAxis> {
+    let mut axes: Vec<SweepAxis> = Vec::new();
+    for axis in given {
+        match axes.iter_mut().find(|known| known.key == axis.key) {
             Some(known) => known.values.extend(axis.values),
-            None => dimensions.push(axis),
+            None => axes.push(axis),
         }
     }
-    for dimension in &mut dimensions {
+    for axis in &mut axes {
         let mut seen = HashSet::new();
-        dimension.values.retain(|value| seen.insert(value.clone()));
+        axis.values.retain(|value| seen.insert(value.clone()));
     }
-    dimensions
+    axes
 }
 
 /// Whether variants that differ only in `key` come from one PTX.
@@ -149,7 +149,7 @@ fn shares_ptx(key: &Key) -> bool {
     key.is_assembler_only() || *key == Key::ASSEMBLER
 }
 
-/// Goes through the allowed combinations like an odometer, whose wheels are the dimensions.
+/// Goes through the allowed combinations like an odometer, whose wheels are the axes.
 pub struct Walk<'a> {
     space: &'a Space,
     next: Option<Point>,
@@ -162,7 +162,7 @@ impl Walk<'_> {
     fn turn(&self, mut point: Point, place: usize) -> Option<Point> {
         for (wheel, &index) in self.space.fastest_first.iter().enumerate() {
             point[index] += 1;
-            if wheel >= place && point[index] < self.space.dimensions[index].values.len() {
+            if wheel >= place && point[index] < self.space.axes[index].values.len() {
                 return Some(point);
             }
             point[index] = 0;
@@ -198,7 +198,7 @@ pub(super) mod tests {
 
     pub fn space(axes: &[&str], require: &[&str]) -> Result<Space> {
         let base = Settings::of("param.n=12");
-        let axes = axes.iter().map(|typed| Dimension::parse(typed, &base)).collect::<Result<_>>()?;
+        let axes = axes.iter().map(|typed| SweepAxis::parse(typed, &base)).collect::<Result<_>>()?;
         let require: Vec<_> = require.iter().map(|&text| Condition { text: text.into(), line: Some(7) }).collect();
         Space::new(axes, &base, &require, Path::new("/k.toml"))
     }

@@ -16,16 +16,18 @@ pub struct Spread {
 
 /// What a kernel asks of the GPU. Less is better in each respect, and they are ordered by the first that differs.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-struct Demands {
+struct ResourceUse {
     spill_bytes: u32,
     /// The share of an SM's warp slots that stay empty.
-    vacancy: f64,
+    idle_warp_share: f64,
     registers: u32,
 }
 
-impl Demands {
+impl ResourceUse {
     fn are_all_within(&self, other: &Self) -> bool {
-        self.spill_bytes <= other.spill_bytes && self.vacancy <= other.vacancy && self.registers <= other.registers
+        self.spill_bytes <= other.spill_bytes
+            && self.idle_warp_share <= other.idle_warp_share
+            && self.registers <= other.registers
     }
 }
 
@@ -154,27 +156,27 @@ impl Sweep {
         let front = self.pareto_front();
         let ties: HashSet<_> = self.ties.iter().map(String::as_str).collect();
         for row in &mut self.variants {
-            row.pareto = row.demands().is_some_and(|demands| front.contains(&demands));
+            row.pareto = row.resource_use().is_some_and(|resource_use| front.contains(&resource_use));
             row.tied = ties.contains(row.name());
         }
     }
 
-    /// The demands that no other row meets in every respect and beats in one.
-    fn pareto_front(&self) -> Vec<Demands> {
-        let mut all: Vec<_> = self.variants.iter().filter_map(Row::demands).collect();
+    /// The uses of resources that no other row matches in every respect and beats in one.
+    fn pareto_front(&self) -> Vec<ResourceUse> {
+        let mut all: Vec<_> = self.variants.iter().filter_map(Row::resource_use).collect();
         all.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
         // In this order, only an earlier one can be as good in every respect.
-        let mut front: Vec<Demands> = Vec::new();
-        for demands in all {
-            if !front.iter().any(|earlier| earlier.are_all_within(&demands)) {
-                front.push(demands);
+        let mut front: Vec<ResourceUse> = Vec::new();
+        for resource_use in all {
+            if !front.iter().any(|earlier| earlier.are_all_within(&resource_use)) {
+                front.push(resource_use);
             }
         }
         front
     }
 
     /// Names the best by the figures as they stand. Of equals, the first wins and the others are its ties.
-    pub(super) fn crown_cheapest(&mut self) {
+    pub(super) fn declare_cheapest_best(&mut self) {
         let Some(cheapest) = self.variants.iter().filter_map(Row::cost).reduce(f64::min) else { return };
         let equals = self.variants.iter().filter(|row| row.cost() == Some(cheapest));
         let mut names = equals.map(|row| row.name().to_owned());
@@ -199,8 +201,8 @@ impl Row {
 
     /// A ranked row's time, or without one a number that orders by spills, then occupancy, then registers.
     pub fn cost(&self) -> Option<f64> {
-        let Demands { spill_bytes, vacancy, registers } = self.demands()?;
-        Some(self.time().unwrap_or(f64::from(spill_bytes) * 1e7 + vacancy * 1e6 + f64::from(registers)))
+        let ResourceUse { spill_bytes, idle_warp_share, registers } = self.resource_use()?;
+        Some(self.time().unwrap_or(f64::from(spill_bytes) * 1e7 + idle_warp_share * 1e6 + f64::from(registers)))
     }
 
     /// In how many settings it differs from `base`.
@@ -208,14 +210,14 @@ impl Row {
         self.settings.differing_from(base).keys().count()
     }
 
-    fn demands(&self) -> Option<Demands> {
+    fn resource_use(&self) -> Option<ResourceUse> {
         if !self.ranked {
             return None;
         }
         let kernel = self.kernel.as_ref()?;
-        Some(Demands {
+        Some(ResourceUse {
             spill_bytes: kernel.spill_bytes().unwrap_or(0),
-            vacancy: 1.0 - kernel.occupancy.unwrap_or(0.0),
+            idle_warp_share: 1.0 - kernel.occupancy.unwrap_or(0.0),
             registers: kernel.registers,
         })
     }

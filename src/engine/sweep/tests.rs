@@ -23,7 +23,7 @@ const PROJECT: &str = "kernel = 'k'\n[base]\narch = 'sm_90'\nparam.n = 32\ndefin
     launch.args = [{ type = 'i32', value = 0 }, { name = 'out', type = 'f32', len = 'n', role = 'out' }]";
 
 /// A variant's true time or how it goes wrong, from a test of whether it has a setting.
-type Fate = fn(&dyn Fn(&str) -> bool) -> Result<f64, Status>;
+type Behaviour = fn(&dyn Fn(&str) -> bool) -> Result<f64, Status>;
 
 struct Rig {
     workspace: Workspace,
@@ -44,12 +44,12 @@ impl Rig {
     }
 
     /// The sweep is interrupted after `rows` rows.
-    fn sweep(&self, axes: &[&str], rows: usize, fate: Fate) -> Sweep {
+    fn sweep(&self, axes: &[&str], rows: usize, behaviour: Behaviour) -> Sweep {
         let launches = self.launches.clone();
         launches.lock().unwrap().clear();
         let mut session = simulated::session(move |name| {
             *launches.lock().unwrap().entry(name.into()).or_default() += 1;
-            fate(&|setting| name.split(' ').any(|word| word == setting))
+            behaviour(&|setting| name.split(' ').any(|word| word == setting))
         });
         let method = Method { time_limit: Some(Duration::from_secs(600)), ..Method::default() };
         let tuner = self.tuner(axes, Options { method, ..Options::default() });
@@ -62,7 +62,7 @@ impl Rig {
     }
 
     fn tuner(&self, axes: &[&str], options: Options) -> Tuner<'_> {
-        let axes = axes.iter().map(|typed| Dimension::parse(typed, &self.workspace.base).unwrap()).collect();
+        let axes = axes.iter().map(|typed| SweepAxis::parse(typed, &self.workspace.base).unwrap()).collect();
         Tuner::new(&self.workspace, axes, options).unwrap()
     }
 

@@ -10,9 +10,9 @@ use super::record::{DiffText, Row, Sweep};
 use super::reduce::Reducer;
 use super::schedule::Schedule;
 use super::scope::Scope;
+use super::scoresheet::Scoresheet;
 use super::stream::Stream;
-use super::tally::Tally;
-use super::{Dimension, probe, saved};
+use super::{SweepAxis, probe, saved};
 use crate::asm::listing::Language;
 use crate::bench::{Method, Sampler, Session};
 use crate::engine::diff::{KernelDiff, Side};
@@ -59,11 +59,11 @@ pub struct Tuner<'a> {
 
 impl<'a> Tuner<'a> {
     /// With no `axes`, it takes the project's, or else the options that the effect map shows to matter.
-    pub fn new(workspace: &'a Workspace, mut axes: Vec<Dimension>, options: Options) -> Result<Self> {
+    pub fn new(workspace: &'a Workspace, mut axes: Vec<SweepAxis>, options: Options) -> Result<Self> {
         // A fault in the file comes before the lack of a launch or a GPU.
         workspace.snapshot.file(&workspace.input_of(&workspace.base)?.source)?;
         if axes.is_empty() {
-            axes = workspace.project.tune.vary.iter().cloned().map(Dimension::from).collect();
+            axes = workspace.project.tune.vary.iter().cloned().map(SweepAxis::from).collect();
         }
         let scope = if axes.is_empty() { None } else { Some(Scope::chosen(workspace, axes, &options)?) };
         Ok(Self { workspace, options, scope })
@@ -93,9 +93,9 @@ impl<'a> Tuner<'a> {
         let sweep = Sweep { timing: race.as_mut().map(Race::timing), ..empty_sweep(workspace, &scope, date) };
         on_event(Event::Begun(sweep.clone().into()));
 
-        let tally = Tally::new(workspace, sweep, race);
+        let scoresheet = Scoresheet::new(workspace, sweep, race);
         let mut run =
-            Run { workspace, scope: &scope, schedule, tally, format_diff: options.format_diff, cancel, on_event };
+            Run { workspace, scope: &scope, schedule, scoresheet, format_diff: options.format_diff, cancel, on_event };
         let ended = run.all_steps();
         run.close(ended)
     }
@@ -106,7 +106,7 @@ struct Run<'a> {
     workspace: &'a Workspace,
     scope: &'a Scope,
     schedule: Schedule,
-    tally: Tally<'a>,
+    scoresheet: Scoresheet<'a>,
     format_diff: Option<fn(&KernelDiff) -> DiffText>,
     cancel: &'a Cancel,
     on_event: &'a (dyn Fn(Event) + Sync),
@@ -146,7 +146,7 @@ impl Run<'_> {
 
     /// Times one variant, reports its row, and gives its cost for a search to learn from.
     fn try_variant(&mut self, variant: Variant, compiled: &Result<Compiled>, pace: &mut Pace) -> Result<Option<f64>> {
-        let row = self.tally.add(variant, compiled)?;
+        let row = self.scoresheet.add(variant, compiled)?;
         let cost = row.cost();
         (self.on_event)(Event::Tried(row.clone().into()));
         (self.on_event)(Event::Progress(pace.step(Instant::now(), self.deadline())));
@@ -155,20 +155,20 @@ impl Run<'_> {
 
     /// When to stop trying variants, which is sooner the longer their launches take.
     fn deadline(&self) -> Option<Instant> {
-        self.schedule.end_of_trying(self.tally.race.as_ref().and_then(Race::leading_time))
+        self.schedule.end_of_trying(self.scoresheet.race.as_ref().and_then(Race::leading_time))
     }
 
     fn choose_winner(&mut self) -> Result<()> {
-        if self.tally.race.is_some() {
+        if self.scoresheet.race.is_some() {
             (self.on_event)(Event::Progress(Progress::closing(Phase::Finals)));
         }
-        self.tally.choose_winner(self.schedule.final_limit())
+        self.scoresheet.choose_winner(self.schedule.final_limit())
     }
 
     /// Finds which of the winner's settings made it win. That takes a base that works, and a winner that beat it.
     fn reduce_winner(&mut self) -> Result<()> {
         let (workspace, cancel) = (self.workspace, self.cancel);
-        let Tally { sweep, race, .. } = &mut self.tally;
+        let Scoresheet { sweep, race, .. } = &mut self.scoresheet;
         let Some(winner) = sweep.winner() else { return Ok(()) };
         let base_works = sweep.variants.iter().any(|row| row.is_base() && row.ranked);
         if winner.is_base() || !base_works {
@@ -199,8 +199,8 @@ impl Run<'_> {
     /// `ended` says whether all steps were done. A failure is an error only while there is no row to show.
     fn close(self, ended: Result<()>) -> Result<Sweep> {
         let mut sweep = match ended {
-            Err(error) if self.tally.sweep.variants.is_empty() => return Err(error),
-            ended => self.tally.close(ended),
+            Err(error) if self.scoresheet.sweep.variants.is_empty() => return Err(error),
+            ended => self.scoresheet.close(ended),
         };
         sweep.seconds = self.schedule.elapsed().as_secs_f64();
         sweep.diagnostics.extend(warning_of_edits(self.workspace));
@@ -215,7 +215,7 @@ fn empty_sweep(workspace: &Workspace, scope: &Scope, date: SystemTime) -> Sweep 
         source: workspace.input.source.to_string_lossy().into_owned(),
         started: humantime::format_rfc3339_millis(date).to_string(),
         base: base_on_all_axes(workspace, scope),
-        axes: scope.space.dimensions.clone(),
+        axes: scope.space.axes.clone(),
         combinations: scope.combinations,
         seed: scope.is_search.then_some(scope.seed),
         ..Sweep::default()
@@ -225,12 +225,12 @@ fn empty_sweep(workspace: &Workspace, scope: &Scope, date: SystemTime) -> Sweep 
 /// The base's settings. Where kernels or sources are an axis, they also name the one that the base has.
 fn base_on_all_axes(workspace: &Workspace, scope: &Scope) -> Settings {
     let mut implicit = Settings::default();
-    if scope.space.dimension(&Key::KERNEL).is_some()
+    if scope.space.axis(&Key::KERNEL).is_some()
         && let Some(kernel) = &workspace.kernel
     {
         implicit.set(&Key::KERNEL, kernel.as_str());
     }
-    if scope.space.dimension(&Key::SOURCE).is_some() {
+    if scope.space.axis(&Key::SOURCE).is_some() {
         implicit.set(&Key::SOURCE, &*workspace.project.source.to_string_lossy());
     }
     workspace.base.over(&implicit)

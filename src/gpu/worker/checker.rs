@@ -40,8 +40,8 @@ impl Reference {
     }
 }
 
-/// This is check.cu's `Tally`. The kernels keep a least index as the greatest complement, which is undone here.
-struct Tally {
+/// This is check.cu's `Counters`. The kernels keep a least index as the greatest complement, which is undone here.
+struct Counters {
     wrong: u64,
     unwritten: u64,
     nans: u64,
@@ -56,7 +56,7 @@ struct Tally {
     first_stray_after: u64,
 }
 
-impl Tally {
+impl Counters {
     fn read(bytes: &[u8]) -> Self {
         let words: Vec<_> = Element::U64.unpack(bytes).collect();
         let index_of = |ranked: u64| if ranked == 0 { None } else { Some(ranked % (1 << INDEX_BITS)) };
@@ -106,7 +106,7 @@ pub struct Checker {
     digest: Function,
     guards: Function,
     most_blocks: u32,
-    tally: Memory,
+    counters: Memory,
     _module: Module,
 }
 
@@ -119,7 +119,7 @@ impl Checker {
             digest: module.function("digest")?,
             guards: module.function("guards")?,
             most_blocks: device.multiprocessors * 16,
-            tally: Memory::allocate(gpu, 8 * TALLY_WORDS as u64)?,
+            counters: Memory::allocate(gpu, 8 * TALLY_WORDS as u64)?,
             _module: module,
         })
     }
@@ -178,21 +178,21 @@ impl Checker {
             Role::Out | Role::InOut => self.queue_compare(storage, want, abs, rel)?,
             Role::Scratch => {}
         }
-        let tally = self.read_tally()?;
+        let counters = self.read_tally()?;
 
         Ok(BufferReport {
-            stray_bytes_before: tally.strays_before,
-            stray_bytes_after: tally.strays_after,
-            first_stray_after: tally.first_stray_after,
-            input_modified: storage.digest.get().is_some_and(|&before| before != tally.digest),
-            wrong: tally.wrong,
-            unwritten: tally.unwritten,
-            nans: tally.nans,
-            untouched: tally.untouched,
-            first_wrong: self.mismatch_at(tally.first_wrong, storage, want)?,
-            worst_abs: self.mismatch_at(tally.worst_abs, storage, want)?,
-            worst_rel: self.mismatch_at(tally.worst_rel, storage, want)?,
-            worst_ulp: self.mismatch_at(tally.worst_ulp, storage, want)?,
+            stray_bytes_before: counters.strays_before,
+            stray_bytes_after: counters.strays_after,
+            first_stray_after: counters.first_stray_after,
+            input_modified: storage.digest.get().is_some_and(|&before| before != counters.digest),
+            wrong: counters.wrong,
+            unwritten: counters.unwritten,
+            nans: counters.nans,
+            untouched: counters.untouched,
+            first_wrong: self.mismatch_at(counters.first_wrong, storage, want)?,
+            worst_abs: self.mismatch_at(counters.worst_abs, storage, want)?,
+            worst_rel: self.mismatch_at(counters.worst_rel, storage, want)?,
+            worst_ulp: self.mismatch_at(counters.worst_ulp, storage, want)?,
             abs,
             rel,
         })
@@ -211,19 +211,19 @@ impl Checker {
     }
 
     fn clear_tally(&self) -> driver::Result<()> {
-        self.gpu.set_words(self.tally.address(), 0, 2 * TALLY_WORDS as u64)
+        self.gpu.set_words(self.counters.address(), 0, 2 * TALLY_WORDS as u64)
     }
 
-    fn read_tally(&self) -> driver::Result<Tally> {
-        Ok(Tally::read(&self.gpu.download(self.tally.address(), 8 * TALLY_WORDS)?))
+    fn read_tally(&self) -> driver::Result<Counters> {
+        Ok(Counters::read(&self.gpu.download(self.counters.address(), 8 * TALLY_WORDS)?))
     }
 
-    /// Each kernel takes the tally, and then `words`.
+    /// Each kernel takes the counters, and then `words`.
     fn queue(&self, kernel: Function, items: u64, words: &[u64]) -> driver::Result<()> {
         let blocks = items.div_ceil(THREADS.into()).clamp(1, self.most_blocks.into()) as u32;
         let geometry = Geometry { grid: [blocks, 1, 1], block: [THREADS, 1, 1], ..Geometry::default() };
         let parameters: Vec<_> =
-            [self.tally.address()].iter().chain(words).map(|word| word.to_le_bytes().into()).collect();
+            [self.counters.address()].iter().chain(words).map(|word| word.to_le_bytes().into()).collect();
         self.gpu.launch(kernel, &geometry, &parameters)
     }
 

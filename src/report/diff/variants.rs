@@ -9,7 +9,7 @@ use crate::analysis::diff::{A, B, Verdict};
 use crate::asm::Kernel;
 use crate::asm::listing::Language;
 use crate::engine::Compiled;
-use crate::engine::diff::{self, KernelDiff, KernelPair, SIDE_NAMES, Subject, VariantDiff};
+use crate::engine::diff::{self, KernelDiff, KernelPair, SIDE_NAMES, VariantDiff, VariantSide};
 use crate::options::{Key, Settings};
 use crate::report::kernels;
 use crate::report::table::Table;
@@ -40,13 +40,13 @@ pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str, typed
     parts.join(" · ")
 }
 
-pub fn text(subjects: &[Subject; 2], compared: &VariantDiff, layout: Layout, rows: Rows) -> String {
+pub fn text(variants: &[VariantSide; 2], compared: &VariantDiff, layout: Layout, rows: Rows) -> String {
     if let [KernelPair::Both(only)] = &compared.pairs[..] {
         return kernel_text(only, layout, rows);
     }
     let mut shown = String::new();
-    for (name, subject) in SIDE_NAMES.iter().zip(subjects) {
-        shown += &format!("{name} {}\n", text::printable(&subject.label));
+    for (name, variant) in SIDE_NAMES.iter().zip(variants) {
+        shown += &format!("{name} {}\n", text::printable(&variant.label));
     }
     shown += &format!("\n{}", overview(&compared.pairs).text());
     let differing: Vec<_> = compared.diffs().filter(|found| found.diff.verdict != Verdict::Identical).collect();
@@ -94,13 +94,13 @@ fn overview(pairs: &[KernelPair]) -> Table {
     table
 }
 
-pub fn json(subjects: &[Subject; 2], compared: &VariantDiff, language: Language, rows: Rows) -> Value {
+pub fn json(variants: &[VariantSide; 2], compared: &VariantDiff, language: Language, rows: Rows) -> Value {
     let mut whole = match &compared.pairs[..] {
         [only] => pair_json(only, rows),
         _ => overview_json(compared, rows),
     };
     whole["view"] = language.to_string().to_lowercase().into();
-    for (key, Subject { compiled, variant, .. }) in SIDE_KEYS.into_iter().zip(subjects) {
+    for (key, VariantSide { compiled, variant, .. }) in SIDE_KEYS.into_iter().zip(variants) {
         whole[key] = json!({
             "file": files::short(&compiled.spec.input.source),
             "variant": variant,

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::engine::sweep::{Dimension, Figures, Row, Sweep, labels};
+use crate::engine::sweep::{Figures, Row, Sweep, SweepAxis, labels};
 use crate::report::table::figure;
 use crate::report::timing;
 use crate::support::text;
@@ -127,7 +127,7 @@ impl Column {
 
 /// Whether an axis has a value other than the base's.
 fn leaves_the_base(sweep: &Sweep, axis: usize) -> bool {
-    let Dimension { key, values } = &sweep.axes[axis];
+    let SweepAxis { key, values } = &sweep.axes[axis];
     let of_base = sweep.base.value(key);
     values.iter().any(|value| value.is_some() && *value != of_base)
 }

@@ -19,7 +19,7 @@ pub fn page(sweep: &Sweep) -> String {
         "setting": summary::setting(sweep),
         "started": summary::date(sweep),
         "base": summary::flags(&sweep.base),
-        "census": summary::census(sweep),
+        "census": summary::status_counts(sweep),
         "notes": summary::notes(sweep),
         "best": sweep.best,
         "result": summary::result(sweep),

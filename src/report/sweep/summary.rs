@@ -11,7 +11,7 @@ use crate::options::{Key, Settings};
 use crate::report::timing;
 use crate::support::{files, text};
 
-const MOST_TROUBLES: usize = 5;
+const MOST_FAILURES: usize = 5;
 
 /// Gives `sgemm.cu › sgemm`, or the file alone where the sweep goes through several kernels or sources.
 pub fn title(sweep: &Sweep) -> String {
@@ -61,7 +61,7 @@ fn distinct(sweep: &Sweep, word_of: fn(&Row) -> Option<String>) -> Option<String
 }
 
 /// Gives `361 variants in 14.2 s: 349 ok, 12 unlaunchable; 252 distinct kernels`.
-pub fn census(sweep: &Sweep) -> String {
+pub fn status_counts(sweep: &Sweep) -> String {
     let mut statuses = BTreeMap::new();
     let mut codes = HashSet::new();
     for row in &sweep.variants {
@@ -173,38 +173,38 @@ pub fn contribution(share: &Contribution) -> String {
 }
 
 /// Variants that went wrong in one way.
-struct Trouble<'a> {
+struct FailureGroup<'a> {
     example: &'a Row,
     count: usize,
 }
 
-/// Says what went wrong, with one example of each kind. The base's trouble comes first, and then the most frequent.
-pub fn troubles(sweep: &Sweep) -> Vec<String> {
+/// Says what went wrong, with one example of each kind. The base's failure comes first, and then the most frequent.
+pub fn failures(sweep: &Sweep) -> Vec<String> {
     let mut kinds = BTreeMap::new();
     for row in sweep.variants.iter().filter(|row| !row.outcome.is_ok()) {
         // Messages that differ only in their numbers are of one kind.
         let wording: String = row.outcome.problem().unwrap_or_default().matches(char::is_alphabetic).collect();
-        kinds.entry((row.outcome.status, wording)).or_insert(Trouble { example: row, count: 0 }).count += 1;
+        kinds.entry((row.outcome.status, wording)).or_insert(FailureGroup { example: row, count: 0 }).count += 1;
     }
-    let mut troubles: Vec<_> = kinds.into_values().collect();
-    troubles.sort_by_key(|trouble| (!trouble.example.is_base(), Reverse(trouble.count)));
+    let mut failures: Vec<_> = kinds.into_values().collect();
+    failures.sort_by_key(|failure| (!failure.example.is_base(), Reverse(failure.count)));
 
     let mut lines = Vec::new();
-    for &Trouble { example, count } in troubles.iter().take(MOST_TROUBLES) {
+    for &FailureGroup { example, count } in failures.iter().take(MOST_FAILURES) {
         let others = if count > 1 { format!(" (and {} like it)", count - 1) } else { String::new() };
         let why = problem(example).unwrap_or_default();
         lines.push(format!("{}: {}{others}: {why}", example.outcome.status, example.name()));
     }
-    let rest: usize = troubles.iter().skip(MOST_TROUBLES).map(|trouble| trouble.count).sum();
+    let rest: usize = failures.iter().skip(MOST_FAILURES).map(|failure| failure.count).sum();
     if rest > 0 {
         lines.push(format!("{rest} more did not work; the JSON and CSV say why"));
     }
     lines
 }
 
-/// The troubles and then the sweep's diagnostics, for a report that stands by itself.
+/// The failures and then the sweep's diagnostics, for a report that stands by itself.
 pub fn notes(sweep: &Sweep) -> Vec<String> {
-    let mut notes = troubles(sweep);
+    let mut notes = failures(sweep);
     notes.extend(sweep.diagnostics.iter().map(ToString::to_string));
     notes
 }

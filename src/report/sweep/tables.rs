@@ -47,8 +47,8 @@ pub fn text(sweep: &Sweep, most: usize) -> String {
     if rows.len() < sweep.variants.len() {
         lines.push(format!("… {} more; --all shows them", sweep.variants.len() - rows.len()));
     }
-    lines.extend([String::new(), summary::census(sweep)]);
-    lines.extend(summary::troubles(sweep).iter().map(|line| format!("  {line}")));
+    lines.extend([String::new(), summary::status_counts(sweep)]);
+    lines.extend(summary::failures(sweep).iter().map(|line| format!("  {line}")));
     if let (Some(best), Some(result)) = (&sweep.best, summary::result(sweep)) {
         lines.extend([String::new(), format!("best: {best}"), format!("  {result}")]);
     }
@@ -82,7 +82,7 @@ pub fn markdown(sweep: &Sweep) -> String {
             parts.push(contributions(reduced).markdown().trim_end().into());
         }
     }
-    parts.push(markdown_text(&summary::census(sweep)));
+    parts.push(markdown_text(&summary::status_counts(sweep)));
     let notes: Vec<_> = summary::notes(sweep).iter().map(|line| format!("- {}", markdown_text(line))).collect();
     if !notes.is_empty() {
         parts.push(notes.join("\n"));

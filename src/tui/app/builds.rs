@@ -20,7 +20,7 @@ pub struct Built {
 
 /// What there is to show for some settings.
 #[derive(Clone, Copy, Default)]
-pub struct Status<'a> {
+pub struct BuildStatus<'a> {
     /// The last that compiled may be from an earlier save.
     pub last_built: Option<&'a Built>,
     /// This says why the source as it is now does not compile.
@@ -29,7 +29,7 @@ pub struct Status<'a> {
     pub is_settled: bool,
 }
 
-impl<'a> Status<'a> {
+impl<'a> BuildStatus<'a> {
     /// Gives the build of the source as it is now.
     pub fn current(self) -> Option<&'a Built> {
         if self.is_settled && self.error.is_none() { self.last_built } else { None }
@@ -59,11 +59,11 @@ pub struct Builds {
 }
 
 impl Builds {
-    pub fn status(&self, settings: &Settings) -> Status<'_> {
-        let Some(entry) = self.entries.get(settings) else { return Status::default() };
+    pub fn status(&self, settings: &Settings) -> BuildStatus<'_> {
+        let Some(entry) = self.entries.get(settings) else { return BuildStatus::default() };
         let is_settled = entry.epoch == self.epoch;
         let error = if is_settled { entry.error.as_ref() } else { None };
-        Status { last_built: entry.last_built.as_ref(), error, is_settled }
+        BuildStatus { last_built: entry.last_built.as_ref(), error, is_settled }
     }
 
     pub fn previous(&self, settings: &Settings) -> Option<&Built> {

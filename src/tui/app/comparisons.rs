@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Built, State};
 use crate::asm::Kernel;
 use crate::engine::diff::{self, Side};
-use crate::tui::panes::code::Comparison;
+use crate::tui::panes::code::CodeComparison;
 
 /// So many are kept, so that going back to one is instant.
 const KEPT: usize = 8;
@@ -28,7 +28,7 @@ struct SideId {
 #[derive(Clone)]
 pub struct Known {
     pub id: ComparisonId,
-    pub comparison: Arc<Comparison>,
+    pub comparison: Arc<CodeComparison>,
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ pub struct Comparisons {
 }
 
 impl Comparisons {
-    pub fn insert(&mut self, id: ComparisonId, comparison: Arc<Comparison>) {
+    pub fn insert(&mut self, id: ComparisonId, comparison: Arc<CodeComparison>) {
         if !self.is_complete(&id) {
             self.recent.retain(|known| known.id != id);
             self.recent.push_front(Known { id, comparison });

@@ -10,7 +10,7 @@ use super::comparisons::ComparisonId;
 use crate::asm::Kernel;
 use crate::bench::Mode;
 use crate::engine::export::{Export, Format};
-use crate::engine::sweep::{self, Dimension, Sweep};
+use crate::engine::sweep::{self, Sweep, SweepAxis};
 use crate::engine::{Compiled, Workspace};
 use crate::gpu::{Device, Reading};
 use crate::options::{Settings, Value};
@@ -20,7 +20,7 @@ use crate::support::diagnostic::{Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
-use crate::tui::panes::code::{Comparison, SourceFile, SourcePlace};
+use crate::tui::panes::code::{CodeComparison, SourceFile, SourcePlace};
 use crate::tui::panes::options::{OutlineId, SourceOutline};
 use crate::tui::panes::timing::{LaunchQuery, Timings};
 use crate::tui::theme::Theme;
@@ -35,7 +35,7 @@ pub enum Message {
         result: Result<Compiled>,
         took: Duration,
     },
-    Compared(ComparisonId, Arc<Comparison>),
+    Compared(ComparisonId, Arc<CodeComparison>),
     Outlined(OutlineId, SourceOutline),
     LaunchPlanned(LaunchQuery, Result<ContentHash>),
 
@@ -45,7 +45,7 @@ pub enum Message {
         error: Option<Error>,
     },
 
-    // These answer effects.
+    // These answer operations.
     VariantsSaved(Result<Arc<Workspace>>),
     ProjectWritten(Result<Arc<Workspace>>),
     SourceRead(Arc<SourceFile>, Option<u32>),
@@ -76,7 +76,7 @@ pub enum GpuEvent {
     SavedSweep(Result<Sweep>),
 }
 
-pub enum Effect {
+pub enum Operation {
     Quit,
     Suspend,
     /// Redraws the screen, and opens the workspace again.
@@ -124,5 +124,5 @@ pub enum GpuWork {
     /// `launched` are the `variants` with their kernels named.
     Benchmark { variants: Vec<Variant>, launched: Vec<Variant> },
     /// A sweep that is not timed ranks by registers, spills and occupancy.
-    Sweep { axes: Vec<Dimension>, is_timed: bool },
+    Sweep { axes: Vec<SweepAxis>, is_timed: bool },
 }

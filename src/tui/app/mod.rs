@@ -1,5 +1,5 @@
-//! The core of the TUI. A `Message` goes into `update`, which changes the [`State`] and gives `Effect`s; `view` draws
-//! the state; the `runtime` does the effects and the `tasks` that the state wants, and answers with messages.
+//! The core of the TUI. A `Message` goes into `update`, which changes the [`State`] and gives `Operation`s; `view` draws
+//! the state; the `runtime` does the operations and the `tasks` that the state wants, and answers with messages.
 
 mod builds;
 mod comparisons;
@@ -17,7 +17,7 @@ mod view;
 
 pub use builds::{Builds, Built};
 pub use kernels::KernelOwner;
-pub use message::{Effect, GpuWork};
+pub use message::{GpuWork, Operation};
 pub use run::{Start, run};
 pub use state::{Measurement, Pane, State, Tab};
 pub use update::act;

@@ -8,7 +8,7 @@ use crossterm::event::Event;
 use ratatui::layout::Size;
 
 use super::State;
-use super::message::{Effect, Message};
+use super::message::{Message, Operation};
 use super::runtime::Runtime;
 use super::update::update;
 use super::view::view;
@@ -47,15 +47,15 @@ pub fn run(workspace: Workspace, Start { variant, colours }: Start) -> Result<()
 
 fn run_on(mut terminal: Terminal, waker: Waker, mut state: State) -> io::Result<()> {
     // The first frame comes before any thread, compiler or driver has started.
-    let first_effects = update(&mut state, resized_to(terminal.screen.size()?));
+    let first_operations = update(&mut state, resized_to(terminal.screen.size()?));
     terminal.screen.draw(|frame| view(&state, frame))?;
 
     let mut runtime = Runtime::start(&state.saved, move || waker.wake());
     runtime.align(&state);
     let source = SourcePlace { path: state.selected_source().into(), line: None };
-    for effect in first_effects.into_iter().chain([Effect::ReadSource(source)]) {
-        if let Some(answer) = runtime.perform(effect, &state, &mut terminal)? {
-            runtime.post.send(answer);
+    for operation in first_operations.into_iter().chain([Operation::ReadSource(source)]) {
+        if let Some(answer) = runtime.perform(operation, &state, &mut terminal)? {
+            runtime.outbox.send(answer);
         }
     }
     let result = serve(&mut terminal, &mut runtime, &mut state);
@@ -69,12 +69,12 @@ fn serve(terminal: &mut Terminal, runtime: &mut Runtime, state: &mut State) -> i
         let mut messages: VecDeque<_> = terminal.wait()?.into_iter().map(Message::Input).collect();
         messages.extend(runtime.inbox.try_iter());
         while let Some(message) = next_message(&mut messages, terminal, state)? {
-            for effect in update(state, message) {
-                if matches!(effect, Effect::Quit) {
+            for operation in update(state, message) {
+                if matches!(operation, Operation::Quit) {
                     return Ok(());
                 }
                 // An answer that is there at once comes before the keys that were typed ahead.
-                if let Some(answer) = runtime.perform(effect, state, terminal)? {
+                if let Some(answer) = runtime.perform(operation, state, terminal)? {
                     messages.push_front(answer);
                 }
             }

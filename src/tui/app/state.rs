@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
-use super::builds::{Builds, Status};
+use super::builds::{BuildStatus, Builds};
 use super::comparisons::Comparisons;
-use super::message::{Effect, GpuOrder, GpuWork};
+use super::message::{GpuOrder, GpuWork, Operation};
 use crate::asm::Kernel;
 use crate::engine::Workspace;
 use crate::gpu::{Device, Reading};
@@ -57,7 +57,7 @@ pub struct State {
     pub tab: Tab,
     pub is_zoomed: bool,
     /// These have been asked for during the current update.
-    pub(super) effects: Vec<Effect>,
+    pub(super) operations: Vec<Operation>,
 }
 
 /// A part of the screen that can have the focus.
@@ -146,12 +146,12 @@ impl State {
             focus: Pane::Options,
             tab: Tab::SUMMARY,
             is_zoomed: false,
-            effects: Vec::new(),
+            operations: Vec::new(),
             saved,
         }
     }
 
-    pub fn status(&self, row: usize) -> Status<'_> {
+    pub fn status(&self, row: usize) -> BuildStatus<'_> {
         self.builds.status(&self.variants.settings(row))
     }
 
@@ -183,7 +183,7 @@ impl State {
         };
         let cancel = Cancel::default();
         self.gpu.running = Some(Running { measurement, cancel: cancel.clone(), progress: Progress::default() });
-        self.request(Effect::Gpu(GpuOrder { workspace, work, mode: self.timing.mode, cancel }));
+        self.request(Operation::Gpu(GpuOrder { workspace, work, mode: self.timing.mode, cancel }));
     }
 
     /// Gives the scopes whose keys hold now, the innermost first.
@@ -212,8 +212,8 @@ impl State {
     }
 
     /// Asks the runtime to do something once this update is over.
-    pub fn request(&mut self, effect: Effect) {
-        self.effects.push(effect);
+    pub fn request(&mut self, operation: Operation) {
+        self.operations.push(operation);
     }
 
     pub fn say(&mut self, message: impl Into<String>) {

@@ -9,7 +9,7 @@ use ratatui::backend::TestBackend;
 use ratatui::layout::Rect;
 
 use super::layout::Areas;
-use super::message::{Effect, GpuEvent, Message};
+use super::message::{GpuEvent, Message, Operation};
 use super::tasks::Task;
 use super::update::update;
 use super::view::view;
@@ -25,8 +25,8 @@ use crate::support::diagnostic::Error;
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::tui::config::Config;
-use crate::tui::panes::code::{Comparison, Listings};
-use crate::tui::panes::timing::{Subject, Timings};
+use crate::tui::panes::code::{CodeComparison, Listings};
+use crate::tui::panes::timing::{TimedVariant, Timings};
 use crate::tui::panes::variants;
 
 /// Stands in for the runtime. Its builds are one real build, with an instruction count that tells their settings.
@@ -91,7 +91,7 @@ impl World {
             Task::Compare(id) => {
                 let sides = state.wanted_sides();
                 let sass = goes_well.then(|| Ok(self.sass[sides.len() - 1].clone()));
-                Message::Compared(id, Comparison::new(&state.workspace, sides, sass, None).into())
+                Message::Compared(id, CodeComparison::new(&state.workspace, sides, sass, None).into())
             }
             Task::Outline(id) => Message::Outlined(id, runtime::outline(&state.workspace, &Settings::default())),
             Task::PlanLaunch(query) => {
@@ -101,18 +101,18 @@ impl World {
         }
     }
 
-    fn perform(&mut self, state: &State, effect: Effect) {
+    fn perform(&mut self, state: &State, operation: Operation) {
         let with_text = |text| {
             let project = Project::parse(&state.saved.project.file, text)?;
             Ok(Workspace::of(state.saved.machine.clone(), project, state.saved.opening.clone())?.into())
         };
-        let message = match effect {
-            Effect::SaveVariants(seen, edits) => {
+        let message = match operation {
+            Operation::SaveVariants(seen, edits) => {
                 Message::VariantsSaved(seen.project.edited(&edits).and_then(with_text))
             }
-            Effect::WriteProject(text) => Message::ProjectWritten(with_text(text)),
-            Effect::Gpu(_) => Message::Gpu(GpuEvent::BenchmarkEnded(Ok(timings(state))).into()),
-            Effect::Edit(_) | Effect::Refresh => {
+            Operation::WriteProject(text) => Message::ProjectWritten(with_text(text)),
+            Operation::Gpu(_) => Message::Gpu(GpuEvent::BenchmarkEnded(Ok(timings(state))).into()),
+            Operation::Edit(_) | Operation::Refresh => {
                 Message::Reopened { workspace: Some(state.saved.clone()), error: None }
             }
             _ => return,
@@ -123,16 +123,16 @@ impl World {
 
 /// Each variant that has compiled takes as many microseconds as its signature.
 fn timings(state: &State) -> Timings {
-    let (mut candidates, mut subjects) = (Vec::new(), Vec::new());
+    let (mut candidates, mut timed_variants) = (Vec::new(), Vec::new());
     for row in (0..state.variants.rows.len()).filter(|&row| state.current_kernel(row).is_some()).take(4) {
         let settings = state.variants.settings(row);
         candidates.push(bench::simulated::candidate(&signature(&settings).to_string(), 1));
-        subjects.push(Subject::new(&state.variants.rows[row].variant, Ok(ContentHash::of(&settings))));
+        timed_variants.push(TimedVariant::new(&state.variants.rows[row].variant, Ok(ContentHash::of(&settings))));
     }
     let mut session = bench::simulated::session(|name| Ok(name.parse().unwrap()));
     let method = Method { time_limit: Some(Duration::from_millis(1)), ..Method::default() };
     let comparison = bench::compare(&mut session, &candidates, &method, &mut |_| {}, &Cancel::default()).unwrap();
-    Timings { comparison, subjects }
+    Timings { comparison, timed_variants }
 }
 
 fn screen(state: &State, area: Rect) -> Vec<String> {
@@ -172,8 +172,8 @@ fn random_use_never_panics_and_never_shows_a_result_under_other_settings() {
                 messages.push(world.under_way.swap_remove(world.random.usize(..world.under_way.len())));
             }
             for message in messages {
-                for effect in update(&mut state, message) {
-                    world.perform(&state, effect);
+                for operation in update(&mut state, message) {
+                    world.perform(&state, operation);
                 }
             }
             for task in state.wanted_tasks().into_iter().take(2) {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
-use super::Post;
+use super::Outbox;
 use crate::bench::{Method, Session};
-use crate::engine::sweep::{self, Dimension, Sweep, Tuner};
+use crate::engine::sweep::{self, Sweep, SweepAxis, Tuner};
 use crate::engine::{Workspace, measure};
 use crate::gpu::Host;
 use crate::project::Variant;
@@ -15,23 +15,23 @@ use crate::report;
 use crate::support::diagnostic::Result;
 use crate::support::pool::{self, Priority};
 use crate::tui::app::message::{GpuEvent, GpuOrder, GpuWork, Message};
-use crate::tui::panes::timing::{Subject, Timings};
+use crate::tui::panes::timing::{TimedVariant, Timings};
 
 const READING_PERIOD: Duration = Duration::from_secs(1);
 
 pub struct GpuQueue(Sender<GpuOrder>);
 
 impl GpuQueue {
-    pub fn start(workspace: &Workspace, post: Post) -> Self {
+    pub fn start(workspace: &Workspace, outbox: Outbox) -> Self {
         let (host, wanted_gpu, readings) =
-            (workspace.machine.host.clone(), workspace.opening.gpu.clone(), post.clone());
+            (workspace.machine.host.clone(), workspace.opening.gpu.clone(), outbox.clone());
         pool::spawn(Priority::Speculative, move || keep_reading(&host, wanted_gpu.as_deref(), &readings));
 
         let (sender, orders) = crossbeam_channel::unbounded();
         let source = workspace.input.source.clone();
         pool::spawn(Priority::Interactive, move || {
-            send_saved_sweep(&source, &post);
-            let mut runner = Runner { session: None, post };
+            send_saved_sweep(&source, &outbox);
+            let mut runner = Runner { session: None, outbox };
             for order in orders {
                 runner.serve(&order);
             }
@@ -44,20 +44,20 @@ impl GpuQueue {
     }
 }
 
-fn tell(post: &Post, event: GpuEvent) {
-    post.send(Message::Gpu(event.into()));
+fn tell(outbox: &Outbox, event: GpuEvent) {
+    outbox.send(Message::Gpu(event.into()));
 }
 
-fn send_saved_sweep(source: &Path, post: &Post) {
+fn send_saved_sweep(source: &Path, outbox: &Outbox) {
     if let Some(newest) = sweep::saved::list(Some(source)).first() {
-        tell(post, GpuEvent::SavedSweep(Sweep::read(newest)));
+        tell(outbox, GpuEvent::SavedSweep(Sweep::read(newest)));
     }
 }
 
 struct Runner {
     /// It is started for the first order that needs it, and then stays.
     session: Option<Session>,
-    post: Post,
+    outbox: Outbox,
 }
 
 impl Runner {
@@ -68,7 +68,7 @@ impl Runner {
             }
             GpuWork::Sweep { axes, is_timed } => GpuEvent::SweepEnded(self.sweep(order, axes, *is_timed)),
         };
-        tell(&self.post, ended);
+        tell(&self.outbox, ended);
     }
 
     fn warm_session(&mut self, workspace: &Workspace) -> Result<&mut Session> {
@@ -80,25 +80,25 @@ impl Runner {
     }
 
     fn benchmark(&mut self, order: &GpuOrder, variants: &[Variant], launched: &[Variant]) -> Result<Timings> {
-        let post = self.post.clone();
+        let outbox = self.outbox.clone();
         let session = self.warm_session(&order.workspace)?;
         let prepared = order.workspace.prepare(launched, &order.cancel)?;
-        let mut progress = |progress| tell(&post, GpuEvent::BenchmarkProgress(progress));
+        let mut progress = |progress| tell(&outbox, GpuEvent::BenchmarkProgress(progress));
         let comparison = measure::time(&prepared, session, &method(order), &mut progress, &order.cancel)?;
-        let mut subjects = Vec::new();
+        let mut timed_variants = Vec::new();
         for (variant, prepared) in variants.iter().zip(prepared) {
-            subjects.push(Subject::new(variant, prepared.candidate.map(|candidate| candidate.key())));
+            timed_variants.push(TimedVariant::new(variant, prepared.candidate.map(|candidate| candidate.key())));
         }
-        Ok(Timings { comparison, subjects })
+        Ok(Timings { comparison, timed_variants })
     }
 
-    fn sweep(&mut self, order: &GpuOrder, axes: &[Dimension], is_timed: bool) -> Result<Sweep> {
-        let post = self.post.clone();
+    fn sweep(&mut self, order: &GpuOrder, axes: &[SweepAxis], is_timed: bool) -> Result<Sweep> {
+        let outbox = self.outbox.clone();
         let session = if is_timed { Some(self.warm_session(&order.workspace)?) } else { None };
         let options =
             sweep::Options { method: method(order), format_diff: Some(report::sweep::diff), ..Default::default() };
         let tuner = Tuner::new(&order.workspace, axes.into(), options)?;
-        let mut sweep = tuner.run(session, &order.cancel, &|event| tell(&post, GpuEvent::Sweep(event)))?;
+        let mut sweep = tuner.run(session, &order.cancel, &|event| tell(&outbox, GpuEvent::Sweep(event)))?;
         sweep.keep();
         Ok(sweep)
     }
@@ -109,9 +109,9 @@ fn method(order: &GpuOrder) -> Method {
 }
 
 /// A reading is sent only if it would change the screen.
-fn keep_reading(host: &Host, wanted_gpu: Option<&str>, post: &Post) {
+fn keep_reading(host: &Host, wanted_gpu: Option<&str>, outbox: &Outbox) {
     let found = host.choose(wanted_gpu);
-    tell(post, GpuEvent::Found(found.clone()));
+    tell(outbox, GpuEvent::Found(found.clone()));
     let Ok(device) = found else { return };
     let Some(mut sensors) = host.sensors(&device) else { return };
     let mut shown = None;
@@ -119,10 +119,10 @@ fn keep_reading(host: &Host, wanted_gpu: Option<&str>, post: &Post) {
         let now = Some((reading.to_string(), reading.throttles.clone()));
         if now != shown {
             shown = now;
-            tell(post, GpuEvent::Read(reading));
+            tell(outbox, GpuEvent::Read(reading));
         }
         std::thread::sleep(READING_PERIOD);
     }
     // The last figures must not stand there as if they were live.
-    tell(post, GpuEvent::Read(Default::default()));
+    tell(outbox, GpuEvent::Read(Default::default()));
 }

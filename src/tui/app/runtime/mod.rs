@@ -1,4 +1,4 @@
-//! All that the TUI does to the world. It runs the tasks that the state wants and the effects that an update asks
+//! All that the TUI does to the world. It runs the tasks that the state wants and the operations that an update asks
 //! for, on the pool, and answers with messages.
 
 mod gpu;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::State;
-use super::message::{Effect, Message};
+use super::message::{Message, Operation};
 use super::tasks::Task;
 use crate::engine::export::export;
 use crate::engine::sweep::Sweep;
@@ -35,14 +35,14 @@ use project_files::{FileQueue, Request};
 #[cfg(test)]
 pub use tasks::outline;
 
-/// A post sends messages to the screen's thread, and wakes it.
+/// An outbox sends messages to the screen's thread, and wakes it.
 #[derive(Clone)]
-pub struct Post {
+pub struct Outbox {
     messages: Sender<Message>,
     wake: Arc<dyn Fn() + Send + Sync>,
 }
 
-impl Post {
+impl Outbox {
     pub fn send(&self, message: Message) {
         let _ = self.messages.send(message);
         (self.wake)();
@@ -51,7 +51,7 @@ impl Post {
 
 pub struct Runtime {
     pub inbox: Receiver<Message>,
-    pub post: Post,
+    pub outbox: Outbox,
     scheduler: Scheduler<Task>,
     files: FileQueue,
     gpu: GpuQueue,
@@ -60,13 +60,13 @@ pub struct Runtime {
 impl Runtime {
     pub fn start(saved: &Arc<Workspace>, wake: impl Fn() + Send + Sync + 'static) -> Self {
         let (messages, inbox) = crossbeam_channel::unbounded();
-        let post = Post { messages, wake: Arc::new(wake) };
+        let outbox = Outbox { messages, wake: Arc::new(wake) };
         let runtime = Self {
             inbox,
             scheduler: Scheduler::default(),
-            files: FileQueue::start(saved.clone(), post.clone()),
-            gpu: GpuQueue::start(saved, post.clone()),
-            post,
+            files: FileQueue::start(saved.clone(), outbox.clone()),
+            gpu: GpuQueue::start(saved, outbox.clone()),
+            outbox,
         };
         runtime.answer_later(Priority::Interactive, || {
             highlight::load();
@@ -80,7 +80,7 @@ impl Runtime {
     /// Starts the tasks that the state wants, and cancels those that it no longer does.
     pub fn align(&mut self, state: &State) {
         self.scheduler.align(&state.wanted_tasks(), pool::limit(), |task, cancel| {
-            let work = tasks::prepare(task.clone(), state, self.post.clone(), cancel);
+            let work = tasks::prepare(task.clone(), state, self.outbox.clone(), cancel);
             let files = self.files.clone();
             pool::spawn(state.priority_of(task), move || {
                 work();
@@ -89,58 +89,58 @@ impl Runtime {
         });
     }
 
-    /// Does or starts an effect. Reading one small file is answered at once, and all else through the post.
-    pub fn perform(&self, effect: Effect, state: &State, terminal: &mut Terminal) -> io::Result<Option<Message>> {
-        match effect {
+    /// Does or starts an operation. Reading one small file is answered at once, and all else through the outbox.
+    pub fn perform(&self, operation: Operation, state: &State, terminal: &mut Terminal) -> io::Result<Option<Message>> {
+        match operation {
             // The loop ends at this one.
-            Effect::Quit => {}
-            Effect::Suspend => terminal.suspend()?,
-            Effect::Copy(text) => terminal.copy(&text)?,
-            Effect::Edit(places) => return Ok(edit(&places, terminal)),
-            Effect::Refresh => {
+            Operation::Quit => {}
+            Operation::Suspend => terminal.suspend()?,
+            Operation::Copy(text) => terminal.copy(&text)?,
+            Operation::Edit(places) => return Ok(edit(&places, terminal)),
+            Operation::Refresh => {
                 terminal.repaint()?;
                 self.files.send(Request::Reopen);
             }
 
-            Effect::SaveVariants(workspace, edits) => self.files.send(Request::SaveVariants(workspace, edits)),
-            Effect::WriteProject(text) => self.files.send(Request::WriteProject(state.saved.clone(), text)),
-            Effect::KeepUnsaved { before, now } => self.files.send(Request::KeepUnsaved { before, now }),
-            Effect::AddIncludeFolders(folders) => self.files.send(Request::AddIncludeFolders(folders)),
+            Operation::SaveVariants(workspace, edits) => self.files.send(Request::SaveVariants(workspace, edits)),
+            Operation::WriteProject(text) => self.files.send(Request::WriteProject(state.saved.clone(), text)),
+            Operation::KeepUnsaved { before, now } => self.files.send(Request::KeepUnsaved { before, now }),
+            Operation::AddIncludeFolders(folders) => self.files.send(Request::AddIncludeFolders(folders)),
 
-            Effect::ReadSource(SourcePlace { path, line }) => {
+            Operation::ReadSource(SourcePlace { path, line }) => {
                 return Ok(Some(Message::SourceRead(SourceFile::read(&Snapshot::default(), &path).into(), line)));
             }
-            Effect::ReadCommand(line) => {
+            Operation::ReadCommand(line) => {
                 let imported = Imported::from_line(&line, &std::env::current_dir().unwrap_or_default());
                 return Ok(Some(Message::CommandRead(line, imported)));
             }
-            Effect::ReadTheme(name) => {
+            Operation::ReadTheme(name) => {
                 let theme = Theme::load(&name, state.config.depth);
                 return Ok(Some(Message::ThemeRead(name, theme)));
             }
-            Effect::ListFiles(source) => {
+            Operation::ListFiles(source) => {
                 self.answer_later(Priority::Interactive, move || Message::FilesListed(lookups::sources_near(&source)));
             }
-            Effect::ListKernels(workspace, own) => {
+            Operation::ListKernels(workspace, own) => {
                 self.answer_later(Priority::Interactive, move || lookups::kernels(&workspace, &own));
             }
 
-            Effect::Install => self.install(state.saved.machine.clone()),
-            Effect::WriteSweep(sweep, path) => {
+            Operation::Install => self.install(state.saved.machine.clone()),
+            Operation::WriteSweep(sweep, path) => {
                 self.answer_later(Priority::Interactive, move || match write_sweep(&sweep, &path) {
                     Ok(()) => Message::Said(format!("wrote {}", path.display())),
                     Err(error) => Message::Failed(error),
                 });
             }
-            Effect::Export(workspace, variant, format) => self.answer_later(Priority::Interactive, move || {
+            Operation::Export(workspace, variant, format) => self.answer_later(Priority::Interactive, move || {
                 let cancel = Cancel::default();
                 let compiled = workspace.compile_variant(&variant, &cancel);
                 Message::Exported(compiled.and_then(|compiled| export(&workspace, &compiled, format, &cancel)))
             }),
-            Effect::Draft(workspace, compiled) => {
+            Operation::Draft(workspace, compiled) => {
                 self.answer_later(Priority::Interactive, move || Message::Drafted(workspace.draft(&compiled)));
             }
-            Effect::Gpu(order) => self.gpu.send(order),
+            Operation::Gpu(order) => self.gpu.send(order),
         }
         Ok(None)
     }
@@ -151,15 +151,15 @@ impl Runtime {
     }
 
     fn answer_later(&self, priority: Priority, work: impl FnOnce() -> Message + Send + 'static) {
-        let post = self.post.clone();
-        pool::spawn(priority, move || post.send(work()));
+        let outbox = self.outbox.clone();
+        pool::spawn(priority, move || outbox.send(work()));
     }
 
     fn install(&self, machine: Machine) {
-        let post = self.post.clone();
+        let outbox = self.outbox.clone();
         self.answer_later(Priority::Interactive, move || {
-            let progress = |progress| post.send(Message::Installing(progress));
-            post.send(Message::Installed(install::ensure(install::DEFAULT, &progress, &Cancel::default())));
+            let progress = |progress| outbox.send(Message::Installing(progress));
+            outbox.send(Message::Installed(install::ensure(install::DEFAULT, &progress, &Cancel::default())));
             lookups::toolchains(&machine)
         });
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
-use super::Post;
+use super::Outbox;
 use crate::engine::watch::Watch;
 use crate::engine::{Opening, Workspace};
 use crate::options::Settings;
@@ -38,17 +38,17 @@ pub enum Request {
 pub struct FileQueue(Sender<Request>);
 
 impl FileQueue {
-    pub fn start(workspace: Arc<Workspace>, post: Post) -> Self {
+    pub fn start(workspace: Arc<Workspace>, outbox: Outbox) -> Self {
         let (sender, requests) = crossbeam_channel::unbounded();
         let (queue, on_change) = (Self(sender.clone()), Self(sender));
         queue.send(Request::WatchNewFiles);
         pool::spawn(Priority::Interactive, move || {
             let watch = Watch::new(move || on_change.send(Request::Reopen));
-            let watch = watch.map_err(|error| post.send(Message::Failed(error))).ok();
-            let mut files = ProjectFiles { opening: workspace.opening.clone(), workspace, watch, post };
+            let watch = watch.map_err(|error| outbox.send(Message::Failed(error))).ok();
+            let mut files = ProjectFiles { opening: workspace.opening.clone(), workspace, watch, outbox };
             for request in requests {
                 if let Err(error) = files.serve(request) {
-                    files.post.send(Message::Failed(error));
+                    files.outbox.send(Message::Failed(error));
                 }
             }
         });
@@ -72,7 +72,7 @@ struct ProjectFiles {
     /// The next one is opened with this.
     opening: Opening,
     watch: Option<Watch>,
-    post: Post,
+    outbox: Outbox,
 }
 
 impl ProjectFiles {
@@ -86,11 +86,11 @@ impl ProjectFiles {
             }
             Request::SaveVariants(seen, edits) => {
                 let saved = text_with_edits(&seen, edits).and_then(|text| self.write(&seen, text));
-                self.post.send(Message::VariantsSaved(saved));
+                self.outbox.send(Message::VariantsSaved(saved));
             }
             Request::WriteProject(seen, text) => {
                 let written = self.write(&seen, text);
-                self.post.send(Message::ProjectWritten(written));
+                self.outbox.send(Message::ProjectWritten(written));
             }
             Request::KeepUnsaved { before, now } => return self.workspace.project.keep_unsaved(&before, now),
             Request::Flush(done) => {
@@ -114,7 +114,7 @@ impl ProjectFiles {
                 Message::Reopened { workspace: self.open(last_good).ok(), error: Some(error) }
             }
         };
-        self.post.send(message);
+        self.outbox.send(message);
     }
 
     fn read_project(&self) -> Result<Project> {
@@ -192,8 +192,9 @@ mod tests {
         let opening = Opening { gpu: Some("0".into()), ..Opening::default() };
         let opened = Arc::new(Workspace::open(machine, &source, opening).unwrap());
         let (messages, inbox) = crossbeam_channel::unbounded();
-        let post = Post { messages, wake: Arc::new(|| ()) };
-        let mut files = ProjectFiles { workspace: opened.clone(), opening: opened.opening.clone(), watch: None, post };
+        let outbox = Outbox { messages, wake: Arc::new(|| ()) };
+        let mut files =
+            ProjectFiles { workspace: opened.clone(), opening: opened.opening.clone(), watch: None, outbox };
 
         for request in [Request::Reopen, Request::SaveVariants(opened, Edits::default()), Request::Reopen] {
             files.serve(request).unwrap();

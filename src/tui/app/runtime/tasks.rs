@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::Post;
+use super::Outbox;
 use crate::asm::listing::Language;
 use crate::compile;
 use crate::engine::Workspace;
@@ -16,7 +16,7 @@ use crate::tui::app::State;
 use crate::tui::app::comparisons::ComparisonId;
 use crate::tui::app::message::Message;
 use crate::tui::app::tasks::Task;
-use crate::tui::panes::code::{Comparison, Listings};
+use crate::tui::panes::code::{CodeComparison, Listings};
 use crate::tui::panes::options::SourceOutline;
 
 /// SASS that is in the cache comes sooner than this, and then a comparison without it would only flicker.
@@ -25,7 +25,7 @@ const SASS_PATIENCE: Duration = Duration::from_millis(25);
 const MOST_FROM_HEADERS: usize = 12;
 
 /// Takes from the state what `task` needs, and gives the work that is then to be done in the background.
-pub fn prepare(task: Task, state: &State, post: Post, cancel: Cancel) -> Box<dyn FnOnce() + Send> {
+pub fn prepare(task: Task, state: &State, outbox: Outbox, cancel: Cancel) -> Box<dyn FnOnce() + Send> {
     let workspace = state.workspace.clone();
     match task {
         Task::Compile { epoch, own } => {
@@ -34,29 +34,29 @@ pub fn prepare(task: Task, state: &State, post: Post, cancel: Cancel) -> Box<dyn
                 let started = Instant::now();
                 let result =
                     if is_in_table { workspace.compile(&own, &cancel) } else { workspace.compile_once(&own, &cancel) };
-                post.send(Message::Compiled { epoch, own, result, took: started.elapsed() });
+                outbox.send(Message::Compiled { epoch, own, result, took: started.elapsed() });
             })
         }
         Task::Compare(id) => {
             let sides = state.wanted_sides();
-            Box::new(move || compare(&workspace, &id, &sides, &post, &cancel))
+            Box::new(move || compare(&workspace, &id, &sides, &outbox, &cancel))
         }
         Task::Outline(id) => {
             let own = state.variants.selected().settings.clone();
-            Box::new(move || post.send(Message::Outlined(id, outline(&workspace, &own))))
+            Box::new(move || outbox.send(Message::Outlined(id, outline(&workspace, &own))))
         }
         Task::PlanLaunch(query) => Box::new(move || {
             let key = workspace.candidate("", &query.compiled).map(|candidate| candidate.key());
-            post.send(Message::LaunchPlanned(query, key));
+            outbox.send(Message::LaunchPlanned(query, key));
         }),
     }
 }
 
 /// Sends a comparison of the PTX alone if the SASS takes its time, and then the whole one.
-fn compare(workspace: &Workspace, id: &ComparisonId, sides: &[Side], post: &Post, cancel: &Cancel) {
+fn compare(workspace: &Workspace, id: &ComparisonId, sides: &[Side], outbox: &Outbox, cancel: &Cancel) {
     let send = |sass, ptx| {
         if !cancel.is_cancelled() {
-            post.send(Message::Compared(id.clone(), Comparison::new(workspace, sides.into(), sass, ptx).into()));
+            outbox.send(Message::Compared(id.clone(), CodeComparison::new(workspace, sides.into(), sass, ptx).into()));
         }
     };
     let (sass_is_ready, wait_for_sass) = crossbeam_channel::bounded(1);
@@ -81,7 +81,7 @@ pub fn outline(workspace: &Workspace, own: &Settings) -> SourceOutline {
     let mut outline = SourceOutline::default();
     let files = workspace.source_files(own).unwrap_or_default();
     let Some(main) = files.first() else { return outline };
-    if compile::Language::of(main) != Ok(compile::Language::Cuda) {
+    if compile::SourceLanguage::of(main) != Ok(compile::SourceLanguage::Cuda) {
         return outline;
     }
     // A file that is compiled through another is still the one that the user opened.

@@ -3,7 +3,7 @@
 use crate::support::diagnostic::Result;
 use crate::tui::action::Action;
 use crate::tui::app::layout::Areas;
-use crate::tui::app::{Effect, Measurement, Pane, State, Tab};
+use crate::tui::app::{Measurement, Operation, Pane, State, Tab};
 use crate::tui::keymap::Keystroke;
 use crate::tui::panes::code::{self, SourcePlace};
 use crate::tui::panes::overlay::{self, Question};
@@ -24,9 +24,9 @@ pub fn press(state: &mut State, key: Keystroke) {
 pub fn act(state: &mut State, action: Action) {
     let rows = state.variants.rows.len();
     match action {
-        Action::Quit => state.request(Effect::Quit),
-        Action::Suspend => state.request(Effect::Suspend),
-        Action::Refresh => state.request(Effect::Refresh),
+        Action::Quit => state.request(Operation::Quit),
+        Action::Suspend => state.request(Operation::Suspend),
+        Action::Refresh => state.request(Operation::Refresh),
         Action::Theme => next_theme(state),
 
         Action::Back if state.is_zoomed => state.is_zoomed = false,
@@ -114,7 +114,7 @@ fn toggle_previous_save(state: &mut State) {
 fn next_theme(state: &mut State) {
     let names = &state.config.theme_names;
     if let Some(next) = names.iter().find(|name| **name > state.config.theme.name).or(names.first()) {
-        state.request(Effect::ReadTheme(next.clone()));
+        state.request(Operation::ReadTheme(next.clone()));
     }
 }
 
@@ -143,12 +143,12 @@ fn edit_source(state: &mut State) {
     places.extend(state.first_error().and_then(SourcePlace::of));
     places.extend(state.code.source_place(code::Tab::Source));
     places.push(SourcePlace { path: state.selected_source().into(), line: None });
-    state.request(Effect::Edit(places));
+    state.request(Operation::Edit(places));
 }
 
 /// A project file that cannot be opened goes to the user's own editor, since the state has only its last good text.
 fn edit_project(state: &mut State) {
     let Some(error) = &state.project_error else { return overlay::open_project(state, None) };
     let line = error.first().and_then(|first| first.line);
-    state.request(Effect::Edit(vec![SourcePlace { path: state.saved.project.file.clone(), line }]));
+    state.request(Operation::Edit(vec![SourcePlace { path: state.saved.project.file.clone(), line }]));
 }

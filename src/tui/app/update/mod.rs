@@ -1,5 +1,5 @@
 //! How the state answers each message. Nothing here reads a file, or waits for a compiler or a GPU: it asks for such
-//! things as effects.
+//! things as operations.
 
 mod keys;
 mod mouse;
@@ -13,7 +13,7 @@ use ratatui::layout::Rect;
 pub use keys::act;
 
 use super::layout::Areas;
-use super::message::{Effect, GpuEvent, Message};
+use super::message::{GpuEvent, Message, Operation};
 use super::{State, Tab};
 use crate::engine::{Compiled, TEMPLATE};
 use crate::options::Settings;
@@ -22,10 +22,10 @@ use crate::toolchain::Toolchains;
 use crate::tui::panes::overlay::{self, Overlay};
 use crate::tui::panes::{log, options, timing, variants};
 
-pub fn update(state: &mut State, message: Message) -> Vec<Effect> {
+pub fn update(state: &mut State, message: Message) -> Vec<Operation> {
     receive(state, message);
     settle(state);
-    std::mem::take(&mut state.effects)
+    std::mem::take(&mut state.operations)
 }
 
 fn receive(state: &mut State, message: Message) {
@@ -132,7 +132,7 @@ fn settle(state: &mut State) {
     project::follow_base(state);
     state.show_comparison();
     if let Some(place) = state.code.file_to_read.take() {
-        state.request(Effect::ReadSource(place));
+        state.request(Operation::ReadSource(place));
     }
     let areas = Areas::of(state);
     options::settle(state, &areas);

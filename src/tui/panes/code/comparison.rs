@@ -24,7 +24,7 @@ const CONTEXT: usize = 2;
 /// A chart is drawn from at most this many points, however long the listing.
 const CHART_POINTS: usize = 1024;
 
-pub struct Comparison {
+pub struct CodeComparison {
     /// These are A, and B if there is one.
     pub sides: Vec<Side>,
     sass: Option<Arc<Listings>>,
@@ -93,7 +93,7 @@ pub struct Share {
     pub change: Change,
 }
 
-impl Comparison {
+impl CodeComparison {
     /// `sass` is `None` while it is being disassembled. This reads the source files, and so belongs in the background.
     pub fn new(
         workspace: &Workspace,

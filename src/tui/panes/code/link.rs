@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Tab;
-use super::comparison::{Comparison, Listings};
+use super::comparison::{CodeComparison, Listings};
 use super::listing::Spot;
 use crate::asm::listing::{Language, Place};
 
@@ -71,14 +71,14 @@ impl Link {
 
 /// Where the user last went in a listing.
 pub struct Bookmark {
-    pub comparison: Arc<Comparison>,
+    pub comparison: Arc<CodeComparison>,
     pub language: Language,
     pub spot: Spot,
 }
 
 impl Bookmark {
     /// Gives the same line if `new` has the same code on either side, and else the first from the same source line.
-    pub fn find_in(&self, new: &Comparison) -> Option<Spot> {
+    pub fn find_in(&self, new: &CodeComparison) -> Option<Spot> {
         let old_listings = self.comparison.listings(self.language)?;
         let new_listings = new.listings(self.language)?;
         for side in 0..new.sides.len() {

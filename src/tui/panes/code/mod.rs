@@ -19,7 +19,7 @@ mod update;
 mod view;
 
 pub use action::{Action, BINDINGS, hints};
-pub use comparison::{Comparison, Listings};
+pub use comparison::{CodeComparison, Listings};
 pub use file::SourceFile;
 pub use source::SourcePlace;
 pub use state::{CodePane, Tab};

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::comparison::{Comparison, Share};
+use super::comparison::{CodeComparison, Share};
 use super::file::SourceFile;
 use super::link::{Bookmark, Link};
 use super::listing::{Arrangement, ListingView};
@@ -39,7 +39,7 @@ impl Tab {
 
 #[derive(Default)]
 pub struct CodePane {
-    pub(super) comparison: Option<Arc<Comparison>>,
+    pub(super) comparison: Option<Arc<CodeComparison>>,
     /// These are in the order of `LANGUAGES`.
     listings: [ListingTab; 2],
     pub(super) source: SourceView,
@@ -65,7 +65,7 @@ struct ListingTab {
 
 impl CodePane {
     /// Keeps the user's place where the same code, or else the same source line, is there to go to.
-    pub fn show(&mut self, comparison: Arc<Comparison>) {
+    pub fn show(&mut self, comparison: Arc<CodeComparison>) {
         let old = self.comparison.take();
         self.clear();
         self.comparison = Some(comparison.clone());
@@ -79,7 +79,7 @@ impl CodePane {
         }
 
         let new = comparison.newest_side();
-        let old = old.as_deref().map(Comparison::newest_side);
+        let old = old.as_deref().map(CodeComparison::newest_side);
         let is_other_file = old.is_some_and(|old| old.source != new.source);
         self.match_source_to(&comparison, is_other_file);
         let is_other_kernel = old.is_none_or(|old| old.kernel.symbol != new.kernel.symbol);
@@ -90,7 +90,7 @@ impl CodePane {
         }
     }
 
-    fn match_source_to(&mut self, comparison: &Comparison, is_other_file: bool) {
+    fn match_source_to(&mut self, comparison: &CodeComparison, is_other_file: bool) {
         match self.source.readable().cloned() {
             Some(shown) if !is_other_file => {
                 // Where the file in view is not the comparison's copy, either may be the newer.

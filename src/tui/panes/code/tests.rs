@@ -27,19 +27,19 @@ fn side(file: &str, settings: &str) -> (Workspace, Side) {
 }
 
 /// Only the listings in `languages` are there.
-fn compare(workspace: &Workspace, sides: Vec<Side>, languages: &[Language]) -> Arc<Comparison> {
+fn compare(workspace: &Workspace, sides: Vec<Side>, languages: &[Language]) -> Arc<CodeComparison> {
     let [sass, ptx] = [Language::Sass, Language::Ptx].map(|language| {
         languages.contains(&language).then(|| Listings::read(workspace, &sides, language, &Cancel::default()))
     });
-    Comparison::new(workspace, sides, sass, ptx.map(Result::unwrap)).into()
+    CodeComparison::new(workspace, sides, sass, ptx.map(Result::unwrap)).into()
 }
 
-fn comparison_in(languages: &[Language], file: &str, a: &str, b: Option<&str>) -> Arc<Comparison> {
+fn comparison_in(languages: &[Language], file: &str, a: &str, b: Option<&str>) -> Arc<CodeComparison> {
     let (workspace, a) = side(file, a);
     compare(&workspace, [a].into_iter().chain(b.map(|b| side(file, b).1)).collect(), languages)
 }
 
-fn comparison(file: &str, a: &str, b: Option<&str>) -> Arc<Comparison> {
+fn comparison(file: &str, a: &str, b: Option<&str>) -> Arc<CodeComparison> {
     comparison_in(&state::LANGUAGES, file, a, b)
 }
 

@@ -73,7 +73,7 @@ impl LiveEffects {
             .map(|toggle| &toggle.own)
     }
 
-    pub fn trials_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Toggle> {
+    pub fn toggles_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Toggle> {
         self.map.iter().flat_map(EffectMap::toggles).filter(move |toggle| toggle.assignment.key == *key)
     }
 

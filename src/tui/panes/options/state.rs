@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::effects::LiveEffects;
 use super::values::why_inapplicable;
 use crate::engine::effects::Effect;
-use crate::engine::sweep::Dimension;
-use crate::options::{Group, Key, RawTool, Settings, Spec, TABLE, Value};
+use crate::engine::sweep::SweepAxis;
+use crate::options::{Group, Key, OptionSpec, RawTool, Settings, TABLE, Value};
 use crate::source::cxx::KernelTemplate;
 use crate::tui::app::State;
 use crate::tui::widgets::list::Cursor;
@@ -18,7 +18,7 @@ pub struct OptionsPane {
     pub(super) cursor: Cursor,
     pub(super) hides_inert: bool,
     /// These options are marked for tuning, each with its values.
-    pub axes: BTreeMap<Key, Dimension>,
+    pub axes: BTreeMap<Key, SweepAxis>,
     pub effects: LiveEffects,
     pub(super) outline: Option<(OutlineId, SourceOutline)>,
     /// The source's templates are to be offered as soon as they are known.
@@ -97,7 +97,7 @@ pub fn rows(state: &State) -> Vec<Row> {
     };
     let mut sections: Vec<(&str, Vec<Key>)> = Vec::new();
     for group in TABLE.chunk_by(|a, b| a.group == b.group) {
-        sections.push((group[0].group.title(), group.iter().map(Spec::key).filter(is_shown).collect()));
+        sections.push((group[0].group.title(), group.iter().map(OptionSpec::key).filter(is_shown).collect()));
         if group[0].group == Group::Math {
             let named = named_keys(state);
             let those_with = |name: fn(&Key) -> Option<&str>| {

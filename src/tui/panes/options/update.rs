@@ -5,7 +5,7 @@ use ratatui::layout::Position;
 use super::Action;
 use super::state::{OutlineId, Row, SourceOutline, keys, rows};
 use super::values::{Steps, axis_text, value_of, values_for};
-use crate::engine::sweep::Dimension;
+use crate::engine::sweep::SweepAxis;
 use crate::options::{Key, KeyKind, Kind, Value};
 use crate::project::Axis;
 use crate::support::diagnostic::Result;
@@ -82,7 +82,7 @@ pub fn set_axis(state: &mut State, key: &Key, typed: &str) -> Result<()> {
     if typed.is_empty() {
         state.options.axes.remove(key);
     } else {
-        state.options.axes.insert(key.clone(), Dimension::parse(&format!("{key}={typed}"), &state.variants.base)?);
+        state.options.axes.insert(key.clone(), SweepAxis::parse(&format!("{key}={typed}"), &state.variants.base)?);
     }
     Ok(())
 }

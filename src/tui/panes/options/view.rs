@@ -62,7 +62,7 @@ fn setting_line(state: &State, settings: &Settings, key: &Key, width: u16) -> Li
     let is_own = state.variants.selected().settings.get(key).is_some();
     let is_implied = settings.get(key).is_none() && settings.implied(key).is_some();
     let is_inapplicable =
-        state.options.effects.trials_of(key).next().is_none() && why_inapplicable(state, key).is_some();
+        state.options.effects.toggles_of(key).next().is_none() && why_inapplicable(state, key).is_some();
     let name_role = match (is_own, is_inapplicable) {
         (true, _) => Role::SideB,
         (false, true) => Role::Dim,
@@ -160,7 +160,7 @@ fn draw_help(state: &State, settings: &Settings, canvas: &mut Canvas, area: Rect
 
 /// Says what a switch would do, or gives a sign for each other value.
 fn known_effects(state: &State, key: &Key) -> Vec<Span<'static>> {
-    let mut trials: Vec<_> = state.options.effects.trials_of(key).collect();
+    let mut trials: Vec<_> = state.options.effects.toggles_of(key).collect();
     trials.sort_by_key(|trial| &trial.assignment.value);
     let mut spans = Vec::new();
     for trial in trials {

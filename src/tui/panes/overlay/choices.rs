@@ -7,11 +7,11 @@ use super::picker::{Item, Picker, Topic};
 use super::prompts::{Question, answer, ask};
 use crate::asm::{Kernel, names};
 use crate::engine::export::Format;
-use crate::options::{Key, KeyKind, Spec, TABLE, Value};
+use crate::options::{Key, KeyKind, OptionSpec, TABLE, Value};
 use crate::support::diagnostic::Result;
 use crate::support::{files, text};
 use crate::tui::action::{Action, Scope};
-use crate::tui::app::{self, Effect, KernelOwner, Pane, State, Tab};
+use crate::tui::app::{self, KernelOwner, Operation, Pane, State, Tab};
 use crate::tui::panes::options;
 
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ pub fn open_palette(state: &mut State) {
     // The options that are hidden can be found too. The kernel and the file have actions of their own.
     let mut own_keys = options::keys(state);
     own_keys.retain(|key| matches!(key.kind(), KeyKind::Define | KeyKind::Param | KeyKind::Raw));
-    for key in TABLE.iter().map(Spec::key).chain(own_keys) {
+    for key in TABLE.iter().map(OptionSpec::key).chain(own_keys) {
         let label = key.define_name().unwrap_or(key.as_str()).into();
         items.push(Item { label, detail: format!("option {}", key.help()), choice: Choice::GoTo(key) });
     }
@@ -110,7 +110,7 @@ pub fn open_kernels(state: &mut State, owner: KernelOwner) {
         let mut own = state.variants.selected().settings.clone();
         base.remove(&Key::KERNEL);
         own.remove(&Key::KERNEL);
-        state.request(Effect::ListKernels(state.workspace.with_base(base).with_kernel(None).into(), own));
+        state.request(Operation::ListKernels(state.workspace.with_base(base).with_kernel(None).into(), own));
     }
     items.extend(template_items(state, owner));
     let title =
@@ -143,7 +143,7 @@ pub fn open_files(state: &mut State) {
         vec![],
         0,
     );
-    state.request(Effect::ListFiles(state.workspace.project.source.clone()));
+    state.request(Operation::ListFiles(state.workspace.project.source.clone()));
 }
 
 pub fn take_files(state: &mut State, paths: Vec<PathBuf>) {
@@ -169,7 +169,7 @@ pub fn open_values(state: &mut State, key: &Key) {
     let row = values.iter().position(|value| Some(value) == current.as_ref()).unwrap_or(0);
     let mut items = Vec::new();
     for value in values {
-        let trial = state.options.effects.trials_of(key).find(|trial| trial.assignment.value == value);
+        let trial = state.options.effects.toggles_of(key).find(|trial| trial.assignment.value == value);
         let detail = trial.and_then(|trial| trial.change.as_ref()).map(options::describe).unwrap_or_default();
         items.push(Item { label: value.to_string(), detail, choice: Choice::Set(key.clone(), Some(value)) });
     }
@@ -225,13 +225,13 @@ pub(super) fn choose(state: &mut State, picker: &Picker) -> Result<()> {
         Choice::Variant(row) => state.variants.b = row.min(state.variants.rows.len() - 1),
         Choice::Export(format) => {
             state.say(format!("exporting as {format}…"));
-            state.request(Effect::Export(
+            state.request(Operation::Export(
                 state.workspace_for(state.variants.b),
                 state.variants.selected().clone(),
                 format,
             ));
         }
-        Choice::Theme(name) => state.request(Effect::ReadTheme(name)),
+        Choice::Theme(name) => state.request(Operation::ReadTheme(name)),
     }
     Ok(())
 }

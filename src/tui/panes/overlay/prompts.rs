@@ -3,7 +3,7 @@
 use super::Overlay;
 use crate::options::{Assignment, Key, Value};
 use crate::support::diagnostic::Result;
-use crate::tui::app::{Effect, KernelOwner, State};
+use crate::tui::app::{KernelOwner, Operation, State};
 use crate::tui::panes::options;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub fn ask(state: &mut State, question: Question, start: &str) {
 pub(super) fn answer(state: &mut State, question: &Question, typed: &str) -> Result<()> {
     match question {
         Question::Setting if typed.is_empty() => {}
-        Question::Setting if is_command_line(typed) => state.request(Effect::ReadCommand(typed.into())),
+        Question::Setting if is_command_line(typed) => state.request(Operation::ReadCommand(typed.into())),
         Question::Setting => {
             let Assignment { key, value } = Assignment::parse(typed)?;
             state.options.key = key.clone();
@@ -62,7 +62,7 @@ pub(super) fn answer(state: &mut State, question: &Question, typed: &str) -> Res
         Question::Filter => state.sweep.filter(typed),
         Question::ResultsFile => {
             if let Some(sweep) = state.sweep.sweep() {
-                state.request(Effect::WriteSweep(sweep.clone().into(), typed.into()));
+                state.request(Operation::WriteSweep(sweep.clone().into(), typed.into()));
             }
         }
     }

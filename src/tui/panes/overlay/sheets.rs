@@ -7,7 +7,7 @@ use crate::engine::export::Export;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::progress::Progress;
 use crate::tui::action::Action;
-use crate::tui::app::{Effect, State};
+use crate::tui::app::{Operation, State};
 use crate::tui::theme::Role;
 use crate::tui::widgets::editor::Editor;
 use crate::tui::widgets::page::{PageLine, heading, paragraph};
@@ -57,7 +57,7 @@ pub fn show_export(state: &mut State, export: Export) {
     }
     state.notice = None;
     state.overlay.get_or_insert(sheet("Copied, if the terminal allows OSC 52", Content::Text(lines)));
-    state.request(Effect::Copy(export.text));
+    state.request(Operation::Copy(export.text));
 }
 
 /// Opens the project file, or a `draft` of it, at its launch.
@@ -73,7 +73,7 @@ pub fn open_project(state: &mut State, draft: Option<String>) {
 /// The editor stays open until the file has been written.
 pub(super) fn save_project(state: &mut State, project: &ProjectEditor) {
     if project.opened_text == state.saved.project.text {
-        state.request(Effect::WriteProject(project.editor.text()));
+        state.request(Operation::WriteProject(project.editor.text()));
     } else {
         state.complain(&Error::input("not saved: the file was changed meanwhile; esc, then open it again"));
     }

@@ -11,7 +11,7 @@ use super::state::{Overlay, Sheet};
 use crate::support::diagnostic::Result;
 use crate::support::progress::Progress;
 use crate::tui::action::{Action, Scope};
-use crate::tui::app::{Effect, State, layout};
+use crate::tui::app::{Operation, State, layout};
 use crate::tui::keymap::Keystroke;
 use crate::tui::widgets::canvas::inside;
 use crate::tui::widgets::field;
@@ -62,10 +62,10 @@ fn close_unless_refused(state: &mut State, result: Result<()>) -> After {
 
 fn press_in_installer(state: &mut State, progress: &mut Option<Progress>, key: Keystroke) -> After {
     match key.code {
-        _ if key.is_ctrl('c') || key.code == KeyCode::Char('q') => state.request(Effect::Quit),
+        _ if key.is_ctrl('c') || key.code == KeyCode::Char('q') => state.request(Operation::Quit),
         KeyCode::Enter | KeyCode::Char('i' | 'y') if progress.is_none() => {
             *progress = Some(Progress::default());
-            state.request(Effect::Install);
+            state.request(Operation::Install);
         }
         KeyCode::Esc | KeyCode::Char('n') if progress.is_none() => return After::Close,
         _ => {}

@@ -46,8 +46,8 @@ impl SweepPane {
         }
         let sweep = &self.sweep;
         let Some(result) = summary::result(sweep) else {
-            let census = theme.span(Role::Dim, summary::census(sweep));
-            return Line::from_iter([theme.span(Role::Bad, "No variant works. "), census]);
+            let status_counts = theme.span(Role::Dim, summary::status_counts(sweep));
+            return Line::from_iter([theme.span(Role::Bad, "No variant works. "), status_counts]);
         };
         let title = if self.is_reopened { format!("Best on {}: ", summary::date(sweep)) } else { "Best: ".into() };
         Line::from_iter([

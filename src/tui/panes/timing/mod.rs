@@ -9,6 +9,6 @@ mod tests;
 mod update;
 mod view;
 
-pub use state::{LaunchQuery, Subject, TimingPane, Timings};
+pub use state::{LaunchQuery, TimedVariant, TimingPane, Timings};
 pub use update::{has_old_results, settle, start, switch_mode, take_timings, unplanned_launches};
 pub use view::{draw, summary_of_selected};

@@ -23,18 +23,18 @@ pub struct TimingPane {
 pub struct Timings {
     pub comparison: Comparison,
     /// There is one for each result.
-    pub subjects: Vec<Subject>,
+    pub timed_variants: Vec<TimedVariant>,
 }
 
 /// What a result is of.
 #[derive(PartialEq)]
-pub struct Subject {
+pub struct TimedVariant {
     own: Settings,
     /// The key identifies the code and the launch. The error says why there was nothing to launch.
     candidate: Result<ContentHash>,
 }
 
-impl Subject {
+impl TimedVariant {
     pub fn new(variant: &Variant, candidate: Result<ContentHash>) -> Self {
         Self { own: variant.settings.clone(), candidate }
     }

@@ -1,16 +1,16 @@
 //! Starting a benchmark, and matching its results to the variants as they change.
 
-use super::state::{LaunchQuery, Match, Subject, Timings};
+use super::state::{LaunchQuery, Match, TimedVariant, Timings};
 use crate::bench::Mode;
 use crate::support::diagnostic::{Error, Result};
 use crate::tui::action::Action;
-use crate::tui::app::{Effect, GpuWork, Measurement, State};
+use crate::tui::app::{GpuWork, Measurement, Operation, State};
 
 /// Without a launch, this drafts one first.
 pub fn start(state: &mut State) {
     if state.workspace.project.launch.is_none() {
         return match state.current_as_shown(0) {
-            Some(base) => state.request(Effect::Draft(state.workspace_for(0), base.into())),
+            Some(base) => state.request(Operation::Draft(state.workspace_for(0), base.into())),
             None => state.complain(&Error::input("a launch can be drafted once the base has compiled")),
         };
     }
@@ -95,16 +95,18 @@ fn match_of(state: &State, row: usize, query: Option<&LaunchQuery>) -> Match {
         (None, Some(compile_error)) => Err(compile_error.clone()),
         (None, None) => return Match::Untimed,
     };
-    let subject = Subject::new(&state.variants.rows[row].variant, candidate);
-    timings.subjects.iter().position(|timed| *timed == subject).map_or(Match::Untimed, Match::Result)
+    let timed_variant = TimedVariant::new(&state.variants.rows[row].variant, candidate);
+    timings.timed_variants.iter().position(|timed| *timed == timed_variant).map_or(Match::Untimed, Match::Result)
 }
 
 /// Says whether the tab shows a result that is of no variant as it is now.
 pub fn has_old_results(state: &State) -> bool {
     let (Some(timings), matches) = (&state.timing.timings, &state.timing.matches) else { return false };
     // Two variants that are alike both match the first of their results.
-    let is_current = |subject: &Subject| {
-        matches.iter().any(|found| matches!(*found, Match::Result(index) if timings.subjects[index] == *subject))
+    let is_current = |timed_variant: &TimedVariant| {
+        matches
+            .iter()
+            .any(|found| matches!(*found, Match::Result(index) if timings.timed_variants[index] == *timed_variant))
     };
-    !matches.contains(&Match::Unknown) && !timings.subjects.iter().all(is_current)
+    !matches.contains(&Match::Unknown) && !timings.timed_variants.iter().all(is_current)
 }

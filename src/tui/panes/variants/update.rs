@@ -10,7 +10,7 @@ use crate::project::import::Imported;
 use crate::support::diagnostic::{Error, Result};
 use crate::tui::action;
 use crate::tui::app::layout::Areas;
-use crate::tui::app::{Effect, KernelOwner, Pane, State};
+use crate::tui::app::{KernelOwner, Operation, Pane, State};
 use crate::tui::panes::overlay::{self, Question};
 use crate::tui::widgets::list::{Move, Viewport};
 
@@ -64,11 +64,11 @@ impl State {
 
     /// Sets or unsets a key of the selected variant. What the table of options refuses is refused before any compile.
     pub fn set(&mut self, key: &Key, value: Option<Value>) -> Result<()> {
-        if self.is_mending_base() {
+        if self.is_base_broken() {
             self.set_in_base(key, value);
             return Ok(());
         }
-        let own = self.variants.changed(key, value.filter(|value| !self.comes_anyway(key, value)));
+        let own = self.variants.changed(key, value.filter(|value| !self.is_so_in_source(key, value)));
         // These decide the tools, so the build at hand says nothing about what will be accepted.
         let picks_tools = *key == Key::SOURCE || key.spec().is_some_and(|spec| spec.group == Group::Tools);
         if own.get(key).is_some()
@@ -90,7 +90,7 @@ impl State {
     }
 
     /// Says whether the source has this value without any setting.
-    fn comes_anyway(&self, key: &Key, value: &Value) -> bool {
+    fn is_so_in_source(&self, key: &Key, value: &Value) -> bool {
         if self.variants.base.get(key).is_some() {
             return false;
         }
@@ -101,7 +101,7 @@ impl State {
     }
 
     /// A base that has never compiled is nothing to compare with, so changes go to it and not to a new variant.
-    fn is_mending_base(&self) -> bool {
+    fn is_base_broken(&self) -> bool {
         let base = self.status(0);
         self.variants.b == 0 && base.last_built.is_none() && base.error.is_some()
     }
@@ -121,14 +121,14 @@ pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
     if let Some(arch) = imported.target(gpu_arch) {
         settings.set(&Key::ARCH, arch.to_string().as_str());
     }
-    if state.is_mending_base() {
+    if state.is_base_broken() {
         state.edit_variants(|variants| variants.base = settings.over(&variants.base));
     } else {
         let own = settings.over(&state.variants.selected().settings).differing_from(&state.variants.base);
         state.edit_variants(|variants| variants.assign(own));
     }
     if !imported.include.is_empty() {
-        state.request(Effect::AddIncludeFolders(imported.include));
+        state.request(Operation::AddIncludeFolders(imported.include));
         state.say("its include folders hold until you quit; `include` in the project file keeps them");
     }
 }
@@ -153,7 +153,7 @@ pub fn save(state: &mut State) {
     if edits.is_empty() && state.saved.project.text.is_some() {
         return state.complain(&Error::input("there is nothing to save"));
     }
-    state.request(Effect::SaveVariants(state.workspace_for(0), edits));
+    state.request(Operation::SaveVariants(state.workspace_for(0), edits));
 }
 
 pub fn step(state: &mut State, step: Move, areas: &Areas) {
@@ -176,7 +176,7 @@ pub fn settle(state: &mut State, areas: &Areas) {
     let now = state.variants.edits(&state.saved);
     if now != state.table.kept {
         let before = std::mem::replace(&mut state.table.kept, now.clone());
-        state.request(Effect::KeepUnsaved { before, now });
+        state.request(Operation::KeepUnsaved { before, now });
     }
 }
 

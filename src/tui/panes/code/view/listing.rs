@@ -15,7 +15,7 @@ use crate::support::text;
 use crate::tui::highlight::Grammar;
 use crate::tui::panes::code::comparison::Listings;
 use crate::tui::panes::code::listing::{ListingView, Spot};
-use crate::tui::panes::code::{CodePane, Comparison, Tab, arrows};
+use crate::tui::panes::code::{CodeComparison, CodePane, Tab, arrows};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::{Canvas, Pen, Snippet, role_of};
 
@@ -57,13 +57,13 @@ impl Gutters {
 
 struct Painter<'a> {
     pane: &'a CodePane,
-    comparison: &'a Comparison,
+    comparison: &'a CodeComparison,
     view: &'a ListingView,
     listings: &'a Listings,
     gutters: Gutters,
 }
 
-pub fn draw(pane: &CodePane, comparison: &Comparison, language: Language, canvas: &mut Canvas, area: Rect) {
+pub fn draw(pane: &CodePane, comparison: &CodeComparison, language: Language, canvas: &mut Canvas, area: Rect) {
     let Some(view) = pane.listing(language) else {
         return canvas.notice(area, comparison.why_no(language));
     };

@@ -7,7 +7,7 @@ use crate::analysis::occupancy::MAX_REGISTERS_PER_THREAD;
 use crate::asm::listing::Language;
 use crate::engine::diff::SIDE_NAMES;
 use crate::report::diff::{Paragraph, Piece, Tone, summary};
-use crate::tui::panes::code::Comparison;
+use crate::tui::panes::code::CodeComparison;
 use crate::tui::panes::code::comparison::{Pressure, Reading};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::{Canvas, role_of};
@@ -17,7 +17,7 @@ use crate::tui::widgets::chart::{self, Standing};
 const SCALE: usize = 5;
 const HIGHEST_CHART: u16 = 12;
 
-pub fn draw(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
+pub fn draw(comparison: &CodeComparison, canvas: &mut Canvas, area: Rect) {
     // A cell is about twice as high as it is wide.
     let (left, right) = if area.height >= TALL * 2 && area.width < area.height * 3 {
         Layout::vertical([Constraint::Fill(5), Constraint::Fill(3)]).spacing(1).areas::<2>(area).into()
@@ -37,7 +37,7 @@ pub fn draw(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
     }
 }
 
-fn live(comparison: &Comparison, side: usize, reading: &Reading, canvas: &mut Canvas, area: Rect) {
+fn live(comparison: &CodeComparison, side: usize, reading: &Reading, canvas: &mut Canvas, area: Rect) {
     let Some(peak) = reading.peak else { return };
     let (own, role, place) = (&comparison.sides[side], role_of(Tone::Side(side)), reading.code.listing.place(peak));
     let mut pen = canvas.pen(area, 0);
@@ -78,7 +78,7 @@ fn resampled(points: &[Pressure], width: usize) -> Vec<Pressure> {
     columns
 }
 
-fn occupancy(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
+fn occupancy(comparison: &CodeComparison, canvas: &mut Canvas, area: Rect) {
     let words = occupancy_in_words(comparison, area);
     let heights = [
         Constraint::Length(1),
@@ -123,7 +123,7 @@ fn occupancy(comparison: &Comparison, canvas: &mut Canvas, area: Rect) {
 }
 
 /// Without room for both sides, only the newest is told of.
-fn occupancy_in_words(comparison: &Comparison, area: Rect) -> Vec<Vec<Piece>> {
+fn occupancy_in_words(comparison: &CodeComparison, area: Rect) -> Vec<Vec<Piece>> {
     let first = if area.height >= TALL * 3 / 4 { 0 } else { comparison.newest() };
     let mut lines = Vec::new();
     for (index, side) in comparison.sides.iter().enumerate().skip(first) {

@@ -10,7 +10,7 @@ use crate::report::diff::Tone;
 use crate::support::{files, text};
 use crate::tui::panes::code::file::SourceFile;
 use crate::tui::panes::code::listing::Spot;
-use crate::tui::panes::code::{CodePane, Comparison, Tab};
+use crate::tui::panes::code::{CodeComparison, CodePane, Tab};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::{Canvas, Pen, Snippet, role_of};
 
@@ -140,7 +140,7 @@ fn draw_share(pane: &CodePane, language: Language, canvas: &mut Canvas, area: Re
 
 /// Draws the source around the line that an instruction comes from, and below it the innermost inlined line if that
 /// is in another file.
-pub fn draw_aside(comparison: &Comparison, listing: &Listing, line: usize, canvas: &mut Canvas, area: Rect) {
+pub fn draw_aside(comparison: &CodeComparison, listing: &Listing, line: usize, canvas: &mut Canvas, area: Rect) {
     if area.is_empty() {
         return;
     }

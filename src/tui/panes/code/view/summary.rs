@@ -6,7 +6,7 @@ use super::TALL;
 use crate::asm::listing::Language;
 use crate::report::diff::summary::Section;
 use crate::report::diff::{Piece, Tone};
-use crate::tui::panes::code::{CodePane, Comparison};
+use crate::tui::panes::code::{CodeComparison, CodePane};
 use crate::tui::theme::Role;
 use crate::tui::widgets::Canvas;
 
@@ -33,7 +33,7 @@ impl Column {
     }
 }
 
-fn columns(comparison: &Comparison, area: Rect) -> Vec<Column> {
+fn columns(comparison: &CodeComparison, area: Rect) -> Vec<Column> {
     let sections = &comparison.summary;
     if area.width >= TWO_COLUMNS && sections.len() > 1 {
         let (first, last) = sections.split_at(sections.len() - 1);
@@ -53,7 +53,7 @@ pub fn height(pane: &CodePane, area: Rect) -> usize {
     columns(comparison, area).iter().map(|column| column.lines.len()).max().unwrap_or(0)
 }
 
-pub fn draw(comparison: &Comparison, top: usize, canvas: &mut Canvas, area: Rect) {
+pub fn draw(comparison: &CodeComparison, top: usize, canvas: &mut Canvas, area: Rect) {
     let height = usize::from(area.height);
     for Column { area: column, lines } in columns(comparison, area) {
         let rest = &lines[top.min(lines.len().saturating_sub(height))..];

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Panel, WIDEST_VALUE};
-use crate::engine::sweep::{Dimension, Sweep, labels};
+use crate::engine::sweep::{Sweep, SweepAxis, labels};
 use crate::report::sweep::{Scale, format_measure, measure_name};
 use crate::support::text;
 use crate::tui::theme::Role;
@@ -91,7 +91,7 @@ fn pair_of_axes(sweep: &Sweep, turns: usize) -> Option<[usize; 2]> {
     Some(pairs[turns.checked_rem(pairs.len())?])
 }
 
-fn words(axis: &Dimension) -> Vec<String> {
+fn words(axis: &SweepAxis) -> Vec<String> {
     axis.values.iter().map(|value| axis.word(value.as_ref())).collect()
 }
 

@@ -41,8 +41,8 @@ pub fn draw(sweep: &Sweep, panel: &mut Panel) -> Option<()> {
         lines.push(theme.span(Role::Text, text).into());
     }
     let mut notes = Vec::from_iter(summary::remeasured(sweep));
-    notes.extend([String::new(), summary::census(sweep)]);
-    notes.extend(summary::troubles(sweep));
+    notes.extend([String::new(), summary::status_counts(sweep)]);
+    notes.extend(summary::failures(sweep));
     notes.extend(sweep.diagnostics.iter().map(ToString::to_string));
     lines.extend(notes.iter().map(|note| theme.span(Role::Dim, note).into()));
     let below = Rect { y: panel.area.y + 1, height: panel.area.height.checked_sub(1)?, ..panel.area };

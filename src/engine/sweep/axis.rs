@@ -12,19 +12,19 @@ const UNSET: [&str; 3] = ["default", "none", "unset"];
 const QUOTES: [char; 2] = ['"', '\''];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Dimension {
+pub struct SweepAxis {
     pub key: Key,
     /// `None` leaves the key unset.
     pub values: Vec<Option<Value>>,
 }
 
-impl From<Axis> for Dimension {
+impl From<Axis> for SweepAxis {
     fn from(axis: Axis) -> Self {
         Self { key: axis.key, values: axis.values.into_iter().map(Some).collect() }
     }
 }
 
-impl Dimension {
+impl SweepAxis {
     /// Reads `KEY=V1,V2`, or an option's bare key for all its values. `base` tells what a bare `NAME` is.
     pub fn parse(typed: &str, base: &Settings) -> Result<Self> {
         let (key, list) = typed.split_once('=').unwrap_or((typed, ""));
@@ -63,11 +63,11 @@ impl Dimension {
     }
 }
 
-/// What each of `dimensions` is called in names and headings: a macro or parameter by its name, unless two share it.
-pub fn labels(dimensions: &[Dimension]) -> Vec<&str> {
+/// What each of `axes` is called in names and headings: a macro or parameter by its name, unless two share it.
+pub fn labels(axes: &[SweepAxis]) -> Vec<&str> {
     let mut labels = Vec::new();
-    for Dimension { key, .. } in dimensions {
-        let is_shared = dimensions.iter().any(|other| other.key != *key && other.key.short() == key.short());
+    for SweepAxis { key, .. } in axes {
+        let is_shared = axes.iter().any(|other| other.key != *key && other.key.short() == key.short());
         labels.push(if is_shared { key.as_str() } else { key.short() });
     }
     labels
@@ -115,7 +115,7 @@ mod tests {
     use super::*;
 
     fn read(typed: &str) -> String {
-        match Dimension::parse(typed, &Settings::of("-DBM=64")) {
+        match SweepAxis::parse(typed, &Settings::of("-DBM=64")) {
             Ok(axis) => {
                 axis.values.iter().fold(axis.key.to_string(), |all, value| all + " | " + &axis.word(value.as_ref()))
             }
@@ -163,7 +163,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn any_text_is_read_or_refused(list in "[-0-9a漢,.<>()\\[\\]'\"\\\\ *+=]{0,14}") {
-            if let Ok(axis) = Dimension::parse(&format!("define.X={list}"), &Settings::default()) {
+            if let Ok(axis) = SweepAxis::parse(&format!("define.X={list}"), &Settings::default()) {
                 prop_assert!(!axis.values.is_empty());
             }
         }

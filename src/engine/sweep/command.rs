@@ -9,7 +9,7 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
 
-pub struct Tuning {
+pub struct TuneCommand {
     pub sweep: Sweep,
     /// The sweep's file in the data folder, unless it could not be written.
     pub saved: Option<PathBuf>,
@@ -17,7 +17,7 @@ pub struct Tuning {
     pub failure: Option<Error>,
 }
 
-impl Tuning {
+impl TuneCommand {
     /// With `no_run`, it needs neither a launch nor a GPU.
     pub fn run(tuner: Tuner, no_run: bool, progress: &(dyn Fn(Progress) + Sync), cancel: &Cancel) -> Result<Self> {
         let mut session = if no_run { None } else { Some(start_session(tuner.workspace).map_err(suggest_no_run)?) };

@@ -14,7 +14,7 @@ use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::hash::ContentHash;
 
-pub struct Tally<'a> {
+pub struct Scoresheet<'a> {
     workspace: &'a Workspace,
     /// Its variants are in the order tried, so the base is the first.
     pub sweep: Sweep,
@@ -26,7 +26,7 @@ pub struct Tally<'a> {
     unranked: Vec<(Discriminant<Difference>, Diagnostic)>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> Scoresheet<'a> {
     pub fn new(workspace: &'a Workspace, sweep: Sweep, race: Option<Race<'a>>) -> Self {
         Self { workspace, sweep, race, equals: HashMap::new(), unranked: Vec::new() }
     }
@@ -116,11 +116,11 @@ impl<'a> Tally<'a> {
         match ending {
             Some(ending) => {
                 self.record_final(&ending);
-                self.crown(&ending);
+                self.declare_winner(&ending);
             }
             None => {
                 self.sweep.rank();
-                self.sweep.crown_cheapest();
+                self.sweep.declare_cheapest_best();
             }
         }
         Ok(())
@@ -157,7 +157,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn crown(&mut self, ending: &Final) {
+    fn declare_winner(&mut self, ending: &Final) {
         let Some(winner) = ending.winner() else { return };
         let mut names = self.names_simplest_first(winner);
         for tie in ending.ties(winner) {
@@ -180,7 +180,7 @@ impl<'a> Tally<'a> {
         self.sweep.complete = ended.is_ok();
         self.sweep.rank();
         if self.sweep.best.is_none() {
-            self.sweep.crown_cheapest();
+            self.sweep.declare_cheapest_best();
             self.sweep.rank();
         }
         let remarks = self.remarks();
