@@ -72,6 +72,8 @@ impl FrontEnd {
 pub struct Input {
     pub source: PathBuf,
     pub language: SourceLanguage,
+    /// The file that the user named, if `source` is compiled in its place because it includes that.
+    pub fragment: Option<PathBuf>,
     /// Further sources, to be linked with the first.
     pub link: Vec<PathBuf>,
     pub include: Vec<PathBuf>,
@@ -80,6 +82,11 @@ pub struct Input {
 }
 
 impl Input {
+    /// The file that the user knows it by.
+    pub fn named(&self) -> &Path {
+        self.fragment.as_ref().unwrap_or(&self.source)
+    }
+
     /// The target that PTX or a cubin states for itself.
     pub fn stated_arch(&self, snapshot: &Snapshot) -> Result<Option<Arch>> {
         match self.language {

@@ -49,12 +49,23 @@ impl Workspace {
         Occupancy::of(compiled.build.arch, kernel, block.threads, block.dynamic_shared_bytes)
     }
 
-    /// Whether the variant's launch is meant for this kernel: the one that the variant names, else the project's.
+    /// Whether the variant's launch is meant for this kernel. `-k` may pick any helper kernel of a file, and so says
+    /// nothing of the launch, while the project file and a variant's `kernel` do.
     pub fn is_launched(&self, compiled: &Compiled, kernel: &Kernel) -> bool {
-        let named = compiled.settings.kernel().or(self.project.base.kernel()).or(self.project.kernel.as_deref());
-        let Some(pattern) = named else { return true };
-        let name = fill_in(pattern, &compiled.settings).unwrap_or_default();
-        let is_called = |name| !names::matching(std::slice::from_ref(kernel), name).is_empty();
-        is_called(&name) || is_called(names::template_name(&name))
+        let is_named_by = |pattern: &str| {
+            let name = fill_in(pattern, &compiled.settings).unwrap_or_default();
+            let is_called = |name| !names::matching(std::slice::from_ref(kernel), name).is_empty();
+            is_called(&name) || is_called(names::template_name(&name))
+        };
+        let project = &self.project;
+        let Some(of_project) = project.base.kernel().or(project.kernel.as_deref()) else { return true };
+        let has_own_launch = compiled.launch.as_deref() != project.launch.as_ref();
+        let sharing_variants = project.variants.iter().filter(|variant| variant.launch.is_empty());
+        let mut sharing_kernels = sharing_variants.filter_map(|variant| variant.settings.kernel());
+        if has_own_launch || is_named_by(of_project) || sharing_kernels.any(is_named_by) {
+            return true;
+        }
+        // One kernel has one block, also where a variant names the kernel that `-k` has picked.
+        compiled.settings.kernel().is_some_and(is_named_by) && !self.kernel.as_deref().is_some_and(is_named_by)
     }
 }

@@ -231,8 +231,8 @@ pub fn distinguishing_keys(own: (&Compiled, Option<&Kernel>), other: (&Compiled,
     {
         keys.set(&Key::KERNEL, names::unqualified(kernel.short_name()).as_str());
     }
-    let source = &own.0.spec.input.source;
-    if *source != other.0.spec.input.source {
+    let source = own.0.spec.input.named();
+    if source != other.0.spec.input.named() {
         keys.set(&Key::SOURCE, &*source.to_string_lossy());
     }
     keys

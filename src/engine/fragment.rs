@@ -16,22 +16,19 @@ const MAX_FILES_READ: usize = 500;
 const SIGNS_OF_A_FRAGMENT: [&str; 2] = ["is undefined", "namespace name"];
 
 impl Workspace {
-    /// The file that was opened, if `spec` compiles it through another.
-    pub(super) fn fragment(&self, spec: &VariantSpec) -> Option<&Path> {
-        let is_through = spec.input.source == self.input.source && self.input.source != self.project.source;
-        is_through.then_some(&self.project.source)
-    }
-
     /// Leaves a build that was made through a parent with the fragment's own kernels, if it has some.
     pub(super) fn narrow_to_fragment(&self, spec: &VariantSpec, build: &mut Build) -> Result<()> {
-        let Some(fragment) = self.fragment(spec) else { return Ok(()) };
+        let Some(fragment) = &spec.input.fragment else { return Ok(()) };
         let text = self.snapshot.file(fragment)?.text()?;
         let is_fragment = |path: &PathBuf| {
             path.file_name() == fragment.file_name() && path.canonicalize().ok() == fragment.canonicalize().ok()
         };
         if !build.dependencies.iter().any(is_fragment) {
             let parent = files::short(&spec.input.source);
-            return Err(Error::input(format!("{parent} does not include {}", files::short(fragment))));
+            return Err(Error::input(format!(
+                "{parent} does not include {}, and so cannot be compiled in its place",
+                files::short(fragment)
+            )));
         }
         let own_names = cxx::kernel_names(&text);
         if own_names.is_empty() {
@@ -54,7 +51,10 @@ impl Workspace {
     /// Adds the file that includes the source to the error of compiling it alone.
     pub(super) fn suggest_parent(&self, spec: &VariantSpec, error: Error) -> Error {
         let source = &spec.input.source;
-        if spec.input.language != SourceLanguage::Cuda || *source != self.project.source {
+        if spec.input.language != SourceLanguage::Cuda
+            || spec.input.fragment.is_some()
+            || *source != self.project.source
+        {
             return error;
         }
         let Some(parent) = parent_of(source) else { return error };

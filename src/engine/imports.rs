@@ -30,7 +30,8 @@ pub struct BuildSettings {
     pub settings: Settings,
     pub include: Vec<PathBuf>,
     pub note: Option<Diagnostic>,
-    pub database: Option<PathBuf>,
+    /// The files that were read or looked for. With any change to one, the flags may be others.
+    pub consulted: Vec<PathBuf>,
 }
 
 /// `gpu` finds the target of the GPU in use, which decides among a build's several targets.
@@ -60,19 +61,27 @@ pub fn of(
 
 /// The flags from the nearest database that has a command for `source`.
 fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<BuildSettings> {
-    let mut note = None;
-    for database in import::find(source) {
+    let mut untaken = BuildSettings::default();
+    for database in import::places(source) {
+        untaken.consulted.push(database.clone());
+        if !database.is_file() {
+            continue;
+        }
         match import::read(&database, source) {
-            Ok(Some(entry)) => return take_entry(entry, &database, source, "; --no-compile-commands ignores it", gpu),
+            Ok(Some(entry)) => {
+                let mut taken = take_entry(entry, &database, source, "; --no-compile-commands ignores it", gpu)?;
+                taken.consulted.extend(untaken.consulted);
+                return Ok(taken);
+            }
             Ok(None) => {}
             // Nobody asked for this file, so it must not keep the source from opening.
             Err(error) => {
                 let message = format!("no flags were taken from {}: {error}", files::short(&database));
-                note.get_or_insert(Diagnostic::warning(message).with_code(CODE));
+                untaken.note.get_or_insert(Diagnostic::warning(message).with_code(CODE));
             }
         }
     }
-    Ok(BuildSettings { note, ..BuildSettings::default() })
+    Ok(untaken)
 }
 
 fn take_entry(
@@ -87,7 +96,9 @@ fn take_entry(
     if entry.file != source {
         origin += &format!(", as for {}", files::short(&entry.file));
     }
-    Ok(BuildSettings { database: Some(database.into()), ..take(entry.flags, &origin, way_out, gpu) })
+    let mut taken = take(entry.flags, &origin, way_out, gpu);
+    taken.consulted.push(database.into());
+    Ok(taken)
 }
 
 fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
@@ -104,7 +115,7 @@ fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Optio
         settings,
         include: imported.include,
         note: Some(Diagnostic::note(message).with_code(CODE)),
-        database: None,
+        consulted: imported.options_files,
     }
 }
 

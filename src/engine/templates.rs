@@ -19,17 +19,15 @@ const MAX_HEADERS: usize = 64;
 impl Workspace {
     /// The kernel templates in the source of the variant `own`, or if it has none, in its headers.
     pub fn kernel_templates(&self, own: &Settings) -> Vec<(PathBuf, KernelTemplate)> {
-        let files = self.source_files(own).unwrap_or_default();
-        let Some(source) = files.first() else { return vec![] };
-        if SourceLanguage::of(source) != Ok(SourceLanguage::Cuda) {
+        let Ok(input) = self.input_of(&own.over(&self.base)) else { return vec![] };
+        if input.language != SourceLanguage::Cuda {
             return vec![];
         }
-        // A file that is compiled through another is still the one that the user opened.
-        let opened = if *source == self.input.source { &self.project.source } else { source };
-        let templates = self.templates_in(opened);
+        let templates = self.templates_in(input.named());
         if !templates.is_empty() {
             return templates;
         }
+        let files = self.source_files(own).unwrap_or_default();
         files.iter().take(MAX_HEADERS).flat_map(|path| self.templates_in(path)).collect()
     }
 

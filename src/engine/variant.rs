@@ -1,12 +1,13 @@
 //! From a variant's own settings to its [`VariantSpec`]. Every command and the TUI come through here, so they all mean
 //! the same code by a variant.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Workspace;
 use crate::compile::{Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
+use crate::source::cxx::Include;
 use crate::source::tree::tidy;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
@@ -61,21 +62,38 @@ impl Workspace {
         if [&self.input.source, &self.project.source].iter().any(|own| tidy(own) == tidy(source)) {
             return Ok(self.input.clone());
         }
-        // A copy that lies elsewhere still finds the headers beside the original.
-        let mut include = self.input.include.clone();
-        if let Some(home) = self.input.source.parent()
-            && source.parent().map(tidy) != Some(tidy(home))
-            && !include.iter().any(|folder| folder == home)
+        let of_base = Input::clone(&self.input);
+        if let Some(fragment) = &of_base.fragment
+            && is_another_fragment(source, fragment)
         {
-            include.push(home.into());
+            return Ok(Input { fragment: Some(source.into()), ..of_base }.into());
         }
-        Ok(Input {
-            source: Path::to_owned(source),
-            language: SourceLanguage::of(source)?,
-            include,
-            ..Input::clone(&self.input)
+        let (language, include) = (SourceLanguage::of(source)?, self.include_folders_for(source));
+        Ok(Input { source: source.into(), fragment: None, language, include, ..of_base }.into())
+    }
+
+    /// A `copy` of the base's source that lies elsewhere must find the headers that the original finds. So the
+    /// original's folder is searched too: last, unless a header that the copy names in quotes lies both there and in
+    /// an include folder.
+    fn include_folders_for(&self, copy: &Path) -> Vec<PathBuf> {
+        let mut folders = self.input.include.clone();
+        let (Some(home), Some(own_folder)) = (self.input.source.parent(), copy.parent()) else { return folders };
+        if tidy(own_folder) == tidy(home) {
+            return folders;
         }
-        .into())
+        let has = |folder: &Path, header: &Include| self.snapshot.file(&folder.join(&header.name)).is_ok();
+        let is_shadowed_at_home = |header: &Include| {
+            header.is_quoted()
+                && !has(own_folder, header)
+                && has(home, header)
+                && folders.iter().any(|folder| folder != home && has(folder, header))
+        };
+        if self.snapshot.file(copy).is_ok_and(|file| file.headers().iter().any(is_shadowed_at_home)) {
+            folders.insert(0, home.into());
+        } else if !folders.iter().any(|folder| folder == home) {
+            folders.push(home.into());
+        }
+        folders
     }
 
     fn arch(&self, input: &Input, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
@@ -96,6 +114,13 @@ impl Workspace {
         let pattern = settings.kernel().or(self.kernel.as_deref());
         pattern.map(|pattern| fill_in(pattern, settings)).transpose()
     }
+}
+
+/// Whether `source` needs the parent that `fragment` needs. Only a `.cu` beside a header, or a file that is not CUDA
+/// source, is taken to stand alone.
+fn is_another_fragment(source: &Path, fragment: &Path) -> bool {
+    let is_cu = |path: &Path| path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"));
+    SourceLanguage::of(source) == Ok(SourceLanguage::Cuda) && (!is_cu(source) || is_cu(fragment))
 }
 
 /// `pattern` with each `{NAME}` replaced by the value of that parameter or macro.

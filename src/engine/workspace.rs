@@ -9,7 +9,7 @@ use crate::options::{Key, Settings};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
 use crate::source::tree::{Search, Tree};
-use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
 
 /// What the command line says about the file.
@@ -49,7 +49,7 @@ pub struct Workspace {
     pub(super) start: Option<Variant>,
     /// The settings whose front end each variant follows: those of the base, before any variant became it.
     pub(super) front_end_base: Settings,
-    /// The project file and the database, each as it was when it had been read.
+    /// The project file, and the files in which the build's flags were looked for, each as it was just afterwards.
     pub(super) descriptions: Vec<(PathBuf, Option<Stamp>)>,
 }
 
@@ -72,17 +72,23 @@ impl Workspace {
         let build = imports::of(&source, language, &opening.build_flags, &|| {
             gpu_arch.or_else(|| machine.host.attached_arch())
         })?;
-        if let Some(database) = &build.database {
-            descriptions.push((database.clone(), Stamp::of(database)));
-        }
+        descriptions.extend(build.consulted.iter().map(|path| (path.clone(), Stamp::of(path))));
 
         let mut own = project.base.clone();
+        if let (Some(by_flag), Some(by_setting)) = (&opening.kernel, opening.settings.kernel())
+            && by_flag != by_setting
+        {
+            return Err(Error::input(format!(
+                "-k names `{by_flag}` and -s kernel= names `{by_setting}`; give one of them"
+            )));
+        }
         if opening.kernel.is_some() {
             own.remove(&Key::KERNEL);
         }
         let own = opening.settings.over(&own);
         let input = Input {
             include: include_folders(&source, [&opening.include, &project.include, &build.include]),
+            fragment: (source != project.source).then(|| project.source.clone()),
             link: project.link.clone(),
             as_built: build.settings.filtered(|key, _| own.get(key).is_none()),
             source,

@@ -105,6 +105,16 @@ pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
+/// The name of `path`, with that of its folder if `other` is another file of the same name.
+pub fn name_beside(path: &Path, other: &Path) -> String {
+    match path.parent() {
+        Some(folder) if path != other && path.file_name() == other.file_name() => {
+            format!("{}/{}", name(folder), name(path))
+        }
+        _ => name(path),
+    }
+}
+
 /// A limit that an environment variable can change.
 pub fn limit(variable: &str, default: u64) -> Result<u64> {
     let Some(text) = std::env::var_os(variable).filter(|text| !text.is_empty()) else { return Ok(default) };

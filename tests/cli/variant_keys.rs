@@ -97,3 +97,50 @@ fn a_source_may_be_of_another_language() {
         assert_eq!(sandbox.json(&format!("diff versions.cu -b source={file}"))["verdict"], "identical");
     }
 }
+
+const SIZED_KERNEL: &str = "__global__ void NAME(char* x) { __shared__ volatile char s[SIZE]; s[x[0]] = 1; }\n";
+
+#[test]
+fn a_copy_elsewhere_gets_the_header_that_the_original_gets() {
+    let sandbox = Sandbox::new();
+    sandbox.write("src/size.h", "#define SIZE 16\n").write("include/size.h", "#define SIZE 32\n");
+    for (header, size) in [("\"size.h\"", 16), ("<size.h>", 32)] {
+        let source = format!("#include {header}\n{SIZED_KERNEL}");
+        sandbox.write("src/k.cu", &source).write("old/k.cu", &source);
+        let diff = sandbox.json("diff src/k.cu --arch sm_90 -I include -b source=old/k.cu");
+        assert_eq!([&diff["a"]["kernel"]["shared_bytes"], &diff["b"]["kernel"]["shared_bytes"]], [size, size]);
+    }
+}
+
+#[test]
+fn another_fragment_is_compiled_through_the_same_parent_or_refused() {
+    let sandbox = Sandbox::new();
+    for name in ["one", "two", "stray"] {
+        let kernel = SIZED_KERNEL.replace("NAME", name);
+        sandbox.write(&format!("{name}.cuh"), format!("#ifndef SIZE\n#define SIZE 16\n#endif\n{kernel}"));
+    }
+    sandbox.write("parent.cu", "#define SIZE 128\n#include \"one.cuh\"\n#include \"two.cuh\"\n");
+    let line = "diff one.cuh --arch sm_90 --through parent.cu";
+    let diff = sandbox.json(&format!("{line} -b source=two.cuh"));
+    assert_eq!(diff["b"]["kernel"]["name"], "two(char*)");
+    assert_eq!(diff["b"]["kernel"]["shared_bytes"], 128);
+    sandbox.run(&format!("{line} -b source=two.cuh")).ok().says("B two.cuh · two · base");
+    sandbox.run(&format!("{line} -b source=stray.cuh")).exits(2).says("parent.cu does not include stray.cuh");
+}
+
+#[test]
+fn one_kernel_has_one_block_however_it_is_named() {
+    let sandbox = versions();
+    let diff = sandbox.json("diff versions.cu -k copy_of_first -b kernel=copy_of_first");
+    assert_eq!(diff["a"]["kernel"], diff["b"]["kernel"]);
+    assert_eq!(sandbox.kernel("versions.cu -k copy_of_first --variant looping")["block"]["threads"], 32);
+    // The project file names this kernel in a variant, so its launch is meant for it.
+    assert_eq!(sandbox.kernel("transpose.warpdial.toml -k padded")["block"]["origin"], "launch");
+    sandbox.run("build versions.cu -k first -s kernel=second").exits(2).says("give one of them");
+}
+
+#[test]
+fn default_stands_for_the_kernel_of_the_base_in_a_sweep() {
+    let sweep = versions().json("tune versions.cu --no-run --vary kernel=default,copy_of_first");
+    assert!(sweep["variants"].as_array().unwrap().iter().all(|row| row["status"] == "ok"), "{sweep:#}");
+}

@@ -101,6 +101,10 @@ fn values_of(key: &Key, item: &str) -> Result<Vec<Option<Value>>> {
     {
         return Ok(vec![spec.default()]);
     }
+    // `default` is a keyword of C++, and no file of that name could be compiled.
+    if matches!(key.kind(), KeyKind::Kernel | KeyKind::Source) && item == UNSET[0] {
+        return Ok(vec![None]);
+    }
     let unchecked: Vec<Value> = match value_list::range(item)? {
         Some(numbers) => numbers.into_iter().map(Value::from).collect(),
         None => vec![item.into()],

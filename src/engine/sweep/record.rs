@@ -11,7 +11,7 @@ use crate::compile::FrontEnd;
 use crate::engine::{BlockOrigin, Compiled, Workspace};
 use crate::gpu::Device;
 use crate::options::{Key, Settings, Value};
-use crate::project::{BASE, Variant};
+use crate::project::{BASE, LaunchKeys, Variant};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
@@ -27,6 +27,9 @@ pub struct Sweep {
     pub complete: bool,
     /// The settings that lie under every variant's own.
     pub base: Settings,
+    /// The launch keys of the variant that it started from, which all its variants have.
+    #[serde(default, skip_serializing_if = "LaunchKeys::is_empty")]
+    pub launch_keys: LaunchKeys,
     pub axes: Vec<SweepAxis>,
     /// How many combinations `require` allows, where they could be counted.
     pub combinations: Option<usize>,

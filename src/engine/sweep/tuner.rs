@@ -215,6 +215,7 @@ fn empty_sweep(workspace: &Workspace, scope: &Scope, date: SystemTime) -> Sweep 
         source: workspace.input.source.to_string_lossy().into_owned(),
         started: humantime::format_rfc3339_millis(date).to_string(),
         base: base_on_all_axes(workspace, scope),
+        launch_keys: workspace.start.as_ref().map(|start| start.launch.clone()).unwrap_or_default(),
         axes: scope.space.axes.clone(),
         combinations: scope.combinations,
         seed: scope.is_search.then_some(scope.seed),

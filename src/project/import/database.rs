@@ -25,16 +25,21 @@ pub struct Entry {
     pub flags: Imported,
 }
 
-/// The databases above `source` and in the build folders there, the nearest first, up to its repository's root.
-pub fn find(source: &Path) -> impl Iterator<Item = PathBuf> {
+/// Where a database may be: above `source` and in the build folders there, the nearest first, up to its repository's
+/// root.
+pub fn places(source: &Path) -> impl Iterator<Item = PathBuf> {
     let top = source.ancestors().find(|folder| folder.join(".git").exists());
     let above = source.ancestors().skip(1).take_while(move |folder| top.is_none_or(|top| folder.starts_with(top)));
-    above.flat_map(places_in).map(|folder| folder.join(FILE_NAME)).filter(|path| path.is_file())
+    above.flat_map(places_in).map(|folder| folder.join(FILE_NAME))
 }
 
 /// `folder`, its build folders, and those of CMake's presets, which go one or two levels further down.
 fn places_in(folder: &Path) -> Vec<PathBuf> {
     let builds = subfolders(folder, |name| name.contains("build") || name == "out");
+    if builds.is_empty() {
+        // This is where a first build is likely to put it, which a watcher must know.
+        return vec![folder.to_owned(), folder.join("build")];
+    }
     let mut places = vec![folder.to_owned()];
     places.extend_from_slice(&builds);
     for build in builds {

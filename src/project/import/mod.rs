@@ -8,7 +8,7 @@ use crate::options::{Assignment, Key, NvccFlag, RawTool, Settings, Value};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
-pub use database::{Entry, FILE_NAME, find, read};
+pub use database::{Entry, FILE_NAME, places, read};
 
 /// An options file may name another.
 const MAX_OPTIONS_FILES: usize = 16;
@@ -38,6 +38,7 @@ pub struct Imported {
     pub settings: Settings,
     pub include: Vec<PathBuf>,
     pub targets: Vec<Arch>,
+    pub options_files: Vec<PathBuf>,
     /// A command of another compiler gives macros, folders and targets only.
     is_foreign: bool,
 }
@@ -66,17 +67,17 @@ impl Imported {
             _ => folder.into(),
         };
         let mut imported = Self { is_foreign, ..Self::default() };
-        imported.take_all(&arguments[..next_command.unwrap_or(arguments.len())], &folder, &mut 0)?;
+        imported.take_all(&arguments[..next_command.unwrap_or(arguments.len())], &folder)?;
         Ok(imported)
     }
 
-    fn take_all(&mut self, words: &[String], folder: &Path, files_read: &mut usize) -> Result<()> {
+    fn take_all(&mut self, words: &[String], folder: &Path) -> Result<()> {
         for flag in NvccFlag::all(words) {
             if let Some(name) = flag.name.strip_prefix('@') {
-                self.take_options_file(name, folder, files_read)?;
+                self.take_options_file(name, folder)?;
             } else if flag.name == "--options-file" {
                 for name in flag.items() {
-                    self.take_options_file(&name, folder, files_read)?;
+                    self.take_options_file(&name, folder)?;
                 }
             } else {
                 self.take(&flag, folder)?;
@@ -85,14 +86,14 @@ impl Imported {
         Ok(())
     }
 
-    fn take_options_file(&mut self, name: &str, folder: &Path, files_read: &mut usize) -> Result<()> {
+    fn take_options_file(&mut self, name: &str, folder: &Path) -> Result<()> {
         let path = folder.join(name);
-        *files_read += 1;
-        if *files_read > MAX_OPTIONS_FILES {
+        self.options_files.push(path.clone());
+        if self.options_files.len() > MAX_OPTIONS_FILES {
             return Err(Error::input("this options file includes itself").at(&path, None));
         }
         let words = words(&files::read_text(&path)?).map_err(|error| error.at(&path, None))?;
-        self.take_all(&words, folder, files_read)
+        self.take_all(&words, folder)
     }
 
     fn take(&mut self, flag: &NvccFlag, folder: &Path) -> Result<()> {

@@ -15,7 +15,8 @@ const MOST_FAILURES: usize = 5;
 
 /// Gives `sgemm.cu › sgemm`, or the file alone where the sweep goes through several kernels or sources.
 pub fn title(sweep: &Sweep) -> String {
-    let file = files::name(sweep.base.source().unwrap_or(Path::new(&sweep.source)));
+    let opened = Path::new(&sweep.source);
+    let file = files::name_beside(sweep.base.source().unwrap_or(opened), opened);
     let has_one_kernel = sweep.axes.iter().all(|axis| axis.key != Key::KERNEL && axis.key != Key::SOURCE);
     if has_one_kernel && let Some(kernel) = sweep.variants.iter().find_map(|row| row.kernel.as_ref()) {
         return format!("{file} › {}", text::clip(asm::names::without_signature(&kernel.name), 80));

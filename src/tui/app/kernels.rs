@@ -43,7 +43,7 @@ impl State {
             return Some(counterpart);
         }
         // A file's only kernel is compared whatever its name, unless the user has picked another of that same file.
-        let is_other_file = compiled.spec.input.source != base.compiled.spec.input.source;
+        let is_other_file = compiled.spec.input.named() != base.compiled.spec.input.named();
         if self.picked_kernel.is_none() || is_other_file { compiled.kernel().ok() } else { None }
     }
 

@@ -43,6 +43,8 @@ pub enum Message {
     Reopened {
         workspace: Option<Arc<Workspace>>,
         error: Option<Error>,
+        /// A file that a build had read has changed, and not only the project file.
+        has_edits: bool,
     },
 
     // These answer operations.

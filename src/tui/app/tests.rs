@@ -113,7 +113,7 @@ impl World {
             Operation::WriteProject(text) => Message::ProjectWritten(with_text(text)),
             Operation::Gpu(_) => Message::Gpu(GpuEvent::BenchmarkEnded(Ok(timings(state))).into()),
             Operation::Edit(_) | Operation::Refresh => {
-                Message::Reopened { workspace: Some(state.saved.clone()), error: None }
+                Message::Reopened { workspace: Some(state.saved.clone()), error: None, has_edits: true }
             }
             _ => return,
         };

@@ -34,7 +34,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
 
 fn file_and_kernel(state: &State, width: usize) -> Vec<Span<'static>> {
     let theme = &state.config.theme;
-    let file = files::name(state.selected_source());
+    let file = files::name_beside(state.selected_source(), &state.workspace.project.source);
     let mut spans = vec![theme.span(Role::Title, format!(" {}", text::clip(&file, width / 4)))];
     if let Some(built) = state.nearest_built()
         && let Some(kernel) = state.kernel_of(built)

@@ -1,5 +1,6 @@
 //! Variants that name a kernel, a source file or launch keys of their own.
 
+use super::snapshots;
 use crate::harness::Sandbox;
 
 const OLD: &str = "__global__ void first(char* x) { __shared__ volatile char s[160]; s[x[0]] = 1; } // the old text\n";
@@ -37,9 +38,14 @@ fn two_kernels_are_picked_as_the_sides_and_saved() {
 #[test]
 fn another_kernel_than_the_project_s_is_shown_but_not_launched() {
     let sandbox = Sandbox::new();
+    sandbox.write(
+        "transpose.warpdial.toml",
+        sandbox.read("transpose.warpdial.toml").replace("kernel = \"padded\"", "ftz = true"),
+    );
     let mut screen = sandbox.tui("transpose.cu --arch sm_90");
     screen.sees("› direct").press("Kpadded\r").sees_row("A base 4224").sees_row("tiled kernel=tiled 4096");
     screen.press("b").sees("the project's launch is for another kernel than padded");
+    screen.press(" w").sees("its `kernel` is still direct");
 }
 
 #[test]
@@ -105,6 +111,23 @@ fn a_file_that_is_picked_is_benchmarked_and_checked() {
     let sandbox = Sandbox::new();
     sandbox.write("twin.cu", sandbox.read("saxpy.cu"));
     let mut screen = sandbox.tui("saxpy.cu");
-    screen.sees("› saxpy").press("F").sees("twin.cu").press("twin\r").sees("twin.cu › saxpy");
+    screen.sees("› saxpy").press("F").sees("sgemm.cu").press("twin\r").sees("twin.cu › saxpy");
     screen.press("b").sees_row("B v1* source=twin.cu µs").sees("output checked: exact");
+}
+
+#[test]
+fn a_sweep_is_of_the_selected_kernel_keeps_its_launch_and_is_marked_after_a_save() {
+    let sandbox = Sandbox::new();
+    let project = "source = 'transpose.cu'\nkernel = 'direct'\n[tune.vary]\nfast_math = [true]\n\
+                   [variants.narrow]\nkernel = 'padded'\nlaunch.block = 32\n\
+                   [launch]\ngrid = 1\nblock = 256\nargs = [{ name = 'out', type = 'f32', len = 1024, role = 'out' }, \
+                   { name = 'in', type = 'f32', len = 1024 }, { name = 'n', type = 'i32', value = 32 }]\n";
+    sandbox.write("narrow.warpdial.toml", project);
+    let mut screen = snapshots::open(&sandbox, "narrow.warpdial.toml --variant narrow", snapshots::LARGE);
+    screen.sees_row("B narrow 50%").press("t").sees("Best: ").sees("transpose.cu › padded  1/2");
+    screen.press("jn").sees("kept as v1").press("w").sees("saved narrow.warpdial.toml").sees_no("old: Best");
+    assert_eq!(sandbox.kernel("narrow.warpdial.toml --variant v1")["block"]["threads"], 32);
+
+    sandbox.write("transpose.cu", sandbox.read("transpose.cu") + "\n");
+    screen.sees("old: Best");
 }

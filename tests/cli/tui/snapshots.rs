@@ -28,6 +28,7 @@ pub fn open(sandbox: &Sandbox, arguments: &str, (cols, rows): (u16, u16)) -> Scr
 fn each_tab_of_a_diff(size: (u16, u16)) {
     let sandbox = Sandbox::in_tmp();
     let mut screen = open(&sandbox, "nbody.cu --variant fast", size);
+    screen.sees("SASS changed");
     for (key, tab) in ["summary", "sass", "ptx", "source", "registers", "timing", "tune", "log"].iter().enumerate() {
         // The summary is open at the start, and its digit would move the focus.
         if key > 0 {

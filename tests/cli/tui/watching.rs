@@ -77,3 +77,21 @@ fn the_target_of_the_chosen_gpu_is_kept_after_a_save() {
     assert!(!sandbox.read("k.warpdial.toml").contains("arch"));
     screen.press("</arch\rx").sees("* unsaved");
 }
+
+#[test]
+fn a_first_compile_commands_json_is_noticed_and_so_is_an_edit_of_its_options_file() {
+    let sandbox = sandbox_with_headers(&[("inc", 480), ("next", 800)]);
+    sandbox.write(
+        "k.cu",
+        sandbox
+            .read("k.cu")
+            .replace("#include \"size.h\"", "#ifdef BUILT\n#include <size.h>\n#else\n#define SIZE 160\n#endif"),
+    );
+    let mut screen = sandbox.tui("k.cu");
+    screen.sees_row("A base 160");
+    let command = serde_json::json!([{ "directory": sandbox.path(""), "file": "k.cu", "command": "nvcc --options-file flags k.cu" }]);
+    sandbox.write("flags", "-DBUILT -Iinc").write("build/compile_commands.json", command.to_string());
+    screen.sees_row("A base 480");
+    sandbox.write("flags", "-DBUILT -Inext");
+    screen.sees_row("A base 800");
+}

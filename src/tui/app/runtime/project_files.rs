@@ -107,11 +107,12 @@ impl ProjectFiles {
     /// While the project file has a mistake, edits of the source are still compiled, under its last good version.
     fn reopen(&mut self) {
         tracing::info!("reading the project and its sources again");
+        let has_edits = !self.workspace.snapshot.edited().is_empty();
         let message = match self.read_project().and_then(|project| self.open(project)) {
-            Ok(workspace) => Message::Reopened { workspace: Some(workspace), error: None },
+            Ok(workspace) => Message::Reopened { workspace: Some(workspace), error: None, has_edits },
             Err(error) => {
                 let last_good = Project::clone(&self.workspace.project);
-                Message::Reopened { workspace: self.open(last_good).ok(), error: Some(error) }
+                Message::Reopened { workspace: self.open(last_good).ok(), error: Some(error), has_edits }
             }
         };
         self.outbox.send(message);
@@ -198,8 +199,8 @@ mod tests {
 
         for request in [Request::Reopen, Request::SaveVariants(opened, Edits::default()), Request::Reopen] {
             files.serve(request).unwrap();
-            let (Message::Reopened { workspace: Some(workspace), error: None } | Message::VariantsSaved(Ok(workspace))) =
-                inbox.try_recv().unwrap()
+            let (Message::Reopened { workspace: Some(workspace), error: None, .. }
+            | Message::VariantsSaved(Ok(workspace))) = inbox.try_recv().unwrap()
             else {
                 panic!("the workspace was not opened again");
             };

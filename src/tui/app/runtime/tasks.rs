@@ -79,13 +79,11 @@ fn compare(workspace: &Workspace, id: &ComparisonId, sides: &[Side], outbox: &Ou
 /// Finds what can be varied or instantiated in the source of the variant `own`.
 pub fn outline(workspace: &Workspace, own: &Settings) -> SourceOutline {
     let mut outline = SourceOutline::default();
-    let files = workspace.source_files(own).unwrap_or_default();
-    let Some(main) = files.first() else { return outline };
-    if compile::SourceLanguage::of(main) != Ok(compile::SourceLanguage::Cuda) {
+    let Ok(input) = workspace.input_of(&own.over(&workspace.base)) else { return outline };
+    if input.language != compile::SourceLanguage::Cuda {
         return outline;
     }
-    // A file that is compiled through another is still the one that the user opened.
-    let opened = if *main == workspace.input.source { &workspace.project.source } else { main };
+    let (opened, files) = (input.named(), workspace.source_files(own).unwrap_or_default());
     let defines_in = |path: &Path| {
         let tunables = cxx::tunables(&workspace.snapshot.text(path).unwrap_or_default());
         tunables.into_iter().map(|found| Assignment { key: Key::define(&found.name), value: found.value.into() })

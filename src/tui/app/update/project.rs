@@ -36,7 +36,13 @@ pub fn variants_saved(state: &mut State, workspace: Arc<Workspace>) {
     state.variants = Variants::new(&workspace, &Edits::default()).with_sides_of(&state.variants);
     state.table.history.mark_saved(&workspace);
     adopt(state, workspace);
-    state.say(format!("saved {}", files::short(&state.saved.project.file)));
+    let mut message = format!("saved {}", files::short(&state.saved.project.file));
+    if let Some(kernel) = &state.saved.project.kernel
+        && state.workspace.kernel.as_ref() != Some(kernel)
+    {
+        message += &format!("; its `kernel` is still {kernel}, which {} edits", state.key(Action::EditProject));
+    }
+    state.say(message);
 }
 
 /// The project file has been written from its editor.
@@ -62,6 +68,7 @@ pub fn follow_base(state: &mut State) {
 
 fn rebase_edits(state: &mut State, new: &Workspace) {
     let old = &state.saved;
+    state.sweep.is_old |= old.base != new.base || old.input != new.input || old.project.launch != new.project.launch;
     if old.project.text != new.project.text || old.base != new.base {
         state.variants = state.variants.rebased(old, new);
         state.table.history.rebase(old, new);

@@ -17,6 +17,8 @@ pub struct SweepPane {
     pub(super) progress: Option<Progress>,
     /// A sweep that was read from disk may be of a source that has changed since.
     pub(super) is_reopened: bool,
+    /// A source, the base or the launch has been saved since the sweep began.
+    pub is_old: bool,
     /// This says why the last one did not start.
     pub(super) refusal: Option<String>,
     /// These are the indices of the variants that pass the filter, in order. The cursor moves among them.

@@ -1,9 +1,12 @@
 //! Starting a sweep, and what keys and clicks do in the Tune tab.
 
+use std::sync::Arc;
+
 use ratatui::layout::{Position, Rect};
 
 use super::layout::{Chart, Panels};
 use super::{Action, Request, SweepPane, table};
+use crate::engine::Workspace;
 use crate::engine::sweep::Row;
 use crate::options::Settings;
 use crate::project::Variant;
@@ -31,7 +34,16 @@ pub fn start(state: &mut State) {
     state.tab = Tab::Tune;
     state.focus = Pane::Tabs;
     let axes = state.options.axes.values().cloned().collect();
-    state.start_measurement(state.workspace_for(0), GpuWork::Sweep { axes, is_timed: why_untimed.is_none() });
+    state.start_measurement(workspace_to_sweep(state), GpuWork::Sweep { axes, is_timed: why_untimed.is_none() });
+}
+
+/// A sweep starts from the base, unless the selected variant has a kernel, a file or a launch that the base has not.
+fn workspace_to_sweep(state: &State) -> Arc<Workspace> {
+    let selected = state.variants.selected();
+    if state.variants.selected_has_own_code() || !selected.launch.is_empty() {
+        return state.workspace_for(state.variants.b).starting_from(selected).into();
+    }
+    state.workspace_for(0)
 }
 
 /// Does `action` in the tab, and then what that asks of the rest of the screen.
@@ -133,6 +145,6 @@ impl SweepPane {
     }
 
     fn variant(&self, name: &str, own: &Settings) -> Variant {
-        Variant::new(name, own.over(&self.sweep.base))
+        Variant { launch: self.sweep.launch_keys.clone(), ..Variant::new(name, own.over(&self.sweep.base)) }
     }
 }

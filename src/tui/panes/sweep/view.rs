@@ -51,6 +51,7 @@ impl SweepPane {
         };
         let title = if self.is_reopened { format!("Best on {}: ", summary::date(sweep)) } else { "Best: ".into() };
         Line::from_iter([
+            theme.span(Role::Warning, if self.is_old { "old: " } else { "" }),
             theme.span(Role::Warning, if sweep.complete { "" } else { "Stopped. " }),
             theme.span(Role::Title, title),
             theme.span(Role::Good, result),
@@ -85,9 +86,11 @@ impl SweepPane {
         Line::from_iter([theme.span(Role::Text, name), theme.span(Role::Dim, facts)])
     }
 
-    /// Gives text such as `/TM=8  3/180`.
+    /// Gives text such as `/TM=8  sgemm.cu › sgemm  3/180`.
     fn position(&self) -> String {
-        let place = format!("{}/{}", (self.cursor.row + 1).min(self.shown.len()), self.shown.len());
+        let title = summary::title(&self.sweep);
+        let place =
+            format!("{}  {}/{}", text::clip(&title, 32), (self.cursor.row + 1).min(self.shown.len()), self.shown.len());
         match self.filter.text() {
             "" => place,
             filter => format!("/{}  {place}", text::clip(filter, 24)),

@@ -183,7 +183,8 @@ impl Variants {
         }
         // A sweep names its rows after their settings, which the table shows anyway.
         let is_short = variant.name != BASE && !variant.name.contains('=');
-        self.add(Variant::new(if is_short { &variant.name } else { "" }, own));
+        let name = if is_short { &variant.name } else { "" };
+        self.add(Variant { launch: variant.launch.clone(), ..Variant::new(name, own) });
         self.b
     }
 
