@@ -37,7 +37,7 @@ pub use audit::{SPILL, new_spills};
 pub use front::include_flags;
 pub use library::{ROLE, serve};
 pub use program::linkable;
-pub use spec::{FrontEnd, Input, SourceLanguage, VariantSpec};
+pub use spec::{Base, FrontEnd, Input, SourceLanguage, VariantSpec};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 const DEFAULT_MEMORY_LIMIT_MB: u64 = 8192;

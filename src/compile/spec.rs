@@ -1,7 +1,7 @@
 //! What to compile, and how: the only input of a compile.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -112,7 +112,21 @@ pub struct VariantSpec {
     pub arch: Arch,
     pub toolchain: Arc<Toolchain>,
     /// With `front_end=auto` it gets the front end of this base, so that the two differ only in what was changed.
-    pub base: Option<Arc<VariantSpec>>,
+    pub base: Option<Arc<Base>>,
+}
+
+/// The base that the variants of a workspace share.
+#[derive(Debug)]
+pub struct Base {
+    pub spec: VariantSpec,
+    /// Why NVRTC refuses it, if it does. Only a compile can tell, so the first answer is kept for the other variants.
+    pub(super) refusal_by_nvrtc: OnceLock<Option<String>>,
+}
+
+impl Base {
+    pub fn new(spec: VariantSpec) -> Arc<Self> {
+        Arc::new(Self { spec, refusal_by_nvrtc: OnceLock::new() })
+    }
 }
 
 impl VariantSpec {
@@ -144,7 +158,7 @@ impl VariantSpec {
     /// One of the further sources by itself. It follows the base's choice for that same source.
     pub(super) fn of_linked_source(&self, source: &Path) -> Result<Self> {
         let input = Input { source: source.into(), language: SourceLanguage::of(source)?, ..Input::clone(&self.input) };
-        let base = self.base.as_ref().map(|base| base.of_linked_source(source)).transpose()?;
-        Ok(Self { input: input.into(), kernel: None, base: base.map(Arc::new), ..self.clone() })
+        let base = self.base.as_ref().map(|base| base.spec.of_linked_source(source)).transpose()?;
+        Ok(Self { input: input.into(), kernel: None, base: base.map(Base::new), ..self.clone() })
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Workspace;
-use crate::compile::{Input, SourceLanguage, VariantSpec};
+use crate::compile::{Base, Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
 use crate::source::cxx::Include;
 use crate::source::tree::tidy;
@@ -32,10 +32,18 @@ impl Workspace {
     pub(super) fn spec_of(&self, settings: Settings) -> Result<(VariantSpec, ArchOrigin)> {
         let (mut spec, arch_origin) = self.spec_without_base(settings)?;
         if spec.settings != self.front_end_base {
-            // A base that is at fault has no front end to follow, and its fault is not this variant's.
-            spec.base = self.spec_without_base(self.front_end_base.clone()).ok().map(|(base, _)| base.into());
+            spec.base = self.shared_base();
         }
         Ok((spec, arch_origin))
+    }
+
+    /// A base that is at fault has no front end to follow, and its fault is no variant's.
+    fn shared_base(&self) -> Option<Arc<Base>> {
+        if let Some(base) = self.base_spec.get() {
+            return Some(base.clone());
+        }
+        let (spec, _) = self.spec_without_base(self.front_end_base.clone()).ok()?;
+        Some(self.base_spec.get_or_init(|| Base::new(spec)).clone())
     }
 
     fn spec_without_base(&self, settings: Settings) -> Result<(VariantSpec, ArchOrigin)> {

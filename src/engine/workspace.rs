@@ -1,10 +1,10 @@
 //! A project together with what the command line adds to it, over one snapshot of its sources.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{BuildFlags, Machine, imports};
-use crate::compile::{Input, SourceLanguage};
+use crate::compile::{Base, Input, SourceLanguage};
 use crate::options::{Key, Settings};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
@@ -49,6 +49,8 @@ pub struct Workspace {
     pub(super) start: Option<Variant>,
     /// The settings whose front end each variant follows: those of the base, before any variant became it.
     pub(super) front_end_base: Settings,
+    /// The spec of those settings, which is made when a variant first needs it.
+    pub(super) base_spec: Arc<OnceLock<Arc<Base>>>,
     /// The project file, and the files in which the build's flags were looked for, each as it was just afterwards.
     pub(super) descriptions: Vec<(PathBuf, Option<Stamp>)>,
 }
@@ -106,6 +108,7 @@ impl Workspace {
             machine,
             input: input.into(),
             front_end_base: base.clone(),
+            base_spec: Arc::default(),
             base,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
             imported: build.note,
@@ -119,12 +122,12 @@ impl Workspace {
 
     /// The same sources under a base that the user has changed.
     pub fn with_base(&self, base: Settings) -> Self {
-        Self { front_end_base: base.clone(), base, start: None, ..self.clone() }
+        Self { front_end_base: base.clone(), base_spec: Arc::default(), base, start: None, ..self.clone() }
     }
 
     /// The same sources, with another kernel for the variants that name none.
     pub fn with_kernel(&self, kernel: Option<String>) -> Self {
-        Self { kernel, ..self.clone() }
+        Self { kernel, base_spec: Arc::default(), ..self.clone() }
     }
 
     /// The same sources with `variant` as the base, for a sweep that starts from it. Its code stays what it was.

@@ -34,6 +34,7 @@ pub struct SavedFile {
     stamp: Option<Stamp>,
     text: OnceLock<Result<Arc<[u8]>>>,
     headers: OnceLock<Vec<Include>>,
+    first_host_line: OnceLock<Option<u32>>,
 }
 
 impl Snapshot {
@@ -121,6 +122,7 @@ impl Entry {
                 stamp: stamp.filter(|stamp| stamp.is_settled()),
                 text: OnceLock::new(),
                 headers: OnceLock::new(),
+                first_host_line: OnceLock::new(),
             })),
             Err(error) if stamp.is_none() => Self::Nothing(error),
             Err(error) if path.is_dir() => Self::Folder(error),
@@ -133,6 +135,11 @@ impl SavedFile {
     /// The bytes as a compiler must get them. They are [`Self::bytes`] itself unless they needed decoding.
     pub fn text(&self) -> Result<Arc<[u8]>> {
         self.text.get_or_init(|| text::for_compiler(&self.path, self.bytes.clone())).clone()
+    }
+
+    /// The first line that is plainly host code, if it has one.
+    pub fn first_host_line(&self) -> Option<u32> {
+        *self.first_host_line.get_or_init(|| cxx::host_code(&self.text().ok()?))
     }
 
     /// The headers that it includes, or asks `__has_include` about.

@@ -3,9 +3,8 @@
 use super::{BAD_INSTANCE, advice};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
-use crate::compile::{Compilation, FrontEnd, SourceLanguage, VariantSpec};
+use crate::compile::{Base, Compilation, FrontEnd, SourceLanguage, VariantSpec};
 use crate::options::{Consumer, FrontEndChoice, Key, RawTool, TABLE};
-use crate::source::cxx;
 use crate::source::tree::BLOW_UP;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::{files, pool};
@@ -21,7 +20,9 @@ impl Compilation<'_> {
         let outcome = match (spec.settings.front_end(), &spec.base) {
             (FrontEndChoice::Nvcc, _) => self.nvcc(),
             (FrontEndChoice::Nvrtc, _) => self.nvrtc().map_err(suggest_nvcc),
-            (FrontEndChoice::Auto, Some(base)) if base.input.language == SourceLanguage::Cuda => self.like_base(base),
+            (FrontEndChoice::Auto, Some(base)) if base.spec.input.language == SourceLanguage::Cuda => {
+                self.like_base(base)
+            }
             (FrontEndChoice::Auto, _) => self.automatic(),
         };
         let mut unit = outcome.map_err(|error| advice::added(error, spec))?;
@@ -42,7 +43,8 @@ impl Compilation<'_> {
     }
 
     /// The front end of `base`, unless this variant cannot have it.
-    fn like_base(self, base: &VariantSpec) -> Result<Unit> {
+    fn like_base(self, shared: &Base) -> Result<Unit> {
+        let base = &shared.spec;
         let base_needs_nvcc = match base.settings.front_end() {
             FrontEndChoice::Nvcc => Some("its base uses nvcc".into()),
             FrontEndChoice::Auto if !needs_nvrtc(base) => plain_need_for_nvcc(base),
@@ -62,20 +64,24 @@ impl Compilation<'_> {
         if let Some(why) = plain_need_for_nvcc(self.spec) {
             return self.warn_unless_like(base, self.nvcc_because(&why)?);
         }
-        self.try_nvrtc_beside(base)
+        self.try_nvrtc_beside(shared)
     }
 
     /// Only trying tells whether NVRTC takes this variant and its base, so both are tried at once.
-    fn try_nvrtc_beside(self, base: &VariantSpec) -> Result<Unit> {
-        let (own, base_refusal) = pool::join(|| self.nvrtc(), || self.of(base).refusal_by_nvrtc());
+    fn try_nvrtc_beside(self, shared: &Base) -> Result<Unit> {
+        let base = &shared.spec;
+        let (own, base_refusal) = match shared.refusal_by_nvrtc.get() {
+            Some(known) => (self.nvrtc(), known.clone()),
+            None => pool::join(|| self.nvrtc(), || self.of(base).refusal_by_nvrtc()),
+        };
         self.cancel.check()?;
-        match (own, base_refusal) {
+        match (own, shared.refusal_by_nvrtc.get_or_init(|| base_refusal)) {
             (Ok(unit), None) => Ok(unit),
             (Ok(unit), Some(why)) => {
                 // A base that compiles with neither, as for want of a macro, has no front end to follow.
                 let base_compiles = self.of(base).nvcc().is_ok();
                 self.cancel.check()?;
-                if base_compiles { self.nvcc_because(&why) } else { Ok(unit) }
+                if base_compiles { self.nvcc_because(why) } else { Ok(unit) }
             }
             (Err(error), Some(_)) => self.after_nvrtc_failed(error),
             (Err(error), None) if may_lack_host_library(&error) => match self.after_nvrtc_failed(error.clone()) {
@@ -156,7 +162,7 @@ fn plain_need_for_nvcc(spec: &VariantSpec) -> Option<String> {
         return Some("raw.nvcc is set".into());
     }
     let source = &spec.input.source;
-    let line = cxx::host_code(&spec.snapshot.main_text(source).ok()?)?;
+    let line = spec.snapshot.file(source).ok()?.first_host_line()?;
     Some(format!("NVRTC takes no host code ({}:{line})", files::short(source)))
 }
 
