@@ -101,7 +101,7 @@ def static(binaries: Binaries, folder: Path) -> list[bool]:
         return [run.seconds, run.peak_mb]
 
     met = [compare(binaries, ["tune --no-run, 32 shapes (s)", "the same, cached (s)"], shapes, 7)]
-    for shifts, runs in ((20, 5), (200, 1)):
+    for shifts, runs in ((20, 5), (200, 2)):
         names = [f"tune --no-run, {50 * shifts + 1} variants ({unit})" for unit in ("s", "MB")]
         met.append(compare(binaries, names, partial(scaled, shifts), runs))
     return met
@@ -114,7 +114,7 @@ def timing(binaries: Binaries, folder: Path) -> list[bool]:
         return [*(result["variants"][0]["time_us"]["median"] for result in results), time.perf_counter() - started]
 
     def sampling(file: Path, flags: list[str], verdict: str, binary: str) -> list[float]:
-        result = timing_bench.Bench(binary, scratch(folder))(file, *flags, "--repeat", "20")
+        result = timing_bench.Bench(binary, scratch(folder))(file, *flags, "--repeat", "40")
         mean = statistics.mean(run["sampling_s"] for run in result["runs"])
         return [mean, len(result["runs"]) - timing_bench.verdicts(result)[verdict]]
 
@@ -125,8 +125,8 @@ def timing(binaries: Binaries, folder: Path) -> list[bool]:
         (timing_bench.CASES / "one_percent.cu", ["--self-check"], "same"),
         (timing_bench.CASES / "one_percent.cu", [], "slower"),
     ):
-        names = [f"{file.name}, sampling for `{verdict}` (s)", f"{file.name}, other verdicts (of 20)"]
-        met.append(compare(binaries, names, partial(sampling, file, flags, verdict), 3))
+        names = [f"{file.name}, sampling for `{verdict}` (s)", f"{file.name}, other verdicts (of 40)"]
+        met.append(compare(binaries, names, partial(sampling, file, flags, verdict), 5))
     return met
 
 
@@ -136,7 +136,7 @@ def tuning(binaries: Binaries, folder: Path) -> list[bool]:
         winner = next(variant for variant in cold.result["variants"] if variant["name"] == cold.result["best"])
         return [cold.seconds, cached.seconds, winner["time_us"]["median"]]
 
-    return [compare(binaries, ["tune, 360 variants (s)", "the same, cached (s)", "its winner (us)"], sgemm, 3)]
+    return [compare(binaries, ["tune, 360 variants (s)", "the same, cached (s)", "its winner (us)"], sgemm, 5)]
 
 
 def main() -> None:

@@ -6,15 +6,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
 use crate::support::files::{self, Stamp};
 use crate::support::hash::ContentHash;
-
-/// A file that changed less than this many seconds ago could change again within one tick of its stamp.
-const SETTLING_S: f64 = 2.0;
 
 /// The name of some bytes, which is the same on any machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,9 +68,8 @@ impl Blob {
 /// Hashes a part of a file once, however many variants of a sweep use it.
 fn remembered_hash(path: &Path, start: u64, bytes: u64) -> io::Result<ContentHash> {
     static HASHES: Mutex<BTreeMap<ContentHash, ContentHash>> = Mutex::new(BTreeMap::new());
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     let stamp = Stamp::of(path);
-    if stamp.is_none_or(|stamp| (now - stamp.seconds()).abs() < SETTLING_S) {
+    if !stamp.is_some_and(Stamp::is_settled) {
         return hash_part(path, start, bytes);
     }
     let part = ContentHash::of(&(path.as_os_str(), stamp, start, bytes));

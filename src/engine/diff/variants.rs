@@ -1,45 +1,16 @@
-//! The one way from two compiled variants to a diff of their code, under the command, a sweep's report and the TUI.
+//! Two whole variants: which of their kernels belong together, and what else sets the two apart.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use super::{Block, Compiled, Workspace};
-use crate::analysis::Code;
-use crate::analysis::diff::{A, B, Diff, Verdict};
-use crate::analysis::occupancy::Occupancy;
-use crate::asm::listing::{Language, Listing};
-use crate::asm::{self, Kernel, names};
-use crate::compile::Build;
+use super::{KernelDiff, SIDE_NAMES, Side};
+use crate::analysis::diff::{A, B, Verdict};
+use crate::asm::listing::Language;
+use crate::asm::{Kernel, names};
+use crate::engine::{Compiled, Workspace};
 use crate::options::{Key, Settings};
-use crate::source::{self, Snapshot};
-use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::files;
 use crate::support::process::Cancel;
-use crate::support::{files, pool};
-
-pub const SIDE_NAMES: [&str; 2] = ["A", "B"];
-
-/// One kernel of one variant.
-#[derive(Clone, Debug)]
-pub struct Side {
-    /// The variant's name and settings.
-    pub label: String,
-    pub kernel: Kernel,
-    pub arch: Arch,
-    pub block: Block,
-    pub source: PathBuf,
-    /// The sources as they were when it was compiled.
-    pub snapshot: Arc<Snapshot>,
-    pub build: Arc<Build>,
-}
-
-/// Two kernels' code in one language, and what differs.
-pub struct KernelDiff {
-    pub sides: [Side; 2],
-    pub code: [Code; 2],
-    pub diff: Diff,
-}
 
 /// One of two variants whose kernels are all to be compared.
 pub struct VariantSide {
@@ -96,106 +67,6 @@ impl VariantDiff {
         }
         opcodes.retain(|_, delta| *delta != 0);
         opcodes
-    }
-}
-
-impl Side {
-    pub fn new(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel, label: String) -> Self {
-        Self {
-            label,
-            kernel: kernel.clone(),
-            arch: compiled.build.arch,
-            block: workspace.block(compiled, kernel),
-            source: compiled.spec.input.source.clone(),
-            snapshot: compiled.spec.snapshot.clone(),
-            build: compiled.build.clone(),
-        }
-    }
-
-    pub fn occupancy(&self) -> Option<Occupancy> {
-        Occupancy::of(self.arch, &self.kernel, self.block.threads, self.block.dynamic_shared_bytes)
-    }
-
-    /// What to call its loads and stores at fixed places of the stack.
-    pub fn stack_word(&self) -> &'static str {
-        if self.kernel.spill_bytes().is_some_and(|bytes| bytes > 0) { "spill" } else { "stack" }
-    }
-}
-
-impl Workspace {
-    pub fn diff(&self, sides: [Side; 2], language: Language, cancel: &Cancel) -> Result<KernelDiff> {
-        Ok(self.diff_all(vec![sides], language, cancel)?.remove(0))
-    }
-
-    /// A diff for each pair. All the A sides are of one build, and all the B sides of one.
-    fn diff_all(&self, pairs: Vec<[Side; 2]>, language: Language, cancel: &Cancel) -> Result<Vec<KernelDiff>> {
-        let read = |side: usize| {
-            self.code_of_build(&pairs.iter().map(|pair| &pair[side]).collect::<Vec<_>>(), language, cancel)
-        };
-        let (of_a, of_b) = pool::join(|| read(A), || read(B));
-        let code = of_a?.into_iter().zip(of_b?).map(|(a, b)| [a, b]);
-        let read_pairs: Vec<_> = pairs.into_iter().zip(code).collect();
-        let diffs = pool::map(&read_pairs, |([a, b], code)| Diff::new(code.each_ref(), [&a.kernel, &b.kernel]));
-        Ok(read_pairs.into_iter().zip(diffs).map(|((sides, code), diff)| KernelDiff { sides, code, diff }).collect())
-    }
-
-    /// The code of one side by itself.
-    pub fn code(&self, side: &Side, language: Language, cancel: &Cancel) -> Result<Code> {
-        Ok(self.code_of_build(&[side], language, cancel)?.remove(0))
-    }
-
-    /// The code of some kernels of one build. Its source lines are numbered as this workspace's snapshot has them, so
-    /// that a side from an earlier save points at the text that the user sees now.
-    fn code_of_build(&self, sides: &[&Side], language: Language, cancel: &Cancel) -> Result<Vec<Code>> {
-        let Some(first) = sides.first() else { return Ok(vec![]) };
-        let file = files::short(&first.source);
-        let mut texts = vec![];
-        if language == Language::Sass {
-            let only = if sides.len() == 1 { Some(&first.kernel) } else { None };
-            texts.resize(sides.len(), self.machine.compiler.sass(&first.build, only, cancel)?);
-        } else {
-            // The kernels of a linked build may lie in several PTX files.
-            for side in sides {
-                let no_ptx = || Error::input(format!("{file} holds no PTX; use --view sass"));
-                texts.push(side.build.ptx_of(&side.kernel).ok_or_else(no_ptx)?.clone());
-            }
-        }
-
-        let mut code = vec![];
-        for same_text in texts.chunk_by(Arc::ptr_eq) {
-            let sides = &sides[code.len()..][..same_text.len()];
-            let symbols: Vec<_> = sides.iter().map(|side| side.kernel.symbol.as_str()).collect();
-            for (listing, side) in asm::listings(language, &same_text[0], &symbols).into_iter().zip(sides) {
-                let Some(mut listing) = listing else {
-                    let symbol = &side.kernel.symbol;
-                    return Err(Error::input(format!(
-                        "the {language} of {file} has no `{symbol}`; pick another kernel with -k"
-                    )));
-                };
-                self.renumber(&mut listing, side);
-                code.push(Code::new(listing));
-            }
-        }
-        Ok(code)
-    }
-
-    fn renumber(&self, listing: &mut Listing, side: &Side) {
-        if Arc::ptr_eq(&side.snapshot, &self.snapshot) {
-            return;
-        }
-        let names: BTreeSet<_> = listing.places.all().map(|place| place.file.clone()).collect();
-        for name in names {
-            let path = side.source.with_file_name("").join(&*name);
-            if side.snapshot.has_seen(&path)
-                && let (Ok(earlier), Ok(now)) = (side.snapshot.text(&path), self.snapshot.text(&path))
-                && earlier != now
-            {
-                let moved = source::moved_lines(&earlier, &now);
-                listing
-                    .places
-                    .renumber(&name, |line| moved.get((line as usize).wrapping_sub(1)).copied().unwrap_or(line));
-            }
-        }
     }
 }
 
