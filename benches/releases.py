@@ -87,14 +87,12 @@ def diffing(binaries: Binaries, folder: Path) -> list[bool]:
     return met
 
 
-def cold_and_cached(command: list[str], folder: Path) -> list[sweep_bench.Run]:
-    cache = scratch(folder)
-    return [sweep_bench.run(command, cache) for _ in range(2)]
-
-
 def static(binaries: Binaries, folder: Path) -> list[bool]:
     def shapes(binary: str) -> list[float]:
-        return [run.seconds for run in cold_and_cached(sweep_bench.static_command(binary), folder)]
+        # The cached run is too short to be watched for its memory, which is looked at every 2 ms.
+        os.environ["WARPDIAL_CACHE_DIR"] = str(scratch(folder))
+        cold, *cached = (compile_bench.wall(sweep_bench.static_command(binary)) for _ in range(10))
+        return [cold, statistics.median(cached)]
 
     def scaled(shifts: int, binary: str) -> list[float]:
         run = sweep_bench.run(sweep_bench.scaled_command(binary, folder, shifts), scratch(folder))
@@ -132,7 +130,8 @@ def timing(binaries: Binaries, folder: Path) -> list[bool]:
 
 def tuning(binaries: Binaries, folder: Path) -> list[bool]:
     def sgemm(binary: str) -> list[float]:
-        cold, cached = cold_and_cached([binary, "tune", "--json", str(sweep_bench.SGEMM)], folder)
+        cache = scratch(folder)
+        cold, cached = (sweep_bench.run([binary, "tune", "--json", str(sweep_bench.SGEMM)], cache) for _ in range(2))
         winner = next(variant for variant in cold.result["variants"] if variant["name"] == cold.result["best"])
         return [cold.seconds, cached.seconds, winner["time_us"]["median"]]
 

@@ -1,6 +1,7 @@
 //! What to compile, and how: the only input of a compile.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -121,11 +122,13 @@ pub struct Base {
     pub spec: VariantSpec,
     /// Why NVRTC refuses it, if it does. Only a compile can tell, so the first answer is kept for the other variants.
     pub(super) refusal_by_nvrtc: OnceLock<Option<String>>,
+    /// Some variant has begun that compile.
+    pub(super) is_being_tried: AtomicBool,
 }
 
 impl Base {
     pub fn new(spec: VariantSpec) -> Arc<Self> {
-        Arc::new(Self { spec, refusal_by_nvrtc: OnceLock::new() })
+        Arc::new(Self { spec, refusal_by_nvrtc: OnceLock::new(), is_being_tried: AtomicBool::new(false) })
     }
 }
 

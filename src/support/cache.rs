@@ -129,11 +129,17 @@ impl Cache {
         is_current: impl Fn(&T) -> bool,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let _claim = self.claim(key, cancel)?;
-        if let Some(value) = self.get(key)
-            && is_current(&value)
-        {
+        let recall = || {
+            let value = self.get(key).filter(&is_current)?;
             tracing::debug!("the cache has this {}", key.stage);
+            Some(value)
+        };
+        // Many variants of a sweep read one entry at a time, and need not take turns for that.
+        if let Some(value) = recall() {
+            return Ok(value);
+        }
+        let _claim = self.claim(key, cancel)?;
+        if let Some(value) = recall() {
             return Ok(value);
         }
         let value = make()?;

@@ -1,5 +1,7 @@
 //! Which front end a variant gets. The answer depends on the variant and its base alone, never on the command.
 
+use std::sync::atomic::Ordering;
+
 use super::{BAD_INSTANCE, advice};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
@@ -67,13 +69,16 @@ impl Compilation<'_> {
         self.try_nvrtc_beside(shared)
     }
 
-    /// Only trying tells whether NVRTC takes this variant and its base, so both are tried at once.
+    /// Only trying tells whether NVRTC takes this variant and its base, so the first variant tries both at once.
     fn try_nvrtc_beside(self, shared: &Base) -> Result<Unit> {
         let base = &shared.spec;
-        let (own, base_refusal) = match shared.refusal_by_nvrtc.get() {
-            Some(known) => (self.nvrtc(), known.clone()),
-            None => pool::join(|| self.nvrtc(), || self.of(base).refusal_by_nvrtc()),
+        let try_base = || match shared.refusal_by_nvrtc.get() {
+            Some(known) => known.clone(),
+            None => self.of(base).refusal_by_nvrtc(),
         };
+        let is_first = !shared.is_being_tried.swap(true, Ordering::Relaxed);
+        let (own, base_refusal) =
+            if is_first { pool::join(|| self.nvrtc(), try_base) } else { (self.nvrtc(), try_base()) };
         self.cancel.check()?;
         match (own, shared.refusal_by_nvrtc.get_or_init(|| base_refusal)) {
             (Ok(unit), None) => Ok(unit),
