@@ -110,7 +110,7 @@ fn three_kernels_are_benchmarked_side_by_side_and_checked() {
 fn a_file_that_is_picked_is_benchmarked_and_checked() {
     let sandbox = Sandbox::new();
     // Equal code would be timed once, and so would need no check.
-    sandbox.write("twin.cu", sandbox.read("saxpy.cu").replace("i < n", "i <= n - 1"));
+    sandbox.write("twin.cu", sandbox.read("saxpy.cu").replace("[i]", "[n - 1 - i]"));
     let mut screen = sandbox.tui("saxpy.cu");
     screen.sees("› saxpy").press("F").sees("sgemm.cu").press("twin\r").sees("twin.cu › saxpy");
     screen.press("b").sees_row("B v1* source=twin.cu µs").sees("output checked: exact");
