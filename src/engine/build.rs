@@ -33,7 +33,7 @@ impl Workspace {
     }
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
-    pub fn compile_once(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
+    pub fn compile_one_of_many(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
         self.compile_settings(own.over(&self.base), Headers::Discard, cancel)
     }
 

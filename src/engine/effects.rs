@@ -136,7 +136,7 @@ impl Workspace {
             if started.elapsed() >= budget || cancel.is_cancelled() {
                 return None;
             }
-            let after = self.compile_once(&variant.settings.clone().with(key, value.clone()), cancel);
+            let after = self.compile_one_of_many(&variant.settings.clone().with(key, value.clone()), cancel);
             progress(Progress::of(Phase::Mapping, done.fetch_add(1, Ordering::Relaxed) + 1, untried.len()));
             map.change_to(&after)
         });

@@ -89,6 +89,6 @@ fn values_that_change_code(map: &EffectMap, key: &Key) -> Vec<Value> {
 }
 
 fn code_with(workspace: &Workspace, key: &Key, value: &Value, cancel: &Cancel) -> Result<ContentHash> {
-    let compiled = workspace.compile_once(&Settings::default().with(key, value.clone()), cancel)?;
+    let compiled = workspace.compile_one_of_many(&Settings::default().with(key, value.clone()), cancel)?;
     Ok(compiled.kernel()?.code_hash)
 }

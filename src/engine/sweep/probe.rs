@@ -28,7 +28,7 @@ pub fn refuse_common_fault(workspace: &Workspace, scope: &Scope, base_error: Err
         return Ok(());
     }
     let fails_alike = |point: &Point| {
-        let compiled = workspace.compile_once(&scope.space.settings(point), cancel);
+        let compiled = workspace.compile_one_of_many(&scope.space.settings(point), cancel);
         fault_of(&compiled).is_some_and(|error| error.first() == base_error.first())
     };
     for batch in probes(scope).chunks(pool::limit()) {

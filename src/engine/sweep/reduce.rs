@@ -96,7 +96,7 @@ impl Reducer<'_> {
         if !self.space.allows_settings(settings) {
             return Err(Error::input("`require` forbids that"));
         }
-        self.workspace.compile_once(settings, self.cancel)
+        self.workspace.compile_one_of_many(settings, self.cancel)
     }
 }
 

@@ -133,7 +133,7 @@ impl Workers {
                     if stop.is_cancelled() {
                         return;
                     }
-                    let compiled = workspace.compile_once(&settings, &stop);
+                    let compiled = workspace.compile_one_of_many(&settings, &stop);
                     // The receiver outlives these jobs.
                     let _ = deliver.send((ticket, compiled));
                 }

@@ -126,7 +126,7 @@ impl Run<'_> {
 
         // The first combinations compile in the background while the base does.
         let mut stream = Stream::start(workspace, scope);
-        let base = workspace.compile_once(&Settings::default(), cancel);
+        let base = workspace.compile_one_of_many(&Settings::default(), cancel);
         cancel.check()?;
         if let Some(base_error) = probe::fault_of(&base) {
             // A few trial compiles show whether every variant would fail as the base has. The stream is stopped
@@ -239,7 +239,7 @@ fn base_on_all_axes(workspace: &Workspace, scope: &Scope) -> Settings {
 
 fn diff_from_base(workspace: &Workspace, winner: &Variant, cancel: &Cancel) -> Result<KernelDiff> {
     let side = |name: &str, own: &Settings| -> Result<Side> {
-        let compiled = workspace.compile_once(own, cancel)?;
+        let compiled = workspace.compile_one_of_many(own, cancel)?;
         Ok(Side::new(workspace, &compiled, compiled.kernel()?, name.into()))
     };
     let sides = [side(BASE, &Settings::default())?, side(&winner.name, &winner.settings)?];

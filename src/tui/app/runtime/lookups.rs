@@ -20,7 +20,7 @@ pub fn toolchains(machine: &Machine) -> Message {
 
 /// A file that does not compile has no kernels to list, and the log says why.
 pub fn kernels(workspace: &Workspace, own: &Settings) -> Message {
-    let compiled = workspace.compile_once(own, &Cancel::default());
+    let compiled = workspace.compile_one_of_many(own, &Cancel::default());
     Message::KernelsListed(compiled.map_or(vec![], |compiled| compiled.build.module.kernels.clone()))
 }
 

@@ -32,8 +32,11 @@ pub fn prepare(task: Task, state: &State, outbox: Outbox, cancel: Cancel) -> Box
             let is_in_table = state.variants.rows.iter().any(|row| row.variant.settings == own);
             Box::new(move || {
                 let started = Instant::now();
-                let result =
-                    if is_in_table { workspace.compile(&own, &cancel) } else { workspace.compile_once(&own, &cancel) };
+                let result = if is_in_table {
+                    workspace.compile(&own, &cancel)
+                } else {
+                    workspace.compile_one_of_many(&own, &cancel)
+                };
                 outbox.send(Message::Compiled { epoch, own, result, took: started.elapsed() });
             })
         }
