@@ -14,6 +14,7 @@ use crate::bench::stats::Verdict;
 use crate::bench::{Candidate, TrialSet};
 use crate::engine::{Block, Compiled, Workspace};
 use crate::options::{Key, Settings, Value};
+use crate::project::BASE;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::pool;
@@ -84,10 +85,6 @@ impl Reducer<'_> {
         })
     }
 
-    fn subset(&self, settings: Settings) -> Result<Subset> {
-        Ok(Subset { candidate: self.candidate(&settings)?, settings })
-    }
-
     fn candidate(&self, settings: &Settings) -> Result<Candidate> {
         self.workspace.candidate(&settings.to_string(), &self.compile(settings)?)
     }
@@ -111,7 +108,7 @@ struct Subset {
 struct Removal {
     key: Key,
     value: Value,
-    /// This is an error where the rest does not compile, cannot be launched or breaks `require`.
+    /// This is an error where the rest does not compile, cannot be launched, does other work or breaks `require`.
     rest: Result<Subset>,
 }
 
@@ -158,16 +155,12 @@ impl Descent<'_> {
                 self.current = equal.clone();
                 continue;
             }
-            let times = race.time_side_by_side(&self.candidates_to_time(&removals), self.schedule.reduction_limit())?;
-            if let Leap::Unconfirmed { single_step } = &self.leap {
-                if self.ratio_if_as_fast(&self.current, &times).is_none() {
-                    // The leap has lost speed, so the single step is taken in its place.
-                    self.current = Subset::clone(single_step);
-                    self.leap = Leap::Forbidden;
-                    continue;
-                }
-                self.leap = Leap::Allowed;
+            let times = self.time(&removals, race)?;
+            if let Some(single_step) = self.retreat_from_leap(&times) {
+                self.current = single_step;
+                continue;
             }
+            require_working(&self.current.candidate, &times)?;
             if times.verdict(&self.current.candidate, &self.goal) == Some(Verdict::Faster) {
                 self.goal = self.current.candidate.clone();
             }
@@ -186,7 +179,7 @@ impl Descent<'_> {
         let removals = pool::map(&entries, |&(key, value)| Removal {
             key: key.clone(),
             value: value.clone(),
-            rest: self.reducer.subset(without(settings, key)),
+            rest: self.subset(without(settings, key)),
         });
         self.reducer.cancel.check()?;
         Ok(removals)
@@ -198,17 +191,38 @@ impl Descent<'_> {
         rests.find(|rest| rest.candidate.key() == self.current.candidate.key())
     }
 
-    /// A rest that does other work than the base, such as one of another size, has no time that could be compared.
-    fn candidates_to_time(&self, removals: &[Removal]) -> Vec<Candidate> {
+    fn subset(&self, settings: Settings) -> Result<Subset> {
+        let candidate = self.reducer.candidate(&settings)?;
+        if let Some(difference) = candidate.difference(&self.base) {
+            return Err(Error::input(format!("the times cannot be compared, since {difference}")));
+        }
+        Ok(Subset { settings, candidate })
+    }
+
+    /// Checks and times the goal, the current settings, the base and each rest side by side.
+    fn time(&self, removals: &[Removal], race: &mut Race) -> Result<TrialSet> {
         let mut candidates = vec![self.goal.clone(), self.current.candidate.clone(), self.base.clone()];
         for removal in removals {
-            if let Ok(rest) = &removal.rest
-                && rest.candidate.is_ranked_against(&self.base)
-            {
+            if let Ok(rest) = &removal.rest {
                 candidates.push(rest.candidate.clone());
             }
         }
-        candidates
+        let times = race.time_side_by_side(&candidates, self.schedule.reduction_limit())?;
+        require_working(&self.goal, &times)?;
+        require_working(&self.base, &times)?;
+        Ok(times)
+    }
+
+    /// Judges the last step if that was a leap. If it has lost speed, this gives the step to take in its place.
+    fn retreat_from_leap(&mut self, times: &TrialSet) -> Option<Subset> {
+        let Leap::Unconfirmed { single_step } = &self.leap else { return None };
+        if self.ratio_if_as_fast(&self.current, times).is_some() {
+            self.leap = Leap::Allowed;
+            return None;
+        }
+        let single_step = Subset::clone(single_step);
+        self.leap = Leap::Forbidden;
+        Some(single_step)
     }
 
     /// The removals that keep the goal's speed, the fastest first.
@@ -234,7 +248,7 @@ impl Descent<'_> {
         let single_step = harmless[0].rest.clone();
         if matches!(self.leap, Leap::Allowed) && harmless.len() > 1 {
             let rest = self.current.settings.filtered(|key, _| harmless.iter().all(|removal| removal.key != key));
-            if let Ok(landing) = self.reducer.subset(rest)
+            if let Ok(landing) = self.subset(rest)
                 && !self.is_base(&landing)
             {
                 self.current = landing;
@@ -286,15 +300,24 @@ impl Descent<'_> {
 
 impl Removal {
     fn why_untimed(&self, times: &TrialSet) -> String {
-        let rest = match &self.rest {
-            Ok(rest) => rest,
-            Err(error) => return error.message().into(),
-        };
-        match times.trial(&rest.candidate) {
-            Some(trial) => trial.result().problem().unwrap_or("it could not be timed").into(),
-            None => "its buffers differ from the base's, so the times cannot be compared".into(),
+        match &self.rest {
+            Ok(rest) => problem_of(&rest.candidate, times).unwrap_or("it could not be timed".into()),
+            Err(error) => error.message().into(),
         }
     }
+}
+
+fn problem_of(candidate: &Candidate, times: &TrialSet) -> Option<String> {
+    Some(times.trial(candidate)?.result().problem()?.into())
+}
+
+/// `candidate` has worked before. If it fails now, the sweep's result cannot be trusted.
+fn require_working(candidate: &Candidate, times: &TrialSet) -> Result<()> {
+    let Some(problem) = problem_of(candidate, times) else { return Ok(()) };
+    let name = if candidate.name.is_empty() { BASE } else { &candidate.name };
+    Err(Error::failed(format!(
+        "{name} worked at first, but not when it was run again: {problem}; look for a race before you use the winner"
+    )))
 }
 
 /// How much a setting matters. One without which nothing runs matters most.

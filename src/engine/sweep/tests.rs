@@ -1,6 +1,7 @@
 //! Whole sweeps, with the real compilers and a stand-in GPU.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,9 +35,13 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
+        Self::with_project(PROJECT)
+    }
+
+    fn with_project(project: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("k.cu"), SOURCE).unwrap();
-        std::fs::write(folder.path().join("k.warpdial.toml"), PROJECT).unwrap();
+        std::fs::write(folder.path().join("k.warpdial.toml"), project).unwrap();
         std::fs::write(folder.path().join("scale.h"), "#define SCALE 100").unwrap();
         let machine = Machine::for_tests_with(Cache::at(folder.path().join("cache"), 1 << 30));
         let workspace = Workspace::open(machine, &folder.path().join("k.cu"), Opening::default()).unwrap();
@@ -149,6 +154,35 @@ fn of_two_settings_that_stand_in_for_each_other_one_stays() {
     let reduced = sweep.reduced.unwrap();
     assert!(["A=2 C=2", "B=2 C=2"].contains(&reduced.settings.to_string().as_str()), "{reduced:?}");
     assert!((reduced.ratio.unwrap().median - 0.45).abs() < 0.005);
+}
+
+#[test]
+fn a_winner_that_fails_while_it_is_reduced_fails_the_sweep() {
+    static IS_REDUCING: AtomicBool = AtomicBool::new(false);
+    let sweep = Rig::new().sweep(&["A=2", "B=2"], usize::MAX, |has| {
+        IS_REDUCING.fetch_or(has("A=2") != has("B=2"), Ordering::Relaxed);
+        let is_winner = has("A=2") && has("B=2");
+        if is_winner && IS_REDUCING.load(Ordering::Relaxed) { Err(Status::Failed) } else { two_that_matter(has) }
+    });
+    assert_eq!((sweep.complete, sweep.reduced), (false, None));
+    let error = sweep.diagnostics.iter().find(|diagnostic| diagnostic.is_error()).unwrap();
+    assert!(error.message.starts_with("A=2 B=2 worked at first, but not when it was run again: "), "{error}");
+}
+
+#[test]
+fn a_reduction_never_ends_at_a_smaller_problem() {
+    // Either of A and B keeps the size, so each is harmless alone, and the leap over both lands on half of it.
+    let len = "len = 'n - 16 * (C - 1) * (2 - A) * (2 - B)'";
+    let rig = Rig::with_project(&PROJECT.replace("len = 'n'", len));
+    let sweep = rig.sweep(&["A=2", "B=2", "C=2"], usize::MAX, |has| match (has("A=2") || has("B=2"), has("C=2")) {
+        (false, true) => Ok(250.0),
+        (true, true) => Ok(500.0),
+        (_, false) => Ok(1000.0),
+    });
+    let reduced = sweep.reduced.unwrap();
+    assert!(["A=2 C=2", "B=2 C=2"].contains(&reduced.settings.to_string().as_str()), "{reduced:?}");
+    let why = reduced.contributions[0].needed.as_deref();
+    assert_eq!(why, Some("the times cannot be compared, since `out` has 16 elements, not 32"));
 }
 
 #[test]
