@@ -104,28 +104,6 @@ impl Compiled {
         names::select(&self.build.module.kernels, self.wanted.as_deref())
     }
 
-    /// The kernel here that stands for `kernel` of another variant. A variant that names one kernel means that one,
-    /// even if its build holds the other's too.
-    pub fn counterpart(&self, kernel: &Kernel) -> Option<&Kernel> {
-        if let ([only], Some(_)) = (&self.kernels()[..], &self.wanted) {
-            return Some(only);
-        }
-        self.namesake(kernel)
-    }
-
-    /// Of the kernels that were asked for, the one with the name of `kernel`, or the only instance of its template.
-    pub(super) fn namesake(&self, kernel: &Kernel) -> Option<&Kernel> {
-        let asked = self.kernels();
-        let same_symbol = asked.iter().find(|other| other.symbol == kernel.symbol);
-        if let Some(same) = same_symbol.or_else(|| asked.iter().find(|other| other.name == kernel.name)) {
-            return Some(same);
-        }
-        let template = names::template_name(kernel.short_name());
-        let instances: Vec<_> =
-            asked.into_iter().filter(|k| names::template_name(k.short_name()) == template).collect();
-        if let [only] = instances[..] { Some(only) } else { None }
-    }
-
     /// The build's diagnostics, without those on kernels that were not asked for.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         self.build.diagnostics_on(&self.kernels())
@@ -134,9 +112,10 @@ impl Compiled {
     /// [`Self::diagnostics`], and a warning for each kernel that spills here and not in `base`.
     pub fn diagnostics_against(&self, base: &Self) -> Vec<Diagnostic> {
         let mut all = self.diagnostics();
-        for kernel in self.kernels() {
+        let kernels = self.kernels();
+        for kernel in &kernels {
             if kernel.spill_bytes() > Some(0)
-                && let Some(before) = base.counterpart(kernel)
+                && let Some(before) = base.counterpart(kernel, &kernels)
                 && let Some(warning) = new_spills(before, kernel)
             {
                 all.retain(|d| d.code.as_deref() != Some(SPILL) || d.kernel != warning.kernel);

@@ -150,7 +150,8 @@ impl Workspace {
 impl Change {
     /// What happened to `kernels` of `before`.
     fn of(before: &Compiled, kernels: &[Kernel], after: &Compiled) -> Self {
-        let pairs: Vec<_> = kernels.iter().map(|kernel| (kernel, after.counterpart(kernel))).collect();
+        let siblings = before.kernels();
+        let pairs: Vec<_> = kernels.iter().map(|kernel| (kernel, after.counterpart(kernel, &siblings))).collect();
         let effect = if pairs.iter().any(|(old, new)| new.is_none_or(|new| new.code_hash != old.code_hash)) {
             Effect::Code
         } else if before.build.ptx != after.build.ptx {

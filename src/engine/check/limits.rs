@@ -126,7 +126,8 @@ impl Baseline {
         Ok(())
     }
 
-    /// A kernel in an unnamed namespace keeps its name when its symbol changes.
+    /// A kernel in an unnamed namespace keeps its name when its symbol changes. Unlike in a diff, another instance of
+    /// its template is no match, since what `k<64>` needed is no limit for `k<128>`.
     fn find(&self, kernel: &Kernel) -> Option<&BaselineKernel> {
         let by_symbol = self.kernels.iter().find(|earlier| earlier.symbol == kernel.symbol);
         by_symbol.or_else(|| self.kernels.iter().find(|earlier| earlier.name == kernel.name))

@@ -1,5 +1,6 @@
 //! The one way from two compiled variants to a diff of their code, under the command, a sweep's report and the TUI.
 
+mod remarks;
 mod variants;
 
 use std::collections::BTreeSet;
@@ -18,10 +19,8 @@ use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
 use crate::support::{files, pool};
-pub use variants::{
-    KernelPair, VariantDiff, VariantSide, diagnostics, differing_flags, distinguishing_keys, of_variants, on_side,
-    own_flags,
-};
+pub use remarks::{diagnostics, differing_flags, distinguishing_keys, own_flags};
+pub use variants::{KernelPair, VariantDiff, VariantSide, of_variants, on_side};
 
 pub const SIDE_NAMES: [&str; 2] = ["A", "B"];
 

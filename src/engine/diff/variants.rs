@@ -1,15 +1,13 @@
-//! Two whole variants: which of their kernels belong together, and what else sets the two apart.
+//! Two whole variants, compared kernel by kernel.
 
 use std::collections::BTreeMap;
 
 use super::{KernelDiff, SIDE_NAMES, Side};
 use crate::analysis::diff::{A, B, Verdict};
+use crate::asm::Kernel;
 use crate::asm::listing::Language;
-use crate::asm::{Kernel, names};
-use crate::engine::{Compiled, Workspace};
-use crate::options::{Key, Settings};
+use crate::engine::{Compiled, Workspace, pairing};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
-use crate::support::files;
 use crate::support::process::Cancel;
 
 /// One of two variants whose kernels are all to be compared.
@@ -26,7 +24,6 @@ pub enum KernelPair {
     Only { side: usize, kernel: Box<Kernel> },
 }
 
-/// Two variants, compared kernel by kernel.
 pub struct VariantDiff {
     pub pairs: Vec<KernelPair>,
 }
@@ -93,22 +90,6 @@ pub fn of_variants(variants: &[VariantSide; 2], language: Language, cancel: &Can
     Ok(VariantDiff { pairs: compared })
 }
 
-/// The `kernel` and the `source` of the side `own`, as far as the other side has another. A heading must name them even
-/// if no variant sets them. A side that stands for several kernels has none.
-pub fn distinguishing_keys(own: (&Compiled, Option<&Kernel>), other: (&Compiled, Option<&Kernel>)) -> Settings {
-    let mut keys = Settings::default();
-    if let (Some(kernel), Some(other_kernel)) = (own.1, other.1)
-        && kernel.short_name() != other_kernel.short_name()
-    {
-        keys.set(&Key::KERNEL, names::unqualified(kernel.short_name()).as_str());
-    }
-    let source = own.0.spec.input.named();
-    if source != other.0.spec.input.named() {
-        keys.set(&Key::SOURCE, &*source.to_string_lossy());
-    }
-    keys
-}
-
 /// `error`, saying which side it is about.
 pub fn on_side(side: usize, error: Error) -> Error {
     error.with(Diagnostic::note(format!("this is side {}", SIDE_NAMES[side])))
@@ -116,25 +97,18 @@ pub fn on_side(side: usize, error: Error) -> Error {
 
 /// Each kernel that was asked for, with its counterpart on the other side if it has one.
 fn pair_kernels([a, b]: [&Compiled; 2]) -> Result<Vec<[Option<&Kernel>; 2]>> {
-    let (of_a, mut unpaired) = (a.kernels(), b.kernels());
+    let (of_a, of_b) = (a.kernels(), b.kernels());
     // One kernel on each side is compared whatever their names. If a side chose its own, the other must have one too.
-    if (of_a.len() == 1 && unpaired.len() == 1) || a.settings.kernel() != b.settings.kernel() {
+    if (of_a.len() == 1 && of_b.len() == 1) || a.settings.kernel() != b.settings.kernel() {
         let of_a = a.kernel().map_err(|error| on_side(A, error))?;
         let of_b = b.kernel().map_err(|error| on_side(B, error))?;
         return Ok(vec![[Some(of_a), Some(of_b)]]);
     }
-    let mut pairs: Vec<_> = of_a.into_iter().map(|kernel| [Some(kernel), None]).collect();
-    // Equal symbols go first, so that a new instance of a template cannot take an old one's counterpart.
-    for needs_equal_symbol in [true, false] {
-        for pair in &mut pairs {
-            if let [Some(kernel), None] = *pair
-                && let Some(other) = b.namesake(kernel)
-                && (other.symbol == kernel.symbol || !needs_equal_symbol)
-                && let Some(at) = unpaired.iter().position(|free| free.symbol == other.symbol)
-            {
-                pair[B] = Some(unpaired.remove(at));
-            }
-        }
+    let (mut pairs, mut unpaired) = (vec![], of_b.clone());
+    for &kernel in &of_a {
+        let other = pairing::namesake(kernel, &of_a, &of_b);
+        unpaired.retain(|free| other.is_none_or(|other| other.symbol != free.symbol));
+        pairs.push([Some(kernel), other]);
     }
     if pairs.iter().all(|pair| pair[B].is_none()) {
         return Err(Error::input(
@@ -143,41 +117,4 @@ fn pair_kernels([a, b]: [&Compiled; 2]) -> Result<Vec<[Option<&Kernel>; 2]>> {
     }
     pairs.extend(unpaired.into_iter().map(|kernel| [None, Some(kernel)]));
     Ok(pairs)
-}
-
-/// What there is to say about B beside A, and then what holds for A alone.
-pub fn diagnostics([a, b]: [&Compiled; 2]) -> Vec<Diagnostic> {
-    let mut all = b.diagnostics_against(a);
-    let mut only_of_a = a.diagnostics();
-    only_of_a.retain(|own| !all.contains(own));
-    all.extend(only_of_a.into_iter().map(|own| Diagnostic { message: format!("side A: {}", own.message), ..own }));
-    all
-}
-
-/// The flags that `workspace` has and `other` lacks. Two files each come with their own project file and build, and
-/// what those set is easily taken for a change in the source.
-pub fn own_flags(workspace: &Workspace, other: &Workspace) -> String {
-    let mut words = vec![workspace.base.differing_from(&other.base).to_string()];
-    for folder in &workspace.input.include {
-        if !other.input.include.contains(folder) {
-            words.push(format!("-I{}", files::short(folder)));
-        }
-    }
-    words.join(" ").trim().to_owned()
-}
-
-/// A warning if two files are compiled with different flags.
-pub fn differing_flags([a, b]: [&Workspace; 2]) -> Option<Diagnostic> {
-    let [of_a, of_b] = [own_flags(a, b), own_flags(b, a)];
-    if of_a.is_empty() && of_b.is_empty() {
-        return None;
-    }
-    let said = |flags: String| if flags.is_empty() { "none of its own".into() } else { flags };
-    let message = format!(
-        "the two files have different flags, from their project files or their builds: A has {}, and B has {}; \
-         --no-project gives both the same",
-        said(of_a),
-        said(of_b)
-    );
-    Some(Diagnostic::warning(message).with_code("other-flags"))
 }

@@ -166,7 +166,7 @@ impl Exporter<'_> {
             }
         };
         let kernels = self.compiled.kernels();
-        let pairs = kernels.iter().map(|&kernel| (kernel, other.counterpart(kernel)));
+        let pairs = kernels.iter().map(|&kernel| (kernel, other.counterpart(kernel, &kernels)));
         let differing: Vec<_> =
             pairs.filter(|(own, theirs)| theirs.is_none_or(|k| k.code_hash != own.code_hash)).collect();
         let Some(&(own, theirs)) = differing.first() else {

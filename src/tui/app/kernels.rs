@@ -39,12 +39,24 @@ impl State {
         let compiled = &built.compiled;
         let base = self.status(0).last_built.unwrap_or(built);
         let leading = self.picked_kernel.as_ref().or(base.compiled.kernels().first().copied())?;
-        if let Some(counterpart) = compiled.counterpart(leading) {
+        if let Some(counterpart) = compiled.counterpart(leading, &self.siblings_of(leading)) {
             return Some(counterpart);
         }
         // A file's only kernel is compared whatever its name, unless the user has picked another of that same file.
         let is_other_file = compiled.spec.input.named() != base.compiled.spec.input.named();
         if self.picked_kernel.is_none() || is_other_file { compiled.kernel().ok() } else { None }
+    }
+
+    /// Gives the kernels of the first variant that has `kernel`. There are none if an edit has removed it.
+    fn siblings_of(&self, kernel: &Kernel) -> Vec<&Kernel> {
+        for row in 0..self.variants.rows.len() {
+            let Some(built) = self.status(row).last_built else { continue };
+            let kernels = built.compiled.kernels();
+            if kernels.iter().any(|other| other.symbol == kernel.symbol) {
+                return kernels;
+            }
+        }
+        Vec::new()
     }
 
     /// Gives a variant as it compiles now, and its kernel.

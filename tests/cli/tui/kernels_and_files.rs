@@ -36,6 +36,18 @@ fn two_kernels_are_picked_as_the_sides_and_saved() {
 }
 
 #[test]
+fn an_instance_that_only_one_side_has_is_not_compared_with_another() {
+    let source = "template <int N> __global__ void k(char* x) { __shared__ volatile char s[N]; s[x[0]] = 1; }\n\
+                  template __global__ void k<160>(char*);\n\
+                  #ifndef FEWER\ntemplate __global__ void k<480>(char*);\n#endif\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", source).write("k.warpdial.toml", "[variants.fewer]\ndefine.FEWER = 1\n");
+    let mut screen = sandbox.tui("k.cu --arch sm_90 --variant fewer");
+    screen.sees_row("B fewer FEWER=1").press("<").sees("of 2)").press("K480\r").sees_row("A base 480");
+    screen.press(">").sees("B has no such kernel");
+}
+
+#[test]
 fn another_kernel_than_the_project_s_is_shown_but_not_launched() {
     let sandbox = Sandbox::new();
     sandbox.write(
