@@ -2,7 +2,9 @@
 //! installer. There is one at a time.
 
 mod choices;
+mod install;
 mod picker;
+mod project;
 mod prompts;
 mod sheets;
 mod state;
@@ -12,8 +14,10 @@ mod view;
 pub use choices::{
     open_exports, open_files, open_kernels, open_palette, open_templates, open_values, take_files, take_kernels,
 };
+pub use install::{end_install, show_install_progress};
+pub use project::{open_project, show_mistake_in_project};
 pub use prompts::{Question, ask};
-pub use sheets::{end_install, open_help, open_project, show_export, show_install_progress, show_mistake_in_project};
+pub use sheets::{open_help, show_export};
 pub use state::Overlay;
 pub use update::{click, paste, press};
 pub use view::draw;

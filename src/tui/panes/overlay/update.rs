@@ -5,8 +5,8 @@ use ratatui::layout::Position;
 
 use super::choices::choose;
 use super::picker::Picker;
+use super::project::save_project;
 use super::prompts::{Question, answer, ask};
-use super::sheets::save_project;
 use super::state::{Overlay, Sheet};
 use crate::support::diagnostic::Result;
 use crate::support::progress::Progress;
