@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Tab;
-use super::comparison::{CodeComparison, Listings};
+use super::comparison::CodeComparison;
 use super::listing::Spot;
+use super::reading::Listings;
 use crate::asm::listing::{Language, Place};
 
 pub struct Link {
@@ -60,8 +61,8 @@ impl Link {
     fn first_by_source(&self, listings: &Listings) -> Option<Spot> {
         for place in &self.chain {
             for (side, reading) in listings.sides.iter().enumerate().rev() {
-                if let Some(share) = reading.by_place.get(place) {
-                    return Some(Spot { side, line: share.lines[0] });
+                if let Some(code) = reading.by_place.get(place) {
+                    return Some(Spot { side, line: code.lines[0] });
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::comparison::Listings;
+use super::reading::Listings;
 use crate::analysis::diff::{A, B, Change, Diff};
 use crate::tui::widgets::list::{Cursor, Direction};
 

@@ -10,6 +10,7 @@ mod comparison;
 mod file;
 mod link;
 mod listing;
+mod reading;
 mod search;
 mod source;
 mod state;
@@ -19,7 +20,8 @@ mod update;
 mod view;
 
 pub use action::{Action, BINDINGS, hints};
-pub use comparison::{CodeComparison, Listings};
+pub use comparison::CodeComparison;
 pub use file::SourceFile;
+pub use reading::Listings;
 pub use source::SourcePlace;
 pub use state::{CodePane, Tab};

@@ -1,7 +1,7 @@
 //! Finding the next line that holds some text, or that uses the marked register.
 
-use super::comparison::Listings;
 use super::listing::{ListingView, Spot};
+use super::reading::Listings;
 use super::{CodePane, Tab};
 use crate::asm::listing::{Access, Language, Register};
 use crate::tui::widgets::list::{Direction, round_from};

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::comparison::{CodeComparison, Share};
+use super::comparison::CodeComparison;
 use super::file::SourceFile;
 use super::link::{Bookmark, Link};
 use super::listing::{Arrangement, ListingView};
+use super::reading::LineCode;
 use super::search::MarkedRegister;
 use super::source::{SourcePlace, SourceView};
 use crate::asm::listing::{Language, Place};
@@ -197,7 +198,7 @@ impl CodePane {
     }
 
     /// Gives what a row of the source in view became on one side.
-    pub(super) fn share(&self, language: Language, side: usize, row: usize) -> Option<&Share> {
+    pub(super) fn line_code(&self, language: Language, side: usize, row: usize) -> Option<&LineCode> {
         self.listing(language)?.listings.sides.get(side)?.by_place.get(&self.source.place_of(row)?)
     }
 }

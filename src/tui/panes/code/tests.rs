@@ -140,6 +140,17 @@ fn the_place_is_kept_when_a_setting_changes() {
 }
 
 #[test]
+fn a_place_that_a_link_led_to_is_kept_too() {
+    let mut pane = pane("sgemm.cu", "", None);
+    pane.search(Tab::SASS, "stg");
+    pane.search(Tab::Source, "__syncthreads");
+    let linked = under_cursor(&pane, Language::Sass).to_owned();
+    assert!(linked.starts_with("BAR.SYNC"), "{linked}");
+    pane.show(comparison("sgemm.cu", "", Some("ftz")));
+    assert_eq!(under_cursor(&pane, Language::Sass), linked);
+}
+
+#[test]
 fn figures_follow_their_lines_across_a_save_and_are_never_shown_on_other_text() {
     let folder = tempfile::tempdir().unwrap();
     let (path, before) = (folder.path().join("k.cu"), "__global__ void k(float* x) {\n  x[0] *= 3;\n}\n");

@@ -6,7 +6,7 @@
 use ratatui::layout::{Position, Rect};
 
 use super::link::Link;
-use super::listing::{Arrangement, ListingView, Spot};
+use super::listing::{Arrangement, Spot};
 use super::search::MarkedRegister;
 use super::state::LANGUAGES;
 use super::{Action, CodePane, Tab, view};
@@ -156,8 +156,8 @@ impl CodePane {
         let Some(sass) = self.listing(Language::Sass) else { return };
         let least_change = if sass.listings.diff.is_some() { Change::Rewritten } else { Change::Same };
         for row in round_from(self.source.cursor.row, self.source.lines().len(), direction) {
-            let shares = [A, B].map(|side| self.share(Language::Sass, side, row));
-            if shares.iter().flatten().any(|share| share.change >= least_change) {
+            let codes = [A, B].map(|side| self.line_code(Language::Sass, side, row));
+            if codes.iter().flatten().any(|code| code.change >= least_change) {
                 self.source.cursor.jump(row);
                 return;
             }
@@ -171,7 +171,7 @@ impl CodePane {
         self.open(next.clone());
         let side = self.source_side().unwrap_or(A);
         let first_with_code =
-            (0..self.source.lines().len()).find(|&row| self.share(Language::Sass, side, row).is_some());
+            (0..self.source.lines().len()).find(|&row| self.line_code(Language::Sass, side, row).is_some());
         self.source.cursor.jump(first_with_code.unwrap_or(0));
     }
 
@@ -194,10 +194,8 @@ impl CodePane {
         let link = self.link_under_cursor(tab);
         if let Some(link) = &link {
             for language in LANGUAGES {
-                if tab != Tab::Listing(language)
-                    && let Some(listing) = self.listing_mut(language)
-                {
-                    bring_listing_to(listing, link);
+                if tab != Tab::Listing(language) {
+                    self.bring_listing_to(language, link);
                 }
             }
             if tab != Tab::Source {
@@ -218,22 +216,24 @@ impl CodePane {
         }
     }
 
+    /// A cursor that is on one of the linked lines already stays there.
+    fn bring_listing_to(&mut self, language: Language, link: &Link) {
+        let Some(listing) = self.listing_mut(language) else { return };
+        if listing.spot().is_some_and(|spot| link.marks(&listing.listings, spot)) {
+            return;
+        }
+        if let Some(spot) = link.first(&listing.listings) {
+            listing.point_at(spot);
+            self.set_bookmark(language);
+        }
+    }
+
     /// Inlined code comes from a line in each of several files. The file in view stays if it is one of them.
     fn bring_source_to(&mut self, link: &Link) {
         let in_view = link.chain.iter().find(|place| Some(&place.file) == self.source.name.as_ref());
         if let Some(place) = in_view.or(link.own.as_ref()) {
             self.go_to_place(place);
         }
-    }
-}
-
-/// A cursor that is on one of the linked lines already stays there.
-fn bring_listing_to(listing: &mut ListingView, link: &Link) {
-    if listing.spot().is_some_and(|spot| link.marks(&listing.listings, spot)) {
-        return;
-    }
-    if let Some(spot) = link.first(&listing.listings) {
-        listing.point_at(spot);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::asm::listing::Language;
 use crate::engine::diff::SIDE_NAMES;
 use crate::report::diff::{Paragraph, Piece, Tone, summary};
 use crate::tui::panes::code::CodeComparison;
-use crate::tui::panes::code::comparison::{Pressure, Reading};
+use crate::tui::panes::code::reading::{Pressure, Reading};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::{Canvas, role_of};
 use crate::tui::widgets::chart::{self, Standing};

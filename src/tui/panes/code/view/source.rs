@@ -49,7 +49,7 @@ pub fn draw(pane: &CodePane, canvas: &mut Canvas, area: Rect) {
         if aside.width < ROOM_FOR_BOTH { &[Language::Sass] } else { &[Language::Ptx, Language::Sass] };
     let columns = Layout::horizontal(languages.iter().map(|_| Constraint::Fill(1))).split(aside);
     for (&language, &column) in languages.iter().zip(&*columns) {
-        draw_share(pane, language, canvas, column);
+        draw_line_code(pane, language, canvas, column);
     }
 }
 
@@ -85,12 +85,12 @@ fn figures(pane: &CodePane) -> Option<Figures> {
 }
 
 fn line_figures(pane: &CodePane, figures: &Figures, row: usize, pen: &mut Pen) {
-    let shares = [if figures.against_a { A } else { figures.side }, figures.side]
-        .map(|side| pane.share(Language::Sass, side, row));
-    let [before, now] = shares.map(|share| share.map_or(0, |share| share.lines.len() as i64));
+    let codes = [if figures.against_a { A } else { figures.side }, figures.side]
+        .map(|side| pane.line_code(Language::Sass, side, row));
+    let [before, now] = codes.map(|code| code.map_or(0, |code| code.lines.len() as i64));
     pen.put(&format!("{:>5}", if before + now > 0 { now.to_string() } else { String::new() }), Role::Bar);
     if figures.against_a {
-        let most = shares.iter().flatten().map(|share| share.change).max().unwrap_or_default().min(Change::Changed);
+        let most = codes.iter().flatten().map(|code| code.change).max().unwrap_or_default().min(Change::Changed);
         let (text, change) = match now - before {
             0 if most.needs_reading() => (Change::Changed.sign().into(), Change::Changed),
             0 if most == Change::Rewritten => (most.sign().into(), most),
@@ -100,7 +100,7 @@ fn line_figures(pane: &CodePane, figures: &Figures, row: usize, pen: &mut Pen) {
         pen.put(&format!("{text:>6}"), role_of(Tone::Change(change)));
     }
     if figures.stack.is_some() {
-        let (text, role) = match shares.map(|share| share.map_or(0, |share| share.on_stack)) {
+        let (text, role) = match codes.map(|code| code.map_or(0, |code| code.on_stack)) {
             [0, 0] => (String::new(), Role::Text),
             [before, now] if before == now => (now.to_string(), Role::Warning),
             [before, now] => (format!("{before}→{now}"), if now > before { Role::Bad } else { Role::Good }),
@@ -121,10 +121,10 @@ fn snippet(file: &SourceFile, row: usize) -> Snippet<'_> {
 }
 
 /// Draws the instructions that the line under the cursor became.
-fn draw_share(pane: &CodePane, language: Language, canvas: &mut Canvas, area: Rect) {
+fn draw_line_code(pane: &CodePane, language: Language, canvas: &mut Canvas, area: Rect) {
     let area = canvas.rule(area);
     let side = pane.source_side().unwrap_or(A);
-    let lines = pane.share(language, side, pane.source.cursor.row).map_or(&[][..], |share| &share.lines);
+    let lines = pane.line_code(language, side, pane.source.cursor.row).map_or(&[][..], |code| &code.lines);
     let mut pen = canvas.pen(area, 0);
     pen.tint(Role::Header).put(&format!(" {language} "), Role::Title);
     pen.put(&format!("of line {}: {}", pane.source.cursor.row + 1, text::count(lines.len(), "instruction")), Role::Dim);
