@@ -113,6 +113,10 @@ fn host_code_goes_through_nvcc_with_a_note() {
     assert_eq!((&build["front_end"], build["kernels"].as_array().unwrap().len()), (&json!("nvcc"), 2));
     assert_eq!(build["diagnostics"][0]["severity"], "note");
     sandbox.run("build host_program.cu -s front_end=nvrtc").exits(1).says("front_end=nvcc");
+
+    sandbox.write("k.cu", "__global__ void k(int* x) { *x = ghost_cells; }");
+    let mistake = sandbox.run("build k.cu -s front_end=nvrtc").exits(1).says("ghost_cells").err();
+    assert!(!mistake.contains("front_end=nvcc"), "{mistake}");
 }
 
 #[test]

@@ -191,7 +191,9 @@ fn may_lack_host_library(error: &Error) -> bool {
 }
 
 fn is_host_matter(error: &Error) -> bool {
-    let is_about_host = |d: &Diagnostic| d.message.contains("host") || advice::missing_header(d).is_some();
+    // What stands in quotes is a name of the user's, such as `ghost_cells`.
+    let speaks_of_host = |message: &str| message.split('"').step_by(2).any(|unquoted| unquoted.contains("host"));
+    let is_about_host = |d: &Diagnostic| speaks_of_host(&d.message) || advice::missing_header(d).is_some();
     error.cause == Cause::Failed && error.diagnostics.iter().any(is_about_host)
 }
 
