@@ -29,6 +29,12 @@ fn draw_tab(state: &State, tab: Tab, canvas: &mut Canvas, area: Rect) {
     if area.is_empty() {
         return;
     }
+    if matches!(tab, Tab::Code(_))
+        && state.comparisons.shown.is_none()
+        && let Some(absence) = absent_kernel(state)
+    {
+        return canvas.notice(area, absence);
+    }
     match tab {
         Tab::Code(tab) => state.code.draw(tab, canvas, area),
         Tab::Timing => timing::draw(state, canvas, area),
@@ -41,22 +47,36 @@ fn draw_tab(state: &State, tab: Tab, canvas: &mut Canvas, area: Rect) {
 fn caveat_line(state: &State, tab: Tab) -> Line<'static> {
     let caveat = match tab {
         Tab::Code(_) => caveat_on_code(state),
-        Tab::Timing if timing::has_old_results(state) => Some((Role::Warning, " old: variants have changed since ")),
+        Tab::Timing if timing::has_old_results(state) => {
+            Some((Role::Warning, "old: variants have changed since".into()))
+        }
         Tab::Timing | Tab::Tune | Tab::Log => None,
     };
-    Line::from_iter(caveat.map(|(role, text)| state.config.theme.span(role, text))).right_aligned()
+    Line::from_iter(caveat.map(|(role, text)| state.config.theme.span(role, format!(" {text} ")))).right_aligned()
 }
 
-fn caveat_on_code(state: &State) -> Option<(Role, &'static str)> {
+fn caveat_on_code(state: &State) -> Option<(Role, String)> {
     let shown = state.comparisons.shown.as_ref()?;
     let (a, b) = (state.status(state.variants.a), state.status(state.variants.b));
     if state.is_snapshot_stale || b.error.is_some() || (a.error.is_some() && a.last_built.is_some()) {
-        return Some((Role::Warning, " old: the last that compiled "));
+        return Some((Role::Warning, "old: the last that compiled".into()));
     }
     match state.selected_comparison() {
-        Some(id) if id == shown.id && shown.comparison.awaits_sass() => Some((Role::Dim, " disassembling… ")),
+        Some(id) if id == shown.id && shown.comparison.awaits_sass() => Some((Role::Dim, "disassembling…".into())),
         Some(id) if id == shown.id => None,
-        None if a.is_settled && b.is_settled => Some((Role::Warning, " old: B has no such kernel ")),
-        _ => Some((Role::Warning, " old: compiling… ")),
+        _ => Some((Role::Warning, format!("old: {}", absent_kernel(state).unwrap_or("compiling…")))),
+    }
+}
+
+/// Says which side has compiled, but without the kernel on the screen.
+fn absent_kernel(state: &State) -> Option<&'static str> {
+    let lacks_kernel = |row: usize| state.status(row).current().is_some_and(|built| state.kernel_of(built).is_none());
+    if lacks_kernel(state.variants.b) {
+        Some("B has no such kernel")
+    } else if state.comparisons.is_against_previous_save {
+        let previous = state.builds.previous(&state.variants.settings(state.variants.b))?;
+        state.kernel_of(previous).is_none().then_some("the previous save has no such kernel")
+    } else {
+        lacks_kernel(state.variants.a).then_some("A has no such kernel")
     }
 }

@@ -45,6 +45,7 @@ fn an_instance_that_only_one_side_has_is_not_compared_with_another() {
     let mut screen = sandbox.tui("k.cu --arch sm_90 --variant fewer");
     screen.sees_row("B fewer FEWER=1").press("<").sees("of 2)").press("K480\r").sees_row("A base 480");
     screen.press(">").sees("B has no such kernel");
+    screen.press("a<").sees_row("B base 480").sees("A has no such kernel");
 }
 
 #[test]
