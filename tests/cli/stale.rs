@@ -46,10 +46,13 @@ fn a_header_that_is_only_asked_about_counts_when_it_comes_and_goes() {
 fn an_edited_options_file_takes_effect() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", BODY);
-    let for_nvcc = format!("k.cu -s raw.nvcc=--options-file={}", sandbox.path("flags").display());
-    for size in [16, 32] {
-        sandbox.write("flags", format!("-DN={size}\n"));
-        assert_eq!(sandbox.kernel(&for_nvcc)["shared_bytes"], size);
+    // The first file is read by warpdial, and the second only by the host's compiler.
+    for flag in ["--options-file=", "-Xcompiler=@"] {
+        let for_nvcc = format!("k.cu -s raw.nvcc={flag}{}", sandbox.path("flags").display());
+        for size in [16, 32] {
+            sandbox.write("flags", format!("-DN={size}\n"));
+            assert_eq!(sandbox.kernel(&for_nvcc)["shared_bytes"], size, "{flag}");
+        }
     }
 
     let for_ptxas = format!("k.cu -DN=16 -s raw.ptxas=--options-file={}", sandbox.path("flags").display());
