@@ -1,5 +1,7 @@
 //! Kernel names: demangling, shortening, and finding the kernel that a user means.
 
+use std::collections::HashMap;
+
 use super::Kernel;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::text;
@@ -79,6 +81,34 @@ pub fn unique_name<'a>(all: &[Kernel], kernel: &'a Kernel) -> &'a str {
     if matching(all, name).len() == 1 && !name.contains(['(', '{']) { name } else { &kernel.symbol }
 }
 
+/// Gives each of these kernels the shortest name that tells a reader which of them it is.
+pub struct DistinctNames<'a> {
+    by_bare_name: HashMap<String, Vec<&'a Kernel>>,
+}
+
+impl<'a> DistinctNames<'a> {
+    pub fn among(kernels: impl IntoIterator<Item = &'a Kernel>) -> Self {
+        let mut by_bare_name = HashMap::<_, Vec<_>>::new();
+        for kernel in kernels {
+            by_bare_name.entry(unqualified(kernel.short_name())).or_default().push(kernel);
+        }
+        Self { by_bare_name }
+    }
+
+    pub fn of(&self, kernel: &Kernel) -> String {
+        let bare = unqualified(kernel.short_name());
+        let mut alike = self.by_bare_name.get(&bare).cloned().unwrap_or_default();
+        alike.retain(|other| other.name != kernel.name);
+        if alike.is_empty() {
+            bare
+        } else if alike.iter().any(|other| other.short_name() == kernel.short_name()) {
+            kernel.name.trim_start_matches("void ").into()
+        } else {
+            kernel.short_name().into()
+        }
+    }
+}
+
 /// The one kernel that `wanted` names, or the only one there is.
 pub fn select<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Result<&'a Kernel> {
     let found = match wanted {
@@ -127,6 +157,13 @@ mod tests {
         assert_eq!(kernel("_ZN3ops4fillIfLi4EEEvPT_").short_name(), "ops::fill<float, 4>");
         assert_eq!(kernel("f").short_name(), "f");
         assert_eq!(unqualified("a::b::k<c::T<d::U>::V, (anonymous namespace)::W>"), "k<T<U>::V, W>");
+    }
+
+    #[test]
+    fn only_namesakes_keep_their_namespace_or_signature() {
+        let all = ["_ZN1a1fEv", "_ZN1b1fEv", "_Z1gPf", "_Z1gPi", "_ZN1a1hEv"].map(kernel);
+        let shown = all.each_ref().map(|kernel| DistinctNames::among(&all).of(kernel));
+        assert_eq!(shown, ["a::f", "b::f", "g(float*)", "g(int*)", "h"]);
     }
 
     #[test]

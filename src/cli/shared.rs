@@ -165,6 +165,6 @@ impl OneVariant {
     pub fn open_for(&self, gpu: Option<&str>, global: &Global) -> Result<(Workspace, Variant)> {
         let workspace = self.open.workspace_for(gpu, &self.file, global)?;
         let variant = workspace.project.variant(&self.variant)?;
-        Ok((workspace, variant))
+        Ok((workspace.for_only(&variant), variant))
     }
 }

@@ -64,7 +64,8 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let options = self.options()?;
         let opened = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
-        let workspace = opened.starting_from(&opened.project.variant(&self.variant)?);
+        let start = opened.project.variant(&self.variant)?;
+        let workspace = opened.for_only(&start).starting_from(&start);
         let axes = self.vary.iter().map(|typed| SweepAxis::parse(typed, &workspace.base)).collect::<Result<_>>()?;
         let tuner = Tuner::new(&workspace, axes, options)?;
 

@@ -34,7 +34,7 @@ use crate::support::{files, text};
 use crate::toolchain::{Tool, Toolchain};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
-pub use front::include_flags;
+pub use front::{FRONT_END_CHOICE, include_flags};
 pub use library::{ROLE, serve};
 pub use program::linkable;
 pub use spec::{Base, FrontEnd, Input, SourceLanguage, VariantSpec};

@@ -62,6 +62,7 @@ impl Workspace {
             }
         };
         build.diagnostics.splice(..0, self.remarks());
+        build.diagnostics.extend(self.doubts_about_headers(&spec, &build));
         self.narrow_to_fragment(&spec, &mut build)?;
         let launch = match &self.start {
             Some(variant) => self.project.launch_for(variant)?,

@@ -19,7 +19,6 @@ impl Workspace {
     /// Leaves a build that was made through a parent with the fragment's own kernels, if it has some.
     pub(super) fn narrow_to_fragment(&self, spec: &VariantSpec, build: &mut Build) -> Result<()> {
         let Some(fragment) = &spec.input.fragment else { return Ok(()) };
-        let text = self.snapshot.file(fragment)?.text()?;
         let is_fragment = |path: &PathBuf| {
             path.file_name() == fragment.file_name() && path.canonicalize().ok() == fragment.canonicalize().ok()
         };
@@ -30,16 +29,36 @@ impl Workspace {
                 files::short(fragment)
             )));
         }
-        let own_names = cxx::kernel_names(&text);
-        if own_names.is_empty() {
-            return Ok(());
+        let all = &build.module.kernels;
+        let own = self.kernels_defined_in(fragment, all)?;
+        if let Some(of_base) = self.input.fragment.as_ref().filter(|of_base| *of_base != fragment)
+            && let Some(kernel) = self.kernels_defined_in(of_base, all)?.into_iter().find(|kernel| own.contains(kernel))
+        {
+            return Err(Error::input(format!(
+                "`{}` may be a kernel of {} or of {}, so `source` cannot choose it; name it with `kernel` instead",
+                names::DistinctNames::among(all).of(kernel),
+                files::short(of_base),
+                files::short(fragment)
+            )));
         }
-        let is_own =
-            |kernel: &Kernel| own_names.contains(&names::template_name(&names::unqualified(kernel.short_name())));
-        let own: Vec<_> = build.module.kernels.iter().filter(|kernel| is_own(kernel)).collect();
         build.diagnostics = build.diagnostics_on(&own);
-        build.module.kernels.retain(is_own);
+        build.module.kernels = own.into_iter().cloned().collect();
         Ok(())
+    }
+
+    /// Those of the parent's kernels that have the name of one in the text of `fragment`.
+    fn kernels_defined_in<'a>(&self, fragment: &Path, all: &'a [Kernel]) -> Result<Vec<&'a Kernel>> {
+        let written = cxx::kernel_names(&self.snapshot.file(fragment)?.text()?);
+        if written.is_empty() {
+            return Ok(all.iter().collect());
+        }
+        let mut endings = vec![];
+        for name in written {
+            // A namespace that a macro names is not known by its text.
+            let is_known = all.iter().any(|kernel| ends_in(kernel, &name));
+            endings.push(if is_known { name } else { names::unqualified(&name) });
+        }
+        Ok(all.iter().filter(|kernel| endings.iter().any(|ending| ends_in(kernel, ending))).collect())
     }
 
     /// Adds the file that includes the source to a compile error, if that is about a missing declaration.
@@ -62,6 +81,12 @@ impl Workspace {
         let message = format!("{parent} includes this file; pass --through {parent} to compile it as part of that");
         error.with(Diagnostic::note(message).with_code("fragment"))
     }
+}
+
+/// Whether `kernel` is called `name`, in whatever namespaces the parent has put around that.
+fn ends_in(kernel: &Kernel, name: &str) -> bool {
+    let own = names::template_name(kernel.short_name()).replace("(anonymous namespace)::", "");
+    own == name || own.ends_with(&format!("::{name}"))
 }
 
 /// The nearest `.cu` file that includes `fragment`, directly or through headers. Failing that, the header that does.

@@ -12,6 +12,7 @@ mod fragment;
 mod imports;
 mod machine;
 pub mod measure;
+mod other_source;
 mod pairing;
 mod pin;
 pub mod sweep;

@@ -8,10 +8,20 @@ impl Compiled {
     /// names one kernel means that one, even if its build holds the other's too.
     pub fn counterpart(&self, kernel: &Kernel, siblings: &[&Kernel]) -> Option<&Kernel> {
         let asked = self.kernels();
-        if let ([only], Some(_)) = (&asked[..], &self.wanted) {
-            return Some(only);
+        if let ([only], Some(wanted)) = (&asked[..], &self.wanted) {
+            // A name that fits several of the siblings, as that of a template does, has not chosen among them.
+            let fits = |sibling: &Kernel| !names::matching(std::slice::from_ref(sibling), wanted).is_empty();
+            if !fits(kernel) || siblings.iter().filter(|sibling| fits(sibling)).count() < 2 {
+                return Some(only);
+            }
         }
         namesake(kernel, siblings, &asked)
+    }
+
+    /// Its only kernel, whatever the name, unless that stands for one of these kernels of another variant.
+    pub fn only_unpaired_kernel(&self, others: &[&Kernel]) -> Option<&Kernel> {
+        let only = self.kernel().ok()?;
+        others.iter().all(|other| namesake(other, others, &[only]).is_none()).then_some(only)
     }
 }
 

@@ -1,14 +1,11 @@
 //! From a variant's own settings to its [`VariantSpec`]. Every command and the TUI come through here, so they all mean
 //! the same code by a variant.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Workspace;
-use crate::compile::{Base, Input, SourceLanguage, VariantSpec};
+use crate::compile::{Base, Input, VariantSpec};
 use crate::options::{Key, Settings};
-use crate::source::cxx::Include;
-use crate::source::tree::tidy;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::pool;
@@ -64,46 +61,6 @@ impl Workspace {
         Ok((VariantSpec { snapshot, input, settings, kernel, arch, toolchain: toolchain?, base: None }, arch_origin))
     }
 
-    /// The files of the variant with these settings, which include the base's.
-    pub fn input_of(&self, settings: &Settings) -> Result<Arc<Input>> {
-        let Some(source) = settings.source() else { return Ok(self.input.clone()) };
-        if [&self.input.source, &self.project.source].iter().any(|own| tidy(own) == tidy(source)) {
-            return Ok(self.input.clone());
-        }
-        let of_base = Input::clone(&self.input);
-        if let Some(fragment) = &of_base.fragment
-            && is_another_fragment(source, fragment)
-        {
-            return Ok(Input { fragment: Some(source.into()), ..of_base }.into());
-        }
-        let (language, include) = (SourceLanguage::of(source)?, self.include_folders_for(source));
-        Ok(Input { source: source.into(), fragment: None, language, include, ..of_base }.into())
-    }
-
-    /// A `copy` of the base's source that lies elsewhere must find the headers that the original finds. So the
-    /// original's folder is searched too: last, unless a header that the copy names in quotes lies both there and in
-    /// an include folder.
-    fn include_folders_for(&self, copy: &Path) -> Vec<PathBuf> {
-        let mut folders = self.input.include.clone();
-        let (Some(home), Some(own_folder)) = (self.input.source.parent(), copy.parent()) else { return folders };
-        if tidy(own_folder) == tidy(home) {
-            return folders;
-        }
-        let has = |folder: &Path, header: &Include| self.snapshot.file(&folder.join(&header.name)).is_ok();
-        let is_shadowed_at_home = |header: &Include| {
-            header.is_quoted()
-                && !has(own_folder, header)
-                && has(home, header)
-                && folders.iter().any(|folder| folder != home && has(folder, header))
-        };
-        if self.snapshot.file(copy).is_ok_and(|file| file.headers().iter().any(is_shadowed_at_home)) {
-            folders.insert(0, home.into());
-        } else if !folders.iter().any(|folder| folder == home) {
-            folders.push(home.into());
-        }
-        folders
-    }
-
     fn arch(&self, input: &Input, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
         if let Some(arch) = settings.arch() {
             return Ok((arch, ArchOrigin::Setting));
@@ -122,13 +79,6 @@ impl Workspace {
         let pattern = settings.kernel().or(self.kernel.as_deref());
         pattern.map(|pattern| fill_in(pattern, settings)).transpose()
     }
-}
-
-/// Whether `source` needs the parent that `fragment` needs. Only a `.cu` beside a header, or a file that is not CUDA
-/// source, is taken to stand alone.
-fn is_another_fragment(source: &Path, fragment: &Path) -> bool {
-    let is_cu = |path: &Path| path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"));
-    SourceLanguage::of(source) == Ok(SourceLanguage::Cuda) && (!is_cu(source) || is_cu(fragment))
 }
 
 /// `pattern` with each `{NAME}` replaced by the value of that parameter or macro.

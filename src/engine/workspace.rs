@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{BuildFlags, Machine, imports};
 use crate::compile::{Base, Input, SourceLanguage};
-use crate::options::{Key, Settings};
+use crate::options::{Key, Settings, Value};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
 use crate::source::tree::{Search, Tree};
@@ -44,6 +44,8 @@ pub struct Workspace {
     pub kernel: Option<String>,
     /// Where flags were taken from. Every build repeats it.
     pub imported: Option<Diagnostic>,
+    /// Says which settings of the command line have no effect on the one variant that a command is about.
+    overruled: Option<Diagnostic>,
     pub snapshot: Arc<Snapshot>,
     /// The variant that has become the base, if one has. Its launch keys hold for the variants that are made of it.
     pub(super) start: Option<Variant>,
@@ -112,6 +114,7 @@ impl Workspace {
             base,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
             imported: build.note,
+            overruled: None,
             project: project.into(),
             opening,
             snapshot,
@@ -135,6 +138,18 @@ impl Workspace {
         Self { base: variant.settings.over(&self.base), start: Some(variant.clone()), ..self.clone() }
     }
 
+    /// The same workspace, for a command that is about `variant` alone.
+    pub fn for_only(self, variant: &Variant) -> Self {
+        let is_overruled = |key: &Key, typed: &Value| variant.settings.get(key).is_some_and(|own| own != typed);
+        let typed = self.opening.settings.filtered(is_overruled);
+        if typed.is_empty() {
+            return self;
+        }
+        let own = variant.settings.filtered(|key, _| typed.get(key).is_some());
+        let message = format!("{typed} changes only the base, and the variant {} sets {own} over that", variant.name);
+        Self { overruled: Some(Diagnostic::warning(message).with_code("overruled")), ..self }
+    }
+
     /// The source of the variant `own` and then the user's headers, as far as their text shows them.
     pub fn source_files(&self, own: &Settings) -> Result<Vec<PathBuf>> {
         let settings = own.over(&self.base);
@@ -150,6 +165,7 @@ impl Workspace {
     /// What there is to say about how the file was opened.
     pub(super) fn remarks(&self) -> Vec<Diagnostic> {
         let mut remarks = Vec::from_iter(self.imported.clone());
+        remarks.extend(self.overruled.clone());
         for folder in self.opening.include.iter().chain(&self.project.include) {
             if !folder.is_dir() {
                 remarks

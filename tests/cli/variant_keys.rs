@@ -113,6 +113,71 @@ fn a_copy_elsewhere_gets_the_header_that_the_original_gets() {
 }
 
 #[test]
+fn a_copy_gets_the_originals_header_by_any_way_or_warns() {
+    let sandbox = Sandbox::new();
+    for (folder, size) in [("src", 16), ("include", 32)] {
+        sandbox.write(&format!("{folder}/size.h"), format!("#define SIZE {size}\n"));
+        sandbox.write(&format!("{folder}/other.h"), format!("#define OTHER {size}\n"));
+    }
+    let diff_with = |includes: &str| {
+        for folder in ["src", "old"] {
+            sandbox.write(&format!("{folder}/k.cu"), format!("{includes}\n{SIZED_KERNEL}"));
+            sandbox.write(&format!("{folder}/between.h"), "#include \"size.h\"\n");
+        }
+        sandbox.run("diff src/k.cu --arch sm_90 -I include -b source=old/k.cu").ok()
+    };
+    for includes in ["#include \"between.h\"", "#define NAMED \"size.h\"\n#include NAMED"] {
+        assert_eq!(diff_with(includes).says("identical").err(), "", "{includes}");
+    }
+    // No order of folders gives both of the first two, and only the compiler sees the third.
+    for includes in ["#include \"size.h\"\n#include <other.h>", "#define Q(name) #name\n#include Q(size.h)"] {
+        diff_with(includes).says("[other-header]: old/k.cu was compiled with include/size.h, where src/k.cu may get");
+    }
+    sandbox.run("tune src/k.cu --no-run --arch sm_90 -I include --vary source=old/k.cu").ok().says("[other-header]");
+}
+
+#[test]
+fn a_kernel_of_two_fragments_is_never_compared_with_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.write("parent.cu", "#include \"one.cuh\"\nnamespace outer {\n#include \"two.cuh\"\n}\n");
+    let line = "diff one.cuh --arch sm_90 --through parent.cu -b source=two.cuh";
+    let kernels = [("one", "16"), ("two", "32")].map(|(name, size)| (name, SIZED_KERNEL.replace("SIZE", size)));
+    for (name, kernel) in &kernels {
+        sandbox.write(&format!("{name}.cuh"), format!("namespace {name} {{ {kernel} }}\n"));
+    }
+    let diff = sandbox.json(line);
+    assert_eq!([&diff["a"]["kernel"]["shared_bytes"], &diff["b"]["kernel"]["shared_bytes"]], [16, 32]);
+    for (name, kernel) in &kernels {
+        sandbox.write(&format!("{name}.cuh"), kernel);
+    }
+    sandbox.run(line).exits(2).says("may be a kernel of one.cuh or of two.cuh");
+}
+
+#[test]
+fn a_sweep_says_what_else_sets_its_variants_apart() {
+    let sandbox = versions();
+    let tune = |arguments: &str| sandbox.run(&format!("tune --no-run --arch sm_90 {arguments}")).ok();
+    let kernel = SIZED_KERNEL.replace("SIZE", "16");
+    sandbox.write("k.cu", &kernel).write("renamed.cu", kernel.replace("NAME", "renamed"));
+    sandbox.write("hosted.cu", format!("{kernel}int main() {{}}\n"));
+    tune("k.cu --vary source=hosted.cu").says("warning[front-end]: in variants such as source=hosted.cu");
+    tune("k.cu --vary source=renamed.cu").says("base has the kernel `NAME`, and source=renamed.cu has `renamed`");
+    let mixed = "versions.cu -k copy_of_first --vary kernel=first";
+    tune(mixed).says("base is ranked at a guessed block size, and kernel=first at 256 threads");
+    assert_eq!(tune(&format!("{mixed} --block 64")).err(), "");
+}
+
+#[test]
+fn a_setting_that_the_chosen_variant_overrules_is_warned_of() {
+    let sandbox = versions();
+    for command in ["build", "export --as nvcc", "tune --no-run --vary fast_math"] {
+        let line = format!("{command} versions.cu --variant looping -s kernel=");
+        sandbox.run(&format!("{line}first")).ok().says("kernel=first changes only the base, and the variant looping");
+        assert!(!sandbox.run(&format!("{line}second")).ok().err().contains("overruled"), "{command}");
+    }
+}
+
+#[test]
 fn another_fragment_is_compiled_through_the_same_parent_or_refused() {
     let sandbox = Sandbox::new();
     for name in ["one", "two", "stray"] {
@@ -143,4 +208,6 @@ fn one_kernel_has_one_block_however_it_is_named() {
 fn default_stands_for_the_kernel_of_the_base_in_a_sweep() {
     let sweep = versions().json("tune versions.cu --no-run --vary kernel=default,copy_of_first");
     assert!(sweep["variants"].as_array().unwrap().iter().all(|row| row["status"] == "ok"), "{sweep:#}");
+    let sweep = versions().json("tune versions.cu --no-run --variant looping --vary kernel=default");
+    assert_eq!(sweep["variants"][1]["kernel"], sweep["variants"][0]["kernel"]);
 }

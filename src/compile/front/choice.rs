@@ -12,8 +12,8 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::{files, pool};
 use crate::toolchain::Tool;
 
-/// The code of the notes on the choice.
-const CODE: &str = "front-end";
+/// The code of the notes and warnings on the choice.
+pub const CODE: &str = "front-end";
 
 impl Compilation<'_> {
     /// Makes PTX of CUDA source.

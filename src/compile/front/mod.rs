@@ -20,6 +20,7 @@ use crate::source::tree::{BLOW_UP, Search, Tree};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Limits;
 use crate::toolchain::Tool;
+pub use choice::CODE as FRONT_END_CHOICE;
 
 /// The code of an error in the template arguments that were asked for.
 pub const BAD_INSTANCE: &str = "instance";

@@ -13,7 +13,7 @@ pub fn distinguishing_keys(own: (&Compiled, Option<&Kernel>), other: (&Compiled,
     if let (Some(kernel), Some(other_kernel)) = (own.1, other.1)
         && kernel.short_name() != other_kernel.short_name()
     {
-        keys.set(&Key::KERNEL, names::unqualified(kernel.short_name()).as_str());
+        keys.set(&Key::KERNEL, names::DistinctNames::among([other_kernel]).of(kernel).as_str());
     }
     let source = own.0.spec.input.named();
     if source != other.0.spec.input.named() {

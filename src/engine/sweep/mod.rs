@@ -7,6 +7,7 @@
 
 mod automatic;
 mod axis;
+mod caveats;
 mod command;
 mod gaussian_process;
 mod probe;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::mem::{self, Discriminant};
 use std::time::Duration;
 
+use super::caveats;
 use super::race::{Final, Race};
 use super::record::{Row, Sweep, refusal};
 use crate::bench::stats::Estimate;
@@ -37,10 +38,7 @@ impl<'a> Scoresheet<'a> {
         if let Ok(compiled) = compiled
             && row.kernel.is_some()
         {
-            // The first variant that compiles gives the warnings for all.
-            if self.sweep.variants.iter().all(|earlier| earlier.kernel.is_none()) {
-                self.sweep.diagnostics.extend(compiled.diagnostics());
-            }
+            caveats::take_warnings(&mut self.sweep, row.name(), compiled);
             self.time(&mut row, compiled)?;
         }
         let index = self.sweep.variants.len();
@@ -208,6 +206,7 @@ impl<'a> Scoresheet<'a> {
                 .push(Diagnostic::warning(format!("the base does not work, so results were checked against {name}")));
         }
         remarks.extend(self.unranked.iter().map(|(_, why)| why.clone()));
+        remarks.extend(caveats::on_unlike_rows(&self.sweep));
         for key in self.sweep.idle_keys() {
             remarks.push(Diagnostic::note(format!("{key} gave the same code with each value")));
         }

@@ -191,9 +191,10 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The kernels that a source defines, without namespaces or template arguments.
-pub fn kernel_names(text: &[u8]) -> Vec<&str> {
-    declarations(text).iter().filter_map(|declaration| declaration.kernel()?.word()).collect()
+/// The kernels that a source defines, in the namespaces that it opens itself and without template arguments.
+pub fn kernel_names(text: &[u8]) -> Vec<String> {
+    let name = |declaration: &Declaration| Some(format!("{}{}", declaration.scope, declaration.kernel()?.word()?));
+    declarations(text).iter().filter_map(name).collect()
 }
 
 pub fn kernel_templates(source: &str) -> Vec<KernelTemplate> {
@@ -234,7 +235,7 @@ mod tests {
     fn kernels_and_their_templates_are_found_in_their_namespaces() {
         let templates: Vec<_> = kernel_templates(SOURCE).iter().map(|t| format!("{t}@{}", t.line)).collect();
         assert_eq!(templates, ["a::b::fill<class T, int N = (2 > 1), class U = V<T>>@5"]);
-        assert_eq!(kernel_names(SOURCE.as_bytes()), ["fill", "plain"]);
+        assert_eq!(kernel_names(SOURCE.as_bytes()), ["a::b::fill", "plain"]);
     }
 
     #[test]

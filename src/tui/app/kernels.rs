@@ -39,12 +39,13 @@ impl State {
         let compiled = &built.compiled;
         let base = self.status(0).last_built.unwrap_or(built);
         let leading = self.picked_kernel.as_ref().or(base.compiled.kernels().first().copied())?;
-        if let Some(counterpart) = compiled.counterpart(leading, &self.siblings_of(leading)) {
+        let siblings = self.siblings_of(leading);
+        if let Some(counterpart) = compiled.counterpart(leading, &siblings) {
             return Some(counterpart);
         }
         // A file's only kernel is compared whatever its name, unless the user has picked another of that same file.
         let is_other_file = compiled.spec.input.named() != base.compiled.spec.input.named();
-        if self.picked_kernel.is_none() || is_other_file { compiled.kernel().ok() } else { None }
+        if self.picked_kernel.is_none() || is_other_file { compiled.only_unpaired_kernel(&siblings) } else { None }
     }
 
     /// Gives the kernels of the first variant that has `kernel`. There are none if an edit has removed it.

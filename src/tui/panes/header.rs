@@ -39,7 +39,7 @@ fn file_and_kernel(state: &State, width: usize) -> Vec<Span<'static>> {
     if let Some(built) = state.nearest_built()
         && let Some(kernel) = state.kernel_of(built)
     {
-        let name = names::unqualified(kernel.short_name());
+        let name = names::DistinctNames::among(&built.compiled.build.module.kernels).of(kernel);
         spans.extend([theme.span(Role::Dim, " › "), theme.span(Role::Accent, text::clip(&name, width / 3))]);
         let kernels = built.compiled.build.module.kernels.len();
         if kernels > 1 {

@@ -49,6 +49,20 @@ fn an_instance_that_only_one_side_has_is_not_compared_with_another() {
 }
 
 #[test]
+fn a_files_only_kernel_stands_for_its_twin_and_for_no_other() {
+    let overload = |of: &str| format!("__global__ void k({of}* x) {{ x[0] += 1; }}\n");
+    let sandbox = Sandbox::new();
+    sandbox.write("both.cu", overload("float") + &overload("int")).write("only.cu", overload("int"));
+    for name in ["", "-k k"] {
+        let mut screen = sandbox
+            .write("both.warpdial.toml", "[variants.only]\nsource = 'only.cu'\n")
+            .tui(&format!("both.cu --arch sm_90 {name}"));
+        screen.sees("› k(float*)").press(">").sees("B has no such kernel");
+        screen.press("<").sees("› k(float*)").press("Kk(int\r").sees("› k(int*)").press(">").sees("identical");
+    }
+}
+
+#[test]
 fn another_kernel_than_the_project_s_is_shown_but_not_launched() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -71,8 +71,9 @@ fn known_kernels(state: &State) -> &[Kernel] {
 }
 
 fn kernel_items(kernels: &[Kernel], owner: KernelOwner) -> Vec<Item> {
+    let labels = names::DistinctNames::among(kernels);
     let item = |kernel: &Kernel| Item {
-        label: names::unqualified(kernel.short_name()),
+        label: labels.of(kernel),
         detail: format!(
             "kernel {} registers, {}",
             kernel.registers,

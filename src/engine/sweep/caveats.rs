@@ -1,0 +1,69 @@
+//! What sets a sweep's variants apart beside their settings, and would be taken for the effect of those.
+
+use std::collections::HashMap;
+
+use super::record::Sweep;
+use crate::asm::names;
+use crate::compile::FRONT_END_CHOICE;
+use crate::engine::Compiled;
+use crate::engine::other_source::OTHER_HEADER;
+use crate::options::Key;
+use crate::support::diagnostic::{Diagnostic, Severity};
+
+/// The codes of the warnings that a variant was not compiled as its base was.
+const UNLIKE_THE_BASE: [&str; 2] = [FRONT_END_CHOICE, OTHER_HEADER];
+
+/// Takes the warnings of the variant that is about to be added. The first that compiles gives them for all, and a later
+/// one adds only that it is unlike the base, once for each kind.
+pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) {
+    if sweep.variants.iter().all(|earlier| earlier.kernel.is_none()) {
+        sweep.diagnostics.extend(compiled.diagnostics());
+        return;
+    }
+    for code in UNLIKE_THE_BASE {
+        let is_of_kind = |d: &&Diagnostic| d.severity == Severity::Warning && d.code.as_deref() == Some(code);
+        if let Some(warning) = compiled.build.diagnostics.iter().find(is_of_kind)
+            && sweep.diagnostics.iter().find(is_of_kind).is_none()
+        {
+            let message = format!("in variants such as {name}: {}", warning.message);
+            sweep.diagnostics.push(Diagnostic { message, ..warning.clone() });
+        }
+    }
+}
+
+pub(super) fn on_unlike_rows(sweep: &Sweep) -> Vec<Diagnostic> {
+    [guessed_beside_known_block(sweep), other_kernel_in_another_source(sweep)].into_iter().flatten().collect()
+}
+
+/// Without times, occupancy decides the ranks.
+fn guessed_beside_known_block(sweep: &Sweep) -> Option<Diagnostic> {
+    if sweep.timing.is_some() {
+        return None;
+    }
+    let blocks = || sweep.variants.iter().filter_map(|row| Some((row.name(), row.kernel.as_ref()?.threads)));
+    let (guessed, _) = blocks().find(|(_, threads)| threads.is_none())?;
+    let (known, threads) = blocks().find_map(|(name, threads)| Some((name, threads?)))?;
+    let message = format!(
+        "{guessed} is ranked at a guessed block size, and {known} at {threads} threads; --block N gives all the same"
+    );
+    Some(Diagnostic::warning(message).with_code("other-block"))
+}
+
+fn other_kernel_in_another_source(sweep: &Sweep) -> Option<Diagnostic> {
+    if sweep.axes.iter().all(|axis| axis.key != Key::SOURCE) {
+        return None;
+    }
+    // Other settings may choose the kernel too, so only rows that are equal in those are compared.
+    let mut first_of_its_settings = HashMap::new();
+    for row in &sweep.variants {
+        let Some(kernel) = &row.kernel else { continue };
+        let kernel = names::without_signature(&kernel.name);
+        let other_settings = row.settings.over(&sweep.base).filtered(|key, _| *key != Key::SOURCE);
+        let (first, its_kernel) = *first_of_its_settings.entry(other_settings).or_insert((row.name(), kernel));
+        if its_kernel != kernel {
+            let name = row.name();
+            return Some(Diagnostic::note(format!("{first} has the kernel `{its_kernel}`, and {name} has `{kernel}`")));
+        }
+    }
+    None
+}
