@@ -75,6 +75,11 @@ pub fn matching<'a>(kernels: &'a [Kernel], wanted: &str) -> Vec<&'a Kernel> {
     Vec::new()
 }
 
+/// Whether `wanted` is any of the names of `kernel`.
+pub fn is_called(kernel: &Kernel, wanted: &str) -> bool {
+    !matching(std::slice::from_ref(kernel), wanted).is_empty()
+}
+
 /// The name that asks for `kernel` alone among `all`. Where C++ has no such name, that is its symbol.
 pub fn unique_name<'a>(all: &[Kernel], kernel: &'a Kernel) -> &'a str {
     let name = kernel.short_name();

@@ -54,8 +54,7 @@ impl Workspace {
     pub fn is_launched(&self, compiled: &Compiled, kernel: &Kernel) -> bool {
         let is_named_by = |pattern: &str| {
             let name = fill_in(pattern, &compiled.settings).unwrap_or_default();
-            let is_called = |name| !names::matching(std::slice::from_ref(kernel), name).is_empty();
-            is_called(&name) || is_called(names::template_name(&name))
+            names::is_called(kernel, &name) || names::is_called(kernel, names::template_name(&name))
         };
         let project = &self.project;
         let Some(of_project) = project.base.kernel().or(project.kernel.as_deref()) else { return true };

@@ -4,6 +4,7 @@
 //! folder, its home, is searched too. The original looks there only for names in quotes, and before the include
 //! folders. NVRTC has no flag for that, so home becomes the first or the last include folder.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use super::Workspace;
 use crate::compile::{Build, Input, SourceLanguage, VariantSpec};
 use crate::options::Settings;
-use crate::source::tree::{Search, Tree, tidy};
+use crate::source::tree::tidy;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::files;
 
@@ -53,6 +54,9 @@ impl Workspace {
         if !home_last.iter().any(|folder| folder == home) {
             home_last.push(home.into());
         }
+        if home_first == home_last {
+            return home_last;
+        }
         let of_original = self.visible_files(&self.input.source, &self.input.include, settings);
         let in_common =
             |folders: &[PathBuf]| self.visible_files(copy, folders, settings).intersection(&of_original).count();
@@ -61,15 +65,15 @@ impl Workspace {
 
     /// A source and its headers, as far as their text shows them. There are none if it cannot be read.
     fn visible_files(&self, source: &Path, folders: &[PathBuf], settings: &Settings) -> HashSet<PathBuf> {
-        let tree = Tree::gather(&self.snapshot, source, &Search { first: &[], folders, settings });
-        tree.unwrap_or_default().files.iter().map(|file| tidy(&file.path)).collect()
+        self.with_headers(source, folders, settings).unwrap_or_default().iter().map(|path| tidy(path)).collect()
     }
 
     /// A warning for each header that lies both at home and in an include folder, unless the variant is seen to have
     /// read the one that the original reads.
     pub(super) fn doubts_about_headers(&self, spec: &VariantSpec, build: &Build) -> Vec<Diagnostic> {
         let Some(home) = self.home_for(&spec.input.source, spec.input.language) else { return vec![] };
-        let of_original = self.visible_files(&self.input.source, &self.input.include, &spec.settings);
+        // Few headers have a rival, and only those need the original's headers to be walked.
+        let of_original = LazyCell::new(|| self.visible_files(&self.input.source, &self.input.include, &spec.settings));
         let read: Vec<_> = build.dependencies.iter().map(|path| tidy(path)).collect();
         let is_read_alike = |path: &PathBuf| of_original.contains(path) == read.contains(path);
         let mut doubts = vec![];

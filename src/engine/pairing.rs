@@ -10,8 +10,8 @@ impl Compiled {
         let asked = self.kernels();
         if let ([only], Some(wanted)) = (&asked[..], &self.wanted) {
             // A name that fits several of the siblings, as that of a template does, has not chosen among them.
-            let fits = |sibling: &Kernel| !names::matching(std::slice::from_ref(sibling), wanted).is_empty();
-            if !fits(kernel) || siblings.iter().filter(|sibling| fits(sibling)).count() < 2 {
+            let fitting = siblings.iter().filter(|sibling| names::is_called(sibling, wanted));
+            if !names::is_called(kernel, wanted) || fitting.count() < 2 {
                 return Some(only);
             }
         }
@@ -21,7 +21,7 @@ impl Compiled {
     /// Its only kernel, whatever the name, unless that stands for one of these kernels of another variant.
     pub fn only_unpaired_kernel(&self, others: &[&Kernel]) -> Option<&Kernel> {
         let only = self.kernel().ok()?;
-        others.iter().all(|other| namesake(other, others, &[only]).is_none()).then_some(only)
+        instances_like(only, others).is_empty().then_some(only)
     }
 }
 

@@ -157,8 +157,12 @@ impl Workspace {
         if input.language != SourceLanguage::Cuda {
             return Ok(vec![input.source.clone()]);
         }
-        let search = Search { first: &[], folders: &input.include, settings: &settings };
-        let tree = Tree::gather(&self.snapshot, &input.source, &search)?;
+        self.with_headers(&input.source, &input.include, &settings)
+    }
+
+    /// `source` and then the headers that its text leads to in these include folders.
+    pub(super) fn with_headers(&self, source: &Path, folders: &[PathBuf], settings: &Settings) -> Result<Vec<PathBuf>> {
+        let tree = Tree::gather(&self.snapshot, source, &Search { first: &[], folders, settings })?;
         Ok(tree.files.into_iter().map(|file| file.path).collect())
     }
 
