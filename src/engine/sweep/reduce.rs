@@ -4,7 +4,8 @@
 //! speed stays, or without a GPU its code.
 //!
 //! By time, that is a descent. Each step times the current settings beside themselves less each one, and takes back
-//! those that were not missed. When all are missed it ends, and that last measurement shows what each is worth.
+//! those that were not missed. It ends when all are missed, when only the base would be left, or when the budget is
+//! spent and no step makes the kernel faster. That last measurement shows what each remaining setting is worth.
 
 use super::race::Race;
 use super::record::{Contribution, Reduced};
@@ -270,7 +271,7 @@ impl Descent<'_> {
         subset.candidate.key() == self.base.key()
     }
 
-    /// No setting can go, so the last measurement shows what each is worth.
+    /// No step is left to take, so the last measurement shows what each setting is worth.
     fn finish(self, removals: &[Removal], times: &TrialSet) -> Reduced {
         let mut contributions: Vec<_> = removals.iter().map(|removal| self.contribution(removal, times)).collect();
         contributions.sort_by(|a, b| weight(b).total_cmp(&weight(a)));

@@ -165,7 +165,8 @@ impl Run<'_> {
         self.scoresheet.choose_winner(self.schedule.final_limit())
     }
 
-    /// Finds which of the winner's settings made it win. That takes a base that works, and a winner that beat it.
+    /// Finds which of the winner's settings made it win, and makes its diff from the base. Both take a base that works,
+    /// and a winner that beat it.
     fn reduce_winner(&mut self) -> Result<()> {
         let (workspace, cancel) = (self.workspace, self.cancel);
         let Scoresheet { sweep, race, .. } = &mut self.scoresheet;

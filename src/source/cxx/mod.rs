@@ -12,7 +12,7 @@ pub use expansion::{Expansion, largest_expansion};
 pub use includes::{Include, end_of_headers, includes, probed_headers};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
 pub use signatures::{Signatures, Variable};
-pub use token::{Kind, Token, has_launch, mentions, tokens};
+pub use token::{Kind, Token, has_launch, lines_in_comments, mentions, tokens};
 
 /// `text` with each range replaced. The ranges are in order and apart.
 pub fn splice(text: &[u8], edits: impl IntoIterator<Item = (std::ops::Range<usize>, String)>) -> Vec<u8> {

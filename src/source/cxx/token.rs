@@ -1,5 +1,6 @@
 //! Splits a source into tokens, leaving out spaces and comments.
 
+use std::iter;
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +77,18 @@ pub fn tokens(text: &[u8]) -> impl Iterator<Item = Token<'_>> {
 pub fn mentions(text: &[u8], word: &str) -> bool {
     let is_word = |byte: Option<&u8>| byte.copied().is_some_and(in_word);
     memchr::memmem::find_iter(text, word).any(|at| !is_word(text[..at].last()) && !is_word(text.get(at + word.len())))
+}
+
+/// Says for each line whether it starts inside a block comment.
+pub fn lines_in_comments(text: &[u8]) -> Vec<bool> {
+    let mut lines = vec![false];
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(measure(rest).1);
+        lines.extend(iter::repeat_n(piece.starts_with(b"/*"), super::line_breaks(piece)));
+        rest = after;
+    }
+    lines
 }
 
 /// Whether these tokens launch a kernel with `<<<`.
@@ -221,5 +234,18 @@ mod tests {
         use Kind::*;
         assert_eq!(found, [(Word, 1), (Quoted, 2), (Number, 2), (Directive, 4), (Quoted, 7), (Mark, 7), (Word, 7)]);
         assert_eq!(spell(&tokens(text.as_bytes()).nth(3).unwrap().parts()), "define f g h");
+    }
+
+    #[test]
+    fn a_block_comment_opens_only_outside_quotes_and_other_comments() {
+        for (text, expected) in [
+            ("char quote = '\"'; /* a\nb */\nc", [false, true, false]),
+            ("#define N 1'000 /* a\r\nb\r\nc */", [false, true, true]),
+            ("/* never closed\nb\nc", [false, true, true]),
+            ("R\"(\n/* a)\";\nb", [false, false, false]),
+            ("\"/*\"\n// /*\nb", [false, false, false]),
+        ] {
+            assert_eq!(lines_in_comments(text.as_bytes()), expected, "{text}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::source::Snapshot;
+use crate::source::{Snapshot, cxx};
 use crate::support::{files, text};
 use crate::tui::highlight::Grammar;
 
@@ -26,11 +26,7 @@ impl SourceFile {
             Err(error) => (String::new(), Some(error.message().into())),
         };
         let lines: Vec<String> = text.lines().map(|line| text::printable(line).into()).collect();
-        let (mut in_comment, mut is_open) = (Vec::new(), false);
-        for line in &lines {
-            in_comment.push(is_open);
-            is_open = ends_in_comment(line, is_open);
-        }
+        let in_comment = cxx::lines_in_comments(text.as_bytes());
         let grammar = if has_suffix("ptx") { Grammar::Ptx } else { Grammar::Cuda };
         Self { path: path.into(), in_comment, lines, grammar, fault }
     }
@@ -43,20 +39,4 @@ impl SourceFile {
     pub fn line(&self, number: u32) -> Option<&str> {
         self.lines.get((number as usize).checked_sub(1)?).map(String::as_str)
     }
-}
-
-fn ends_in_comment(mut rest: &str, mut open: bool) -> bool {
-    let mut quoted = false;
-    while let Some(first) = rest.chars().next() {
-        let mut length = first.len_utf8();
-        match (open, quoted, rest.as_bytes()) {
-            (true, _, [b'*', b'/', ..]) | (false, false, [b'/', b'*', ..]) => (open, length) = (!open, 2),
-            (false, false, [b'/', b'/', ..]) => break,
-            (false, _, [b'\\', b'"' | b'\\', ..]) => length = 2,
-            (false, _, [b'"', ..]) => quoted = !quoted,
-            _ => {}
-        }
-        rest = &rest[length..];
-    }
-    open
 }
