@@ -1,5 +1,7 @@
 //! What is known of one compiled kernel without disassembling it.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::support::hash::ContentHash;
@@ -24,19 +26,67 @@ impl Spills {
     }
 }
 
+/// Whether a kernel, or a function that it calls, uses shared memory whose size the launch gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DynamicShared {
+    #[default]
+    Unused,
+    Used,
+    /// A cubin without its PTX does not always tell.
+    Possible,
+}
+
+/// Why a kernel's stack has no known bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UnknownStack {
+    Recursion,
+    /// A virtual call or one through a pointer may recurse, or lead to code that is not here.
+    IndirectCall,
+    Alloca,
+    /// The kernel's registers and shared memory leave out its callees' too.
+    Unlinked,
+}
+
+/// What the kernel does, as in `k recurses`.
+impl fmt::Display for UnknownStack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Recursion => "recurses",
+            Self::IndirectCall => "makes virtual or indirect calls that may recurse",
+            Self::Alloca => "uses alloca",
+            Self::Unlinked => "is not linked to what it calls",
+        })
+    }
+}
+
+/// A function that a kernel can call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Callee {
+    /// A kernel's own copy of a function is called `$kernel$function`.
+    pub symbol: String,
+    /// It is false for a function that is known to have no stack frame.
+    pub may_spill: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     /// It is demangled, and has its template arguments and parameter types.
     pub name: String,
     pub symbol: String,
     pub registers: u32,
+    /// The most registers that a `setmaxnreg` gives one of its warps.
+    pub setmaxnreg: Option<u32>,
     /// Spills are in bytes. Only the assembler's log has them, so a cubin from elsewhere has none.
     pub spill_stores: Option<u32>,
     pub spill_loads: Option<u32>,
-    /// It includes the callees' stack, and is unknown if the kernel recurses or is not linked yet.
+    /// It includes the callees' stack, and is unknown for the reason in `unknown_stack`.
     pub stack_bytes: Option<u32>,
+    pub unknown_stack: Option<UnknownStack>,
     /// Static shared memory, without the part that the system reserves.
     pub shared_bytes: u32,
+    pub dynamic_shared: DynamicShared,
     /// The module's `__constant__` data and this kernel's literal pool.
     pub constant_bytes: u32,
     pub barriers: u32,
@@ -53,12 +103,19 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// It comes from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
+    /// They leave out the functions of the driver and the routines that ptxas adds by itself.
+    pub callees: Vec<Callee>,
 }
 
 impl Kernel {
     pub fn set_spills(&mut self, spills: Option<Spills>) {
         self.spill_stores = spills.map(|spills| spills.stores);
         self.spill_loads = spills.map(|spills| spills.loads);
+    }
+
+    pub fn set_unknown_stack(&mut self, why: UnknownStack) {
+        self.stack_bytes = None;
+        self.unknown_stack = Some(why);
     }
 
     /// It counts stores and loads together.

@@ -106,35 +106,24 @@ fn named_function(text: &str) -> Option<&str> {
     rest.split('\'').next()
 }
 
-/// The spills of each kernel that `ptxas -v` reports on.
+/// The spills of each function that `ptxas -v` reports on, without those of its callees, by its symbol.
 ///
-/// The device functions listed after a kernel are its own copies, so their spills are its spills.
-pub fn spills(log: &str) -> HashMap<&str, Spills> {
-    let mut totals = HashMap::<_, Spills>::new();
-    let mut kernel = None;
-    for line in log.lines() {
-        if line.contains("Compiling entry function") {
-            kernel = named_function(line);
-        }
-        if let (Some(kernel), Some(spills)) = (kernel, spills_on(line)) {
-            let total = totals.entry(kernel).or_default();
-            *total = total.plus(spills);
-        }
-    }
-    totals
-}
-
-/// The spills of each function by itself, without those of its callees.
-pub fn spills_by_function(log: &str) -> HashMap<&str, Spills> {
-    let mut own = HashMap::new();
+/// A function that is listed after a kernel is either that kernel's own copy, whose symbol is `$kernel$function`, or
+/// compiled by itself and unrelated to it. The log does not tell which, so it is entered under both names.
+pub fn spills(log: &str) -> HashMap<String, Spills> {
+    let mut by_symbol = HashMap::new();
+    let mut kernel = "";
     for (line, next) in log.lines().zip(log.lines().skip(1)) {
-        if let Some((_, function)) = line.split_once("Function properties for ")
+        if line.contains("Compiling entry function") {
+            kernel = named_function(line).unwrap_or_default();
+        } else if let Some((_, function)) = line.split_once("Function properties for ")
             && let Some(spills) = spills_on(next)
         {
-            own.insert(function.trim(), spills);
+            by_symbol.insert(format!("${kernel}${}", function.trim()), spills);
+            by_symbol.insert(function.trim().to_owned(), spills);
         }
     }
-    own
+    by_symbol
 }
 
 /// Reads `8 bytes stack frame, 4 bytes spill stores, 8 bytes spill loads`.
@@ -185,13 +174,13 @@ mod tests {
     }
 
     #[test]
-    fn figures_are_not_messages_and_callees_count_for_their_caller() {
+    fn figures_are_not_messages_and_each_function_has_its_own_spills() {
         let log = "ptxas info    : Compiling entry function 'k' for 'sm_90'\n\
                    ptxas info    : Function properties for k\n    8 bytes stack frame, 4 bytes spill stores, 8 bytes spill loads\n\
                    ptxas info    : Function properties for f\n    0 bytes stack frame, 16 bytes spill stores, 0 bytes spill loads\n";
         assert_eq!(diagnostics(log), []);
-        assert_eq!(spills(log), HashMap::from([("k", Spills { stores: 20, loads: 8 })]));
-        assert_eq!(spills_by_function(log)["f"], Spills { stores: 16, loads: 0 });
+        assert_eq!(spills(log)["k"], Spills { stores: 4, loads: 8 });
+        assert_eq!([spills(log)["f"], spills(log)["$k$f"]], [Spills { stores: 16, loads: 0 }; 2]);
     }
 
     proptest::proptest! {

@@ -2,7 +2,7 @@
 
 use super::VariantSpec;
 use super::assemble::{Unit, call_graph};
-use crate::asm::{Kernel, cubin};
+use crate::asm::Kernel;
 use crate::options::{Key, Settings};
 use crate::support::arch::Features;
 use crate::support::diagnostic::Diagnostic;
@@ -26,13 +26,13 @@ pub fn warnings(spec: &VariantSpec, kernels: &[Kernel], units: &[Unit]) -> Vec<D
 }
 
 /// Puts ptxas's notes on an ignored `setmaxnreg`, which name no function, on the kernels that lost that instruction.
-pub fn attribute(diagnostics: &mut Vec<Diagnostic>, kernels: &[Kernel], units: &[Unit], cubin: &[u8]) {
+pub fn attribute(diagnostics: &mut Vec<Diagnostic>, kernels: &[Kernel], units: &[Unit]) {
     let is_unplaced = |d: &Diagnostic| d.kernel.is_none() && d.message.contains("'setmaxnreg' ignored");
     if !diagnostics.iter().any(is_unplaced) {
         return;
     }
-    let (calls, kept) = (call_graph(units), cubin::functions_with_setmaxnreg(cubin));
-    let has_lost_it = |kernel: &&Kernel| calls.uses(&kernel.symbol, "setmaxnreg") && !kept.contains(&&*kernel.symbol);
+    let calls = call_graph(units);
+    let has_lost_it = |kernel: &&Kernel| kernel.setmaxnreg.is_none() && calls.uses(&[&kernel.symbol], "setmaxnreg");
     let affected: Vec<_> = kernels.iter().filter(has_lost_it).collect();
     if affected.is_empty() {
         return;

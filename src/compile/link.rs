@@ -1,13 +1,11 @@
 //! From relocatable objects to code that can be launched.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use super::assemble::{CUBIN_FILE, Emitted, Object, Unit, call_graph};
 use super::library::{self, nvjitlink, nvjitlink::Kind};
 use super::{Compilation, Invocation, SourceLanguage, failure};
-use crate::asm::kernel::Spills;
-use crate::asm::{Kernel, log};
+use crate::asm::log;
 use crate::options::Key;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -95,18 +93,5 @@ impl Compilation<'_> {
             return Ok(None);
         }
         files::read(self.spec.toolchain.path(Tool::Cudadevrt)?).map(Some)
-    }
-}
-
-/// Gives each kernel the spills of all that it calls. For relocatable code a log lists each function once, by itself.
-pub fn count_spills(kernels: &mut [Kernel], units: &[Unit], logs: &[&str]) {
-    let own: HashMap<_, _> = logs.iter().flat_map(|text| log::spills_by_function(text)).collect();
-    let any_spills = own.values().any(|&spills| spills != Spills::default());
-    // Without spills there is nothing to add up, and the PTX need not be read.
-    let calls = call_graph(if any_spills { units } else { &[] });
-    for kernel in kernels {
-        let total =
-            calls.reachable(&kernel.symbol).into_iter().filter_map(|name| own.get(name).copied()).reduce(Spills::plus);
-        kernel.set_spills(total);
     }
 }

@@ -4,6 +4,7 @@ mod assemble;
 mod audit;
 mod disassemble;
 mod explain;
+mod figures;
 mod front;
 mod libdevice;
 mod library;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::assemble::{self, Assembler, Emitted, Object, Unit};
-use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, link};
-use crate::options::{self, AssemblerChoice, Consumer, Key};
+use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, figures, link};
+use crate::options::{self, Consumer, Key};
 use crate::source;
 use crate::support::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::support::{files, pool};
@@ -107,17 +107,14 @@ impl Compilation<'_> {
     fn finish(self, units: &[Unit], mut objects: Vec<Object>, dependencies: Vec<PathBuf>) -> Result<Build> {
         let spec = self.spec;
         let unlinked = self.link_if_needed(units, &mut objects)?;
-        let was_linked = objects.len() > 1 || spec.settings.assembler() == AssemblerChoice::Nvjitlink;
         let said = units.iter().map(|unit| &unit.diagnostics).chain(objects.iter().map(|object| &object.diagnostics));
         let mut diagnostics: Vec<_> = said.flatten().cloned().collect();
         let commands = units.iter().map(|unit| &unit.command).chain(objects.iter().map(|object| &object.command));
         let commands = commands.flatten().cloned().collect();
         let Object { emitted, mut module, .. } = objects.pop().ok_or_else(|| Error::input("there is no source"))?;
-        if was_linked || !module.linked {
-            let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
-            link::count_spills(&mut module.kernels, units, &logs);
-        }
-        audit::attribute(&mut diagnostics, &module.kernels, units, &emitted.cubin);
+        let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
+        figures::complete(&mut module.kernels, units, &logs);
+        audit::attribute(&mut diagnostics, &module.kernels, units);
         diagnostics.extend(unlinked.into_iter().chain(audit::warnings(spec, &module.kernels, units)));
         let main = units.first().filter(|unit| unit.source == spec.input.source);
         Ok(Build {

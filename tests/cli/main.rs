@@ -21,6 +21,7 @@ mod options;
 mod output;
 mod saved;
 mod signatures;
+mod stack;
 mod stale;
 mod stored;
 mod toolchains;

@@ -19,6 +19,8 @@ impl Elf<'_> {
     }
 
     /// The code hash and the data hash of a kernel that can run the code in the sections `functions`.
+    ///
+    /// The kernel's `stack_bytes` must be the size that the cubin records, even where that is no bound.
     pub(super) fn hash_kernel(
         &self,
         kernel: &Kernel,

@@ -1,6 +1,10 @@
 //! Reads a cubin's target, kernels and variables straight from the ELF file, with no disassembler.
 
+mod calls;
+mod code;
 mod hashes;
+mod kernels;
+mod shared;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,20 +12,14 @@ use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{Kernel, Parameter};
-use super::names;
+use super::kernel::Kernel;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 
 const EM_CUDA: u16 = 190;
-const INSTRUCTION_BYTES: usize = 16;
-/// Two opcodes, as the low twelve bits of an instruction.
-const NOP: u16 = 0x918;
-const USETMAXREG: u16 = 0x9c8;
-/// The bit of `st_other` that marks a kernel.
+/// The bits of `st_other` that mark a kernel, and a variable in shared memory.
 const ENTRY: u8 = 0x10;
-/// From sm_90 on, a linked kernel's shared section includes this much for the system.
-const RESERVED_SHARED: u32 = 1024;
+const SHARED: u8 = 0x40;
 
 /// Places in the ELF header, and its values. They are read raw, since their meaning is partly NVIDIA's own.
 mod header {
@@ -44,6 +42,7 @@ mod attribute {
     pub const MAX_THREADS: u8 = 0x05;
     pub const EXACT_TARGET: u8 = 0x09;
     pub const REQUIRED_BLOCK: u8 = 0x10;
+    pub const FRAME: u8 = 0x11;
     pub const STACK: u8 = 0x12;
     pub const PARAMETER: u8 = 0x17;
     pub const REGISTERS: u8 = 0x2f;
@@ -69,10 +68,12 @@ pub struct Module {
     pub variables: Vec<Variable>,
 }
 
+#[derive(Default)]
 struct Section<'a> {
     name: &'a str,
     data: &'a [u8],
     size: u64,
+    alignment: u64,
     flags: u64,
     /// The relocations that patch this section, in order.
     relocations: Vec<Relocation>,
@@ -94,13 +95,16 @@ impl Relocation {
     }
 }
 
+#[derive(Default)]
 struct Symbol<'a> {
     name: &'a str,
     section: Option<usize>,
     value: u64,
     size: u64,
+    is_function: bool,
     is_kernel: bool,
     is_variable: bool,
+    is_shared: bool,
 }
 
 struct Elf<'a> {
@@ -118,13 +122,7 @@ pub fn parse(bytes: &[u8]) -> Result<Module> {
     if elf.arch.number < 70 {
         return Err(Error::input(format!("this cubin is for {}; warpdial reads sm_70 and later", elf.arch)));
     }
-    let shared_data = elf.hash_data();
-    // Module-wide records name their function by its symbol's index.
-    let figures: HashMap<_, _> = records(elf.data(".nv.info"))
-        .filter_map(|(attribute, words)| Some(((attribute, *words.first()? as usize), *words.get(1)?)))
-        .collect();
-    let entries = elf.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_kernel);
-    let mut kernels: Vec<_> = entries.filter_map(|(index, _)| elf.kernel(index, &figures, &shared_data)).collect();
+    let mut kernels = kernels::read(&elf);
     kernels.sort_by(|a, b| a.short_name().cmp(b.short_name()).then_with(|| a.symbol.cmp(&b.symbol)));
     let in_data = |s: &&Symbol| s.is_variable && s.section.is_some_and(|index| is_data(elf.sections[index].name));
     let variables = elf.symbols.iter().filter(in_data).map(|s| Variable { symbol: s.name.into(), size: s.size });
@@ -142,13 +140,6 @@ pub fn function_indices(bytes: &[u8], kernel: &str) -> Option<Vec<usize>> {
     elf.reachable(text).into_iter().map(owner).collect()
 }
 
-/// The symbols of the functions whose machine code changes the warp's register count.
-pub fn functions_with_setmaxnreg(bytes: &[u8]) -> Vec<&str> {
-    let Ok(elf) = Elf::parse(bytes) else { return vec![] };
-    let has_it = |section: &&Section| opcodes(section.data).any(|opcode| opcode == USETMAXREG);
-    elf.sections.iter().filter(has_it).filter_map(|section| section.name.strip_prefix(".text.")).collect()
-}
-
 /// Data that belongs to the module, not to one function.
 fn is_data(section: &str) -> bool {
     section.starts_with(".nv.global") || section.strip_prefix(".nv.constant").is_some_and(|bank| !bank.contains('.'))
@@ -161,14 +152,21 @@ fn damaged(error: object::Error) -> String {
 /// The sections by their indices, each with the relocations that patch it.
 fn read_sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<Vec<Section<'a>>, String> {
     let table = file.elf_header().sections(LittleEndian, file.data()).map_err(damaged)?;
-    let mut sections = vec![Section { name: "", data: &[], size: 0, flags: 0, relocations: vec![] }];
+    let mut sections = vec![Section::default()];
     for section in file.sections() {
         let name = section.name().map_err(damaged)?;
         // A relocatable object gives these a type of NVIDIA's own, and still no bytes.
         let empty = name.starts_with(".nv.shared") || name.starts_with(".nv.local") || name == ".nv.global";
         let data = if empty || name.starts_with(".nv.merc") { &[] } else { section.data().map_err(damaged)? };
         let flags = section.elf_section_header().sh_flags.get(LittleEndian).0;
-        sections.push(Section { name, data, size: section.size(), flags, relocations: vec![] });
+        sections.push(Section {
+            name,
+            data,
+            size: section.size(),
+            alignment: section.align(),
+            flags,
+            relocations: vec![],
+        });
     }
     for (index, header) in table.iter().enumerate().take(sections.len()) {
         let stride = match sections[index].name {
@@ -187,7 +185,7 @@ fn read_sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<Vec<Section<'
 
 /// The symbols by their indices.
 fn read_symbols<'a>(file: &ElfFile64<'a, LittleEndian>, section_count: usize) -> Result<Vec<Symbol<'a>>, String> {
-    let mut symbols = vec![Symbol { name: "", section: None, value: 0, size: 0, is_kernel: false, is_variable: false }];
+    let mut symbols = vec![Symbol::default()];
     for symbol in file.symbols() {
         let raw = object::pod::bytes_of(symbol.elf_symbol());
         let (kind, other) = (raw[4] & 0xf, raw[5]);
@@ -196,8 +194,10 @@ fn read_symbols<'a>(file: &ElfFile64<'a, LittleEndian>, section_count: usize) ->
             section: symbol.section_index().map(|index| index.0).filter(|&index| index < section_count),
             value: symbol.address(),
             size: symbol.size(),
+            is_function: kind == symbol_type::FUNCTION,
             is_kernel: kind == symbol_type::FUNCTION && other & ENTRY != 0,
             is_variable: matches!(kind, symbol_type::OBJECT | symbol_type::CUDA_OBJECT),
+            is_shared: other & 0xe0 == SHARED,
         });
     }
     Ok(symbols)
@@ -242,48 +242,6 @@ impl<'a> Elf<'a> {
         self.section(name).map_or(0, |section| section.size as u32)
     }
 
-    fn kernel(&self, index: usize, figures: &HashMap<(u8, usize), u32>, shared_data: &[u8]) -> Option<Kernel> {
-        let symbol = &self.symbols[index];
-        let text = symbol.section?;
-        let shared = self.size(&format!(".nv.shared.{}", symbol.name));
-        let reserved = if self.linked && self.arch.number >= 90 { RESERVED_SHARED } else { 0 };
-        let mut kernel = Kernel {
-            name: names::demangle(symbol.name),
-            symbol: symbol.name.into(),
-            registers: *figures.get(&(attribute::REGISTERS, index))?,
-            stack_bytes: figures.get(&(attribute::STACK, index)).copied().filter(|&bytes| bytes != u32::MAX),
-            shared_bytes: shared.saturating_sub(reserved),
-            constant_bytes: self
-                .size(".nv.constant3")
-                .saturating_add(self.size(&format!(".nv.constant2.{}", symbol.name))),
-            // Older cubins keep this in the section's flags.
-            barriers: (self.sections[text].flags >> 20) as u32 & 0x1f,
-            ..Kernel::default()
-        };
-        let mut parameters = Vec::new();
-        for (attribute, words) in records(self.data(&format!(".nv.info.{}", symbol.name))) {
-            match (attribute, &words[..]) {
-                (attribute::PARAMETER, &[_, place, size]) => parameters.push((place, size >> 18)),
-                (attribute::LARGE_PARAMETER, &[_, place, size]) => parameters.push((place, size & 0xffff)),
-                (attribute::MAX_THREADS, &[x, y, z]) => {
-                    kernel.max_threads = Some(x.saturating_mul(y).saturating_mul(z))
-                }
-                (attribute::REQUIRED_BLOCK, &[x, y, z]) => kernel.required_block = Some([x, y, z]),
-                (attribute::CLUSTER, &[x, y, z]) => kernel.cluster = Some([x, y, z]),
-                (attribute::BARRIERS, &[count]) => kernel.barriers = count,
-                _ => {}
-            }
-        }
-        parameters.sort_by_key(|(place, _)| place & 0xffff);
-        kernel.parameters =
-            parameters.into_iter().map(|(place, size)| Parameter { offset: place >> 16, size }).collect();
-
-        let functions = self.reachable(text);
-        kernel.instructions = functions.iter().map(|&f| instruction_count(self.sections[f].data)).sum();
-        (kernel.code_hash, kernel.data_hash) = self.hash_kernel(&kernel, &functions, shared_data);
-        Some(kernel)
-    }
-
     /// The code sections that `text` can run: its own, its callees', and those of functions that data points to.
     fn reachable(&self, text: usize) -> Vec<usize> {
         let data = (0..self.sections.len()).filter(|&index| is_data(self.sections[index].name));
@@ -312,15 +270,6 @@ fn records(mut bytes: &[u8]) -> impl Iterator<Item = (u8, Vec<u32>)> {
         let words = payload.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
         Some((attribute, if format == SIZED { words.collect() } else { vec![value.into()] }))
     })
-}
-
-/// A function ends in a branch to itself and then NOPs up to its alignment. The NOPs do not count.
-fn instruction_count(text: &[u8]) -> u32 {
-    opcodes(text).rposition(|opcode| opcode != NOP).map_or(0, |last| last as u32 + 1)
-}
-
-fn opcodes(text: &[u8]) -> impl DoubleEndedIterator<Item = u16> + ExactSizeIterator {
-    text.as_chunks::<INSTRUCTION_BYTES>().0.iter().map(|word| u16::from_le_bytes([word[0], word[1]]) & 0xfff)
 }
 
 #[cfg(test)]

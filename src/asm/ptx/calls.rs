@@ -1,6 +1,6 @@
 //! Which functions of a program call which, and what a kernel meets on its way through them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use super::{outline, statements};
@@ -8,6 +8,7 @@ use crate::asm::listing::{self, Kind, Line};
 
 /// How many calls deep a trap is looked for. This also ends recursion.
 const MAX_CALL_DEPTH: u32 = 8;
+const DYNAMIC_SIZE_REGISTER: &str = "%dynamic_smem_size";
 
 /// The functions of one or more PTX files that are linked together.
 ///
@@ -16,7 +17,9 @@ pub struct CallGraph<'a> {
     files: Vec<&'a str>,
     /// Each function by its name, with its body if some file defines it.
     functions: OnceCell<HashMap<&'a str, Option<&'a str>>>,
-    may_trap: OnceCell<bool>,
+    /// The words that the files were searched for, each with whether it was found.
+    mentioned: RefCell<HashMap<&'static str, bool>>,
+    signs_of_dynamic_shared: OnceCell<BTreeSet<&'a str>>,
 }
 
 /// The first thing of consequence that a function does.
@@ -29,7 +32,12 @@ enum Action {
 
 impl<'a> CallGraph<'a> {
     pub fn new(files: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { files: files.into_iter().collect(), functions: OnceCell::new(), may_trap: OnceCell::new() }
+        Self {
+            files: files.into_iter().collect(),
+            functions: OnceCell::new(),
+            mentioned: RefCell::default(),
+            signs_of_dynamic_shared: OnceCell::new(),
+        }
     }
 
     /// The functions that are declared but not defined, and whose names hold `part`.
@@ -45,13 +53,17 @@ impl<'a> CallGraph<'a> {
         undefined.filter(|name| name.contains(part)).collect()
     }
 
-    /// `name` and the functions that it calls or takes the address of, at any depth.
-    pub fn reachable<'n>(&'n self, name: &'n str) -> BTreeSet<&'n str> {
-        let mut seen = BTreeSet::from([name]);
-        let mut pending = vec![name];
+    pub fn defines(&self, name: &str) -> bool {
+        self.body(name).is_some()
+    }
+
+    /// `names` and the functions that they call by name, at any depth.
+    pub fn reachable<'n>(&'n self, names: &[&'n str]) -> BTreeSet<&'n str> {
+        let mut seen: BTreeSet<_> = names.iter().copied().collect();
+        let mut pending = names.to_vec();
         while let Some(function) = pending.pop() {
-            for statement in self.statements(function) {
-                for callee in self.functions_named_in(statement) {
+            for call in self.statements_with(function, "call") {
+                for callee in self.functions_named_in(call) {
                     if seen.insert(callee) {
                         pending.push(callee);
                     }
@@ -61,17 +73,43 @@ impl<'a> CallGraph<'a> {
         seen
     }
 
-    /// Whether `name`, or a function that it calls, has an instruction with this opcode.
-    pub fn uses(&self, name: &str, opcode: &str) -> bool {
-        let mut statements = self.reachable(name).into_iter().flat_map(|function| self.statements(function));
+    /// Whether one of `names`, or a function that they call, has an instruction with this opcode.
+    pub fn uses(&self, names: &[&str], opcode: &'static str) -> bool {
+        if !self.mentions(opcode) {
+            return false;
+        }
+        let mut statements = self.reachable(names).into_iter().flat_map(|name| self.statements_with(name, opcode));
         statements.any(|statement| instruction(statement).opcode() == opcode)
+    }
+
+    /// Whether one of `names`, or a function that they call, uses shared memory whose size the launch gives.
+    pub fn uses_dynamic_shared(&self, names: &[&str]) -> bool {
+        let signs = self.signs_of_dynamic_shared.get_or_init(|| self.find_signs_of_dynamic_shared());
+        if signs.is_empty() {
+            return false;
+        }
+        let has_sign = |name: &str| signs.iter().any(|sign| self.statements_with(name, sign).next().is_some());
+        names.iter().any(|name| has_sign(name)) || self.reachable(names).into_iter().any(has_sign)
+    }
+
+    /// The names of the arrays in dynamic shared memory, and that of the register with its size if a file reads it.
+    fn find_signs_of_dynamic_shared(&self) -> BTreeSet<&'a str> {
+        let mut signs = BTreeSet::new();
+        if self.mentions(DYNAMIC_SIZE_REGISTER) {
+            signs.insert(DYNAMIC_SIZE_REGISTER);
+        }
+        for ptx in &self.files {
+            for at in memchr::memmem::find_iter(ptx.as_bytes(), ".extern") {
+                let declaration = outline::items(&ptx[at..]).next().filter(outline::Item::is_dynamic_shared);
+                signs.extend(declaration.and_then(|item| item.name()));
+            }
+        }
+        signs
     }
 
     /// Whether `name` runs straight into a trap, with no choice on the way and nothing written.
     pub fn only_traps(&self, name: &str) -> bool {
-        let mentions_trap =
-            |ptx: &&str| ["trap", "brkpt", "__assertfail"].iter().any(|word| statements::mentions(ptx, word));
-        let may_trap = *self.may_trap.get_or_init(|| self.files.iter().any(mentions_trap));
+        let may_trap = ["trap", "brkpt", "__assertfail"].into_iter().any(|word| self.mentions(word));
         may_trap && self.first_action(name, MAX_CALL_DEPTH) == Action::Trap
     }
 
@@ -128,6 +166,18 @@ impl<'a> CallGraph<'a> {
         all.filter(|statement| statements::keyword(statement) != ".loc")
     }
 
+    /// The statements of the function `name` that have `word` outside their comments.
+    fn statements_with<'w>(&self, name: &str, word: &'w str) -> impl Iterator<Item = &'a str> + use<'a, 'w> {
+        let body = self.body(name).filter(|body| statements::mentions(body, word));
+        let all = statements::statements(body.unwrap_or_default());
+        all.filter(move |statement| statement.contains(word) && statements::tokens(statement).any(|own| own == word))
+    }
+
+    fn mentions(&self, word: &'static str) -> bool {
+        let search = || self.files.iter().any(|ptx| statements::mentions(ptx, word));
+        *self.mentioned.borrow_mut().entry(word).or_insert_with(search)
+    }
+
     fn functions_named_in(&self, statement: &'a str) -> impl Iterator<Item = &'a str> {
         let names = statements::tokens(statement).filter(|token| statements::is_name(token) && !token.starts_with('%'));
         names.filter(|name| self.functions().contains_key(name))
@@ -160,7 +210,7 @@ mod tests {
     fn calls_and_traps_are_followed() {
         let program = CallGraph::new([PTX]);
         assert_eq!(program.externs(""), ["far"].into());
-        assert_eq!(program.reachable("stub"), ["near", "stub"].into());
+        assert_eq!(program.reachable(&["stub"]), ["near", "stub"].into());
         assert!(program.only_traps("stub") && !program.only_traps("checked"));
     }
 
@@ -173,7 +223,7 @@ mod tests {
             for item in outline::items(&text) {
                 let Some(name) = item.name() else { continue };
                 prop_assert!(text[item.span.clone()].contains(name));
-                prop_assert!(program.reachable(name).contains(name));
+                prop_assert!(program.reachable(&[name]).contains(name));
                 let _ = (program.only_traps(name), item.parameters(), crate::asm::ptx::parse(&text, &[name]));
             }
         }

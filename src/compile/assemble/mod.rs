@@ -112,11 +112,7 @@ pub struct Object {
 
 impl Object {
     pub fn new(emitted: Emitted, command: Option<Invocation>) -> Result<Self> {
-        let mut module = cubin::parse(&emitted.cubin)?;
-        let spills = log::spills(&emitted.log);
-        for kernel in &mut module.kernels {
-            kernel.set_spills(spills.get(kernel.symbol.as_str()).copied());
-        }
+        let module = cubin::parse(&emitted.cubin)?;
         let diagnostics = command.as_ref().map(|_| log::diagnostics(&emitted.log)).unwrap_or_default();
         Ok(Self { emitted, module, diagnostics, command })
     }
