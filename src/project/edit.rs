@@ -1,5 +1,6 @@
 //! Changes to a project's variants, and writing them into its file with all else kept.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use super::rewrite::{rewrite, table_in, with_comments_of};
 use super::{LAUNCH, Project, VERSION, Variant};
 use crate::options::{Key, Settings};
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
+use crate::support::{files, text};
 
 /// A variant that is new or differs from the file's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +38,61 @@ impl Edits {
 
     pub fn applied_to_base(&self, base: &Settings) -> Settings {
         self.base_set.over(base).filtered(|key, _| !self.base_unset.contains(key))
+    }
+}
+
+/// `2 variants, 1 setting of the base, 1 deletion`.
+impl fmt::Display for Edits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let in_base = self.base_set.keys().count() + self.base_unset.len();
+        let counts = [
+            (self.variants.len(), "variant", ""),
+            (in_base, "setting", " of the base"),
+            (self.removed.len(), "deletion", ""),
+        ];
+        let mut parts = Vec::new();
+        for (count, noun, ending) in counts {
+            if count > 0 {
+                parts.push(text::count(count, noun) + ending);
+            }
+        }
+        f.write_str(&parts.join(", "))
+    }
+}
+
+impl Edited {
+    /// This edit and `other`, which is of the same saved variant, as one. There is none if the two have given one key
+    /// different values, or the variant different names.
+    pub fn joined(&self, other: &Self) -> Option<Self> {
+        // The file may have changed between the two edits, and what neither has touched is left to it.
+        let (own, theirs) = (&self.variant.settings, &other.variant.settings);
+        let (mut settings, mut was) = (own.clone(), self.was.clone());
+        for key in other.changed_keys() {
+            if self.changed_keys().any(|changed| changed == key) && own.get(key) != theirs.get(key) {
+                return None;
+            }
+            for (target, source) in [(&mut settings, theirs), (&mut was, &other.was)] {
+                match source.get(key) {
+                    Some(value) => target.set(key, value.clone()),
+                    None => drop(target.remove(key)),
+                }
+            }
+        }
+        if self.renames() && other.renames() && self.variant.name != other.variant.name {
+            return None;
+        }
+        let name = if other.renames() { &other.variant.name } else { &self.variant.name };
+        let variant = Variant { name: name.clone(), settings, ..self.variant.clone() };
+        Some(Self { variant, saved_as: self.saved_as.clone(), was })
+    }
+
+    fn changed_keys(&self) -> impl Iterator<Item = &Key> {
+        let now = &self.variant.settings;
+        now.keys().chain(self.was.keys()).filter(|key| now.get(key) != self.was.get(key))
+    }
+
+    fn renames(&self) -> bool {
+        self.saved_as.as_ref() != Some(&self.variant.name)
     }
 }
 

@@ -21,6 +21,7 @@ use crate::support::text;
 use crate::toolchain::Setup;
 pub use edit::{Edited, Edits};
 pub use launch_keys::LaunchKeys;
+pub use unsaved::wait_for_turn;
 
 pub const SUFFIX: &str = ".warpdial.toml";
 /// The newest format that this program reads, and the one that it writes. A file without a version is version 1.

@@ -1,15 +1,19 @@
 //! Edits that are not in the project file yet, kept in the data folder across a quit or a crash.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Edits, Project};
+use super::{Edited, Edits, Project, Variant};
+use crate::options::Settings;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::hash::ContentHash;
 
 const VERSION: u32 = 1;
+/// The name of the variant that keeps settings of the base which another instance has contradicted.
+const OTHER_BASE: &str = "other-base";
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -24,7 +28,7 @@ impl Project {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let folder = self.file.parent().unwrap_or(Path::new(""));
         let name = record_name(&real(&self.source), &real(folder), &files::name(&self.file));
-        files::data_folder().join("unsaved").join(format!("{name}.json"))
+        folder_of_records().join(format!("{name}.json"))
     }
 
     /// What cannot be read is set aside, so that the next edit does not replace it.
@@ -44,18 +48,54 @@ impl Project {
         Err(Error::input(format!("{why}; they are in {}", aside.display())))
     }
 
-    /// Replaces `before` with `edits`. Variants that another instance has put by meanwhile stay.
-    pub fn keep_unsaved(&self, before: &Edits, mut edits: Edits) -> Result<()> {
+    /// Replaces `before` with `edits`. What another instance has put by meanwhile stays.
+    pub fn keep_unsaved(&self, before: &Edits, edits: Edits) -> Result<()> {
+        let _turn = wait_for_turn();
         let file = self.unsaved_file();
-        let mut theirs = self.unsaved().unwrap_or_default().variants;
-        theirs.retain(|variant| !before.variants.contains(variant) && !edits.variants.contains(variant));
-        edits.variants.extend(theirs);
+        let edits = edits.over(self.unsaved().unwrap_or_default().without(before));
         if edits.is_empty() {
             let _ = std::fs::remove_file(file);
             return Ok(());
         }
         files::write_record(&file, &Stored { version: VERSION, project: self.file.clone(), edits })
     }
+}
+
+impl Edits {
+    fn without(mut self, known: &Self) -> Self {
+        self.base_set = self.base_set.filtered(|key, value| known.base_set.get(key) != Some(value));
+        self.base_unset.retain(|key| !known.base_unset.contains(key));
+        self.variants.retain(|edit| !known.variants.contains(edit));
+        self.removed.retain(|name| !known.removed.contains(name));
+        self
+    }
+
+    /// These edits and `theirs`. The base has one value for a key, so a value of theirs that loses becomes a variant.
+    fn over(mut self, theirs: Self) -> Self {
+        let Self { base_set, base_unset, mut variants, removed } = theirs.without(&self);
+        let lost = base_set.filtered(|key, _| self.base_set.get(key).is_some() || self.base_unset.contains(key));
+        self.base_set = self.applied_to_base(&base_set);
+        self.base_unset.extend(base_unset.into_iter().filter(|key| self.base_set.get(key).is_none()));
+        if !lost.is_empty() {
+            variants.push(Edited { variant: Variant::new(OTHER_BASE, lost), saved_as: None, was: Settings::default() });
+        }
+        self.variants.extend(variants);
+        self.removed.extend(removed);
+        self
+    }
+}
+
+fn folder_of_records() -> PathBuf {
+    files::data_folder().join("unsaved")
+}
+
+/// Waits until no other instance is between reading edits and writing them, and holds them off while the file is open.
+/// Where the data folder cannot be locked, it is better to write unguarded than not at all.
+pub fn wait_for_turn() -> Option<File> {
+    std::fs::create_dir_all(folder_of_records()).ok()?;
+    let folder = File::open(folder_of_records()).ok()?;
+    folder.lock().ok()?;
+    Some(folder)
 }
 
 /// The text that is hashed is part of the stored format: with another, records that exist would not be found.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use crossterm::event::Event;
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Size;
 
 use super::State;
@@ -14,7 +14,6 @@ use super::update::update;
 use super::view::view;
 use crate::engine::Workspace;
 use crate::support::diagnostic::Result;
-use crate::support::text;
 use crate::tui::config::Config;
 use crate::tui::panes::code::SourcePlace;
 use crate::tui::terminal::{self, Terminal, Waker};
@@ -35,9 +34,7 @@ pub fn run(workspace: Workspace, Start { variant, colours }: Start) -> Result<()
     state.variants.b = variant.and_then(|name| state.variants.position(&name)).unwrap_or(0);
     match unsaved {
         Ok(edits) if edits.is_empty() => {}
-        Ok(edits) => {
-            state.say(format!("restored what was left unsaved: {}", text::count(edits.variants.len(), "variant")));
-        }
+        Ok(_) => state.say(format!("restored what was left unsaved: {}", state.variants.edits(&state.saved))),
         Err(error) => state.complain(&error),
     }
     let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state));
@@ -65,13 +62,17 @@ fn run_on(mut terminal: Terminal, waker: Waker, mut state: State) -> io::Result<
 
 /// Answers messages until the user quits.
 fn serve(terminal: &mut Terminal, runtime: &mut Runtime, state: &mut State) -> io::Result<()> {
+    let mut typed_ahead = TypedAhead::default();
     loop {
         let mut messages: VecDeque<_> = terminal.wait()?.into_iter().map(Message::Input).collect();
         messages.extend(runtime.inbox.try_iter());
         while let Some(message) = next_message(&mut messages, terminal, state)? {
+            let Some(message) = typed_ahead.admit(message, &mut messages) else { continue };
             for operation in update(state, message) {
-                if matches!(operation, Operation::Quit) {
-                    return Ok(());
+                match operation {
+                    Operation::Quit => return Ok(()),
+                    Operation::SaveVariants(..) | Operation::WriteProject(_) => typed_ahead.is_saving = true,
+                    _ => {}
                 }
                 // An answer that is there at once comes before the keys that were typed ahead.
                 if let Some(answer) = runtime.perform(operation, state, terminal)? {
@@ -81,6 +82,40 @@ fn serve(terminal: &mut Terminal, runtime: &mut Runtime, state: &mut State) -> i
         }
         runtime.align(state);
         terminal.screen.draw(|frame| view(state, frame))?;
+    }
+}
+
+/// What is typed while the project file is being written waits for the answer, since it is meant for the saved project.
+#[derive(Default)]
+struct TypedAhead {
+    is_saving: bool,
+    events: Vec<Event>,
+}
+
+impl TypedAhead {
+    /// Gives `message` back unless it has to wait. The answer to the write puts what has waited at the head of `next`.
+    fn admit(&mut self, message: Message, next: &mut VecDeque<Message>) -> Option<Message> {
+        match message {
+            Message::Input(event) if self.must_wait(&event) => {
+                self.events.push(event);
+                return None;
+            }
+            Message::VariantsSaved(_) | Message::ProjectWritten(_) => {
+                self.is_saving = false;
+                while let Some(event) = self.events.pop() {
+                    next.push_front(Message::Input(event));
+                }
+            }
+            _ => {}
+        }
+        Some(message)
+    }
+
+    /// A second ctrl-c does not wait, so that a disk that hangs cannot keep the user from quitting.
+    fn must_wait(&self, event: &Event) -> bool {
+        let interrupt = Event::Key(KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL));
+        let insists = *event == interrupt && self.events.contains(&interrupt);
+        self.is_saving && !insists && !matches!(event, Event::Resize(..))
     }
 }
 

@@ -76,6 +76,16 @@ fn another_kernel_than_the_project_s_is_shown_but_not_launched() {
 }
 
 #[test]
+fn a_sweep_of_another_kernel_than_the_project_s_warns_and_is_not_timed() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.read("transpose.warpdial.toml").replace("kernel = \"padded\"", "ftz = true");
+    let mut screen = sandbox.write("transpose.warpdial.toml", project).tui("transpose.cu --arch sm_90");
+    screen.sees("› direct").press("Kpadded\r").sees_row("A base 4224");
+    screen.press("/ptxas.max_registers\rM\x1532,40\r").sees("1 to tune").press("t");
+    screen.sees("the project's launch is for another kernel than padded; E edits it. Ranking by registers");
+}
+
+#[test]
 fn two_files_are_picked_as_the_sides_and_both_are_read_and_followed() {
     let sandbox = Sandbox::new();
     let mut screen = sandbox.write("old/k.cu", OLD).write("new/k.cu", NEW).tui("old/k.cu");

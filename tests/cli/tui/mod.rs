@@ -7,6 +7,7 @@ mod feel;
 mod figures;
 mod kernels_and_files;
 mod picture;
+mod saving;
 mod screen;
 mod snapshots;
 mod stored;

@@ -10,7 +10,7 @@ use super::Outbox;
 use crate::engine::watch::Watch;
 use crate::engine::{Opening, Workspace};
 use crate::options::Settings;
-use crate::project::{Edits, Project};
+use crate::project::{self, Edits, Project};
 use crate::support::diagnostic::Result;
 use crate::support::pool::{self, Priority};
 use crate::tui::app::message::Message;
@@ -133,7 +133,9 @@ impl ProjectFiles {
 
     fn write(&mut self, seen: &Workspace, text: String) -> Result<Arc<Workspace>> {
         let project = Project::parse(&seen.project.file, text.clone())?;
+        let turn = project::wait_for_turn();
         seen.project.replace(&text)?;
+        drop(turn);
         // What the user has typed here needs no consent of theirs.
         let consent = project.consent();
         if !consent.wishes.is_empty() {

@@ -11,11 +11,13 @@ use crate::engine::sweep::Row;
 use crate::options::Settings;
 use crate::project::Variant;
 use crate::report::sweep::Column;
+use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
 use crate::tui::action;
 use crate::tui::app::layout::Areas;
 use crate::tui::app::{GpuWork, Pane, State, Tab};
 use crate::tui::panes::overlay::{self, Question};
+use crate::tui::panes::timing;
 
 pub fn start(state: &mut State) {
     if state.is_snapshot_stale
@@ -28,22 +30,29 @@ pub fn start(state: &mut State) {
         (_, None) => Some(format!("there is no launch, which {} drafts", state.key(action::Action::Bench))),
         _ => None,
     };
-    if let Some(why) = &why_untimed {
+    let row = starting_row(state);
+    let mismatch = timing::launch_mismatch(state, row);
+    let is_timed = why_untimed.is_none() && mismatch.is_none();
+    if let Some(mismatch) = mismatch {
+        state.notice = Some(Diagnostic::warning(format!("{mismatch}. Ranking by registers, spills and occupancy")));
+    } else if let Some(why) = why_untimed {
         state.say(format!("ranking by registers, spills and occupancy, since {why}"));
     }
     state.tab = Tab::Tune;
     state.focus = Pane::Tabs;
     let axes = state.options.axes.values().cloned().collect();
-    state.start_measurement(workspace_to_sweep(state), GpuWork::Sweep { axes, is_timed: why_untimed.is_none() });
+    state.start_measurement(workspace_to_sweep(state, row), GpuWork::Sweep { axes, is_timed });
 }
 
 /// A sweep starts from the base, unless the selected variant has a kernel, a file or a launch that the base has not.
-fn workspace_to_sweep(state: &State) -> Arc<Workspace> {
-    let selected = state.variants.selected();
-    if state.variants.selected_has_own_code() || !selected.launch.is_empty() {
-        return state.workspace_for(state.variants.b).starting_from(selected).into();
-    }
-    state.workspace_for(0)
+fn starting_row(state: &State) -> usize {
+    let variants = &state.variants;
+    if variants.selected_has_own_code() || !variants.selected().launch.is_empty() { variants.b } else { 0 }
+}
+
+fn workspace_to_sweep(state: &State, row: usize) -> Arc<Workspace> {
+    let workspace = state.workspace_for(row);
+    if row == 0 { workspace } else { workspace.starting_from(&state.variants.rows[row].variant).into() }
 }
 
 /// Does `action` in the tab, and then what that asks of the rest of the screen.

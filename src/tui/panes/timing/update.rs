@@ -23,17 +23,25 @@ pub fn start(state: &mut State) {
 }
 
 fn obstacle(state: &State) -> Option<Error> {
-    if let Some((base, kernel)) = state.current_kernel(0)
-        && !state.workspace.is_launched(&base.compiled, kernel)
-    {
-        let (name, key) = (kernel.short_name(), state.key(Action::EditProject));
-        return Some(Error::input(format!("the project's launch is for another kernel than {name}; {key} edits it")));
+    if let Some(mismatch) = launch_mismatch(state, 0) {
+        return Some(Error::input(mismatch));
     }
     match &state.gpu.device {
         Some(Err(no_gpu)) => Some(no_gpu.clone()),
         _ if state.is_snapshot_stale => state.project_error.clone(),
         _ => None,
     }
+}
+
+/// Says so if the launch is not meant for the kernel that the variant in `row` shows.
+pub fn launch_mismatch(state: &State, row: usize) -> Option<String> {
+    let compiled = state.current_as_shown(row)?;
+    let kernel = compiled.kernel().ok()?;
+    if compiled.launch.is_none() || state.workspace.is_launched(&compiled, kernel) {
+        return None;
+    }
+    let (name, key) = (kernel.short_name(), state.key(Action::EditProject));
+    Some(format!("the project's launch is for another kernel than {name}; {key} edits it"))
 }
 
 pub fn switch_mode(state: &mut State) {

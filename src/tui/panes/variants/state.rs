@@ -56,14 +56,14 @@ impl Variants {
         let rows = kept.map(|variant| Row { saved_as: Some(variant.name.clone()), variant }).collect();
         let mut variants = Self { base: edits.applied_to_base(&saved.base), rows, a: 0, b: 0 };
 
-        let places: Vec<_> =
-            edits.variants.iter().map(|edit| variants.row_saved_as(edit.saved_as.as_deref())).collect();
+        let edited = one_for_each_saved_variant(&edits.variants);
+        let places: Vec<_> = edited.iter().map(|edit| variants.row_saved_as(edit.saved_as.as_deref())).collect();
         // Edited rows give up their names first, since two may have swapped them.
         for &row in places.iter().flatten() {
             variants.rows[row].variant.name.clear();
         }
         // The file may have changed the variant too, lost it, or gained another of its name.
-        for (place, Edited { variant, was, .. }) in places.into_iter().zip(&edits.variants) {
+        for (place, Edited { variant, was, .. }) in places.into_iter().zip(&edited) {
             if let Some(row) = place {
                 let name = variants.free_name(&variant.name);
                 let in_file = &mut variants.rows[row].variant;
@@ -238,6 +238,28 @@ impl Variants {
         self.delete();
         self.b = 0;
     }
+}
+
+/// Several instances may have edited one saved variant. Their edits are joined, and one that contradicts those before it
+/// becomes a new variant. The new variants come last, so that they take no saved one's name.
+fn one_for_each_saved_variant(edits: &[Edited]) -> Vec<Edited> {
+    let (mut of_saved, mut new) = (Vec::<Edited>::new(), Vec::new());
+    for edit in edits {
+        if edit.saved_as.is_none() {
+            new.push(edit.clone());
+            continue;
+        }
+        let Some(earlier) = of_saved.iter_mut().find(|earlier| earlier.saved_as == edit.saved_as) else {
+            of_saved.push(edit.clone());
+            continue;
+        };
+        match earlier.joined(edit) {
+            Some(both) => *earlier = both,
+            None => new.push(Edited { saved_as: None, ..edit.clone() }),
+        }
+    }
+    of_saved.extend(new);
+    of_saved
 }
 
 #[cfg(test)]
