@@ -1,12 +1,16 @@
 //! Kernel names: demangling, shortening, and finding the kernel that a user means.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::Kernel;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::text;
 
 pub fn demangle(symbol: &str) -> String {
+    let symbol = without_file_prefix(symbol).unwrap_or(symbol);
     // CUTLASS nests templates deeper than the default limits allow.
     let parse = cpp_demangle::ParseOptions::default().recursion_limit(512);
     let print = cpp_demangle::DemangleOptions::default().recursion_limit(512);
@@ -18,6 +22,25 @@ pub fn demangle(symbol: &str) -> String {
         return name;
     }
     symbol.to_owned()
+}
+
+/// In relocatable code, what is private to a file is called `__nv_static_N_FILE_NAME`, where `FILE` has `N` characters.
+fn without_file_prefix(symbol: &str) -> Option<&str> {
+    let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+    rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
+}
+
+/// A demangled name without the namespaces that tell only how it was built: the one that nvcc makes of the file's name
+/// and hash, and those in which CUB, Thrust and libcu++ record their version and the targets.
+pub fn stable(name: &str) -> String {
+    // The last two are for a symbol that could not be demangled.
+    const PATTERNS: [&str; 3] = [
+        r"(?-u:\b)(?:_INTERNAL_[[:word:]]+|(?:CUB|THRUST|_V)_[0-9]{5,}[[:word:]]*|__[0-9]+)::",
+        r"[0-9]+(?:CUB|THRUST|_V)_[0-9]{5,}[0-9_SMN]*",
+        r"[0-9]+(?:_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}",
+    ];
+    static OF_THE_BUILD: LazyLock<Regex> = LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("it is valid"));
+    if name.contains("::") || name.starts_with("_Z") { OF_THE_BUILD.replace_all(name, "").into() } else { name.into() }
 }
 
 /// `ops::fill<float, 4>` of `void ops::fill<float, 4>(float*)`.

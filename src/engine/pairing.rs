@@ -1,5 +1,11 @@
 //! Which kernel of one variant stands for which kernel of another.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use similar::Algorithm;
+
 use super::Compiled;
 use crate::asm::{Kernel, names};
 
@@ -21,32 +27,120 @@ impl Compiled {
     /// Its only kernel, whatever the name, unless that stands for one of these kernels of another variant.
     pub fn only_unpaired_kernel(&self, others: &[&Kernel]) -> Option<&Kernel> {
         let only = self.kernel().ok()?;
-        instances_like(only, others).is_empty().then_some(only)
+        let own_template = template(only);
+        others.iter().all(|other| template(other) != own_template).then_some(only)
     }
 }
 
-/// The one of `others` that has the name of `kernel`, or else the only instance of its template. That instance stands
-/// for just one of the `siblings`, among which `kernel` is.
-pub(super) fn namesake<'a>(kernel: &Kernel, siblings: &[&Kernel], others: &[&'a Kernel]) -> Option<&'a Kernel> {
-    if let Some(same) = same_kernel(kernel, others) {
+/// The one of `others` that stands for `kernel`, which is among the `siblings` unless an edit has removed it.
+fn namesake<'a>(kernel: &Kernel, siblings: &[&Kernel], others: &[&'a Kernel]) -> Option<&'a Kernel> {
+    // Only a lambda's kernel can lose its symbol to another.
+    if !has_lambda(kernel)
+        && let Some(same) = others.iter().find(|other| other.symbol == kernel.symbol)
+    {
         return Some(same);
     }
-    let [instance] = instances_like(kernel, others)[..] else { return None };
-    let rivals = instances_like(kernel, siblings);
-    let owner = same_kernel(instance, &rivals).or(rivals.first().copied());
-    if owner.is_some_and(|owner| owner.symbol != kernel.symbol) { None } else { Some(instance) }
+    match siblings.iter().position(|sibling| sibling.symbol == kernel.symbol) {
+        Some(index) => namesakes(siblings, others)[index],
+        None => namesakes(&[siblings, &[kernel]].concat(), others)[siblings.len()],
+    }
 }
 
-/// A kernel in an unnamed namespace keeps its name when its symbol changes.
-fn same_kernel<'a>(kernel: &Kernel, among: &[&'a Kernel]) -> Option<&'a Kernel> {
-    let by_symbol = among.iter().find(|other| other.symbol == kernel.symbol);
-    by_symbol.or_else(|| among.iter().find(|other| other.name == kernel.name)).copied()
+/// For each of `own`, the one of `others` that has its name, or else the only instance of its template. No kernel stands
+/// for two.
+pub(super) fn namesakes<'a>(own: &[&Kernel], others: &[&'a Kernel]) -> Vec<Option<&'a Kernel>> {
+    let mut pairs = Pairs { kernels: [own, others], partners: [vec![None; own.len()], vec![None; others.len()]] };
+    for group in pairs.unpaired_by(|kernel| if has_lambda(kernel) { None } else { Some(kernel.symbol.clone()) }) {
+        pairs.join_in_order(&group[0], &group[1]);
+    }
+    for group in pairs.unpaired_by(|kernel| Some(without_lambda_numbers(kernel))) {
+        pairs.join_lambdas(group);
+    }
+    for group in pairs.unpaired_by(|kernel| Some(without_targets_in_types(kernel))) {
+        if group[0].len() == 1 && group[1].len() == 1 {
+            pairs.join_in_order(&group[0], &group[1]);
+        }
+    }
+    for group in pairs.unpaired_by(|kernel| Some(template(kernel))) {
+        if let [instance] = group[1][..] {
+            let name = template(others[instance]);
+            if others.iter().filter(|other| template(other) == name).count() == 1 {
+                pairs.join_in_order(&group[0], &group[1]);
+            }
+        }
+    }
+    pairs.partners[0].iter().map(|partner| partner.map(|index| others[index])).collect()
 }
 
-/// The instances of the template of `kernel`, or its overloads.
-fn instances_like<'a>(kernel: &Kernel, among: &[&'a Kernel]) -> Vec<&'a Kernel> {
-    let template = names::template_name(kernel.short_name());
-    among.iter().copied().filter(|other| names::template_name(other.short_name()) == template).collect()
+/// The indices of some kernels on each side.
+type Group = [Vec<usize>; 2];
+
+struct Pairs<'a> {
+    kernels: [&'a [&'a Kernel]; 2],
+    partners: [Vec<Option<usize>>; 2],
+}
+
+impl Pairs<'_> {
+    /// The kernels that are left, in groups with the same key that both sides have.
+    fn unpaired_by(&self, key_of: impl Fn(&Kernel) -> Option<String>) -> Vec<Group> {
+        let mut groups = HashMap::<String, Group>::new();
+        for side in 0..2 {
+            for (index, kernel) in self.kernels[side].iter().enumerate() {
+                if self.partners[side][index].is_none()
+                    && let Some(key) = key_of(kernel)
+                {
+                    groups.entry(key).or_default()[side].push(index);
+                }
+            }
+        }
+        groups.into_values().filter(|[own, others]| !own.is_empty() && !others.is_empty()).collect()
+    }
+
+    fn join_in_order(&mut self, own: &[usize], others: &[usize]) {
+        for (&a, &b) in own.iter().zip(others) {
+            self.partners[0][a] = Some(b);
+            self.partners[1][b] = Some(a);
+        }
+    }
+
+    /// Lambdas are numbered in the order of the source, so one that is added or removed renumbers those after it. Equal
+    /// code shows where that is. With as many on each side it is not asked, since two may have exchanged their bodies.
+    fn join_lambdas(&mut self, mut group: Group) {
+        for (indices, kernels) in group.iter_mut().zip(self.kernels) {
+            indices.sort_by_key(|&index| (kernels[index].name.len(), &kernels[index].name));
+        }
+        let [own, others] = &group;
+        if own.len() == others.len() {
+            return self.join_in_order(own, others);
+        }
+        let code = [0, 1].map(|side| Vec::from_iter(group[side].iter().map(|&at| self.kernels[side][at].code_hash)));
+        for step in similar::capture_diff_slices(Algorithm::Myers, &code[0], &code[1]) {
+            self.join_in_order(&own[step.old_range()], &others[step.new_range()]);
+        }
+    }
+}
+
+fn has_lambda(kernel: &Kernel) -> bool {
+    kernel.name.contains('#') || kernel.name.contains("$_")
+}
+
+/// nvcc writes `{lambda(int)#2}` and `{unnamed type#2}`, and clang `$_1`.
+fn without_lambda_numbers(kernel: &Kernel) -> String {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:#|\$_)[0-9]+").expect("it is valid"));
+    let name = names::stable(&kernel.name);
+    if has_lambda(kernel) { NUMBER.replace_all(&name, "#").into() } else { name }
+}
+
+/// Libraries name the newest target that they are tuned for in a type, such as `Policy900`, `policy_500_t` or `Sm80`.
+fn without_targets_in_types(kernel: &Kernel) -> String {
+    static TARGET: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([Pp]olicy|::[Ss][Mm])_?[0-9]{2,4}(?:_t)?").expect("it is valid"));
+    TARGET.replace_all(&without_lambda_numbers(kernel), "$1").into()
+}
+
+/// What the instances of a template, or the overloads of a function, have in common.
+fn template(kernel: &Kernel) -> String {
+    names::stable(names::template_name(kernel.short_name()))
 }
 
 #[cfg(test)]
@@ -68,5 +162,6 @@ mod tests {
         assert_eq!(namesakes("k<2> k<1>", "k<1>"), "- k<1>");
         assert_eq!(namesakes("k<1> k<2>", "k<3>"), "k<3> -");
         assert_eq!(namesakes("k<1> k<2>", "k<3> k<1>"), "k<1> -");
+        assert_eq!(namesakes("k<Policy900,A> k<Policy900,B>", "k<Policy1000,B>"), "- k<Policy1000,B>");
     }
 }

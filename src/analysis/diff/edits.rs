@@ -5,20 +5,23 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::pairing::Pairing;
-use super::{A, B, Change, Mark};
+use super::{A, B, Change, Mark, respelling};
 use crate::asm::listing::{Kind, Line, Span};
 use crate::support::text::clip;
 
 /// A difference that this many lines share is a rewrite.
 const REPEATED: usize = 3;
-/// The most columns of an operand that a description quotes.
-const QUOTED: usize = 60;
+/// The most columns of a description.
+const LONGEST_DESCRIPTION: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Rewrite {
     /// ``128 instructions gained `.FTZ` ``
     pub description: String,
     pub count: usize,
+    /// The lines of A that have it.
+    #[serde(skip)]
+    pub lines: Vec<usize>,
 }
 
 struct Edit {
@@ -30,13 +33,13 @@ struct Edit {
 /// `anchors` are the pairs that kept their order.
 pub fn marks(pairing: &Pairing, anchors: &[[usize; 2]]) -> ([Vec<Mark>; 2], Vec<Rewrite>) {
     let pairs: Vec<_> = pairing.pairs().map(|pair| (pair, edits(pairing, pair))).collect();
-    let counts = repeated(pairs.iter().map(|(_, edits)| edits));
+    let repeated = repeated(&pairs);
     let alone = |side: usize, change| vec![Mark { change, ..Mark::default() }; pairing.code[side].lines().len()];
     let mut marks = [alone(A, Change::Removed), alone(B, Change::Added)];
     let mut anchors = anchors.iter().peekable();
     for (pair, edits) in &pairs {
         let in_place = anchors.next_if_eq(&pair).is_some();
-        let is_rewrite = |edit: &Edit| edit.what.as_deref().is_some_and(|what| counts.contains_key(what));
+        let is_rewrite = |edit: &Edit| edit.what.as_deref().is_some_and(|what| repeated.contains_key(what));
         let change = if !edits.iter().all(is_rewrite) {
             Change::Changed
         } else if !edits.is_empty() {
@@ -53,25 +56,28 @@ pub fn marks(pairing: &Pairing, anchors: &[[usize; 2]]) -> ([Vec<Mark>; 2], Vec<
             marks[side][pair[side]] = Mark { change, partner: Some(pair[1 - side]), spans };
         }
     }
-    let rewrite = |(what, count)| Rewrite { description: format!("{count} instructions {what}"), count };
-    let mut rewrites: Vec<_> = counts.into_iter().map(rewrite).collect();
+    let mut rewrites = Vec::new();
+    for (what, lines) in repeated {
+        let description = format!("{} instructions {}", lines.len(), clip(what, LONGEST_DESCRIPTION));
+        rewrites.push(Rewrite { description, count: lines.len(), lines });
+    }
     rewrites.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.description.cmp(&b.description)));
     (marks, rewrites)
 }
 
-/// The differences that enough pairs share to be rewrites, each with its number of pairs.
-fn repeated<'a>(edits_of_pairs: impl Iterator<Item = &'a Vec<Edit>>) -> HashMap<&'a str, usize> {
-    let mut counts = HashMap::new();
-    for edits in edits_of_pairs {
-        let mut distinct: Vec<_> = edits.iter().filter_map(|edit| edit.what.as_deref()).collect();
-        distinct.sort_unstable();
-        distinct.dedup();
-        for what in distinct {
-            *counts.entry(what).or_default() += 1;
+/// The differences that enough pairs share to be rewrites, each with its lines of A.
+fn repeated(pairs: &[([usize; 2], Vec<Edit>)]) -> HashMap<&str, Vec<usize>> {
+    let mut lines_with = HashMap::<_, Vec<_>>::new();
+    for (pair, edits) in pairs {
+        for what in edits.iter().filter_map(|edit| edit.what.as_deref()) {
+            let lines = lines_with.entry(what).or_default();
+            if lines.last() != Some(&pair[A]) {
+                lines.push(pair[A]);
+            }
         }
     }
-    counts.retain(|_, count| *count >= REPEATED);
-    counts
+    lines_with.retain(|_, lines| lines.len() >= REPEATED);
+    lines_with
 }
 
 fn edits(pairing: &Pairing, pair: [usize; 2]) -> Vec<Edit> {
@@ -101,7 +107,7 @@ fn edits(pairing: &Pairing, pair: [usize; 2]) -> Vec<Edit> {
             let [from, to] = [A, B].map(|side| lines[side].masked(spans[side].clone()).collect::<String>());
             // A number that gave way to a register is most often two unrelated lines that look alike.
             let may_repeat = operand > 0 && fit.explains_text() && is_number(&from) == is_number(&to);
-            edits.push(Edit { what: may_repeat.then(|| operand_change(&from, &to)), spans });
+            edits.push(Edit { what: may_repeat.then(|| operand_change(operand, &from, &to)), spans });
         } else if pairing.operand_affinity(pair, operands) < 0 {
             edits.push(Edit { what: None, spans });
         }
@@ -118,13 +124,9 @@ fn is_number(operand: &str) -> bool {
 
 /// The edit between instructions that differ in their opcode or their number of operands.
 fn operation_edit(pairing: &Pairing, pair: [usize; 2], lines @ [a, b]: [&Line; 2]) -> Edit {
-    let what = if a.mnemonic() == b.mnemonic() {
-        format!("went from `{}` with {} operands to {}", a.mnemonic(), a.operands.len(), b.operands.len())
-    } else {
-        format!("went from `{}` to `{}`", a.mnemonic(), b.mnemonic())
-    };
     let spans = lines.map(|line| if a.opcode() == b.opcode() { 0..line.text.len() } else { line.mnemonic.clone() });
-    Edit { what: pairing.reads_the_same(pair).then_some(what), spans }
+    let may_repeat = pairing.reads_the_same(pair) && same_targets(pairing, lines);
+    Edit { what: may_repeat.then(|| respelling::describe(pairing, pair)), spans }
 }
 
 fn same_targets(pairing: &Pairing, [a, b]: [&Line; 2]) -> bool {
@@ -149,13 +151,18 @@ fn modifier_edit(a: &Line, b: &Line) -> Edit {
 }
 
 /// Puts two masked operands' difference so that like changes get the same words, whatever the offsets in them.
-fn operand_change(from: &str, to: &str) -> String {
+/// A sign comes with the `number` of its operand, since `a - b` is not `b - a`.
+fn operand_change(number: usize, from: &str, to: &str) -> String {
+    let signs = ['-', '~', '!', '|'];
+    if !is_number(from) && from.trim_matches(signs) == to.trim_matches(signs) {
+        return format!("changed operand {number} from `{from}` to `{to}`");
+    }
     match (split_offset(from), split_offset(to)) {
         (Some((base, a)), Some((other, b))) if base == other && a != b => {
             format!("moved their offset in `{base}…]` by {}{:#x}", if b < a { '-' } else { '+' }, a.abs_diff(b))
         }
         (Some((base, a)), Some((other, b))) if a == b => format!("changed an address from `{base}…]` to `{other}…]`"),
-        _ => format!("changed an operand from `{}` to `{}`", clip(from, QUOTED), clip(to, QUOTED)),
+        _ => format!("changed an operand from `{from}` to `{to}`"),
     }
 }
 

@@ -2,18 +2,21 @@
 //!
 //! Labels and branches are aligned first (`skeleton`), then the lines between them are paired by their data flow
 //! (`pairing`, by `fingerprint` and `fit`). Each pair is told apart (`edits`), laid out (`rows`) and counted (`tally`).
-//! The verdict needs a `proof`.
+//! The verdict needs a `proof`, and `unfold` leaves to read what a fold would hide. `data` compares what no line shows.
 
+mod data;
 mod edits;
 mod fingerprint;
 mod fit;
 mod pairing;
 mod proof;
+mod respelling;
 mod rows;
 mod skeleton;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod unfold;
 
 use std::fmt;
 use std::ops::Range;
@@ -27,6 +30,7 @@ pub use tally::{Site, Tally};
 
 use super::Code;
 use crate::asm::Kernel;
+use crate::asm::cubin::Data;
 use crate::asm::listing::{Kind, Language, Span};
 use pairing::Pairing;
 
@@ -104,6 +108,15 @@ pub struct Mark {
     pub spans: Vec<Span>,
 }
 
+/// What is known of two kernels beside their listings.
+pub struct Context<'a> {
+    pub kernels: [&'a Kernel; 2],
+    /// The data of their cubins, which is needed only for SASS, and only if the kernels' data hashes differ.
+    pub data: Option<[&'a Data<'a>; 2]>,
+    /// They are made of different source text, and not just with different flags.
+    pub is_edit: bool,
+}
+
 pub struct Diff {
     pub verdict: Verdict,
     /// Why the verdict is `changed` although each line has its like on the other side.
@@ -115,16 +128,24 @@ pub struct Diff {
     pub rows_changed: usize,
     /// The most frequent comes first.
     pub rewrites: Vec<Rewrite>,
+    /// What differs without showing in any line, as in `` `gain` starts with 0x5, not 0x3``. SASS alone has such things.
+    pub data: Vec<String>,
     pub tally: Tally,
 }
 
 impl Diff {
-    /// The kernels matter to SASS alone, whose text shows neither constant data nor the sizes of resources.
-    pub fn new(code: [&Code; 2], kernels: [&Kernel; 2]) -> Self {
+    pub fn new(code: [&Code; 2], context: &Context) -> Self {
         let pairing = Pairing::new(code);
         let anchors = rows::anchors(&pairing);
         let (mut marks, mut rewrites) = edits::marks(&pairing, &anchors);
-        let (verdict, doubt) = judge(&pairing, kernels, &mut marks);
+        let (verdict, doubt) = judge(&pairing, context.kernels, &mut marks);
+        if verdict == Verdict::Changed && doubt.is_none() {
+            unfold::hidden_changes(&pairing, &mut marks);
+        }
+        let data = data::differences(code, context, marks.iter().flatten().all(|mark| !mark.change.needs_reading()));
+        if context.is_edit {
+            unfold::examples(&pairing, &rewrites, &mut marks);
+        }
         if verdict == Verdict::Identical {
             // The text of equal code can still differ, in symbols that carry the file's name.
             for mark in marks.iter_mut().flatten() {
@@ -138,7 +159,7 @@ impl Diff {
             |row: &Row| [A, B].iter().all(|&s| row.lines[s].is_none_or(|at| code[s].lines()[at].kind == Kind::Label));
         let rows_changed = rows.iter().filter(|row| row.change.needs_reading() && !is_label(row)).count();
         let tally = Tally::new(code, &marks);
-        Self { verdict, doubt, marks, rows, rows_changed, rewrites, tally }
+        Self { verdict, doubt, marks, rows, rows_changed, rewrites, data, tally }
     }
 
     /// The runs of rows with nothing to read, less `context` rows next to those that have.
@@ -180,19 +201,18 @@ fn judge(pairing: &Pairing, kernels: [&Kernel; 2], marks: &mut [Vec<Mark>; 2]) -
     if most > Change::Moved {
         return (Verdict::Changed, None);
     }
-    let (doubt, lines) = match most {
-        _ if is_sass && kernels[A].data_hash != kernels[B].data_hash => (Doubt::Data, Vec::new()),
-        Change::Same => proof::hidden_difference(pairing),
-        _ => match proof::check(pairing, &marks[A]) {
-            Ok(verdict) => return (verdict, None),
-            Err(failure) => failure,
-        },
-    };
-    for a in lines {
-        if let Some(b) = pairing.partner(A, a) {
-            marks[A][a].change = Change::Changed;
-            marks[B][b].change = Change::Changed;
+    let outcome =
+        if most == Change::Same { Err(proof::hidden_difference(pairing)) } else { proof::check(pairing, &marks[A]) };
+    let has_other_data = is_sass && kernels[A].data_hash != kernels[B].data_hash;
+    match outcome {
+        // Another target has other control bits too, which are not worth reading.
+        Ok(_) | Err((Doubt::Encoding | Doubt::Unlisted | Doubt::Opaque(_), _)) if has_other_data => {
+            (Verdict::Changed, Some(Doubt::Data))
+        }
+        Ok(verdict) => (verdict, None),
+        Err((doubt, lines)) => {
+            unfold::lines(pairing, lines, marks);
+            (Verdict::Changed, Some(doubt))
         }
     }
-    (Verdict::Changed, Some(doubt))
 }

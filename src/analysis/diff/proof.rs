@@ -1,4 +1,5 @@
-//! Checks that two listings whose lines are all paired, and alike once masked, really do the same.
+//! Checks that two listings whose lines are all paired, and alike once masked, really do the same. Of two that also
+//! have rewrites, it checks that those are all that differs.
 //!
 //! Their blocks and branches already correspond. What is left to show is that each line stayed in its block, kept
 //! its order with what it may not pass, and reads the same values on every path.
@@ -9,7 +10,6 @@ use std::ops::Range;
 
 use super::pairing::Pairing;
 use super::{A, B, Change, Mark, Verdict};
-use crate::analysis::Code;
 use crate::analysis::flow::Value;
 use crate::asm::listing::{Memory, SideEffect};
 
@@ -30,7 +30,7 @@ pub enum Doubt {
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Data => write!(f, "the same instructions, but other constant data, resource sizes or target"),
+            Self::Data => write!(f, "the same instructions"),
             Self::Encoding => write!(f, "the same text, but other control bits in the encoding"),
             Self::Unlisted => write!(f, "the same instructions, but another register count or other relocations"),
             Self::Opaque(opcode) => write!(f, "alike once masked, but the data flow through `{opcode}` is not known"),
@@ -53,7 +53,7 @@ pub fn hidden_difference(pairing: &Pairing) -> Failure {
 
 pub fn check(pairing: &Pairing, marks: &[Mark]) -> Result<Verdict, Failure> {
     let steps = STEPS_PER_LINE * marks.len();
-    let mut proof = Proof { pairing, epochs: pairing.code.map(epochs), assumed: HashSet::new(), steps };
+    let mut proof = Proof { pairing, epochs: [A, B].map(|side| epochs(pairing, side)), assumed: HashSet::new(), steps };
     let moved = |a: &usize| marks[*a].change == Change::Moved;
 
     let left_block = failing_lines(pairing, |pair| proof.same_block(pair));
@@ -92,11 +92,15 @@ struct Epoch {
     writes: [u32; 3],
 }
 
-fn epochs(code: &Code) -> Vec<Epoch> {
+/// A rewrite may change what a line can be moved past, as `.CONSTANT` does. Such a line is free on both sides.
+fn epochs(pairing: &Pairing, side: usize) -> Vec<Epoch> {
+    let [own, other] = [side, 1 - side].map(|side| pairing.code[side].lines());
     let mut so_far = Epoch::default();
-    let mut epochs = Vec::with_capacity(code.lines().len());
-    for line in code.lines() {
-        let (touched, is_write) = match line.effect {
+    let mut epochs = Vec::with_capacity(own.len());
+    for (at, line) in own.iter().enumerate() {
+        let is_kept = pairing.partner(side, at).is_some_and(|partner| other[partner].effect == line.effect);
+        let effect = if is_kept { line.effect } else { SideEffect::None };
+        let (touched, is_write) = match effect {
             SideEffect::None => (0..0, false),
             SideEffect::Reads(memory) => (memory_indices(memory), false),
             SideEffect::Writes(memory) => (memory_indices(memory), true),
@@ -107,7 +111,7 @@ fn epochs(code: &Code) -> Vec<Epoch> {
             epoch.writes[memory] = so_far.writes[memory];
             so_far.writes[memory] += u32::from(is_write);
         }
-        so_far.fences += u32::from(line.effect == SideEffect::Fence);
+        so_far.fences += u32::from(effect == SideEffect::Fence);
         epochs.push(epoch);
     }
     epochs
@@ -155,18 +159,27 @@ impl Proof<'_> {
 
     /// Adds to `pending` the pairs of values that must be equal for two lines to give the same result.
     fn expand(&self, pair: [usize; 2], pending: &mut Vec<[Value; 2]>) -> bool {
-        let fit = self.pairing.fit(pair);
-        let [a, b] = [A, B].map(|side| &self.pairing.prints[side].lines[pair[side]]);
-        if a.shape != b.shape {
+        let pairing = self.pairing;
+        let [a, b] = [A, B].map(|side| &pairing.prints[side].lines[pair[side]]);
+        let Some(partner) = pairing.partner(A, pair[A]) else { return false };
+        if pairing.prints[B].lines[partner].shape != b.shape {
             return false;
         }
-        let values = |side: usize, operand| self.pairing.code[side].flow.operand(pair[side], operand);
+        // The rewrite to another operation has told which operand became which.
+        if a.opcode != b.opcode || a.operands.len() != b.operands.len() {
+            return partner == pair[B];
+        }
+        let (fit, is_rewritten) = (pairing.fit(pair), a.shape != b.shape);
+        let values = |side: usize, operand| pairing.code[side].flow.operand(pair[side], operand);
         for (operand, text) in a.operands.iter().enumerate() {
             let other = fit.counterpart(operand);
-            if b.operands.get(other) != Some(text) || values(A, operand).count() != values(B, other).count() {
+            let reads_as_many = values(A, operand).count() == values(B, other).count();
+            if !is_rewritten && (b.operands[other] != *text || !reads_as_many) {
                 return false;
             }
-            pending.extend(values(A, operand).zip(values(B, other)).map(<[_; 2]>::from));
+            if reads_as_many {
+                pending.extend(values(A, operand).zip(values(B, other)).map(<[_; 2]>::from));
+            }
         }
         true
     }

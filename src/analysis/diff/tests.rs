@@ -127,13 +127,8 @@ impl Sample {
 }
 
 fn diff(code: [&Code; 2]) -> Diff {
-    let diff = Diff::new(
-        code,
-        [
-            &Kernel::default(),
-            &Kernel { code_hash: crate::support::hash::ContentHash::of_bytes(b"other"), ..Kernel::default() },
-        ],
-    );
+    let other = Kernel { code_hash: crate::support::hash::ContentHash::of_bytes(b"other"), ..Kernel::default() };
+    let diff = Diff::new(code, &Context { kernels: [&Kernel::default(), &other], data: None, is_edit: false });
     for side in [A, B] {
         assert!(
             diff.rows.iter().filter_map(|row| row.lines[side]).eq(0..code[side].lines().len()),

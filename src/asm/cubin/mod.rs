@@ -2,6 +2,7 @@
 
 mod calls;
 mod code;
+mod data;
 mod hashes;
 mod kernels;
 mod shared;
@@ -9,8 +10,10 @@ mod shared;
 use std::collections::{BTreeSet, HashMap};
 
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol};
 use serde::{Deserialize, Serialize};
+
+pub use data::{Data, Object, Objects};
 
 use super::kernel::Kernel;
 use crate::support::arch::Arch;

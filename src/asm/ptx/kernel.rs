@@ -62,7 +62,11 @@ impl<'a> Module<'a> {
             builder.push(directive(text), line, FILE_SCOPE);
         }
         for variable in variables {
-            builder.scopes.declare_variable(FILE_SCOPE, variable.name);
+            if statements::tokens(variable.head).take(2).any(|token| token == ".shared") {
+                builder.scopes.declare_variable(FILE_SCOPE, variable.name);
+            } else {
+                builder.scopes.declare_global(variable.name, name);
+            }
             builder.push(directive(variable.head), variable.line, FILE_SCOPE);
         }
         for function in functions {

@@ -12,6 +12,9 @@ pub const FILE_SCOPE: Scope = 0;
 /// A part of a register's type, and the mask of such registers. Any other register is `%rs`.
 const REGISTER_MASKS: [(&str, &str); 5] = [("pred", "%p"), ("16x2", "%r"), ("128", "%rq"), ("64", "%rd"), ("32", "%r")];
 
+/// The names of strings and other literals start so, and go on with a number. What they hold is in their declarations.
+const LITERALS: [&str; 2] = ["$str", "__unnamed_"];
+
 #[derive(Clone)]
 enum Declared {
     /// One register, or with `%r<9>` a numbered family of them. The mask gives their size.
@@ -60,14 +63,39 @@ impl Scopes {
         self.declare(scope, name, Declared::Heading(line));
     }
 
-    /// Only a name that the compiler made up needs a mask, so any other is left as it is.
+    /// Declares a variable, or a function without a body, that all kernels of the file share. It is known by its whole
+    /// name, since the host or another kernel decides what it holds. Only the `kernel`'s own name is left out of that.
+    pub fn declare_global(&mut self, name: &str, kernel: &str) {
+        if let Some(literal) = LITERALS.iter().find(|prefix| name.starts_with(**prefix)) {
+            return self.declare_masked(FILE_SCOPE, name, literal.to_string());
+        }
+        let [whole, kernel] = [name, kernel].map(|symbol| names::stable(&names::demangle(symbol)));
+        let mask = match whole.rsplit_once("::") {
+            Some((home, own)) if names::without_signature(home) == names::without_signature(&kernel) => {
+                format!("kernel::{own}")
+            }
+            _ => whole,
+        };
+        self.declare_masked(FILE_SCOPE, name, mask);
+    }
+
+    /// Declares a parameter, or a variable that lives no longer than a block. Only a name that the compiler made up
+    /// needs a mask, so any other is left as it is.
     pub fn declare_variable(&mut self, scope: Scope, name: &str) {
-        let mut mask = match name.rfind("_param_") {
+        let whole = || names::demangle(name);
+        let mask = match name.rfind("_param_") {
             Some(at) => name[at..].to_owned(),
             None if name.starts_with("__local_depot") => "__local_depot".into(),
-            None if name.starts_with("_Z") => names::demangle(name).rsplit("::").next().unwrap_or(name).into(),
+            None if name.starts_with("_Z") || name.starts_with("__nv_static_") => {
+                whole().rsplit("::").next().unwrap_or(name).into()
+            }
             None => return,
         };
+        self.declare_masked(scope, name, mask);
+    }
+
+    /// Variables with the same mask are told apart by their order.
+    fn declare_masked(&mut self, scope: Scope, name: &str, mut mask: String) {
         let count = self.mask_counts.entry((scope == FILE_SCOPE, mask.clone())).or_default();
         if *count > 0 {
             mask = format!("{mask}#{count}");

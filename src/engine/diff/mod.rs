@@ -9,14 +9,17 @@ use std::sync::Arc;
 
 use super::{Block, Compiled, Workspace};
 use crate::analysis::Code;
-use crate::analysis::diff::{A, B, Diff};
+use crate::analysis::diff::{A, B, Context, Diff};
 use crate::analysis::occupancy::Occupancy;
+use crate::asm::cubin::Data;
 use crate::asm::listing::{Language, Listing};
-use crate::asm::{self, Kernel};
+use crate::asm::{self, Kernel, names};
 use crate::compile::Build;
+use crate::options::{KeyKind, Settings};
 use crate::source::{self, Snapshot};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::{files, pool};
 pub use remarks::{diagnostics, differing_flags, distinguishing_keys, own_flags};
@@ -36,6 +39,7 @@ pub struct Side {
     /// The sources as they were when it was compiled.
     pub snapshot: Arc<Snapshot>,
     pub build: Arc<Build>,
+    macros: Settings,
 }
 
 /// Two kernels' code in one language, and what differs.
@@ -55,7 +59,20 @@ impl Side {
             source: compiled.spec.input.source.clone(),
             snapshot: compiled.spec.snapshot.clone(),
             build: compiled.build.clone(),
+            macros: compiled.settings.filtered(|key, _| matches!(key.kind(), KeyKind::Define)),
         }
+    }
+
+    /// Whether it is known to be made of other source text than `other`. A cubin by itself does not tell.
+    fn is_edit_of(&self, other: &Self) -> bool {
+        if self.build.ptx_of(&self.kernel).is_none() || other.build.ptx_of(&other.kernel).is_none() {
+            return false;
+        }
+        self.macros != other.macros || self.source_hashes() != other.source_hashes()
+    }
+
+    fn source_hashes(&self) -> Vec<ContentHash> {
+        self.build.dependencies.iter().flat_map(|path| self.snapshot.file(path)).map(|file| file.hash).collect()
     }
 
     pub fn occupancy(&self) -> Option<Occupancy> {
@@ -81,7 +98,7 @@ impl Workspace {
         let (of_a, of_b) = pool::join(|| read(A), || read(B));
         let code = of_a?.into_iter().zip(of_b?).map(|(a, b)| [a, b]);
         let read_pairs: Vec<_> = pairs.into_iter().zip(code).collect();
-        let diffs = pool::map(&read_pairs, |([a, b], code)| Diff::new(code.each_ref(), [&a.kernel, &b.kernel]));
+        let diffs = compare(&read_pairs, language);
         Ok(read_pairs.into_iter().zip(diffs).map(|((sides, code), diff)| KernelDiff { sides, code, diff }).collect())
     }
 
@@ -143,4 +160,23 @@ impl Workspace {
             }
         }
     }
+}
+
+/// All the A sides are of one build, and all the B sides of one.
+fn compare(pairs: &[([Side; 2], [Code; 2])], language: Language) -> Vec<Diff> {
+    let Some(([first_a, first_b], _)) = pairs.first() else { return vec![] };
+    let has_other_data = |[a, b]: &[Side; 2]| language == Language::Sass && a.kernel.data_hash != b.kernel.data_hash;
+    let mut data = None;
+    if pairs.iter().any(|(sides, _)| has_other_data(sides)) {
+        data = Data::read(&first_a.build.cubin).zip(Data::read(&first_b.build.cubin));
+    }
+    let has_other_source = first_b.is_edit_of(first_a);
+    pool::map(pairs, |(sides @ [a, b], code)| {
+        let context = Context {
+            kernels: [&a.kernel, &b.kernel],
+            data: data.as_ref().filter(|_| has_other_data(sides)).map(|(a, b)| [a, b]),
+            is_edit: has_other_source || names::stable(&a.kernel.name) != names::stable(&b.kernel.name),
+        };
+        Diff::new(code.each_ref(), &context)
+    })
 }

@@ -11,7 +11,7 @@ use crate::support::files;
 pub fn distinguishing_keys(own: (&Compiled, Option<&Kernel>), other: (&Compiled, Option<&Kernel>)) -> Settings {
     let mut keys = Settings::default();
     if let (Some(kernel), Some(other_kernel)) = (own.1, other.1)
-        && kernel.short_name() != other_kernel.short_name()
+        && names::stable(kernel.short_name()) != names::stable(other_kernel.short_name())
     {
         keys.set(&Key::KERNEL, names::DistinctNames::among([other_kernel]).of(kernel).as_str());
     }

@@ -105,8 +105,7 @@ fn pair_kernels([a, b]: [&Compiled; 2]) -> Result<Vec<[Option<&Kernel>; 2]>> {
         return Ok(vec![[Some(of_a), Some(of_b)]]);
     }
     let (mut pairs, mut unpaired) = (vec![], of_b.clone());
-    for &kernel in &of_a {
-        let other = pairing::namesake(kernel, &of_a, &of_b);
+    for (&kernel, other) in of_a.iter().zip(pairing::namesakes(&of_a, &of_b)) {
         unpaired.retain(|free| other.is_none_or(|other| other.symbol != free.symbol));
         pairs.push([Some(kernel), other]);
     }

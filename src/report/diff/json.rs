@@ -13,6 +13,7 @@ pub fn summary(diff: &Diff) -> Value {
         "explanation": summary::explanation(diff),
         "rows_changed": diff.rows_changed,
         "rewrites": diff.rewrites,
+        "data": diff.data,
         "opcodes": deltas(&diff.tally.opcodes),
         "classes": classes.collect::<Map<_, _>>(),
         "places": diff.tally.sites.iter().map(place).collect::<Vec<_>>(),

@@ -1,7 +1,7 @@
 //! What changed, in the order in which it matters: the verdict, the figures, rewrites and places, the opcodes.
 
 use super::{Paragraph, Piece, Tone};
-use crate::analysis::diff::{A, B, Change, Diff, Site, Tally, Verdict};
+use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, Tally, Verdict};
 use crate::asm::listing::Language;
 use crate::engine::BlockOrigin;
 use crate::engine::diff::{SIDE_NAMES, Side};
@@ -63,6 +63,19 @@ pub fn verdict(verdict: Verdict) -> Piece {
 
 /// What the verdict amounts to.
 pub fn explanation(diff: &Diff) -> String {
+    let in_code = explanation_of_code(diff);
+    if diff.data.is_empty() {
+        return in_code;
+    }
+    let mut listed = diff.data.iter().take(PER_ITEM / 2).cloned().collect::<Vec<_>>();
+    if diff.data.len() > listed.len() {
+        listed.push(format!("and {} more", diff.data.len() - listed.len()));
+    }
+    let joint = if diff.doubt == Some(Doubt::Data) { ", but" } else { "; besides," };
+    format!("{in_code}{joint} {}", listed.join("; "))
+}
+
+fn explanation_of_code(diff: &Diff) -> String {
     let rewrites = count(diff.rewrites.len(), "rewrite");
     match (diff.verdict, &diff.doubt, diff.rows_changed, diff.rewrites.len()) {
         (Verdict::Identical, ..) => "nothing differs".into(),
@@ -70,6 +83,7 @@ pub fn explanation(diff: &Diff) -> String {
         (Verdict::Reordered, ..) => "the same instructions on the same values, in another order".into(),
         (_, Some(doubt), ..) => doubt.to_string(),
         (.., 0, 0) => "only labels differ".into(),
+        (.., 0, _) if !diff.data.is_empty() => rewrites,
         (.., 0, _) => format!("{rewrites}, and nothing else to read"),
         (.., rows, 0) => format!("{} to read", count(rows, "row")),
         (.., rows, _) => format!("{rewrites}, and {} to read", count(rows, "row")),

@@ -1,0 +1,138 @@
+//! What `warpdial diff` may fold or call renamed, which kernels it pairs, and whose consent it needs.
+
+use serde_json::{Value, json};
+
+use crate::harness::Sandbox;
+
+fn diff(sandbox: &Sandbox, arguments: &str) -> Value {
+    sandbox.json(&format!("diff --arch sm_90 {arguments}"))
+}
+
+fn rows_of_b(diff: &Value) -> Vec<&str> {
+    diff["rows"].as_array().unwrap().iter().map(|row| row["b"]["text"].as_str().unwrap()).collect()
+}
+
+/// The explanation of each kernel's verdict, sorted.
+fn explanations(diff: &Value) -> Vec<&str> {
+    let mut all: Vec<_> = diff["kernels"].as_array().unwrap().iter().flat_map(|k| k["explanation"].as_str()).collect();
+    all.sort_unstable();
+    all
+}
+
+#[test]
+fn a_variable_of_another_namespace_is_a_change() {
+    let found = diff(&Sandbox::new(), "verdicts/left.cu verdicts/right.cu --view ptx");
+    assert_eq!(found["verdict"], "changed");
+    assert!(rows_of_b(&found).iter().any(|row| row.starts_with("ld.const") && row.contains("right")), "{found}");
+}
+
+#[test]
+fn a_function_of_another_namespace_is_a_change_before_it_is_linked() {
+    let sandbox = Sandbox::new();
+    let declarations = "namespace left { __device__ int f(); }\nnamespace right { __device__ int f(); }\n";
+    sandbox.write("k.cu", format!("{declarations}__global__ void k(int* x) {{ *x = SIDE::f(); }}"));
+    for view in ["sass", "ptx"] {
+        let found = diff(&sandbox, &format!("k.cu -s relocatable -a -DSIDE=left -b -DSIDE=right --view {view}"));
+        assert!(found["verdict"] == "changed" && rows_of_b(&found).concat().contains("right"), "{found}");
+    }
+}
+
+#[test]
+fn the_names_of_the_file_and_the_kernel_are_no_change() {
+    let sandbox = Sandbox::new();
+    let source = "namespace { __device__ int hidden; }\nstatic __constant__ int gain = 3;\n\
+                  __global__ void NAME(int* x) { static int calls; __shared__ volatile int s[2];\n\
+                  s[x[1]] = calls++ + hidden++; *x = s[0] * gain; printf(\"%d\", *x); }";
+    sandbox.write("one.cu", source.replace("NAME", "one"));
+    sandbox
+        .write("second.cu", format!("__global__ void other() {{ printf(\"!\"); }}\n{}", source.replace("NAME", "two")));
+    for flags in ["", "-s relocatable"] {
+        let found = diff(&sandbox, &format!("one.cu second.cu -a kernel=one -b kernel=two --view ptx {flags}"));
+        assert_eq!(found["verdict"], "renamed", "{found}");
+    }
+}
+
+#[test]
+fn an_odd_constant_among_a_rewrite_is_left_to_read() {
+    let sandbox = Sandbox::new();
+    for (view, odd) in [("sass", "FMUL R13, R0, -999"), ("ptx", "mul.f32 %f8, %f7, 0fC479C000")] {
+        let found = diff(&sandbox, &format!("verdicts/add.cu verdicts/multiply.cu --view {view}"));
+        assert_eq!((rows_of_b(&found), &found["rewrites"][0]["count"]), (vec![odd], &json!(3)));
+    }
+}
+
+#[test]
+fn a_rewrite_names_the_constants_that_it_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", sandbox.read("verdicts/add.cu").replace("+3.f", "*-999.f"));
+    let found = diff(&sandbox, "verdicts/add.cu k.cu");
+    assert_eq!(found["rewrites"][0]["description"], "4 instructions went from `FADD a, 3` to `FMUL a, -999`");
+    assert_eq!(found["rows_changed"], 1);
+}
+
+/// Cubins have no source, so no row is left to read merely as an example.
+#[test]
+fn a_rewrite_hides_neither_a_moved_barrier_nor_other_data() {
+    let sandbox = Sandbox::new();
+    let source = sandbox.read("verdicts/smooth.cu");
+    sandbox.run("build verdicts/smooth.cu --arch sm_90 -o old.cubin").ok();
+    let with_ftz = |old: &str, new: &str| {
+        sandbox.write("k.cu", source.replace(old, new)).run("build k.cu --arch sm_90 -s ftz -o new.cubin").ok();
+        sandbox.json("diff old.cubin new.cubin -k smooth")
+    };
+    assert_eq!(with_ftz("Smooths", "Blurs")["explanation"], "1 rewrite, and nothing else to read");
+    assert_eq!(with_ftz("20, 30", "20, 31")["data"], json!(["`limits` holds 0x1f at byte 8, not 0x1e"]));
+    assert_ne!(with_ftz("__syncthreads(); tile[t] = sum;", "tile[t] = sum; __syncthreads();")["rows_changed"], 0);
+}
+
+#[test]
+fn a_library_s_kernels_are_paired_across_targets_and_releases() {
+    let sandbox = Sandbox::new().with("13.5");
+    let paired = |sides: &str| {
+        let found = sandbox.json(&format!("diff builds/thrust_fill.cu {sides} --summary"));
+        Vec::from_iter(found["kernels"].as_array().unwrap().iter().map(|kernel| kernel["a"].is_object()))
+    };
+    assert_eq!(paired("-a arch=sm_80 -b arch=sm_90"), [true, true]);
+    // The newer Thrust fills with another kernel.
+    assert_eq!(paired("--arch sm_90 -b toolchain=13.5"), [true, false, false]);
+}
+
+#[test]
+fn private_kernels_and_lambdas_are_paired_across_files() {
+    let sandbox = Sandbox::new();
+    let write = |name: &str, factors: &[u32]| {
+        let launch = |factor| format!("run<<<1, 1>>>([] __device__ (int x) {{ return x * {factor}; }}, x);\n");
+        let launches: String = factors.iter().map(launch).collect();
+        let source = format!(
+            "namespace {{ __global__ void hidden(int* x) {{ *x = 1; }} }}\n\
+             static __global__ void own(int* x) {{ *x = 2; }}\n\
+             template <class F> __global__ void run(F f, int* x) {{ *x = f(*x); }}\n\
+             static void go(int* x) {{ hidden<<<1, 1>>>(x); own<<<1, 1>>>(x);\n{launches}}}\n\
+             void start(int* x) {{ go(x); }}\n"
+        );
+        sandbox.write(name, source);
+    };
+    let compare = |new: &str| diff(&sandbox, &format!("old.cu {new} --nvcc-line 'nvcc --extended-lambda -rdc=true'"));
+    let same = "nothing differs";
+    write("old.cu", &[11, 13]);
+    write("inserted.cu", &[7, 11, 19]);
+    assert_eq!(explanations(&compare("inserted.cu")), ["1 row to read", same, same, same, "only B has it"]);
+    write("exchanged.cu", &[13, 11]);
+    assert_eq!(explanations(&compare("exchanged.cu")), ["1 row to read", "1 row to read", same, same]);
+}
+
+#[test]
+fn trust_covers_either_file_of_a_diff() {
+    let project = "source = 'saxpy.cu'\ntoolchain.env.A = '1'\n";
+    let commands = |sandbox: &Sandbox| json!([{ "directory": sandbox.path("built"), "file": "k.cu", "command": "nvcc -ccbin /usr/bin/g++ -c k.cu" }]);
+    for files in ["saxpy.cu b.warpdial.toml", "a.warpdial.toml b.warpdial.toml", "saxpy.cu built/k.cu"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.warpdial.toml", project).write("b.warpdial.toml", project);
+        sandbox.write("built/k.cu", sandbox.read("saxpy.cu"));
+        sandbox.write("built/compile_commands.json", commands(&sandbox).to_string());
+        let command = format!("diff {files} --arch sm_90 --view ptx");
+        sandbox.run(&command).exits(2).says("--trust");
+        sandbox.run(&format!("{command} --trust")).ok();
+        sandbox.run(&command).ok();
+    }
+}
