@@ -12,6 +12,7 @@ use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::expr::Names;
 use crate::support::hash::ContentHash;
+use crate::support::release::Release;
 
 /// A clone shares the plan and the cubin.
 #[derive(Clone, Debug)]
@@ -26,6 +27,8 @@ pub struct Candidate {
     pub(super) cubin: BlobId,
     pub(super) symbol: String,
     pub(super) arch: Arch,
+    /// This is the CUDA that made the cubin, unless the user brought that.
+    pub made_by: Option<Release>,
     pub(super) static_shared_bytes: u32,
 }
 
@@ -53,6 +56,7 @@ impl Candidate {
             cubin: cubin_id,
             symbol: kernel.symbol.clone(),
             arch: module.arch,
+            made_by: None,
             static_shared_bytes: kernel.shared_bytes,
         })
     }
@@ -79,10 +83,13 @@ impl Candidate {
 
     pub(super) fn obstacle_on(&self, device: &Device) -> Option<String> {
         let (own, its) = (self.arch, device.arch);
-        if self.obstacle.is_none() && !own.runs_on(its) {
+        if self.obstacle.is_some() {
+            return self.obstacle.clone();
+        }
+        if !own.runs_on(its) {
             return Some(format!("the code is for {own}, and the {} is {its}; set arch = {its}", device.short_name()));
         }
-        self.obstacle.clone()
+        device.needs().driver_mismatch(self.made_by?)
     }
 
     /// What a GPU worker is told of this candidate.

@@ -1,5 +1,6 @@
 //! `warpdial doctor`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -7,12 +8,13 @@ use serde_json::{Value, json};
 use super::outcome::Outcome;
 use super::shared::{Global, Open};
 use crate::engine::{ArchOrigin, Workspace};
-use crate::gpu::{Device, Host};
+use crate::gpu::Device;
 use crate::options::Settings;
 use crate::report::table::{Table, figure};
+use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::{files, pool, text};
-use crate::toolchain::{Tool, Toolchain};
+use crate::toolchain::{self, Needs, Tool, Toolchain};
 
 /// Show each tool, why it was chosen, the GPU, and how to get what is missing
 #[derive(clap::Args)]
@@ -32,16 +34,34 @@ impl Args {
             None => (global.machine()?, self.open.opening()?.settings),
         };
         let mut sections = Vec::new();
-        match machine.toolchains.get(settings.toolchain()) {
+        let devices = machine.host.devices();
+        let target = match &workspace {
+            Some(workspace) => workspace.target().ok(),
+            None => settings.arch().or_else(|| machine.host.attached_arch()),
+        };
+        match machine.toolchain(settings.toolchain(), target) {
             Ok(toolchain) => {
-                if let Some(workspace) = &workspace {
-                    sections.push(file(workspace)?);
+                let mut tools = tools(&toolchain);
+                match &workspace {
+                    Some(workspace) => sections.push(file(workspace)?),
+                    None if settings.arch().is_some() => {
+                        tools.diagnostics.extend(toolchain.mismatches(Needs { target, driver: None }));
+                    }
+                    None => {}
                 }
-                sections.push(tools(&toolchain));
+                for device in devices.iter().flatten() {
+                    // A GPU of another kind may get another toolchain.
+                    let own = machine.toolchain(settings.toolchain(), Some(device.arch))?;
+                    tools.diagnostics.extend(own.mismatches(device.needs()));
+                }
+                tools.diagnostics.extend(target_mismatch(target, devices.as_deref().unwrap_or_default()));
+                let mut seen = HashSet::new();
+                tools.diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
+                sections.push(tools);
             }
             Err(error) => sections.push(Outcome { text: "Toolchain  none\n".into(), ..error.into() }),
         }
-        sections.push(gpus(&machine.host));
+        sections.push(gpus(devices));
         sections.push(folders());
         Ok(joined(sections))
     }
@@ -119,10 +139,12 @@ fn tools(toolchain: &Toolchain) -> Outcome {
         let remark = if explicit { " (named by the project file)" } else { "" };
         table.push([tool.to_string(), figure(version), path.unwrap_or("missing".into()) + remark]);
     }
-    let host_compiler = crate::toolchain::on_path("g++").map(|path| path.display().to_string());
+    let host_compiler = toolchain::on_path("g++").map(|path| path.display().to_string());
     if host_compiler.is_none() {
         problems
             .push(Diagnostic::warning("nvcc needs g++, which is not on PATH; install it to open files with host code"));
+    } else {
+        problems.extend(toolchain.host_compiler_mismatch());
     }
     table.push(["g++".into(), figure(None::<&str>), host_compiler.clone().unwrap_or("missing".into())]);
     let root = toolchain.root.display().to_string();
@@ -135,9 +157,20 @@ fn tools(toolchain: &Toolchain) -> Outcome {
     Outcome::new(format!("{head}\n{}", table.text()), json).with(problems)
 }
 
+/// The warning that code for `target` can be read here, but not timed.
+fn target_mismatch(target: Option<Arch>, devices: &[Device]) -> Option<Diagnostic> {
+    let (target, first) = (target?, devices.first()?);
+    if devices.iter().any(|device| target.runs_on(device.arch)) {
+        return None;
+    }
+    let (name, its) = (first.short_name(), first.arch);
+    let message = format!("code for {target} does not run on the {name}, which is {its}; set arch={its} to time it");
+    Some(Diagnostic::warning(message).with_code("target"))
+}
+
 /// Only timing needs a GPU, so the lack of one is no failure.
-fn gpus(host: &Host) -> Outcome {
-    match host.devices() {
+fn gpus(devices: Result<Vec<Device>>) -> Outcome {
+    match devices {
         Ok(devices) => {
             let row = |device: &Device| {
                 let Device { index, name, arch, cuda, .. } = device;

@@ -22,6 +22,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
+        crate::gpu::restart_without_stubs()?;
         let (workspace, variant) = self.variant.open_for(self.gpu.as_deref(), global)?;
         let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
         let candidate = workspace.candidate(&variant.name, &compiled)?;

@@ -12,11 +12,13 @@ use super::shared::{self, Global};
 use crate::engine::Opening;
 use crate::report::table::figure;
 use crate::report::toolchain as report;
-use crate::support::diagnostic::Result;
+use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::process::Cancel;
 use crate::support::progress::{Phase, Progress};
+use crate::support::release::Release;
 use crate::support::text;
-use crate::toolchain::install;
+use crate::toolchain::install::{self, Installed};
+use crate::toolchain::{self, Needs};
 
 /// Install, list and pin CUDA toolchains
 #[derive(clap::Args)]
@@ -27,11 +29,12 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Install NVIDIA's wheels into the data folder, through pip, at pinned versions and hashes
+    /// Install NVIDIA's compilers into the data folder, through pip or uv, at pinned versions and hashes
     Install {
-        /// A release, `latest`, or `libraries` for the headers of cuBLAS, cuRAND and their kin
-        #[arg(default_value = install::DEFAULT, id = "VERSION")]
-        wanted: String,
+        /// A release, `latest`, or `libraries` for the headers of cuBLAS, cuRAND and their kin [default: the release
+        /// that suits the driver and the GPU]
+        #[arg(id = "VERSION")]
+        wanted: Option<String>,
     },
     /// List the toolchains on this machine, and those that can be installed
     List,
@@ -46,14 +49,23 @@ enum Command {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         match self.command {
-            Command::Install { wanted } => install(&wanted),
+            Command::Install { wanted } => install(wanted, global),
             Command::List => list(global),
             Command::Pin { file } => pin(&file, global),
         }
     }
 }
 
-fn install(wanted: &str) -> Result<Outcome> {
+fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
+    let mut remarks = Vec::new();
+    let wanted = match wanted {
+        Some(wanted) => wanted,
+        None => {
+            let (release, why) = suited_release(global.machine()?.needs());
+            remarks.extend(why);
+            release.to_string()
+        }
+    };
     let line = ProgressLine::bar();
     let logged = RefCell::new(Phase::Starting);
     let show = |progress: Progress| {
@@ -63,14 +75,39 @@ fn install(wanted: &str) -> Result<Outcome> {
             say(&format!("[{}/{}] {}", progress.done + 1, figure(progress.total), progress.phase));
         }
     };
-    let folder = install::ensure(wanted, &show, &Cancel::default())?.display().to_string();
-    Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })))
+    let Installed { folder, warning } = install::install(&wanted, &show, &Cancel::default())?;
+    remarks.extend(warning);
+    // The install has succeeded, whatever keeps it from being looked at.
+    remarks.extend(mismatches(&folder, global).unwrap_or_default());
+    let folder = folder.display().to_string();
+    Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })).with(remarks))
+}
+
+/// The release for this machine, and a note on why if that is not the default.
+fn suited_release(needs: Needs) -> (Release, Option<Diagnostic>) {
+    let for_driver = || install::suited_to(Needs { target: None, ..needs });
+    let release = install::suited_to(needs).or_else(for_driver).unwrap_or(install::DEFAULT);
+    if release == install::DEFAULT {
+        return (release, None);
+    }
+    let why = match (needs.driver, needs.target) {
+        (Some(driver), _) if !needs.driver_loads(install::DEFAULT) => format!("the driver is for CUDA {driver}"),
+        (_, target) => format!("the GPU is {}", figure(target)),
+    };
+    (release, Some(Diagnostic::note(format!("CUDA {release} was chosen, because {why}")).with_code(toolchain::CODE)))
+}
+
+/// What keeps the toolchain in `folder` from serving this machine's GPU.
+fn mismatches(folder: &Path, global: &Global) -> Result<Vec<Diagnostic>> {
+    let machine = global.machine()?;
+    let toolchain = machine.toolchain(Some(&folder.to_string_lossy()), None)?;
+    Ok(toolchain.mismatches(machine.needs()))
 }
 
 fn list(global: &Global) -> Result<Outcome> {
-    let toolchains = global.machine()?.toolchains;
-    let default = toolchains.get(None).ok();
-    let found: Vec<_> = toolchains.all().collect();
+    let machine = global.machine()?;
+    let default = machine.toolchain(None, machine.host.attached_arch()).ok();
+    let found: Vec<_> = machine.toolchains.all().collect();
     let (text, json) = report::list(&found, default.as_deref(), &install::releases());
     Ok(Outcome::new(text, json))
 }

@@ -38,6 +38,8 @@ impl Compiler {
         let mut command = build.toolchain.command(Tool::Nvdisasm)?;
         let output = run_program(Tool::Nvdisasm, command.args(flags).arg(cubin), self.limits, cancel)?;
         if !output.success {
+            // A cubin that the user brought may be for a GPU that this release does not know.
+            build.toolchain.check_target(build.arch)?;
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(failure(Tool::Nvdisasm, log::diagnostics(&said), &said));
         }

@@ -61,7 +61,7 @@ impl Workspace {
                 return Err(error);
             }
         };
-        build.diagnostics.splice(..0, self.remarks());
+        build.diagnostics.splice(..0, self.remarks().into_iter().chain(spec.toolchain.remark.clone()));
         build.diagnostics.extend(self.doubts_about_headers(&spec, &build));
         self.narrow_to_fragment(&spec, &mut build)?;
         let launch = match &self.start {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use crate::compile::Compiler;
 use crate::gpu::Host;
+use crate::support::arch::Arch;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::Result;
-use crate::toolchain::Toolchains;
+use crate::toolchain::{Needs, Toolchain, Toolchains};
 
 /// Making it loads no compiler and no driver.
 #[derive(Clone)]
@@ -28,6 +29,16 @@ impl Machine {
             host: Host::local(cache.clone()),
             cache,
         })
+    }
+
+    /// The toolchain for a variant with this `toolchain` setting and this target.
+    pub fn toolchain(&self, setting: Option<&str>, target: Option<Arch>) -> Result<Arc<Toolchain>> {
+        self.toolchains.get(setting, target, &|| self.host.driver_release())
+    }
+
+    /// What the attached GPU and its driver ask of a toolchain.
+    pub fn needs(&self) -> Needs {
+        Needs { target: self.host.attached_arch(), driver: self.host.driver_release() }
     }
 
     /// CUDA 13.0, with the cache that the unit tests share.

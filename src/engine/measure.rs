@@ -2,6 +2,7 @@
 
 use super::{Compiled, Workspace};
 use crate::bench::{self, Candidate, Comparison, Method, Session, Status, VariantResult};
+use crate::compile::SourceLanguage;
 use crate::options::Settings;
 use crate::project::Variant;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -71,7 +72,12 @@ impl Workspace {
     pub fn candidate(&self, name: &str, compiled: &Compiled) -> Result<Candidate> {
         let (build, kernel) = (&compiled.build, compiled.kernel()?);
         let Some(launch) = &compiled.launch else { return Err(self.no_launch()) };
-        Candidate::new(name, build.cubin.clone(), &build.module, kernel, launch, &compiled.settings.names())
+        let mut candidate =
+            Candidate::new(name, build.cubin.clone(), &build.module, kernel, launch, &compiled.settings.names())?;
+        if compiled.spec.input.language != SourceLanguage::Cubin {
+            candidate.made_by = Some(build.toolchain.release);
+        }
+        Ok(candidate)
     }
 
     /// Plans the launch of a variant whose compile has ended in `compiled`.

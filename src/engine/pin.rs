@@ -13,10 +13,12 @@ impl Workspace {
         self.snapshot.file(&project.source)?;
         let unpinned = toolchains.under(&Setup { pins: vec![], ..project.toolchain.clone() });
         let mut pins = Vec::new();
+        let driver = || self.machine.host.driver_release();
+        let target = Some(self.target()?);
         for name in toolchain_names(project) {
             // A pin that can still be met keeps its toolchain, wherever that comes in the search.
-            let toolchain = toolchains.get(name.as_deref()).or_else(|_| unpinned.get(name.as_deref()))?;
-            let pin = Pin::of(&toolchain, &self.machine.cache)?;
+            let kept = toolchains.pin(name.as_deref(), target, &driver);
+            let pin = kept.or_else(|_| unpinned.pin(name.as_deref(), target, &driver))?;
             if !pins.contains(&pin) {
                 pins.push(pin);
             }

@@ -48,17 +48,21 @@ impl Workspace {
         // A fault in the file comes before one of the machine.
         self.snapshot.file(&input.source)?;
         let find_arch = || self.arch(&input, &settings);
-        let find_toolchain = || self.machine.toolchains.get(settings.toolchain());
-        // With an empty cache, finding the attached GPU and finding the toolchain are both slow.
-        let (arch, toolchain) = if !self.machine.host.knows_attached_arch() && settings.arch().is_none() {
-            pool::join(find_arch, find_toolchain)
+        // With an empty cache, finding the attached GPU and searching for toolchains are both slow.
+        let (arch, arch_origin) = if !self.machine.host.knows_attached_arch() && settings.arch().is_none() {
+            pool::join(find_arch, || self.machine.toolchain(settings.toolchain(), None)).0?
         } else {
-            (find_arch(), find_toolchain())
+            find_arch()?
         };
-        let (arch, arch_origin) = arch?;
+        let toolchain = self.machine.toolchain(settings.toolchain(), Some(arch));
         let kernel = self.kernel_name(&settings)?;
         let snapshot = self.snapshot.clone();
         Ok((VariantSpec { snapshot, input, settings, kernel, arch, toolchain: toolchain?, base: None }, arch_origin))
+    }
+
+    /// The target of the base.
+    pub fn target(&self) -> Result<Arch> {
+        Ok(self.arch(&self.input, &self.base)?.0)
     }
 
     fn arch(&self, input: &Input, settings: &Settings) -> Result<(Arch, ArchOrigin)> {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::process::Command;
 use std::time::Duration;
 
-use super::ROLE;
 use super::protocol::{Reply, Request, VERSION};
+use super::{ROLE, stubs};
 use crate::support::files;
 use crate::support::process::{Cancel, Stop, Worker};
 
@@ -32,6 +32,9 @@ pub fn start_local_worker() -> Result<Box<dyn Channel>, Stop> {
         command.env_remove("CUDA_LAUNCH_BLOCKING");
         // One stream needs one connection, and the seven others would take half the time that making the context does.
         command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+        if let Some(path) = stubs::library_path_without_stubs() {
+            command.env(stubs::LIBRARY_PATH, path);
+        }
     };
     Ok(Box::new(Worker::spawn(ROLE, None, set_up)?))
 }

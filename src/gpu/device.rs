@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::support::arch::Arch;
+use crate::toolchain::Needs;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
@@ -10,7 +11,7 @@ pub struct Device {
     pub index: usize,
     pub name: String,
     pub arch: Arch,
-    /// It is written as nvidia-smi prints it.
+    /// It is written as nvidia-smi prints it: `GPU-…`, or `MIG-…` for a slice of one.
     pub uuid: String,
     pub memory_bytes: u64,
     pub l2_bytes: u64,
@@ -28,6 +29,15 @@ impl Device {
             Ok(index) => self.index == index,
             Err(_) => name.len() > "GPU-".len() && self.uuid.starts_with(name),
         }
+    }
+
+    pub fn is_mig_slice(&self) -> bool {
+        self.uuid.starts_with("MIG-")
+    }
+
+    /// What it asks of the toolchain that makes its code.
+    pub fn needs(&self) -> Needs {
+        Needs { target: Some(self.arch), driver: self.cuda.parse().ok() }
     }
 
     /// The name without its brand, such as `H100 80GB HBM3`.

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::channel::{self, Channel, Connection, Disconnect};
 use super::protocol::{Inventory, Reply, Request};
-use super::{Context, Device, Sensors};
+use super::{Context, Device, Sensors, stubs};
 use crate::support::arch::Arch;
 use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::hash::ContentHash;
 use crate::support::process::{Cancel, Stop};
+use crate::support::release::Release;
 
 /// A machine with many GPUs and no persistence daemon takes many seconds to start its driver.
 pub(super) const DRIVER_START: Duration = Duration::from_secs(60);
@@ -29,18 +29,23 @@ pub struct Host {
     memo: Option<Arc<Cache>>,
     /// Clones share it, so all the compiles of a run have one default target.
     attached_arch: Arc<OnceLock<Option<Arch>>>,
+    driver_release: Arc<OnceLock<Option<Release>>>,
 }
 
 impl Host {
     /// The host is this machine.
     pub fn local(cache: Arc<Cache>) -> Self {
-        Self { start_worker: Arc::new(channel::start_local_worker), memo: Some(cache), attached_arch: Arc::default() }
+        Self::new(Arc::new(channel::start_local_worker), Some(cache))
+    }
+
+    fn new(start_worker: Arc<StartWorker>, memo: Option<Arc<Cache>>) -> Self {
+        Self { start_worker, memo, attached_arch: Arc::default(), driver_release: Arc::default() }
     }
 
     /// A host whose workers are at the other end of the channels that `connect` makes.
     #[cfg(test)]
     pub fn behind<C: Channel + 'static>(connect: impl Fn() -> C + Send + Sync + 'static) -> Self {
-        Self { start_worker: Arc::new(move || Ok(Box::new(connect()))), memo: None, attached_arch: Arc::default() }
+        Self::new(Arc::new(move || Ok(Box::new(connect()))), None)
     }
 
     /// At least one GPU, or an [`Error::missing`] that says why there is none and how to get one.
@@ -106,6 +111,23 @@ impl Host {
         }
     }
 
+    /// The newest CUDA that the driver supports. The search for a toolchain asks this, so the lack of a driver is
+    /// remembered too.
+    pub fn driver_release(&self) -> Option<Release> {
+        *self.driver_release.get_or_init(|| self.find_driver_release())
+    }
+
+    fn find_driver_release(&self) -> Option<Release> {
+        let key = MemoKeys::of_this_machine().driver_release;
+        if let Some(remembered) = self.recall(key) {
+            return remembered;
+        }
+        tracing::info!("asking NVIDIA's driver which CUDA it supports");
+        let release = self.choose(None).ok().and_then(|device| device.needs().driver);
+        self.remember(key, &release);
+        release
+    }
+
     /// Starts a worker that makes a context on `device`, and returns without waiting for it.
     pub fn open(&self, device: Device) -> Result<Context> {
         Context::open(self.clone(), device)
@@ -168,6 +190,7 @@ fn no_answer(disconnect: Disconnect) -> Error {
 struct MemoKeys {
     inventory: CacheKey,
     target: CacheKey,
+    driver_release: CacheKey,
 }
 
 impl MemoKeys {
@@ -182,11 +205,14 @@ impl MemoKeys {
         let paths = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
         let nodes = paths.filter(|path| files::name(path).starts_with("nvidia"));
         let nodes: BTreeMap<_, _> = nodes.map(|path| (files::name(&path), Stamp::of(&path))).collect();
-        let libraries = Stamp::of(Path::new("/etc/ld.so.cache"));
+        let on_library_path = stubs::library_folders().into_iter().map(|folder| folder.join("libcuda.so.1"));
+        let libraries: Vec<_> =
+            on_library_path.chain(["/etc/ld.so.cache".into()]).map(|path| Stamp::of(&path)).collect();
         let machine = ContentHash::of(&(facts, variables.map(std::env::var_os), nodes, libraries));
         Self {
             inventory: CacheKey::new("gpus", &("devices", machine)),
             target: CacheKey::new("gpus", &("target", machine)),
+            driver_release: CacheKey::new("gpus", &("driver", machine)),
         }
     }
 }
@@ -194,6 +220,7 @@ impl MemoKeys {
 #[cfg(test)]
 mod tests {
     use std::collections::VecDeque;
+    use std::path::Path;
     use std::sync::Mutex;
 
     use super::*;

@@ -10,6 +10,7 @@ mod device;
 mod host;
 mod mode;
 pub mod protocol;
+mod stubs;
 mod telemetry;
 mod worker;
 
@@ -19,6 +20,7 @@ pub use context::{Abort, Context};
 pub use device::Device;
 pub use host::Host;
 pub use mode::Mode;
+pub use stubs::restart_without_stubs;
 pub use telemetry::{Reading, Sensors, Throttle};
 #[cfg(test)]
 pub use worker::stand_in;

@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// Xavier, Orin and Thor, by both its numbers, share machine code with no other GPU.
+const TEGRA: [u32; 4] = [72, 87, 101, 110];
+
 /// Which GPUs the code may run on, and so which instructions it may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Features {
@@ -44,6 +47,7 @@ impl Arch {
     pub fn runs_on(self, gpu: Self) -> bool {
         match self.features {
             Features::Exact => self.number == gpu.number,
+            _ if TEGRA.contains(&self.number) || TEGRA.contains(&gpu.number) => self.number == gpu.number,
             _ => self.number / 10 == gpu.number / 10 && self.number <= gpu.number,
         }
     }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::release::Release;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -38,6 +40,9 @@ pub struct Diagnostic {
     /// What the user must agree to for this error to go away.
     #[serde(skip)]
     pub consent: Option<Box<Consent>>,
+    /// The CUDA whose installation makes this error go away.
+    #[serde(skip)]
+    pub install: Option<Release>,
 }
 
 /// What a file wants that could run a program of its choosing.
@@ -59,6 +64,7 @@ impl Diagnostic {
             kernel: None,
             context: vec![],
             consent: None,
+            install: None,
         }
     }
 

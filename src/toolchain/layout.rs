@@ -5,11 +5,64 @@ use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
 use super::{Tool, install};
+use crate::support::files;
+use crate::support::release::Release;
 
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let mut children: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
     children.sort();
     children
+}
+
+/// The children of `folder` that are named like `12.4`, the newest first.
+pub fn versions_in(folder: &Path) -> Vec<PathBuf> {
+    let mut versions = Vec::new();
+    for child in children(folder) {
+        let name = files::name(&child);
+        if name.contains('.')
+            && let Ok(version) = name.parse::<Release>()
+        {
+            versions.push((version, child));
+        }
+    }
+    versions.sort();
+    versions.into_iter().rev().map(|(_, child)| child).collect()
+}
+
+/// The root at `folder`, or among the wheels that were installed into it.
+pub fn root_in(folder: &Path) -> Option<PathBuf> {
+    let inside = ["nvidia/cu13", "nvidia/cuda_nvcc", "cu13", "cuda_nvcc"].map(|path| folder.join(path));
+    std::iter::once(folder.into()).chain(inside).find(|root| root.join("bin/ptxas").is_file())
+}
+
+/// The roots that `folder` stands for. NVIDIA's HPC SDK has one in each `cuda/X.Y`, and mere wrappers and links in
+/// `compilers` and in `cuda` itself.
+pub fn roots_in(folder: &Path) -> Vec<PathBuf> {
+    let is_part_of_sdk = folder.ends_with("compilers") || folder.ends_with("cuda");
+    let sdk = if is_part_of_sdk { folder.parent().unwrap_or(folder) } else { folder };
+    let mut roots = Vec::new();
+    if sdk.join("compilers").is_dir() {
+        roots.extend(versions_in(&sdk.join("cuda")).iter().filter_map(|version| root_in(version)));
+    }
+    if roots.is_empty() {
+        roots.extend(root_in(folder));
+    }
+    roots
+}
+
+/// The name of the folder that holds the programs which the wheels in the folder `wheels` lack, and lies beside that.
+pub fn supplement_name(wheels: &str) -> String {
+    format!("{wheels}-nvcc")
+}
+
+/// The folder of the programs that were installed beside the wheels of CUDA 12 at `root`, if any were.
+pub fn supplement(root: &Path) -> Option<PathBuf> {
+    if !root.ends_with("nvidia/cuda_nvcc") {
+        return None;
+    }
+    let wheels = root.ancestors().nth(2)?;
+    let folder = wheels.with_file_name(supplement_name(&files::name(wheels)));
+    folder.is_dir().then_some(folder)
 }
 
 /// The folders that hold a root's files. The wheels of CUDA 12 have one folder a package.
@@ -19,6 +72,7 @@ fn homes(root: &Path) -> Vec<PathBuf> {
     if root.ends_with("cuda_nvcc") {
         let packages = ["cuda_nvrtc", "cuda_runtime", "cuda_cccl", "nvjitlink", "cu13"];
         homes.extend(packages.map(|name| root.with_file_name(name)));
+        homes.extend(supplement(root));
     }
     homes
 }
@@ -32,7 +86,7 @@ pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
     let places = folders(&["lib64", "lib", "nvvm/lib64", &format!("lib/{ARCH}-linux-gnu")]);
     let libraries: Vec<_> = places.iter().flat_map(|folder| children(folder)).collect();
     let library = |name: &str| {
-        let named = |path: &&PathBuf| crate::support::files::name(path).starts_with(name) && path.is_file();
+        let named = |path: &&PathBuf| files::name(path).starts_with(name) && path.is_file();
         libraries.iter().find(named).cloned()
     };
     let find = |tool: Tool| match tool {
@@ -58,10 +112,9 @@ pub fn include(root: &Path) -> Vec<PathBuf> {
 pub fn helpers(tool: Tool, path: &Path) -> Vec<PathBuf> {
     let folder = path.parent().unwrap_or(path);
     match tool {
-        Tool::Nvrtc => children(folder)
-            .into_iter()
-            .filter(|p| crate::support::files::name(p).starts_with("libnvrtc-builtins.so."))
-            .collect(),
+        Tool::Nvrtc => {
+            children(folder).into_iter().filter(|p| files::name(p).starts_with("libnvrtc-builtins.so.")).collect()
+        }
         Tool::Nvcc => {
             let own = ["nvcc.profile", "../nvvm/bin/cicc", "../nvvm/libdevice/libdevice.10.bc"];
             own.into_iter().map(|name| folder.join(name)).chain(on_path("gcc")).collect()

@@ -1,8 +1,10 @@
 //! NVIDIA's tools: finding them, installing them, and running them in a controlled environment.
 
+mod fit;
 pub mod install;
 mod layout;
 mod pin;
+mod places;
 mod search;
 mod setup;
 mod tool;
@@ -16,15 +18,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::arch::Arch;
 use crate::support::cache::{Cache, CacheKey};
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::process::{self, Cancel, Limits};
 use crate::support::release::Release;
+pub use fit::Needs;
 pub use layout::{helpers, on_path};
 pub use pin::{Fingerprint, Pin};
 pub use search::{Toolchains, release_in};
 pub use setup::Setup;
 pub use tool::Tool;
+
+/// The code of the notes and warnings on a toolchain's choice and fitness.
+pub const CODE: &str = "toolchain";
 
 /// Cubins for older targets have another layout.
 const OLDEST_TARGET: u32 = 70;
@@ -43,6 +49,12 @@ pub struct Toolchain {
     tools: BTreeMap<Tool, PathBuf>,
     /// What the project file adds.
     pub setup: Arc<Setup>,
+    /// This note says why it is used where the search found another first.
+    pub remark: Option<Diagnostic>,
+    /// The user has named or pinned it, so the search had no say.
+    is_named: bool,
+    /// This is known where the target is one that not every toolchain has, and decides the advice.
+    chosen_for: Needs,
 }
 
 /// What ptxas says of itself, which is remembered.
@@ -68,23 +80,39 @@ impl Toolchain {
         let Abilities { release, targets } =
             cache.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
         let (include, setup) = (layout::include(root), setup.clone());
-        Ok(Self { root: root.into(), reason: reason.into(), release, targets, include, tools, setup })
+        Ok(Self {
+            root: root.into(),
+            reason: reason.into(),
+            release,
+            targets,
+            include,
+            tools,
+            setup,
+            remark: None,
+            is_named: false,
+            chosen_for: Needs::default(),
+        })
     }
 
     pub fn has(&self, tool: Tool) -> bool {
         self.tools.contains_key(&tool)
     }
 
+    /// Triton and JAX bring a ptxas and no front end.
+    fn is_lone_ptxas(&self) -> bool {
+        !self.has(Tool::Nvrtc) && !self.has(Tool::Nvcc)
+    }
+
     pub fn path(&self, tool: Tool) -> Result<&Path> {
-        self.tools.get(&tool).map(PathBuf::as_path).ok_or_else(|| {
-            Error::missing(format!(
-                "CUDA {} in {} has no {tool}; `warpdial toolchain install` gets a toolchain that does, and \
-                 `-s toolchain={}` picks it",
-                self.release,
-                self.root.display(),
-                install::DEFAULT
-            ))
-        })
+        self.tools.get(&tool).map(PathBuf::as_path).ok_or_else(|| self.lack_of(tool))
+    }
+
+    /// Whether `file` is one of this toolchain's own, such as a header.
+    pub fn owns(&self, file: &Path) -> bool {
+        let is_within = |folder: &PathBuf| file.starts_with(folder);
+        is_within(&self.root)
+            || self.include.iter().any(is_within)
+            || layout::supplement(&self.root).iter().any(is_within)
     }
 
     /// All that a tool's output can depend on beside its input and flags, for a cache key.
@@ -125,24 +153,6 @@ impl Toolchain {
         command.env_clear().env("LC_ALL", "C").env("TMPDIR", std::env::temp_dir()).env("GLIBC_TUNABLES", HEAP);
         command.envs(&self.setup.env);
     }
-
-    pub fn check_target(&self, arch: Arch) -> Result<()> {
-        if self.targets.contains(&arch) {
-            return Ok(());
-        }
-        let targets = self.targets.iter().map(Arch::to_string).collect::<Vec<_>>().join(", ");
-        let other = match (self.targets.first(), self.targets.last()) {
-            (Some(oldest), _) if (OLDEST_TARGET..oldest.number).contains(&arch.number) => {
-                "; CUDA 12.9 has it: run `warpdial toolchain install 12.9` and set toolchain=12.9".into()
-            }
-            _ if arch.number < OLDEST_TARGET => format!("; warpdial reads no code older than sm_{OLDEST_TARGET}"),
-            (_, Some(newest)) if arch.number > newest.number => {
-                "; a newer CUDA may have it: `warpdial toolchain list` shows them".into()
-            }
-            _ => String::new(),
-        };
-        Err(Error::input(format!("arch = {arch}: ptxas {} assembles for {targets}{other}", self.release)))
-    }
 }
 
 /// What a program prints for one flag.
@@ -166,7 +176,7 @@ fn abilities(ptxas: &Path) -> Result<Abilities> {
 /// The default release, from the product's own installer.
 #[cfg(test)]
 pub fn for_tests() -> Arc<Toolchain> {
-    release_for_tests(install::DEFAULT)
+    release_for_tests(&install::DEFAULT.to_string())
 }
 
 #[cfg(test)]

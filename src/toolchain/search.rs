@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::layout::{children, on_path};
-use super::{Pin, Setup, Tool, Toolchain, install};
-use crate::support::cache::Cache;
+use super::layout::{self, roots_in};
+use super::{CODE, Needs, Pin, Setup, Tool, Toolchain, install, places, tool};
+use crate::support::arch::Arch;
+use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::process::{self, Cancel, Limits};
+use crate::support::files::Stamp;
+use crate::support::process::Cancel;
 use crate::support::release::Release;
 
 /// The last place that is searched.
@@ -22,15 +23,29 @@ struct Named {
     by: &'static str,
 }
 
+/// It gives the newest CUDA that the driver supports, and is called only where the answer matters.
+pub type AskDriver<'a> = &'a dyn Fn() -> Option<Release>;
+
+/// A variant's `toolchain` setting, and its target.
+type Wish = (Option<String>, Option<Arch>);
+
+/// What speaks against a toolchain, the gravest first, so that the best one sorts first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Drawbacks {
+    is_lone_ptxas: bool,
+    lacks_target: bool,
+    is_too_new_for_driver: bool,
+}
+
 pub struct Toolchains {
     named: Option<Named>,
     setup: Arc<Setup>,
     cache: Arc<Cache>,
-    chosen: Mutex<HashMap<Option<String>, Arc<Toolchain>>>,
+    chosen: Mutex<HashMap<Wish, Arc<Toolchain>>>,
 }
 
 impl Toolchains {
-    /// The code of the error that installing a toolchain would mend.
+    /// The code of the error that this machine has no toolchain at all.
     pub const NONE_FOUND: &str = "no-toolchain";
 
     /// Searches nothing yet. `flag` is the value of `--toolchain`.
@@ -50,43 +65,119 @@ impl Toolchains {
         Arc::new(Self { named, setup: setup.clone().into(), cache, chosen: Mutex::default() })
     }
 
-    /// The toolchain for a variant whose `toolchain` setting is `setting`.
-    pub fn get(&self, setting: Option<&str>) -> Result<Arc<Toolchain>> {
+    /// The toolchain for a variant whose `toolchain` setting is `setting`. All the targets that one toolchain has get
+    /// that one, so that a diff of two targets shows nothing else.
+    pub fn get(&self, setting: Option<&str>, target: Option<Arch>, driver: AskDriver) -> Result<Arc<Toolchain>> {
+        let general = self.remembered(setting, None, driver);
+        let Some(arch) = target else { return general };
+        if let Ok(general) = general
+            && general.targets.contains(&arch)
+            && !Needs::takes_cuda_12(arch)
+        {
+            return Ok(general);
+        }
+        self.remembered(setting, target, driver)
+    }
+
+    /// Makes the next [`Self::get`] search again, as it must after an install.
+    pub fn forget_choices(&self) {
+        self.chosen.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
+    fn remembered(&self, setting: Option<&str>, target: Option<Arch>, driver: AskDriver) -> Result<Arc<Toolchain>> {
         let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = setting.map(str::to_owned);
-        if let Some(toolchain) = chosen.get(&key) {
+        let wish = (setting.map(str::to_owned), target);
+        if let Some(toolchain) = chosen.get(&wish) {
             return Ok(toolchain.clone());
         }
-        self.setup.check_paths()?;
-        let named = key.clone().map(|text| Named { text, by: "the toolchain setting" });
-        // The first pin is the base's. The others are for variants that name their toolchain.
-        let mut pins = &self.setup.pins[..];
-        if setting.is_none() && !pins.is_empty() {
-            pins = &pins[..1];
+        let mut toolchain = self.choose(setting, target, driver)?;
+        if let Some(arch) = target {
+            toolchain.chosen_for = Needs { target, driver: driver() };
+            if Needs::takes_cuda_12(arch) {
+                toolchain = self.with_disassembler_of_cuda_12(toolchain);
+            }
         }
-        let toolchain = self.choose(named.as_ref().or(self.named.as_ref()), pins)?;
-        Ok(chosen.entry(key).or_insert(toolchain.into()).clone())
+        Ok(chosen.entry(wish).or_insert(toolchain.into()).clone())
+    }
+
+    /// The pin of the toolchain that [`Self::get`] gives.
+    pub fn pin(&self, setting: Option<&str>, target: Option<Arch>, driver: AskDriver) -> Result<Pin> {
+        Pin::of(&self.choose(setting, target, driver)?, &self.cache)
     }
 
     /// Every toolchain on this machine, in the order of the search.
     pub fn all(&self) -> impl Iterator<Item = Toolchain> {
         let named = self.named.iter().filter(|named| release_in(&named.text).is_none());
-        let named = named.flat_map(|named| root_in(&absolute(&named.text)).map(|root| (root, named.by)));
+        let named = named.flat_map(|named| roots_in(&absolute(&named.text)).into_iter().map(|root| (root, named.by)));
         let explicit = self.setup.paths.get(&Tool::Ptxas).and_then(|ptxas| ptxas.ancestors().nth(2));
-        let roots = named.chain(candidates()).chain(explicit.map(|root| (root.into(), BY_EXPLICIT_PTXAS)));
+        let roots = named.chain(places::roots()).chain(explicit.map(|root| (root.into(), BY_EXPLICIT_PTXAS)));
         let mut seen = HashSet::new();
         let roots = roots.filter(move |(root, _)| seen.insert(root.canonicalize().ok()));
         roots.filter_map(|(root, reason)| Toolchain::open(&root, reason, &self.setup, &self.cache).ok())
     }
 
-    /// The first toolchain that `named` allows and that matches one of `pins`, if there are any.
-    fn choose(&self, named: Option<&Named>, pins: &[Pin]) -> Result<Toolchain> {
-        let mut refused = Vec::new();
+    fn choose(&self, setting: Option<&str>, target: Option<Arch>, driver: AskDriver) -> Result<Toolchain> {
+        self.setup.check_paths()?;
+        let by_setting = setting.map(|text| Named { text: text.into(), by: "the toolchain setting" });
+        let named = by_setting.as_ref().or(self.named.as_ref());
+        // The first pin is the base's. The others are for variants that name their toolchain.
+        let mut pins = &self.setup.pins[..];
+        if setting.is_none() && !pins.is_empty() {
+            pins = &pins[..1];
+        }
+        let toolchain = if pins.is_empty() { self.best(named, target, driver)? } else { self.pinned(named, pins)? };
+        Ok(Toolchain { is_named: named.is_some() || !pins.is_empty(), ..toolchain })
+    }
+
+    /// The first toolchain that `named` allows and that has the least against it.
+    fn best(&self, named: Option<&Named>, target: Option<Arch>, driver: AskDriver) -> Result<Toolchain> {
+        // One folder of NVIDIA's HPC SDK holds several releases.
+        let driver_decides = named.is_none_or(|named| roots_in(&absolute(&named.text)).len() > 1);
+        let mut seen = Vec::new();
         for toolchain in self.allowed(named)? {
-            let mut toolchain = self.with_disassembler(toolchain);
-            if pins.is_empty() {
-                return Ok(toolchain);
+            // Any driver that warpdial can use loads the code of CUDA 12.
+            let asks_driver = driver_decides && toolchain.release > install::CUDA_12;
+            let drawbacks = Drawbacks {
+                is_lone_ptxas: named.is_none() && toolchain.is_lone_ptxas(),
+                lacks_target: target.is_some_and(|target| !toolchain.targets.contains(&target)),
+                is_too_new_for_driver: asks_driver
+                    && !Needs { target, driver: driver() }.driver_loads(toolchain.release),
+            };
+            seen.push((drawbacks, toolchain));
+            if drawbacks == Drawbacks::default() {
+                break;
             }
+        }
+        let Some(best) = (0..seen.len()).min_by_key(|&index| seen[index].0) else {
+            return Err(match named {
+                Some(named) => self.not_installed(named),
+                None => none_found(Needs { target, driver: driver() }),
+            });
+        };
+        let mut toolchain = seen[best].1.clone();
+        if let Some((drawbacks, first)) = seen[..best].iter().find(|(drawbacks, _)| !drawbacks.is_lone_ptxas) {
+            let why = match target {
+                Some(target) if drawbacks.lacks_target => format!("which does not assemble for {target}"),
+                _ => "whose code the driver cannot load".into(),
+            };
+            let instead = format!("in place of CUDA {} in {}, {why}", first.release, first.root.display());
+            toolchain.reason += &format!(", {instead}");
+            // Which of warpdial's own installs suits the driver is no news.
+            if drawbacks.lacks_target || first.reason != places::INSTALLED {
+                let note = format!("CUDA {} is used {instead}; the toolchain setting chooses", toolchain.release);
+                toolchain.remark = Some(Diagnostic::note(note).with_code(CODE));
+            }
+        }
+        Ok(self.with_disassembler(toolchain))
+    }
+
+    /// The first toolchain that `named` allows and that matches one of `pins`.
+    fn pinned(&self, named: Option<&Named>, pins: &[Pin]) -> Result<Toolchain> {
+        let mut refused = Vec::new();
+        // A pin by version alone may match a lone ptxas, which comes last here too.
+        let whole = self.allowed(named)?.filter(|toolchain| !toolchain.is_lone_ptxas());
+        for toolchain in whole.chain(self.allowed(named)?.filter(Toolchain::is_lone_ptxas)) {
+            let mut toolchain = self.with_disassembler(toolchain);
             for pin in pins {
                 let Some(difference) = pin.difference(&toolchain, &self.cache) else {
                     toolchain.reason += ", and it matches the pin";
@@ -95,27 +186,24 @@ impl Toolchains {
                 refused.push(difference);
             }
         }
-        Err(match (pins.first(), named) {
-            (Some(pin), _) if named.is_none() || !refused.is_empty() => pin.unmet(refused, named.map(|named| named.by)),
-            (_, Some(named)) => self.not_installed(named),
-            _ => {
-                let message =
-                    "no CUDA toolchain was found; run `warpdial toolchain install`, or name one with --toolchain";
-                Error::new(Cause::Missing, Diagnostic::error(message).with_code(Self::NONE_FOUND))
-            }
+        Err(match named {
+            Some(named) if refused.is_empty() => self.not_installed(named),
+            _ => pins[0].unmet(refused, named.map(|named| named.by)),
         })
     }
 
     fn allowed<'a>(&'a self, named: Option<&'a Named>) -> Result<Box<dyn Iterator<Item = Toolchain> + 'a>> {
         let Some(named) = named else {
-            // Triton and JAX bring a lone ptxas, which comes last.
-            let is_whole = |toolchain: &Toolchain| toolchain.has(Tool::Nvrtc) || toolchain.has(Tool::Nvcc);
-            return Ok(Box::new(self.all().filter(is_whole).chain(self.all().filter(move |t| !is_whole(t)))));
+            return Ok(Box::new(self.all()));
         };
         let Some(release) = release_in(&named.text) else {
             let folder = absolute(&named.text);
-            let toolchain = Toolchain::open(&root_in(&folder).unwrap_or(folder), named.by, &self.setup, &self.cache)?;
-            return Ok(Box::new(std::iter::once(toolchain)));
+            let mut roots = roots_in(&folder);
+            if roots.is_empty() {
+                roots.push(folder);
+            }
+            let opened = roots.iter().map(|root| Toolchain::open(root, named.by, &self.setup, &self.cache));
+            return Ok(Box::new(opened.collect::<Result<Vec<_>>>()?.into_iter()));
         };
         let major_only = !named.text.contains('.');
         Ok(Box::new(
@@ -127,8 +215,8 @@ impl Toolchains {
         let found: Vec<_> = self.all().map(|toolchain| toolchain.release.to_string()).collect();
         let found = if found.is_empty() { "none".into() } else { found.join(", ") };
         let way_out = match release_in(&named.text) {
-            Some(release) if install::releases().contains(&release.to_string()) => {
-                format!("run `warpdial toolchain install {release}`")
+            Some(_) if install::releases().contains(&install::name_of(&named.text)) => {
+                format!("run `warpdial toolchain install {}`", install::name_of(&named.text))
             }
             _ => format!("name its folder, or install one of {}", install::releases().join(", ")),
         };
@@ -145,6 +233,37 @@ impl Toolchains {
         }
         toolchain
     }
+
+    /// The same toolchain with an nvdisasm that reads the code of Volta, or else with none.
+    fn with_disassembler_of_cuda_12(&self, mut toolchain: Toolchain) -> Toolchain {
+        if toolchain.setup.paths.contains_key(&Tool::Nvdisasm) {
+            return toolchain;
+        }
+        let mut candidates = std::iter::once(toolchain.clone()).chain(self.all()).flat_map(|toolchain| {
+            let beside_nvcc = layout::supplement(&toolchain.root).map(|folder| folder.join("bin/nvdisasm"));
+            toolchain.tools.get(&Tool::Nvdisasm).cloned().into_iter().chain(beside_nvcc)
+        });
+        let old = candidates.find(|path| self.release_of(path).is_ok_and(|own| own <= install::CUDA_12));
+        toolchain.tools.remove(&Tool::Nvdisasm);
+        toolchain.tools.extend(old.map(|path| (Tool::Nvdisasm, path)));
+        toolchain
+    }
+
+    fn release_of(&self, program: &Path) -> Result<Release> {
+        let key = CacheKey::new("tools", &("release", program, Stamp::of(program)));
+        let ask = || tool::program_version(program)?.parse::<Release>().map_err(Error::missing);
+        self.cache.get_or_make(key, &Cancel::default(), |_| true, ask)
+    }
+}
+
+fn none_found(needs: Needs) -> Error {
+    let release = install::suited_to(needs).unwrap_or(install::DEFAULT);
+    let argument = if release == install::DEFAULT { String::new() } else { format!(" {release}") };
+    let message = format!(
+        "no CUDA toolchain was found; run `warpdial toolchain install{argument}`, or name one with --toolchain"
+    );
+    let diagnostic = Diagnostic::error(message).with_code(Toolchains::NONE_FOUND);
+    Error::new(Cause::Missing, Diagnostic { install: Some(release), ..diagnostic })
 }
 
 /// The release that `name` stands for, unless it is a folder. A folder called `13.0` is written `./13.0`, so that
@@ -155,54 +274,4 @@ pub fn release_in(name: &str) -> Option<Release> {
 
 fn absolute(folder: &str) -> PathBuf {
     std::path::absolute(folder).unwrap_or_else(|_| folder.into())
-}
-
-/// The root at `folder`, or among the wheels that were installed into it.
-pub(super) fn root_in(folder: &Path) -> Option<PathBuf> {
-    let inside = ["nvidia/cu13", "nvidia/cuda_nvcc", "cu13", "cuda_nvcc"].map(|path| folder.join(path));
-    std::iter::once(folder.into()).chain(inside).find(|root| root.join("bin/ptxas").is_file())
-}
-
-/// Lazy, since the last place takes a Python to list.
-fn candidates() -> impl Iterator<Item = (PathBuf, &'static str)> {
-    type Place = (&'static str, fn() -> Vec<PathBuf>);
-    let places: [Place; 7] = [
-        ("CUDA_HOME", || variable("CUDA_HOME")),
-        ("CUDA_PATH", || variable("CUDA_PATH")),
-        ("on PATH", || {
-            let programs = ["nvcc", "ptxas"].into_iter().filter_map(|name| on_path(name)?.canonicalize().ok());
-            programs.filter_map(|program| Some(program.parent()?.parent()?.into())).collect()
-        }),
-        ("a usual folder", usual_folders),
-        ("installed by warpdial", install::installed),
-        ("NVIDIA's wheels", python_folders),
-        ("conda", || variable("CONDA_PREFIX")),
-    ];
-    let roots = |(reason, list): Place| list().into_iter().filter_map(move |folder| Some((root_in(&folder)?, reason)));
-    places.into_iter().flat_map(roots)
-}
-
-/// Where CUDA's own installers put it, unless `WARPDIAL_CUDA_FOLDERS` lists other folders.
-fn usual_folders() -> Vec<PathBuf> {
-    if let Some(list) = std::env::var_os("WARPDIAL_CUDA_FOLDERS") {
-        // An empty entry has no absolute form, so an empty list names no folder.
-        return std::env::split_paths(&list).filter_map(|folder| std::path::absolute(folder).ok()).collect();
-    }
-    let mut folders = vec!["/usr/local/cuda".into(), "/opt/cuda".into()];
-    let last_first = children(Path::new("/usr/local")).into_iter().rev();
-    folders.extend(last_first.filter(|path| crate::support::files::name(path).starts_with("cuda-")));
-    folders
-}
-
-fn variable(name: &str) -> Vec<PathBuf> {
-    std::env::var_os(name).and_then(|value| std::path::absolute(value).ok()).into_iter().collect()
-}
-
-fn python_folders() -> Vec<PathBuf> {
-    let Some(python) = on_path("python3") else { return vec![] };
-    let mut command = Command::new(python);
-    command.args(["-c", "import sys; print(*sys.path, sep='\\n')"]);
-    let printed = process::run(&mut command, Limits::seconds(10), &Cancel::default()).map(|output| output.stdout);
-    let printed = String::from_utf8_lossy(&printed.unwrap_or_default()).into_owned();
-    printed.lines().map(PathBuf::from).filter(|folder| folder.is_absolute()).collect()
 }

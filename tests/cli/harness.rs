@@ -19,8 +19,9 @@ pub fn binary() -> PathBuf {
 
 /// The folder of a release or of `libraries`, from the product's own installer.
 pub fn installed(what: &str) -> PathBuf {
-    let output = Command::new(binary()).args(["toolchain", "install", what, "--json"]).output().unwrap();
-    Run(output).ok().json()["path"].as_str().unwrap().into()
+    let (mut command, cache) = (Command::new(binary()), tempfile::tempdir().unwrap());
+    command.args(["toolchain", "install", what, "--json"]).env("WARPDIAL_CACHE_DIR", cache.path());
+    Run::of(&mut command).ok().json()["path"].as_str().unwrap().into()
 }
 
 /// CUDA 13.0, which the figures in these tests are for. `WARPDIAL_TEST_TOOLCHAIN` names one that is there already.

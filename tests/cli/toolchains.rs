@@ -14,18 +14,9 @@ fn watched_ptxas(sandbox: &Sandbox, name: &str) {
     sandbox.script(name, &format!("echo \"$MARK $*\" >> '{}'\nexec '{}' \"$@\"", log.display(), real.display()));
 }
 
-/// A folder that passes for a whole toolchain of this release.
-fn pretend(sandbox: &Sandbox, folder: &str, release: &str) {
-    sandbox.script(&format!("{folder}/bin/ptxas"), &format!("echo \"release {release}, V{release}.1 'sm_90'\""));
-    sandbox.write(&format!("{folder}/bin/nvcc"), "");
-}
-
 /// A command that finds only what the test has set up.
 fn alone(sandbox: &Sandbox, line: &str) -> Command {
-    let mut command = sandbox.command(line);
-    for name in ["WARPDIAL_TOOLCHAIN", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"] {
-        command.env_remove(name);
-    }
+    let mut command = sandbox.on_machine(line);
     command.env("PATH", sandbox.path("path/bin"));
     command
 }
@@ -40,7 +31,7 @@ fn the_flag_comes_before_the_variable_and_that_before_the_search() {
         ("CUDA_PATH", "12.4"),
         ("path", "12.5"),
     ];
-    folders.iter().for_each(|(folder, release)| pretend(&sandbox, folder, release));
+    folders.iter().for_each(|(folder, release)| sandbox.pretend_toolchain(folder, release));
     for first in 0..folders.len() {
         let mut command = alone(&sandbox, if first == 0 { "doctor --json --toolchain flag" } else { "doctor --json" });
         command.envs(folders[first.max(1)..4].iter().map(|(name, _)| (name, sandbox.path(name))));
@@ -53,8 +44,8 @@ fn the_flag_comes_before_the_variable_and_that_before_the_search() {
 #[test]
 fn the_usual_folders_can_be_replaced_or_left_out() {
     let sandbox = Sandbox::new();
-    pretend(&sandbox, "first", "12.1");
-    pretend(&sandbox, "second", "12.2");
+    sandbox.pretend_toolchain("first", "12.1");
+    sandbox.pretend_toolchain("second", "12.2");
     let mut list = alone(&sandbox, "toolchain list --json");
     let found = Run::of(list.env("WARPDIAL_CUDA_FOLDERS", "missing:second:first")).ok().json();
     let releases: Vec<_> = found["toolchains"].as_array().unwrap().iter().map(|found| &found["release"]).collect();
@@ -83,7 +74,7 @@ fn an_install_counts_only_once_it_is_whole() {
     install("9.9").exits(2).says("12.9, 13.0");
     install("13.0").exits(3).says("python3-pip");
 
-    pretend(&sandbox, "wheels/nvidia/cu13", "13.0");
+    sandbox.pretend_toolchain("wheels/nvidia/cu13", "13.0");
     let unpack = format!("[ $1 = download ] && exit\n/bin/cp -r '{}' site", sandbox.path("wheels").display());
     sandbox.script("path/bin/pip3", &format!("{unpack}\necho 'no space left'; exit 1"));
     install("13.0").exits(3).says("no space left");

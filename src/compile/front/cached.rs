@@ -91,10 +91,7 @@ impl Prepared {
 
     /// The toolchain's and the system's headers are many and nobody edits them, so they stay out of the snapshot.
     pub(super) fn is_users(&self, path: &Path) -> bool {
-        let toolchain = &self.spec.toolchain;
-        let is_installed = path.starts_with("/usr")
-            || path.starts_with(&toolchain.root)
-            || toolchain.include.iter().any(|folder| path.starts_with(folder));
+        let is_installed = path.starts_with("/usr") || self.spec.toolchain.owns(path);
         !is_installed || self.spec.snapshot.has_seen(path)
     }
 }

@@ -95,7 +95,9 @@ impl Loaded {
     /// `F` must be the type of the function called `name`.
     unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
         // SAFETY: the caller vouches for the type, and the library is never unloaded.
-        let symbol = unsafe { self.0.get::<F>(name) };
+        let get = |name: &str| unsafe { self.0.get::<F>(name) };
+        // Before 12.3 nvJitLink has its functions only under the names of the releases that they serve.
+        let symbol = get(name).or_else(|_| get(&format!("__{name}_12_0")));
         symbol
             .map(|symbol| *symbol)
             .map_err(|_| Error::missing(format!("this toolchain has no {name}; use a newer one")))

@@ -35,7 +35,7 @@ impl Scope {
             return Err(oversized(&scope.space));
         }
         for toolchain in scope.texts_of(&Key::TOOLCHAIN) {
-            workspace.machine.toolchains.get(Some(toolchain))?;
+            workspace.machine.toolchain(Some(toolchain), None)?;
         }
         // This also puts each source and its headers into the snapshot, so that all are of one moment.
         for source in scope.texts_of(&Key::SOURCE) {

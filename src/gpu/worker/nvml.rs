@@ -37,39 +37,52 @@ fn target_of(index: u32) -> Option<Arch> {
 }
 
 /// One GPU, as NVML sees it.
-pub struct Board(nvml_wrapper::Device<'static>);
+pub struct Board {
+    /// It has the sensors.
+    whole: nvml_wrapper::Device<'static>,
+    /// This is the part of it that is in use under MIG, which has processes of its own.
+    slice: Option<nvml_wrapper::Device<'static>>,
+}
 
 impl Board {
     pub fn open(device: &Device) -> Option<Self> {
-        nvml()?.device_by_uuid(device.uuid.as_str()).ok().map(Self)
+        let found = nvml()?.device_by_uuid(device.uuid.as_str()).ok()?;
+        if device.is_mig_slice() {
+            return Some(Self { whole: found.mig_parent_device().ok()?, slice: Some(found) });
+        }
+        Some(Self { whole: found, slice: None })
     }
 
     pub fn read(&self) -> Reading {
-        let reasons = self.0.current_throttle_reasons().unwrap_or(ThrottleReasons::NONE);
+        let reasons = self.whole.current_throttle_reasons().unwrap_or(ThrottleReasons::NONE);
         let kinds = [
             (ThrottleReasons::SW_POWER_CAP | ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, Throttle::Power),
             (ThrottleReasons::SW_THERMAL_SLOWDOWN | ThrottleReasons::HW_THERMAL_SLOWDOWN, Throttle::Heat),
             (ThrottleReasons::HW_SLOWDOWN, Throttle::Hardware),
         ];
         Reading {
-            clock_mhz: self.0.clock_info(Clock::SM).ok(),
-            memory_clock_mhz: self.0.clock_info(Clock::Memory).ok(),
-            temperature_c: self.0.temperature(TemperatureSensor::Gpu).ok(),
-            power_w: self.0.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
+            clock_mhz: self.whole.clock_info(Clock::SM).ok(),
+            memory_clock_mhz: self.whole.clock_info(Clock::Memory).ok(),
+            temperature_c: self.whole.temperature(TemperatureSensor::Gpu).ok(),
+            power_w: self.whole.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
             throttles: kinds.into_iter().filter(|(bits, _)| reasons.intersects(*bits)).map(|(_, kind)| kind).collect(),
-            processes: self.0.running_compute_processes_count().ok(),
+            processes: self.slice.as_ref().unwrap_or(&self.whole).running_compute_processes_count().ok(),
         }
     }
 
     /// The mean power over the next `span`. It is taken between two moves of the energy counter, which moves about ten
     /// times a second.
     pub fn mean_watts(&self, span: Duration) -> Option<f64> {
+        // The counter holds the work of the other slices too.
+        if self.slice.is_some() {
+            return None;
+        }
         let started = Instant::now();
-        let mut last_millijoules = self.0.total_energy_consumption().ok()?;
+        let mut last_millijoules = self.whole.total_energy_consumption().ok()?;
         let mut moves = Vec::new();
         while started.elapsed() < span {
             std::thread::sleep(Duration::from_millis(1));
-            let millijoules = self.0.total_energy_consumption().ok()?;
+            let millijoules = self.whole.total_energy_consumption().ok()?;
             if millijoules != last_millijoules {
                 moves.push((Instant::now(), millijoules));
                 last_millijoules = millijoules;

@@ -20,6 +20,8 @@ use crate::support::diagnostic::{Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
+use crate::support::release::Release;
+use crate::toolchain::install::Installed;
 use crate::tui::panes::code::{CodeComparison, SourceFile, SourcePlace};
 use crate::tui::panes::options::{OutlineId, SourceOutline};
 use crate::tui::panes::timing::{LaunchQuery, Timings};
@@ -57,7 +59,7 @@ pub enum Message {
     KernelsListed(Vec<Kernel>),
     ToolchainsListed(Vec<Value>),
     Installing(Progress),
-    Installed(Result<PathBuf>),
+    Installed(Result<Installed>),
     Exported(Result<Export>),
     Drafted(Result<String>),
     Gpu(Box<GpuEvent>),
@@ -107,7 +109,7 @@ pub enum Operation {
     /// Lists the kernels that these own settings compile to in this workspace.
     ListKernels(Arc<Workspace>, Settings),
 
-    Install,
+    Install(Release),
     WriteSweep(Box<Sweep>, PathBuf),
     Export(Arc<Workspace>, Variant, Format),
     /// Drafts the project file, with a launch for this kernel.

@@ -6,6 +6,7 @@ mod endings;
 mod feel;
 mod figures;
 mod kernels_and_files;
+mod machines;
 mod picture;
 mod saving;
 mod screen;

@@ -41,7 +41,8 @@ impl From<Fault> for Failure {
             | CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE
             | CUresult::CUDA_ERROR_NOT_SUPPORTED => Self::refused(format!("the driver refused it: {fault}")),
             CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU | CUresult::CUDA_ERROR_INVALID_IMAGE => Self::refused(format!(
-                "the driver cannot load this cubin: {fault}; use a toolchain no newer than the driver"
+                "the driver cannot load this cubin: {fault}; if its CUDA is newer than the driver's, `warpdial doctor` \
+                 names the release to use"
             )),
             CUresult::CUDA_ERROR_LAUNCH_FAILED => Self::fault(format!("it trapped or faulted: {fault}; {FIND}")),
             CUresult::CUDA_ERROR_ILLEGAL_ADDRESS

@@ -25,6 +25,7 @@ use crate::support::diagnostic::Result;
 use crate::support::files;
 use crate::support::pool::{self, Priority, Scheduler};
 use crate::support::process::Cancel;
+use crate::support::release::Release;
 use crate::toolchain::install;
 use crate::tui::highlight;
 use crate::tui::panes::code::{SourceFile, SourcePlace};
@@ -125,7 +126,7 @@ impl Runtime {
                 self.answer_later(Priority::Interactive, move || lookups::kernels(&workspace, &own));
             }
 
-            Operation::Install => self.install(state.saved.machine.clone()),
+            Operation::Install(release) => self.install(release, state.saved.machine.clone()),
             Operation::WriteSweep(sweep, path) => {
                 self.answer_later(Priority::Interactive, move || match write_sweep(&sweep, &path) {
                     Ok(()) => Message::Said(format!("wrote {}", path.display())),
@@ -155,11 +156,13 @@ impl Runtime {
         pool::spawn(priority, move || outbox.send(work()));
     }
 
-    fn install(&self, machine: Machine) {
+    fn install(&self, release: Release, machine: Machine) {
         let outbox = self.outbox.clone();
         self.answer_later(Priority::Interactive, move || {
             let progress = |progress| outbox.send(Message::Installing(progress));
-            outbox.send(Message::Installed(install::ensure(install::DEFAULT, &progress, &Cancel::default())));
+            let installed = install::install(&release.to_string(), &progress, &Cancel::default());
+            machine.toolchains.forget_choices();
+            outbox.send(Message::Installed(installed));
             lookups::toolchains(&machine)
         });
     }

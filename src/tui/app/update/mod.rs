@@ -19,7 +19,7 @@ use crate::engine::{Compiled, TEMPLATE};
 use crate::options::Settings;
 use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::Toolchains;
-use crate::tui::panes::overlay::{self, Overlay};
+use crate::tui::panes::overlay::{self, Installer, Overlay};
 use crate::tui::panes::{log, options, timing, variants};
 
 pub fn update(state: &mut State, message: Message) -> Vec<Operation> {
@@ -95,8 +95,9 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
 /// The selected variant has failed with `error`.
 fn offer_way_out(state: &mut State, error: &Error) {
     let code = error.first().and_then(|first| first.code.as_deref());
-    if code == Some(Toolchains::NONE_FOUND) {
-        state.overlay.get_or_insert(Overlay::Install(None));
+    if let Some(release) = error.first().and_then(|first| first.install) {
+        let is_first = code == Some(Toolchains::NONE_FOUND);
+        state.overlay.get_or_insert(Overlay::Install(Installer { release, is_first, progress: None }));
     } else if code == Some(TEMPLATE) && state.overlay.is_none() {
         options::offer_templates(state);
     } else if state.comparisons.shown.is_none() && state.tab == Tab::SUMMARY {

@@ -18,6 +18,6 @@ pub use install::{end_install, show_install_progress};
 pub use project::{open_project, show_mistake_in_project};
 pub use prompts::{Question, ask};
 pub use sheets::{open_help, show_export};
-pub use state::Overlay;
+pub use state::{Installer, Overlay};
 pub use update::{click, paste, press};
 pub use view::draw;

@@ -5,6 +5,7 @@ use tui_input::Input;
 use super::picker::Picker;
 use super::prompts::Question;
 use crate::support::progress::Progress;
+use crate::support::release::Release;
 use crate::tui::widgets::editor::Editor;
 
 pub enum Overlay {
@@ -13,7 +14,16 @@ pub enum Overlay {
     Prompt(Question, Input),
     Project(ProjectEditor),
     /// This offers to install a toolchain, and then shows the progress.
-    Install(Option<Progress>),
+    Install(Installer),
+}
+
+pub struct Installer {
+    /// This one suits the driver and the target.
+    pub release: Release,
+    /// The machine has no toolchain at all, and not just none for the target.
+    pub is_first: bool,
+    /// There is none until the user has agreed.
+    pub progress: Option<Progress>,
 }
 
 /// Text to read and scroll.
@@ -46,8 +56,10 @@ impl Overlay {
             Self::Sheet(_) => &[("↑↓", "scroll"), ("esc", "close")],
             Self::Project(project) if project.is_draft => &[("ctrl-s", "save and benchmark"), ("esc", "discard")],
             Self::Project(_) => &[("ctrl-s", "save"), ("esc", "discard")],
-            Self::Install(None) => &[("enter", "install"), ("esc", "not now"), ("q", "quit")],
-            Self::Install(Some(_)) => &[("q", "quit; the next try goes on from here")],
+            Self::Install(Installer { progress: None, .. }) => {
+                &[("enter", "install"), ("esc", "not now"), ("q", "quit")]
+            }
+            Self::Install(_) => &[("q", "quit; the next try goes on from here")],
         }
     }
 }

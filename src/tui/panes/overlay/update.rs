@@ -7,7 +7,7 @@ use super::choices::choose;
 use super::picker::Picker;
 use super::project::save_project;
 use super::prompts::{Question, answer, ask};
-use super::state::{Overlay, Sheet};
+use super::state::{Installer, Overlay, Sheet};
 use crate::support::diagnostic::Result;
 use crate::support::progress::Progress;
 use crate::tui::action::{Action, Scope};
@@ -34,7 +34,7 @@ pub fn press(state: &mut State, key: Keystroke) {
 fn press_in(state: &mut State, overlay: &mut Overlay, key: Keystroke) -> After {
     let is_enter = key.code == KeyCode::Enter;
     match overlay {
-        Overlay::Install(progress) => return press_in_installer(state, progress, key),
+        Overlay::Install(installer) => return press_in_installer(state, installer, key),
         _ if key.code == KeyCode::Esc || key.is_ctrl('c') => return After::Close,
         Overlay::Sheet(sheet) => return scroll_or_close(state, sheet, key),
         Overlay::Picker(picker) if is_enter => {
@@ -60,14 +60,14 @@ fn close_unless_refused(state: &mut State, result: Result<()>) -> After {
     After::StayOpen
 }
 
-fn press_in_installer(state: &mut State, progress: &mut Option<Progress>, key: Keystroke) -> After {
+fn press_in_installer(state: &mut State, installer: &mut Installer, key: Keystroke) -> After {
     match key.code {
         _ if key.is_ctrl('c') || key.code == KeyCode::Char('q') => state.request(Operation::Quit),
-        KeyCode::Enter | KeyCode::Char('i' | 'y') if progress.is_none() => {
-            *progress = Some(Progress::default());
-            state.request(Operation::Install);
+        KeyCode::Enter | KeyCode::Char('i' | 'y') if installer.progress.is_none() => {
+            installer.progress = Some(Progress::default());
+            state.request(Operation::Install(installer.release));
         }
-        KeyCode::Esc | KeyCode::Char('n') if progress.is_none() => return After::Close,
+        KeyCode::Esc | KeyCode::Char('n') if installer.progress.is_none() => return After::Close,
         _ => {}
     }
     After::StayOpen

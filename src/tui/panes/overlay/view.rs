@@ -8,8 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::choices::question_for_typed;
 use super::picker::Picker;
 use super::prompts::Question;
-use super::state::{Overlay, ProjectEditor, Sheet};
-use crate::support::progress::Progress;
+use super::state::{Installer, Overlay, ProjectEditor, Sheet};
 use crate::support::{files, text};
 use crate::toolchain::install;
 use crate::tui::app::State;
@@ -27,7 +26,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
         Some(Overlay::Picker(picker)) => draw_picker(state, picker, canvas),
         Some(Overlay::Sheet(sheet)) => draw_sheet(state, sheet, canvas),
         Some(Overlay::Project(project)) => draw_project(state, project, canvas),
-        Some(Overlay::Install(progress)) => draw_installer(state, progress.as_ref(), canvas),
+        Some(Overlay::Install(installer)) => draw_installer(state, installer, canvas),
     }
 }
 
@@ -85,18 +84,19 @@ fn draw_project(state: &State, ProjectEditor { editor, is_draft, .. }: &ProjectE
     }
 }
 
-fn draw_installer(state: &State, progress: Option<&Progress>, canvas: &mut Canvas) {
+fn draw_installer(state: &State, installer: &Installer, canvas: &mut Canvas) {
     let theme = canvas.theme;
-    let area =
-        canvas.window(layout::floating(state.size, 72, 12), "No CUDA toolchain was found").inner(Margin::new(2, 1));
+    let title = if installer.is_first { "No CUDA toolchain was found" } else { "No CUDA toolchain has this target" };
+    let through = if installer.release == install::CUDA_12 { "pip or uv, and conda for nvcc" } else { "pip or uv" };
+    let area = canvas.window(layout::floating(state.size, 72, 12), title).inner(Margin::new(2, 1));
     let offer = format!(
-        "warpdial can install NVIDIA's CUDA {} compilers, about 600 MB, through your own pip. They need no root and no \
-         GPU, come under NVIDIA's licence, and go into {}.",
-        install::DEFAULT,
+        "warpdial can install NVIDIA's CUDA {} compilers, about 600 MB, through your own {through}. They need no root \
+         and no GPU, come under NVIDIA's licence, and go into {}.",
+        installer.release,
         state.config.data_folder.display()
     );
     let mut lines = vec![Line::from(theme.span(Role::Text, offer)), Line::default()];
-    if let Some(progress) = progress {
+    if let Some(progress) = &installer.progress {
         let width = usize::from(area.width);
         lines.push(Line::from_iter(chart::progress(
             theme,

@@ -1,0 +1,130 @@
+//! Whether a toolchain suits a target and a driver, and the cure where it does not.
+
+use super::{CODE, OLDEST_TARGET, Tool, Toolchain, install};
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::process::{self, Cancel, Limits, scratch};
+use crate::support::release::Release;
+
+/// CUDA 13 neither assembles nor disassembles code for an older target.
+const OLDEST_TARGET_OF_CUDA_13: u32 = 75;
+
+/// What a toolchain must suit. What is unknown asks for nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub target: Option<Arch>,
+    /// This is the newest CUDA that the driver supports.
+    pub driver: Option<Release>,
+}
+
+impl Needs {
+    /// A driver loads the cubins of every release in its own major series, and those of the series before.
+    pub fn driver_loads(self, release: Release) -> bool {
+        self.driver.is_none_or(|driver| release.major <= driver.major)
+    }
+
+    /// Why the driver cannot load the code of `release` and what to do about that, if it cannot.
+    pub fn driver_mismatch(self, release: Release) -> Option<String> {
+        let driver = self.driver.filter(|_| !self.driver_loads(release))?;
+        let update = match release.major {
+            12 => "update the driver to 525 or later".into(),
+            13 => "update the driver to 580 or later".into(),
+            major => format!("update the driver to one for CUDA {major}"),
+        };
+        let cure = match install::suited_to(self) {
+            Some(other) if self.driver_loads(other) => format!("{}, or {update}", way_to_use(other)),
+            _ => update,
+        };
+        Some(format!("the driver is for CUDA {driver}, and cannot load the code of CUDA {release}; {cure}"))
+    }
+
+    /// Whether warpdial reads the code of `target`, but only with the tools of CUDA 12.
+    pub(super) fn takes_cuda_12(target: Arch) -> bool {
+        (OLDEST_TARGET..OLDEST_TARGET_OF_CUDA_13).contains(&target.number)
+    }
+}
+
+fn way_to_use(release: Release) -> String {
+    format!("run `warpdial toolchain install {release}` and set toolchain={release}")
+}
+
+impl Toolchain {
+    pub fn check_target(&self, arch: Arch) -> Result<()> {
+        if self.targets.contains(&arch) {
+            return Ok(());
+        }
+        let other = install::suited_to(Needs { target: Some(arch), ..self.chosen_for });
+        let cure = match other {
+            Some(other) if self.is_named => format!("CUDA {other} has it: {}", way_to_use(other)),
+            Some(other) => format!("CUDA {other} has it: run `warpdial toolchain install {other}`"),
+            None if arch.number < OLDEST_TARGET => format!("warpdial reads no code older than sm_{OLDEST_TARGET}"),
+            None => "no release that warpdial installs has it; if a newer CUDA does, name its folder with --toolchain"
+                .into(),
+        };
+        let targets = self.targets.iter().map(Arch::to_string).collect::<Vec<_>>().join(", ");
+        let message = format!("arch = {arch}: ptxas {} assembles for {targets}; {cure}", self.release);
+        // Only the search would take up a new toolchain.
+        let install = other.filter(|_| !self.is_named);
+        Err(Error::new(Cause::Input, Diagnostic { install, ..Diagnostic::error(message) }))
+    }
+
+    /// What keeps this toolchain from making, showing or running code for a GPU, each with its cure.
+    pub fn mismatches(&self, needs: Needs) -> Vec<Diagnostic> {
+        let here = Self { chosen_for: needs, ..self.clone() };
+        let mut found = Vec::new();
+        if let Some(target) = needs.target
+            && let Err(error) = here.check_target(target)
+        {
+            found.push(error.message().to_owned());
+        }
+        found.extend(needs.driver_mismatch(self.release));
+        found.into_iter().map(|message| Diagnostic::warning(message).with_code(CODE)).collect()
+    }
+
+    /// Why nvcc cannot compile an empty file, if it cannot. The usual cause is a g++ or a C library that is newer than
+    /// it knows.
+    pub fn host_compiler_mismatch(&self) -> Option<Diagnostic> {
+        let work = scratch::folder().ok()?;
+        scratch::write(&work.path().join("empty.cu"), "").ok()?;
+        let mut nvcc = self.command(Tool::Nvcc).ok()?;
+        nvcc.args(self.prepended(Tool::Nvcc)).args(["--ptx", "empty.cu"]).current_dir(&work).env("TMPDIR", ".");
+        let output = process::run(&mut nvcc, Limits::seconds(60), &Cancel::default()).ok()?;
+        if output.success {
+            return None;
+        }
+        let log = output.log();
+        let said = log.lines().find(|line| line.contains("error") || line.contains("fatal")).or(log.lines().next());
+        let newer = if self.release < install::CUDA_12 { install::CUDA_12.to_string() } else { "latest".into() };
+        let message = format!(
+            "nvcc {} cannot compile an empty file here, so files with host code will not open; name a g++ that it \
+             supports in NVCC_CCBIN, or use the newer nvcc of `warpdial toolchain install {newer}`",
+            self.release
+        );
+        let context = said.map(|line| format!("  {}", line.trim())).into_iter().collect();
+        Some(Diagnostic { context, ..Diagnostic::warning(message).with_code(CODE) })
+    }
+
+    /// The error for a `tool` that this toolchain does not have.
+    pub(super) fn lack_of(&self, tool: Tool) -> Error {
+        let lack = format!("CUDA {} in {} has no {tool}", self.release, self.root.display());
+        if tool == Tool::Nvdisasm
+            && let Some(target) = self.chosen_for.target
+            && Needs::takes_cuda_12(target)
+        {
+            let cure = install::way_to_get_nvcc();
+            return Error::missing(format!("{lack} that reads {target}, which takes one of CUDA 12; {cure}"));
+        }
+        // Whoever has a CUDA before 13 may have a driver that loads no later code.
+        let other = if self.release < install::DEFAULT { install::CUDA_12 } else { install::DEFAULT };
+        let cure = if other == install::CUDA_12 && matches!(tool, Tool::Nvcc | Tool::Nvlink) {
+            format!(
+                "for one of CUDA 12, {}; with driver 580 or later, or none, {}",
+                install::way_to_get_nvcc(),
+                way_to_use(install::DEFAULT)
+            )
+        } else {
+            format!("to get a toolchain that does, {}", way_to_use(other))
+        };
+        Error::missing(format!("{lack}; {cure}"))
+    }
+}

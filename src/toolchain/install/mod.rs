@@ -1,0 +1,198 @@
+//! Installs NVIDIA's tools at pinned versions and hashes, through the user's own package tools, so that their mirrors
+//! apply.
+
+mod conda;
+mod wheels;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use include_dir::{Dir, include_dir};
+
+use super::Needs;
+use super::layout::{self, root_in};
+use crate::support::arch::Arch;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files;
+use crate::support::process::{self, Cancel, Limits, Output};
+use crate::support::progress::{Phase, Progress};
+use crate::support::release::Release;
+pub(super) use conda::way_to_get as way_to_get_nvcc;
+
+/// One list of packages for each thing that can be installed.
+static LISTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/toolchains");
+
+/// The release for a machine that needs no other.
+pub const DEFAULT: Release = Release::new(13, 0);
+/// The release for the drivers and the GPUs that CUDA 13 has left behind.
+pub const CUDA_12: Release = Release::new(12, 9);
+/// The headers of cuBLAS, cuRAND and their kin.
+pub const LIBRARIES: &str = "libraries";
+
+fn list(name: &str) -> Option<&'static str> {
+    LISTS.get_file(format!("{name}.txt"))?.contents_utf8()
+}
+
+/// The releases that can be installed, oldest first.
+pub fn releases() -> Vec<String> {
+    let mut releases = by_preference();
+    releases.sort();
+    releases.iter().map(Release::to_string).collect()
+}
+
+/// The default, and then the newest first.
+fn by_preference() -> Vec<Release> {
+    let mut releases: Vec<Release> =
+        LISTS.files().filter_map(|file| file.path().file_stem()?.to_str()?.parse().ok()).collect();
+    releases.sort_by_key(|&release| (release != DEFAULT, std::cmp::Reverse(release)));
+    releases
+}
+
+/// What the ptxas of an installable release assembles for.
+pub fn targets(release: Release) -> Vec<Arch> {
+    let lines = list(&release.to_string()).unwrap_or_default().lines();
+    let names = lines.filter_map(|line| line.strip_prefix("# Targets:")).flat_map(str::split_whitespace);
+    names.filter_map(|name| name.parse().ok()).collect()
+}
+
+/// The release to install. It has the target, and makes code that the driver loads if any such release does.
+pub fn suited_to(needs: Needs) -> Option<Release> {
+    let mut releases = by_preference();
+    releases.retain(|&release| needs.target.is_none_or(|target| targets(release).contains(&target)));
+    releases.into_iter().min_by_key(|&release| !needs.driver_loads(release))
+}
+
+fn home() -> PathBuf {
+    files::data_folder().join("toolchains")
+}
+
+/// The folders that the releases are installed into, in the order of the search.
+pub(super) fn installed() -> Vec<PathBuf> {
+    by_preference().into_iter().map(|release| home().join(release.to_string())).collect()
+}
+
+pub fn library_headers() -> Option<PathBuf> {
+    Some(home().join(LIBRARIES)).filter(|folder| folder.is_dir())
+}
+
+pub struct Installed {
+    pub folder: PathBuf,
+    /// This says what the toolchain lacks, and how to get that.
+    pub warning: Option<Diagnostic>,
+}
+
+/// Installs the wheels of a release, of `latest` or of [`LIBRARIES`], and then the programs that those wheels lack.
+/// The wheels are of use without them, so their failure is a warning.
+pub fn install(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<Installed> {
+    let folder = ensure(wanted, progress, cancel)?;
+    let name = layout::supplement_name(&name_of(wanted));
+    let Some(packages) = list(&name) else { return Ok(Installed { folder, warning: None }) };
+    let is_there = || home().join(&name).join("bin/nvcc").is_file();
+    let outcome = once(&name, &is_there, progress, cancel, &|work| conda::fetch(packages, work, progress, cancel));
+    cancel.check()?;
+    let warning = outcome.err().map(|error| {
+        let message = format!(
+            "NVIDIA's wheels of CUDA 12 have no nvcc, which files with host code need, and no nvdisasm for sm_70; {error}"
+        );
+        let context = error.diagnostics.into_iter().flat_map(|diagnostic| diagnostic.context).collect();
+        Diagnostic { context, ..Diagnostic::warning(message).with_code(super::CODE) }
+    });
+    Ok(Installed { folder, warning })
+}
+
+/// Installs the wheels alone unless they are there already, and gives their folder.
+pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
+    let name = name_of(wanted);
+    let Some(requirements) = list(&name).filter(|_| name == LIBRARIES || releases().contains(&name)) else {
+        return Err(Error::input(format!(
+            "cannot install `{wanted}`; there are {}, `latest`, and `{LIBRARIES}` for the headers of cuBLAS and its kin",
+            releases().join(", ")
+        )));
+    };
+    let finished = || if name == LIBRARIES { library_headers() } else { root_in(&home().join(&name)) };
+    once(&name, &|| finished().is_some(), progress, cancel, &|work| {
+        let site = wheels::fetch(requirements, work, progress, cancel)?;
+        Ok(if name == LIBRARIES { site.join("nvidia/cu13/include") } else { site })
+    })?;
+    finished().ok_or_else(|| Error::missing(format!("the wheels left no ptxas in {}", home().join(&name).display())))
+}
+
+/// The name of the list that `wanted` stands for. A bare `12` or `13` is the preferred release of that series.
+pub(super) fn name_of(wanted: &str) -> String {
+    let Ok(release) = wanted.parse::<Release>() else {
+        return if wanted == "latest" { releases().pop().unwrap_or_default() } else { wanted.to_lowercase() };
+    };
+    if !wanted.contains('.')
+        && let Some(of_series) = by_preference().into_iter().find(|known| known.major == release.major)
+    {
+        return of_series.to_string();
+    }
+    release.to_string()
+}
+
+/// Unless it `is_there`, makes the folder `name` of the one that `fetch` fills within a working folder.
+///
+/// The folder gets its name in one last step, so an interrupted install never counts. Its downloads are kept for the next try.
+fn once(
+    name: &str,
+    is_there: &dyn Fn() -> bool,
+    progress: &dyn Fn(Progress),
+    cancel: &Cancel,
+    fetch: &dyn Fn(&Path) -> Result<PathBuf>,
+) -> Result<()> {
+    if is_there() {
+        return Ok(());
+    }
+    let lock = fs::create_dir_all(home()).and_then(|()| File::create(home().join(format!(".{name}.lock"))));
+    let lock = lock.map_err(unwritable)?;
+    while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        progress(Progress::of(Phase::WaitingForInstall, 0, 1));
+        cancel.check()?;
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    if is_there() {
+        return Ok(());
+    }
+
+    let (work, target) = (home().join(format!(".{name}.partial")), home().join(name));
+    fs::create_dir_all(&work).map_err(unwritable)?;
+    let filled = fetch(&work)?;
+    let _ = fs::remove_dir_all(&target);
+    fs::rename(filled, &target).map_err(unwritable)?;
+    let _ = fs::remove_dir_all(&work);
+    Ok(())
+}
+
+fn unwritable(error: std::io::Error) -> Error {
+    let why = files::reason(&error);
+    Error::missing(format!("cannot install into {}: {why}; WARPDIAL_DATA_DIR moves it", home().display()))
+}
+
+/// The lines of a list that each name a package.
+fn packages(list: &str) -> Vec<&str> {
+    list.lines().filter(|line| !line.starts_with('#')).collect()
+}
+
+/// Runs the package tool `name` in `work`, for as long as a slow line may need.
+fn run(name: &str, command: &mut Command, work: &Path, cancel: &Cancel) -> Result<Output> {
+    let limits = Limits::seconds(4 * 3600);
+    command.current_dir(work).env("TMPDIR", work);
+    process::run(command, limits, cancel).map_err(|stop| stop.into_error(name, limits))
+}
+
+/// The error of a package tool that could not get `what`, with its own words.
+fn failure(name: &str, what: &str, output: &Output) -> Error {
+    let log = output.log();
+    let way_out = if log.contains("No space left on device") {
+        "the disk is full, so make room or move the data folder with WARPDIAL_DATA_DIR"
+    } else {
+        "if the cause is the network, check its index and proxy"
+    };
+    let mut diagnostic = Diagnostic::error(format!("{name} could not get {what}; {way_out}, then try again"));
+    let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+    // After a traceback the cause comes last.
+    diagnostic.context = lines[lines.len().saturating_sub(12)..].to_vec();
+    Error::new(Cause::Missing, diagnostic)
+}
