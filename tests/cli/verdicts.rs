@@ -38,6 +38,19 @@ fn a_function_of_another_namespace_is_a_change_before_it_is_linked() {
 }
 
 #[test]
+fn ptx_by_hand_is_followed_through_a_list_of_variables_and_an_alias() {
+    let sandbox = Sandbox::new();
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.global .u32 first[2] = {1, 2}, second = 30;\n\
+               .visible .func real() { .reg .b32 v; ld.global.u32 v, [second]; add.u32 v, v, 40; st.global.u32 [second], v; ret; }\n\
+               .visible .func other();\n.alias other, real;\n.visible .entry k() { call other; ret; }\n";
+    sandbox.write("a.ptx", ptx);
+    for (old, new) in [("30", "31"), ("40", "41")] {
+        let found = diff(sandbox.write("b.ptx", ptx.replace(old, new)), "a.ptx b.ptx --view ptx");
+        assert!(matches!(rows_of_b(&found)[..], [row] if row.ends_with(new)), "{found}");
+    }
+}
+
+#[test]
 fn the_names_of_the_file_and_the_kernel_are_no_change() {
     let sandbox = Sandbox::new();
     let source = "namespace { __device__ int hidden; }\nstatic __constant__ int gain = 3;\n\
@@ -86,6 +99,20 @@ fn a_rewrite_hides_neither_a_moved_barrier_nor_other_data() {
 }
 
 #[test]
+fn only_the_data_that_a_kernel_uses_is_named_beside_its_rows() {
+    let sandbox = Sandbox::new();
+    let source = "__device__ int used[2] = {1, U}, unused[2] = {1, V};\n\
+                  __global__ void k(int* x) { *x = used[*x] * F; }\n__global__ void other(int* x) { *x = unused[*x]; }";
+    sandbox.write("k.cu", source);
+    for arch in ["sm_75", "sm_90", "sm_120"] {
+        let data =
+            |b: &str| sandbox.json(&format!("diff k.cu -k k --arch {arch} -DU=2 -DV=2 -DF=11 {b}"))["data"].clone();
+        assert_eq!(data("-b -DU=3 -b -DV=3 -b -DF=13"), json!(["`used` holds 0x3 at byte 4, not 0x2"]), "{arch}");
+        assert_eq!(data("-b -DV=3"), json!(["the file's other data differs: `unused` holds 0x3 at byte 4, not 0x2"]));
+    }
+}
+
+#[test]
 fn a_library_s_kernels_are_paired_across_targets_and_releases() {
     let sandbox = Sandbox::new().with("13.5");
     let paired = |sides: &str| {
@@ -119,6 +146,11 @@ fn private_kernels_and_lambdas_are_paired_across_files() {
     assert_eq!(explanations(&compare("inserted.cu")), ["1 row to read", same, same, same, "only B has it"]);
     write("exchanged.cu", &[13, 11]);
     assert_eq!(explanations(&compare("exchanged.cu")), ["1 row to read", "1 row to read", same, same]);
+
+    let flags = "--arch sm_90 --nvcc-line 'nvcc --extended-lambda -rdc=true'";
+    sandbox.write("baseline.json", sandbox.json(&format!("build old.cu {flags}")).to_string());
+    let check = sandbox.run(&format!("check exchanged.cu {flags} --baseline baseline.json --json")).out();
+    assert!(check.contains("\"baseline\"") && !check.contains("new_kernel"), "{check}");
 }
 
 #[test]

@@ -41,12 +41,21 @@ impl<'a> Module<'a> {
             match (statements::keyword(head), item.name()) {
                 (".file", _) => module.files.extend(source_map::file(head)),
                 (".section" | ".version" | ".loc", _) => {}
+                // An alias comes after its prototype, and leads on to the function that it stands for.
+                (".alias", _) => {
+                    if let Some(name) = statements::tokens(head).nth(1) {
+                        module.symbols.insert(name, Symbol { name, line, head, body: None });
+                    }
+                }
                 (_, None) => module.directives.push((line, head)),
                 // A prototype may stand before or after the definition.
                 (_, Some(name)) if module.symbols.get(name).is_some_and(|known| known.body.is_some()) => {}
                 (_, Some(name)) => {
                     let body = item.body.map(|body| (lines.line_at(item.span.end - body.len()), body));
                     module.symbols.insert(name, Symbol { name, line, head, body });
+                    for name in statements::further_declared_names(head) {
+                        module.symbols.insert(name, Symbol { name, line, head, body });
+                    }
                 }
             }
         }
@@ -61,13 +70,16 @@ impl<'a> Module<'a> {
         for &(line, text) in &self.directives {
             builder.push(directive(text), line, FILE_SCOPE);
         }
+        let mut declarations = HashSet::new();
         for variable in variables {
             if statements::tokens(variable.head).take(2).any(|token| token == ".shared") {
                 builder.scopes.declare_variable(FILE_SCOPE, variable.name);
             } else {
                 builder.scopes.declare_global(variable.name, name);
             }
-            builder.push(directive(variable.head), variable.line, FILE_SCOPE);
+            if declarations.insert(variable.head) {
+                builder.push(directive(variable.head), variable.line, FILE_SCOPE);
+            }
         }
         for function in functions {
             let scope = builder.push_head(function);

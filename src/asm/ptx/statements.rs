@@ -163,6 +163,21 @@ pub fn declared_name(statement: &str) -> Option<&str> {
     None
 }
 
+/// The variables that a declaration has after its first: `b` of `.global .u32 a[2] = {1, 2}, b`.
+pub fn further_declared_names(statement: &str) -> Vec<&str> {
+    let (mut names, mut depth, mut follows_comma) = (Vec::new(), 0, false);
+    for token in tokens(statement) {
+        match token {
+            "(" | "{" => depth += 1,
+            ")" | "}" => depth -= 1,
+            _ if follows_comma && depth == 0 && is_name(token) => names.push(token),
+            _ => {}
+        }
+        follows_comma = token == ",";
+    }
+    names
+}
+
 /// `text` without its comments, and with every line where it was.
 pub fn without_comments(text: &str) -> String {
     let mut out = String::with_capacity(text.len());

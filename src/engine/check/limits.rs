@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::asm::Kernel;
+use crate::asm::{Kernel, names};
 use crate::project::Budget;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
@@ -126,11 +126,12 @@ impl Baseline {
         Ok(())
     }
 
-    /// A kernel in an unnamed namespace keeps its name when its symbol changes. Unlike in a diff, another instance of
-    /// its template is no match, since what `k<64>` needed is no limit for `k<128>`.
+    /// A kernel keeps its stable name when its file moves or a library's version changes. Unlike in a diff, another
+    /// instance of its template is no match, since what `k<64>` needed is no limit for `k<128>`.
     fn find(&self, kernel: &Kernel) -> Option<&BaselineKernel> {
         let by_symbol = self.kernels.iter().find(|earlier| earlier.symbol == kernel.symbol);
-        by_symbol.or_else(|| self.kernels.iter().find(|earlier| earlier.name == kernel.name))
+        let name = names::stable(&kernel.name);
+        by_symbol.or_else(|| self.kernels.iter().find(|earlier| names::stable(&earlier.name) == name))
     }
 }
 

@@ -32,9 +32,10 @@ pub fn run(workspace: Workspace, Start { variant, colours }: Start) -> Result<()
     let mouse = config.mouse;
     let mut state = State::new(Arc::new(workspace), unsaved.clone().unwrap_or_default(), config, Default::default());
     state.variants.b = variant.and_then(|name| state.variants.position(&name)).unwrap_or(0);
+    let restored = state.variants.edits(&state.saved);
     match unsaved {
-        Ok(edits) if edits.is_empty() => {}
-        Ok(_) => state.say(format!("restored what was left unsaved: {}", state.variants.edits(&state.saved))),
+        Ok(_) if restored.is_empty() => {}
+        Ok(_) => state.say(format!("restored what was left unsaved: {restored}")),
         Err(error) => state.complain(&error),
     }
     let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state));

@@ -69,6 +69,24 @@ fn two_edits_of_one_saved_variant_are_joined() {
 }
 
 #[test]
+fn two_instances_that_stay_open_take_in_what_a_third_has_saved() {
+    let sandbox = with_project();
+    let [mut first, mut second] = [open(&sandbox), open(&sandbox)];
+    first.press("sftz=on\r").sees("a*");
+    second.press("sfmad=off\r").sees("a*").until("both edits to be kept", |_| {
+        let records = std::fs::read_dir(sandbox.path("../data/unsaved")).into_iter().flatten().flatten();
+        let mut texts = records.flat_map(|record| std::fs::read_to_string(record.path()));
+        texts.any(|text| text.contains("ftz") && text.contains("fmad"))
+    });
+    open(&sandbox).press("wq").ends();
+    for screen in [&mut first, &mut second] {
+        screen.sees_no("a*").sees_row("B a fmad=false ftz").press("q").ends();
+    }
+    assert_eq!(saved(&sandbox), table("[variants]; a = { restrict = true, ftz = true, fmad = false }; z = {}"));
+    assert_eq!(std::fs::read_dir(sandbox.path("../data/unsaved")).unwrap().count(), 0);
+}
+
+#[test]
 fn edits_that_contradict_each_other_both_survive() {
     let capped = |name: &str, cap: u32| format!("{name} = {{ restrict = true, max_registers = {cap} }}");
     assert_eq!(
