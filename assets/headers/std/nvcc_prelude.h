@@ -84,10 +84,15 @@ typedef long ssize_t;
 #define DBL_MAX 1.7976931348623157e+308
 #define DBL_EPSILON 2.2204460492503131e-16
 
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
 #define INFINITY (__builtin_bit_cast(float, 0x7f800000))
-#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000))
-#define HUGE_VAL ((double)INFINITY)
 #define NAN (__builtin_bit_cast(float, 0x7fc00000))
+#else
+#define INFINITY (1.0f / 0.0f)
+#define NAN (__int_as_float(0x7fc00000))
+#endif
+#define HUGE_VALF INFINITY
+#define HUGE_VAL ((double)INFINITY)
 #define MAXFLOAT FLT_MAX
 #define M_E 2.71828182845904523536
 #define M_LOG2E 1.44269504088896340736
