@@ -36,7 +36,7 @@ impl Compilation<'_> {
     /// Compiles `module`, which messages call `path`.
     pub(super) fn nvvm(self, path: &Path, module: &[u8], settings: &Settings) -> Result<Unit> {
         let (toolchain, compiler) = (&self.spec.toolchain, self.compiler);
-        let mut args = vec![format!("-arch={}", self.spec.arch.virtual_name())];
+        let mut args = vec![format!("-arch={}", self.spec.virtual_arch.virtual_name())];
         args.extend_from_slice(toolchain.prepended(Tool::Nvvm));
         args.extend(options::flags(settings, Consumer::Nvvm));
         let with_libdevice = settings.is_on(&Key::LINK_LIBDEVICE);

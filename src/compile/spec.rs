@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use crate::asm::{cubin, ptx};
-use crate::options::{self, Consumer, Settings};
+use crate::options::{self, Consumer, Key, NvccFlag, Settings};
 use crate::source::Snapshot;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
@@ -80,6 +80,8 @@ pub struct Input {
     pub include: Vec<PathBuf>,
     /// What the user's own build sets. Its macros are plain `-D`s there, and so override nothing here.
     pub as_built: Settings,
+    /// The user's own build compiles it with nvcc.
+    pub is_built_by_nvcc: bool,
 }
 
 impl Input {
@@ -111,6 +113,8 @@ pub struct VariantSpec {
     /// A name, a symbol, or a template with its arguments. `None` stands for all kernels.
     pub kernel: Option<String>,
     pub arch: Arch,
+    /// The target of the PTX that a front end makes.
+    pub virtual_arch: Arch,
     pub toolchain: Arc<Toolchain>,
     /// With `front_end=auto` it gets the front end of this base, so that the two differ only in what was changed.
     pub base: Option<Arc<Base>>,
@@ -146,7 +150,19 @@ impl VariantSpec {
             Consumer::Nvvm => Tool::Nvvm,
             Consumer::Ptxas => Tool::Ptxas,
         };
-        [self.toolchain.prepended(tool), &options::flags(&self.settings, consumer)].concat()
+        let own = [self.toolchain.prepended(tool), &options::flags(&self.settings, consumer)].concat();
+        self.default_standard(consumer, &own).into_iter().chain(own).collect()
+    }
+
+    /// Unless told, NVRTC goes by its release and nvcc by the host compiler, so the table's default is passed too. It
+    /// is not where `flags` name a standard, or where the user's own nvcc command leaves it open.
+    pub(super) fn default_standard(&self, consumer: Consumer, flags: &[String]) -> Option<String> {
+        let is_left_open = self.input.is_built_by_nvcc && self.settings.get(&Key::STD).is_none();
+        let is_wanted = consumer == Consumer::Nvrtc || (consumer == Consumer::Nvcc && !is_left_open);
+        if !is_wanted || NvccFlag::all(flags).iter().any(|flag| flag.name == "--std") {
+            return None;
+        }
+        Some(format!("--std={}", self.settings.value(&Key::STD)?))
     }
 
     /// The flags for ptxas that NVRTC or nvcc would not derive from their own.

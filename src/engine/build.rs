@@ -58,10 +58,14 @@ impl Workspace {
             Err(error) => {
                 let mut error = self.suggest_parent_if_undeclared(&spec, error);
                 error.diagnostics.extend(self.remarks());
+                error.diagnostics.extend(self.build.departures(&spec, &[]));
                 return Err(error);
             }
         };
-        build.diagnostics.splice(..0, self.remarks().into_iter().chain(spec.toolchain.remark.clone()));
+        let departures = self.build.departures(&spec, &build.dependencies);
+        build
+            .diagnostics
+            .splice(..0, self.remarks().into_iter().chain(departures).chain(spec.toolchain.remark.clone()));
         build.diagnostics.extend(self.doubts_about_headers(&spec, &build));
         self.narrow_to_fragment(&spec, &mut build)?;
         let launch = match &self.start {

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::compile::SourceLanguage;
-use crate::options::{Key, Settings};
+use crate::compile::{Input, SourceLanguage};
+use crate::options::{self, Key, RawTool, Settings, Value};
 use crate::project::Consent;
-use crate::project::import::{self, Entry, Imported};
+use crate::project::import::{self, Compiler, Entry, Imported, Target, Targets};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
-use crate::support::{files, text};
+use crate::support::files::{self, Stamp};
+use crate::support::text;
 
-const CODE: &str = "imported";
+pub(super) const CODE: &str = "imported";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum BuildFlags {
@@ -29,9 +30,30 @@ pub enum BuildFlags {
 pub struct BuildSettings {
     pub settings: Settings,
     pub include: Vec<PathBuf>,
-    pub note: Option<Diagnostic>,
+    /// It is `None` where no flags were taken.
+    pub compiler: Option<Compiler>,
+    pub targets: Targets,
+    /// The one of them that was chosen for the GPU in use, unless the user names a target.
+    pub loaded: Option<Target>,
+    /// These say where the flags come from and which were dropped. Every build repeats them.
+    pub notes: Vec<Diagnostic>,
     /// The files that were read or looked for. With any change to one, the flags may be others.
-    pub consulted: Vec<PathBuf>,
+    pub consulted: Vec<(PathBuf, Option<Stamp>)>,
+}
+
+impl BuildSettings {
+    pub fn is_by_nvcc(&self) -> bool {
+        matches!(self.compiler, Some(Compiler::Nvcc(_)))
+    }
+
+    /// The target of the PTX from which the build makes its code for `arch`. If it makes none, that is `arch` itself.
+    pub fn virtual_arch(&self, input: &Input, arch: Arch) -> Arch {
+        match self.loaded {
+            _ if input.language != SourceLanguage::Cuda => arch,
+            Some(loaded) if loaded.arch == arch => loaded.virtual_arch,
+            _ => self.targets.virtual_arch_for(arch).unwrap_or(arch),
+        }
+    }
 }
 
 /// `gpu` finds the target of the GPU in use, which decides among a build's several targets.
@@ -48,11 +70,14 @@ pub fn of(
         }
         BuildFlags::Database(path) => {
             let database = absolute(&if path.is_dir() { path.join(import::FILE_NAME) } else { path.clone() })?;
+            let stamp = Stamp::of(&database);
             let Some(entry) = import::read(&database, source)? else {
                 let message = format!("there is no command for {} in this file", files::short(source));
                 return Err(Error::input(message).at(&database, None));
             };
-            take_entry(entry, &database, source, "", gpu)
+            let mut taken = take_entry(entry, &database, source, "", gpu)?;
+            taken.consulted.push((database, stamp));
+            Ok(taken)
         }
         BuildFlags::Found if language == SourceLanguage::Cuda => search(source, gpu),
         BuildFlags::Found | BuildFlags::Ignored => Ok(BuildSettings::default()),
@@ -63,7 +88,8 @@ pub fn of(
 fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<BuildSettings> {
     let mut untaken = BuildSettings::default();
     for database in import::places(source) {
-        untaken.consulted.push(database.clone());
+        // A stamp from before the look shows a file that is written meanwhile as changed.
+        untaken.consulted.push((database.clone(), Stamp::of(&database)));
         if !database.is_file() {
             continue;
         }
@@ -71,13 +97,14 @@ fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<BuildSettings
             Ok(Some(entry)) => {
                 let mut taken = take_entry(entry, &database, source, "; --no-compile-commands ignores it", gpu)?;
                 taken.consulted.extend(untaken.consulted);
+                taken.notes.extend(untaken.notes);
                 return Ok(taken);
             }
             Ok(None) => {}
             // Nobody asked for this file, so it must not keep the source from opening.
             Err(error) => {
                 let message = format!("no flags were taken from {}: {error}", files::short(&database));
-                untaken.note.get_or_insert(Diagnostic::warning(message).with_code(CODE));
+                untaken.notes.push(Diagnostic::warning(message).with_code(CODE));
             }
         }
     }
@@ -91,32 +118,42 @@ fn take_entry(
     way_out: &str,
     gpu: &dyn Fn() -> Option<Arch>,
 ) -> Result<BuildSettings> {
-    Consent::for_settings(database, &entry.flags.settings).check()?;
+    Consent::for_settings(database, &without_harmless_flags(&entry.flags.settings)).check()?;
     let mut origin = files::short(database);
     if entry.file != source {
         origin += &format!(", as for {}", files::short(&entry.file));
     }
-    let mut taken = take(entry.flags, &origin, way_out, gpu);
-    taken.consulted.push(database.into());
-    Ok(taken)
+    if let Some(listed) = &entry.listed_as {
+        origin += &format!(", where it is {}", listed.display());
+    }
+    Ok(take(entry.flags, &origin, way_out, gpu))
 }
 
-fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
-    let mut settings = imported.settings.clone();
-    // Asking for the attached GPU takes time, so that is left out where the build names no target.
-    if !imported.targets.is_empty()
-        && let Some(target) = imported.target(gpu())
-    {
-        settings.set(&Key::ARCH, target.to_string().as_str());
+/// A consent to `-ccbin` still holds when the build changes its `-O3`. Each imported flag is one word.
+fn without_harmless_flags(settings: &Settings) -> Settings {
+    let mut left = settings.clone();
+    for tool in RawTool::ALL {
+        let mut flags = settings.raw_flags(tool).to_vec();
+        flags.retain(|flag| !options::is_harmless(std::slice::from_ref(flag)));
+        if !options::is_harmless(&flags) {
+            left.set(&Key::raw(tool), Value::List(flags));
+        }
     }
-    let summary = format!("{settings} and {}", text::count(imported.include.len(), "include folder"));
+    left
+}
+
+fn take(mut imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
+    // Asking for the attached GPU takes time, so that is left out where the build has no targets to choose from.
+    let loaded = if imported.targets.are_listed() { imported.choose_target(gpu()) } else { None };
+    let warnings = imported.warnings();
+    let Imported { mut settings, include, compiler, targets, options_files, .. } = imported;
+    if let Some(target) = loaded {
+        settings.set(&Key::ARCH, target.arch.to_string().as_str());
+    }
+    let summary = format!("{settings} and {}", text::count(include.len(), "include folder"));
     let message = format!("flags from {origin}: {}{way_out}", text::clip(summary.trim_start_matches(" and "), 300));
-    BuildSettings {
-        settings,
-        include: imported.include,
-        note: Some(Diagnostic::note(message).with_code(CODE)),
-        consulted: imported.options_files,
-    }
+    let notes = [vec![Diagnostic::note(message).with_code(CODE)], warnings].concat();
+    BuildSettings { settings, include, compiler: Some(compiler), targets, loaded, notes, consulted: options_files }
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

@@ -4,6 +4,7 @@ pub mod benchmark;
 mod block;
 mod build;
 pub mod check;
+mod departures;
 pub mod diff;
 mod draft;
 pub mod effects;
@@ -15,6 +16,7 @@ pub mod measure;
 mod other_source;
 mod pairing;
 mod pin;
+mod recorded;
 pub mod sweep;
 mod templates;
 #[cfg(test)]

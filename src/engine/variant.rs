@@ -56,8 +56,9 @@ impl Workspace {
         };
         let toolchain = self.machine.toolchain(settings.toolchain(), Some(arch));
         let kernel = self.kernel_name(&settings)?;
-        let snapshot = self.snapshot.clone();
-        Ok((VariantSpec { snapshot, input, settings, kernel, arch, toolchain: toolchain?, base: None }, arch_origin))
+        let (snapshot, toolchain) = (self.snapshot.clone(), toolchain?);
+        let virtual_arch = settings.virtual_arch().unwrap_or_else(|| self.build.virtual_arch(&input, arch));
+        Ok((VariantSpec { snapshot, input, settings, kernel, arch, virtual_arch, toolchain, base: None }, arch_origin))
     }
 
     /// The target of the base.

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::{BuildFlags, Machine, imports};
+use super::imports::{self, BuildSettings};
+use super::{BuildFlags, Machine};
 use crate::compile::{Base, Input, SourceLanguage};
 use crate::options::{Key, Settings, Value};
 use crate::project::{Project, Variant};
@@ -42,8 +43,8 @@ pub struct Workspace {
     pub base: Settings,
     /// The kernel of every variant that names none of its own. It is from `-k`, else from the project.
     pub kernel: Option<String>,
-    /// Where flags were taken from. Every build repeats it.
-    pub imported: Option<Diagnostic>,
+    /// What the file takes from its own build.
+    pub(super) build: Arc<BuildSettings>,
     /// Says which settings of the command line have no effect on the one variant that a command is about.
     overruled: Option<Diagnostic>,
     pub snapshot: Arc<Snapshot>,
@@ -53,7 +54,7 @@ pub struct Workspace {
     pub(super) front_end_base: Settings,
     /// The spec of those settings, which is made when a variant first needs it.
     pub(super) base_spec: Arc<OnceLock<Arc<Base>>>,
-    /// The project file, and the files in which the build's flags were looked for, each as it was just afterwards.
+    /// The project file, and the files in which the build's flags were looked for, each with its stamp from then.
     pub(super) descriptions: Vec<(PathBuf, Option<Stamp>)>,
 }
 
@@ -73,10 +74,10 @@ impl Workspace {
             Some(wanted) => Some(machine.host.choose(Some(wanted))?.arch),
             None => None,
         };
-        let build = imports::of(&source, language, &opening.build_flags, &|| {
+        let mut build = imports::of(&source, language, &opening.build_flags, &|| {
             gpu_arch.or_else(|| machine.host.attached_arch())
         })?;
-        descriptions.extend(build.consulted.iter().map(|path| (path.clone(), Stamp::of(path))));
+        descriptions.extend(build.consulted.clone());
 
         let mut own = project.base.clone();
         if let (Some(by_flag), Some(by_setting)) = (&opening.kernel, opening.settings.kernel())
@@ -90,11 +91,15 @@ impl Workspace {
             own.remove(&Key::KERNEL);
         }
         let own = opening.settings.over(&own);
+        if own.arch().is_some() {
+            build.loaded = None;
+        }
         let input = Input {
             include: include_folders(&source, [&opening.include, &project.include, &build.include]),
             fragment: (source != project.source).then(|| project.source.clone()),
             link: project.link.clone(),
             as_built: build.settings.filtered(|key, _| own.get(key).is_none()),
+            is_built_by_nvcc: build.is_by_nvcc(),
             source,
             language,
         };
@@ -113,7 +118,7 @@ impl Workspace {
             base_spec: Arc::default(),
             base,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
-            imported: build.note,
+            build: build.into(),
             overruled: None,
             project: project.into(),
             opening,
@@ -168,7 +173,7 @@ impl Workspace {
 
     /// What there is to say about how the file was opened.
     pub(super) fn remarks(&self) -> Vec<Diagnostic> {
-        let mut remarks = Vec::from_iter(self.imported.clone());
+        let mut remarks = self.build.notes.clone();
         remarks.extend(self.overruled.clone());
         for folder in self.opening.include.iter().chain(&self.project.include) {
             if !folder.is_dir() {

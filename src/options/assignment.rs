@@ -126,6 +126,9 @@ fn option_value(spec: &OptionSpec, text: &str) -> Result<Value, String> {
                 None => Err(format!("{expected}{}", text::did_you_mean(text, choices.iter().copied()))),
             }
         }
+        Kind::Arch if spec.key() == Key::VIRTUAL_ARCH => {
+            text.parse::<Arch>().map(|arch| Value::Text(arch.virtual_name()))
+        }
         Kind::Arch => text.parse::<Arch>().map(|arch| Value::Text(arch.to_string())),
         Kind::Toolchain if text.is_empty() => Err(expected),
         Kind::Toolchain => Ok(text.into()),

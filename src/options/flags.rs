@@ -99,11 +99,19 @@ fn sent_options(settings: &Settings, tool: Consumer) -> Vec<(&'static OptionSpec
 
 fn macro_flag(tool: Consumer, name: &str, value: &Value) -> String {
     let flag = format!("-D{name}={value}");
-    if tool != Consumer::Nvcc {
-        return flag;
-    }
-    // nvcc splits a flag's value at its commas, and puts a macro between double quotes for a shell.
-    NvccFlag::escape(&flag.replace('$', r"\$").replace('`', r"\`"))
+    if tool == Consumer::Nvcc { NvccFlag::escape_macro(&flag) } else { flag }
+}
+
+/// An option for ptxas alone that would be refused for what else is set.
+pub fn clashing_assembler_option(settings: &Settings) -> Option<Key> {
+    let changed = changed(settings);
+    let is_changed = |key: &&str| changed.iter().any(|(spec, _)| spec.key == *key);
+    let clashes = |spec: &OptionSpec| {
+        spec.conflicts.iter().any(is_changed)
+            || !spec.needs.iter().all(is_changed)
+            || changed.iter().any(|(other, _)| other.conflicts.contains(&spec.key))
+    };
+    changed.iter().find(|(spec, _)| spec.is_assembler_only() && clashes(spec)).map(|(spec, _)| spec.key())
 }
 
 /// The flags for ptxas that NVRTC or nvcc would not derive from their own.
@@ -157,6 +165,18 @@ pub fn refusal(settings: &Settings, first: Option<Consumer>, release: Release, a
             continue;
         };
         return Some(Refusal { setting: format!("{} = {value}", spec.key), why });
+    }
+    if let Some(virtual_arch) = settings.virtual_arch() {
+        let setting = format!("{} = {}", Key::VIRTUAL_ARCH, virtual_arch.virtual_name());
+        if matches!(first, None | Some(Consumer::Ptxas)) {
+            return Some(Refusal { setting, why: why_not_honoured(first).into() });
+        }
+        if !virtual_arch.assembles_for(arch) {
+            return Some(Refusal {
+                setting,
+                why: format!("its PTX cannot be assembled for {arch}; change one of them"),
+            });
+        }
     }
     if !first.is_some_and(Consumer::takes_macros)
         && let Some((name, value)) = settings.defines().next()

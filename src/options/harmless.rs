@@ -13,7 +13,7 @@ const PLAIN: &str = "\
     disable-warnings display-error-number dlcm dscm err-no ewp expt-extended-lambda flcm fmax-errors \
     forward-unknown-to-host-compiler frandom-seed fscm g gno-tensor-memory-access-check keep-device-functions lineinfo \
     m64 no-bb-merge no-display-error-number no-exceptions no-host-device-initializer-list no-host-device-move-forward \
-    no-source-include opt-fp-atomics optimization-info rdc regUsageLevel res-usage resource-usage ret-end source-in-ptx \
+    no-source-include noeh nohdinitlist nohdmoveforward opt-fp-atomics optimization-info rdc regUsageLevel res-usage resource-usage ret-end source-in-ptx \
     src-in-ptx static-global-template-stub suppress-debug-info suppress-stack-size-warning v verbose w \
     warn-double-usage warn-lmem-usage warn-on-double-precision-use warn-on-local-memory-usage warn-on-spills warn-spills \
     warning-as-error";
@@ -23,6 +23,21 @@ const WITH_VALUE: &str = "\
     D I O U Werror arch default-stream define-macro diag-error diag-suppress diag-warn dopt fmad ftemplate-backtrace-limit \
     ftemplate-depth ftz gpu-architecture include include-path isystem maxrregcount optimize pre-include prec-div prec-sqrt \
     std system-include t threads undefine-macro";
+
+/// Flags of the host compiler that start like these change its predefined macros, with or without `no-`.
+const SET_HOST_MACROS: &str = "\
+    -O -std= -pthread -march= -mtune= -mcpu= -mavx -msse -mssse -mfma -mf16c -mbmi -mpopcnt -mamx -mcmodel= -fPIC -fpic -fPIE \
+    -fpie -fopenmp -fopenacc -ffast-math -ffinite-math-only -fmath-errno -funsafe-math-optimizations -fsigned-zeros \
+    -ftrapping-math -frounding-math -fassociative-math -freciprocal-math -fsigned-char -funsigned-char -fshort-wchar \
+    -fshort-enums -fexceptions -frtti -fchar8_t -fcoroutines -fconcepts -fthreadsafe-statics -fsized-deallocation \
+    -faligned-new -finline -fstack-protector -fcf-protection -fsanitize= -fabi-version= -fext-numeric-literals \
+    -fmacro-prefix-map= -ffile-prefix-map=";
+
+/// Whether a flag of the host compiler changes the macros with which device code is preprocessed.
+pub fn sets_host_macro(flag: &str) -> bool {
+    let positive = flag.replacen("no-", "", 1);
+    SET_HOST_MACROS.split_whitespace().any(|start| positive.starts_with(start))
+}
 
 /// Whether every one of `flags` is known to do nothing but steer the compile.
 pub fn is_harmless(flags: &[String]) -> bool {
@@ -46,7 +61,7 @@ fn are_known<'a>(flags: impl IntoIterator<Item = &'a str>) -> bool {
         let known = match name {
             "Xptxas" | "ptxas-options" => value().is_some_and(|list| are_known(list.split(',').collect::<Vec<_>>())),
             "Xcompiler" | "compiler-options" => value().is_some_and(|list| list.split(',').all(is_harmless_for_host)),
-            "Xcudafe" => value().is_some_and(|flag| is_diagnostic_switch(flag) && !flag.contains(',')),
+            "Xcudafe" | "cudafe-options" => value().is_some_and(|list| list.split(',').all(is_diagnostic_switch)),
             _ if listed(WITH_VALUE, name) => value().is_none_or(is_value),
             _ if listed(PLAIN, name) || is_typed(name) => joined.is_none_or(is_value),
             // `-DNAME=1`, `-Iinclude`, `-O3`, `-UNDEBUG`.
@@ -68,8 +83,8 @@ fn is_typed(name: &str) -> bool {
 fn is_harmless_for_host(flag: &str) -> bool {
     // `-Wl,`, `-Wp,` and `-Wa,` pass flags on.
     let is_warning = flag.strip_prefix("-W").is_some_and(|rest| rest.len() > 1);
-    let plain = ["-fPIC", "-fpic", "-fPIE", "-fopenmp", "-pthread", "-g", "-w", "-pedantic", "-fno-strict-aliasing"];
-    is_warning || plain.contains(&flag) || ["-O", "-march=", "-fvisibility"].iter().any(|lead| flag.starts_with(lead))
+    let plain = ["-g", "-w", "-pedantic", "-fno-strict-aliasing"];
+    is_warning || plain.contains(&flag) || flag.starts_with("-fvisibility") || sets_host_macro(flag)
 }
 
 fn is_diagnostic_switch(flag: &str) -> bool {

@@ -59,6 +59,8 @@ impl Key {
     pub const DEBUG: Self = Self::option("debug");
     pub const DEBUG_OPTIMIZE: Self = Self::option("debug_optimize");
     pub const EXTENSIBLE_WHOLE_PROGRAM: Self = Self::option("extensible_whole_program");
+    pub const FAST_COMPILE: Self = Self::option("fast_compile");
+    pub const FMAD: Self = Self::option("fmad");
     pub const FRONT_END: Self = Self::option("front_end");
     pub const LINE_INFO: Self = Self::option("line_info");
     pub const LINK_LIBDEVICE: Self = Self::option("link_libdevice");
@@ -70,6 +72,7 @@ impl Key {
     pub const RELOCATABLE: Self = Self::option("relocatable");
     pub const STD: Self = Self::option("std");
     pub const TOOLCHAIN: Self = Self::option("toolchain");
+    pub const VIRTUAL_ARCH: Self = Self::option("virtual_arch");
 }
 
 impl Key {

@@ -14,8 +14,8 @@ mod value;
 
 pub use assignment::Assignment;
 pub use choices::{AssemblerChoice, FrontEndChoice};
-pub use flags::{Consumer, Refusal, assembler_flags, check, flags, refusal};
-pub use harmless::is_harmless;
+pub use flags::{Consumer, Refusal, assembler_flags, check, clashing_assembler_option, flags, refusal};
+pub use harmless::{is_harmless, sets_host_macro};
 pub use key::{Key, KeyKind, OTHER_KEYS, RawTool};
 pub use nvcc_flag::NvccFlag;
 pub use settings::Settings;

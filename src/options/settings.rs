@@ -110,6 +110,10 @@ impl Settings {
         self.text_of(&Key::ARCH)?.parse().ok()
     }
 
+    pub fn virtual_arch(&self) -> Option<Arch> {
+        self.text_of(&Key::VIRTUAL_ARCH)?.parse().ok()
+    }
+
     pub fn front_end(&self) -> FrontEndChoice {
         let name = self.text_of(&Key::FRONT_END);
         FrontEndChoice::ALL.into_iter().find(|choice| Some(choice.name()) == name).unwrap_or(FrontEndChoice::Auto)

@@ -285,4 +285,7 @@ pub static TABLE: &[OptionSpec] = &[
     OptionSpec::new(Tools, "toolchain", Kind::Toolchain, "")
         .aliases(&["cuda"])
         .help("Which installed CUDA compiles this variant, so that two releases can be compared."),
+    OptionSpec::new(Tools, "virtual_arch", Kind::Arch, "").help(
+        "The target of the PTX, which sets __CUDA_ARCH__. Unset, it is that of your build, else the same as arch.",
+    ),
 ];

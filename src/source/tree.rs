@@ -1,7 +1,7 @@
 //! A source with the user's own headers, as far as its text shows them, and what is changed in them in memory.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Entry, Snapshot};
@@ -9,6 +9,7 @@ use crate::options::{Key, Settings};
 use crate::source::cxx::{self, Form, Include};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files;
+pub use crate::support::files::tidy;
 use crate::support::hash::ContentHash;
 use crate::support::process::Limits;
 
@@ -184,17 +185,4 @@ impl Tree {
         }
         Ok(Limits { memory_mb: Some(files::limit("WARPDIAL_MAX_MEMORY_MB", SMALL_MEMORY_LIMIT_MB)?), ..usual })
     }
-}
-
-/// An absolute `path` without `.` and `..`, by its text alone.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            tidy.pop();
-        } else {
-            tidy.push(part);
-        }
-    }
-    tidy
 }

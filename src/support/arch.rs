@@ -43,6 +43,15 @@ impl Arch {
         self.to_string().replace("sm_", "compute_")
     }
 
+    /// Whether the PTX for this target can be assembled for `real`.
+    pub fn assembles_for(self, real: Self) -> bool {
+        match self.features {
+            Features::Portable => self.number <= real.number,
+            Features::Family => self.runs_on(real),
+            Features::Exact => self == real,
+        }
+    }
+
     /// Whether a cubin for this target loads on a GPU of capability `gpu`.
     pub fn runs_on(self, gpu: Self) -> bool {
         match self.features {

@@ -26,7 +26,7 @@ fn hashes(sandbox: &Sandbox, arguments: &str) -> Vec<Value> {
 }
 
 /// Runs a line in a shell that finds the toolchain's programs and libraries.
-fn shell(sandbox: &Sandbox, line: &str) -> Run {
+pub fn shell(sandbox: &Sandbox, line: &str) -> Run {
     let root = toolchain().display();
     let line = format!("T='{root}'; export PATH=\"$T/bin:$PATH\" LD_LIBRARY_PATH=\"$T/lib:$T/lib64\"; {line}");
     Run::of(Command::new("sh").args(["-c", &line]).current_dir(sandbox.path("")).envs(sandbox.environment()))

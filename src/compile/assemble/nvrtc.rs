@@ -13,7 +13,7 @@ const OWN_PTX_ONLY: &str = "NVRTC assembles only what it has compiled itself";
 /// NVRTC's target, which decides whether it assembles, and the options for its assembler.
 pub fn target_flags(spec: &VariantSpec) -> Vec<String> {
     if !is_built_in(&spec.settings) {
-        return vec![format!("--gpu-architecture={}", spec.arch.virtual_name())];
+        return vec![format!("--gpu-architecture={}", spec.virtual_arch.virtual_name())];
     }
     let own = [format!("--gpu-architecture={}", spec.arch), "--ptxas-options=--verbose".into()];
     own.into_iter().chain(passed_on(spec)).collect()
@@ -36,6 +36,11 @@ impl Assembler for BuiltIn {
             Some((Key::ASSEMBLER, "NVRTC assembles only the CUDA source that it has compiled itself"))
         } else if settings.front_end() == FrontEndChoice::Nvcc {
             Some((Key::FRONT_END, OWN_PTX_ONLY))
+        } else if spec.virtual_arch != spec.arch {
+            Some((
+                Key::ASSEMBLER,
+                "NVRTC assembles only for the target that it has compiled for, and virtual_arch is another",
+            ))
         } else if !settings.is_on(&Key::LINK_LIBDEVICE) {
             Some((Key::LINK_LIBDEVICE, "NVRTC assembles its PTX before the calls into libdevice have their names"))
         } else {

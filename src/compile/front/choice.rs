@@ -126,6 +126,12 @@ impl Compilation<'_> {
         };
         // A mistake in the source matters more than the lack of nvcc.
         match self.nvrtc() {
+            Ok(mut unit) if self.spec.input.is_built_by_nvcc => {
+                let message =
+                    format!("the build uses nvcc, and NVRTC compiled this to what may be other code: {no_nvcc}");
+                unit.diagnostics.insert(0, Diagnostic::warning(message).with_code(CODE));
+                Ok(unit)
+            }
             Err(error) if error.cause == Cause::Failed => {
                 Err(error
                     .with(Diagnostic::note(format!("nvcc, which takes more files, could not be tried: {no_nvcc}"))))
@@ -163,6 +169,9 @@ fn needs_nvrtc(spec: &VariantSpec) -> bool {
 
 /// A need for nvcc that shows without compiling. NVRTC could spend seconds on the headers before it came to the same end.
 fn plain_need_for_nvcc(spec: &VariantSpec) -> Option<String> {
+    if spec.input.is_built_by_nvcc {
+        return Some("its flags come from an nvcc command".into());
+    }
     if !spec.settings.raw_flags(RawTool::Nvcc).is_empty() {
         return Some("raw.nvcc is set".into());
     }

@@ -4,12 +4,12 @@ mod arguments;
 mod sizes;
 mod usage;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arguments::{Argument, Buffer, Evidence, Shape};
 use sizes::Sizes;
-use toml_edit::{DocumentMut, value};
+use toml_edit::value;
 use usage::Usage;
 
 use super::{Compiled, Workspace};
@@ -20,7 +20,7 @@ use crate::launch::{Element, Role};
 use crate::options::{Key, Settings};
 use crate::project::Edits;
 use crate::source::cxx::Signatures;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::Result;
 
 const VARIANTS: &str = "
 # Each variant is checked and timed against the base.
@@ -54,30 +54,6 @@ impl Workspace {
         let launch = Writer { sizes: &sizes, buffers: 0 }.launch(&arguments, kernel, usage.as_ref());
         let symbols = symbols(&compiled.build.module, usage.as_ref());
         Ok(format!("{document}{variants}\n{launch}{symbols}"))
-    }
-
-    /// The project file after `edits`, with what it takes to compile the source as it was opened.
-    pub fn recorded(&self, mut edits: Edits) -> Result<DocumentMut> {
-        edits.base_set = edits.applied_to_base(&self.opening.settings);
-        let project = &self.project;
-        let mut document: DocumentMut = project.edited(&edits)?.parse().map_err(|e| Error::input(format!("{e}")))?;
-        let folder = project.file.parent().unwrap_or(Path::new("/"));
-        let relative = |path: &PathBuf| match path.strip_prefix(folder).unwrap_or(path).to_string_lossy() {
-            here if here.is_empty() => ".".into(),
-            path => path.into_owned(),
-        };
-        if self.opening.through.is_some() {
-            document["through"] = value(relative(&self.input.source));
-        }
-        if let Some(kernel) = &self.kernel
-            && self.kernel != project.kernel
-        {
-            document["kernel"] = value(kernel);
-        }
-        if !self.opening.include.is_empty() {
-            document["include"] = value(self.input.include.iter().map(relative).collect::<toml_edit::Array>());
-        }
-        Ok(document)
     }
 
     /// The name by which the project file finds `kernel`.

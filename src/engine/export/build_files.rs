@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Exporter;
 use crate::options::Key;
-use crate::support::diagnostic::Diagnostic;
+use crate::support::arch::Features;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::text;
 
 /// NVRTC's options, and the fields of cuda.core's `ProgramOptions` that send them.
@@ -46,6 +47,10 @@ pub fn cuda_core(nvrtc_options: &[String], notes: &mut Vec<Diagnostic>) -> Strin
     let string = |text: &str| serde_json::Value::from(text).to_string();
     let mut fields = Vec::new();
     for option in nvrtc_options.iter().filter(|option| !LISTS.iter().any(|(lead, _)| option.starts_with(lead))) {
+        // cuda.core needs CUDA 12, whose NVRTC has this for its default.
+        if option == "--std=c++17" {
+            continue;
+        }
         let (flag, value) = option.split_once('=').unwrap_or((option, "true"));
         let value = match value {
             "true" | "on" => "True".into(),
@@ -80,26 +85,48 @@ impl Exporter<'_> {
         if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("kernel{name}") }
     }
 
-    pub(super) fn cmake(&self) -> String {
-        let (name, arch) = (format!("{}_kernels", self.identifier()), self.spec.arch.to_string());
-        let sources = self.sources().map(|path| cmake_string(&path)).collect::<Vec<_>>().join(" ");
-        let mut properties = format!("CUDA_ARCHITECTURES {}-real", arch.trim_start_matches("sm_"));
+    pub(super) fn cmake(&self) -> Result<String> {
+        let (name, arch) = (format!("{}_kernels", self.identifier()), self.spec.arch);
+        let (sources, mut flags) = (self.sources()?, self.nvcc_flags()?);
+        for word in sources.iter().chain(&flags) {
+            check_for_cmake(word, sources.contains(word))?;
+        }
+        let sources = sources.iter().map(|path| cmake_string(path)).collect::<Vec<_>>().join(" ");
+        let mut properties = format!("CUDA_ARCHITECTURES {}-real", arch.to_string().trim_start_matches("sm_"));
+        // That property cannot tell the two targets apart, and older releases of CMake know no family target.
+        if self.spec.virtual_arch != arch || arch.features == Features::Family {
+            properties = "CUDA_ARCHITECTURES OFF".into();
+            flags.insert(0, self.nvcc_target());
+        }
         if self.spec.settings.is_on(&Key::RELOCATABLE) {
             properties += " CUDA_SEPARABLE_COMPILATION ON";
         }
-        let mut flags = self.nvcc_flags();
         // CMake drops a word that it has seen, such as a second `-Xcompiler`, except within one such group.
         if flags.iter().collect::<HashSet<_>>().len() < flags.len() {
             flags = vec![format!("SHELL:{}", text::shell_line(&flags))];
         }
         let flags: String = flags.iter().map(|flag| format!("\n  {}", cmake_string(flag))).collect();
-        format!(
+        Ok(format!(
             "add_library({name} STATIC {sources})\n\
              set_source_files_properties({sources} PROPERTIES LANGUAGE CUDA)\n\
              set_target_properties({name} PROPERTIES {properties})\n\
              target_compile_options({name} PRIVATE{flags})"
-        )
+        ))
     }
+}
+
+/// Refuses what no quoting keeps from CMake's lists, or from the make variables that it passes on.
+fn check_for_cmake(word: &str, is_source: bool) -> Result<()> {
+    let what = if word.contains("$(") {
+        "a make variable"
+    } else if word.matches('[').count() != word.matches(']').count() {
+        "a bracket that joins the items of a list"
+    } else if word.ends_with('\\') || word.contains(r"\;") || (is_source && word.contains(';')) {
+        "a separator of a list"
+    } else {
+        return Ok(());
+    };
+    Err(Error::input(format!("CMake would find {what} in `{word}`; leave that out, or export --as nvcc")))
 }
 
 fn cmake_string(text: &str) -> String {

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::Exporter;
-use crate::compile::{self, FrontEnd, SourceLanguage, include_flags};
+use crate::compile::{self, FrontEnd, SourceLanguage, VariantSpec, include_flags};
 use crate::engine::Compiled;
-use crate::options::{Consumer, Key, NvccFlag, Settings};
+use crate::options::{Consumer, Key, Settings};
 use crate::project::Variant;
 use crate::support::arch::Features;
+use crate::support::diagnostic::Result;
 use crate::toolchain::{self, Tool};
 
 fn word(path: &Path) -> String {
@@ -15,48 +16,42 @@ fn word(path: &Path) -> String {
 }
 
 impl Exporter<'_> {
-    pub(super) fn sources(&self) -> impl Iterator<Item = String> {
-        std::iter::once(&self.spec.input.source).chain(&self.spec.input.link).map(|path| word(path))
+    pub(super) fn sources(&self) -> Result<Vec<String>> {
+        let input = &self.spec.input;
+        std::iter::once(&input.source).chain(&input.link).map(|path| VariantSpec::nvcc_source(path)).collect()
     }
 
-    pub(super) fn nvcc_command(&self) -> Vec<String> {
-        let (arch, input) = (self.spec.arch, &self.spec.input);
+    /// The flag for the targets of the PTX and of the machine code.
+    pub(super) fn nvcc_target(&self) -> String {
+        let VariantSpec { arch, virtual_arch, .. } = self.spec;
         // `-arch=sm_90a` would also compile for plain compute_90, which lacks the very instructions that are wanted.
-        let target = match arch.features {
-            Features::Portable => format!("-arch={arch}"),
-            _ => format!("-gencode=arch={},code={arch}", arch.virtual_name()),
-        };
-        let mut words = vec!["nvcc".into(), target];
-        words.extend(self.nvcc_flags());
+        if arch.features == Features::Portable && virtual_arch == arch {
+            return format!("-arch={arch}");
+        }
+        format!("-gencode=arch={},code={arch}", virtual_arch.virtual_name())
+    }
+
+    pub(super) fn nvcc_command(&self) -> Result<Vec<String>> {
+        let input = &self.spec.input;
+        let mut words = vec!["nvcc".into(), self.nvcc_target()];
+        words.extend(self.nvcc_flags()?);
         if input.language == SourceLanguage::Cuda && input.source.extension().is_none_or(|suffix| suffix != "cu") {
             words.extend(["-x".into(), "cu".into()]);
         }
-        words.extend(self.sources());
-        words
+        words.extend(self.sources()?);
+        Ok(words)
     }
 
     /// All but the target and the sources.
-    pub(super) fn nvcc_flags(&self) -> Vec<String> {
-        let spec = self.spec;
-        let pass_on = |flag: String| format!("-Xptxas={}", NvccFlag::escape(&flag));
-        if spec.input.language == SourceLanguage::Ptx {
-            return spec.flags(Consumer::Ptxas).into_iter().map(pass_on).collect();
-        }
-        let libraries = toolchain::install::library_headers();
-        let mut flags = self.flags(Consumer::Nvcc);
-        // nvcc would let its own cap overrule the one for ptxas.
-        let for_ptxas = spec.assembler_flags();
-        flags.retain(|flag| !for_ptxas.iter().any(|other| other.split('=').next() == flag.split('=').next()));
-        flags.extend(for_ptxas.into_iter().map(pass_on));
-        flags.extend(include_flags(spec.input.include.iter().chain(&libraries)).map(|flag| NvccFlag::escape(&flag)));
-        flags
+    pub(super) fn nvcc_flags(&self) -> Result<Vec<String>> {
+        self.spec.with_settings(self.settings_as_flags()).nvcc_flags()
     }
 
     /// `twin` is what NVRTC made of the variant, which shows whether it needs a header to be included first.
     pub(super) fn nvrtc_options(&self, twin: Option<&Compiled>) -> Vec<String> {
         let spec = self.spec;
         let mut options = vec![format!("--gpu-architecture={}", spec.arch)];
-        options.extend(self.flags(Consumer::Nvrtc));
+        options.extend(spec.with_settings(self.settings_as_flags()).flags(Consumer::Nvrtc));
         options.extend(compile::nvrtc_assembler_options(spec));
         options.extend(include_flags(spec.input.include.iter().chain(&spec.toolchain.include)));
         let commands = twin.into_iter().flat_map(|twin| &twin.build.commands);
@@ -87,7 +82,7 @@ impl Exporter<'_> {
     /// `warpdial launch` with each setting spelled out, since the variant need not have been saved.
     pub(super) fn launch_under(&self, tool: &[&str]) -> Vec<String> {
         let (workspace, project, build) = (self.workspace, &self.workspace.project, &self.compiled.build);
-        let (mut settings, saved) = (self.compiled.settings.clone(), self.saved_settings());
+        let (mut settings, saved) = (workspace.without_build(&self.compiled.settings), self.saved_settings());
         if let Some(front_end) = build.front_end.filter(|front_end| *front_end != FrontEnd::Nvvm) {
             settings.set(&Key::FRONT_END, front_end.tool().key());
         }
@@ -112,7 +107,7 @@ impl Exporter<'_> {
         if workspace.input.source != project.source {
             words.extend(["--through".into(), word(&workspace.input.source)]);
         }
-        if workspace.imported.is_some() {
+        if workspace.build.compiler.is_some() {
             words.push("--no-compile-commands".into());
         }
         // A profiler is often run as root, whose search would find another toolchain or none.

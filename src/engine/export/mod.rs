@@ -9,7 +9,7 @@ use std::fmt;
 
 use crate::compile::{SourceLanguage, VariantSpec};
 use crate::engine::{Compiled, Workspace};
-use crate::options::{Consumer, Key};
+use crate::options::{NvccFlag, Settings};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::text;
@@ -79,16 +79,14 @@ struct Exporter<'a> {
 }
 
 impl Exporter<'_> {
-    /// A front end's flags, without the macros that the source defines itself: as flags those would clash with it.
-    fn flags(&self, front_end: Consumer) -> Vec<String> {
+    /// The settings without the macros that the source defines itself: as flags those would clash with it.
+    fn settings_as_flags(&self) -> Settings {
         let sent = self.compiled.build.commands.first().map_or(&[][..], |command| &command.args);
-        let mut settings = self.spec.settings.clone();
-        for (name, _) in self.spec.settings.defines() {
-            if !sent.iter().any(|flag| flag.starts_with(&format!("-D{name}="))) && !name.contains('(') {
-                settings.remove(&Key::define(name));
-            }
-        }
-        self.spec.with_settings(settings).flags(front_end)
+        let is_sent = |name: &str| {
+            let lead = format!("-D{name}=");
+            sent.iter().any(|flag| flag.starts_with(&lead) || flag.starts_with(&NvccFlag::escape(&lead)))
+        };
+        self.spec.settings.filtered(|key, _| key.define_name().is_none_or(is_sent))
     }
 }
 
@@ -113,10 +111,10 @@ pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel
     let nvrtc = || exporter.nvrtc_options(twin.as_ref().and_then(|twin| twin.outcome.as_ref().ok()));
     let line = |args: Vec<String>| (text::shell_line(&args), Some(args));
     let (text, args) = match format {
-        Format::Nvcc => line(exporter.nvcc_command()),
+        Format::Nvcc => line(exporter.nvcc_command()?),
         Format::Nvrtc => line(nvrtc()),
         Format::Ptxas => line(exporter.ptxas_flags()),
-        Format::Cmake => (exporter.cmake(), None),
+        Format::Cmake => (exporter.cmake()?, None),
         Format::CudaCore => (build_files::cuda_core(&nvrtc(), &mut notes), None),
         Format::Headers => (exporter.headers(&mut notes, cancel)?, None),
         Format::Ncu => line(exporter.launch_under(&["ncu", "--set", "full"])),

@@ -14,7 +14,7 @@ const MISSING: &str = "not-exported";
 
 /// These are options of the front end, each with the one for ptxas that nvcc would overrule with it.
 const ONE_FLAG_IN_NVCC: [[Key; 2]; 2] =
-    [[Key::MAX_REGISTERS, Key::PTXAS_MAX_REGISTERS], [Key::option("fast_compile"), Key::option("ptxas.fast_compile")]];
+    [[Key::MAX_REGISTERS, Key::PTXAS_MAX_REGISTERS], [Key::FAST_COMPILE, Key::option("ptxas.fast_compile")]];
 
 pub fn missing(message: impl Into<String>) -> Diagnostic {
     Diagnostic::warning(message).with_code(MISSING)
@@ -123,7 +123,7 @@ impl Exporter<'_> {
             messages.push(format!("no option of {tool} leaves libdevice out; `build --emit ptx` gives that PTX"));
         }
         for diagnostic in &self.compiled.build.diagnostics {
-            if matches!(diagnostic.code.as_deref(), Some(OVERRIDE | "pytorch")) {
+            if matches!(diagnostic.code.as_deref(), Some(OVERRIDE | "pytorch" | "host-code")) {
                 messages.push(format!("your build must do this itself: {}", diagnostic.message));
             }
         }
@@ -131,6 +131,10 @@ impl Exporter<'_> {
             if front_end == FrontEnd::Nvcc && settings.get(own).is_some() && settings.get(for_ptxas).is_some() {
                 messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
             }
+        }
+        if front_end == FrontEnd::Nvrtc && self.spec.virtual_arch != self.spec.arch {
+            let virtual_arch = self.spec.virtual_arch.virtual_name();
+            messages.push(format!("NVRTC takes one target, so it cannot make this code from PTX for {virtual_arch}"));
         }
         if front_end == FrontEnd::Nvrtc && !self.spec.input.link.is_empty() {
             messages.push("compile each source with these options, and link them".into());
@@ -141,14 +145,17 @@ impl Exporter<'_> {
     pub(super) fn twin(&self, format: Format, cancel: &Cancel) -> Option<Twin> {
         let front_end = format.front_end().filter(|_| self.spec.input.language == SourceLanguage::Cuda)?;
         let assembler = if front_end == FrontEnd::Nvrtc { AssemblerChoice::Nvrtc } else { AssemblerChoice::Ptxas };
+        let virtual_arch = if front_end == FrontEnd::Nvrtc { self.spec.arch } else { self.spec.virtual_arch };
         let foreign = self.foreign(front_end);
         let settings = self
-            .compiled
-            .settings
+            .settings_as_flags()
             .filtered(|key, _| foreign.get(key).is_none() && *key != Key::LINK_LIBDEVICE)
             .with(&Key::FRONT_END, front_end.tool().key())
-            .with(&Key::ASSEMBLER, assembler.name());
-        Some(Twin { front_end, outcome: self.workspace.compile_settings(settings, Headers::Discard, cancel) })
+            .with(&Key::ASSEMBLER, assembler.name())
+            .with(&Key::VIRTUAL_ARCH, virtual_arch.virtual_name().as_str());
+        // In the user's build a macro is a plain `-D`, which overrides nothing.
+        let outcome = self.workspace.with_plain_macros(&settings).compile_settings(settings, Headers::Discard, cancel);
+        Some(Twin { front_end, outcome })
     }
 
     /// Whether `twin` has the variant's code, which is also added to `notes`.
@@ -167,23 +174,24 @@ impl Exporter<'_> {
         };
         let kernels = self.compiled.kernels();
         let pairs = kernels.iter().map(|&kernel| (kernel, other.counterpart(kernel, &kernels)));
+        let is_whole = !notes.iter().any(|note| note.code.as_deref() == Some(MISSING));
         let differing: Vec<_> =
             pairs.filter(|(own, theirs)| theirs.is_none_or(|k| k.code_hash != own.code_hash)).collect();
         let Some(&(own, theirs)) = differing.first() else {
-            // The twin had all that warpdial does for a source.
-            let is_whole = !notes.iter().any(|note| note.code.as_deref() == Some(MISSING));
+            // The twin had warpdial's stand-ins, and the template that it instantiates. An nvcc command has neither.
+            let is_whole = is_whole && (twin.front_end == FrontEnd::Nvrtc || build.instance.is_none());
             let condition = if is_whole { "" } else { ", given the above" };
             notes.push(Diagnostic::note(format!("{name} gives the same code{condition}")).with_code("same-code"));
             return is_whole.then_some(true);
         };
         let figures = |k: &Kernel| format!("{} registers and {} instructions", k.registers, k.instructions);
+        let way_out = if is_whole { format!("; front_end={} shows that code", tool.key()) } else { String::new() };
         let message = format!(
-            "{name} gives different code for {}: {} has {} there and {} here; front_end={} shows that code",
+            "{name} gives different code for {}: {} has {} there and {} here{way_out}",
             text::count(differing.len(), "kernel"),
             text::clip(own.short_name(), 80),
             theirs.map_or("no code".into(), figures),
             figures(own),
-            tool.key()
         );
         notes.push(Diagnostic::warning(message).with_code("other-code"));
         Some(false)

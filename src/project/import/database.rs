@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Imported;
+use super::place::{Move, Place};
+use super::{Dropped, Imported, command};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 
@@ -23,6 +24,8 @@ pub struct Entry {
     /// The file that the command compiles. For a header it is a neighbour.
     pub file: PathBuf,
     pub flags: Imported,
+    /// This is the file's path in the database, if that is of another machine or checkout.
+    pub listed_as: Option<PathBuf>,
 }
 
 /// Where a database may be: above `source` and in the build folders there, the nearest first, up to its repository's
@@ -63,26 +66,77 @@ fn subfolders(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
 pub fn read(database: &Path, source: &Path) -> Result<Option<Entry>> {
     let commands = commands(database)?;
     let Ok(wanted) = source.canonicalize() else { return Ok(None) };
-    let flags_of = |command: &Command| command.flags().map_err(|error| error.at(database, None));
-
     // Comparing the names first spares resolving every path.
     let has_name =
-        |command: &Command| [source, &wanted].iter().any(|path| path.file_name() == command.file.file_name());
-    if let Some(own) =
-        commands.iter().find(|command| has_name(command) && command.real_file().as_ref() == Some(&wanted))
-    {
-        return Ok(Some(Entry { file: source.into(), flags: flags_of(own)? }));
+        |command: &&Command| [source, &wanted].iter().any(|path| path.file_name() == command.file.file_name());
+    let named: Vec<_> = commands.iter().filter(has_name).collect();
+    let found = match own_entry(&named, database, source, &wanted) {
+        Ok(None) if !is_cuda(source) => neighbour_s_entry(&commands, database, &wanted),
+        found => found,
+    };
+    found.map_err(|error| error.at(database, None))
+}
+
+/// A database from another machine or checkout has other paths, which are matched by their tails.
+fn own_entry(named: &[&Command], database: &Path, source: &Path, wanted: &Path) -> Result<Option<Entry>> {
+    let mut matches = vec![];
+    for &command in named {
+        if command.real_file(None).as_deref() == Some(wanted) {
+            matches.push((command, None));
+        }
     }
-    if is_cuda(source) {
-        return Ok(None);
+    if matches.is_empty() {
+        matches = best_matches_by_tail(named, database, wanted);
     }
-    let shared_folders = |path: PathBuf| path.components().zip(wanted.components()).take_while(|(a, b)| a == b).count();
-    let sources = commands.iter().rev().filter(|command| is_cuda(&command.file));
-    let Some(nearest) = sources.max_by_key(|command| command.real_file().map(shared_folders)) else { return Ok(None) };
-    let (file, flags) = (nearest.real_file().unwrap_or_default(), flags_of(nearest)?);
-    let mut searched = file.parent().into_iter().chain(flags.include.iter().map(PathBuf::as_path));
-    let could_include = searched.any(|folder| folder.canonicalize().is_ok_and(|folder| wanted.starts_with(folder)));
-    Ok(could_include.then_some(Entry { file, flags }))
+    let Some((first, moved)) = matches.first() else { return Ok(None) };
+    if let Some((other, _)) = matches.iter().find(|(other, _)| moved.is_some() && other.listed() != first.listed()) {
+        return Err(Error::input(format!(
+            "{} could be its {} or its {}; give the right command with --nvcc-line",
+            files::short(source),
+            first.listed().display(),
+            other.listed().display()
+        )));
+    }
+    let mut entry = first.entry(source.into(), moved.clone())?;
+    for (other, moved) in &matches[1..] {
+        let (own, other) = (&entry.flags, other.entry(source.into(), moved.clone())?.flags);
+        if (&other.settings, &other.include, &other.targets) != (&own.settings, &own.include, &own.targets) {
+            let why = "they have other flags than the first, which is followed; --nvcc-line takes any of them";
+            entry.flags.dropped.push(Dropped { flag: "the further commands for this file".into(), why });
+            break;
+        }
+    }
+    Ok(Some(entry))
+}
+
+/// The commands whose files have the longest tail in common with `wanted`, and are no other file of this checkout.
+fn best_matches_by_tail<'a>(named: &[&'a Command], database: &Path, wanted: &Path) -> Vec<(&'a Command, Option<Move>)> {
+    let mut matches = vec![];
+    for &command in named {
+        let moved = command.moved(database, wanted);
+        if command.real_file(moved.as_ref()).as_deref() == Some(wanted) {
+            matches.push((command, moved));
+        }
+    }
+    let shared =
+        |command: &Command| command.listed().iter().rev().zip(wanted.iter().rev()).take_while(|(a, b)| a == b).count();
+    let longest = matches.iter().map(|(command, _)| shared(command)).max();
+    matches.retain(|(command, _)| Some(shared(command)) == longest);
+    matches
+}
+
+fn neighbour_s_entry(commands: &[Command], database: &Path, header: &Path) -> Result<Option<Entry>> {
+    let sources: Vec<_> = commands.iter().filter(|command| is_cuda(&command.file)).collect();
+    let is_from_elsewhere = !sources.iter().any(|command| command.listed().exists());
+    let moved =
+        if is_from_elsewhere { sources.iter().find_map(|command| command.moved(database, header)) } else { None };
+    let shared_folders = |path: PathBuf| path.components().zip(header.components()).take_while(|(a, b)| a == b).count();
+    let nearest = sources.iter().rev().max_by_key(|command| command.real_file(moved.as_ref()).map(shared_folders));
+    let Some(nearest) = nearest else { return Ok(None) };
+    let entry = nearest.entry(nearest.real_file(moved.as_ref()).unwrap_or_default(), moved)?;
+    let mut searched = entry.file.parent().into_iter().chain(entry.flags.include.iter().map(PathBuf::as_path));
+    let could_include = searched.any(|folder| folder.canonicalize().is_ok_and(|folder| header.starts_with(folder)));
+    Ok(could_include.then_some(entry))
 }
 
 /// Gives each command with its folder made absolute.
@@ -98,15 +152,36 @@ fn commands(database: &Path) -> Result<Vec<Command>> {
 }
 
 impl Command {
-    fn real_file(&self) -> Option<PathBuf> {
-        self.directory.join(&self.file).canonicalize().ok()
+    /// The path of its file, as the database has it.
+    fn listed(&self) -> PathBuf {
+        files::tidy(&self.directory.join(&self.file))
     }
 
-    fn flags(&self) -> Result<Imported> {
-        match &self.arguments {
-            Some(arguments) => Imported::from_words(arguments, &self.directory),
-            None => Imported::from_line(self.command.as_deref().unwrap_or_default(), &self.directory),
+    /// Its file is looked for around the database. One that this machine lacks is also looked for around `source`.
+    fn moved(&self, database: &Path, source: &Path) -> Option<Move> {
+        let listed = self.listed();
+        let mut roots: Vec<_> = database.ancestors().skip(1).collect();
+        if !listed.exists() {
+            roots.extend(source.ancestors().skip(1));
         }
+        Move::of(&listed, roots)
+    }
+
+    fn place(&self, moved: Option<Move>) -> Place {
+        Place { folder: self.directory.clone(), moved }
+    }
+
+    fn real_file(&self, moved: Option<&Move>) -> Option<PathBuf> {
+        self.place(moved.cloned()).resolve(&self.file).canonicalize().ok()
+    }
+
+    fn entry(&self, file: PathBuf, moved: Option<Move>) -> Result<Entry> {
+        let words = match &self.arguments {
+            Some(arguments) => arguments.clone(),
+            None => command::words(self.command.as_deref().unwrap_or_default())?,
+        };
+        let listed_as = moved.is_some().then(|| self.listed());
+        Ok(Entry { file, listed_as, flags: Imported::from_words(&words, self.place(moved))? })
     }
 }
 

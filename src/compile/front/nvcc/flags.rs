@@ -1,10 +1,9 @@
 //! Sorting a variant's flags for nvcc into those for the host's preprocessor and those for nvcc itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::compile::VariantSpec;
 use crate::options::{NvccFlag, RawTool};
-use crate::project::import;
 use crate::source::Snapshot;
 use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::Tool;
@@ -42,7 +41,7 @@ impl Flags {
             match flag.name.as_str() {
                 "--define-macro" => self.macros.extend(items.iter().map(|item| format!("-D{item}"))),
                 "--undefine-macro" => self.macros.extend(items.iter().map(|item| format!("-U{item}"))),
-                "--include-path" | "--system-include" => self.folders.extend(items.iter().map(|item| absolute(item))),
+                "--include-path" | "--system-include" => self.folders.extend(items.iter().map(absolute)),
                 "--pre-include" => {
                     for name in items {
                         self.first.push(self.find_header(&name, snapshot));
@@ -69,7 +68,7 @@ impl Flags {
             return Err(Error::input("this options file includes itself").at(&path, None));
         }
         let text = snapshot.text(&path)?;
-        import::words(&text).and_then(|words| self.take(&words, snapshot, depth)).map_err(|e| e.at(&path, None))
+        self.take(&NvccFlag::words_of_file(&text), snapshot, depth).map_err(|e| e.at(&path, None))
     }
 
     /// A header that is in none of the user's folders is left to the compiler's own search.
@@ -79,8 +78,8 @@ impl Flags {
     }
 }
 
-fn absolute(path: &str) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
+pub(super) fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().into())
 }
 
 fn fit_for_shell(flag: &NvccFlag) -> Result<String> {

@@ -3,24 +3,27 @@
 mod dependencies;
 mod flags;
 mod host_code;
+mod host_compiler;
 mod pytorch;
 mod stage;
+mod typed;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::{INSTANCE_FILE, Prepared, Run, include_flags};
+use super::{INSTANCE_FILE, Prepared, Run};
 use crate::asm::ptx;
 use crate::compile::assemble::Unit;
 use crate::compile::named_files::NamedFiles;
 use crate::compile::{Compilation, FrontEnd, VariantSpec, libdevice, run_program};
-use crate::options::{self, Consumer, NvccFlag, RawTool};
+use crate::options::{self, Consumer};
 use crate::source::tree::Tree;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::release::Release;
 use crate::toolchain::{self, Tool};
 pub(super) use flags::Flags;
+use host_compiler::HostCompiler;
 use stage::{NvccInput, Stage};
 
 /// A variable that points at the instantiated kernel, and so names it in the PTX.
@@ -40,7 +43,7 @@ impl Compilation<'_> {
         } else {
             pytorch::compile(&mut prepared, attempt)?
         };
-        let args = command_as_typed(&prepared.spec);
+        let args = command_as_typed(&prepared.spec)?;
         prepared.into_unit(FrontEnd::Nvcc, args, run)
     }
 
@@ -49,20 +52,19 @@ impl Compilation<'_> {
         let flags = Flags::new(spec)?;
         let input = input(spec, &flags, stand_ins);
         let named = NamedFiles::of(&input.options, &spec.snapshot);
-        self.run_cached(Tool::Nvcc, &(&input, &named), prepared, |tree| {
+        let host = HostCompiler::of(spec, &flags);
+        self.run_cached(Tool::Nvcc, &(&input, &named, &host), prepared, |tree| {
             let stage = Stage::new(tree, &input)?;
             let mut nvcc = spec.toolchain.command(Tool::Nvcc)?;
             // Its temporary files are named on the shell's command line too.
             nvcc.current_dir(stage.path()).env("TMPDIR", ".").args(&input.options).args(&stage.args);
+            host.hand_to(&mut nvcc);
             let started = files::now();
             let output = run_program(Tool::Nvcc, &mut nvcc, prepared.limits, self.cancel)?;
             named.refuse_edits(&spec.snapshot)?;
 
             let log = stage.unstaged(&output.log());
-            if log.contains("Failed to preprocess host compiler properties") {
-                let said = log.lines().next().unwrap_or_default();
-                return Err(Error::missing(format!("nvcc needs the host's g++ on PATH; install it ({said})")));
-            }
+            host.check(&log)?;
             let ptx = if output.success { stage.read(stage::PTX) } else { None };
             let mut run = Run::new(Tool::Nvcc, ptx.map(|ptx| stage.unstaged(&ptx)), &log, prepared.limits)?;
             if spec.instantiate().is_some() {
@@ -78,9 +80,7 @@ impl Compilation<'_> {
 }
 
 fn input(spec: &VariantSpec, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> NvccInput {
-    // Macros and raw flags come from `flags`, which has taken those for the preprocessor out.
-    let typed = spec.settings.filtered(|key, _| key.define_name().is_none() && key.raw_tool() != Some(RawTool::Nvcc));
-    let mut options = options(spec, [options::flags(&typed, Consumer::Nvcc), flags.raw.clone()].concat());
+    let mut options = options(spec, option_flags(spec, flags));
     // This stops nvcc's own check by ptxas, which takes time and calls every register cap too big.
     options.push("-Xptxas=--version".into());
 
@@ -99,17 +99,23 @@ fn input(spec: &VariantSpec, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> 
     }
 }
 
-/// nvcc's arguments as the user would give them, which is how they are shown.
-fn command_as_typed(spec: &VariantSpec) -> Vec<String> {
-    let libraries = toolchain::install::library_headers();
-    let mut args = options(spec, spec.flags(Consumer::Nvcc));
-    args.extend(include_flags(spec.input.include.iter().chain(&libraries)).map(|flag| NvccFlag::escape(&flag)));
-    args.push(spec.input.source.to_string_lossy().into());
-    args
+/// The flags for nvcc itself: those of the typed options, and the raw ones that are not for the preprocessor.
+fn option_flags(spec: &VariantSpec, flags: &Flags) -> Vec<String> {
+    let typed = spec.settings.filtered(|key, _| key.spec().is_some());
+    let own = [options::flags(&typed, Consumer::Nvcc), flags.raw.clone()].concat();
+    spec.default_standard(Consumer::Nvcc, &own).into_iter().chain(own).collect()
+}
+
+/// nvcc's arguments as the user would give them, which is how they are shown. A path that nvcc would hand to its
+/// shell as a command is left out, as someone may paste them.
+fn command_as_typed(spec: &VariantSpec) -> Result<Vec<String>> {
+    let mut args = options(spec, typed::flags(spec)?.into_iter().flatten().collect());
+    args.extend(typed::source(&spec.input.source));
+    Ok(args)
 }
 
 fn options(spec: &VariantSpec, flags: Vec<String>) -> Vec<String> {
-    let target = format!("--gpu-architecture={}", spec.arch.virtual_name());
+    let target = format!("--gpu-architecture={}", spec.virtual_arch.virtual_name());
     let mut args = vec!["--ptx".into(), "-x".into(), "cu".into(), target];
     args.extend(flags);
     if spec.toolchain.release >= Release::new(12, 9) {

@@ -21,6 +21,8 @@ pub fn value_of(state: &State, key: &Key) -> Option<Value> {
     let build = &built.compiled.build;
     if *key == Key::ARCH {
         Some(Value::Text(build.arch.to_string()))
+    } else if *key == Key::VIRTUAL_ARCH {
+        Some(Value::Text(built.compiled.spec.virtual_arch.virtual_name()))
     } else if *key == Key::TOOLCHAIN {
         Some(Value::Text(build.toolchain.release.to_string()))
     } else if *key == Key::KERNEL {
@@ -35,6 +37,10 @@ pub fn values_for(state: &State, key: &Key) -> Vec<Value> {
     let build = state.nearest_built().map(|built| &built.compiled.build);
     match key.kind() {
         KeyKind::Option(spec) => match (spec.kind, build) {
+            (Kind::Arch, Some(build)) if *key == Key::VIRTUAL_ARCH => {
+                let targets = build.toolchain.targets.iter().filter(|arch| arch.assembles_for(build.arch));
+                targets.map(|arch| Value::Text(arch.virtual_name())).collect()
+            }
             (Kind::Arch, Some(build)) => {
                 build.toolchain.targets.iter().map(|arch| Value::Text(arch.to_string())).collect()
             }

@@ -6,8 +6,9 @@ use super::{Action, Variants};
 use crate::engine::effects;
 use crate::options::{Group, Key, Settings, Value};
 use crate::project::Variant;
-use crate::project::import::Imported;
-use crate::support::diagnostic::{Error, Result};
+use crate::project::import::{Compiler, Imported};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::toolchain::Tool;
 use crate::tui::action;
 use crate::tui::app::layout::Areas;
 use crate::tui::app::{KernelOwner, Operation, Pane, State};
@@ -109,19 +110,31 @@ impl State {
 
 /// Gives the selected variant the settings of an nvcc line, and all variants its include folders.
 pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
-    let imported = match imported {
+    let mut imported = match imported {
         Ok(imported) => imported,
         Err(error) => {
             overlay::ask(state, Question::Setting, line);
             return state.complain(&error);
         }
     };
+    let is_base_broken = state.is_base_broken();
     let gpu_arch = if let Some(Ok(device)) = &state.gpu.device { Some(device.arch) } else { None };
     let mut settings = imported.settings.clone();
-    if let Some(arch) = imported.target(gpu_arch) {
-        settings.set(&Key::ARCH, arch.to_string().as_str());
+    if let Some(target) = imported.choose_target(gpu_arch) {
+        settings.set(&Key::ARCH, target.arch.to_string().as_str());
+        if target.virtual_arch != target.arch {
+            settings.set(&Key::VIRTUAL_ARCH, target.virtual_arch.virtual_name().as_str());
+        }
     }
-    if state.is_base_broken() {
+    // The base gets the build's front end, so that its variants still compare like with like.
+    let lacks_nvcc = state.nearest_built().is_some_and(|built| !built.compiled.build.toolchain.has(Tool::Nvcc));
+    let is_open = state.variants.base.get(&Key::FRONT_END).is_none();
+    if matches!(imported.compiler, Compiler::Nvcc(Some(_))) && is_open && !lacks_nvcc {
+        state.edit_variants(|variants| variants.base.set(&Key::FRONT_END, Tool::Nvcc.key()));
+        state.say("nvcc now compiles the base and its variants, as it does in your build");
+    }
+    let warnings: Vec<_> = imported.warnings().into_iter().map(|warning| warning.message).collect();
+    if is_base_broken {
         state.edit_variants(|variants| variants.base = settings.over(&variants.base));
     } else {
         let own = settings.over(&state.variants.selected().settings).differing_from(&state.variants.base);
@@ -130,6 +143,9 @@ pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
     if !imported.include.is_empty() {
         state.request(Operation::AddIncludeFolders(imported.include));
         state.say("its include folders hold until you quit; `include` in the project file keeps them");
+    }
+    if !warnings.is_empty() {
+        state.notice = Some(Diagnostic::warning(warnings.join("; ")));
     }
 }
 
