@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::gpu::protocol::Workload;
+use crate::asm::kernel::UnknownStack;
+use crate::gpu::protocol::{Failure, FailureKind, Workload};
 use crate::gpu::{self, Device};
-use crate::launch::plan::{Difference, Plan};
-use crate::launch::{Blob, BlobId, Launch, PlannedLaunch};
+use crate::launch::plan::{DEFAULT_STACK_BYTES, Difference, Plan};
+use crate::launch::{Blob, BlobId, Launch, PlannedLaunch, Signature};
 use crate::support::arch::Arch;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::expr::Names;
 use crate::support::hash::ContentHash;
 use crate::support::release::Release;
@@ -22,6 +23,8 @@ pub struct Candidate {
     /// This says why it is unlaunchable, as far as is known without a GPU.
     pub obstacle: Option<String>,
     pub plan: Arc<Plan>,
+    /// These tell of what is doubtful in its launch.
+    pub warnings: Vec<Diagnostic>,
     /// These are the cubin, and the files that the plan names by their hashes.
     pub(super) blobs: Arc<[Blob]>,
     pub(super) cubin: BlobId,
@@ -30,6 +33,7 @@ pub struct Candidate {
     /// This is the CUDA that made the cubin, unless the user brought that.
     pub made_by: Option<Release>,
     pub(super) static_shared_bytes: u32,
+    pub(super) unknown_stack: Option<UnknownStack>,
 }
 
 impl Candidate {
@@ -39,10 +43,11 @@ impl Candidate {
         cubin: impl Into<Arc<[u8]>>,
         module: &Module,
         kernel: &Kernel,
+        signature: &Signature,
         launch: &Launch,
         names: &Names,
     ) -> Result<Self> {
-        let PlannedLaunch { plan, mut blobs } = launch.plan(names, module, kernel)?;
+        let PlannedLaunch { plan, mut blobs, warnings } = launch.plan(names, module, kernel, signature)?;
         let cubin = Blob::in_memory(cubin.into());
         let cubin_id = cubin.id;
         blobs.push(cubin);
@@ -52,12 +57,14 @@ impl Candidate {
             key,
             obstacle: plan.obstacle(module, kernel),
             plan: plan.into(),
+            warnings,
             blobs: blobs.into(),
             cubin: cubin_id,
             symbol: kernel.symbol.clone(),
             arch: module.arch,
             made_by: None,
             static_shared_bytes: kernel.shared_bytes,
+            unknown_stack: kernel.unknown_stack,
         })
     }
 
@@ -92,6 +99,20 @@ impl Candidate {
         device.needs().driver_mismatch(self.made_by?)
     }
 
+    /// The message of `failure`, with its likely cause where the kernel or its launch suggests one.
+    pub(super) fn explain(&self, failure: &Failure) -> String {
+        let Some(why) = self.unknown_stack.filter(|_| failure.kind == FailureKind::Fault) else {
+            return failure.message.clone();
+        };
+        let stack = self.plan.stack_bytes.unwrap_or(DEFAULT_STACK_BYTES);
+        let cause = if why == UnknownStack::Alloca { "that" } else { "recursion" };
+        format!(
+            "{}. The kernel {why}, and {cause} may have overrun its stack of {stack} bytes; raise `stack_bytes` in \
+             [launch]",
+            failure.message
+        )
+    }
+
     /// What a GPU worker is told of this candidate.
     pub fn workload(&self) -> Workload {
         Workload {
@@ -114,7 +135,8 @@ impl Candidate {
         if let Some(why) = self.obstacle_on(device) {
             return Err(Error::failed(format!("{} cannot be launched: {why}", self.name)));
         }
-        gpu::launch_in_this_process(&self.workload(), self.blobs(), device)
+        let launched = gpu::launch_in_this_process(&self.workload(), self.blobs(), device)?;
+        launched.map_err(|failure| Error::failed(format!("{}: {}", self.name, self.explain(&failure))))
     }
 
     /// A twin has the same code and launch, but is loaded and timed by itself, as a test of the method.

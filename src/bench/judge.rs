@@ -30,10 +30,64 @@ pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Optio
         let message = "no argument has the role `out` or `inout`, so no result is checked";
         result.diagnostics.push(Diagnostic::warning(message));
     }
+    result.written = written_share(plan, reports);
+    if result.problem().is_none()
+        && let Some(message) = nothing_written(plan, reports)
+    {
+        result.diagnostics = vec![Diagnostic::error(message)];
+    }
     if result.problem().is_some() {
         result.status = Status::Wrong;
     }
+    if reference.is_none() && result.wrote_little() {
+        let message = "changed under a tenth of each output, so its time means little; check the grid and the sizes";
+        result.diagnostics.push(Diagnostic::warning(message));
+    }
     result
+}
+
+/// Whether all that is wrong with a launch could be the rounding of sums that cancel, which a probe can tell.
+pub fn may_be_cancellation(plan: &Plan, reports: &[BufferReport]) -> bool {
+    let mut has_wrong_values = false;
+    for (buffer, report) in plan.buffers.iter().zip(reports) {
+        let is_beyond_excuse = report.wrong > 0 && (report.unwritten > 0 || !buffer.allows_for_cancellation());
+        if is_beyond_excuse || report.input_modified || report.has_strays() {
+            return false;
+        }
+        has_wrong_values |= report.wrong > 0;
+    }
+    has_wrong_values && plan.buffers.iter().any(Buffer::can_be_nudged)
+}
+
+/// The largest share of any output's elements that the launch changed. An output that has an `expect` is as the user
+/// means it to be, and counts as whole.
+fn written_share(plan: &Plan, reports: &[BufferReport]) -> Option<f64> {
+    let mut shares = Vec::new();
+    for (buffer, report) in plan.buffers.iter().zip(reports) {
+        if buffer.is_output() && buffer.expect.is_some() {
+            shares.push(1.0);
+        } else if buffer.is_output() {
+            shares.push((buffer.len - report.unchanged) as f64 / buffer.len.max(1) as f64);
+        }
+    }
+    shares.into_iter().reduce(f64::max)
+}
+
+/// A launch that changes nothing would be matched, and beaten, by a kernel that does nothing.
+fn nothing_written(plan: &Plan, reports: &[BufferReport]) -> Option<String> {
+    if written_share(plan, reports)? > 0.0 {
+        return None;
+    }
+    let names: Vec<_> = plan.outputs().map(|buffer| format!("`{}`", buffer.name)).collect();
+    let way_out = "check the grid, the sizes and the other arguments";
+    if plan.outputs().all(|buffer| buffer.contents.is_none()) {
+        return Some(format!("wrote nothing to {}, so it is not timed; {way_out}", names.join(", ")));
+    }
+    Some(format!(
+        "changed nothing in {}, so a kernel that does nothing would pass; {way_out}, choose fills that the kernel \
+         changes, or say with `expect` that this is right",
+        names.join(", ")
+    ))
 }
 
 fn judge_output(
@@ -60,6 +114,13 @@ fn judge_output(
         if let Some(message) = wrong_values(buffer, report, name) {
             result.diagnostics.push(Diagnostic::error(message + &hint()));
         }
+    }
+    if report.excused > 0 && report.wrong == 0 {
+        let (excused, Buffer { name, len, .. }) = (report.excused, buffer);
+        result.diagnostics.push(Diagnostic::note(format!(
+            "`{name}` is beyond the tolerance in {excused} of {len} elements, which pass as they are ill-conditioned: \
+             inputs that are off by the tolerance move them as far"
+        )));
     }
     // What an output shares with its namesake has been said of the reference already.
     if !has_namesake || report.nans > 0 {
@@ -221,6 +282,14 @@ mod tests {
         assert_eq!(steps(Element::F16, Mismatch { index: 0, got: 0x8001, want: 2 }), 3.0);
         assert_eq!(steps(Element::I8, Mismatch { index: 0, got: 0xff, want: 2 }), 3.0);
         assert_eq!(steps(Element::U8, Mismatch { index: 0, got: 0xff, want: 2 }), 253.0);
+    }
+
+    #[test]
+    fn a_launch_that_writes_nothing_is_not_timed_and_one_that_writes_little_says_so() {
+        let leaving =
+            |left| judged(BufferReport { untouched: left, unchanged: left, ..BufferReport::default() }, false);
+        assert!(leaving(100).problem().unwrap().starts_with("wrote nothing to `out`, so it is not timed"));
+        assert_eq!([leaving(98).is_ok(), leaving(98).wrote_little(), leaving(50).wrote_little()], [true, true, false]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::support::diagnostic::Diagnostic;
 
 /// Enough to draw a distribution.
 const MOST_QUANTILES: usize = 101;
+const LITTLE_WRITTEN: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -81,6 +82,8 @@ pub struct VariantResult {
     pub quantiles_us: Vec<f64>,
     /// Empty for the variant that is itself the reference.
     pub outputs: Vec<OutputError>,
+    /// The largest share of any output's elements that the checked launch changed.
+    pub written: Option<f64>,
     /// What happened, for any status but `ok`; and warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -93,6 +96,11 @@ impl VariantResult {
 
     pub fn is_ok(&self) -> bool {
         self.status == Status::Ok
+    }
+
+    /// Whether so little of the outputs was written that the launch probably did not do the work that was meant.
+    pub fn wrote_little(&self) -> bool {
+        self.is_ok() && self.written.is_some_and(|share| share < LITTLE_WRITTEN)
     }
 
     /// Sets the ratio to the base, and with it the verdict.

@@ -16,6 +16,7 @@ use crate::gpu::protocol::{
 };
 pub use crate::gpu::stand_in::device;
 use crate::gpu::{Channel, Host, stand_in};
+use crate::launch::Signature;
 use crate::project::Project;
 use crate::support::arch::Arch;
 use crate::support::expr::Names;
@@ -51,7 +52,7 @@ pub fn candidate_of(name: &str, table: &str) -> Candidate {
     let kernel = Kernel { symbol: name.into(), code_hash: ContentHash::of(&name), parameters, ..Kernel::default() };
     let variables = vec![Variable { symbol: stand_in::VARIABLE.into(), size: stand_in::VARIABLE_BYTES }];
     let module = Module { arch: Arch::DEFAULT, linked: true, kernels: vec![], variables };
-    Candidate::new(name, name.as_bytes(), &module, &kernel, &launch, &Names::new()).unwrap()
+    Candidate::new(name, name.as_bytes(), &module, &kernel, &Signature::new(), &launch, &Names::new()).unwrap()
 }
 
 type Behaviour = dyn Fn(&str) -> Result<f64, Status> + Send;
@@ -76,7 +77,7 @@ impl Worker {
         Ok(time_us * (0.995 + 0.01 * clock.noise.f64()))
     }
 
-    fn check(&self, key: ContentHash) -> Result<Reply, Failure> {
+    fn check(&self, key: ContentHash) -> Result<CheckedLaunch, Failure> {
         let plan = &self.workloads[&key].plan;
         let mut buffers = vec![BufferReport::default(); plan.buffers.len()];
         let rough_us = match self.launch(key) {
@@ -90,7 +91,7 @@ impl Worker {
             }
             Err(status) => return Err(failure(status)),
         };
-        Ok(Reply::Checked(CheckedLaunch { rough_us, buffers }))
+        Ok(CheckedLaunch { rough_us, buffers })
     }
 
     fn sample(&self, keys: &[ContentHash], order: &[usize]) -> Result<Reply, Failure> {
@@ -106,7 +107,8 @@ impl Worker {
             Request::OpenContext(_) | Request::DropIdleBuffers => {}
             Request::Load(workload) => drop(self.workloads.insert(workload.key, Workload::clone(workload))),
             Request::Unload(key) => drop(self.workloads.remove(key).unwrap()),
-            Request::Check(key) => return self.check(*key),
+            Request::Check(key) => return Ok(Reply::Checked(self.check(*key)?)),
+            Request::Probe(key) => return Ok(Reply::Probed(self.check(*key)?.buffers)),
             Request::KeepReference(_) => self.has_reference = true,
             Request::DropReference => self.has_reference = false,
             Request::Clear => {

@@ -38,6 +38,6 @@ impl Args {
             "shared_bytes": plan.shared_bytes,
             "gpu": device,
         });
-        Ok(Outcome::new(format!("{}\n", text::printable(&said)), json))
+        Ok(Outcome::new(format!("{}\n", text::printable(&said)), json).with(candidate.warnings))
     }
 }

@@ -1,6 +1,6 @@
 //! From variants to timings. `bench`, `check`, `tune` and the TUI all prepare their variants here.
 
-use super::{Compiled, Workspace};
+use super::{Compiled, Workspace, signature};
 use crate::bench::{self, Candidate, Comparison, Method, Session, Status, VariantResult};
 use crate::compile::SourceLanguage;
 use crate::options::Settings;
@@ -26,7 +26,7 @@ impl PreparedVariant {
             Err(error) if self.compiled.is_none() => (Status::Failed, error.diagnostics.clone()),
             Err(error) => (Status::Unlaunchable, error.diagnostics.clone()),
             Ok(Candidate { obstacle: Some(why), .. }) => (Status::Unlaunchable, vec![Diagnostic::error(why)]),
-            Ok(_) => (Status::Skipped, vec![]),
+            Ok(candidate) => (Status::Skipped, candidate.warnings.clone()),
         };
         VariantResult::without_time(&self.variant.name, status, diagnostics)
     }
@@ -72,8 +72,9 @@ impl Workspace {
     pub fn candidate(&self, name: &str, compiled: &Compiled) -> Result<Candidate> {
         let (build, kernel) = (&compiled.build, compiled.kernel()?);
         let Some(launch) = &compiled.launch else { return Err(self.no_launch()) };
+        let (signature, names) = (signature::of(compiled, kernel), compiled.settings.names());
         let mut candidate =
-            Candidate::new(name, build.cubin.clone(), &build.module, kernel, launch, &compiled.settings.names())?;
+            Candidate::new(name, build.cubin.clone(), &build.module, kernel, &signature, launch, &names)?;
         if compiled.spec.input.language != SourceLanguage::Cubin {
             candidate.made_by = Some(build.toolchain.release);
         }

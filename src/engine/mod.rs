@@ -17,6 +17,7 @@ mod other_source;
 mod pairing;
 mod pin;
 mod recorded;
+mod signature;
 pub mod sweep;
 mod templates;
 #[cfg(test)]

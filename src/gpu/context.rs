@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::channel::{Connection, Disconnect};
-use super::protocol::{CheckedLaunch, Failure, FailureKind, Reply, Request, Workload};
+use super::protocol::{BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, Workload};
 use super::{Device, Host, Mode};
 use crate::launch::Blob;
 use crate::support::diagnostic::{Error, Result};
@@ -99,6 +99,14 @@ impl Context {
     pub fn check(&mut self, key: ContentHash, cancel: &Cancel) -> Result<CheckedLaunch, Abort> {
         match self.ask(&Request::Check(key), self.timeout_s(key), cancel)? {
             Reply::Checked(launch) => Ok(launch),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// The reports on the workload that was just checked, with the errors of ill-conditioned elements excused.
+    pub fn probe(&mut self, key: ContentHash, cancel: &Cancel) -> Result<Vec<BufferReport>, Abort> {
+        match self.ask(&Request::Probe(key), self.timeout_s(key) * f64::from(PROBE_LAUNCHES), cancel)? {
+            Reply::Probed(reports) => Ok(reports),
             _ => Err(self.out_of_turn()),
         }
     }

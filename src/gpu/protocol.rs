@@ -16,7 +16,10 @@ use crate::support::files;
 use crate::support::hash::ContentHash;
 
 /// Raise this with any change to a message, or to a type in one.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+
+/// A [`Request::Probe`] launches at most this often.
+pub const PROBE_LAUNCHES: u32 = 8;
 
 /// Workloads are named by their keys.
 #[derive(Debug, Serialize, Deserialize)]
@@ -41,6 +44,9 @@ pub enum Request {
     Unload(ContentHash),
     /// Launches once from a clean start, and compares the outputs with their namesakes in the reference, if one is kept.
     Check(ContentHash),
+    /// Launches the workload that was just checked with nudged inputs, and reports on the checked launch again, with the
+    /// errors of ill-conditioned elements excused.
+    Probe(ContentHash),
     /// Keeps the outputs of the workload that was just checked as the reference.
     KeepReference(ContentHash),
     DropReference,
@@ -78,6 +84,7 @@ pub enum Reply {
     /// The parts of a blob do not have its hash.
     Damaged,
     Checked(CheckedLaunch),
+    Probed(Vec<BufferReport>),
     Microseconds(Vec<f64>),
     /// The figure counts the bytes read and those written.
     BytesPerMicrosecond(f64),
@@ -168,17 +175,21 @@ pub struct BufferReport {
     pub input_modified: bool,
     /// These elements are beyond the tolerance, or unwritten.
     pub wrong: u64,
+    /// These are beyond the tolerance too, but a probe has found them ill-conditioned.
+    pub excused: u64,
     /// These are still poison, unlike the reference's.
     pub unwritten: u64,
     /// These are NaN in the reference too.
     pub nans: u64,
     /// These are poison in the reference too.
     pub untouched: u64,
+    /// These hold what they did before the launch, poison or not.
+    pub unchanged: u64,
     pub first_wrong: Option<Mismatch>,
     pub worst_abs: Option<Mismatch>,
     pub worst_rel: Option<Mismatch>,
     pub worst_ulp: Option<Mismatch>,
-    /// These two are the tolerance that was applied.
+    /// These two are the tolerance that was applied to the first wrong element.
     pub abs: f64,
     pub rel: f64,
 }

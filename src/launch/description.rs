@@ -16,6 +16,8 @@ pub struct Launch {
     pub block: Vec<Formula>,
     pub cluster: Vec<Formula>,
     pub shared_bytes: Option<Formula>,
+    /// Each thread gets this much stack, for a kernel whose need the driver cannot know.
+    pub stack_bytes: Option<Formula>,
     pub cooperative: bool,
     pub flops: Option<Formula>,
     pub bytes: Option<Formula>,
@@ -42,6 +44,8 @@ pub struct Argument {
     /// A field lies this many bytes into its struct, where C's rules would not put it there.
     pub at: Option<Formula>,
     pub kind: Kind,
+    /// Its type is meant to differ from the one that the kernel declares.
+    pub reinterpret: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

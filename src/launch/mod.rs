@@ -8,9 +8,11 @@ pub mod description;
 mod element;
 pub mod plan;
 mod planner;
+mod signature;
 
 pub use blob::{Blob, BlobId};
 pub use description::{Argument, Buffer, Fill, Formula, Kind, Launch, TensorMap};
 pub use element::{Element, Type};
 pub use plan::{Role, Tolerance};
 pub use planner::PlannedLaunch;
+pub use signature::{Declared, Signature};

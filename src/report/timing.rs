@@ -5,8 +5,8 @@ use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Comparison, OutputError, VariantResult};
 use crate::support::text::printable;
 
-const HEADINGS: [&str; 10] =
-    ["variant", ">time", "", "vs base", "ratio", ">bandwidth", ">arithmetic", ">energy", "error", ">samples"];
+const HEADINGS: [&str; 11] =
+    ["variant", ">time", "", "", "vs base", "ratio", ">bandwidth", ">arithmetic", ">energy", "error", ">samples"];
 
 /// Rounds to three digits.
 fn figures(value: f64) -> String {
@@ -73,6 +73,16 @@ pub fn versus_base(result: &VariantResult) -> String {
         None if result.is_ok() => "not ranked".into(),
         None => result.status.to_string(),
     }
+}
+
+/// Gives `means little: 0.4% written`, to stand beside the time of a launch that left nearly all its output as it was.
+pub fn doubt(result: &VariantResult) -> Option<String> {
+    if !result.wrote_little() {
+        return None;
+    }
+    let percent = 100.0 * result.written?;
+    let share = if percent < 0.1 { "under 0.1%".into() } else { format!("{percent:.1}%") };
+    Some(format!("means little: {share} written"))
 }
 
 /// Gives `±0.3%`.
@@ -171,6 +181,7 @@ fn cells(result: &VariantResult, is_first: bool) -> [Option<String>; HEADINGS.le
         Some(result.name.clone()),
         Some(figure(result.time_us.map(|time| duration(time.median)))),
         result.time_us.map(spread),
+        doubt(result),
         if is_base { None } else { Some(versus_base(result)) },
         ratio,
         result.gb_per_s.map(bandwidth),

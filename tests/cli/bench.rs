@@ -75,7 +75,7 @@ fn the_checking_kernels_assemble() {
     sandbox.write("check.ptx", include_str!("../../assets/check/check.ptx"));
     let json = sandbox.json("build check.ptx --arch sm_75");
     let names: Vec<_> = json["kernels"].as_array().unwrap().iter().map(|kernel| &kernel["name"]).collect();
-    assert_eq!(names, ["compare", "digest", "guards"]);
+    assert_eq!(names, ["compare", "digest", "guards", "histogram", "nudge"]);
 }
 
 #[test]

@@ -60,6 +60,20 @@ fn a_kernel_with_no_source_is_drafted_too() {
 }
 
 #[test]
+fn the_block_follows_the_settings_that_the_launch_bounds_do() {
+    let sandbox = Sandbox::new();
+    let template = draft(&sandbox, "launch/bounds_template.cu", "-k 'k<{NT}>' -s param.NT=128 -s param.other=128");
+    assert_has(&template, &[r#"block = ["NT"]"#, r#"grid = ["ceil_div(n, NT)"]"#]);
+    sandbox.write("tiled.cu", "__global__ void __launch_bounds__(BM * 16 / TM) k(float* p) { p[threadIdx.x] = BK; }");
+    assert_has(&draft(&sandbox, "tiled.cu", "-D BM=128 -D TM=8 -D BK=16"), &[r#"block = ["BM * 16 / TM"]"#]);
+    sandbox.write(
+        "own.cu",
+        "#define THREADS 64\n__global__ void k(float* p) { p[blockIdx.x * THREADS + threadIdx.x] = 1; }",
+    );
+    assert_has(&draft(&sandbox, "own.cu", "-D THREADS=128"), &[r#"block = ["THREADS"]"#]);
+}
+
+#[test]
 fn nothing_is_overwritten_and_what_cannot_be_passed_is_named() {
     let sandbox = Sandbox::new();
     let before = sandbox.read("nbody.warpdial.toml");

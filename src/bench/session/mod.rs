@@ -30,6 +30,12 @@ pub struct Session {
     copy_rate: Option<f64>,
 }
 
+struct Checked {
+    launch: CheckedLaunch,
+    /// If the launches with nudged inputs failed, the outputs stand as they were first found.
+    probe_failure: Option<Failure>,
+}
+
 impl Session {
     /// Returns while the context is still being made, so call it before compiling. See [`Host::choose`] for `gpu`.
     pub fn open(host: &Host, gpu: Option<&str>) -> Result<Self> {
@@ -85,6 +91,7 @@ impl Session {
         } else if let Some(failure) = failure_of(self.check(&mut trial, cancel))? {
             mark_failed(&mut trial, failure);
         }
+        trial.checked.diagnostics.extend(candidate.warnings.iter().cloned());
         if !trial.is_ok() {
             self.release(candidate, cancel)?;
         }
@@ -164,21 +171,21 @@ impl Session {
             trial.fail(Status::Skipped, format!("not checked, as the reference {name} did not run again: {why}"));
             return Ok(());
         }
-        let launch = self.launch_checked(&trial.candidate, cancel)?;
+        let checked = self.launch_checked(&trial.candidate, cancel)?;
         let reference = Reference { name: &reference.name, plan: &self.workload(reference).plan };
-        self.record(trial, &launch, Some(reference));
+        self.record(trial, checked, Some(reference));
         Ok(())
     }
 
     /// Checks the first candidate of a problem, and keeps its outputs if it runs cleanly.
     fn check_as_reference(&mut self, trial: &mut Trial, cancel: &Cancel) -> Result<(), Abort> {
         self.context.drop_reference(cancel)?;
-        let mut launch = self.launch_checked(&trial.candidate, cancel)?;
-        let warnings = self.note_written_inputs(&trial.candidate, &launch);
+        let mut checked = self.launch_checked(&trial.candidate, cancel)?;
+        let warnings = self.note_written_inputs(&trial.candidate, &checked.launch);
         if !warnings.is_empty() {
-            launch = self.launch_checked(&trial.candidate, cancel)?;
+            checked = self.launch_checked(&trial.candidate, cancel)?;
         }
-        self.record(trial, &launch, None);
+        self.record(trial, checked, None);
         trial.checked.diagnostics.extend(warnings);
         if trial.is_ok() {
             self.context.keep_reference(trial.candidate.key(), cancel)?;
@@ -204,21 +211,33 @@ impl Session {
         warnings
     }
 
-    fn record(&self, trial: &mut Trial, launch: &CheckedLaunch, reference: Option<Reference>) {
+    fn record(&self, trial: &mut Trial, checked: Checked, reference: Option<Reference>) {
         let plan = self.workload(&trial.candidate).plan;
-        trial.rough_us = Some(launch.rough_us);
-        trial.checked = judge::judge(&trial.candidate.name, &plan, &launch.buffers, reference);
+        trial.rough_us = Some(checked.launch.rough_us);
+        trial.checked = judge::judge(&trial.candidate.name, &plan, &checked.launch.buffers, reference);
+        if let Some(failure) = checked.probe_failure {
+            let message = format!("could not try whether those errors are from sums that cancel: {}", failure.message);
+            trial.checked.diagnostics.push(Diagnostic::note(message));
+        }
     }
 
-    fn launch_checked(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<CheckedLaunch, Abort> {
+    fn launch_checked(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<Checked, Abort> {
         self.load(candidate, cancel)?;
-        let launch = self.context.check(candidate.key(), cancel)?;
+        let mut launch = self.context.check(candidate.key(), cancel)?;
+        let mut probe_failure = None;
+        if judge::may_be_cancellation(&self.workload(candidate).plan, &launch.buffers) {
+            match self.context.probe(candidate.key(), cancel) {
+                Ok(reports) => launch.buffers = reports,
+                Err(Abort::Workload(failure)) => probe_failure = Some(failure),
+                Err(abort) => return Err(abort),
+            }
+        }
         // A kernel that writes where it should not may have hit anything.
         if launch.buffers.iter().any(|report| report.input_modified || report.has_strays()) {
             self.context.clear(cancel)?;
             self.context.drop_idle_buffers(cancel)?;
         }
-        Ok(launch)
+        Ok(Checked { launch, probe_failure })
     }
 
     /// Makes a reference's outputs again. The worker holds those of one reference only, since a sweep over sizes would
@@ -297,5 +316,5 @@ fn mark_failed(trial: &mut Trial, failure: Failure) {
         FailureKind::Fault => Status::Failed,
         FailureKind::Timeout => Status::Timeout,
     };
-    trial.fail(status, failure.message);
+    trial.fail(status, trial.candidate.explain(&failure));
 }

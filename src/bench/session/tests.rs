@@ -87,6 +87,44 @@ fn an_input_that_the_reference_writes_is_checked_as_an_output() {
 }
 
 #[test]
+fn an_error_passes_only_where_nudged_inputs_move_the_element_as_far() {
+    let left = "{ name = 'left', type = 'f32', fill = [1, 2, 3, 4] }";
+    let right = "{ name = 'right', type = 'f32', fill = [1.0001, 2.0001, 3.0001, 4.0001] }";
+    let subtracting = |output: &str, millionths: u32| {
+        launching(
+            "subtract",
+            &[left, right, output, &format!("{{ name = 'error', type = 'i64', value = {millionths} }}")],
+        )
+    };
+    let [_, rounded, off, same] = admit_all([0, 1, 5000, 0].map(|millionths| subtracting(OUTPUT, millionths)));
+    assert!(rounded.is_ok() && rounded.diagnostics[0].message.contains("4 of 4 elements, which pass"), "{rounded:?}");
+    assert_eq!(off.status, Status::Wrong);
+    // The probes have left the inputs as they were.
+    assert_eq!((same.status, same.diagnostics), (Status::Ok, vec![]));
+
+    let stated = OUTPUT.replace("role", "tolerance.rel = 1e-4, role");
+    let [_, rounded] = admit_all([0, 1].map(|millionths| subtracting(&stated, millionths)));
+    assert_eq!(rounded.status, Status::Wrong);
+}
+
+#[test]
+fn a_variant_that_faults_only_on_nudged_inputs_is_judged_by_its_own_launch() {
+    let whole = "{ name = 'in', type = 'f32', fill = [1, 2, 3, 4] }";
+    let kernels = ["double", "triple_whole_numbers", "double_slowly"];
+    let [_, wrong, right] = admit_all(kernels.map(|kernel| launching(kernel, &[whole, OUTPUT])));
+    assert_eq!([wrong.status, right.status], [Status::Wrong, Status::Ok]);
+    assert!(wrong.diagnostics[1].message.starts_with("could not try"), "{wrong:?}");
+}
+
+#[test]
+fn a_base_that_changes_nothing_is_no_reference() {
+    let in_place = INPUT.replace("len", "role = 'inout', len");
+    let [idle, working] = admit_all(["idle", "double_in_place"].map(|kernel| launching(kernel, &[&in_place])));
+    assert!(idle.problem().unwrap().starts_with("changed nothing in `in`"), "{idle:?}");
+    assert_eq!((working.status, working.written), (Status::Ok, Some(1.0)));
+}
+
+#[test]
 fn each_size_has_its_own_reference_and_they_do_not_pile_up() {
     // One size takes 3 MB with its reference, so two would not fit.
     let mut session = session_on(Device { memory_bytes: 4 << 20, ..stand_in::device() });

@@ -1,26 +1,24 @@
 //! Drafts a project file from a kernel's signature, with every guess marked as one.
 
-mod arguments;
+mod bounds;
 mod sizes;
-mod usage;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use arguments::{Argument, Buffer, Evidence, Shape};
-use sizes::Sizes;
+use sizes::{Constants, Sizes};
 use toml_edit::value;
-use usage::Usage;
 
+use super::signature::arguments::{Argument, Buffer, Evidence, Shape};
+use super::signature::usage::Usage;
+use super::signature::{self, source_texts};
 use super::{Compiled, Workspace};
 use crate::asm::cubin::Module;
+use crate::asm::kernel::UnknownStack;
 use crate::asm::{Kernel, names};
 use crate::compile::SourceLanguage;
 use crate::launch::{Element, Role};
 use crate::options::{Key, Settings};
 use crate::project::Edits;
 use crate::source::cxx::Signatures;
-use crate::support::diagnostic::Result;
+use crate::support::diagnostic::{Error, Result};
 
 const VARIANTS: &str = "
 # Each variant is checked and timed against the base.
@@ -38,9 +36,17 @@ impl Workspace {
         let (kernel, project) = (compiled.kernel()?, &self.project);
         let texts = source_texts(compiled);
         let source = Signatures::new(texts.iter().map(|text| &text[..]));
-        let usage = compiled.build.ptx_of(kernel).and_then(|ptx| Usage::of(ptx, &kernel.symbol));
-        let arguments = Evidence { source: &source, usage: usage.as_ref() }.arguments(kernel)?;
-        let sizes = Sizes::guess(&arguments, kernel, &source, usage.as_ref());
+        let usage = signature::usage(compiled, kernel);
+        let arguments = Evidence { source: &source, usage: usage.as_ref(), is_strict: false }.arguments(kernel);
+        for argument in &arguments {
+            if let Shape::Texture(type_name) = &argument.shape {
+                let name = kernel.short_name();
+                return Err(Error::input(format!("`{name}` takes a {type_name}, which warpdial cannot pass")));
+            }
+        }
+        let constants = Constants { source: &source, settings: compiled.settings.names() };
+        let bound = self.launch_bound(compiled, kernel);
+        let sizes = Sizes::guess(&arguments, kernel, bound, &constants, usage.as_ref());
 
         let (known, mut base_set) = (self.base.names(), Settings::default());
         for (name, size) in sizes.dimensions.iter().filter(|(name, _)| !known.contains_key(name)) {
@@ -66,15 +72,6 @@ impl Workspace {
         }
         names::unique_name(&compiled.build.module.kernels, kernel).into()
     }
-}
-
-/// The source and the user's own headers, where the kernel or its structs may be declared.
-fn source_texts(compiled: &Compiled) -> Vec<Arc<[u8]>> {
-    if compiled.spec.input.language != SourceLanguage::Cuda {
-        return vec![];
-    }
-    let text = |path: &PathBuf| compiled.spec.snapshot.file(path)?.text();
-    compiled.build.dependencies.iter().flat_map(text).collect()
 }
 
 /// The variables that the kernel uses, commented out: they may have initialisers that should stay.
@@ -104,13 +101,16 @@ fn formula(text: &str) -> String {
 impl Writer<'_> {
     fn launch(&mut self, arguments: &[Argument], kernel: &Kernel, usage: Option<&Usage>) -> String {
         let grid: Vec<_> = self.sizes.grid.iter().map(|size| formula(size)).collect();
-        let block: Vec<_> = self.sizes.block.iter().map(u64::to_string).collect();
+        let block: Vec<_> = self.sizes.block.iter().map(|size| formula(&size.formula)).collect();
         let block_note = if kernel.required_block.is_some() { "as the code requires" } else { "guess" };
         let mut text =
             "# Drafted from the kernel's signature. Check each guess, and the sizes in [base].\n[launch]\n".to_owned();
         text += &format!("grid = [{}]  # guess\nblock = [{}]  # {block_note}\n", grid.join(", "), block.join(", "));
         if usage.is_some_and(|usage| usage.has_dynamic_shared) {
             text += "shared_bytes = 16384  # guess\n";
+        }
+        if let Some(why) = kernel.unknown_stack.filter(|why| *why != UnknownStack::Unlinked) {
+            text += &format!("stack_bytes = 8192  # guess: the kernel {why}\n");
         }
         if self.sizes.cooperative {
             text += "cooperative = true  # guess\n";
@@ -134,6 +134,7 @@ impl Writer<'_> {
             }
             Shape::Buffer(buffer) => self.buffer(buffer),
             Shape::Null(why) => ("type = \"null\"".into(), (*why).into()),
+            Shape::Texture(_) => ("type = \"null\"".into(), "a texture cannot be passed".into()),
             Shape::TensorMap => (TENSOR_MAP.into(), "guess: element, shape, box, role".into()),
             Shape::Value { of, count, declared } => {
                 let name = &argument.name;
@@ -157,7 +158,7 @@ impl Writer<'_> {
             _ if element.is_float() && named(&["eps"]) => "1e-5".into(),
             _ if element.is_float() => "1.0".into(),
             _ if sizes::is_stride(name) && element.size() >= 4 => formula(self.sizes.row()),
-            _ if sizes::is_block_size(name) && element.size() >= 2 => self.sizes.block[0].to_string(),
+            _ if sizes::is_block_size(name) && element.size() >= 2 => formula(&self.sizes.block[0].formula),
             _ if named(&["offset", "start", "begin", "idx", "index", "pad"]) => "0".into(),
             _ => "1".into(),
         }

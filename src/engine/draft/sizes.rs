@@ -1,10 +1,11 @@
 //! Guesses at the problem's size and at the grid, from the arguments' names and the registers that the code reads.
 //! Where in doubt buffers are too long and the grid too small: that earns a warning, where the reverse would fault.
 
-use super::arguments::{Argument, Shape};
-use super::usage::Usage;
 use crate::asm::Kernel;
+use crate::engine::signature::arguments::{Argument, Shape};
+use crate::engine::signature::usage::Usage;
 use crate::source::cxx::Signatures;
+use crate::support::expr::Names;
 
 /// Parts of a name that mark a dimension.
 const DIMENSIONS: [&str; 20] = [
@@ -16,11 +17,41 @@ const BLOCK_CONSTANTS: [&str; 7] =
 const TILE_CONSTANTS: [&str; 7] =
     ["TILE", "TILE_SIZE", "TILE_DIM", "TILE_WIDTH", "BLOCK_SIZE", "BLOCKSIZE", "BLOCK_DIM"];
 
+/// A number, and the formula that keeps it right when the settings change.
+#[derive(Clone)]
+pub struct Size {
+    pub value: u64,
+    pub formula: String,
+}
+
+impl Size {
+    pub fn fixed(value: u64) -> Self {
+        Self { value, formula: value.to_string() }
+    }
+}
+
+/// The integers that the source and the settings name.
+pub struct Constants<'a> {
+    pub source: &'a Signatures<'a>,
+    pub settings: Names,
+}
+
+impl Constants<'_> {
+    /// The first of `names` that is defined, if it is from 1 to `most`.
+    fn first(&self, names: &[&str], most: u64) -> Option<Size> {
+        let size = |name: &&str| match self.settings.get(*name) {
+            Some(&value) => Some(Size { value: value.try_into().ok()?, formula: name.to_string() }),
+            None => self.source.constant(name).map(Size::fixed),
+        };
+        names.iter().find_map(size).filter(|size| (1..=most).contains(&size.value))
+    }
+}
+
 pub struct Sizes {
     /// Each becomes a `param`.
     pub dimensions: Vec<(String, i64)>,
     pub grid: Vec<String>,
-    pub block: Vec<u64>,
+    pub block: Vec<Size>,
     pub cooperative: bool,
     /// The dimensions whose product is a buffer's length.
     factors: Vec<String>,
@@ -94,25 +125,21 @@ impl Indexing {
     }
 }
 
-/// The value of the first of `names` that the source defines, if it is from 1 to `most`.
-fn constant(source: &Signatures, names: &[&str], most: u64) -> Option<u64> {
-    names.iter().find_map(|name| source.constant(name)).filter(|value| (1..=most).contains(value))
-}
-
-fn block(kernel: &Kernel, source: &Signatures, indexing: &Indexing) -> Vec<u64> {
-    let bound = kernel.max_threads.map(|threads| u64::from(threads).min(1024));
+fn block(kernel: &Kernel, bound: Option<Size>, constants: &Constants, indexing: &Indexing) -> Vec<Size> {
+    let bound = bound.map(|bound| if bound.value > 1024 { Size::fixed(1024) } else { bound });
     match kernel.required_block {
-        Some([x, 1, 1]) => vec![x.into()],
-        Some(required) => required.map(u64::from).into(),
+        Some([x, 1, 1]) => vec![Size::fixed(x.into())],
+        Some(required) => required.map(|size| Size::fixed(size.into())).into(),
         None if indexing.has_2d_block => {
-            let edge = constant(source, &TILE_CONSTANTS, 32).unwrap_or(16).min(bound.map_or(32, u64::isqrt));
-            vec![edge, edge]
+            let most = bound.map_or(32, |bound| bound.value.isqrt());
+            let edge = constants.first(&TILE_CONSTANTS, most).unwrap_or(Size::fixed(most.min(16)));
+            vec![edge.clone(), edge]
         }
-        None => vec![bound.or(constant(source, &BLOCK_CONSTANTS, 1024)).unwrap_or(256)],
+        None => vec![bound.or(constants.first(&BLOCK_CONSTANTS, 1024)).unwrap_or(Size::fixed(256))],
     }
 }
 
-fn grid(factors: &[String], block: &[u64], source: &Signatures, indexing: &Indexing) -> Vec<String> {
+fn grid(factors: &[String], block: &[Size], constants: &Constants, indexing: &Indexing) -> Vec<String> {
     if indexing.cooperative {
         return vec!["16".into()];
     }
@@ -120,24 +147,34 @@ fn grid(factors: &[String], block: &[u64], source: &Signatures, indexing: &Index
         return vec!["1".into()];
     }
     let (rows, columns) = (&factors[0], &factors[factors.len() - 1]);
-    let ceil_div = |size: &str, step: u64| format!("ceil_div({size}, {step})");
+    let ceil_div = |size: &str, step: &Size| format!("ceil_div({size}, {})", step.formula);
     if indexing.has_2d_grid {
-        let tile = |names: &[&str]| constant(source, names, 1024).unwrap_or(128);
-        return match *block {
+        let tile = |names: &[&str]| constants.first(names, 1024).unwrap_or(Size::fixed(128));
+        return match block {
             [x, y, ..] => vec![ceil_div(columns, x), ceil_div(rows, y)],
             [x] if indexing.has_global_index => vec![ceil_div(columns, x), rows.clone()],
-            _ => vec![ceil_div(columns, tile(&["BN", "BLOCK_N"])), ceil_div(rows, tile(&["BM", "BLOCK_M"]))],
+            _ => vec![ceil_div(columns, &tile(&["BN", "BLOCK_N"])), ceil_div(rows, &tile(&["BM", "BLOCK_M"]))],
         };
     }
     if indexing.has_global_index || factors.len() == 1 {
-        return vec![ceil_div(&factors.join(" * "), block.iter().product())];
+        let threads = match block {
+            [only] => only.clone(),
+            _ => Size::fixed(block.iter().map(|size| size.value).product()),
+        };
+        return vec![ceil_div(&factors.join(" * "), &threads)];
     }
     // Each row gets a block.
     vec![factors[..factors.len() - 1].join(" * ")]
 }
 
 impl Sizes {
-    pub fn guess(arguments: &[Argument], kernel: &Kernel, source: &Signatures, usage: Option<&Usage>) -> Self {
+    pub fn guess(
+        arguments: &[Argument],
+        kernel: &Kernel,
+        bound: Option<Size>,
+        constants: &Constants,
+        usage: Option<&Usage>,
+    ) -> Self {
         let mut all = Vec::new();
         integers(arguments, &mut all);
         let mut names: Vec<_> = all.iter().filter(|name| is_dimension(name)).map(|name| name.to_string()).collect();
@@ -161,8 +198,8 @@ impl Sizes {
         };
         let dimensions = names.into_iter().map(|name| (name, each)).collect();
 
-        let block = block(kernel, source, &indexing);
-        let mut grid = grid(&factors, &block, source, &indexing);
+        let block = block(kernel, bound, constants, &indexing);
+        let mut grid = grid(&factors, &block, constants, &indexing);
         if let Some([x, ..]) = kernel.cluster {
             grid[0] = format!("round_up({}, {x})", grid[0]);
         }

@@ -122,7 +122,7 @@ impl BufferPool {
         {
             let memory = Memory::allocate(&self.gpu, buffer.bytes())?;
             self.fill(memory.address(), buffer, contents, blobs)?;
-            storage.expected = Some(Expected::new(&self.gpu, buffer, memory)?.into());
+            storage.expected = Some(Expected::new(buffer, memory).into());
         }
         let storage = Rc::new(storage);
         self.held.push(storage.clone());

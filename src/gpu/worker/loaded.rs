@@ -54,6 +54,9 @@ impl Loaded {
         let function = module.function(&workload.symbol)?;
         let geometry = geometry_of(plan);
         configure(gpu, device, function, &geometry, workload.static_shared_bytes)?;
+        if let Some(bytes) = plan.stack_bytes {
+            raise_stack(gpu, bytes)?;
+        }
         let mut loaded = Self {
             problem: plan.problem(),
             timeout_s: plan.timeout_s,
@@ -221,4 +224,16 @@ fn configure(
         }
     }
     Ok(())
+}
+
+/// The stack's size belongs to the context, so it must suit all the workloads that are loaded.
+fn raise_stack(gpu: &Gpu, bytes: u64) -> Result<(), Failure> {
+    if gpu.stack_bytes()? >= bytes {
+        return Ok(());
+    }
+    gpu.set_stack_bytes(bytes).map_err(|fault| {
+        Failure::refused(format!(
+            "the GPU cannot give {bytes} bytes of stack to each of its threads: {fault}; lower `stack_bytes`"
+        ))
+    })
 }

@@ -75,9 +75,10 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
             }
             Request::Unload(key) => self.runner()?.unload(key),
             Request::Check(key) => return Ok(Reply::Checked(self.runner()?.check(key)?)),
+            Request::Probe(key) => return Ok(Reply::Probed(self.runner()?.probe(key)?)),
             Request::KeepReference(key) => self.runner()?.keep_reference(key)?,
             Request::DropReference => self.runner()?.drop_reference(),
-            Request::Clear => self.runner()?.clear(),
+            Request::Clear => self.runner()?.clear()?,
             Request::DropIdleBuffers => self.runner()?.drop_idle_buffers(),
             Request::Sample { keys, order, mode } => {
                 return Ok(Reply::Microseconds(self.runner()?.sample(&keys, &order, mode)?));
@@ -116,11 +117,11 @@ fn no_context() -> Failure {
 }
 
 /// Makes this very process the worker for one launch, and no other kernel: a profiler or a sanitizer watches the process
-/// that it started. There is no time limit, since both slow a kernel down many times.
-pub fn launch_in_this_process(workload: &Workload, blobs: &[Blob], device: &Device) -> Result<()> {
+/// that it started. There is no time limit, since both slow a kernel down many times. The outer error is the machine's,
+/// and the inner one the launch's.
+pub fn launch_in_this_process(workload: &Workload, blobs: &[Blob], device: &Device) -> Result<Result<(), Failure>> {
     let gpu = cuda::open(device).map_err(|fault| Error::missing(format!("cannot use the GPU: {fault}")))?;
-    launch_once(&gpu, device, workload, blobs)
-        .map_err(|failure| Error::failed(format!("{}: {}", workload.name, failure.message)))
+    Ok(launch_once(&gpu, device, workload, blobs))
 }
 
 fn launch_once(gpu: &Gpu, device: &Device, workload: &Workload, blobs: &[Blob]) -> Result<(), Failure> {

@@ -10,9 +10,10 @@ use super::driver::Gpu;
 use super::loaded::Loaded;
 use super::nvml::Board;
 use super::timer::Timer;
-use crate::gpu::protocol::{CheckedLaunch, Failure, Workload};
+use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, Workload};
 use crate::gpu::{Device, Mode};
 use crate::launch::BlobId;
+use crate::launch::plan::DEFAULT_STACK_BYTES;
 use crate::support::hash::ContentHash;
 use crate::support::pool;
 
@@ -58,10 +59,12 @@ impl Runner {
 
     pub fn check(&self, key: ContentHash) -> Result<CheckedLaunch, Failure> {
         let loaded = find(&self.workloads, key)?;
-        loaded.poison()?;
-        let rough_us = self.timer.launch_ungated(loaded)?;
-        loaded.collect_variables()?;
+        let rough_us = self.timer.launch_to_check(loaded)?;
         Ok(CheckedLaunch { rough_us, buffers: self.checker.inspect(loaded, self.reference.as_ref())? })
+    }
+
+    pub fn probe(&self, key: ContentHash) -> Result<Vec<BufferReport>, Failure> {
+        self.checker.probe(find(&self.workloads, key)?, self.reference.as_ref(), &self.timer)
     }
 
     pub fn keep_reference(&mut self, key: ContentHash) -> Result<(), Failure> {
@@ -73,9 +76,13 @@ impl Runner {
         self.reference = None;
     }
 
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self) -> Result<(), Failure> {
         self.workloads.clear();
         self.reference = None;
+        if self.gpu.stack_bytes()? > DEFAULT_STACK_BYTES {
+            self.gpu.set_stack_bytes(DEFAULT_STACK_BYTES)?;
+        }
+        Ok(())
     }
 
     pub fn drop_idle_buffers(&mut self) {

@@ -75,8 +75,8 @@ fn an_output_is_held_to_its_expected_values() {
     let report = &bench.check(&launching("triple", &[INPUT, DOUBLED])).unwrap()[1];
     let first = Mismatch { index: 0, got: 3f32.to_bits().into(), want: 2f32.to_bits().into() };
     assert_eq!((report.wrong, report.first_wrong), (4, Some(first)));
-    // The default tolerance scales with the median of the expected values.
-    assert_eq!((report.rel, report.abs), (1e-4, 1e-4 * 5.0));
+    // None of these values is a sum that cancelled, so each is held to its own size.
+    assert_eq!((report.rel, report.abs), (1e-4, f32::MIN_POSITIVE.into()));
 }
 
 #[test]
@@ -273,4 +273,13 @@ fn the_copy_rate_counts_one_copy_read_and_written() {
     let mut bench = Bench::new();
     // The stand-in copies anything in a millisecond.
     assert_eq!(bench.context.copy_rate(&bench.cancel).unwrap(), 2.0 * (64 * MEGABYTE) as f64 / 1e6);
+}
+
+#[test]
+fn the_stack_that_a_launch_asks_for_lasts_until_the_workloads_are_dropped() {
+    let mut bench = Bench::new();
+    let with_stack = candidate_of("recurse", &format!("stack_bytes = 4096\nargs = [{INPUT}, {OUTPUT}]"));
+    assert_eq!(bench.check(&with_stack).unwrap()[1].unchanged, 0);
+    bench.context.clear(&bench.cancel).unwrap();
+    assert_eq!(failure(bench.check(&launching("recurse", &[INPUT, OUTPUT]))).kind, FailureKind::Fault);
 }

@@ -31,11 +31,19 @@ impl Timer {
     }
 
     /// Times one launch with no gate, as a kernel's first must be: it may make the driver wait for the GPU.
-    pub fn launch_ungated(&self, loaded: &Loaded) -> Result<f64, Failure> {
+    fn launch_ungated(&self, loaded: &Loaded) -> Result<f64, Failure> {
         loaded.restore()?;
         self.between_events(|| loaded.launch())?;
         loaded.has_run.set(true);
         self.wait_for_time(loaded, 1)
+    }
+
+    /// Launches from a clean start, and leaves every output in its buffer.
+    pub fn launch_to_check(&self, loaded: &Loaded) -> Result<f64, Failure> {
+        loaded.poison()?;
+        let rough_us = self.launch_ungated(loaded)?;
+        loaded.collect_variables()?;
+        Ok(rough_us)
     }
 
     pub fn sample(&mut self, workloads: &[&Loaded], order: &[usize], mode: Mode) -> Result<Vec<f64>, Failure> {

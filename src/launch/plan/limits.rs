@@ -9,6 +9,7 @@ use crate::launch::Element;
 const LARGEST_GRID: [u64; 3] = [(1 << 31) - 1, 65_535, 65_535];
 const DEEPEST_BLOCK: u64 = 64;
 const LARGEST_CLUSTER: u64 = 16;
+const LARGEST_STACK: u64 = 512 << 10;
 /// This is the first target with clusters and tensor maps.
 const HOPPER: u32 = 90;
 
@@ -37,6 +38,7 @@ impl Plan {
         self.block_obstacle(kernel)
             .or_else(|| self.grid_obstacle())
             .or_else(|| self.shared_obstacle(module, kernel))
+            .or_else(|| self.stack_obstacle())
             .or_else(|| self.cluster_obstacle(module, kernel))
             .or_else(|| self.map_obstacle(module))
     }
@@ -75,6 +77,11 @@ impl Plan {
             return None;
         }
         Some(format!("a block needs {needed} bytes of shared memory, and {} has {limit}", module.arch))
+    }
+
+    fn stack_obstacle(&self) -> Option<String> {
+        let bytes = self.stack_bytes.filter(|&bytes| bytes >= LARGEST_STACK)?;
+        Some(format!("`stack_bytes` is {bytes}, and a thread has less than {LARGEST_STACK}"))
     }
 
     fn cluster_obstacle(&self, module: &Module, kernel: &Kernel) -> Option<String> {

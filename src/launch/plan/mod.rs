@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{BlobId, Element};
 
+/// The driver gives each thread this much stack, unless it knows that the kernel needs more.
+pub const DEFAULT_STACK_BYTES: u64 = 1024;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// The sizes are as written, even beyond what a GPU takes: see [`Plan::obstacle`].
@@ -17,6 +20,7 @@ pub struct Plan {
     pub block: [u64; 3],
     pub cluster: Option<[u64; 3]>,
     pub shared_bytes: u64,
+    pub stack_bytes: Option<u64>,
     pub cooperative: bool,
     pub timeout_s: f64,
     pub flops: Option<f64>,
@@ -136,6 +140,17 @@ impl Buffer {
     /// Whether a launch both depends on its contents and changes them.
     pub fn is_restored(&self) -> bool {
         self.role != Role::In && self.contents.is_some()
+    }
+
+    /// Whether it is an output whose tolerance has no stated `abs`, and so must make room for sums that cancel.
+    pub fn allows_for_cancellation(&self) -> bool {
+        let Tolerance { abs, rel, .. } = self.tolerance;
+        self.is_output() && self.element.is_float() && abs.is_none() && rel != Some(0.0)
+    }
+
+    /// Whether it starts as floats that have digits enough to be changed slightly.
+    pub fn can_be_nudged(&self) -> bool {
+        self.contents.is_some() && self.role != Role::Scratch && self.element.is_float() && self.element.size() > 1
     }
 
     /// The byte that an output starts as. Floats get a NaN that no arithmetic produces. For integers all ones

@@ -1,11 +1,14 @@
-//! Lays arguments out as the compiler does, and holds them to the sizes that the cubin states.
+//! Lays arguments out as the compiler does, and holds them to the sizes and types of the kernel's parameters.
+
+use std::ops::Range;
 
 use super::Planner;
 use crate::asm::cubin::{self, Module};
 use crate::asm::{Kernel, names};
 use crate::launch::plan::{BufferOffset, Initializer, Parameter, Relocation, RelocationKind, Value, Variable};
-use crate::launch::{Argument, Element, Formula, Kind, Type};
-use crate::support::diagnostic::Result;
+use crate::launch::signature::Fit;
+use crate::launch::{Argument, Declared, Element, Formula, Kind, Signature, Type};
+use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::text;
 
 const POINTER_BYTES: usize = 8;
@@ -14,53 +17,84 @@ const MAP_ALIGN: usize = 64;
 /// This is all of constant memory, and twice the largest parameter block.
 const LARGEST_STRUCT: u64 = 64 << 10;
 
-struct AlignedValue {
+struct AlignedValue<'a> {
     value: Value,
     align: usize,
+    /// These are the arguments and fields in it that are no structs, each with the bytes of the value that it fills.
+    members: Vec<(Range<usize>, &'a Argument)>,
 }
 
-impl AlignedValue {
+impl<'a> AlignedValue<'a> {
     /// A value that is nothing but one relocation.
-    fn relocated(target: BufferOffset, kind: RelocationKind) -> Self {
+    fn relocated(argument: &'a Argument, target: BufferOffset, kind: RelocationKind) -> Self {
         let (size, align) = match kind {
             RelocationKind::TensorMap(_) => (MAP_BYTES, MAP_ALIGN),
             RelocationKind::Pointer | RelocationKind::TensorMapPointer(_) => (POINTER_BYTES, POINTER_BYTES),
         };
-        Self { value: Value { bytes: vec![0; size], relocations: vec![Relocation { at: 0, target, kind }] }, align }
+        let mut whole = Self::plain(argument, vec![0; size], align);
+        whole.value.relocations.push(Relocation { at: 0, target, kind });
+        whole
     }
 
-    fn plain(bytes: Vec<u8>, align: usize) -> Self {
-        Self { value: Value { bytes, relocations: vec![] }, align }
+    fn plain(argument: &'a Argument, bytes: Vec<u8>, align: usize) -> Self {
+        Self { members: vec![(0..bytes.len(), argument)], value: Value { bytes, relocations: vec![] }, align }
     }
 }
 
 impl Planner<'_> {
-    pub(super) fn parameters(&mut self, kernel: &Kernel) -> Result<Vec<Parameter>> {
+    pub(super) fn parameters(&mut self, kernel: &Kernel, signature: &Signature) -> Result<Vec<Parameter>> {
         let launch = self.launch;
         let kernel_name = text::clip(kernel.short_name(), 60);
         if launch.args.len() != kernel.parameters.len() {
             let message =
-                format!("`{kernel_name}` takes {}, and `args` lists {}", signature(kernel), launch.args.len());
+                format!("`{kernel_name}` takes {}, and `args` lists {}", sizes_taken(kernel), launch.args.len());
             return Err(launch.error(launch.args_line, message));
         }
         let mut parameters = Vec::new();
         for (index, argument) in launch.args.iter().enumerate() {
             let wanted = kernel.parameters[index].size as usize;
-            let value = self.value(argument, Some(wanted))?.value;
-            let size = value.bytes.len();
-            if size != wanted {
-                let message = format!(
-                    "`{}` is {}, of {size} bytes, but argument {} of `{kernel_name}` has {wanted}; {}",
-                    argument.name,
-                    describe(&argument.kind),
-                    index + 1,
-                    advice_on_size(&argument.kind, wanted)
-                );
-                return Err(self.error(argument, message));
+            let AlignedValue { value, members, .. } = self.value(argument, Some(wanted))?;
+            let (size, parameter) = (value.bytes.len(), format!("argument {} of `{kernel_name}`", index + 1));
+            if size == wanted {
+                for (bytes, member) in members {
+                    for (&(_, at), &declared) in signature.range((index, bytes.start)..(index, bytes.end)) {
+                        let place = match argument.kind {
+                            Kind::Struct { .. } => format!("the field at byte {at} of {parameter}"),
+                            _ => parameter.clone(),
+                        };
+                        self.check_type(member, self.pointee(&value, at), declared, &place);
+                    }
+                }
+            } else {
+                let (name, given) = (&argument.name, describe(&argument.kind, None));
+                let advice = advice_on_size(&argument.kind, wanted);
+                let message = format!("`{name}` is {given}, of {size} bytes, but {parameter} has {wanted}; {advice}");
+                self.diagnostics.extend(self.error(argument, message).diagnostics);
             }
             parameters.push(Parameter { name: argument.name.clone(), value });
         }
         Ok(parameters)
+    }
+
+    /// The element of the buffer that `value` points into at this byte, if it does.
+    fn pointee(&self, value: &Value, at: usize) -> Option<Element> {
+        let pointer = value.relocations.iter().find(|own| own.at == at && own.kind == RelocationKind::Pointer)?;
+        Some(self.buffers[pointer.target.buffer].element)
+    }
+
+    fn check_type(&mut self, argument: &Argument, pointee: Option<Element>, declared: Declared, place: &str) {
+        let message = format!(
+            "`{}` is {}, but {place} is {declared}; correct its type or its place, or add `reinterpret = true` if the \
+             kernel casts it",
+            argument.name,
+            describe(&argument.kind, pointee)
+        );
+        let diagnostic = match declared.fit(argument, pointee) {
+            Fit::Right => return,
+            Fit::Doubtful => Diagnostic::warning(message),
+            Fit::Wrong => Diagnostic::error(message),
+        };
+        self.diagnostics.push(diagnostic.at(&self.launch.path, Some(argument.line)));
     }
 
     pub(super) fn variable(&mut self, argument: &Argument, module: &Module) -> Result<Variable> {
@@ -86,20 +120,26 @@ impl Planner<'_> {
     }
 
     /// `room` is the size that the code has for the value, where that is known.
-    fn value(&mut self, argument: &Argument, room: Option<usize>) -> Result<AlignedValue> {
+    fn value<'a>(&mut self, argument: &'a Argument, room: Option<usize>) -> Result<AlignedValue<'a>> {
         Ok(match &argument.kind {
-            Kind::Value(of, formulas) => AlignedValue::plain(self.numbers(argument, *of, formulas)?, of.align()),
-            Kind::Null => AlignedValue::plain(vec![0; POINTER_BYTES], POINTER_BYTES),
+            Kind::Value(of, formulas) => {
+                AlignedValue::plain(argument, self.numbers(argument, *of, formulas)?, of.align())
+            }
+            Kind::Null => AlignedValue::plain(argument, vec![0; POINTER_BYTES], POINTER_BYTES),
             Kind::Struct { fields, align } => self.lay_out_struct(argument, fields, align)?,
             Kind::TensorMap(map) => {
                 let (target, map) = self.tensor_map(argument, map)?;
                 if room == Some(POINTER_BYTES) {
-                    AlignedValue::relocated(target, RelocationKind::TensorMapPointer(map))
+                    AlignedValue::relocated(argument, target, RelocationKind::TensorMapPointer(map))
                 } else {
-                    AlignedValue::relocated(target, RelocationKind::TensorMap(map))
+                    AlignedValue::relocated(argument, target, RelocationKind::TensorMap(map))
                 }
             }
-            pointer => AlignedValue::relocated(self.pointer_target(argument, pointer, None)?, RelocationKind::Pointer),
+            pointer => AlignedValue::relocated(
+                argument,
+                self.pointer_target(argument, pointer, None)?,
+                RelocationKind::Pointer,
+            ),
         })
     }
 
@@ -142,17 +182,17 @@ impl Planner<'_> {
         Err(self.launch.error(line, format!("{value} does not fit in {element}, which holds {least} to {most}")))
     }
 
-    fn lay_out_struct(
+    fn lay_out_struct<'a>(
         &mut self,
         argument: &Argument,
-        fields: &[Argument],
+        fields: &'a [Argument],
         align: &Option<Formula>,
-    ) -> Result<AlignedValue> {
+    ) -> Result<AlignedValue<'a>> {
         let asked = self.count_or(align, 1)?;
         if !asked.is_power_of_two() || asked > LARGEST_STRUCT {
             return Err(self.error(argument, format!("`align` is {asked}; it takes a power of two")));
         }
-        let mut whole = Value::default();
+        let (mut whole, mut members) = (Value::default(), Vec::new());
         let mut align = asked as usize;
         for field in fields {
             let member = self.value(field, None)?;
@@ -172,10 +212,11 @@ impl Planner<'_> {
             for relocation in member.value.relocations {
                 whole.relocations.push(Relocation { at: at + relocation.at, ..relocation });
             }
+            members.extend(member.members.into_iter().map(|(bytes, inner)| (at + bytes.start..at + bytes.end, inner)));
         }
         // An empty struct takes one byte.
         whole.bytes.resize(whole.bytes.len().max(1).next_multiple_of(align), 0);
-        Ok(AlignedValue { value: whole, align })
+        Ok(AlignedValue { value: whole, align, members })
     }
 }
 
@@ -203,18 +244,18 @@ fn find_variable<'a>(name: &str, module: &'a Module) -> Result<&'a cubin::Variab
 }
 
 /// `2 arguments (of 8, 4 bytes)`.
-fn signature(kernel: &Kernel) -> String {
+fn sizes_taken(kernel: &Kernel) -> String {
     let count = text::count(kernel.parameters.len(), "argument");
     let sizes: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.size.to_string()).collect();
     if sizes.is_empty() { count } else { format!("{count} (of {} bytes)", sizes.join(", ")) }
 }
 
-fn describe(kind: &Kind) -> String {
+fn describe(kind: &Kind, pointee: Option<Element>) -> String {
     match kind {
         Kind::Value(of, _) => format!("a value of type {of}"),
         Kind::Struct { .. } => "a struct".into(),
         Kind::TensorMap(_) => "a tensor map".into(),
-        _ => "a pointer".into(),
+        _ => pointee.map_or("a pointer".into(), |element| format!("a pointer to {element}")),
     }
 }
 

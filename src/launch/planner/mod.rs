@@ -8,10 +8,11 @@ mod tensor_map;
 mod tests;
 
 use super::plan::{Buffer, Plan};
-use super::{Argument, Blob, Formula, Launch};
+use super::{Argument, Blob, Formula, Launch, Signature};
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
-use crate::support::diagnostic::{Error, Result};
+use crate::asm::kernel::DynamicShared;
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::expr::Names;
 
 /// A plan, and the parts of local files that it refers to by their hashes.
@@ -19,12 +20,19 @@ use crate::support::expr::Names;
 pub struct PlannedLaunch {
     pub plan: Plan,
     pub blobs: Vec<Blob>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Launch {
     /// An error is a mistake in the description, and points at its line.
-    pub fn plan(&self, names: &Names, module: &Module, kernel: &Kernel) -> Result<PlannedLaunch> {
-        let mut planner = Planner { launch: self, names, buffers: vec![], blobs: vec![] };
+    pub fn plan(
+        &self,
+        names: &Names,
+        module: &Module,
+        kernel: &Kernel,
+        signature: &Signature,
+    ) -> Result<PlannedLaunch> {
+        let mut planner = Planner { launch: self, names, buffers: vec![], blobs: vec![], diagnostics: vec![] };
         let missing = |key| self.error(self.line, format!("[launch] needs `{key}`: one to three sizes, x first"));
         let grid = planner.dimensions(&self.grid, None)?.ok_or_else(|| missing("grid"))?;
         let block = planner.dimensions(&self.block, kernel.required_block)?.ok_or_else(|| missing("block"))?;
@@ -33,15 +41,25 @@ impl Launch {
             block,
             cluster: planner.dimensions(&self.cluster, kernel.cluster)?,
             shared_bytes: planner.count_or(&self.shared_bytes, 0)?,
+            stack_bytes: self.stack_bytes.as_ref().map(|bytes| planner.count(bytes)).transpose()?,
             cooperative: self.cooperative,
             timeout_s: self.timeout_s,
             flops: planner.amount_of_work(&self.flops)?,
             bytes: planner.amount_of_work(&self.bytes)?,
-            parameters: planner.parameters(kernel)?,
+            parameters: planner.parameters(kernel, signature)?,
             variables: self.symbols.iter().map(|symbol| planner.variable(symbol, module)).collect::<Result<_>>()?,
             buffers: planner.buffers,
         };
-        Ok(PlannedLaunch { plan, blobs: planner.blobs })
+        let mut diagnostics = planner.diagnostics;
+        if kernel.dynamic_shared == DynamicShared::Used && self.shared_bytes.is_none() {
+            let message = "the kernel uses dynamic shared memory, and the launch gives it none; set `shared_bytes`";
+            diagnostics.push(Diagnostic::warning(message).at(&self.path, Some(self.line)));
+        }
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
+            return Err(Error { cause: Cause::Input, diagnostics });
+        }
+        Ok(PlannedLaunch { plan, blobs: planner.blobs, warnings: diagnostics })
     }
 }
 
@@ -51,6 +69,8 @@ struct Planner<'a> {
     names: &'a Names,
     buffers: Vec<Buffer>,
     blobs: Vec<Blob>,
+    /// These tell of the arguments that do not suit their parameters, so that all are reported at once.
+    diagnostics: Vec<Diagnostic>,
 }
 
 impl Planner<'_> {

@@ -21,7 +21,7 @@ fn plan_in(folder: &Path, table: &str, kernel: &Kernel) -> Result<PlannedLaunch>
     let shape: String =
         ["grid", "block"].iter().filter(|key| !table.contains(*key)).map(|k| format!("{k} = 4\n")).collect();
     let project = Project::parse(&folder.join("k.warpdial.toml"), format!("[launch]\n{table}\n{shape}"))?;
-    project.launch.unwrap().plan(&Names::from([("n".into(), 1000)]), &module(), kernel)
+    project.launch.unwrap().plan(&Names::from([("n".into(), 1000)]), &module(), kernel, &Signature::new())
 }
 
 fn plan(table: &str, sizes: &[u32]) -> Result<PlannedLaunch> {

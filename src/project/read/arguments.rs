@@ -43,7 +43,8 @@ fn members(list: Node, parent: Option<&str>) -> Result<Vec<Argument>> {
             return Err(node.error(format!("`{name}` is listed twice; give each its own name")));
         }
         let kind = Member { node, name: &name, is_field: parent.is_some() }.kind()?;
-        members.push(Argument { name, line: node.line, at: node.read("at", formula)?, kind });
+        let reinterpret = node.read("reinterpret", Node::flag)?.unwrap_or(false);
+        members.push(Argument { name, line: node.line, at: node.read("at", formula)?, kind, reinterpret });
     }
     Ok(members)
 }
@@ -66,7 +67,7 @@ impl Member<'_> {
             Some("struct") => self.structure(),
             Some("tensor_map" | "CUtensorMap") => self.tensor_map(),
             _ if self.is_alias() => {
-                self.only("the pointer", &[&ALIAS_KEYS])?;
+                self.only("the pointer", &[&ALIAS_KEYS, &["reinterpret"]])?;
                 alias(self.node)
             }
             _ => self.scalar_or_buffer(),
@@ -112,7 +113,7 @@ impl Member<'_> {
 
     fn scalar_or_buffer(self) -> Result<Kind> {
         let Self { node, name, .. } = self;
-        self.only("the argument", &[&["type", "value", "same_as"], &BUFFER_KEYS])?;
+        self.only("the argument", &[&["type", "value", "same_as", "reinterpret"], &BUFFER_KEYS])?;
         let of = node.need("type", &format!("`{name}`"))?;
         let buffer_key = BUFFER_KEYS.iter().find(|key| node.get(key).is_some());
         match (node.get("value"), buffer_key) {

@@ -12,10 +12,11 @@ use crate::support::diagnostic::Result;
 const DEFAULT_TIMEOUT_S: f64 = 10.0;
 const LONGEST_TIMEOUT_S: f64 = 86_400.0;
 
-pub const LAUNCH_KEYS: [&str; 11] = [
+pub const LAUNCH_KEYS: [&str; 12] = [
     "grid",
     "block",
     "shared_bytes",
+    "stack_bytes",
     "cluster",
     "cooperative",
     "flops",
@@ -63,6 +64,7 @@ fn launch(table: Node, header: &str, base: Option<&Launch>) -> Result<Launch> {
         block: table.read("block", dimensions)?.unwrap_or(base.block),
         cluster: table.read("cluster", dimensions)?.unwrap_or(base.cluster),
         shared_bytes: table.read("shared_bytes", formula)?.or(base.shared_bytes),
+        stack_bytes: table.read("stack_bytes", formula)?.or(base.stack_bytes),
         cooperative: table.read("cooperative", Node::flag)?.unwrap_or(base.cooperative),
         flops: table.read("flops", formula)?.or(base.flops),
         bytes: table.read("bytes", formula)?.or(base.bytes),
@@ -82,6 +84,7 @@ fn defaults(table: Node) -> Launch {
         block: vec![],
         cluster: vec![],
         shared_bytes: None,
+        stack_bytes: None,
         cooperative: false,
         flops: None,
         bytes: None,

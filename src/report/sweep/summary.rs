@@ -104,6 +104,9 @@ pub fn result(sweep: &Sweep) -> Option<String> {
         Some(time) => format!("{} {}", timing::duration(time.median), timing::spread(time)).trim_end().into(),
         None => resources(winner.kernel.as_ref()?),
     };
+    if let Some(doubt) = timing::doubt(&winner.outcome) {
+        line += &format!(" ({doubt})");
+    }
     if winner.is_base() {
         if is_timed {
             line += "; nothing was clearly faster";

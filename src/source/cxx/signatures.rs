@@ -121,6 +121,25 @@ impl<'a> Signatures<'a> {
 
     /// The parameters of the kernel called `name` that takes `count` of them. A list with more names goes first.
     pub fn kernel_parameters(&self, name: &str, count: usize) -> Option<Vec<Variable>> {
+        let mut lists = self.kernel_declarations(name);
+        lists.retain(|list| list.len() == count);
+        lists.into_iter().max_by_key(|list| list.iter().filter(|parameter| parameter.name.is_some()).count())
+    }
+
+    /// The data members of a plain struct.
+    pub fn fields(&self, name: &str) -> Option<Vec<Variable>> {
+        self.struct_definitions(name).into_iter().next()
+    }
+
+    /// Whether kernels or structs of this name are declared with unlike types, as overloads or under `#if`.
+    pub fn has_several_meanings(&self, name: &str) -> bool {
+        let types = |list: &Vec<Variable>| list.iter().map(|own| Variable { name: None, ..own.clone() }).collect();
+        let lists = [self.kernel_declarations(name), self.struct_definitions(name)].concat();
+        let meanings: Vec<Vec<_>> = lists.iter().map(types).collect();
+        meanings.iter().any(|meaning| *meaning != meanings[0])
+    }
+
+    fn kernel_declarations(&self, name: &str) -> Vec<Vec<Variable>> {
         let mut lists = Vec::new();
         for rest in self.after(Token::is_kernel_mark) {
             let head_length = rest.iter().position(|token| token.is_any(&[";", "{", "}"])).unwrap_or(rest.len());
@@ -128,16 +147,13 @@ impl<'a> Signatures<'a> {
                 lists.push(parameters(&rest[at + 1..]));
             }
         }
-        lists.retain(|list| list.len() == count);
-        lists.into_iter().max_by_key(|list| list.iter().filter(|parameter| parameter.name.is_some()).count())
+        lists
     }
 
-    /// The data members of a plain struct.
-    pub fn fields(&self, name: &str) -> Option<Vec<Variable>> {
-        let tagged = self.after(|token| token.is("struct")).find_map(|rest| body_of_tagged_struct(rest, name));
-        let body = tagged
-            .or_else(|| self.after(|token| token.is("typedef")).find_map(|rest| body_of_typedef_struct(rest, name)))?;
-        Some(split(body, ";").into_iter().flat_map(fields_of_member).collect())
+    fn struct_definitions(&self, name: &str) -> Vec<Vec<Variable>> {
+        let tagged = self.after(|token| token.is("struct")).filter_map(|rest| body_of_tagged_struct(rest, name));
+        let named = self.after(|token| token.is("typedef")).filter_map(|rest| body_of_typedef_struct(rest, name));
+        tagged.chain(named).map(|body| split(body, ";").into_iter().flat_map(fields_of_member).collect()).collect()
     }
 
     /// The tokens that follow each `word`.

@@ -59,6 +59,18 @@ impl Driver for Cuda {
         Ok(unsafe { result::device::get_attribute(self.device, which) }? as u32)
     }
 
+    fn stack_bytes(&self) -> Result<u64> {
+        let mut bytes = 0;
+        // SAFETY: the driver writes one `usize`.
+        unsafe { sys::cuCtxGetLimit(&mut bytes, sys::CUlimit::CU_LIMIT_STACK_SIZE) }.result()?;
+        Ok(bytes as u64)
+    }
+
+    fn set_stack_bytes(&self, bytes: u64) -> Result<()> {
+        // SAFETY: the call takes no pointer, and the context is current.
+        Ok(unsafe { sys::cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes as usize) }.result()?)
+    }
+
     fn free_bytes(&self) -> Result<u64> {
         Ok(result::mem_get_info()?.0 as u64)
     }

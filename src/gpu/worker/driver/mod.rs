@@ -23,6 +23,10 @@ pub trait Driver {
     /// The most that one block can have, static and dynamic together.
     fn shared_limit(&self) -> Result<u32>;
     fn free_bytes(&self) -> Result<u64>;
+    /// The stack that each thread of the context has.
+    fn stack_bytes(&self) -> Result<u64>;
+    /// Sets memory aside for as many threads as the GPU can run at once.
+    fn set_stack_bytes(&self, bytes: u64) -> Result<()>;
 
     fn allocate(&self, bytes: u64) -> Result<Address>;
     fn free(&self, address: Address);

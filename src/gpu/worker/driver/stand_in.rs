@@ -41,6 +41,7 @@ pub struct DeviceMemory {
     made: u64,
     /// Every module has its one variable here.
     pub variable: Address,
+    pub stack_bytes: u64,
 }
 
 impl DeviceMemory {
@@ -125,6 +126,15 @@ fn fault(code: CUresult, description: &str) -> Fault {
 impl Driver for StandIn {
     fn shared_limit(&self) -> Result<u32> {
         Ok(SHARED_LIMIT)
+    }
+
+    fn stack_bytes(&self) -> Result<u64> {
+        Ok(self.memory.borrow().stack_bytes)
+    }
+
+    fn set_stack_bytes(&self, bytes: u64) -> Result<()> {
+        self.memory.borrow_mut().stack_bytes = bytes;
+        Ok(())
     }
 
     fn free_bytes(&self) -> Result<u64> {

@@ -1,5 +1,7 @@
 //! The stand-in driver's kernels: those of assets/check, for `f32` only, and those that tests launch.
 
+use crate::gpu::worker::checker::kernels::BINADES;
+use crate::gpu::worker::checker::tolerance::binade;
 use crate::gpu::worker::driver::stand_in::{DeviceMemory, Ending};
 use crate::gpu::worker::driver::{Address, Result};
 
@@ -9,10 +11,20 @@ const LEN: u64 = 4;
 pub fn run(name: &str, words: &[u64], memory: &mut DeviceMemory) -> Result<Ending> {
     let mut microseconds = 10.0;
     match (name, words) {
-        ("compare", &[tally, got, want, count, 4, _, _, poisoned, poison, abs, rel, _]) => {
-            let poison = if poisoned == 1 { Some(poison as u32) } else { None };
-            let [got, want] = [read(memory, got, count)?, read(memory, want, count)?];
-            compare(memory, tally, [&got, &want], poison, [abs, rel].map(f64::from_bits))?;
+        ("compare", _) => compare(memory, words)?,
+        ("histogram", &[counts, values, count, 4, _, _]) => {
+            let mut histogram = vec![0; BINADES];
+            for value in read(memory, values, count)? {
+                histogram[binade(value.into())] += 1;
+            }
+            set_words(memory, counts, &histogram)?;
+        }
+        ("nudge", &[to, from, count, 4, _, steps, seed, run]) => {
+            let mut random = fastrand::Rng::with_seed(seed ^ run);
+            let nudge =
+                |x: f32| if x.is_normal() { f32::from_bits(x.to_bits() - random.u32(..steps as u32)) } else { x };
+            let nudged: Vec<_> = read(memory, from, count)?.into_iter().map(nudge).collect();
+            write(memory, to, &nudged)?;
         }
         ("digest", &[tally, words, count]) => {
             let hash = blake3::hash(memory.bytes(words, 8 * count)?);
@@ -50,6 +62,20 @@ pub fn run(name: &str, words: &[u64], memory: &mut DeviceMemory) -> Result<Endin
             microseconds = read(memory, data, 1)?[0].into();
             map(memory, data, data, |x| x + 1.0)?;
         }
+        // Each output is the small difference of two inputs. The number is a rounding error, in millionths.
+        ("subtract", &[left, right, output, error]) => {
+            let [left, right] = [read(memory, left, LEN)?, read(memory, right, LEN)?];
+            let differences: Vec<_> = left.iter().zip(right).map(|(a, b)| a - b + error as f32 * 1e-6).collect();
+            write(memory, output, &differences)?;
+        }
+        ("triple_whole_numbers", &[input, output]) => {
+            let is_whole = read(memory, input, LEN)?.iter().all(|x| x.fract() == 0.0);
+            map(memory, input, if is_whole { output } else { 0 }, |x| 3.0 * x)?;
+        }
+        ("recurse", &[input, output]) => {
+            let output = if memory.stack_bytes < 4096 { 0 } else { output };
+            map(memory, input, output, |x| x)?;
+        }
         ("idle", _) => {}
         ("fault", _) => write(memory, 0, &[0.0])?,
         ("hang", _) => return Ok(Ending::Never),
@@ -79,29 +105,48 @@ fn set_words(memory: &mut DeviceMemory, to: Address, words: &[u64]) -> Result<()
     Ok(())
 }
 
-/// Fills in the tally's counts and its first wrong element, but not its worst errors.
-fn compare(
-    memory: &mut DeviceMemory,
-    tally: Address,
-    [got, want]: [&[f32]; 2],
-    poison: Option<u32>,
-    [abs, rel]: [f64; 2],
-) -> Result<()> {
-    let [mut wrong, mut unwritten, mut nans, mut untouched, mut least_wrong] = [0_u64; 5];
-    for (index, (&got, &want)) in got.iter().zip(want).enumerate() {
-        let is_missing = poison == Some(got.to_bits());
-        let is_close = f64::from((got - want).abs()) <= abs + rel * f64::from(want.abs());
-        if is_missing && poison == Some(want.to_bits()) {
-            untouched += 1;
-        } else if got.is_nan() && want.is_nan() {
-            nans += 1;
-        } else if !is_close {
+/// Fills in the counts and the first wrong element, but not the worst errors.
+fn compare(memory: &mut DeviceMemory, words: &[u64]) -> Result<()> {
+    let &[tally, got, want, count, 4, _, _, poisoned, poison, before, abs, rel, _, scales, excuses, moved, share] =
+        words
+    else {
+        panic!("`compare` does not take {words:?}");
+    };
+    let [abs, rel, share] = [abs, rel, share].map(f64::from_bits);
+    let is_poison = |value: f32| poisoned == 1 && u64::from(value.to_bits()) == poison;
+    let [got, want] = [read(memory, got, count)?, read(memory, want, count)?];
+    let mut read_unless_null = |from| if from == 0 { Ok(None) } else { read(memory, from, count).map(Some) };
+    let [before, moved] = [read_unless_null(before)?, read_unless_null(moved)?];
+
+    let [mut wrong, mut unwritten, mut nans, mut untouched, mut least_wrong, mut unchanged, mut excused] = [0_u64; 7];
+    for (index, (&got, &want)) in got.iter().zip(&want).enumerate() {
+        unchanged += u64::from(before.as_ref().map_or(is_poison(got), |before| before[index] == got));
+        if got.is_nan() && want.is_nan() && is_poison(got) == is_poison(want) {
+            *(if is_poison(got) { &mut untouched } else { &mut nans }) += 1;
+            continue;
+        }
+        let distance = f64::from((got - want).abs());
+        let mut allowed = abs + rel * f64::from(want.abs());
+        if scales != 0 {
+            let scale = memory.bytes(scales + 8 * binade(want.into()) as u64, 8)?;
+            allowed += rel * f64::from_le_bytes(scale.as_chunks().0[0]);
+        }
+        if distance <= allowed {
+            continue;
+        }
+        if moved.as_ref().is_some_and(|moved| distance <= share * f64::from((moved[index] - got).abs())) {
+            memory.bytes(excuses + index as u64, 1)?[0] = 1;
+        }
+        if excuses != 0 && memory.bytes(excuses + index as u64, 1)?[0] == 1 {
+            excused += 1;
+        } else {
             wrong += 1;
-            unwritten += u64::from(is_missing);
+            unwritten += u64::from(is_poison(got));
             least_wrong = least_wrong.max(!(index as u64));
         }
     }
-    set_words(memory, tally, &[wrong, unwritten, nans, untouched, least_wrong])
+    set_words(memory, tally, &[wrong, unwritten, nans, untouched, least_wrong])?;
+    set_words(memory, tally + 12 * 8, &[unchanged, excused])
 }
 
 fn guards(memory: &mut DeviceMemory, tally: Address, start: Address, bytes: u64, zone: u64, word: u32) -> Result<()> {

@@ -27,6 +27,7 @@ enum Key {
     Name,
     Time,
     Spread,
+    Doubt,
     Bar,
     VersusBase,
     Ratio,
@@ -40,7 +41,7 @@ enum Key {
 }
 
 /// Where room is short, the columns are given up from the end of these lists.
-const ESSENTIAL: [Key; 3] = [Key::Name, Key::Time, Key::VersusBase];
+const ESSENTIAL: [Key; 4] = [Key::Name, Key::Time, Key::VersusBase, Key::Doubt];
 const IMPORTANT: [Key; 6] = [Key::Distribution, Key::Bandwidth, Key::Arithmetic, Key::Error, Key::OfCopy, Key::Bar];
 const LESSER: [Key; 4] = [Key::Energy, Key::Spread, Key::Ratio, Key::Disturbed];
 
@@ -49,7 +50,7 @@ impl Key {
         match self {
             Self::Name => ("  variant", Align::Left),
             Self::Time => ("time", Align::Right),
-            Self::Spread | Self::Bar | Self::Distribution => ("", Align::Left),
+            Self::Spread | Self::Doubt | Self::Bar | Self::Distribution => ("", Align::Left),
             Self::VersusBase => ("vs base", Align::Left),
             Self::Ratio => ("ratio", Align::Left),
             Self::Bandwidth => ("bandwidth", Align::Right),
@@ -151,6 +152,7 @@ fn cell(comparison: &Comparison, result: &VariantResult, key: Key, table_width: 
         }
         Key::Time => (Role::Text, timing::duration(result.time_us?.median)),
         Key::Spread => (Role::Dim, timing::spread(result.time_us?)),
+        Key::Doubt => (Role::Warning, timing::doubt(result)?),
         Key::VersusBase if !is_base => (verdict_role(result), timing::versus_base(result)),
         Key::Ratio if !is_base => (Role::Dim, timing::interval(result.ratio?)),
         Key::Bandwidth => (Role::Text, timing::bandwidth(result.gb_per_s?)),

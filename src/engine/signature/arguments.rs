@@ -4,7 +4,6 @@ use super::usage::{Access, POINTER_BYTES, Slot, Usage};
 use crate::asm::{Kernel, names};
 use crate::launch::{Element, Role, Type};
 use crate::source::cxx::{Signatures, Variable};
-use crate::support::diagnostic::{Error, Result};
 
 const DEEPEST_STRUCT: usize = 4;
 const LONGEST_ALIAS_CHAIN: usize = 4;
@@ -17,6 +16,8 @@ pub struct Argument {
     pub shape: Shape,
     /// A field that is placed by hand has this offset.
     pub at: Option<usize>,
+    /// Its shape is that of a declaration, and was not inferred from its use or its size.
+    pub is_declared: bool,
 }
 
 pub enum Shape {
@@ -31,6 +32,8 @@ pub enum Shape {
     Null(&'static str),
     Struct(Vec<Argument>),
     TensorMap,
+    /// A texture or surface object, with the name of its type.
+    Texture(String),
 }
 
 pub struct Buffer {
@@ -54,14 +57,11 @@ impl Shape {
     fn size(&self) -> usize {
         match self {
             Self::Value { of, count, .. } => of.size() * count,
-            Self::Buffer(_) | Self::Null(_) => POINTER_BYTES,
+            Self::Buffer(_) | Self::Null(_) | Self::Texture(_) => POINTER_BYTES,
             Self::TensorMap => 128,
             Self::Struct(fields) => {
-                let mut end = 0_usize;
-                for Argument { shape, .. } in fields {
-                    end = end.next_multiple_of(shape.alignment()) + shape.size();
-                }
-                end.max(1).next_multiple_of(self.alignment())
+                let end = fields.iter().zip(offsets(fields)).map(|(field, at)| at + field.shape.size()).max();
+                end.unwrap_or(1).next_multiple_of(self.alignment())
             }
         }
     }
@@ -69,58 +69,68 @@ impl Shape {
     fn alignment(&self) -> usize {
         match self {
             Self::Value { of, .. } => of.align(),
-            Self::Buffer(_) | Self::Null(_) => POINTER_BYTES,
+            Self::Buffer(_) | Self::Null(_) | Self::Texture(_) => POINTER_BYTES,
             Self::TensorMap => 64,
             Self::Struct(fields) => fields.iter().map(|field| field.shape.alignment()).max().unwrap_or(1),
         }
     }
 }
 
+/// Where C puts each of a struct's fields.
+pub fn offsets(fields: &[Argument]) -> Vec<usize> {
+    let (mut offsets, mut end) = (Vec::new(), 0_usize);
+    for Argument { shape, .. } in fields {
+        let at = end.next_multiple_of(shape.alignment());
+        offsets.push(at);
+        end = at + shape.size();
+    }
+    offsets
+}
+
 pub struct Evidence<'a> {
     pub source: &'a Signatures<'a>,
     pub usage: Option<&'a Usage>,
+    /// No name is followed that could mean something else to the compiler, which reads one side of each `#if`.
+    pub is_strict: bool,
 }
 
 impl Evidence<'_> {
-    pub fn arguments(&self, kernel: &Kernel) -> Result<Vec<Argument>> {
-        let (short, count) = (kernel.short_name(), kernel.parameters.len());
-        let in_source = self.source.kernel_parameters(&names::unqualified(names::template_name(short)), count);
+    pub fn arguments(&self, kernel: &Kernel) -> Vec<Argument> {
+        let (name, count) = (names::unqualified(names::template_name(kernel.short_name())), kernel.parameters.len());
+        let in_source = if self.doubts(&name) { None } else { self.source.kernel_parameters(&name, count) };
         let in_symbol = demangled_parameters(kernel);
         let mut arguments: Vec<Argument> = Vec::new();
         for (index, parameter) in kernel.parameters.iter().enumerate() {
-            let written = in_source.as_ref().map(|list| decayed(&list[index]));
-            if let Some(Variable { type_name, .. }) = &written
-                && (type_name.contains("TextureObject") || type_name.contains("SurfaceObject"))
-            {
-                return Err(Error::input(format!("`{short}` takes a {type_name}, which warpdial cannot pass")));
-            }
-            // The mangled name has no parameter names, but its templates and aliases are resolved.
-            let declarations = in_symbol.iter().map(|list| &list[index]).chain(&written);
-            let shape = self.shape_of_parameter(declarations, index, parameter.size as usize);
+            let (written, size) = (in_source.as_ref().map(|list| decayed(&list[index])), parameter.size as usize);
+            let declared = match &written {
+                Some(Variable { type_name, .. }) if is_texture(type_name) => Some(Shape::Texture(type_name.clone())),
+                // The mangled name has no parameter names, but its templates and aliases are resolved.
+                _ => self.first_of_size(in_symbol.iter().map(|list| &list[index]).chain(&written), index, size),
+            };
             let name = match written.and_then(|variable| variable.name).or_else(|| self.name_in_ptx(index)) {
                 Some(name) if arguments.iter().all(|other| other.name != name) => name,
                 _ => format!("arg{index}"),
             };
-            arguments.push(Argument { name, shape, at: None });
+            let is_declared = declared.is_some();
+            let shape = declared.unwrap_or_else(|| self.inferred(index, size));
+            arguments.push(Argument { name, shape, at: None, is_declared });
         }
-        Ok(arguments)
+        arguments
     }
 
-    /// The first of `declarations` that has the parameter's size counts.
-    fn shape_of_parameter<'v>(
+    fn doubts(&self, name: &str) -> bool {
+        self.is_strict && (self.source.alias(name).is_some() || self.source.has_several_meanings(name))
+    }
+
+    /// The shape of the first of `declarations` that has the parameter's size.
+    fn first_of_size<'v>(
         &self,
         declarations: impl Iterator<Item = &'v Variable>,
         index: usize,
         size: usize,
-    ) -> Shape {
-        for declaration in declarations {
-            if let Some(shape) = self.declared(declaration, (index, 0), 0)
-                && (shape.size() == size || matches!(shape, Shape::TensorMap))
-            {
-                return shape;
-            }
-        }
-        self.inferred(index, size)
+    ) -> Option<Shape> {
+        let mut shapes = declarations.filter_map(|declaration| self.declared(declaration, (index, 0), 0));
+        shapes.find(|shape| shape.size() == size || matches!(shape, Shape::TensorMap))
     }
 
     fn name_in_ptx(&self, index: usize) -> Option<String> {
@@ -133,6 +143,9 @@ impl Evidence<'_> {
 
     /// The number type that `name` is, or is an alias of.
     fn number_type(&self, name: &str) -> Option<Type> {
+        if self.doubts(name) {
+            return None;
+        }
         let aliases = std::iter::successors(Some(name), |name| self.source.alias(name));
         aliases.take(LONGEST_ALIAS_CHAIN).find_map(|name| name.parse().ok())
     }
@@ -167,7 +180,7 @@ impl Evidence<'_> {
     }
 
     fn structure(&self, name: &str, (parameter, start): Slot, depth: usize) -> Option<Shape> {
-        if depth >= DEEPEST_STRUCT {
+        if depth >= DEEPEST_STRUCT || self.doubts(name) {
             return None;
         }
         let (mut fields, mut end) = (Vec::new(), 0_usize);
@@ -176,7 +189,7 @@ impl Evidence<'_> {
             let unplaced = self.declared(&field, NOWHERE, depth + 1)?;
             let at = end.next_multiple_of(unplaced.alignment());
             let shape = self.declared(&field, (parameter, start + at), depth + 1)?;
-            fields.push(Argument { name: field.name?, shape, at: None });
+            fields.push(Argument { name: field.name?, shape, at: None, is_declared: true });
             end = at + unplaced.size();
         }
         Some(Shape::Struct(fields))
@@ -230,14 +243,23 @@ impl Evidence<'_> {
                 Some(_) => Shape::Buffer(self.buffer(slot, false)),
                 None => Shape::guessed_value(element),
             };
-            fields.push(Argument { name: format!("at{at}"), shape, at: Some(at) });
+            fields.push(Argument { name: format!("at{at}"), shape, at: Some(at), is_declared: false });
             end = at + element.size();
         }
         if end < size {
-            fields.push(Argument { name: "end".into(), shape: Shape::guessed_value(Element::U8), at: Some(size - 1) });
+            fields.push(Argument {
+                name: "end".into(),
+                shape: Shape::guessed_value(Element::U8),
+                at: Some(size - 1),
+                is_declared: false,
+            });
         }
         Shape::Struct(fields)
     }
+}
+
+fn is_texture(type_name: &str) -> bool {
+    type_name.contains("TextureObject") || type_name.contains("SurfaceObject")
 }
 
 fn demangled_parameters(kernel: &Kernel) -> Option<Vec<Variable>> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::asm::listing::Line;
 use crate::asm::ptx;
-use crate::launch::{Element, Type};
+use crate::launch::{Declared, Element, Signature, Type};
 
 pub const POINTER_BYTES: usize = 8;
 /// The order of the instructions is ignored, so going over them this often is enough for loops.
@@ -22,6 +22,16 @@ pub struct Access {
     pub written: bool,
     pub atomic: bool,
     pub element: Option<Element>,
+    floats: Floats,
+}
+
+/// The type of float that memory is accessed as. Integer accesses tell nothing, as compilers copy anything with them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Floats {
+    #[default]
+    Unseen,
+    Only(Type),
+    Unclear,
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +40,8 @@ pub struct Parameter {
     pub name: Option<String>,
     pub element: Option<Element>,
     pub marked_pointer: bool,
+    /// It is declared as a signed or unsigned integer, and not as mere bits.
+    is_integer: bool,
 }
 
 #[derive(Default)]
@@ -59,6 +71,12 @@ fn element_of_instruction(line: &Line, in_memory: bool) -> Option<Element> {
     line.modifiers().filter_map(|modifier| element(modifier, in_memory)).last()
 }
 
+fn float_of_access(line: &Line) -> Option<Type> {
+    let element = element_of_instruction(line, false).filter(|element| element.is_float())?;
+    let lanes = line.modifiers().find_map(|modifier| modifier.strip_prefix('v')?.parse().ok());
+    Some(Type { element, lanes: lanes.unwrap_or(1) })
+}
+
 impl Usage {
     pub fn of(text: &str, symbol: &str) -> Option<Self> {
         let listing = ptx::parse(text, &[symbol]).pop()??;
@@ -79,6 +97,31 @@ impl Usage {
             ptx::items(text).any(|item| item.is_dynamic_shared() && item.name().is_some_and(is_used));
         let parameters = declared.iter().map(Parameter::new).collect();
         Some(Self { parameters, loads, accesses, has_dynamic_shared, has_loop, lines })
+    }
+
+    /// What the code shows for certain of its parameters' types.
+    pub fn types(&self) -> Signature {
+        let mut types = Signature::new();
+        let number = |element| Declared::Number(Type { element, lanes: 1 });
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            let declared = match parameter.element {
+                _ if parameter.marked_pointer => Declared::Pointer(None),
+                Some(element) if element.is_float() => number(element),
+                Some(Element::I64) if parameter.is_integer => Declared::IntegerOrPointer,
+                Some(Element::I32) if parameter.is_integer => number(Element::I32),
+                _ => continue,
+            };
+            types.insert((index, 0), declared);
+        }
+        for (&slot, &element) in &self.loads {
+            match self.accesses.get(&slot).map(|access| access.floats) {
+                _ if element.is_float() => _ = types.insert(slot, number(element)),
+                Some(Floats::Only(pointee)) => _ = types.insert(slot, Declared::UsedFor(pointee)),
+                Some(_) => _ = types.entry(slot).or_insert(Declared::IntegerOrPointer),
+                None => {}
+            }
+        }
+        types
     }
 
     /// Whether any instruction has `text` in it, such as `%tid.y`.
@@ -110,6 +153,7 @@ impl Parameter {
             name: if is_generated { None } else { Some(declared.name.into()) },
             element: element(declared.type_name, false),
             marked_pointer: declared.is_pointer,
+            is_integer: declared.type_name.starts_with(['u', 's']),
         }
     }
 }
@@ -166,8 +210,16 @@ impl<'a> PointerTracer<'a> {
 
     fn note_accesses(&mut self, line: &Line) {
         for index in (0..line.operands.len()).filter(|&index| line.operand(index).starts_with('[')) {
-            for slot in self.origins_of(line, index..index + 1) {
+            let origins = self.origins_of(line, index..index + 1);
+            // Of a pointer and an offset that are added, nothing tells which is which.
+            let float = if origins.len() == 1 { float_of_access(line) } else { None };
+            for slot in origins {
                 let access = self.accesses.entry(slot).or_default();
+                access.floats = match (access.floats, float) {
+                    (Floats::Unseen, Some(of)) => Floats::Only(of),
+                    (Floats::Only(earlier), Some(of)) if earlier.element == of.element => Floats::Only(earlier),
+                    _ => Floats::Unclear,
+                };
                 access.atomic |= matches!(line.opcode(), "atom" | "red");
                 access.element = access.element.or(element_of_instruction(line, true));
                 if line.opcode() != "prefetch" {
