@@ -90,6 +90,7 @@ fn json(spec: &OptionSpec) -> Value {
         "flags": flags,
         "only": spec.only_front_end().map(str::to_lowercase),
         "since": spec.since.map(|release| release.to_string()),
+        "value_since": spec.value_since.map(|(value, release)| json!({ "value": value, "since": release.to_string() })),
         "from_target": spec.from_target.map(|number| format!("sm_{number}")),
         "implies": implies,
         "conflicts": spec.conflicts,

@@ -149,10 +149,15 @@ pub fn refusal(settings: &Settings, first: Option<Consumer>, release: Release, a
     for (spec, value) in &changed {
         let why = if spec.group != Group::Tools && !first.is_some_and(|tool| tool.honours(spec)) {
             why_not_honoured(first).into()
-        } else if let Some(since) = spec.since
+        } else if let Some(since) = spec.first_release_with(value)
             && since > release
         {
             format!("this needs CUDA {since} or later, and the toolchain is {release}; see `warpdial toolchain list`")
+        } else if let Some(end) = spec.nvvm_before
+            && first == Some(Consumer::Nvvm)
+            && release >= end
+        {
+            format!("libNVVM reads IR as text with this only before CUDA {end}, and the toolchain is {release}")
         } else if let Some(number) = spec.from_target
             && number > arch.number
         {
@@ -241,7 +246,7 @@ mod tests {
             ("minimal", Some(Consumer::Nvcc), "minimal = true: nvcc has no such option"),
             ("max_registers=32", None, "max_registers = 32: a cubin"),
             ("max_registers=32 ptxas.min_blocks=2", Some(Consumer::Nvrtc), "conflicts with max_registers"),
-            ("relocatable ptxas.clone_functions", Some(Consumer::Nvrtc), "needs CUDA 13.3"),
+            ("relocatable ptxas.clone_functions", Some(Consumer::Nvrtc), "needs CUDA 13.2"),
             ("float128", Some(Consumer::Nvrtc), "sm_100 and later"),
             ("debug_optimize", Some(Consumer::Nvrtc), "without debug"),
         ] {

@@ -65,6 +65,10 @@ pub struct OptionSpec {
     /// Other names that people know it by, beside those of its flags.
     pub aliases: &'static [&'static str],
     pub since: Option<Release>,
+    /// This one value came in another release than the option did.
+    pub value_since: Option<(&'static str, Release)>,
+    /// From this release on, libNVVM cannot read IR as text with it.
+    pub nvvm_before: Option<Release>,
     /// The oldest target that it exists for.
     pub from_target: Option<u32>,
     pub implies: &'static [(&'static str, bool)],
@@ -86,12 +90,24 @@ impl OptionSpec {
         }
     }
 
-    /// The values worth trying, in order. Targets and toolchains depend on the machine, and are not listed.
+    /// The first release that has this value, unless all do.
+    pub fn first_release_with(&self, value: &Value) -> Option<Release> {
+        match self.value_since {
+            Some((special, release)) if *value == special.into() => Some(release),
+            _ => self.since,
+        }
+    }
+
+    /// The values worth trying, in order. Targets, toolchains and values that came later than the option depend on the
+    /// machine, and are not listed.
     pub fn values(&self) -> Vec<Value> {
         match self.kind {
             Kind::Switch => vec![false.into(), true.into()],
             Kind::Number { steps, .. } => steps.iter().copied().map(Value::Int).collect(),
-            Kind::Choice(choices) => choices.iter().copied().map(Value::from).collect(),
+            Kind::Choice(choices) => {
+                let all = choices.iter().copied().map(Value::from);
+                all.filter(|value| self.first_release_with(value) <= self.since).collect()
+            }
             Kind::Arch | Kind::Toolchain => vec![],
         }
     }
@@ -140,6 +156,12 @@ impl OptionSpec {
         if let Some(release) = self.since {
             remarks.push(format!("CUDA {release} and later."));
         }
+        if let Some((value, release)) = self.value_since {
+            remarks.push(format!("CUDA {release} and later for {value}."));
+        }
+        if let Some(release) = self.nvvm_before {
+            remarks.push(format!("For NVVM IR, only before CUDA {release}."));
+        }
         if let Some(number) = self.from_target {
             remarks.push(format!("sm_{number} and later."));
         }
@@ -165,6 +187,8 @@ impl OptionSpec {
             ptxas: None,
             aliases: &[],
             since: None,
+            value_since: None,
+            nvvm_before: None,
             from_target: None,
             implies: &[],
             conflicts: &[],
@@ -204,6 +228,14 @@ impl OptionSpec {
 
     pub(super) const fn since(self, major: u32, minor: u32) -> Self {
         Self { since: Some(Release::new(major, minor)), ..self }
+    }
+
+    pub(super) const fn value_since(self, value: &'static str, major: u32, minor: u32) -> Self {
+        Self { value_since: Some((value, Release::new(major, minor))), ..self }
+    }
+
+    pub(super) const fn nvvm_before(self, major: u32, minor: u32) -> Self {
+        Self { nvvm_before: Some(Release::new(major, minor)), ..self }
     }
 
     pub(super) const fn targets_from(self, number: u32) -> Self {

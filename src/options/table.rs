@@ -89,14 +89,17 @@ pub static TABLE: &[OptionSpec] = &[
         .help("How freely registers are spent on faster code: low saves registers, high saves instructions."),
     OptionSpec::new(Registers, "ptxas.max_threads", number(1, 1024, &[64, 128, 256, 512, 1024]), "")
         .ptxas("--maxntid={}")
+        .since(12, 3)
         .conflicts(CAPS)
         .help("The most threads in a block, like the first argument of __launch_bounds__."),
     OptionSpec::new(Registers, "ptxas.min_blocks", number(1, 32, &[1, 2, 3, 4, 6, 8]), "")
         .ptxas("--minnctapersm={}")
+        .since(12, 3)
         .conflicts(CAPS)
         .help("Blocks that must fit on an SM, like the second argument of __launch_bounds__. It needs a thread bound."),
     off(Registers, "ptxas.override_directives")
         .ptxas("--override-directive-values")
+        .since(12, 4)
         .help("Lets the caps and bounds here overrule the kernel's own __launch_bounds__, .reqntid and .maxnreg."),
     OptionSpec::new(Registers, "ptxas.function_max_registers", number(24, 255, &[32, 64, 128]), "")
         .ptxas("--device-function-maxrregcount={}")
@@ -128,16 +131,19 @@ pub static TABLE: &[OptionSpec] = &[
         .ptxas("--Ofast-compile={}")
         .aliases(&["ofc"])
         .since(12, 9)
+        .value_since("max", 12, 6)
+        .nvvm_before(13, 4)
         .help("Skips optimisations in every stage to compile sooner. The code is usually slower."),
     choice(Optimisation, "ptxas.fast_compile", FAST_COMPILE, "0")
         .ptxas("--Ofast-compile={}")
         .aliases(&["ptxas.ofc"])
         .since(12, 9)
+        .value_since("max", 12, 5)
         .help("Skips optimisations in the assembler alone."),
     OptionSpec::new(Optimisation, "split_compile", number(0, 256, &[1, 2]), "1")
         .cuda("--split-compile={}")
         .ptxas("--split-compile={}")
-        .since(12, 4)
+        .since(12, 8)
         .help("Threads that optimise a file's functions apart from each other, 0 for all cores. The code can differ."),
     off(Optimisation, "ptxas.disable_optimizer_constants")
         .ptxas("--disable-optimizer-constants")
@@ -153,7 +159,7 @@ pub static TABLE: &[OptionSpec] = &[
     off(Optimisation, "ptxas.clone_functions")
         .ptxas("--enable-func-clone-sc={}")
         .needs(&["relocatable"])
-        .since(13, 3)
+        .since(13, 2)
         .help("Lets separately compiled code specialise a copy of a function for its caller."),
     choice(Memory, "ptxas.load_cache", LOADS, "")
         .ptxas("--def-load-cache={}")
@@ -192,14 +198,14 @@ pub static TABLE: &[OptionSpec] = &[
     off(Debugging, "stack_protector")
         .cuda("--device-stack-protector={}")
         .ptxas("--device-stack-protector={}")
-        .since(12, 8)
+        .since(12, 6)
         .help("Puts a canary in risky stack frames, and traps when it was overwritten."),
     off(Debugging, "ptxas.stack_bounds_check")
         .ptxas("--sp-bounds-check")
         .help("Checks the stack pointer against its limit wherever a frame is made."),
     choice(Debugging, "ptxas.sanitize", &["memcheck"], "")
         .ptxas("--sanitize={}")
-        .since(13, 0)
+        .since(12, 9)
         .help("Builds checks of memory accesses into the code. It then runs only under compute-sanitizer."),
     off(Debugging, "ptxas.no_tensor_memory_check")
         .ptxas("--gno-tensor-memory-access-check")
@@ -214,9 +220,11 @@ pub static TABLE: &[OptionSpec] = &[
         .help("Checks the addresses of tcgen05 instructions, which the `a` and `f` targets have."),
     off(Debugging, "ptxas.errors_visible_at_exit")
         .ptxas("--make-errors-visible-at-exit")
+        .since(12, 5)
         .help("Waits at each exit for pending memory accesses, so that a fault is blamed on this kernel."),
-    choice(Language, "std", &["c++03", "c++11", "c++14", "c++17", "c++20"], "c++17")
+    choice(Language, "std", &["c++03", "c++11", "c++14", "c++17", "c++20", "c++23"], "c++17")
         .cuda("--std={}")
+        .value_since("c++23", 13, 3)
         .help("The C++ standard."),
     off(Language, "relaxed_constexpr")
         .nvrtc("")

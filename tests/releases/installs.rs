@@ -1,0 +1,41 @@
+//! Installing with the real package tools.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::harness::{Run, Sandbox};
+use crate::stand_in_driver::Driver;
+use crate::toolkits::from_conda_forge;
+
+#[test]
+fn a_v100_under_a_cuda_12_driver_gets_nvcc_and_sass_from_one_install() {
+    let sandbox = Sandbox::new().with("12.9");
+    Driver::new(12020, 70).install(&sandbox);
+    let run = |line: &str| Run::of(sandbox.on_machine(line).env("PATH", std::env::var_os("PATH").unwrap())).ok();
+    run("toolchain pin saxpy.cu --toolchain 12.9");
+    let installed = run("toolchain install --json").json();
+    assert_eq!(installed["diagnostics"].as_array().unwrap().len(), 1, "{installed:#}");
+    // PATH may lead to a CUDA of the machine that runs the tests.
+    assert_eq!(run("doctor --toolchain 12.9 --json").json()["diagnostics"], json!([]));
+    run("build host_program.cu -k 'scale<2>' --toolchain 12.9 --emit sass").says("FADD");
+    assert_eq!(run("diff saxpy.cu -b fmad=off --json").json()["verdict"], "changed", "the earlier pin still holds");
+}
+
+#[test]
+fn volta_s_sass_comes_from_a_system_toolkit_that_has_an_nvdisasm_for_it() {
+    let sandbox = Sandbox::new().with("12.9");
+    let mut build = sandbox.on_machine("build saxpy.cu --arch sm_70 --toolchain 12.9 --emit sass");
+    Run::of(build.env("CUDA_HOME", from_conda_forge("12.1"))).ok().says("FFMA");
+}
+
+#[test]
+fn uv_installs_the_pinned_wheels() {
+    let sandbox = Sandbox::new();
+    let mut pip = Command::new("python3");
+    Run::of(pip.args(["-m", "pip", "install", "--quiet", "uv==0.14.0", "--target"]).arg(sandbox.path(""))).ok();
+    let python = Run::of(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])).ok().out();
+    let mut install = sandbox.on_machine("toolchain install 13.0");
+    Run::of(install.env("UV_PYTHON", python.trim()).env("UV_CACHE_DIR", sandbox.path("uv-cache"))).ok().says("with uv");
+    assert_eq!(Run::of(&mut sandbox.on_machine("build saxpy.cu --json")).ok().json()["toolchain"], "13.0");
+}
