@@ -123,7 +123,8 @@ impl Host {
             return remembered;
         }
         tracing::info!("asking NVIDIA's driver which CUDA it supports");
-        let release = self.choose(None).ok().and_then(|device| device.needs().driver);
+        let reply = self.connect().ok()?.ask(&Request::DriverRelease, DRIVER_START, &Cancel::default());
+        let Ok(Reply::Release(release)) = reply else { return None };
         self.remember(key, &release);
         release
     }

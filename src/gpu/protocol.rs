@@ -14,9 +14,10 @@ use crate::support::arch::Arch;
 use crate::support::diagnostic::Result;
 use crate::support::files;
 use crate::support::hash::ContentHash;
+use crate::support::release::Release;
 
 /// Raise this with any change to a message, or to a type in one.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// A [`Request::Probe`] launches at most this often.
 pub const PROBE_LAUNCHES: u32 = 8;
@@ -27,6 +28,8 @@ pub enum Request {
     ListDevices,
     /// Asks NVML for the target of the first GPU, which is quicker than starting CUDA's driver.
     QuickTarget,
+    /// Asks which CUDA the driver supports, without starting it.
+    DriverRelease,
 
     OpenSensors(Device),
     ReadSensors,
@@ -78,6 +81,7 @@ pub enum Reply {
     Failed(Failure),
     Devices(Result<Inventory>),
     Target(Option<Arch>),
+    Release(Option<Release>),
     Reading(Reading),
     Watts(Option<f64>),
     Missing(Vec<BlobId>),

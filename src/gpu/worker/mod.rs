@@ -60,6 +60,7 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
         match request {
             Request::ListDevices => return Ok(Reply::Devices(devices::inventory())),
             Request::QuickTarget => return Ok(Reply::Target(nvml::first_target())),
+            Request::DriverRelease => return Ok(Reply::Release(devices::driver_release())),
 
             Request::OpenSensors(device) => {
                 self.board = Some(Board::open(&device).ok_or_else(|| Failure::refused("NVML does not know this GPU"))?);
