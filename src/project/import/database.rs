@@ -38,10 +38,10 @@ pub fn places(source: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// `folder`, its build folders, and those of CMake's presets, which go one or two levels further down.
 fn places_in(folder: &Path) -> Vec<PathBuf> {
-    let builds = subfolders(folder, |name| name.contains("build") || name == "out");
-    if builds.is_empty() {
-        // This is where a first build is likely to put it, which a watcher must know.
-        return vec![folder.to_owned(), folder.join("build")];
+    let mut builds = subfolders(folder, |name| name.contains("build") || name == "out");
+    // This is where a first build is likely to put it, which a watcher must know.
+    if !builds.contains(&folder.join("build")) {
+        builds.push(folder.join("build"));
     }
     let mut places = vec![folder.to_owned()];
     places.extend_from_slice(&builds);
