@@ -33,11 +33,17 @@ impl BuildSettings {
         let (arch, virtual_arch) = (spec.arch, spec.virtual_arch);
         let message = if spec.settings.virtual_arch().is_some() {
             return None;
+        } else if let Some(Err(dropped)) = &self.loaded
+            && spec.settings.arch().is_none()
+        {
+            return Some(dropped.clone());
         } else if virtual_arch != arch {
             let (name, number) = (virtual_arch.virtual_name(), virtual_arch.number);
             format!("as in the build, the code for {arch} is made of PTX for {name}, with `__CUDA_ARCH__` {number}0")
         } else if self.targets.are_unnamed() && spec.settings.arch().is_none() {
             format!("the command names no target, so its compiler takes its own default; this code is for {arch}")
+        } else if self.targets.are_listed() && !self.targets.has(arch) {
+            format!("the build makes no code for {arch}; its targets are {}", self.targets.names())
         } else {
             return None;
         };
@@ -84,8 +90,9 @@ impl BuildSettings {
     fn on_replaced_flags(&self, spec: &VariantSpec) -> Vec<Diagnostic> {
         let mut warnings = vec![];
         for tool in RawTool::ALL {
-            let own = spec.settings.raw_flags(tool);
-            let lost: Vec<_> = self.settings.raw_flags(tool).iter().filter(|flag| !own.contains(flag)).collect();
+            let own: Vec<_> = spec.settings.raw_flags(tool).iter().map(|flag| without_folder(flag)).collect();
+            let lost: Vec<_> =
+                self.settings.raw_flags(tool).iter().filter(|flag| !own.contains(&without_folder(flag))).collect();
             if !lost.is_empty() {
                 let (key, lost) = (Key::raw(tool), text::shell_line(lost));
                 let message = format!("{key} takes the place of the build's {lost}; add those to it to keep them");
@@ -107,6 +114,14 @@ impl BuildSettings {
             }
         }
         warnings
+    }
+}
+
+/// A project file names a header to include first without its folder.
+fn without_folder(flag: &str) -> String {
+    match flag.strip_prefix("--pre-include=") {
+        Some(header) => files::name(Path::new(header)),
+        None => flag.into(),
     }
 }
 

@@ -33,8 +33,8 @@ pub struct BuildSettings {
     /// It is `None` where no flags were taken.
     pub compiler: Option<Compiler>,
     pub targets: Targets,
-    /// The one of them that was chosen for the GPU in use, unless the user names a target.
-    pub loaded: Option<Target>,
+    /// The one of them that was chosen for the GPU in use, or why none was. It is `None` if the user names a target.
+    pub loaded: Option<Result<Target, Diagnostic>>,
     /// These say where the flags come from and which were dropped. Every build repeats them.
     pub notes: Vec<Diagnostic>,
     /// The files that were read or looked for. With any change to one, the flags may be others.
@@ -50,7 +50,7 @@ impl BuildSettings {
     pub fn virtual_arch(&self, input: &Input, arch: Arch) -> Arch {
         match self.loaded {
             _ if input.language != SourceLanguage::Cuda => arch,
-            Some(loaded) if loaded.arch == arch => loaded.virtual_arch,
+            Some(Ok(loaded)) if loaded.arch == arch => loaded.virtual_arch,
             _ => self.targets.virtual_arch_for(arch).unwrap_or(arch),
         }
     }
@@ -142,12 +142,11 @@ fn without_harmless_flags(settings: &Settings) -> Settings {
     left
 }
 
-fn take(mut imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
-    // Asking for the attached GPU takes time, so that is left out where the build has no targets to choose from.
-    let loaded = if imported.targets.are_listed() { imported.choose_target(gpu()) } else { None };
+fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
     let warnings = imported.warnings();
     let Imported { mut settings, include, compiler, targets, options_files, .. } = imported;
-    if let Some(target) = loaded {
+    let loaded = targets.choose(gpu);
+    if let Some(Ok(target)) = loaded {
         settings.set(&Key::ARCH, target.arch.to_string().as_str());
     }
     let summary = format!("{settings} and {}", text::count(include.len(), "include folder"));

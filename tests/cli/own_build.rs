@@ -34,6 +34,7 @@ fn the_ptx_is_for_the_build_s_virtual_target() {
     let sass = |more: &str| sandbox.run(&format!("build builds/virtual_target.cu {both} --emit sass {more}")).ok();
     assert!(!sass("--arch sm_86").says("SHFL").says("`__CUDA_ARCH__` 750").out().contains("REDUX"));
     sass("--arch sm_80").says("REDUX");
+    sass("--arch sm_89").says("REDUX").says("the build makes no code for sm_89");
     sass("--arch sm_86 -s virtual_arch=86").says("REDUX");
     sandbox.run("build saxpy.cu --arch sm_80 -s virtual_arch=90").exits(2).says("cannot be assembled for sm_80");
     sandbox.run("build triton_softmax.ptx -s virtual_arch=80").exits(2).says("virtual_arch");
@@ -110,6 +111,8 @@ fn a_database_from_another_machine_is_matched_by_the_tails_of_its_paths() {
     assert_eq!(sandbox.kernel("p/a/part.cuh")["shared_bytes"], 8);
     // Each command there is for another file that is here too.
     sandbox.run("build p/c/k.cu").exits(1).says("size.h");
+    let from_windows = json!([{ "directory": r"C:\w", "file": r"C:\w\saxpy.cu", "command": "nvcc.exe -DN=1" }]);
+    sandbox.write("compile_commands.json", from_windows.to_string()).run("build saxpy.cu").ok().says("for Windows");
 }
 
 #[test]

@@ -132,6 +132,14 @@ impl Exporter<'_> {
                 messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
             }
         }
+        for flag in settings.raw_flags(RawTool::Ptxas) {
+            for (name, own) in [("maxrregcount", Key::MAX_REGISTERS), ("fmad", Key::FMAD)] {
+                let is_named = flag.trim_start_matches('-').split('=').next() == Some(name);
+                if is_named && front_end == FrontEnd::Nvcc && settings.value(&own) != settings.unset_value(&own) {
+                    messages.push(format!("nvcc cannot have {own} beside another `{flag}` for ptxas"));
+                }
+            }
+        }
         if front_end == FrontEnd::Nvrtc && self.spec.virtual_arch != self.spec.arch {
             let virtual_arch = self.spec.virtual_arch.virtual_name();
             messages.push(format!("NVRTC takes one target, so it cannot make this code from PTX for {virtual_arch}"));

@@ -24,7 +24,7 @@ const UNRELATED: &str = "\
 const UNRELATED_STARTS: &str = "\
     -W -g -l -pedantic -static -fdiagnostics -fcolor-diagnostics -fansi-escape-codes -fmessage-length -fmax-errors \
     -ferror-limit -ftemplate-backtrace-limit -fvisibility -fomit-frame-pointer -momit-leaf-frame-pointer \
-    -ffunction-sections -fdata-sections -fdebug- -flimit-debug-info -fstandalone-debug -fuse-ld -fplt -fcommon \
+    -ffunction-sections -fdata-sections -fdebug- -flimit-debug-info -fstandalone-debug -fuse-ld -fplt -fgnu-unique -fident -fmerge- -fcommon \
     -fsemantic-interposition -fstack-clash-protection -fasynchronous-unwind-tables -funwind-tables -fcanonical-system-headers \
     -frandom-seed -fpch- -ftime- --cuda-path --ptxas-path";
 

@@ -70,6 +70,10 @@ pub fn read(database: &Path, source: &Path) -> Result<Option<Entry>> {
     let has_name =
         |command: &&Command| [source, &wanted].iter().any(|path| path.file_name() == command.file.file_name());
     let named: Vec<_> = commands.iter().filter(has_name).collect();
+    let on_windows = format!("\\{}", files::name(source));
+    if named.is_empty() && commands.iter().any(|command| command.file.to_string_lossy().ends_with(&on_windows)) {
+        return Err(Error::input("its commands are for Windows; give the flags with --nvcc-line").at(database, None));
+    }
     let found = match own_entry(&named, database, source, &wanted) {
         Ok(None) if !is_cuda(source) => neighbour_s_entry(&commands, database, &wanted),
         found => found,

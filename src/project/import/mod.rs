@@ -13,7 +13,6 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use crate::options::Settings;
-use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::files::Stamp;
 use crate::support::text;
@@ -66,28 +65,6 @@ impl Imported {
             Compiler::Other(_) => reader.read_clang(&command.arguments)?,
         }
         Ok(reader.finish())
-    }
-
-    /// The build's code that the `attached` GPU would load, or without a GPU that which is preferred. Targets that do
-    /// not serve are dropped.
-    pub fn choose_target(&mut self, attached: Option<Arch>) -> Option<Target> {
-        if !self.targets.are_listed() {
-            return None;
-        }
-        let (chosen, oldest) = match attached {
-            Some(gpu) => (self.targets.loaded_by(gpu), gpu.number.min(targets::OLDEST)),
-            None => (self.targets.preferred(), targets::OLDEST),
-        };
-        let why = match chosen {
-            Some(target) if target.virtual_arch.number >= oldest => return chosen,
-            Some(_) => {
-                "CUDA 13 has no target before sm_75, so `__CUDA_ARCH__` is higher here than in the build; \
-                 with CUDA 12, arch and virtual_arch can name the old one"
-            }
-            None => "this GPU can load none of them, so the code is for the GPU itself; --arch picks one of them",
-        };
-        self.dropped.push(Dropped { flag: format!("the targets {}", self.targets.names()), why });
-        None
     }
 
     /// Says in what warpdial's compile departs from the build's.

@@ -1,9 +1,11 @@
 //! The targets of a build, and which of them a GPU would load.
 
+use super::DROPPED;
 use crate::support::arch::{Arch, Features};
+use crate::support::diagnostic::Diagnostic;
 
 /// CUDA 13 makes no code for older targets.
-pub const OLDEST: u32 = 75;
+const OLDEST: u32 = 75;
 /// These are the targets of `-arch=all-major`.
 const MAJORS: [u32; 6] = [75, 80, 90, 100, 110, 120];
 
@@ -64,6 +66,11 @@ impl Targets {
         !self.suits_any_gpu && !self.are_unnamed()
     }
 
+    /// Whether the build has machine code or PTX for this very target.
+    pub fn has(&self, arch: Arch) -> bool {
+        self.ptx.contains(&arch) || self.cubins.iter().any(|cubin| cubin.arch == arch)
+    }
+
     /// The targets that the front end is run for, each once.
     pub fn virtual_archs(&self) -> Vec<Arch> {
         let mut all: Vec<_> = self.cubins.iter().map(|cubin| cubin.virtual_arch).chain(self.ptx.clone()).collect();
@@ -80,8 +87,31 @@ impl Targets {
         names.join(", ")
     }
 
+    /// The code that the `attached` GPU would load, or without a GPU that which is preferred. It is `None` if the build
+    /// lists no targets, and a warning if none of them serves.
+    pub fn choose(&self, attached: impl FnOnce() -> Option<Arch>) -> Option<Result<Target, Diagnostic>> {
+        // Asking for the attached GPU takes time, so that is left out where there is nothing to choose.
+        if !self.are_listed() {
+            return None;
+        }
+        let (chosen, oldest) = match attached() {
+            Some(gpu) => (self.loaded_by(gpu), gpu.number.min(OLDEST)),
+            None => (self.preferred(), OLDEST),
+        };
+        let why = match chosen {
+            Some(target) if target.virtual_arch.number >= oldest => return Some(Ok(target)),
+            Some(_) => {
+                "CUDA 13 has no target before sm_75, so `__CUDA_ARCH__` is higher here than in the build; \
+                 with CUDA 12, virtual_arch can name the old one"
+            }
+            None => "this GPU can load none of them, so the code is for the GPU itself; --arch picks one of them",
+        };
+        let message = format!("dropped from the build's command: the targets {} ({why})", self.names());
+        Some(Err(Diagnostic::warning(message).with_code(DROPPED)))
+    }
+
     /// The driver takes the newest cubin that runs on `gpu`, and otherwise assembles the newest PTX that does.
-    pub fn loaded_by(&self, gpu: Arch) -> Option<Target> {
+    fn loaded_by(&self, gpu: Arch) -> Option<Target> {
         if let Some(cubin) = self.cubins.iter().filter(|cubin| cubin.arch.runs_on(gpu)).max() {
             return Some(*cubin);
         }
@@ -90,7 +120,7 @@ impl Targets {
     }
 
     /// Without a GPU to ask, this is the build's code for the default target, or else its newest.
-    pub fn preferred(&self) -> Option<Target> {
+    fn preferred(&self) -> Option<Target> {
         let assembled = self.ptx.iter().map(|&arch| Target { arch, virtual_arch: arch });
         let all = assembled.chain(self.cubins.iter().copied());
         all.max_by_key(|target| (target.arch.number == Arch::DEFAULT.number, target.arch))

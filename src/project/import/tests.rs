@@ -5,6 +5,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::options::{self, Consumer, Key, NvccFlag, RawTool};
+use crate::support::arch::Arch;
 use crate::toolchain::{self, Tool};
 
 fn read(line: &str) -> Imported {
@@ -76,11 +77,10 @@ fn a_gpu_gets_the_code_that_the_driver_would_load() {
         ("-arch=sm_52", "", "dropped"),
         ("-arch=sm_70", "sm_70", "sm_70 of sm_70"),
     ] {
-        let mut imported = read(line);
-        let chosen = match imported.choose_target(gpu.parse().ok()) {
-            Some(Target { arch, virtual_arch }) => format!("{arch} of {virtual_arch}"),
-            None if imported.dropped.is_empty() => "its own".into(),
-            None => "dropped".into(),
+        let chosen = match read(line).targets.choose(|| gpu.parse().ok()) {
+            Some(Ok(Target { arch, virtual_arch })) => format!("{arch} of {virtual_arch}"),
+            Some(Err(_)) => "dropped".into(),
+            None => "its own".into(),
         };
         assert_eq!(chosen, expected, "{line} on {gpu}");
     }
@@ -88,17 +88,18 @@ fn a_gpu_gets_the_code_that_the_driver_would_load() {
 
 #[test]
 fn clang_s_flags_get_the_nearest_settings_or_are_named() {
-    let mut imported = read(
+    let imported = read(
         "clang++-17 -x cuda --cuda-gpu-arch=sm_86 --cuda-path=/c -DN=1,2 -std=gnu++2a -O3 -Wall -ffp-contract=off \
          -Xcuda-ptxas -O2 -Xarch_host -DHOST -Xarch_device -DDEVICE -mllvm -unroll-count=2 -fcuda-short-ptr -c nvcc_test.cu",
     );
     assert_eq!(imported.settings.to_string(), "DEVICE=1 N=1,2 fmad=false ptxas.opt_level=2 std=c++20");
-    assert_eq!(imported.choose_target(None).map(|target| target.arch), Some(Arch::sm(86)));
+    assert!(imported.targets.has(Arch::sm(86)));
     assert_eq!(dropped(&imported), ["-mllvm -unroll-count=2", "-fcuda-short-ptr"]);
 }
 
 /// Values for the flags whose help lists none, and for which a number will not do.
-const SAMPLES: [(&str, &str); 21] = [
+const SAMPLES: [(&str, &str); 22] = [
+    ("--host-linker-script", "use-lcs"),
     ("--define-macro", "A=1"),
     ("--undefine-macro", "__A"),
     ("--include-path", "/i"),
@@ -124,7 +125,7 @@ const SAMPLES: [(&str, &str); 21] = [
 
 /// Arguments of nvcc's steps that start like these name files or steer messages, threads, or the host's debug data.
 const INERT: &str = "\
-    > k. /tmp/ --gen_ --stub_file_name --diag_ --display_error_number --brief_diagnostics --context_limit --promote_warnings \
+    > 2> k. /tmp/ tmpxft_ --gen_ --stub_file_name --diag_ --display_error_number --brief_diagnostics --context_limit --promote_warnings \
     --warning-as-error -W deprecated_entity out_of_order_ctor_init default_stream_launch missing_launch_bounds \
     this_addr_capture_ext_lambda -show-src -jobserver -frandom-seed --frandom-seed";
 
@@ -183,8 +184,8 @@ fn device_steps(nvcc: &Path, folder: &Path, flags: &[String]) -> BTreeSet<(&'sta
 }
 
 /// The flags that warpdial makes of `imported`, but for the line numbers that it always asks for.
-fn as_followed(mut imported: Imported) -> Vec<String> {
-    let target = imported.choose_target(None);
+fn as_followed(imported: Imported) -> Vec<String> {
+    let target = imported.targets.choose(|| None).map(Result::unwrap);
     let settings = imported.settings.over(&Settings::default().with(&Key::LINE_INFO, false));
     let mut flags = options::flags(&settings, Consumer::Nvcc);
     flags.extend(settings.get(&Key::STD).map(|standard| format!("--std={standard}")));

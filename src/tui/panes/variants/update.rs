@@ -110,7 +110,7 @@ impl State {
 
 /// Gives the selected variant the settings of an nvcc line, and all variants its include folders.
 pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
-    let mut imported = match imported {
+    let imported = match imported {
         Ok(imported) => imported,
         Err(error) => {
             overlay::ask(state, Question::Setting, line);
@@ -120,9 +120,11 @@ pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
     let is_base_broken = state.is_base_broken();
     let gpu_arch = if let Some(Ok(device)) = &state.gpu.device { Some(device.arch) } else { None };
     let mut settings = imported.settings.clone();
-    if let Some(target) = imported.choose_target(gpu_arch) {
+    let chosen = imported.targets.choose(|| gpu_arch);
+    if let Some(Ok(target)) = chosen {
         settings.set(&Key::ARCH, target.arch.to_string().as_str());
-        if target.virtual_arch != target.arch {
+        let earlier = state.variants.selected().settings.over(&state.variants.base).virtual_arch();
+        if target.virtual_arch != target.arch || earlier.is_some() {
             settings.set(&Key::VIRTUAL_ARCH, target.virtual_arch.virtual_name().as_str());
         }
     }
@@ -133,7 +135,8 @@ pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
         state.edit_variants(|variants| variants.base.set(&Key::FRONT_END, Tool::Nvcc.key()));
         state.say("nvcc now compiles the base and its variants, as it does in your build");
     }
-    let warnings: Vec<_> = imported.warnings().into_iter().map(|warning| warning.message).collect();
+    let warnings: Vec<_> =
+        imported.warnings().into_iter().chain(chosen.and_then(Result::err)).map(|warning| warning.message).collect();
     if is_base_broken {
         state.edit_variants(|variants| variants.base = settings.over(&variants.base));
     } else {
