@@ -86,7 +86,10 @@ fn line(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
     let mut parts = vec![TARGETS[seed as usize % TARGETS.len()]];
     for group in GROUPS {
-        if random.u8(..5) > 0 {
+        // The first lines use each entry once.
+        if let Some(entry) = group.get(seed as usize) {
+            parts.push(entry);
+        } else if random.u8(..5) > 0 {
             parts.push(group[random.usize(..group.len())]);
         }
     }

@@ -97,7 +97,9 @@ impl Reader {
             } else if name == "-w" {
                 self.keep_raw(RawTool::Nvcc, name);
             } else if let Some(settings) = settings_of_clang_flag(&name) {
-                settings.iter().for_each(|setting| self.set(setting, &written));
+                for setting in settings {
+                    self.set(setting, &written);
+                }
             } else {
                 self.drop(written, "NVIDIA's compilers have no such flag for device code");
             }

@@ -151,10 +151,16 @@ impl Reader {
                     }
                 }
             }
-            "--undefine-macro" => flag.items().iter().for_each(|name| self.undefine(name)),
-            "--include-path" => flag.paths().iter().for_each(|folder| self.include(folder)),
-            "--system-include" => flag.paths().iter().for_each(|folder| self.system_include(folder)),
-            "--pre-include" => flag.paths().iter().for_each(|header| self.pre_include(header)),
+            "--undefine-macro" | "--include-path" | "--system-include" | "--pre-include" => {
+                for item in flag.paths() {
+                    match name {
+                        "--undefine-macro" => self.undefine(&item),
+                        "--include-path" => self.include(&item),
+                        "--system-include" => self.system_include(&item),
+                        _ => self.pre_include(&item),
+                    }
+                }
+            }
             "--ptxas-options" => self.for_ptxas.extend(passed_on(flag)),
             "--cudafe-options" => self.take_for_front_end(flag),
             "--nvlink-options" => self.take_for_linker(flag),
