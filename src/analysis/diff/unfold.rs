@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::fit::Fit;
 use super::pairing::Pairing;
 use super::{A, B, Change, Mark, Rewrite, proof};
 use crate::analysis::flow::Value;
@@ -43,14 +44,22 @@ fn reads_another_line(pairing: &Pairing, pair: [usize; 2], marks: &[Vec<Mark>; 2
     }
     let is_another = |values: (Value, Value)| {
         let (Value::Result { line: of_a, .. }, Value::Result { line: of_b, .. }) = values else { return false };
-        let (in_a, in_b) = (&marks[A][of_a as usize], &marks[B][of_b as usize]);
-        let Some(expected) = in_a.partner else { return false };
-        let [expected, found] = [expected, of_b as usize].map(|at| &pairing.prints[B].lines[at]);
-        !in_a.change.needs_reading() && !in_b.change.needs_reading() && expected.near != found.near
+        let sources = [of_a as usize, of_b as usize];
+        [A, B].into_iter().all(|side| {
+            let (mark, other) = (&marks[side][sources[side]], 1 - side);
+            let Some(partner) = mark.partner else { return false };
+            // Twins may have been paired crosswise, and so may lines in which a constant gave way to a register.
+            let is_twin = pairing.prints[other].lines[partner].near == pairing.prints[other].lines[sources[other]].near;
+            let inputs = |side: usize, at: usize| pairing.code[side].flow.sources(at).len();
+            !mark.change.needs_reading() && !is_twin && inputs(side, sources[side]) == inputs(other, partner)
+        })
     };
-    let fit = pairing.fit(pair);
     let values = |side: usize, operand| pairing.code[side].flow.operand(pair[side], operand);
-    (0..a.operands.len()).any(|operand| values(A, operand).zip(values(B, fit.counterpart(operand))).any(is_another))
+    let differs_in = |fit: Fit| {
+        (0..a.operands.len()).any(|operand| values(A, operand).zip(values(B, fit.counterpart(operand))).any(is_another))
+    };
+    // Most lines agree with their operands in the order of the text, which spares the search for the best order.
+    differs_in(Fit::default()) && differs_in(pairing.fit(pair))
 }
 
 /// The barriers of A that a folded access to memory which threads share is before on one side, and after on the other.
