@@ -12,10 +12,10 @@ use crate::asm::Kernel;
 use crate::asm::cubin::{Module, Variable};
 use crate::asm::kernel::Parameter;
 use crate::gpu::protocol::{
-    BufferReport, CheckedLaunch, Failure, FailureKind, Mismatch, Reply, Request, VERSION, Workload,
+    BufferReport, CheckedLaunch, Failure, FailureKind, Inventory, Mismatch, Reply, Request, VERSION, Workload,
 };
 pub use crate::gpu::stand_in::device;
-use crate::gpu::{Channel, Host, stand_in};
+use crate::gpu::{Channel, Host, Reading, stand_in};
 use crate::launch::Signature;
 use crate::project::Project;
 use crate::support::arch::Arch;
@@ -25,14 +25,19 @@ use crate::support::process::{Cancel, Stop};
 
 /// `behaviour` gives a candidate's true time in microseconds from its name, or how it goes wrong. Samples vary by ±0.5%.
 pub fn session(behaviour: impl Fn(&str) -> Result<f64, Status> + Send + 'static) -> Session {
+    Session::on(&host(behaviour, None), device(), fastrand::Rng::with_seed(2)).unwrap()
+}
+
+/// A host with one such GPU, whose sensors always give `reading`.
+pub fn host(behaviour: impl Fn(&str) -> Result<f64, Status> + Send + 'static, reading: Option<Reading>) -> Host {
     let clock = Arc::new(Mutex::new(Clock { behaviour: Box::new(behaviour), noise: fastrand::Rng::with_seed(1) }));
-    let host = Host::behind(move || Worker {
+    Host::behind(move || Worker {
         clock: clock.clone(),
+        reading: reading.clone(),
         workloads: HashMap::new(),
         has_reference: false,
         replies: [Reply::Hello { version: VERSION }].into(),
-    });
-    Session::on(&host, device(), fastrand::Rng::with_seed(2)).unwrap()
+    })
 }
 
 /// A kernel with code of its own, that reads `in` and writes `out`, both of `n` floats.
@@ -65,6 +70,7 @@ struct Clock {
 
 struct Worker {
     clock: Arc<Mutex<Clock>>,
+    reading: Option<Reading>,
     workloads: HashMap<ContentHash, Workload>,
     has_reference: bool,
     replies: VecDeque<Reply>,
@@ -117,6 +123,9 @@ impl Worker {
             }
             Request::Sample { keys, order, .. } => return self.sample(keys, order),
             Request::MeasurePower { .. } => return Ok(Reply::Watts(None)),
+            Request::ListDevices => return Ok(Reply::Devices(Ok(Inventory::Devices(vec![device()])))),
+            Request::OpenSensors(_) if self.reading.is_some() => {}
+            Request::ReadSensors => return Ok(Reply::Reading(self.reading.clone().unwrap())),
             Request::CopyRate => return Ok(Reply::BytesPerMicrosecond(3e6)),
             _ => return Err(Failure::refused("that is not simulated")),
         }

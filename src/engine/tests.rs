@@ -1,13 +1,19 @@
-//! What is cached, kept or edited meanwhile never changes what a variant compiles to.
+//! What is cached, kept or edited meanwhile never changes what a variant compiles to, and the commands that
+//! time it say the same of the GPU.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::Path;
 
+use super::benchmark::{self, Benchmark};
+use super::check::{self, Check};
 use super::{Compiled, Machine, Opening, Workspace};
+use crate::bench::{Method, simulated};
+use crate::gpu::{Reading, Throttle};
 use crate::options::{Key, Settings};
+use crate::project::{BASE, Project};
 use crate::support::cache::Cache;
-use crate::support::diagnostic::Result;
+use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 
@@ -177,5 +183,31 @@ fn a_build_lists_the_files_that_it_was_made_of() {
         let build = workspace.compile(&Settings::of(settings), &Cancel::default()).unwrap().build;
         let expected = ["k.cu", "include/size.h", "include/hidden.h"].map(|name| folder.path().join(name));
         assert_eq!(build.dependencies, expected, "{settings}");
+    }
+}
+
+#[test]
+fn check_warns_of_a_throttled_or_shared_gpu_as_bench_does() {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/examples/saxpy.warpdial.toml");
+    let text = fs::read_to_string(&file).unwrap() + "[budget]\ntime_us = 100\n";
+    let idle = Reading { clock_mhz: Some(1410), processes: Some(1), ..Reading::default() };
+    let throttled = Reading { throttles: vec![Throttle::Power], ..idle.clone() };
+    let shared = Reading { processes: Some(2), ..idle.clone() };
+    for (reading, warning) in [(idle, None), (throttled, Some("was throttled")), (shared, Some("another process"))] {
+        let machine = Machine { host: simulated::host(|_| Ok(50.0), Some(reading)), ..Machine::for_tests() };
+        let workspace =
+            Workspace::of(machine, Project::parse(&file, text.clone()).unwrap(), Opening::default()).unwrap();
+        let (base, method, cancel) = (workspace.project.variant(BASE).unwrap(), Method::default(), Cancel::default());
+
+        let options = check::Options { baseline: None, no_run: false, method };
+        let check = Check::run(&workspace, &base, options, &cancel).unwrap();
+        let options = benchmark::Options { variants: &[], self_check: false, repeat: 1, method };
+        let benchmark = Benchmark::run(&workspace, options, &mut |_| {}, &cancel).unwrap();
+
+        let [of_check, of_bench] = [check.diagnostics, benchmark.diagnostics]
+            .map(|all| Vec::from_iter(all.into_iter().filter(|Diagnostic { message, .. }| message.contains("GPU"))));
+        assert!(check.time.is_some() && of_check == of_bench, "{of_check:?} {of_bench:?}");
+        assert_eq!(of_check.len(), warning.iter().count(), "{of_check:?}");
+        assert!(warning.is_none_or(|warning| of_check[0].message.contains(warning)));
     }
 }
