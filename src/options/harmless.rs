@@ -16,7 +16,8 @@ const PLAIN: &str = "\
     no-source-include noeh nohdinitlist nohdmoveforward opt-fp-atomics optimization-info rdc regUsageLevel res-usage resource-usage ret-end source-in-ptx \
     src-in-ptx static-global-template-stub suppress-debug-info suppress-stack-size-warning v verbose w \
     warn-double-usage warn-lmem-usage warn-on-double-precision-use warn-on-local-memory-usage warn-on-spills warn-spills \
-    warning-as-error";
+    warning-as-error suppress-async-bulk-multicast-advisory-warning suppress-double-demote-warning \
+    suppress-sparse-mma-advisory-info legacy-bar-warp-wide-behavior";
 
 /// These take a value, which may be the next argument.
 const WITH_VALUE: &str = "\

@@ -82,7 +82,7 @@ fn the_flags_of_ordinary_builds_need_no_consent_and_draw_no_warning() {
              -Xcompiler=-Wall,-Wextra,-fvisibility=hidden,-fno-strict-aliasing -Xfatbin -compress-all -O3 -G -Xptxas -O0",
             0,
         ),
-        ("nvcc -DN=1 -w -dopt=on", 0),
+        ("nvcc -DN=1 -w -dopt=on -Xcudafe --promote_warnings -Xptxas --suppress-sparse-mma-advisory-info", 0),
         ("clang++ -O2 -w -Xclang -include-pch -Xclang x.pch -Xclang -include -Xclang x.h", 1),
     ] {
         let entry = json!([{ "directory": sandbox.path(""), "file": "k.cu", "command": command }]);

@@ -26,7 +26,7 @@ const UNRELATED_STARTS: &str = "\
     -ferror-limit -ftemplate-backtrace-limit -fvisibility -fomit-frame-pointer -momit-leaf-frame-pointer \
     -ffunction-sections -fdata-sections -fdebug- -flimit-debug-info -fstandalone-debug -fuse-ld -fplt -fgnu-unique -fident -fmerge- -fcommon \
     -fsemantic-interposition -fstack-clash-protection -fasynchronous-unwind-tables -funwind-tables -fcanonical-system-headers \
-    -frandom-seed -fpch- -ftime- --cuda-path --ptxas-path";
+    -frandom-seed -fpch- -ftime- --driver-mode -resource-dir --cuda-path --ptxas-path";
 
 /// Flags that start like these steer the optimiser, which under nvcc sees only the host's code.
 const HOST_OPTIMISER_STARTS: &str = "\

@@ -216,7 +216,7 @@ impl Reader {
                 for message in &list[1..] {
                     self.keep_raw(RawTool::Nvcc, format!("-Xcudafe={}={message}", list[0]));
                 }
-            } else if words[0].starts_with('-') {
+            } else if words[0].starts_with('-') && words[0] != "--promote_warnings" {
                 self.keep_raw(RawTool::Nvcc, format!("-Xcudafe={}", words.join(",")));
             }
         }
