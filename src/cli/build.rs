@@ -47,7 +47,14 @@ impl Args {
         if emit == Some(Emit::Cubin) && output.is_none() && (global.json || std::io::stdout().is_terminal()) {
             return Err(Error::input("a cubin is binary; name a file for it with -o"));
         }
-        let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
+        let compiled = match workspace.compile_variant(&variant, &Cancel::default()) {
+            Ok(compiled) => compiled,
+            Err(error) if emit == Some(Emit::Ptx) => {
+                let Some(ptx) = error.ptx().map(Vec::from) else { return Err(error) };
+                return deliver(ptx, error.into(), output, &workspace, global);
+            }
+            Err(error) => return Err(error),
+        };
         let build = &compiled.build;
         let figures: Vec<_> = compiled.kernels().iter().map(|k| kernels::json(&workspace, &compiled, k)).collect();
         let json = json!({
@@ -59,20 +66,30 @@ impl Args {
             "commands": build.commands,
             "kernels": figures,
         });
-        let mut outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(compiled.diagnostics());
+        let outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(compiled.diagnostics());
         let Some(emit) = emit else { return Ok(outcome) };
-        let code = code(&workspace, &compiled, emit)?;
-        if let Some(path) = output {
-            write(&workspace, &compiled, path, &code)?;
-        } else if global.json {
-            outcome.json.insert("output".into(), files::decode(&code).into());
-        } else if std::io::stdout().is_terminal() {
-            outcome.text = text::printable_lines(&files::decode(&code)).into();
-        } else {
-            outcome.text = code;
-        }
-        Ok(outcome)
+        deliver(code(&workspace, &compiled, emit)?, outcome, output, &workspace, global)
     }
+}
+
+/// Writes `code` to `output`, or else puts it in `outcome`.
+fn deliver(
+    code: Vec<u8>,
+    mut outcome: Outcome,
+    output: Option<&Path>,
+    workspace: &Workspace,
+    global: &Global,
+) -> Result<Outcome> {
+    if let Some(path) = output {
+        write(workspace, path, &code)?;
+    } else if global.json {
+        outcome.json.insert("output".into(), files::decode(&code).into());
+    } else if std::io::stdout().is_terminal() {
+        outcome.text = text::printable_lines(&files::decode(&code)).into();
+    } else {
+        outcome.text = code;
+    }
+    Ok(outcome)
 }
 
 fn kind_by_suffix(path: &Path) -> Result<Emit> {
@@ -95,8 +112,8 @@ fn code(workspace: &Workspace, compiled: &Compiled, emit: Emit) -> Result<Vec<u8
     }
 }
 
-fn write(workspace: &Workspace, compiled: &Compiled, path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut inputs = compiled.build.dependencies.iter().chain([&workspace.project.file]);
+fn write(workspace: &Workspace, path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut inputs = workspace.snapshot.paths().into_iter().chain([workspace.project.file.clone()]);
     if let Ok(output) = path.canonicalize()
         && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == output))
     {

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::assemble::{Object, PTX_FILE, Unit};
 use super::{Compilation, VariantSpec, run_program};
 use crate::asm::ptx::{self, SourceMap};
+use crate::options::Key;
 use crate::support::arch::{Arch, Features};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::scratch;
@@ -90,6 +91,30 @@ pub fn guess_target(spec: &VariantSpec, error: Error) -> Error {
     }
     let message = format!("this code needs instructions that {arch} lacks; try arch={exact}");
     error.with(Diagnostic::warning(message).with_code("target"))
+}
+
+/// What the `.target` of a PTX file does that its reader would not expect.
+pub fn on_stated_target(spec: &VariantSpec, text: &str) -> Vec<Diagnostic> {
+    let Some((line, words)) = ptx::target_directive(text) else { return vec![] };
+    let mut remarks = vec![];
+    if let Some(stated) = words.first()
+        && spec.settings.arch().is_none()
+        && stated.parse::<Arch>().ok() != Some(spec.arch)
+        && !spec.toolchain.targets.iter().any(|target| target.to_string() == *stated)
+    {
+        let message = format!(
+            "this PTX is for {stated}, which ptxas {} no longer assembles for, so it is assembled for {}, as a driver \
+             would do; --arch picks another target",
+            spec.toolchain.release, spec.arch
+        );
+        remarks.push(Diagnostic::note(message).with_code("old-target"));
+    }
+    if words.contains(&"debug") && !spec.settings.is_on(&Key::DEBUG) {
+        let message = "`debug` in `.target` turns optimisation off, and ptxas then refuses any ptxas.opt_level but 0; \
+                       remove that word to see optimised code";
+        remarks.push(Diagnostic::warning(message).with_code("debug-target"));
+    }
+    remarks.into_iter().map(|remark| remark.at(&spec.input.source, Some(line))).collect()
 }
 
 fn newer_than_assembler(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
 use crate::asm::{names, ptx};
-pub use crate::source::overrides::OVERRIDE;
+pub use crate::source::overrides::{OVERRIDE, OVERRIDE_HIDDEN};
 use crate::support::arch::Arch;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};

@@ -13,17 +13,35 @@ use crate::toolchain::Tool;
 
 /// From this target on, libNVVM is built on an LLVM that reads today's IR.
 const MODERN_IR_FROM: u32 = 100;
+/// libNVVM takes a module without this metadata for one of version 1.0, and refuses it.
+const VERSION: &str = "!nvvmir.version";
 
 impl Compilation<'_> {
     pub(super) fn nvvm_ir(self) -> Result<Unit> {
         let spec = self.spec;
         let (path, settings) = (&spec.input.source, &spec.settings);
         options::check(settings, Some(Consumer::Nvvm), spec.toolchain.release, spec.arch)?;
-        let module = spec.snapshot.main_text(path)?;
+        let mut module = spec.snapshot.main_text(path)?.to_vec();
+        let states_version =
+            module.split(|&byte| byte == b'\n').any(|line| line.trim_ascii().starts_with(VERSION.as_bytes()));
+        let mut note = None;
+        if !states_version {
+            // No module numbers its metadata this high.
+            module.extend(format!("\n{VERSION} = !{{!1000000000}}\n!1000000000 = !{{i32 2, i32 0}}\n").bytes());
+            let message = format!("this module has no `{VERSION}`, so it is taken for NVVM IR 2.0");
+            note = Some(Diagnostic::note(message).with_code("ir-version").at(path, None));
+        }
         let error = match self.nvvm(path, &module, settings) {
-            Ok(unit) => return Ok(unit),
+            Ok(mut unit) => {
+                unit.diagnostics.extend(note);
+                return Ok(unit);
+            }
             Err(error) => error,
         };
+        if error.message().contains("incompatible with current version") {
+            let message = format!("libNVVM takes only a module whose `{VERSION}` is `!{{i32 2, i32 0}}`");
+            return Err(error.with(Diagnostic::note(message).with_code("ir-version")));
+        }
         let has_opaque_pointers = module.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"ptr");
         if has_opaque_pointers && spec.arch.number < MODERN_IR_FROM && error.message() == "expected type" {
             return Err(error.with(Diagnostic::note(format!(

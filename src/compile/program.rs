@@ -7,7 +7,7 @@ use super::assemble::{self, Assembler, Emitted, Object, Unit};
 use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, figures, link};
 use crate::options::{self, Consumer, Key};
 use crate::source;
-use crate::support::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
 use crate::support::{files, pool};
 
 impl Compilation<'_> {
@@ -49,7 +49,8 @@ impl Compilation<'_> {
                     options::check(&spec.settings, Some(Consumer::Ptxas), spec.toolchain.release, spec.arch)?;
                 }
                 let ptx = files::decode(&spec.snapshot.main_text(path)?);
-                Ok(Unit::new(path.into(), source::ascii(&ptx)))
+                let diagnostics = explain::on_stated_target(&spec, &ptx);
+                Ok(Unit { diagnostics, ..Unit::new(path.into(), source::ascii(&ptx)) })
             }
         }
     }
@@ -64,6 +65,11 @@ impl Compilation<'_> {
     ) -> Result<Build> {
         let with_front_end_messages = |mut error: Error| {
             error.diagnostics.extend(units.iter().flat_map(|unit| unit.diagnostics.clone()));
+            if error.cause == Cause::Failed
+                && let (Some(first), Some(main)) = (error.diagnostics.first_mut(), units.first())
+            {
+                first.ptx = Some(main.ptx.as_str().into());
+            }
             error
         };
         let mut objects = vec![];

@@ -29,17 +29,21 @@ impl Workspace {
     /// Compiles the variant whose own settings are `own`, to be launched as the base is.
     pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
         let headers = if self.opening.keep_headers { Headers::Keep } else { Headers::Discard };
-        self.compile_settings(own.over(&self.base), headers, cancel)
+        self.overridden_by(own).compile_settings(own.over(&self.base), headers, cancel)
     }
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
     pub fn compile_one_of_many(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
-        self.compile_settings(own.over(&self.base), Headers::Discard, cancel)
+        self.overridden_by(own).compile_settings(own.over(&self.base), Headers::Discard, cancel)
     }
 
-    /// [`Self::compile`] for a variant that may have launch keys of its own.
+    /// [`Self::compile`] for a variant that may have launch keys of its own. It also says which macros change nothing.
     pub fn compile_variant(&self, variant: &Variant, cancel: &Cancel) -> Result<Compiled> {
-        self.launched_as(variant, self.compile(&variant.settings, cancel)?)
+        let mut compiled = self.launched_as(variant, self.compile(&variant.settings, cancel)?)?;
+        let idle_macros = self.idle_macros(&compiled, cancel);
+        Arc::make_mut(&mut compiled.build).diagnostics.extend(idle_macros);
+        cancel.check()?;
+        Ok(compiled)
     }
 
     /// `compiled` with the launch of `variant`, whose settings it has. This reads no file.
@@ -72,7 +76,7 @@ impl Workspace {
             Some(variant) => self.project.launch_for(variant)?,
             None => self.project.launch.clone(),
         };
-        let compiled = Compiled {
+        let mut compiled = Compiled {
             wanted: build.instance.clone().or_else(|| spec.kernel.clone()),
             settings: spec.settings.clone(),
             spec: spec.into(),
@@ -90,6 +94,8 @@ impl Workspace {
             let has_no_kernel = compiled.wanted.is_none();
             return Err(if has_no_kernel { self.suggest_parent(&compiled.spec, not_found) } else { not_found });
         }
+        let unused = self.unused_settings(&compiled);
+        Arc::make_mut(&mut compiled.build).diagnostics.extend(unused);
         Ok(compiled)
     }
 }

@@ -10,6 +10,7 @@ mod draft;
 pub mod effects;
 pub mod export;
 mod fragment;
+mod idle_settings;
 mod imports;
 mod machine;
 pub mod measure;

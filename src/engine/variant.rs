@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::Workspace;
-use crate::compile::{Base, Input, VariantSpec};
+use crate::compile::{Base, Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
@@ -35,7 +35,7 @@ impl Workspace {
     }
 
     /// A base that is at fault has no front end to follow, and its fault is no variant's.
-    fn shared_base(&self) -> Option<Arc<Base>> {
+    pub(super) fn shared_base(&self) -> Option<Arc<Base>> {
         if let Some(base) = self.base_spec.get() {
             return Some(base.clone());
         }
@@ -49,12 +49,18 @@ impl Workspace {
         self.snapshot.file(&input.source)?;
         let find_arch = || self.arch(&input, &settings);
         // With an empty cache, finding the attached GPU and searching for toolchains are both slow.
-        let (arch, arch_origin) = if !self.machine.host.knows_attached_arch() && settings.arch().is_none() {
+        let (mut arch, mut arch_origin) = if !self.machine.host.knows_attached_arch() && settings.arch().is_none() {
             pool::join(find_arch, || self.machine.toolchain(settings.toolchain(), None)).0?
         } else {
             find_arch()?
         };
-        let toolchain = self.machine.toolchain(settings.toolchain(), Some(arch));
+        let mut toolchain = self.machine.toolchain(settings.toolchain(), Some(arch));
+        // PTX lives on in later GPUs, for which a driver would assemble it.
+        let is_dropped = toolchain.as_ref().is_ok_and(|found| found.targets.iter().all(|own| own.number > arch.number));
+        if is_dropped && arch_origin == ArchOrigin::File && input.language == SourceLanguage::Ptx {
+            (arch, arch_origin) = self.default_arch();
+            toolchain = self.machine.toolchain(settings.toolchain(), Some(arch));
+        }
         let kernel = self.kernel_name(&settings)?;
         let (snapshot, toolchain) = (self.snapshot.clone(), toolchain?);
         let virtual_arch = settings.virtual_arch().unwrap_or_else(|| self.build.virtual_arch(&input, arch));
@@ -73,9 +79,13 @@ impl Workspace {
         if let Some(arch) = input.stated_arch(&self.snapshot)? {
             return Ok((arch, ArchOrigin::File));
         }
+        Ok(self.default_arch())
+    }
+
+    fn default_arch(&self) -> (Arch, ArchOrigin) {
         match self.machine.host.attached_arch() {
-            Some(arch) => Ok((arch, ArchOrigin::Gpu)),
-            None => Ok((Arch::DEFAULT, ArchOrigin::Default)),
+            Some(arch) => (arch, ArchOrigin::Gpu),
+            None => (Arch::DEFAULT, ArchOrigin::Default),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A project together with what the command line adds to it, over one snapshot of its sources.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -140,7 +141,26 @@ impl Workspace {
 
     /// The same sources with `variant` as the base, for a sweep that starts from it. Its code stays what it was.
     pub fn starting_from(&self, variant: &Variant) -> Self {
-        Self { base: variant.settings.over(&self.base), start: Some(variant.clone()), ..self.clone() }
+        let overridden = self.overridden_by(&variant.settings).into_owned();
+        Self { base: variant.settings.over(&self.base), start: Some(variant.clone()), ..overridden }
+    }
+
+    /// The workspace for a variant's `own` settings. A macro that it sets is an override, even with the very value
+    /// that the user's build passes as a plain `-D`.
+    pub(super) fn overridden_by(&self, own: &Settings) -> Cow<'_, Self> {
+        let as_built =
+            self.input.as_built.filtered(|key, value| key.define_name().is_none() || own.get(key) != Some(value));
+        if as_built == self.input.as_built {
+            return Cow::Borrowed(self);
+        }
+        // The base is made first, as it would otherwise be made of the variant's input.
+        self.shared_base();
+        Cow::Owned(Self { input: Input { as_built, ..Input::clone(&self.input) }.into(), ..self.clone() })
+    }
+
+    /// `base` without the macros of the user's build, so that a variant that repeats one differs from it.
+    pub fn without_imported_macros(&self, base: &Settings) -> Settings {
+        base.filtered(|key, value| key.define_name().is_none() || self.input.as_built.get(key) != Some(value))
     }
 
     /// The same workspace, for a command that is about `variant` alone.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AssemblerChoice, Assignment, FrontEndChoice, Key, RawTool, TABLE, Value};
+use super::{AssemblerChoice, Assignment, FrontEndChoice, Key, MacroHead, RawTool, TABLE, Value};
 use crate::support::arch::Arch;
 
 /// It holds only what was set. A value from a user has been through [`Assignment::checked`].
@@ -165,7 +165,7 @@ impl Settings {
                 Value::Int(number) => *number,
                 Value::Text(_) | Value::List(_) => continue,
             };
-            names.insert(name.to_owned(), number);
+            names.insert(MacroHead::read(name).name.to_owned(), number);
         }
         names
     }

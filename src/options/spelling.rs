@@ -1,6 +1,6 @@
 //! From a key as people spell it to the key that it means.
 
-use super::{Key, OptionSpec, TABLE};
+use super::{Key, MacroHead, OptionSpec, TABLE};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::text;
 
@@ -11,7 +11,7 @@ impl Key {
         if let Some((family, name)) = typed.split_once('.') {
             match normal(family).as_str() {
                 "define" => {
-                    check_name(typed, without_parameters(name))?;
+                    check_name(typed, MacroHead::read(name).name)?;
                     return Ok(Self::define(name));
                 }
                 "param" => {
@@ -43,14 +43,6 @@ pub(super) fn assembler_option(name: &str) -> Option<&'static OptionSpec> {
 
 fn normal(key: &str) -> String {
     key.trim().trim_start_matches('-').to_ascii_lowercase().replace(['-', ' '], "_")
-}
-
-/// A macro may take arguments: `SQUARE(x)`.
-fn without_parameters(head: &str) -> &str {
-    match head.split_once('(') {
-        Some((name, _)) if head.ends_with(')') => name,
-        _ => head,
-    }
 }
 
 fn check_name(typed: &str, name: &str) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod consent;
 mod edit;
+mod formulas;
 pub mod import;
 mod launch_keys;
 mod pin;

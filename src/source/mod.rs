@@ -2,6 +2,7 @@
 
 pub mod cxx;
 pub mod dependency;
+pub mod dialect;
 pub mod overrides;
 mod snapshot;
 pub mod stand_ins;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::cxx::{self, Include};
+use super::dialect::Reliance;
 use super::text;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
@@ -35,6 +36,7 @@ pub struct SavedFile {
     text: OnceLock<Result<Arc<[u8]>>>,
     headers: OnceLock<Vec<Include>>,
     first_host_line: OnceLock<Option<u32>>,
+    reliance: OnceLock<Reliance>,
 }
 
 impl Snapshot {
@@ -123,6 +125,7 @@ impl Entry {
                 text: OnceLock::new(),
                 headers: OnceLock::new(),
                 first_host_line: OnceLock::new(),
+                reliance: OnceLock::new(),
             })),
             Err(error) if stamp.is_none() => Self::Nothing(error),
             Err(error) if path.is_dir() => Self::Folder(error),
@@ -140,6 +143,11 @@ impl SavedFile {
     /// The first line that is plainly host code, if it has one.
     pub fn first_host_line(&self) -> Option<u32> {
         *self.first_host_line.get_or_init(|| cxx::host_code(&self.text().ok()?))
+    }
+
+    /// What it relies on that may differ between the front ends.
+    pub fn reliance(&self) -> &Reliance {
+        self.reliance.get_or_init(|| self.text().map(|text| Reliance::of(&text)).unwrap_or_default())
     }
 
     /// The headers that it includes, or asks `__has_include` about.

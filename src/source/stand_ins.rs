@@ -1,6 +1,8 @@
 //! The standard headers that NVRTC lacks, served from a folder that exists only inside this program.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 
@@ -9,10 +11,37 @@ use crate::support::diagnostic::Diagnostic;
 
 static HEADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/headers/std");
 
-/// Last on NVRTC's include path.
+/// It comes after the user's folders on NVRTC's include path, and before the toolchain's.
 pub const FOLDER: &str = "/warpdial/stand-ins";
 /// What nvcc gives without an `#include`.
 pub const PRELUDE: &str = "nvcc_prelude.h";
+
+/// Makes NVRTC warn of each call that nvcc would compute in another precision.
+pub const MIXED_MATH: &str = "mixed_math.h";
+const MIXED_MATH_FUNCTIONS: [&str; 10] =
+    ["pow", "fmin", "fmax", "fmod", "atan2", "hypot", "fdim", "remainder", "nextafter", "fma"];
+
+pub fn has(name: &str) -> bool {
+    HEADERS.contains(name)
+}
+
+/// Whether the prelude defines this macro. nvcc has some of them without an `#include`, and NVRTC none.
+pub fn defines(name: &str) -> bool {
+    static MACROS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let prelude = HEADERS.get_file(PRELUDE).map_or(&[][..], |file| file.contents());
+        cxx::definitions(prelude).into_iter().map(|definition| definition.name).collect()
+    });
+    MACROS.contains(name)
+}
+
+/// Whether `text` may call one of the functions that [`MIXED_MATH`] watches.
+pub fn may_mix_math(text: &[u8]) -> bool {
+    MIXED_MATH_FUNCTIONS.iter().any(|name| cxx::mentions(text, name))
+}
+
+pub fn is_mixed_math(warning: &Diagnostic) -> bool {
+    warning.message.contains("warpdial: mixed math")
+}
 
 pub fn text(path: &Path) -> Option<&'static [u8]> {
     Some(HEADERS.get_file(path.strip_prefix(FOLDER).ok()?)?.contents())
@@ -32,9 +61,7 @@ pub fn prelude_answers(error: &Diagnostic) -> bool {
         token.is(name) || (quoted.len() == 2 && name.strip_suffix('f').is_some_and(|stem| token.is(stem)))
     };
     let is_width = name.starts_with(['i', 'u']) && name.contains("int") && name.ends_with("_t");
-    is_width
-        || cxx::definitions(prelude).iter().any(|d| d.name == name)
-        || cxx::tokens(prelude).any(|token| is_it(&token))
+    is_width || defines(name) || cxx::tokens(prelude).any(|token| is_it(&token))
 }
 
 /// A macro that both a stand-in and libcu++ or the user define is no fault of the user's.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,9 @@ pub struct Diagnostic {
     /// The CUDA whose installation makes this error go away.
     #[serde(skip)]
     pub install: Option<Release>,
+    /// The PTX that an assembler refused with this error.
+    #[serde(skip)]
+    pub ptx: Option<Arc<str>>,
 }
 
 /// What a file wants that could run a program of its choosing.
@@ -65,6 +69,7 @@ impl Diagnostic {
             context: vec![],
             consent: None,
             install: None,
+            ptx: None,
         }
     }
 
@@ -204,6 +209,11 @@ impl Error {
     /// Whether the first of its errors has this code.
     pub fn has_code(&self, code: &str) -> bool {
         self.first().is_some_and(|first| first.code.as_deref() == Some(code))
+    }
+
+    /// The PTX, if it was made and only its assembly failed.
+    pub fn ptx(&self) -> Option<&str> {
+        self.diagnostics.iter().find_map(|diagnostic| diagnostic.ptx.as_deref())
     }
 
     pub fn is_cancelled(&self) -> bool {

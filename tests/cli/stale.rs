@@ -66,7 +66,8 @@ fn an_edited_options_file_takes_effect() {
 /// A project whose base needs nvcc, while NVRTC would take the variant `lean` by itself.
 fn base_that_needs_nvcc() -> Sandbox {
     let sandbox = Sandbox::new();
-    let kernel = "__global__ void k(int* o) {\n#ifdef __CUDACC_RTC__\n  *o = 1;\n#else\n  *o = 2;\n#endif\n}\n";
+    // `NULL` is an `int` to NVRTC alone, so the code shows which front end made it.
+    let kernel = "__global__ void k(int* o) { *o = sizeof(NULL); }\n";
     sandbox.write("k.cu", format!("#if WITH_HOST\n#include <unistd.h>\n#endif\n{kernel}"));
     sandbox.write(
         "k.warpdial.toml",

@@ -117,6 +117,13 @@ pub fn target(ptx: &str) -> Option<Arch> {
     tokens(opening_directive(ptx, ".target")?.head).skip(1).find_map(|token| token.parse().ok())
 }
 
+/// The line of `.target` and its words, such as `sm_80` and `debug`.
+pub fn target_directive(ptx: &str) -> Option<(u32, Vec<&str>)> {
+    let directive = opening_directive(ptx, ".target")?;
+    let line = ptx[..directive.span.start].matches('\n').count() as u32 + 1;
+    Some((line, tokens(directive.head).filter(|token| statements::is_name(token)).collect()))
+}
+
 /// The file with another target, and with the other words of its `.target`, such as `debug`.
 pub fn with_target(ptx: &str, arch: Arch) -> Option<String> {
     let directive = opening_directive(ptx, ".target")?;

@@ -2,12 +2,14 @@
 
 use std::sync::atomic::Ordering;
 
+use super::nvrtc::difference_in;
 use super::{BAD_INSTANCE, advice};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
 use crate::compile::{Base, Compilation, FrontEnd, SourceLanguage, VariantSpec};
 use crate::options::{Consumer, FrontEndChoice, Key, RawTool, TABLE};
-use crate::source::tree::BLOW_UP;
+use crate::source::dialect::{self, Difference};
+use crate::source::tree::{BLOW_UP, Search, Tree};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::{files, pool};
 use crate::toolchain::Tool;
@@ -33,7 +35,7 @@ impl Compilation<'_> {
         Ok(unit)
     }
 
-    /// NVRTC where that works, and otherwise nvcc.
+    /// NVRTC where that works and the program means the same under it, and otherwise nvcc.
     fn automatic(self) -> Result<Unit> {
         if needs_nvrtc(self.spec) {
             return self.nvrtc().map_err(suggest_nvcc);
@@ -41,7 +43,16 @@ impl Compilation<'_> {
         if let Some(why) = plain_need_for_nvcc(self.spec) {
             return self.nvcc_because(&why);
         }
-        self.nvrtc().or_else(|error| self.after_nvrtc_failed(error))
+        if let Some(difference) = plain_difference(self.spec) {
+            return self.nvcc_for_its_meaning(&difference);
+        }
+        match self.nvrtc() {
+            Ok(unit) => match difference_in(&unit) {
+                Some(difference) => self.nvcc_for_its_meaning(&difference),
+                None => Ok(unit),
+            },
+            Err(error) => self.after_nvrtc_failed(error),
+        }
     }
 
     /// The front end of `base`, unless this variant cannot have it.
@@ -66,6 +77,11 @@ impl Compilation<'_> {
         if let Some(why) = plain_need_for_nvcc(self.spec) {
             return self.warn_unless_like(base, self.nvcc_because(&why)?);
         }
+        if !needs_nvrtc(base)
+            && let Some(difference) = plain_difference(base)
+        {
+            return self.nvcc_for_its_meaning(&difference);
+        }
         self.try_nvrtc_beside(shared)
     }
 
@@ -81,7 +97,10 @@ impl Compilation<'_> {
             if is_first { pool::join(|| self.nvrtc(), try_base) } else { (self.nvrtc(), try_base()) };
         self.cancel.check()?;
         match (own, shared.refusal_by_nvrtc.get_or_init(|| base_refusal)) {
-            (Ok(unit), None) => Ok(unit),
+            (Ok(unit), None) => match difference_in(&unit) {
+                Some(difference) => self.warn_unless_like(base, self.nvcc_for_its_meaning(&difference)?),
+                None => Ok(unit),
+            },
             (Ok(unit), Some(why)) => {
                 // A base that compiles with neither, as for want of a macro, has no front end to follow.
                 let base_compiles = self.of(base).nvcc().is_ok();
@@ -103,7 +122,10 @@ impl Compilation<'_> {
         if spec.settings.front_end() == FrontEndChoice::Nvrtc || needs_nvrtc(spec) {
             return None;
         }
-        reason_to_try_nvcc(spec, &self.nvrtc().err()?)
+        match self.nvrtc() {
+            Ok(unit) => Some(difference_in(&unit)?.to_string()),
+            Err(error) => reason_to_try_nvcc(spec, &error),
+        }
     }
 
     fn after_nvrtc_failed(self, error: Error) -> Result<Unit> {
@@ -111,6 +133,17 @@ impl Compilation<'_> {
             Some(why) => self.nvcc_because(&why),
             None => Err(error),
         }
+    }
+
+    /// A file that was written for NVRTC alone, or a machine without nvcc, still gets NVRTC, which warns.
+    fn nvcc_for_its_meaning(self, difference: &Difference) -> Result<Unit> {
+        let error = match self.nvcc_because(&difference.to_string()) {
+            Err(error) if matches!(error.cause, Cause::Failed | Cause::Missing) => error,
+            other => return other,
+        };
+        let Ok(mut unit) = self.nvrtc() else { return self.cancel.check().and(Err(error)) };
+        unit.diagnostics.push(Diagnostic::note(format!("nvcc could not compile this: {error}")).with_code(CODE));
+        Ok(unit)
     }
 
     fn nvcc_because(self, why: &str) -> Result<Unit> {
@@ -178,6 +211,13 @@ fn plain_need_for_nvcc(spec: &VariantSpec) -> Option<String> {
     let source = &spec.input.source;
     let line = spec.snapshot.file(source).ok()?.first_host_line()?;
     Some(format!("NVRTC takes no host code ({}:{line})", files::short(source)))
+}
+
+/// What the text alone shows to mean something else under NVRTC.
+fn plain_difference(spec: &VariantSpec) -> Option<Difference> {
+    let search = Search { first: &[], folders: &spec.input.include, settings: &spec.settings };
+    let tree = Tree::gather(&spec.snapshot, &spec.input.source, &search).ok()?;
+    dialect::first_difference(&tree, &spec.snapshot, &spec.toolchain.include)
 }
 
 /// Why NVRTC's `error` calls for nvcc, unless nvcc would only meet it too.

@@ -6,6 +6,7 @@ mod choice;
 mod header_table;
 mod nvcc;
 mod nvrtc;
+mod overriding;
 
 use std::path::PathBuf;
 
@@ -79,11 +80,13 @@ impl Compilation<'_> {
             nvcc::Flags { first, folders, .. } = nvcc::Flags::new(self.spec)?;
         }
         let search = Search { first: &first, folders: &folders, settings: &settings };
-        let mut tree = Tree::gather(snapshot, &input.source, &search)?;
+        let tree = Tree::gather(snapshot, &input.source, &search)?;
         options::check(&settings, Some(front_end.consumer()), toolchain.release, *arch)?;
-        let (left, notes) = overrides::apply(&mut tree, &settings, &input.as_built);
         let limits = tree.limits(self.compiler.limits)?;
-        Ok(Prepared { spec: self.spec.with_settings(left), tree, limits, notes })
+        self.with_overrides(
+            front_end,
+            Prepared { spec: self.spec.with_settings(settings), tree, limits, notes: vec![] },
+        )
     }
 }
 
@@ -93,7 +96,10 @@ impl Prepared {
         let headers = self.headers(&run);
         let mut diagnostics = blame_instance(run.diagnostics, self.spec.instantiate());
         diagnostics.extend(self.notes);
-        let Some(mut ptx) = run.ptx else { return Err(Error { cause: Cause::Failed, diagnostics }) };
+        let Some(mut ptx) = run.ptx else {
+            diagnostics.extend(overrides::on_declared_name(&diagnostics, &self.tree, &self.spec.settings));
+            return Err(Error { cause: Cause::Failed, diagnostics });
+        };
         if !self.spec.settings.is_on(&Key::LINK_LIBDEVICE) {
             ptx = libdevice::name_calls(&ptx);
         }

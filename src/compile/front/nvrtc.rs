@@ -9,6 +9,7 @@ use crate::compile::assemble::{self, Emitted, Unit};
 use crate::compile::library::nvrtc::{Call, Done};
 use crate::compile::{Compilation, Compiler, FrontEnd, Headers, VariantSpec, libdevice, library};
 use crate::options::Consumer;
+use crate::source::dialect::{self, Difference};
 use crate::source::stand_ins;
 use crate::source::tree::Tree;
 use crate::support::cache::CacheKey;
@@ -16,6 +17,10 @@ use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::release::Release;
 use crate::toolchain::Tool;
+
+/// The code of the warning that the program means something else under nvcc.
+const NVRTC_DIFFERS: &str = "nvrtc-differs";
+const UNLIKE_NVCC: &str = "; NVRTC compiled this, so a build with nvcc may do something else";
 
 impl Compiler {
     /// The include name and text of each header that NVRTC needs for `spec`, the stand-ins among them.
@@ -26,6 +31,9 @@ impl Compiler {
         let call = call(&spec, &tree, &args)?;
         let mut headers = BTreeMap::new();
         for path in library::run(call.clone(), &spec.toolchain, limits, cancel)?.opened {
+            if path.ends_with(stand_ins::MIXED_MATH) && path.starts_with(stand_ins::FOLDER) {
+                continue;
+            }
             let replaced = path.canonicalize().ok().and_then(|real| call.replaced.get(&real));
             let text = match (replaced, stand_ins::text(&path)) {
                 (Some(text), _) => text.to_vec(),
@@ -34,7 +42,7 @@ impl Compiler {
             };
             headers.insert(path, text);
         }
-        let folders = [&spec.input.include[..], &spec.toolchain.include, &[stand_ins::FOLDER.into()]].concat();
+        let folders = [&spec.input.include[..], &[stand_ins::FOLDER.into()], &spec.toolchain.include].concat();
         Ok(header_table::table(&spec.input.source, &tree.source().text, headers, &folders))
     }
 }
@@ -42,18 +50,34 @@ impl Compiler {
 impl Compilation<'_> {
     pub(super) fn nvrtc(self) -> Result<Unit> {
         let prepared = self.prepare(FrontEnd::Nvrtc)?;
-        let mut args = arguments(&prepared.spec);
-        let mut attempt = self.attempt(&prepared, &args)?;
-        // The prelude comes only on demand, so that the options of any other file work in a plain NVRTC.
-        if attempt.run.diagnostics.iter().any(stand_ins::prelude_answers) {
-            args.push(format!("--pre-include={}", stand_ins::PRELUDE));
-            attempt = self.attempt(&prepared, &args)?;
-        }
+        let (args, mut attempt) = self.nvrtc_with_prelude(&prepared)?;
         if attempt.was_cached && self.headers == Headers::Keep {
             let call = call(&prepared.spec, &prepared.tree, &args)?;
             self.compiler.kept.start(&call, &prepared.spec.toolchain, prepared.limits);
         }
-        prepared.into_unit(FrontEnd::Nvrtc, args, attempt.run)
+        let spec = &prepared.spec;
+        let reported = attempt.run.diagnostics.iter().find_map(Difference::of_mixed_math);
+        attempt.run.diagnostics.retain(|d| !stand_ins::is_mixed_math(d));
+        let difference =
+            dialect::first_difference(&prepared.tree, &spec.snapshot, &spec.toolchain.include).or(reported);
+        let mut unit = prepared.into_unit(FrontEnd::Nvrtc, args, attempt.run)?;
+        if let Some(Difference { file, line, what }) = difference {
+            let message = format!("{what}{UNLIKE_NVCC}");
+            unit.diagnostics.push(Diagnostic::warning(message).with_code(NVRTC_DIFFERS).at(&file, Some(line)));
+        }
+        Ok(unit)
+    }
+
+    /// Gives the last attempt with its arguments. The prelude comes only on demand, so that the options of any other
+    /// file work in a plain NVRTC.
+    pub(super) fn nvrtc_with_prelude(self, prepared: &Prepared) -> Result<(Vec<String>, Attempt)> {
+        let mut args = arguments(&prepared.spec);
+        let mut attempt = self.attempt(prepared, &args)?;
+        if attempt.run.diagnostics.iter().any(stand_ins::prelude_answers) {
+            args.push(format!("--pre-include={}", stand_ins::PRELUDE));
+            attempt = self.attempt(prepared, &args)?;
+        }
+        Ok((args, attempt))
     }
 
     fn attempt(self, prepared: &Prepared, args: &[String]) -> Result<Attempt> {
@@ -103,8 +127,15 @@ impl Compilation<'_> {
     }
 }
 
-struct Attempt {
-    run: Run,
+/// What `unit`, which NVRTC made, would mean otherwise under nvcc.
+pub(super) fn difference_in(unit: &Unit) -> Option<Difference> {
+    let warning = unit.diagnostics.iter().find(|d| d.code.as_deref() == Some(NVRTC_DIFFERS))?;
+    let what = warning.message.strip_suffix(UNLIKE_NVCC)?.into();
+    Some(Difference { file: warning.path()?, line: warning.line?, what })
+}
+
+pub(super) struct Attempt {
+    pub run: Run,
     was_cached: bool,
 }
 
@@ -120,6 +151,20 @@ fn arguments(spec: &VariantSpec) -> Vec<String> {
     args
 }
 
+/// `args`, and what only warpdial's own run of NVRTC can have.
+fn with_stand_ins(args: &[String], spec: &VariantSpec, tree: &Tree) -> Vec<String> {
+    // A distribution's toolkit shares /usr/include with the C library, whose headers NVRTC cannot read.
+    let system: Vec<_> = include_flags(&spec.toolchain.include).chain(["-I/usr/include".into()]).collect();
+    let position = args.iter().position(|arg| system.contains(arg)).unwrap_or(args.len());
+    let mut options = args.to_vec();
+    options.insert(position, format!("-I{}", stand_ins::FOLDER));
+    if tree.own_files().any(|file| stand_ins::may_mix_math(&file.text)) {
+        // The prelude's `std::` takes over the overloads that there are by then.
+        options.insert(0, format!("--pre-include={}/{}", stand_ins::FOLDER, stand_ins::MIXED_MATH));
+    }
+    options
+}
+
 fn call(spec: &VariantSpec, tree: &Tree, args: &[String]) -> Result<Call> {
     let mut replaced = BTreeMap::new();
     for header in tree.files.iter().skip(1).filter(|header| header.in_memory) {
@@ -130,7 +175,7 @@ fn call(spec: &VariantSpec, tree: &Tree, args: &[String]) -> Result<Call> {
         library: spec.toolchain.path(Tool::Nvrtc)?.into(),
         name: spec.input.source.to_string_lossy().into(),
         source: [&tree.source().text, libdevice::forwarders(&spec.settings).as_bytes()].concat(),
-        options: args.iter().cloned().chain([format!("-I{}", stand_ins::FOLDER)]).collect(),
+        options: with_stand_ins(args, spec, tree),
         instantiate: spec.instantiate().map(String::from),
         replaced,
     })

@@ -4,21 +4,34 @@ use std::collections::HashMap;
 
 use super::record::Sweep;
 use crate::asm::names;
-use crate::compile::FRONT_END_CHOICE;
+use crate::compile::{FRONT_END_CHOICE, OVERRIDE, OVERRIDE_HIDDEN};
 use crate::engine::Compiled;
+use crate::engine::idle_settings::UNUSED;
 use crate::engine::other_source::OTHER_HEADER;
 use crate::options::Key;
 use crate::support::diagnostic::{Diagnostic, Severity};
 
 /// The codes of the warnings that a variant was not compiled as its base was.
 const UNLIKE_THE_BASE: [&str; 2] = [FRONT_END_CHOICE, OTHER_HEADER];
+/// The codes of what is said about a macro or a parameter, which may be an axis that the base lacks.
+const ON_MACROS: [&str; 3] = [OVERRIDE, OVERRIDE_HIDDEN, UNUSED];
 
 /// Takes the warnings of the variant that is about to be added. The first that compiles gives them for all, and a later
-/// one adds only that it is unlike the base, once for each kind.
+/// one adds only what became of its macros and that it is unlike the base, once for each kind.
 pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) {
     if sweep.variants.iter().all(|earlier| earlier.kernel.is_none()) {
         sweep.diagnostics.extend(compiled.diagnostics());
         return;
+    }
+    for own in compiled.build.diagnostics.iter().filter(|d| ON_MACROS.contains(&d.code.as_deref().unwrap_or_default()))
+    {
+        // They differ in the value alone, which comes after the key.
+        let key = |d: &Diagnostic| d.message.split(' ').next().map(String::from);
+        let is_alike =
+            |d: &Diagnostic| (&d.code, &d.file, d.line, key(d)) == (&own.code, &own.file, own.line, key(own));
+        if !sweep.diagnostics.iter().any(is_alike) {
+            sweep.diagnostics.push(own.clone());
+        }
     }
     for code in UNLIKE_THE_BASE {
         let is_of_kind = |d: &&Diagnostic| d.severity == Severity::Warning && d.code.as_deref() == Some(code);

@@ -1,7 +1,7 @@
 //! One condition of `[tune] require`, bound to the axes that it reads.
 
 use super::SweepAxis;
-use crate::options::{Key, Settings};
+use crate::options::{Key, MacroHead, Settings};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::expr::{Expr, Names};
 
@@ -26,7 +26,7 @@ impl Requirement {
         let mut known = base.names();
         for SweepAxis { key, .. } in axes {
             if let Some(name) = key.define_name().or(key.param_name()) {
-                known.insert(name.into(), 0);
+                known.insert(MacroHead::read(name).name.into(), 0);
             }
         }
         condition.check_names(&known)?;
@@ -70,8 +70,8 @@ impl Requirement {
 fn dimension_named(name: &str, axes: &[SweepAxis], base: &Settings) -> Option<usize> {
     let parameter = Key::param(name);
     let is_parameter = base.get(&parameter).is_some() || axes.iter().any(|axis| axis.key == parameter);
-    let key = if is_parameter { parameter } else { Key::define(name) };
-    axes.iter().position(|axis| axis.key == key)
+    let is_macro = |key: &Key| key.define_name().is_some_and(|head| MacroHead::read(head).name == name);
+    axes.iter().position(|axis| if is_parameter { axis.key == parameter } else { is_macro(&axis.key) })
 }
 
 fn numbers(axis: &SweepAxis, condition: &str) -> Result<Vec<i64>> {

@@ -141,6 +141,11 @@ impl Run<'_> {
             let cost = self.try_variant(scope.space.variant(&point), &compiled, &mut pace)?;
             stream.tell(point, cost);
         }
+        // This may compile, so it comes after the rows. What an axis does, they show themselves.
+        drop(stream);
+        if let Ok(base) = &base {
+            self.scoresheet.sweep.diagnostics.extend(workspace.idle_macros(base, cancel));
+        }
         Ok(())
     }
 
@@ -176,7 +181,8 @@ impl Run<'_> {
             return Ok(());
         }
         (self.on_event)(Event::Progress(Progress::closing(Phase::Reducing)));
-        let reducer = Reducer { workspace, space: &self.scope.space, base_settings: &sweep.base, cancel };
+        let base_settings = &workspace.without_imported_macros(&sweep.base);
+        let reducer = Reducer { workspace, space: &self.scope.space, base_settings, cancel };
         let winner = Variant::new(winner.name(), winner.settings.clone());
         let reduce = || match race {
             Some(race) => reducer.by_time(&winner.settings, race, &self.schedule),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::place::Place;
 use super::{Compiler, Dropped, Imported};
-use crate::options::{self, Assignment, Key, NvccFlag, RawTool, Value};
+use crate::options::{self, Assignment, Key, MacroHead, NvccFlag, RawTool, Value};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 
@@ -181,5 +181,5 @@ impl Reader {
 }
 
 fn without_parameters(head: &str) -> &str {
-    head.split('(').next().unwrap_or(head)
+    MacroHead::read(head).name
 }

@@ -1,16 +1,17 @@
 //! The macros and constants that a source defines.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
+use super::conditions::Conditions;
+use super::scopes::{Scope, Scopes};
 use super::token::{Kind, Token, closing_angle, span, tokens};
-use crate::support::expr::{Expr, Names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Macro,
-    /// `constexpr` or `const`.
-    Constant,
+    Constexpr,
+    /// Its value may be known only at run time.
+    Const,
     Enumerator,
 }
 
@@ -18,33 +19,36 @@ pub enum Form {
 pub struct Definition<'a> {
     pub name: &'a str,
     pub form: Form,
-    /// For a macro, this is all that follows its name.
+    /// Where its directive or its name starts.
+    pub start: usize,
+    /// For a macro, this is all that follows its name. It is empty for an enumerator without a value.
     pub value: Range<usize>,
     pub line: u32,
-    /// It stands in an `#if` that asks about this very name, and so makes way for a `-D`.
-    pub guarded: bool,
-    /// It stands in an `#if` other than the file's include guard.
+    /// The start of the `#if` around it that makes way for a `-D` of its name.
+    pub guard: Option<usize>,
+    /// It stands in some `#if` that asks about its name.
+    pub is_asked_about: bool,
+    /// It stands in an `#if` other than its own guard and the file's.
     pub conditional: bool,
-    /// It is a constant inside a function or a class.
-    pub scoped: bool,
-}
-
-/// An integer that `define.NAME` would change.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tunable {
-    pub name: String,
-    pub value: i64,
-    pub line: u32,
+    /// Where the file's next `#undef` of this macro starts.
+    pub undefined_at: Option<usize>,
+    pub scope: Scope,
 }
 
 /// Gives them in the order of the source.
 pub fn definitions(text: &[u8]) -> Vec<Definition<'_>> {
     let tokens: Vec<_> = tokens(text).collect();
-    let mut reader = Reader { include_guards: usize::from(has_include_guard(&tokens)), ..Reader::default() };
+    let mut reader = Reader {
+        found: vec![],
+        conditions: Conditions::new(&tokens),
+        scopes: Scopes::default(),
+        declaring: None,
+        suspended: vec![],
+    };
     let mut index = 0;
     while let Some(token) = tokens.get(index) {
         if token.kind == Kind::Directive {
-            reader.read_directive(&token.parts());
+            reader.read_directive(token);
         } else {
             index += reader.read_code(token, &tokens[..index], &tokens[index + 1..]);
         }
@@ -53,43 +57,31 @@ pub fn definitions(text: &[u8]) -> Vec<Definition<'_>> {
     reader.found
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Bracket {
-    Parenthesis,
-    /// The brace of a namespace or an enumeration, which only groups names.
-    Namespace,
-    Other,
-}
-
-#[derive(Default)]
 struct Reader<'a> {
     found: Vec<Definition<'a>>,
-    /// For each open `#if`, the tokens of its conditions so far.
-    conditions: Vec<Vec<Token<'a>>>,
-    /// How many of those are the file's include guard.
-    include_guards: usize,
-    brackets: Vec<Bracket>,
+    conditions: Conditions<'a>,
+    scopes: Scopes,
     /// What a name with a value would be in the present statement.
     declaring: Option<Form>,
+    /// What that was before each open bracket.
+    suspended: Vec<Option<Form>>,
 }
 
 impl<'a> Reader<'a> {
-    fn read_directive(&mut self, parts: &[Token<'a>]) {
-        let [keyword, rest @ ..] = parts else { return };
-        match keyword.text {
-            b"if" | b"ifdef" | b"ifndef" => self.conditions.push(rest.into()),
-            b"elif" => {
-                if let Some(open) = self.conditions.last_mut() {
-                    open.extend(rest);
+    fn read_directive(&mut self, directive: &Token<'a>) {
+        self.conditions.read(directive);
+        self.scopes.read_directive(directive);
+        let parts = directive.parts();
+        let [keyword, name, rest @ ..] = &parts[..] else { return };
+        if keyword.is("define") {
+            let end = rest.last().unwrap_or(name).end();
+            self.define(name, Form::Macro, directive.start, name.end()..end);
+        } else if keyword.is("undef") {
+            for earlier in &mut self.found {
+                if earlier.form == Form::Macro && name.is(earlier.name) {
+                    earlier.undefined_at.get_or_insert(directive.start);
                 }
             }
-            b"endif" => _ = self.conditions.pop(),
-            b"define" => {
-                if let (Some(name), Some(last)) = (rest.first(), rest.last()) {
-                    self.define(name, Form::Macro, name.end()..last.end());
-                }
-            }
-            _ => {}
         }
     }
 
@@ -102,132 +94,128 @@ impl<'a> Reader<'a> {
                     return close + 1;
                 }
             }
-            b"constexpr" | b"const" if self.brackets.last() != Some(&Bracket::Parenthesis) => {
-                self.declaring = Some(Form::Constant);
-            }
-            b"enum" => self.declaring = Some(Form::Enumerator),
-            b"{" if self.declaring == Some(Form::Enumerator) || opens_namespace(before) => {
-                self.brackets.push(Bracket::Namespace);
-            }
-            b"(" | b"[" | b"{" => {
-                self.brackets.push(if token.is("(") { Bracket::Parenthesis } else { Bracket::Other });
-                self.declaring = None;
-            }
+            b"constexpr" if !self.scopes.is_in_parentheses() => self.declaring = Some(Form::Constexpr),
+            b"const" if !self.scopes.is_in_parentheses() => _ = self.declaring.get_or_insert(Form::Const),
+            b"(" | b"[" => self.suspend(token, before),
+            b"{" if before.last().is_some_and(|last| last.is("=")) => self.suspend(token, before),
             b")" | b"]" | b"}" => {
-                self.brackets.pop();
-                self.declaring = None;
+                self.scopes.close();
+                self.declaring = self.suspended.pop().flatten();
             }
+            b"{" => {
+                self.declaring = None;
+                self.suspend(token, before);
+                self.declaring = self.scopes.is_in_enumeration().then_some(Form::Enumerator);
+            }
+            // After a `:` come a constructor's members, whose values define nothing.
+            b":" if before.last().is_some_and(|last| last.is_any(&[")", "noexcept"])) => self.declaring = None,
             b";" => self.declaring = None,
-            _ => return self.read_initialiser(token, after),
+            _ => return self.read_initialiser(token, before, after),
         }
         0
     }
 
-    /// Defines `name` if a value follows it, and gives the number of tokens of that.
-    fn read_initialiser(&mut self, name: &Token<'a>, after: &[Token]) -> usize {
-        let Some(form) = self.declaring else { return 0 };
-        let Some(end) = end_of_initialiser(after, form) else { return 0 };
-        if let Some(value) = span(&after[1..end]) {
-            self.define(name, form, value);
-        }
-        if after[0].is("{") { end + 1 } else { end }
+    /// Opens a bracket, after which the present statement goes on.
+    fn suspend(&mut self, bracket: &Token, before: &[Token]) {
+        self.scopes.open(bracket, before);
+        self.suspended.push(self.declaring.take());
     }
 
-    fn define(&mut self, name: &Token<'a>, form: Form, value: Range<usize>) {
+    /// Defines `name` if a value follows it, and gives the number of tokens of that.
+    fn read_initialiser(&mut self, name: &Token<'a>, before: &[Token], after: &[Token]) -> usize {
+        let Some(form) = self.declaring else { return 0 };
+        if name.kind != Kind::Word || name.is("operator") {
+            return 0;
+        }
+        if form == Form::Enumerator && after.first().is_some_and(|next| next.is_any(&[",", "}"])) {
+            self.define(name, form, name.start, name.end()..name.end());
+            return 0;
+        }
+        let Some(end) = end_of_initialiser(after, form) else { return 0 };
+        let Some(value) = span(&after[1..end]) else { return 0 };
+        self.define(name, form, name.start, value);
+        // `const int Tile::N = 4;` defines a member.
+        if let ([.., owner, first, second], Some(defined)) = (before, self.found.last_mut())
+            && first.is(":")
+            && second.is(":")
+        {
+            defined.scope.names.extend(owner.word().map(String::from));
+        }
+        if after[0].is("=") { end } else { end + 1 }
+    }
+
+    fn define(&mut self, name: &Token<'a>, form: Form, start: usize, value: Range<usize>) {
         let Some(word) = name.word() else { return };
+        let open = &self.conditions.open;
+        let guard = open.iter().position(|condition| condition.makes_way_for(word));
+        let around = &open[..guard.unwrap_or(open.len())];
         self.found.push(Definition {
             name: word,
             form,
+            start,
             value,
             line: name.line,
-            guarded: self.conditions.iter().flatten().any(|asked| asked.text == name.text),
-            conditional: self.conditions.len() > self.include_guards,
-            scoped: form != Form::Macro && self.brackets.iter().any(|bracket| *bracket != Bracket::Namespace),
+            guard: guard.map(|index| open[index].start),
+            is_asked_about: open.iter().any(|condition| condition.tested().iter().any(|tested| tested.name == word)),
+            conditional: around.iter().any(|condition| !condition.is_include_guard),
+            undefined_at: None,
+            scope: if form == Form::Macro { Scope::default() } else { self.scopes.current() },
         });
     }
 }
 
-/// Whether a brace after these tokens is that of a namespace or of `extern "C"`.
-fn opens_namespace(before: &[Token]) -> bool {
-    let mut head = before.iter().rev().take_while(|token| !token.is_any(&[";", "{", "}"]));
-    before.last().is_some_and(|last| last.is("\"C\"")) || head.any(|token| token.is("namespace"))
-}
-
-fn has_include_guard(tokens: &[Token]) -> bool {
-    let [first, second, ..] = tokens else { return false };
-    if first.directive_name() != Some("ifndef") || second.directive_name() != Some("define") {
-        return false;
-    }
-    matches!((&first.parts()[..], &second.parts()[..]), ([_, asked], [_, defined]) if asked.text == defined.text)
-}
-
-/// Where the value ends, if `rest` starts with `= value` or `{value}`.
+/// Where the value ends, if `rest` starts with `= value`, `{value}` or `(4)`.
 fn end_of_initialiser(rest: &[Token], form: Form) -> Option<usize> {
-    let is_braced = rest.first()?.is("{") && form == Form::Constant;
-    if !is_braced && !rest[0].is("=") {
+    let [first, second, ..] = rest else { return None };
+    // Other parentheses hold a function's parameters.
+    let is_bracketed = form != Form::Enumerator && (first.is("{") || (first.is("(") && second.kind == Kind::Number));
+    if !is_bracketed && !first.is("=") {
         return None;
     }
-    let mut depth = 0;
-    for (index, token) in rest.iter().enumerate().skip(1) {
+    let (mut depth, mut open_conditions) = (0, 0);
+    let mut index = 1;
+    while let Some(token) = rest.get(index) {
         depth += token.nesting();
-        if token.kind == Kind::Directive || (token.is(";") && is_braced) {
+        match token.directive_name() {
+            Some("if" | "ifdef" | "ifndef") => open_conditions += 1,
+            Some("endif") if open_conditions > 0 => open_conditions -= 1,
+            Some("else" | "elif") if open_conditions > 0 => {}
+            // The last enumerator of a branch needs no comma.
+            Some(_) if form == Form::Enumerator && depth == 0 && open_conditions == 0 => return Some(index),
+            Some(_) => return None,
+            None => {}
+        }
+        if is_bracketed && depth < 0 {
+            let ends_declarator = rest.get(index + 1).is_some_and(|next| next.is_any(&[",", ";"]));
+            return (ends_declarator && open_conditions == 0).then_some(index);
+        }
+        if is_bracketed && token.is(";") {
             return None;
         }
-        // Any other comma lies between template arguments.
-        let starts_next = token.is(",")
-            && (form == Form::Enumerator || rest.get(index + 2).is_some_and(|next| next.is_any(&["=", "{"])));
-        if depth < 0 || (depth == 0 && (token.is(";") || starts_next)) {
-            return Some(index);
+        if !is_bracketed && (depth < 0 || (depth == 0 && token.is_any(&[",", ";"]))) {
+            return (open_conditions == 0).then_some(index);
         }
+        index += 1 + template_arguments(&rest[index..]);
     }
     None
 }
 
-/// The macros and constants whose value is an integer that depends on nothing else, each name once.
-pub fn tunables(source: &str) -> Vec<Tunable> {
-    let mut seen = HashSet::new();
-    let mut tunables = Vec::new();
-    for Definition { name, form, value, line, .. } in definitions(source.as_bytes()) {
-        if form == Form::Enumerator || name.starts_with('_') {
-            continue;
-        }
-        if let Some(value) = integer(&source.as_bytes()[value])
-            && seen.insert(name)
-        {
-            tunables.push(Tunable { name: name.into(), value, line });
-        }
+/// How many tokens after the first are its template arguments, whose commas end no value.
+fn template_arguments(tokens: &[Token]) -> usize {
+    let [name, open, next, ..] = tokens else { return 0 };
+    if name.kind != Kind::Word || !open.is("<") || next.is_any(&["<", "="]) {
+        return 0;
     }
-    tunables
-}
-
-/// The value of an expression that has only integers and operators.
-pub fn integer(text: &[u8]) -> Option<i64> {
-    let mut expression = String::new();
-    for token in tokens(text) {
-        let text = str::from_utf8(token.text).ok()?;
-        match token.kind {
-            Kind::Mark => expression += text,
-            Kind::Number => expression += &integer_literal(text)?.to_string(),
-            _ => return None,
-        }
-    }
-    Expr::parse(&expression).ok()?.eval(&Names::default()).ok()
-}
-
-fn integer_literal(text: &str) -> Option<i64> {
-    let lower = text.to_ascii_lowercase().replace('\'', "");
-    let digits = lower.trim_end_matches(['u', 'l']);
-    let (digits, radix) = match digits.strip_prefix("0x") {
-        Some(hex) => (hex, 16),
-        None if digits.starts_with('0') => (digits, 8),
-        None => (digits, 10),
-    };
-    i64::from_str_radix(digits, radix).ok()
+    let Some(close) = closing_angle(&tokens[1..]) else { return 0 };
+    // In `A = x < y, B = z > w` the angles are comparisons.
+    let assigns = |three: &[Token]| three[1].is("=") && three[0].kind == Kind::Word && !three[2].is("=");
+    if tokens[..=close + 1].windows(3).any(assigns) { 0 } else { close + 1 }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::cxx::tunables;
 
     const SOURCE: &str = "#ifndef K_H\n#define K_H\n#define TILE (4 * 4) // sixteen\n#if !defined(BM)\n#define BM 0x80u\n#endif\n\
         static constexpr int A = 2, B{3}, C = pick<A, B>::value;\nenum { E = 1, F };\n\
@@ -236,12 +224,13 @@ mod tests {
     #[test]
     fn every_form_is_found_with_its_value() {
         let found = definitions(SOURCE.as_bytes());
-        let summary = found
-            .iter()
-            .map(|d| format!("{}{}={}", d.name, if d.guarded { "?" } else { "" }, SOURCE[d.value.clone()].trim()));
-        let expected = "K_H?=; TILE=(4 * 4); BM?=0x80u; A=2; B=3; C=pick<A, B>::value; E=1; local=1 << 10; SQ=(x) 2";
+        let summary = found.iter().map(|d| {
+            format!("{}{}={}", d.name, if d.guard.is_some() { "?" } else { "" }, SOURCE[d.value.clone()].trim())
+        });
+        let expected =
+            "K_H?=; TILE=(4 * 4); BM?=0x80u; A=2; B=3; C=pick<A, B>::value; E=1; F=; local=1 << 10; SQ=(x) 2";
         assert_eq!(summary.collect::<Vec<_>>().join("; "), expected);
-        assert_eq!(found.iter().filter(|d| d.conditional).map(|d| d.name).collect::<Vec<_>>(), ["BM"]);
+        assert_eq!(found.iter().filter(|d| d.scope.is_local).map(|d| d.name).collect::<Vec<_>>(), ["local"]);
     }
 
     #[test]

@@ -1,18 +1,24 @@
 //! Reading CUDA C++ as text, without compiling it. Every branch of an `#if` is read, and any bytes are accepted.
 
+mod conditions;
 mod definitions;
 mod expansion;
 mod includes;
 mod outline;
+mod scopes;
 mod signatures;
 mod token;
+mod tunables;
 
-pub use definitions::{Definition, Form, definitions, tunables};
+pub use conditions::{certain_includes, deciding_names};
+pub use definitions::{Definition, Form, definitions};
 pub use expansion::{Expansion, largest_expansion};
 pub use includes::{Include, end_of_headers, includes, probed_headers};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
+pub use scopes::Scope;
 pub use signatures::{Signatures, Variable};
-pub use token::{Kind, Token, has_launch, lines_in_comments, mentions, tokens};
+pub use token::{Kind, Token, has_launch, lines_in_comments, may_use, mentions, tokens};
+pub use tunables::{integer, tunables};
 
 /// `text` with each range replaced. The ranges are in order and apart.
 pub fn splice(text: &[u8], edits: impl IntoIterator<Item = (std::ops::Range<usize>, String)>) -> Vec<u8> {
@@ -69,6 +75,9 @@ mod tests {
         "__global__ ",
         "constexpr ",
         "enum ",
+        "struct ",
+        "const ",
+        ":",
         "extern ",
         "void ",
         "é",

@@ -38,6 +38,11 @@ impl<'a> Declaration<'a> {
         &self.tokens
     }
 
+    /// The namespaces that it stands in, the outermost first.
+    pub fn namespaces(&self) -> Vec<String> {
+        self.scope.split("::").map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
+    }
+
     pub fn span(&self) -> Range<usize> {
         span(&self.tokens).unwrap_or_default()
     }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::definitions::{Form, definitions, integer};
+use super::definitions::{Form, definitions};
 use super::token::{Kind, Token, spell, tokens};
+use super::tunables::integer;
 
 const QUALIFIERS: [&str; 9] =
     ["const", "volatile", "struct", "typename", "enum", "restrict", "__restrict", "__restrict__", "__grid_constant__"];

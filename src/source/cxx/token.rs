@@ -79,6 +79,21 @@ pub fn mentions(text: &[u8], word: &str) -> bool {
     memchr::memmem::find_iter(text, word).any(|at| !is_word(text[..at].last()) && !is_word(text.get(at + word.len())))
 }
 
+/// Whether the code or a directive of `text` names `word`, or pastes it together.
+pub fn may_use(text: &[u8], word: &str) -> bool {
+    if !mentions(text, word) && memchr::memmem::find(text, b"##").is_none() {
+        return false;
+    }
+    let is_piece = |token: &Token| token.word().is_some_and(|piece| word.starts_with(piece) || word.ends_with(piece));
+    let is_pasted = |three: &[Token]| {
+        three[1].is("#") && ((is_piece(&three[0]) && three[2].is("#")) || (three[0].is("#") && is_piece(&three[2])))
+    };
+    tokens(text).any(|token| {
+        let parts = if token.kind == Kind::Directive { token.parts() } else { vec![] };
+        token.is(word) || parts.iter().any(|part| part.is(word)) || parts.windows(3).any(is_pasted)
+    })
+}
+
 /// Says for each line whether it starts inside a block comment.
 pub fn lines_in_comments(text: &[u8]) -> Vec<bool> {
     let mut lines = vec![false];

@@ -120,7 +120,7 @@ impl State {
         }
         let mut b = self.side(row_b, status_b.last_built?)?;
         let mut a = if is_against_previous_save {
-            let Some(previous) = self.builds.previous(&self.variants.settings(row_b)) else { return Some(vec![b]) };
+            let Some(previous) = self.builds.previous(&self.build_key(row_b)) else { return Some(vec![b]) };
             SelectedSide { label: format!("previous save of {}", b.label), ..self.side(row_b, previous)? }
         } else {
             let Some(built) = status_a.last_built else { return Some(vec![b]) };

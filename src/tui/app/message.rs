@@ -16,13 +16,14 @@ use crate::gpu::{Device, Reading};
 use crate::options::{Settings, Value};
 use crate::project::import::Imported;
 use crate::project::{Edits, Variant};
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
 use crate::support::release::Release;
 use crate::toolchain::install::Installed;
 use crate::tui::panes::code::{CodeComparison, SourceFile, SourcePlace};
+use crate::tui::panes::log::MacroCheck;
 use crate::tui::panes::options::{OutlineId, SourceOutline};
 use crate::tui::panes::timing::{LaunchQuery, Timings};
 use crate::tui::theme::Theme;
@@ -37,6 +38,7 @@ pub enum Message {
         result: Result<Compiled>,
         took: Duration,
     },
+    MacrosChecked(MacroCheck, Vec<Diagnostic>),
     Compared(ComparisonId, Arc<CodeComparison>),
     Outlined(OutlineId, SourceOutline),
     LaunchPlanned(LaunchQuery, Result<ContentHash>),

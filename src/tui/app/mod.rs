@@ -15,7 +15,7 @@ mod tests;
 mod update;
 mod view;
 
-pub use builds::{Builds, Built};
+pub use builds::Built;
 pub use kernels::KernelOwner;
 pub use message::{GpuWork, Operation};
 pub use run::{Start, run};

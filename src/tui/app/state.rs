@@ -10,6 +10,7 @@ use super::message::{GpuOrder, GpuWork, Operation};
 use crate::asm::Kernel;
 use crate::engine::Workspace;
 use crate::gpu::{Device, Reading};
+use crate::options::Settings;
 use crate::project::Edits;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
@@ -22,6 +23,7 @@ use crate::tui::panes::options::OptionsPane;
 use crate::tui::panes::overlay::Overlay;
 use crate::tui::panes::sweep::SweepPane;
 use crate::tui::panes::timing::TimingPane;
+use crate::tui::panes::unassembled::UnassembledPane;
 use crate::tui::panes::variants::{Variants, VariantsPane};
 use crate::tui::theme::Role;
 
@@ -47,6 +49,7 @@ pub struct State {
     pub timing: TimingPane,
     pub sweep: SweepPane,
     pub log: LogPane,
+    pub unassembled: UnassembledPane,
     pub overlay: Option<Overlay>,
     /// A notice stays until the next key.
     pub notice: Option<Diagnostic>,
@@ -139,6 +142,7 @@ impl State {
             timing: TimingPane::default(),
             sweep: SweepPane::default(),
             log: LogPane::default(),
+            unassembled: UnassembledPane::default(),
             overlay: None,
             notice: None,
             config,
@@ -152,7 +156,21 @@ impl State {
     }
 
     pub fn status(&self, row: usize) -> BuildStatus<'_> {
-        self.builds.status(&self.variants.settings(row))
+        self.builds.status(&self.build_key(row))
+    }
+
+    /// Gives the settings that a variant's own are laid over to find its build.
+    pub fn base_of_builds(&self) -> Settings {
+        self.workspace.without_imported_macros(&self.variants.base)
+    }
+
+    /// Gives the settings under which the build of the variant in `row` is kept.
+    pub fn build_key(&self, row: usize) -> Settings {
+        self.variants.rows[row].variant.settings.over(&self.base_of_builds())
+    }
+
+    pub fn all_build_keys(&self) -> Vec<Settings> {
+        (0..self.variants.rows.len()).map(|row| self.build_key(row)).collect()
     }
 
     /// Gives the error that must stay in view: the project file's, the selected variant's, or that of side A.

@@ -4,6 +4,7 @@ use super::State;
 use super::comparisons::ComparisonId;
 use crate::options::Settings;
 use crate::support::pool::{self, Priority};
+use crate::tui::panes::log::{self, MacroCheck};
 use crate::tui::panes::options::OutlineId;
 use crate::tui::panes::timing::{self, LaunchQuery};
 
@@ -17,6 +18,8 @@ pub enum Task {
     Compare(ComparisonId),
     /// Finds the macros and templates of the selected variant's source.
     Outline(OutlineId),
+    /// Finds the macros that leave the kernel on the screen as it was.
+    CheckMacros(MacroCheck),
     /// Plans a variant's launch, to tell whether a timing is still of it.
     PlanLaunch(LaunchQuery),
 }
@@ -38,6 +41,7 @@ impl State {
         }
         tasks.extend(timing::unplanned_launches(self).into_iter().map(Task::PlanLaunch));
         tasks.extend((0..self.variants.rows.len()).filter_map(|row| self.compile_task(row)));
+        tasks.extend(log::wanted_macro_check(self).map(Task::CheckMacros));
 
         if tasks.is_empty() && self.config.effect_map && self.gpu.running.is_none() {
             let toggles = self.options.effects.wanted(&self.options.key).take(pool::limit());
@@ -54,7 +58,11 @@ impl State {
 
     /// The user waits for the two sides. The other variants and the effect map are what they may ask for next.
     pub(super) fn priority_of(&self, task: &Task) -> Priority {
-        let Task::Compile { own, .. } = task else { return Priority::Interactive };
+        let own = match task {
+            Task::Compile { own, .. } => own,
+            Task::CheckMacros(_) => return Priority::Speculative,
+            _ => return Priority::Interactive,
+        };
         let sides = [self.variants.a, self.variants.b].map(|row| &self.variants.rows[row].variant.settings);
         if sides.contains(&own) { Priority::Interactive } else { Priority::Speculative }
     }

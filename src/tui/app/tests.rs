@@ -94,6 +94,7 @@ impl World {
                 Message::Compared(id, CodeComparison::new(&state.workspace, sides, sass, None).into())
             }
             Task::Outline(id) => Message::Outlined(id, runtime::outline(&state.workspace, &Settings::default())),
+            Task::CheckMacros(check) => Message::MacrosChecked(check, vec![]),
             Task::PlanLaunch(query) => {
                 let key = ContentHash::of(&query.compiled.settings);
                 Message::LaunchPlanned(query, Ok(key))

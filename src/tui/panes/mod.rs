@@ -10,4 +10,5 @@ pub mod overlay;
 pub mod sweep;
 pub mod tabs;
 pub mod timing;
+pub mod unassembled;
 pub mod variants;

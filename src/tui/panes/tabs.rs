@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{log, timing};
+use super::{log, timing, unassembled};
 use crate::tui::app::layout::Areas;
 use crate::tui::app::{Pane, State, Tab};
 use crate::tui::theme::Role;
@@ -29,6 +29,9 @@ fn draw_tab(state: &State, tab: Tab, canvas: &mut Canvas, area: Rect) {
     if area.is_empty() {
         return;
     }
+    if tab == Tab::PTX && unassembled::is_shown(state) {
+        return unassembled::draw(state, canvas, area);
+    }
     if matches!(tab, Tab::Code(_))
         && state.comparisons.shown.is_none()
         && let Some(absence) = absent_kernel(state)
@@ -46,6 +49,7 @@ fn draw_tab(state: &State, tab: Tab, canvas: &mut Canvas, area: Rect) {
 /// Says why what `tab` shows is not simply of the variants as they are now.
 fn caveat_line(state: &State, tab: Tab) -> Line<'static> {
     let caveat = match tab {
+        Tab::PTX if unassembled::is_shown(state) => Some((Role::Warning, "not assembled".into())),
         Tab::Code(_) => caveat_on_code(state),
         Tab::Timing if timing::has_old_results(state) => {
             Some((Role::Warning, "old: variants have changed since".into()))
@@ -74,7 +78,7 @@ fn absent_kernel(state: &State) -> Option<&'static str> {
     if lacks_kernel(state.variants.b) {
         Some("B has no such kernel")
     } else if state.comparisons.is_against_previous_save {
-        let previous = state.builds.previous(&state.variants.settings(state.variants.b))?;
+        let previous = state.builds.previous(&state.build_key(state.variants.b))?;
         state.kernel_of(previous).is_none().then_some("the previous save has no such kernel")
     } else {
         lacks_kernel(state.variants.a).then_some("A has no such kernel")

@@ -7,6 +7,7 @@ mod feel;
 mod figures;
 mod kernels_and_files;
 mod machines;
+mod overrides;
 mod picture;
 mod saving;
 mod screen;

@@ -47,6 +47,11 @@ impl Compilation<'_> {
         prepared.into_unit(FrontEnd::Nvcc, args, run)
     }
 
+    /// One run on the files as they are, with no host code left out.
+    pub(super) fn nvcc_once(self, prepared: &Prepared) -> Result<Run> {
+        self.attempt_nvcc(prepared, &pytorch::stand_ins(&prepared.tree))
+    }
+
     fn attempt_nvcc(self, prepared: &Prepared, stand_ins: &[(String, Vec<u8>)]) -> Result<Run> {
         let spec = &prepared.spec;
         let flags = Flags::new(spec)?;

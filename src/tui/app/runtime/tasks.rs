@@ -48,6 +48,15 @@ pub fn prepare(task: Task, state: &State, outbox: Outbox, cancel: Cancel) -> Box
             let own = state.variants.selected().settings.clone();
             Box::new(move || outbox.send(Message::Outlined(id, outline(&workspace, &own))))
         }
+        Task::CheckMacros(check) => {
+            let shown = state.current_as_shown(state.variants.b);
+            Box::new(move || {
+                let warnings = shown.map(|shown| workspace.idle_macros(&shown, &cancel)).unwrap_or_default();
+                if !cancel.is_cancelled() {
+                    outbox.send(Message::MacrosChecked(check, warnings));
+                }
+            })
+        }
         Task::PlanLaunch(query) => Box::new(move || {
             let key = workspace.candidate("", &query.compiled).map(|candidate| candidate.key());
             outbox.send(Message::LaunchPlanned(query, key));

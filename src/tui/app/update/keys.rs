@@ -7,7 +7,7 @@ use crate::tui::app::{Measurement, Operation, Pane, State, Tab};
 use crate::tui::keymap::Keystroke;
 use crate::tui::panes::code::{self, SourcePlace};
 use crate::tui::panes::overlay::{self, Question};
-use crate::tui::panes::{log, options, sweep, timing, variants};
+use crate::tui::panes::{log, options, sweep, timing, unassembled, variants};
 use crate::tui::theme::Theme;
 use crate::tui::widgets::list::Move;
 
@@ -59,6 +59,7 @@ pub fn act(state: &mut State, action: Action) {
         Action::Options(action) => options::act(state, action),
         Action::Variants(action) => variants::act(state, action),
         Action::Sweep(action) => sweep::act(state, action),
+        Action::Code(code::Action::Move(step)) if unassembled::is_shown(state) => unassembled::step(state, step),
         Action::Code(code::Action::Search) => overlay::ask(state, Question::Search, ""),
         Action::Code(action) => {
             let area = Areas::of(state).tab_content();
@@ -102,7 +103,7 @@ fn start_or_stop(state: &mut State, measurement: Measurement) {
 
 fn toggle_previous_save(state: &mut State) {
     let is_on = !state.comparisons.is_against_previous_save;
-    let has_previous = state.builds.previous(&state.variants.settings(state.variants.b)).is_some();
+    let has_previous = state.builds.previous(&state.build_key(state.variants.b)).is_some();
     state.comparisons.is_against_previous_save = is_on;
     state.say(match (is_on, has_previous) {
         (true, true) => "A is now the previous save",

@@ -35,6 +35,7 @@ fn receive(state: &mut State, message: Message) {
         Message::Compiled { epoch, own, result, took } => compiled(state, epoch, &own, result, took),
         Message::Compared(id, comparison) => state.comparisons.insert(id, comparison),
         Message::Outlined(id, outline) => options::take_outline(state, id, outline),
+        Message::MacrosChecked(check, warnings) => state.log.idle_macros = Some((check, warnings)),
         Message::LaunchPlanned(query, key) => state.timing.take_plan(query, key),
 
         Message::Reopened { workspace, error, has_edits } => {
@@ -82,7 +83,7 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
     if epoch != state.builds.epoch || result.as_ref().is_err_and(Error::is_cancelled) {
         return;
     }
-    let (settings, shown) = (own.over(&state.variants.base), state.variants.all_settings());
+    let (settings, shown) = (own.over(&state.base_of_builds()), state.all_build_keys());
     state.options.effects.spent += took;
     if settings == shown[state.variants.b]
         && let Err(error) = &result

@@ -84,7 +84,8 @@ fn adopt(state: &mut State, saved: Arc<Workspace>) {
     state.project_error = None;
     state.is_snapshot_stale = false;
     if is_same_code {
-        state.builds.outdate_and_keep_only(&state.variants.all_settings());
+        let shown = state.all_build_keys();
+        state.builds.outdate_and_keep_only(&shown);
         state.comparisons.forget_recent();
     } else {
         state.start_over();

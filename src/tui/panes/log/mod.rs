@@ -4,6 +4,6 @@ mod state;
 mod update;
 mod view;
 
-pub use state::{LogPane, diagnostics, place_under_cursor};
+pub use state::{LogPane, MacroCheck, diagnostics, place_under_cursor, wanted_macro_check};
 pub use update::{click, jump_to_source, settle, step};
 pub use view::draw;

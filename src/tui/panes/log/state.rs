@@ -11,6 +11,29 @@ use crate::tui::widgets::page::{self, PageLine, heading, paragraph};
 #[derive(Default)]
 pub struct LogPane {
     pub(super) cursor: Cursor,
+    /// These are the warnings of the last check for macros that change nothing.
+    pub idle_macros: Option<(MacroCheck, Vec<Diagnostic>)>,
+}
+
+/// One kernel of one build, whose macros are to be checked. That takes compiles, so the figures do not wait for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MacroCheck {
+    build: u64,
+    symbol: String,
+}
+
+/// Gives the check that holds for the screen, if the selected variant has macros.
+fn macro_check(state: &State) -> Option<MacroCheck> {
+    let (built, kernel) = state.current_kernel(state.variants.b)?;
+    built.compiled.settings.defines().next()?;
+    Some(MacroCheck { build: built.serial, symbol: kernel.symbol.clone() })
+}
+
+/// Gives that check, unless it has been made.
+pub fn wanted_macro_check(state: &State) -> Option<MacroCheck> {
+    let check = macro_check(state)?;
+    let is_made = state.log.idle_macros.as_ref().is_some_and(|(made, _)| *made == check);
+    if is_made { None } else { Some(check) }
 }
 
 pub struct LogLine {
@@ -32,6 +55,11 @@ pub fn diagnostics(state: &State) -> Vec<Diagnostic> {
         (Some(a), Some(b)) => all.extend(b.diagnostics_against(&a)),
         (None, Some(b)) => all.extend(b.diagnostics()),
         (_, None) => {}
+    }
+    if let Some((made, warnings)) = &state.log.idle_macros
+        && macro_check(state).as_ref() == Some(made)
+    {
+        all.extend(warnings.clone());
     }
     if let Some(result) = state.timing.result_of(b) {
         all.extend(result.diagnostics.clone());

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use crate::asm::Kernel;
 use crate::engine::effects::{Change, Effect, EffectMap, Toggle};
 use crate::options::{Assignment, Key, Settings};
 use crate::support::progress::Progress;
 use crate::support::text;
-use crate::tui::app::{Builds, Built};
-use crate::tui::panes::variants::Variants;
+use crate::tui::app::State;
 
 /// One map may take so much compile time. Beyond it only the option under the cursor is tried.
 const BUDGET: Duration = Duration::from_secs(90);
@@ -33,17 +31,18 @@ struct PendingToggle {
 
 impl LiveEffects {
     /// Starts over for another build or kernel, and takes in whatever has been compiled.
-    pub fn follow(&mut self, selected: Option<(&Built, &Kernel)>, builds: &Builds, variants: &Variants) {
+    pub fn follow(&mut self, state: &State) {
+        let selected = state.current_kernel(state.variants.b);
         let start = selected.map(|(built, kernel)| (built.serial, kernel.symbol.clone()));
         if self.start != start {
             *self = Self { start, ..Self::default() };
             if let Some((built, kernel)) = selected {
-                self.begin(EffectMap::new(built.compiled.clone(), vec![kernel.clone()]), variants);
+                self.begin(EffectMap::new(built.compiled.clone(), vec![kernel.clone()]), state);
             }
         }
         let Some(map) = &mut self.map else { return };
         for toggle in std::mem::take(&mut self.pending) {
-            let status = builds.status(&toggle.over_base);
+            let status = state.builds.status(&toggle.over_base);
             match (status.error, status.current()) {
                 (Some(error), _) => map.record(&toggle.assignment, &Err(error.clone())),
                 (None, Some(built)) => map.record(&toggle.assignment, &Ok(built.compiled.clone())),
@@ -52,12 +51,13 @@ impl LiveEffects {
         }
     }
 
-    fn begin(&mut self, map: EffectMap, variants: &Variants) {
+    fn begin(&mut self, map: EffectMap, state: &State) {
+        let base_of_builds = &state.base_of_builds();
         for assignment in map.untried() {
-            let own = variants.changed(&assignment.key, Some(assignment.value.clone()));
+            let own = state.variants.changed(&assignment.key, Some(assignment.value.clone()));
             self.pending.push(PendingToggle {
                 assignment: assignment.clone(),
-                over_base: own.over(&variants.base),
+                over_base: own.over(base_of_builds),
                 own,
             });
         }

@@ -117,7 +117,7 @@ pub fn offer_templates(state: &mut State) {
 /// Brings the effect map and the cursor up to date.
 pub fn settle(state: &mut State, areas: &Areas) {
     let mut effects = std::mem::take(&mut state.options.effects);
-    effects.follow(state.current_kernel(state.variants.b), &state.builds, &state.variants);
+    effects.follow(state);
     state.options.effects = effects;
 
     if state.options.offers_templates && state.options.has_outline(&state.outline_id()) {

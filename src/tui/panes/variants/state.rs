@@ -126,10 +126,6 @@ impl Variants {
         self.rows[row].variant.settings.over(&self.base)
     }
 
-    pub fn all_settings(&self) -> Vec<Settings> {
-        (0..self.rows.len()).map(|row| self.settings(row)).collect()
-    }
-
     pub fn position(&self, name: &str) -> Option<usize> {
         self.rows.iter().position(|row| row.variant.name == name)
     }

@@ -1,0 +1,22 @@
+//! What the TUI makes of macros that override a definition.
+
+use crate::harness::Sandbox;
+
+#[test]
+fn a_macro_that_leaves_the_kernel_on_the_screen_as_it_was_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "#define N 4\n__global__ void k(int* o) { *o = N > 1; }\n");
+    let mut screen = sandbox.tui("k.cu --arch sm_90 -D N=8");
+    screen.sees("k is unaffected");
+    sandbox.write("k.cu", "#define N 4\n__global__ void k(int* o) { *o = N; }\n");
+    screen.sees_no("k is unaffected").sees("overridden in memory");
+}
+
+#[test]
+fn a_variant_that_repeats_the_build_s_macro_is_not_taken_for_the_base() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", sandbox.read("overrides/plain.cu").replace("16", "160"));
+    sandbox.write("k.cu.warpdial.toml", "[variants.again]\ndefine.TILE = 320\n");
+    let mut screen = sandbox.tui("k.cu --arch sm_90 --nvcc-line 'nvcc -DTILE=320'");
+    screen.sees("Opcodes").sees("160").press("\tj").sees("160 → 320");
+}
