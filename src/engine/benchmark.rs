@@ -55,13 +55,13 @@ impl Benchmark {
                     let run = measure::time(&benchmark.variants, &mut session, &options.method, progress, cancel)?;
                     benchmark.runs.push(run);
                 }
-                benchmark.diagnostics = compile_warnings(&benchmark.variants);
             }
             Err(no_gpu) => {
                 benchmark.failure = Some(no_gpu.cause);
                 benchmark.diagnostics = no_gpu.diagnostics;
             }
         }
+        benchmark.diagnostics.extend(compile_warnings(&benchmark.variants));
         benchmark.conclude(options.self_check);
         Ok(benchmark)
     }

@@ -19,7 +19,11 @@ const ONE_SIDED_MACROS: &str = "\
     __GNUC* __GNUG__ __GXX_* __GCC_* __VERSION__ __OPTIMIZE__ __NO_INLINE__ __FAST_MATH__ __FINITE_MATH_ONLY__ \
     __PIC__ __pic__ __PIE__ __ELF__ __linux __linux__ linux __gnu_linux__ __unix __unix__ unix \
     __x86_64 __x86_64__ __amd64 __amd64__ __aarch64__ __ARM_* __powerpc* __SSE* __MMX__ _LP64 __WORDSIZE \
-    __SIZEOF_* __CHAR_BIT__ __CHAR_UNSIGNED__ __INT_MAX__ __LONG_MAX__ __SIZE_MAX__ __INTPTR_* __FLT* __DBL_* \
+    __SIZEOF_* __CHAR_BIT__ __CHAR_UNSIGNED__ __FLT* __DBL_* __LDBL_* __ATOMIC_* __BIGGEST_ALIGNMENT__ \
+    __SCHAR_* __SHRT_* __INT_* __LONG_* __SIZE_* __PTRDIFF_* __WCHAR_* __WINT_* __INTPTR_* __INTMAX_* __UINT* \
+    __INT8_* __INT16_* __INT32_* __INT64_* __CUDACC_RELAXED_CONSTEXPR__ __CUDACC_EXTENDED_LAMBDA__ \
+    __cpp_digit_separators __cpp_template_auto __cpp_runtime_arrays __cpp_rvalue_reference \
+    _STDINT_H _STDIO_H _STDLIB_H _STRING_H _MATH_H _LIMITS_H___ \
     __BYTE_ORDER* __ORDER_* __LITTLE_ENDIAN __BIG_ENDIAN BYTE_ORDER LITTLE_ENDIAN BIG_ENDIAN \
     __GLIBC* _GLIBCXX* _GNU_SOURCE _POSIX_* _XOPEN_* __USE_GNU __STDC_IEC_* __cpp_lib_* \
     __has_builtin __has_attribute __has_cpp_attribute __has_feature __has_extension \
@@ -202,8 +206,9 @@ impl Reliance {
 }
 
 fn is_one_sided(name: &str) -> bool {
+    let is_include_guard = ["_H", "_HPP", "_CUH"].iter().any(|end| name.trim_end_matches('_').ends_with(end));
     ONE_SIDED_MACROS.split(' ').any(|known| match known.strip_suffix('*') {
-        Some(start) => name.starts_with(start),
+        Some(start) => name.starts_with(start) && !is_include_guard,
         None => name == known,
     })
 }

@@ -165,6 +165,8 @@ fn a_macro_that_leaves_the_code_as_it_was_says_so() {
     assert_eq!(idle("build k.cu -k b -D N=4"), 0);
     assert_eq!(idle("build k.cu -k b -D N=8 -D M=8"), 1);
     assert_eq!(idle("diff k.cu -k b -b define.N=8"), 1);
+    sandbox.write("k.warpdial.toml", "kernel = 'b'\n[variants.v]\ndefine.N = 8\n[launch]\ngrid = 1\nblock = 1\nargs = [{ type = 'i32', len = 1, role = 'out' }]");
+    sandbox.run("bench k.cu").says("v: define.N = 8: b is unaffected");
     assert_eq!(idle("tune k.cu -k b -D N=8 --vary define.M=1,2 --no-run"), 1);
     sandbox.run("tune k.cu -k b --vary define.N=1,2 --no-run").ok().says("define.N gave the same code").says("k.cu:1");
 }

@@ -56,7 +56,8 @@ fn a_variant_follows_a_base_that_only_a_compile_shows_to_differ() {
 #[test]
 fn ordinary_code_keeps_nvrtc() {
     let sandbox = Sandbox::new();
-    let source = "#ifndef __CUDACC_RTC__\n#include <cstdio>\n#endif\n#include <cstdint>\n#include <cmath>\n\
+    let source = "#ifndef __INT8_GEMM_H__\n#define __INT8_GEMM_H__\n#endif\n\
+                  #ifndef __CUDACC_RTC__\n#include <cstdio>\n#endif\n#include <cstdint>\n#include <cmath>\n\
                   #if defined(_WIN32) || CUDART_VERSION < 11000 || !__has_include(<cuda_fp16.h>) || __has_include(\"own.h\")\n\
                   #error no\n#endif\n\
                   __global__ void k(float* o, double* d, int64_t n, size_t m) { o[n] = pow(o[m], 2.f) + std::fmax(d[1], 0.); }";
