@@ -47,6 +47,8 @@ pub enum UnknownStack {
     Alloca,
     /// The kernel's registers and shared memory leave out its callees' too.
     Unlinked,
+    /// The cubin says that there is no bound, and its calls show no cause.
+    Undetermined,
 }
 
 /// What the kernel does, as in `k recurses`.
@@ -56,6 +58,7 @@ impl fmt::Display for UnknownStack {
             Self::Recursion => "recurses",
             Self::IndirectCall => "makes virtual or indirect calls that may recurse",
             Self::Alloca => "uses alloca",
+            Self::Undetermined => "has calls that the assembler found no bound for",
             Self::Unlinked => "is not linked to what it calls",
         })
     }
@@ -103,7 +106,7 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// It comes from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
-    /// They leave out the functions of the driver and the routines that ptxas adds by itself.
+    /// They leave out the functions of the driver, of the device runtime and of ptxas itself.
     pub callees: Vec<Callee>,
 }
 
@@ -116,6 +119,11 @@ impl Kernel {
     pub fn set_unknown_stack(&mut self, why: UnknownStack) {
         self.stack_bytes = None;
         self.unknown_stack = Some(why);
+    }
+
+    /// The most registers that one of its threads can have.
+    pub fn register_limit(&self) -> u32 {
+        self.registers.max(self.setmaxnreg.unwrap_or(0))
     }
 
     /// It counts stores and loads together.

@@ -180,6 +180,11 @@ impl Line {
         self.kind == Kind::Instruction
     }
 
+    /// Whether it is a load or store on the stack, at any place.
+    pub fn accesses_stack(&self) -> bool {
+        self.class == Class::Local && matches!(self.opcode(), "LDL" | "STL" | "ld" | "st")
+    }
+
     pub fn mnemonic(&self) -> &str {
         &self.text[self.mnemonic.clone()]
     }

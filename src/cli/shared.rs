@@ -87,6 +87,9 @@ pub struct Open {
     /// Threads per block, for occupancy [default: the launch's, else the kernel's bounds, else a guess]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     block: Option<u32>,
+    /// Dynamic shared memory per block, for occupancy [default: the launch's, else that of Triton's metadata]
+    #[arg(long, value_name = "BYTES")]
+    dynamic_shared: Option<u32>,
     /// Take flags from an nvcc command, pasted as one argument
     #[arg(long, value_name = "COMMAND", allow_hyphen_values = true, group = "build_flags")]
     nvcc_line: Option<String>,
@@ -115,6 +118,7 @@ impl Open {
             include: self.include.clone(),
             kernel: self.kernel.clone(),
             block: self.block,
+            dynamic_shared: self.dynamic_shared,
             build_flags: match (&self.nvcc_line, &self.compile_commands) {
                 (Some(line), _) => BuildFlags::Line(line.clone()),
                 (_, Some(path)) => BuildFlags::Database(path.clone()),

@@ -1,10 +1,12 @@
 //! Asked for and got: where a build that succeeded is not what its settings or its author meant.
 
-use super::VariantSpec;
+use std::cell::LazyCell;
+
 use super::assemble::{Unit, call_graph};
+use super::{Compilation, FrontEnd, Headers, VariantSpec};
 use crate::asm::Kernel;
 use crate::options::{Key, Settings};
-use crate::support::arch::Features;
+use crate::support::arch::Arch;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
 
@@ -13,16 +15,37 @@ pub const SPILL: &str = "spill";
 /// Names reach hundreds of characters. A diagnostic's `kernel` has the whole one.
 const NAME_WIDTH: usize = 80;
 
-pub fn warnings(spec: &VariantSpec, kernels: &[Kernel], units: &[Unit]) -> Vec<Diagnostic> {
-    let calls = call_graph(units);
-    let mut warnings = Vec::new();
-    for kernel in kernels {
-        warnings.extend(register_cap_warning(&spec.settings, kernel));
-        if calls.only_traps(&kernel.symbol) {
-            warnings.push(trap_warning(spec, kernel));
+impl Compilation<'_> {
+    pub(super) fn warnings(self, kernels: &[Kernel], units: &[Unit]) -> Vec<Diagnostic> {
+        let calls = call_graph(units);
+        let exact_units = LazyCell::new(|| self.for_exact_target(units).unwrap_or_default());
+        let exact_calls = LazyCell::new(|| call_graph(&exact_units));
+        let mut warnings = Vec::new();
+        for kernel in kernels {
+            warnings.extend(register_cap_warning(&self.spec.settings, kernel));
+            if calls.only_traps(&kernel.symbol) {
+                let works_there = exact_calls.defines(&kernel.symbol) && !exact_calls.only_traps(&kernel.symbol);
+                warnings.push(trap_warning(self.spec.arch, kernel, works_there));
+            }
         }
+        warnings
     }
-    warnings
+
+    /// The CUDA sources among `units` as they are for `sm_90a` in place of `sm_90`, if there is such a target.
+    fn for_exact_target(self, units: &[Unit]) -> Option<Vec<Unit>> {
+        let arch = self.spec.arch.exact();
+        // PTX for an older virtual target stays what it is under another `arch`.
+        if arch == self.spec.arch
+            || self.spec.virtual_arch != self.spec.arch
+            || !self.spec.toolchain.targets.contains(&arch)
+        {
+            return None;
+        }
+        let spec = VariantSpec { arch, virtual_arch: arch, ..self.spec.clone() };
+        let compilation = Compilation { headers: Headers::Discard, ..self.of(&spec) };
+        let from_cuda = units.iter().filter(|unit| matches!(unit.front_end, Some(FrontEnd::Nvrtc | FrontEnd::Nvcc)));
+        from_cuda.map(|unit| compilation.unit(&unit.source).ok()).collect()
+    }
 }
 
 /// Puts ptxas's notes on an ignored `setmaxnreg`, which name no function, on the kernels that lost that instruction.
@@ -90,12 +113,11 @@ fn why_cap_was_ignored(settings: &Settings, kernel: &Kernel) -> String {
     format!("{own} overrules the cap; ptxas.override_directives=true (--override-directive-values) enforces it")
 }
 
-fn trap_warning(spec: &VariantSpec, kernel: &Kernel) -> Diagnostic {
-    let (arch, exact) = (spec.arch, spec.arch.exact());
-    let way_out = if arch.features != Features::Exact && spec.toolchain.targets.contains(&exact) {
-        format!("its work may need the instructions of {exact}; try arch={exact}")
+fn trap_warning(arch: Arch, kernel: &Kernel, works_on_exact_target: bool) -> Diagnostic {
+    let way_out = if works_on_exact_target {
+        format!("its work needs the instructions of {0}; set arch={0}", arch.exact())
     } else {
-        "its work may be compiled for other targets or macros only".into()
+        "a template argument, a macro or a test of the target may have turned its work off".into()
     };
     warning(kernel, "only-traps", &format!("only traps on {arch}: {way_out}"))
 }

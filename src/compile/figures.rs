@@ -18,7 +18,7 @@ pub fn complete(kernels: &mut [Kernel], units: &[Unit], logs: &[&str]) {
         let callees = kernel.callees.iter().map(|callee| callee.symbol.trim_start_matches(&own_copy));
         let functions: Vec<_> = callees.chain([kernel.symbol.as_str()]).collect();
         let dynamic_shared = dynamic_shared(kernel, &functions, &calls);
-        if kernel.unknown_stack.is_none() && calls.uses(&functions, "alloca") {
+        if matches!(kernel.unknown_stack, None | Some(UnknownStack::Undetermined)) && calls.uses(&functions, "alloca") {
             kernel.set_unknown_stack(UnknownStack::Alloca);
         }
         kernel.dynamic_shared = dynamic_shared;

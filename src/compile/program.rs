@@ -37,7 +37,7 @@ impl Compilation<'_> {
     }
 
     /// The PTX of one of the sources.
-    fn unit(self, path: &Path) -> Result<Unit> {
+    pub(super) fn unit(self, path: &Path) -> Result<Unit> {
         let is_main = *path == self.spec.input.source;
         let spec = if is_main { self.spec.clone() } else { self.spec.of_linked_source(path)? };
         match spec.input.language {
@@ -121,7 +121,8 @@ impl Compilation<'_> {
         let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
         figures::complete(&mut module.kernels, units, &logs);
         audit::attribute(&mut diagnostics, &module.kernels, units);
-        diagnostics.extend(unlinked.into_iter().chain(audit::warnings(spec, &module.kernels, units)));
+        diagnostics.extend(unlinked.into_iter().chain(self.warnings(&module.kernels, units)));
+        self.cancel.check()?;
         let main = units.first().filter(|unit| unit.source == spec.input.source);
         Ok(Build {
             front_end: main.and_then(|unit| unit.front_end),

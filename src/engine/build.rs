@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ArchOrigin, Workspace};
+use super::{ArchOrigin, Workspace, triton};
 use crate::asm::{Kernel, names};
 use crate::compile::{Build, Headers, SPILL, VariantSpec, new_spills};
 use crate::launch::Launch;
@@ -23,6 +23,7 @@ pub struct Compiled {
     /// The name or symbol of the kernel that was asked for. At least one kernel matches it.
     pub wanted: Option<String>,
     pub launch: Option<Arc<Launch>>,
+    pub triton: Option<triton::Metadata>,
 }
 
 impl Workspace {
@@ -72,6 +73,10 @@ impl Workspace {
             .splice(..0, self.remarks().into_iter().chain(departures).chain(spec.toolchain.remark.clone()));
         build.diagnostics.extend(self.doubts_about_headers(&spec, &build));
         self.narrow_to_fragment(&spec, &mut build)?;
+        let triton = triton::Metadata::beside(&spec, &build.module.kernels).unwrap_or_else(|warning| {
+            build.diagnostics.push(*warning);
+            None
+        });
         let launch = match &self.start {
             Some(variant) => self.project.launch_for(variant)?,
             None => self.project.launch.clone(),
@@ -83,6 +88,7 @@ impl Workspace {
             build: build.into(),
             arch_origin,
             launch: launch.map(Arc::new),
+            triton,
         };
         if compiled.kernels().is_empty()
             && let Err(not_found) = compiled.kernel()
@@ -115,9 +121,9 @@ impl Compiled {
         names::select(&self.build.module.kernels, self.wanted.as_deref())
     }
 
-    /// The build's diagnostics, without those on kernels that were not asked for.
+    /// The build's diagnostics, without those on kernels that were not asked for, and the launch's.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.build.diagnostics_on(&self.kernels())
+        [self.build.diagnostics_on(&self.kernels()), self.launch_size_warnings()].concat()
     }
 
     /// [`Self::diagnostics`], and a warning for each kernel that spills here and not in `base`.

@@ -160,9 +160,16 @@ impl Change {
             Effect::None
         };
         let largest_growth = |figure: fn(&Kernel) -> Option<u32>| {
-            let growths =
-                pairs.iter().filter_map(|&(old, new)| Some(i64::from(figure(new?)?) - i64::from(figure(old)?)));
-            growths.max_by_key(|growth| growth.abs())
+            let mut growths = vec![];
+            for &(old, new) in &pairs {
+                match new {
+                    Some(new) if new.code_hash == old.code_hash => growths.push(0),
+                    // One change that is unknown may be the largest.
+                    Some(new) => growths.push(i64::from(figure(new)?) - i64::from(figure(old)?)),
+                    None => {}
+                }
+            }
+            growths.into_iter().max_by_key(|growth| growth.abs())
         };
         Self {
             effect,

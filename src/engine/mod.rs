@@ -9,6 +9,7 @@ pub mod diff;
 mod draft;
 pub mod effects;
 pub mod export;
+mod figures;
 mod fragment;
 mod idle_settings;
 mod imports;
@@ -23,12 +24,14 @@ pub mod sweep;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod triton;
 mod variant;
 pub mod watch;
 mod workspace;
 
-pub use block::{Block, BlockOrigin};
+pub use block::Block;
 pub use build::Compiled;
+pub use figures::Figures;
 pub use imports::BuildFlags;
 pub use machine::Machine;
 pub use templates::TEMPLATE;

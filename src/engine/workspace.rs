@@ -23,6 +23,7 @@ pub struct Opening {
     pub include: Vec<PathBuf>,
     pub kernel: Option<String>,
     pub block: Option<u32>,
+    pub dynamic_shared: Option<u32>,
     pub build_flags: BuildFlags,
     /// The file to compile in place of the source, which it includes.
     pub through: Option<PathBuf>,

@@ -59,7 +59,10 @@ fn complaint(finding: &Finding) -> Diagnostic {
         Some(value) => {
             format!("{name}: {key} is {}, which is {} over {limit}", amount(value), amount(value - finding.limit))
         }
-        None => format!("{name}: {key} is not known for this kernel, so it cannot be held to {limit}"),
+        None => {
+            let why = finding.why_unknown.as_deref().unwrap_or_default();
+            format!("{name}: {key} is not known for this kernel, which {why}, so it cannot be held to {limit}")
+        }
     };
     Diagnostic::error(message).with_code("budget").on_kernel(&finding.kernel)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::kernels;
-use super::table::Table;
+use super::table::{Table, figure};
 use crate::engine::effects::{Effect, EffectMap};
 use crate::options::Assignment;
 use crate::support::text;
@@ -33,6 +33,11 @@ pub fn text(map: &EffectMap) -> String {
             Effect::Error => "error",
             Effect::Ptx | Effect::None => continue,
         };
+        let signed = |growth: Option<i64>| match growth {
+            None if change.effect == Effect::Code => figure(growth),
+            None | Some(0) => String::new(),
+            Some(growth) => format!("{growth:+}"),
+        };
         table.push([
             format!("{key}={value}"),
             effect.into(),
@@ -46,13 +51,6 @@ pub fn text(map: &EffectMap) -> String {
     shown += &list(map, Effect::Ptx, "Only the PTX changes");
     shown += &list(map, Effect::None, "Nothing changes");
     shown
-}
-
-fn signed(growth: Option<i64>) -> String {
-    match growth {
-        None | Some(0) => String::new(),
-        Some(growth) => format!("{growth:+}"),
-    }
 }
 
 /// The settings that have `effect`, a line for each option.

@@ -3,37 +3,65 @@
 use serde_json::{Value, json};
 
 use super::table::{Table, figure};
-use crate::analysis::occupancy::Occupancy;
 use crate::asm::Kernel;
+use crate::asm::kernel::{DynamicShared, UnknownStack};
 use crate::compile::Build;
-use crate::engine::{ArchOrigin, Block, BlockOrigin, Compiled, Workspace};
+use crate::engine::{ArchOrigin, Block, Compiled, Figures, Workspace};
+use crate::support::arch::Arch;
 use crate::support::text;
 
+pub const HOW_TO_GIVE_SHARED: &str = "--dynamic-shared BYTES or the launch's `shared_bytes` gives the size";
+const LONGEST_NAME: usize = 100;
+/// So many remarks on single kernels stand under the table.
+const MOST_REMARKS: usize = 5;
+
 pub fn json(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel) -> Value {
-    figures(kernel, workspace.block(compiled, kernel), workspace.occupancy(compiled, kernel))
+    json!(workspace.figures(compiled, kernel))
 }
 
-pub fn figures(kernel: &Kernel, block: Block, occupancy: Option<Occupancy>) -> Value {
-    let limits = occupancy.map(|o| o.limited_by().iter().map(ToString::to_string).collect::<Vec<_>>());
-    json!({
-        "name": kernel.name,
-        "symbol": kernel.symbol,
-        "registers": kernel.registers,
-        "spill_stores": kernel.spill_stores,
-        "spill_loads": kernel.spill_loads,
-        "stack_bytes": kernel.stack_bytes,
-        "unknown_stack": kernel.unknown_stack,
-        "shared_bytes": kernel.shared_bytes,
-        "dynamic_shared": kernel.dynamic_shared,
-        "constant_bytes": kernel.constant_bytes,
-        "barriers": kernel.barriers,
-        "instructions": kernel.instructions,
-        "occupancy": occupancy.map(|o| o.fraction()),
-        "blocks_per_sm": occupancy.map(|o| o.blocks),
-        "limited_by": limits,
-        "block": block,
-        "code_hash": kernel.code_hash,
-    })
+/// `50%` for a narrow column. `≤50%` lacks the size of the dynamic shared memory, and `50%?` that of the block.
+pub fn occupancy_cell(figures: &Figures) -> String {
+    let guess = if figures.threads.is_none() { "?" } else { "" };
+    match (figures.occupancy, figures.occupancy_ceiling) {
+        (Some(share), _) => format!("{}{guess}", percent(share)),
+        (None, Some(ceiling)) => format!("≤{}{guess}", percent(ceiling.occupancy)),
+        (None, None) => figure(None::<u32>),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// `50% at 256 threads`, with all that this rests on.
+pub fn occupancy_in_words(arch: Arch, kernel: &Kernel, block: Block) -> String {
+    let Some(ceiling) = block.occupancy_ceiling(arch, kernel) else {
+        return match kernel.unknown_stack {
+            Some(UnknownStack::Unlinked) => "unknown until it is linked".into(),
+            _ => format!("unknown, as the limits of {arch} are"),
+        };
+    };
+    let guess = if block.is_guessed() { " (a guess)" } else { "" };
+    let share = format!("{} at {} threads{guess}", percent(ceiling.fraction()), block.threads);
+    match block.dynamic_shared_bytes {
+        None if ceiling.blocks > 0 => {
+            format!("unknown; {share} holds up to {} bytes of dynamic shared memory", ceiling.spare_shared())
+        }
+        None | Some(0) => share,
+        Some(bytes) => format!("{share} and {bytes} bytes of dynamic shared memory"),
+    }
+}
+
+/// What a kernel's figures leave unsaid. Each remark follows its name.
+pub fn remarks(kernel: &Kernel) -> Vec<String> {
+    let mut remarks = vec![];
+    if let Some(why) = kernel.unknown_stack {
+        remarks.push(format!("{why}, so its stack is unknown"));
+    }
+    if let Some(limit) = kernel.setmaxnreg {
+        remarks.push(format!("starts with {} registers, and setmaxnreg gives a warp up to {limit}", kernel.registers));
+    }
+    remarks
 }
 
 /// `NVRTC → ptxas · CUDA 13.0`.
@@ -58,11 +86,8 @@ pub fn text(workspace: &Workspace, compiled: &Compiled) -> String {
     let mut table = Table::new(headings.into_iter().chain([">instructions", "occupancy"]));
     let kernels = compiled.kernels();
     for kernel in &kernels {
-        let block = workspace.block(compiled, kernel);
-        let guess = if block.origin == BlockOrigin::Guess { " (a guess)" } else { "" };
-        let occupancy = workspace.occupancy(compiled, kernel);
         table.push([
-            text::clip(kernel.short_name(), 100).into(),
+            text::clip(kernel.short_name(), LONGEST_NAME).into(),
             kernel.registers.to_string(),
             figure(kernel.spill_stores),
             figure(kernel.spill_loads),
@@ -71,14 +96,39 @@ pub fn text(workspace: &Workspace, compiled: &Compiled) -> String {
             kernel.constant_bytes.to_string(),
             kernel.barriers.to_string(),
             kernel.instructions.to_string(),
-            figure(occupancy.map(|o| format!("{:.0}% at {} threads{guess}", o.fraction() * 100.0, block.threads))),
+            occupancy_in_words(compiled.build.arch, kernel, workspace.block(compiled, kernel)),
         ]);
     }
     let mut shown = format!("{} · {}\n{}", target(compiled), tools(&compiled.build), table.text());
-    if let [only] = kernels[..]
-        && let Some(step) = workspace.occupancy(compiled, only).and_then(|occupancy| occupancy.next_step())
-    {
-        shown += &format!("{step}\n");
+    for line in footnotes(workspace, compiled, &kernels) {
+        shown += &format!("{}\n", text::printable(&line));
     }
     shown
+}
+
+fn footnotes(workspace: &Workspace, compiled: &Compiled, kernels: &[&Kernel]) -> Vec<String> {
+    let mut lines = vec![];
+    for kernel in kernels {
+        let name = text::clip(kernel.short_name(), LONGEST_NAME);
+        lines.extend(remarks(kernel).iter().map(|remark| format!("{name} {remark}")));
+    }
+    if lines.len() > MOST_REMARKS {
+        let more = lines.split_off(MOST_REMARKS).len();
+        lines.push(format!("and {more} more like these; -k shows one kernel's"));
+    }
+    let mut without_size = kernels.to_vec();
+    without_size.retain(|kernel| workspace.block(compiled, kernel).dynamic_shared_bytes.is_none());
+    if without_size.iter().any(|kernel| kernel.dynamic_shared == DynamicShared::Possible) {
+        lines.push("a cubin does not always tell whether a kernel uses dynamic shared memory".into());
+    }
+    if !without_size.is_empty() {
+        lines.push(HOW_TO_GIVE_SHARED.into());
+    }
+    if let [only] = kernels
+        && let Some(occupancy) = workspace.block(compiled, only).occupancy(compiled.build.arch, only)
+        && let Some(step) = occupancy.next_step()
+    {
+        lines.push(step.to_string());
+    }
+    lines
 }

@@ -22,6 +22,7 @@ mod layers;
 mod libdevice;
 mod logging;
 mod mutants;
+mod occupancy;
 mod option_values;
 mod options;
 mod output;

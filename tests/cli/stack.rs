@@ -75,3 +75,63 @@ fn a_missing_callee_leaves_its_caller_s_figures_unknown_and_no_other_s() {
         assert_eq!(kernels[0]["unknown_stack"], "unlinked");
     }
 }
+
+#[test]
+fn an_unknown_stack_fails_a_budget_and_says_why() {
+    let sandbox = Sandbox::new();
+    sandbox.run("build figures/recursive.cu").ok().says("tree recurses, so its stack is unknown");
+    sandbox.write("figures/recursive.warpdial.toml", "budget.stack_bytes = 0\n");
+    sandbox.run("check figures/recursive.cu").exits(1).says("stack_bytes is not known for this kernel, which recurses");
+}
+
+#[test]
+fn a_baseline_with_the_first_release_s_wrong_figures_passes_its_own_code_only() {
+    let sandbox = Sandbox::new();
+    let as_first_release = |arguments: &str| {
+        let mut build = sandbox.json(&format!("build {arguments}"));
+        for kernel in build["kernels"].as_array_mut().unwrap() {
+            kernel.as_object_mut().unwrap().remove("dynamic_shared");
+            kernel["spill_stores"] = json!(0);
+            if kernel["stack_bytes"].is_null() {
+                kernel["stack_bytes"] = json!(0);
+            }
+        }
+        sandbox.write("old.json", build.to_string());
+    };
+    for arguments in ["figures/debug_spills.cu -s debug", "figures/recursive.cu"] {
+        as_first_release(arguments);
+        sandbox.run(&format!("check {arguments} --baseline old.json")).ok();
+    }
+    let check = "check figures/recursive.cu --baseline old.json";
+    sandbox.run(&format!("{check} -s ptxas.opt_level=1")).exits(1).says("stack_bytes is not known");
+    sandbox.write("figures/recursive.warpdial.toml", "budget.stack_bytes = 0\n");
+    sandbox.run(check).exits(1).says("cannot be held to the budget of 0");
+}
+
+#[test]
+fn the_summary_says_where_an_array_on_the_stack_is_used() {
+    let sandbox = Sandbox::new();
+    let diff = "diff figures/local_array.cu --arch sm_90 -b fast_math";
+    for view in ["sass", "ptx"] {
+        let said = sandbox.run(&format!("{diff} --summary --view {view}")).ok().out();
+        let line = said.lines().find(|line| line.contains("loads and stores: 6, with 5 in loops")).expect(&said);
+        assert!(line.contains("local_array.cu:3 ×5  :4 ×1"), "{said}");
+    }
+    assert_eq!(sandbox.json(diff)["places"][0]["stack_accesses"]["b"], 4);
+}
+
+#[test]
+fn the_exact_target_is_suggested_only_where_it_ends_a_trap() {
+    let sandbox = Sandbox::new();
+    sandbox.run("build trap_stub.cu --arch sm_90 -o stub.ptx").ok().says("set arch=sm_90a");
+    for input in ["figures/deliberate_trap.cu --arch sm_90", "stub.ptx", "trap_stub.cu --arch sm_100"] {
+        let said = sandbox.run(&format!("build {input}")).ok().says("only traps").err();
+        assert!(!said.contains("arch="), "{said}");
+    }
+}
+
+#[test]
+fn the_device_runtime_leaves_the_spills_known() {
+    let kernel = Sandbox::new().kernel("child_launch.cu -s relocatable -k parent");
+    assert_eq!((&kernel["spill_stores"], &kernel["unknown_stack"]), (&json!(0), &json!(null)));
+}

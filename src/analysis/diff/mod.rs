@@ -26,7 +26,7 @@ use serde::Serialize;
 pub use edits::Rewrite;
 pub use proof::Doubt;
 pub use rows::{Fold, Row};
-pub use tally::{Site, Tally};
+pub use tally::{Site, StackUse, Tally};
 
 use super::Code;
 use crate::asm::Kernel;

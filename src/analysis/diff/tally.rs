@@ -25,13 +25,24 @@ pub struct Site {
     /// The side and line of one of its changes: B's first, if B has any.
     pub start: (usize, usize),
     pub instructions: [usize; 2],
-    /// Loads and stores at fixed places of the stack.
+    /// Loads and stores on the stack.
     pub on_stack: [usize; 2],
+    /// Some of those are at computed places, as an array's are.
+    pub indexes_stack: bool,
     /// Its instructions that were added, removed or changed.
     pub changes: usize,
     pub rewritten: usize,
     pub opcodes: Deltas,
     /// The source lines of those changes and rewrites, the one with most first.
+    pub lines: Vec<(Place, usize)>,
+}
+
+/// The loads and stores on the stack in one listing.
+#[derive(Default)]
+pub struct StackUse {
+    pub accesses: usize,
+    pub in_loops: usize,
+    /// Their source lines, the one with most first.
     pub lines: Vec<(Place, usize)>,
 }
 
@@ -41,6 +52,8 @@ pub struct Tally {
     pub classes: Vec<ClassCount>,
     /// Loops come first, by their changes and how deep they lie.
     pub sites: Vec<Site>,
+    /// It is B's.
+    pub stack: StackUse,
 }
 
 #[derive(Default)]
@@ -48,6 +61,7 @@ struct Counter<'a> {
     start: Option<(usize, usize)>,
     instructions: [usize; 2],
     on_stack: [usize; 2],
+    indexes_stack: bool,
     changes: usize,
     rewritten: usize,
     opcodes: BTreeMap<&'a str, i64>,
@@ -58,7 +72,10 @@ impl<'a> Counter<'a> {
     fn add(&mut self, code: &'a Code, side: usize, at: usize, change: Change) {
         let line = &code.lines()[at];
         self.instructions[side] += 1;
-        self.on_stack[side] += usize::from(line.on_stack);
+        if line.accesses_stack() {
+            self.on_stack[side] += 1;
+            self.indexes_stack |= !line.on_stack;
+        }
         *self.opcodes.entry(line.opcode()).or_default() += if side == A { -1 } else { 1 };
         // A pair counts once, on B's side.
         if change >= Change::Rewritten && (side == B || change == Change::Removed) {
@@ -85,12 +102,44 @@ impl<'a> Counter<'a> {
 
     /// There is none if nothing changed in it.
     fn site(&self, code: [&Code; 2]) -> Option<Site> {
-        let Self { instructions, on_stack, changes, rewritten, .. } = *self;
+        let Self { instructions, on_stack, indexes_stack, changes, rewritten, .. } = *self;
         let start @ (side, at) = self.start?;
-        let mut lines: Vec<_> = self.lines.iter().map(|(&place, &count)| (place.clone(), count)).collect();
-        lines.sort_by_key(|(_, count)| Reverse(*count));
+        let lines = most_first(&self.lines);
         let (name, depth) = (code[side].surroundings(at), code[side].graph.depth(at));
-        Some(Site { name, depth, start, instructions, on_stack, changes, rewritten, opcodes: self.deltas(), lines })
+        Some(Site {
+            name,
+            depth,
+            start,
+            instructions,
+            on_stack,
+            indexes_stack,
+            changes,
+            rewritten,
+            opcodes: self.deltas(),
+            lines,
+        })
+    }
+}
+
+fn most_first(lines: &BTreeMap<&Place, usize>) -> Vec<(Place, usize)> {
+    let mut lines: Vec<_> = lines.iter().map(|(&place, &count)| (place.clone(), count)).collect();
+    lines.sort_by_key(|(_, count)| Reverse(*count));
+    lines
+}
+
+impl StackUse {
+    fn of(code: &Code) -> Self {
+        let (mut stack, mut lines) = (Self::default(), BTreeMap::new());
+        for (at, line) in code.lines().iter().enumerate() {
+            if line.accesses_stack() {
+                stack.accesses += 1;
+                stack.in_loops += usize::from(code.graph.depth(at) > 0);
+                if let Some(place) = code.listing.place(at) {
+                    *lines.entry(place).or_default() += 1;
+                }
+            }
+        }
+        Self { lines: most_first(&lines), ..stack }
     }
 }
 
@@ -130,6 +179,11 @@ impl Tally {
             counts: counter.instructions,
             opcodes: counter.deltas(),
         };
-        Self { opcodes: whole.deltas(), classes: classes.iter().map(class).collect(), sites }
+        Self {
+            opcodes: whole.deltas(),
+            classes: classes.iter().map(class).collect(),
+            sites,
+            stack: StackUse::of(code[B]),
+        }
     }
 }

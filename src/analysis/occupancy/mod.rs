@@ -97,6 +97,12 @@ impl Limits {
         if demand.threads > MAX_THREADS_PER_BLOCK { 0 } else { self.threads_per_sm / WARP / demand.warps() }
     }
 
+    /// The most shared memory that each of so many blocks can have.
+    fn shared_for_each_of(&self, blocks: u32) -> Option<u32> {
+        let share = self.shared_per_sm.checked_div(blocks)? / self.shared_step * self.shared_step;
+        share.checked_sub(self.shared_reserved)
+    }
+
     fn blocks(&self, demand: Demand) -> u32 {
         self.room(demand).into_iter().map(|(_, blocks)| blocks).min().unwrap_or(0)
     }
@@ -145,6 +151,8 @@ pub struct Occupancy {
     pub blocks: u32,
     limits: Limits,
     demand: Demand,
+    /// With `setmaxnreg` the warps trade registers by a plan of the kernel's author, which needs all that they have.
+    trades_registers: bool,
 }
 
 impl Occupancy {
@@ -152,7 +160,8 @@ impl Occupancy {
     pub fn of(arch: Arch, kernel: &Kernel, threads: u32, dynamic_shared: u32) -> Option<Self> {
         let shared = kernel.shared_bytes.saturating_add(dynamic_shared);
         let demand = Demand { threads, registers: kernel.registers, shared, barriers: kernel.barriers };
-        Limits::of(arch).map(|limits| Self { blocks: limits.blocks(demand), limits, demand })
+        let trades_registers = kernel.setmaxnreg.is_some();
+        Limits::of(arch).map(|limits| Self { blocks: limits.blocks(demand), limits, demand, trades_registers })
     }
 
     /// The same launch of a kernel that uses this many registers.
@@ -170,13 +179,18 @@ impl Occupancy {
         f64::from(self.warps()) / f64::from(self.limits.threads_per_sm / WARP)
     }
 
+    /// How much more shared memory a block can take before fewer fit.
+    pub fn spare_shared(&self) -> u32 {
+        self.limits.shared_for_each_of(self.blocks).map_or(0, |most| most.saturating_sub(self.demand.shared))
+    }
+
     /// Every resource that has no room for one more block.
     pub fn limited_by(&self) -> Vec<Resource> {
         let room = self.limits.room(self.demand);
         room.into_iter().filter(|&(_, blocks)| blocks == self.blocks).map(|(resource, _)| resource).collect()
     }
 
-    /// The least that the kernel must give up for one more block. `None` when only another block size would help.
+    /// The least that the kernel must give up for one more block. `None` when only another launch would help.
     pub fn next_step(&self) -> Option<Step> {
         let Self { limits, demand, .. } = *self;
         let wanted = self.blocks + 1;
@@ -184,8 +198,10 @@ impl Occupancy {
         let fits = |demand: Demand| limits.blocks(demand) >= wanted;
         let registers = (1..=demand.registers.min(MAX_REGISTERS_PER_THREAD))
             .rfind(|&registers| fits(Demand { registers, ..bare }))?;
-        let most_shared = limits.shared_per_sm / wanted / limits.shared_step * limits.shared_step;
-        let shared = demand.shared.min(most_shared.checked_sub(limits.shared_reserved)?);
+        if self.trades_registers && registers < demand.registers {
+            return None;
+        }
+        let shared = demand.shared.min(limits.shared_for_each_of(wanted)?);
         let barriers = limits.barriers_per_sm.map_or(demand.barriers, |all| demand.barriers.min(all / wanted));
         Some(Step {
             fewer_registers: demand.registers - registers,

@@ -102,10 +102,23 @@ impl<'a> Calls<'a> {
 
     /// The functions that `kernel` can call at any depth, without those of the driver.
     pub(super) fn callees(&self, kernel: usize) -> Vec<usize> {
+        self.walk(kernel, |_| true)
+    }
+
+    /// The same without those that are built in, and without what only those call.
+    pub(super) fn users_callees(&self, kernel: usize) -> Vec<usize> {
+        self.walk(kernel, |symbol| !is_built_in(symbol) || symbol.section.is_none())
+    }
+
+    fn walk(&self, kernel: usize, is_followed: fn(&Symbol) -> bool) -> Vec<usize> {
         let mut seen = BTreeSet::new();
         let mut pending = vec![kernel];
         while let Some(caller) = pending.pop() {
-            pending.extend(self.direct_callees(caller).filter(|&callee| seen.insert(callee)));
+            for callee in self.direct_callees(caller) {
+                if is_followed(&self.elf.symbols[callee]) && seen.insert(callee) {
+                    pending.push(callee);
+                }
+            }
         }
         seen.into_iter().collect()
     }
@@ -165,7 +178,7 @@ fn is_from_driver(symbol: &Symbol) -> bool {
     symbol.section.is_none() && (has_prefix || DRIVER_FUNCTIONS.contains(&symbol.name))
 }
 
-/// Whether it is a routine that ptxas adds by itself, such as that for a division.
-pub(super) fn is_built_in(symbol: &Symbol) -> bool {
-    symbol.name.rsplit('$').next().is_some_and(|name| name.starts_with("__cuda_"))
+/// Whether it is a routine that ptxas adds by itself, such as that for a division, or one of the device runtime.
+fn is_built_in(symbol: &Symbol) -> bool {
+    symbol.name.rsplit('$').next().is_some_and(|name| name.starts_with("__cuda"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::calls::{Calls, is_built_in};
+use super::calls::Calls;
 use super::code::{self, Instruction};
 use super::{Elf, attribute, records};
 use crate::asm::kernel::{Callee, Kernel, Parameter, UnknownStack};
@@ -78,9 +78,9 @@ impl Reader<'_> {
         } else if !is_linked {
             kernel.stack_bytes = self.figure(attribute::FRAME, index);
         } else if kernel.stack_bytes.is_none() {
-            kernel.set_unknown_stack(UnknownStack::Recursion);
+            kernel.set_unknown_stack(UnknownStack::Undetermined);
         }
-        for &callee in callees.iter().filter(|&&callee| !is_built_in(&elf.symbols[callee])) {
+        for callee in self.calls.users_callees(index) {
             let may_spill = self.figure(attribute::FRAME, callee) != Some(0);
             kernel.callees.push(Callee { symbol: elf.symbols[callee].name.into(), may_spill });
         }

@@ -4,11 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::asm::kernel::{DynamicShared, UnknownStack};
 use crate::asm::{Kernel, names};
 use crate::project::Budget;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
+use crate::support::hash::ContentHash;
 
 /// Two runs on one GPU differ by less than this, which a time may exceed its baseline by.
 const TIME_ALLOWANCE: f64 = 0.05;
@@ -55,12 +57,20 @@ pub struct Finding {
     pub against: Against,
     /// This is false too where the value is unknown.
     pub ok: bool,
+    /// What the kernel does that makes the value unknown.
+    #[serde(skip)]
+    pub why_unknown: Option<String>,
 }
 
 impl Finding {
     fn new(kernel: &Kernel, figure: Figure, value: Option<f64>, limit: f64, against: Against) -> Self {
         let ok = value.is_some_and(|value| value <= limit);
-        Self { kernel: kernel.short_name().into(), figure, value, limit, against, ok }
+        let why_unknown = match (value, figure, kernel.unknown_stack) {
+            (Some(_), ..) => None,
+            (_, Figure::StackBytes, Some(why)) | (_, _, Some(why @ UnknownStack::Unlinked)) => Some(why.to_string()),
+            _ => Some("has code from a cubin, where no spills are recorded".into()),
+        };
+        Self { kernel: kernel.short_name().into(), figure, value, limit, against, ok, why_unknown }
     }
 }
 
@@ -82,11 +92,20 @@ struct BaselineKernel {
     spill_loads: Option<u32>,
     stack_bytes: Option<u32>,
     shared_bytes: u32,
+    code_hash: Option<ContentHash>,
+    /// The first release did not write it.
+    dynamic_shared: Option<DynamicShared>,
 }
 
 impl BaselineKernel {
-    fn figure(&self, figure: Figure) -> Option<u32> {
+    /// The limit that it sets for `kernel`.
+    fn limit(&self, figure: Figure, kernel: &Kernel) -> Option<u32> {
+        // The first release gave recursion a stack size, and a kernel the spills of others' callees. Its figures must
+        // not fail the very code that they were taken of.
+        let is_outdated = self.dynamic_shared.is_none() && self.code_hash == Some(kernel.code_hash);
         match figure {
+            Figure::SpillBytes if is_outdated && !kernel.callees.is_empty() => kernel.spill_bytes(),
+            Figure::StackBytes if is_outdated && kernel.unknown_stack.is_some() => None,
             Figure::Registers => Some(self.registers),
             Figure::SpillBytes => Some(self.spill_stores?.saturating_add(self.spill_loads?)),
             Figure::StackBytes => self.stack_bytes,
@@ -158,7 +177,7 @@ impl Limits<'_> {
     fn hold(&self, kernel: &Kernel, figure: Figure, value: Option<u32>, budget: Option<u32>) -> Option<Finding> {
         let earlier = self.baseline.and_then(|baseline| baseline.find(kernel));
         let is_new = self.baseline.is_some() && earlier.is_none();
-        let (limit, against) = if let Some(before) = earlier.and_then(|earlier| earlier.figure(figure)) {
+        let (limit, against) = if let Some(before) = earlier.and_then(|earlier| earlier.limit(figure, kernel)) {
             (before, Against::Baseline)
         } else if let Some(budget) = budget {
             (budget, Against::Budget)

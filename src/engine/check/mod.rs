@@ -5,9 +5,10 @@ mod limits;
 use limits::Limits;
 pub use limits::{Against, Baseline, Finding};
 
-use super::{Compiled, Workspace};
+use super::{Block, Compiled, Workspace};
+use crate::asm::Kernel;
 use crate::bench::{self, Method};
-use crate::project::Variant;
+use crate::project::{Budget, Variant};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 
@@ -43,6 +44,10 @@ impl Check {
         let limits = Limits { budget: workspace.project.budget, baseline: options.baseline };
         let findings = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
         let mut check = Self { findings, time: None, diagnostics: compiled.diagnostics(), untimed: None, compiled };
+        for kernel in check.compiled.kernels() {
+            let block = workspace.block(&check.compiled, kernel);
+            check.diagnostics.extend(unchecked_dynamic_shared(kernel, block, limits.budget));
+        }
         if limits.needs_gpu() && !options.no_run {
             match check.measure(workspace, variant, &options.method, cancel) {
                 Ok(time) => check.hold_time(limits, time)?,
@@ -92,4 +97,18 @@ impl Check {
         self.diagnostics.extend(error.diagnostics);
         self.diagnostics.push(Diagnostic::note("time_us was not checked; --no-run checks the rest alone"));
     }
+}
+
+/// A warning if the budget for static shared memory holds, and might not with the dynamic.
+fn unchecked_dynamic_shared(kernel: &Kernel, block: Block, budget: Budget) -> Option<Diagnostic> {
+    let spare = budget.shared_bytes?.checked_sub(kernel.shared_bytes)?;
+    let amount = match block.dynamic_shared_bytes {
+        Some(bytes) if bytes <= spare => return None,
+        Some(bytes) => format!("{bytes} bytes"),
+        None => "an unknown amount".into(),
+    };
+    let name = kernel.short_name();
+    let message =
+        format!("the budget's shared_bytes counts static memory only, and {name} has {amount} of dynamic too");
+    Some(Diagnostic::warning(message).with_code("dynamic-shared").on_kernel(&kernel.name))
 }

@@ -76,12 +76,12 @@ impl Side {
     }
 
     pub fn occupancy(&self) -> Option<Occupancy> {
-        Occupancy::of(self.arch, &self.kernel, self.block.threads, self.block.dynamic_shared_bytes)
+        self.block.occupancy(self.arch, &self.kernel)
     }
 
-    /// What to call its loads and stores at fixed places of the stack.
-    pub fn stack_word(&self) -> &'static str {
-        if self.kernel.spill_bytes().is_some_and(|bytes| bytes > 0) { "spill" } else { "stack" }
+    /// What to call some of its loads and stores on the stack. One at a computed place is to an array, and no spill.
+    pub fn stack_word(&self, are_at_fixed_places: bool) -> &'static str {
+        if are_at_fixed_places && self.kernel.spill_bytes() > Some(0) { "spill" } else { "stack" }
     }
 }
 

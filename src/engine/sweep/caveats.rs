@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use super::record::Sweep;
 use crate::asm::names;
 use crate::compile::{FRONT_END_CHOICE, OVERRIDE, OVERRIDE_HIDDEN};
-use crate::engine::Compiled;
+use crate::engine::block::LAUNCH_SIZE;
 use crate::engine::idle_settings::UNUSED;
 use crate::engine::other_source::OTHER_HEADER;
+use crate::engine::{Compiled, Figures};
 use crate::options::Key;
 use crate::support::diagnostic::{Diagnostic, Severity};
+use crate::support::text;
 
-/// The codes of the warnings that a variant was not compiled as its base was.
-const UNLIKE_THE_BASE: [&str; 2] = [FRONT_END_CHOICE, OTHER_HEADER];
+/// The codes of the warnings that a variant was not compiled, or its block not found, as for its base.
+const UNLIKE_THE_BASE: [&str; 3] = [FRONT_END_CHOICE, OTHER_HEADER, LAUNCH_SIZE];
 /// The codes of what is said about a macro or a parameter, which may be an axis that the base lacks.
 const ON_MACROS: [&str; 3] = [OVERRIDE, OVERRIDE_HIDDEN, UNUSED];
 
@@ -33,9 +35,10 @@ pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) 
             sweep.diagnostics.push(own.clone());
         }
     }
+    let of_launch = compiled.launch_size_warnings();
     for code in UNLIKE_THE_BASE {
         let is_of_kind = |d: &&Diagnostic| d.severity == Severity::Warning && d.code.as_deref() == Some(code);
-        if let Some(warning) = compiled.build.diagnostics.iter().find(is_of_kind)
+        if let Some(warning) = compiled.build.diagnostics.iter().chain(&of_launch).find(is_of_kind)
             && sweep.diagnostics.iter().find(is_of_kind).is_none()
         {
             let message = format!("in variants such as {name}: {}", warning.message);
@@ -45,7 +48,33 @@ pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) 
 }
 
 pub(super) fn on_unlike_rows(sweep: &Sweep) -> Vec<Diagnostic> {
-    [guessed_beside_known_block(sweep), other_kernel_in_another_source(sweep)].into_iter().flatten().collect()
+    let caveats = [
+        guessed_beside_known_block(sweep),
+        ranked_without(sweep, "spills", |kernel| kernel.spill_bytes().is_none()),
+        ranked_without(sweep, "occupancy", |kernel| kernel.occupancy.is_none()),
+        other_kernel_in_another_source(sweep),
+    ];
+    caveats.into_iter().flatten().collect()
+}
+
+/// A warning if a sweep without times lacks one of the figures that it ranks by.
+fn ranked_without(sweep: &Sweep, figure: &str, is_unknown: fn(&Figures) -> bool) -> Option<Diagnostic> {
+    if sweep.timing.is_some() {
+        return None;
+    }
+    let kernels = || sweep.variants.iter().filter(|row| row.ranked).filter_map(|row| row.kernel.as_ref());
+    let unknown = kernels().filter(|kernel| is_unknown(kernel)).count();
+    let message = if unknown == 0 {
+        return None;
+    } else if unknown == kernels().count() {
+        format!("no variant has a known figure for {figure}, so the ranks leave that out")
+    } else {
+        format!(
+            "the figure for {figure} is unknown in {}, where it ranks as the worst",
+            text::count(unknown, "variant")
+        )
+    };
+    Some(Diagnostic::warning(message).with_code("unknown-figure"))
 }
 
 /// Without times, occupancy decides the ranks.

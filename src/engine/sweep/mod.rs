@@ -30,6 +30,6 @@ mod value_list;
 
 pub use axis::{SweepAxis, labels};
 pub use command::TuneCommand;
-pub use record::{Contribution, DiffText, Figures, Reduced, Row, Sweep};
+pub use record::{Contribution, DiffText, Reduced, Row, Sweep};
 pub use standings::Spread;
 pub use tuner::{Event, Options, Tuner};

@@ -4,17 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::SweepAxis;
 use crate::analysis::occupancy::Occupancy;
-use crate::asm::Kernel;
 use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Conditions, Mode, Status, VariantResult};
 use crate::compile::FrontEnd;
-use crate::engine::{BlockOrigin, Compiled, Workspace};
+use crate::engine::{Compiled, Figures, Workspace};
 use crate::gpu::Device;
 use crate::options::{Key, Settings, Value};
 use crate::project::{BASE, LaunchKeys, Variant};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::hash::ContentHash;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
@@ -108,46 +106,6 @@ pub struct Row {
     pub pareto: bool,
 }
 
-/// What a variant's cubin tells of its kernel.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Figures {
-    pub name: String,
-    pub symbol: String,
-    pub registers: u32,
-    pub spill_stores: Option<u32>,
-    pub spill_loads: Option<u32>,
-    pub stack_bytes: Option<u32>,
-    pub shared_bytes: u32,
-    pub instructions: u32,
-    pub occupancy: Option<f64>,
-    /// The size of a block is unknown where the occupancy rests on a guess.
-    pub threads: Option<u32>,
-    pub code_hash: ContentHash,
-}
-
-impl Figures {
-    /// `threads` is the size of a block, unless that is a guess.
-    fn new(kernel: &Kernel, occupancy: Option<Occupancy>, threads: Option<u32>) -> Self {
-        Self {
-            name: kernel.name.clone(),
-            symbol: kernel.symbol.clone(),
-            registers: kernel.registers,
-            spill_stores: kernel.spill_stores,
-            spill_loads: kernel.spill_loads,
-            stack_bytes: kernel.stack_bytes,
-            shared_bytes: kernel.shared_bytes,
-            instructions: kernel.instructions,
-            occupancy: occupancy.map(|occupancy| occupancy.fraction()),
-            threads,
-            code_hash: kernel.code_hash,
-        }
-    }
-
-    pub fn spill_bytes(&self) -> Option<u32> {
-        Some(self.spill_stores?.saturating_add(self.spill_loads?))
-    }
-}
-
 impl Row {
     /// The row has all that is known without a GPU.
     pub(super) fn new(workspace: &Workspace, variant: Variant, compiled: &Result<Compiled>) -> Self {
@@ -172,14 +130,12 @@ impl Row {
         let compiled = compiled.as_ref().map_err(Error::clone)?;
         let kernel = compiled.kernel()?;
         let block = workspace.block(compiled, kernel);
-        let threads = if block.origin == BlockOrigin::Guess { None } else { Some(block.threads) };
-        let occupancy = workspace.occupancy(compiled, kernel);
-        self.kernel = Some(Figures::new(kernel, occupancy, threads));
+        self.kernel = Some(Figures::new(compiled.build.arch, kernel, block));
         self.front_end = compiled.build.front_end;
         self.arch = Some(compiled.build.arch);
         self.toolchain = Some(compiled.build.toolchain.release.to_string());
-        match (occupancy, threads) {
-            (Some(occupancy), Some(threads)) if occupancy.blocks == 0 => Ok(Some(does_not_fit(occupancy, threads))),
+        match block.occupancy_ceiling(compiled.build.arch, kernel) {
+            Some(most) if most.blocks == 0 && !block.is_guessed() => Ok(Some(does_not_fit(most, block.threads))),
             _ => Ok(None),
         }
     }

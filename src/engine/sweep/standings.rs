@@ -7,6 +7,9 @@ use super::record::{Row, Sweep};
 use crate::bench::stats;
 use crate::options::{Key, Settings, Value};
 
+/// Unknown spills rank behind all that are known, as an unknown occupancy does.
+const UNKNOWN_SPILLS: u32 = 1 << 26;
+
 /// How the variants did that share one value of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
@@ -216,7 +219,7 @@ impl Row {
         }
         let kernel = self.kernel.as_ref()?;
         Some(ResourceUse {
-            spill_bytes: kernel.spill_bytes().unwrap_or(0),
+            spill_bytes: kernel.spill_bytes().unwrap_or(UNKNOWN_SPILLS),
             idle_warp_share: 1.0 - kernel.occupancy.unwrap_or(0.0),
             registers: kernel.registers,
         })

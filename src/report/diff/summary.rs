@@ -1,11 +1,11 @@
 //! What changed, in the order in which it matters: the verdict, the figures, rewrites and places, the opcodes.
 
+use super::figures::figures;
 use super::{Paragraph, Piece, Tone};
-use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, Tally, Verdict};
-use crate::asm::listing::Language;
-use crate::engine::BlockOrigin;
+use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, StackUse, Tally, Verdict};
+use crate::asm::listing::{Language, Place};
 use crate::engine::diff::{SIDE_NAMES, Side};
-use crate::report::table::figure;
+use crate::report::kernels;
 use crate::support::text::count;
 
 /// The most rewrites or places that are listed, and the most opcodes or source lines for each. JSON has them all.
@@ -22,6 +22,7 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
             .words(Tone::Plain, &sides[side].label)
     };
     top.extend([labelled(A), labelled(B), figures(&sides)]);
+    top.extend(unknown_figures(sides));
     let mut sections = vec![top];
     if let Some(diff) = diff {
         let rewrites = diff.rewrites.iter().map(|r| vec![Paragraph::new(2, []).words(Tone::Plain, &r.description)]);
@@ -32,6 +33,7 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
             middle.reverse();
         }
         sections.extend(middle);
+        sections.push(stack(&diff.tally, "Stack of B"));
         sections.push(classes(&diff.tally, true));
     }
     sections.retain(|section| !section.is_empty());
@@ -42,18 +44,38 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
 pub fn of_one(side: &Side, tally: Option<&Tally>) -> Vec<Section> {
     let mut top = vec![Paragraph::default().words(Tone::Title, &side.label), figures(&[side])];
     top.extend(occupancy(side).into_iter().map(|text| Paragraph::default().words(Tone::Dim, &text)));
+    for remark in kernels::remarks(&side.kernel) {
+        top.push(Paragraph::default().words(Tone::Dim, &format!("it {remark}")));
+    }
     let mut sections = vec![top];
     if let Some(tally) = tally {
-        sections
-            .extend([titled("Where", tally.sites.iter().map(|site| contents_of(site, side))), classes(tally, false)]);
+        let sites = tally.sites.iter().map(|site| contents_of(site, side));
+        sections.extend([titled("Where", sites), stack(tally, "Stack"), classes(tally, false)]);
     }
+    sections.retain(|section| !section.is_empty());
     sections
+}
+
+/// Why a side's stack or occupancy is unknown.
+fn unknown_figures(sides: [&Side; 2]) -> Vec<Paragraph> {
+    let mut lines = Vec::new();
+    for (name, side) in SIDE_NAMES.into_iter().zip(sides) {
+        if let Some(why) = side.kernel.unknown_stack {
+            lines.push(format!("{name} {why}, so its stack is unknown"));
+        }
+        if side.occupancy().is_none() {
+            lines.extend(occupancy(side).iter().map(|words| format!("{name}: {words}")));
+        }
+    }
+    lines.iter().map(|line| Paragraph::default().words(Tone::Dim, line)).collect()
 }
 
 /// How many blocks fit and why, then what would let one more fit.
 pub fn occupancy(side: &Side) -> Vec<String> {
-    let Some(occupancy) = side.occupancy() else { return vec![format!("the limits of {} are not known", side.arch)] };
-    let guess = if side.block.origin == BlockOrigin::Guess { "; the block size is a guess" } else { "" };
+    let Some(occupancy) = side.occupancy() else {
+        return vec![format!("occupancy {}", kernels::occupancy_in_words(side.arch, &side.kernel, side.block))];
+    };
+    let guess = if side.block.is_guessed() { "; the block size is a guess" } else { "" };
     [format!("{occupancy}{guess}")].into_iter().chain(occupancy.next_step().map(|step| step.to_string())).collect()
 }
 
@@ -112,74 +134,6 @@ fn counted(counts: [(usize, &str); 2]) -> Vec<String> {
     counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect()
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Figure {
-    Registers,
-    Spills,
-    Stack,
-    Shared,
-    Constant,
-    Occupancy,
-    Instructions,
-}
-
-impl Figure {
-    const ALL: [Self; 7] =
-        [Self::Registers, Self::Spills, Self::Stack, Self::Shared, Self::Constant, Self::Occupancy, Self::Instructions];
-
-    fn name_and_unit(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Registers => ("registers", ""),
-            Self::Spills => ("spills", " B"),
-            Self::Stack => ("stack", " B"),
-            Self::Shared => ("shared", " B"),
-            Self::Constant => ("constant", " B"),
-            Self::Occupancy => ("occupancy", "%"),
-            Self::Instructions => ("instructions", ""),
-        }
-    }
-
-    fn of(self, side: &Side) -> Option<u32> {
-        match self {
-            Self::Registers => Some(side.kernel.registers),
-            Self::Spills => side.kernel.spill_bytes(),
-            Self::Stack => side.kernel.stack_bytes,
-            Self::Shared => Some(side.kernel.shared_bytes.saturating_add(side.block.dynamic_shared_bytes)),
-            Self::Constant => Some(side.kernel.constant_bytes),
-            Self::Occupancy => Some((side.occupancy()?.fraction() * 100.0).round_ties_even() as u32),
-            Self::Instructions => Some(side.kernel.instructions),
-        }
-    }
-
-    fn improves(self, before: u32, after: u32) -> bool {
-        if self == Self::Occupancy { after > before } else { after < before }
-    }
-}
-
-/// `registers 126 → 80`, and so on: first those that changed, then those that are neither changed nor zero.
-fn figures(sides: &[&Side]) -> Paragraph {
-    let (mut changed, mut same) = (Vec::new(), Vec::new());
-    for kind in Figure::ALL {
-        let (name, unit) = kind.name_and_unit();
-        let (a, b) = (kind.of(sides[0]), kind.of(sides[sides.len() - 1]));
-        let unit = if b.is_some() { unit } else { "" };
-        let is_guess = kind == Figure::Occupancy && sides.iter().any(|side| side.block.origin == BlockOrigin::Guess);
-        let end = if is_guess && sides.len() > 1 { " (block size guessed)   " } else { "   " };
-        if a != b {
-            let tone = match (a, b) {
-                (Some(a), Some(b)) if kind.improves(a, b) => Tone::Good,
-                (Some(_), Some(_)) => Tone::Bad,
-                _ => Tone::Plain,
-            };
-            changed.push(tone.on(format!("{name} {} → {}{unit}{end}", figure(a), figure(b))));
-        } else if b != Some(0) || kind == Figure::Spills {
-            let tone = if sides.len() > 1 { Tone::Dim } else { Tone::Plain };
-            same.push(tone.on(format!("{name} {}{unit}{end}", figure(b))));
-        }
-    }
-    Paragraph::new(0, changed.into_iter().chain(same))
-}
-
 fn titled(title: &str, items: impl ExactSizeIterator<Item = Vec<Paragraph>>) -> Section {
     let total = items.len();
     if total == 0 {
@@ -197,7 +151,7 @@ fn changes_at(site: &Site, side: &Side) -> Vec<Paragraph> {
     let [a, b] = site.instructions;
     let mut facts = vec![if a == b { count(b, "instruction") } else { format!("{a} → {b} instructions") }];
     if site.on_stack[A] != site.on_stack[B] {
-        let word = if site.on_stack[B] == 0 { "stack" } else { side.stack_word() };
+        let word = side.stack_word(site.on_stack[B] > 0 && !site.indexes_stack);
         facts.push(format!("{} → {} {word} accesses", site.on_stack[A], site.on_stack[B]));
     }
     facts.extend(counted([(site.changes, "changed"), (site.rewritten, "rewritten")]));
@@ -207,7 +161,7 @@ fn changes_at(site: &Site, side: &Side) -> Vec<Paragraph> {
 fn contents_of(site: &Site, side: &Side) -> Vec<Paragraph> {
     let mut facts = vec![count(site.instructions[B], "instruction")];
     if site.on_stack[B] > 0 {
-        facts.push(format!("{} {} accesses", site.on_stack[B], side.stack_word()));
+        facts.push(format!("{} {} accesses", site.on_stack[B], side.stack_word(!site.indexes_stack)));
     }
     site_paragraphs(site, &facts, false)
 }
@@ -218,13 +172,31 @@ fn site_paragraphs(site: &Site, facts: &[String], signed: bool) -> Vec<Paragraph
         Paragraph::new(2, []).words(if spills_in_loop { Tone::Bad } else { Tone::Plain }, &format!("{}: ", site.name));
     name.pieces.extend(facts.join(", ").split_inclusive(", ").map(|fact| Tone::Dim.on(fact)));
     let mut details = opcodes(&site.opcodes, signed);
+    details.extend(source_lines(&site.lines, PER_ITEM / 2));
+    if details.is_empty() { vec![name] } else { vec![name, Paragraph::new(4, details)] }
+}
+
+/// `k.cu:3 ×24  :4 ×1`, for the first `most` lines.
+fn source_lines(lines: &[(Place, usize)], most: usize) -> Vec<Piece> {
+    let mut pieces = Vec::new();
     let mut last_file = None;
-    for (place, lines) in site.lines.iter().take(PER_ITEM / 2) {
+    for (place, times) in lines.iter().take(most) {
         let prefix = if last_file == Some(&place.file) { "" } else { place.file_name() };
         last_file = Some(&place.file);
-        details.push(Tone::Dim.on(format!("{prefix}:{} ×{lines}  ", place.line)));
+        pieces.push(Tone::Dim.on(format!("{prefix}:{} ×{times}  ", place.line)));
     }
-    if details.is_empty() { vec![name] } else { vec![name, Paragraph::new(4, details)] }
+    pieces
+}
+
+/// Where the stack is used, whether or not anything changed there.
+fn stack(tally: &Tally, title: &str) -> Section {
+    let StackUse { accesses, in_loops, lines } = &tally.stack;
+    if *accesses == 0 {
+        return vec![];
+    }
+    let total = Tone::Plain.on(format!("loads and stores: {accesses}, with {in_loops} in loops  "));
+    let places = std::iter::once(total).chain(source_lines(lines, PER_ITEM));
+    vec![Paragraph::new(0, [Tone::Title.on(title)]), Paragraph::new(2, places)]
 }
 
 fn opcodes(deltas: &[(String, i64)], signed: bool) -> Vec<Piece> {

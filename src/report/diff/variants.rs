@@ -9,6 +9,7 @@ use crate::analysis::diff::{A, B, Verdict};
 use crate::asm::Kernel;
 use crate::asm::listing::Language;
 use crate::engine::Compiled;
+use crate::engine::Figures;
 use crate::engine::diff::{self, KernelDiff, KernelPair, SIDE_NAMES, VariantDiff, VariantSide};
 use crate::options::{Key, Settings};
 use crate::report::kernels;
@@ -125,7 +126,7 @@ fn pair_json(pair: &KernelPair, rows: Rows) -> Value {
     let mut entry = diff_json::summary(&found.diff);
     entry["same_machine_code"] = (a.kernel.code_hash == b.kernel.code_hash).into();
     for (key, side) in SIDE_KEYS.into_iter().zip(&found.sides) {
-        entry[key]["kernel"] = kernels::figures(&side.kernel, side.block, side.occupancy());
+        entry[key]["kernel"] = json!(Figures::new(side.arch, &side.kernel, side.block));
     }
     if rows != Rows::None {
         entry["rows"] = diff_json::rows(found.code.each_ref(), &found.diff, rows == Rows::All);

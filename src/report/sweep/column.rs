@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
-use crate::engine::sweep::{Figures, Row, Sweep, SweepAxis, labels};
+use crate::engine::Figures;
+use crate::engine::sweep::{Row, Sweep, SweepAxis, labels};
 use crate::report::table::figure;
-use crate::report::timing;
+use crate::report::{kernels, timing};
 use crate::support::text;
 
 const WIDEST_VALUE: usize = 40;
@@ -84,7 +85,7 @@ impl Column {
             Self::Axis(axis) => {
                 text::clip(&sweep.axes[axis].word(sweep.value(row, axis).as_ref()), WIDEST_VALUE).into()
             }
-            Self::Occupancy => figure(self.number(row).map(|share| format!("{:.0}%", share * 100.0))),
+            Self::Occupancy => figure(row.kernel.as_ref().map(kernels::occupancy_cell)),
             Self::Time => figure(row.time().map(timing::duration)),
             Self::Result if sweep.timing.is_none() => row.outcome.status.to_string(),
             Self::Result if row.ranked && (row.is_base() || row.outcome.ratio.is_none()) => String::new(),

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use crate::asm;
 use crate::bench::stats::Verdict;
-use crate::engine::sweep::{Contribution, Figures, Row, Sweep};
+use crate::engine::Figures;
+use crate::engine::sweep::{Contribution, Row, Sweep};
 use crate::options::{Key, Settings};
-use crate::report::timing;
+use crate::report::{kernels, timing};
 use crate::support::{files, text};
 
 const MOST_FAILURES: usize = 5;
@@ -134,13 +135,28 @@ fn resources(kernel: &Figures) -> String {
     if let Some(bytes) = kernel.spill_bytes() {
         line += &format!(", {bytes} bytes of spills");
     }
-    if let Some(share) = kernel.occupancy {
-        line += &format!(", {:.0}% occupancy", share * 100.0);
-    }
+    let Some(share) = kernel.occupancy else { return line + ", unknown occupancy" };
+    line += &format!(", {} occupancy", kernels::percent(share));
     if kernel.threads.is_none() {
         line += " at a guessed block size";
     }
     line
+}
+
+/// Explains the marks that the column of the occupancy has.
+pub fn legend(sweep: &Sweep) -> Vec<String> {
+    let kernels = || sweep.variants.iter().filter_map(|row| row.kernel.as_ref());
+    let mut lines = Vec::new();
+    if kernels().any(|kernel| kernel.threads.is_none()) {
+        lines.push("? after an occupancy: the block size is a guess; --block N gives it".into());
+    }
+    if kernels().any(|kernel| kernel.occupancy_ceiling.is_some()) {
+        lines.push(format!(
+            "≤ before an occupancy: it leaves out dynamic shared memory; {}",
+            kernels::HOW_TO_GIVE_SHARED
+        ));
+    }
+    lines
 }
 
 /// How the reduced winner did in its own measurement.
@@ -206,9 +222,10 @@ pub fn failures(sweep: &Sweep) -> Vec<String> {
     lines
 }
 
-/// The failures and then the sweep's diagnostics, for a report that stands by itself.
+/// The failures, the legend and the sweep's diagnostics, for a report that stands by itself.
 pub fn notes(sweep: &Sweep) -> Vec<String> {
     let mut notes = failures(sweep);
+    notes.extend(legend(sweep));
     notes.extend(sweep.diagnostics.iter().map(ToString::to_string));
     notes
 }

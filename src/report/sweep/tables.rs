@@ -47,6 +47,7 @@ pub fn text(sweep: &Sweep, most: usize) -> String {
     if rows.len() < sweep.variants.len() {
         lines.push(format!("… {} more; --all shows them", sweep.variants.len() - rows.len()));
     }
+    lines.extend(summary::legend(sweep));
     lines.extend([String::new(), summary::status_counts(sweep)]);
     lines.extend(summary::failures(sweep).iter().map(|line| format!("  {line}")));
     if let (Some(best), Some(result)) = (&sweep.best, summary::result(sweep)) {
@@ -94,7 +95,7 @@ pub fn markdown(sweep: &Sweep) -> String {
 /// The cells are plain numbers, under the names that the JSON has. What is unknown is empty.
 pub fn csv(sweep: &Sweep) -> String {
     type Field = (&'static str, fn(&Row) -> Option<String>);
-    let fields: [Field; 21] = [
+    let fields: [Field; 23] = [
         ("status", |row| Some(row.outcome.status.to_string())),
         ("verdict", |row| Some(row.outcome.verdict?.to_string())),
         ("time_us", |row| Some(format!("{:.3}", row.time()?))),
@@ -116,6 +117,8 @@ pub fn csv(sweep: &Sweep) -> String {
         ("tied", |row| Some(row.tied.to_string())),
         ("code_hash", |row| Some(row.kernel.as_ref()?.code_hash.to_string())),
         ("problem", summary::problem),
+        ("threads", |row| Some(row.kernel.as_ref()?.threads?.to_string())),
+        ("dynamic_shared_bytes", |row| Some(row.kernel.as_ref()?.block?.dynamic_shared_bytes?.to_string())),
     ];
     let keys = sweep.axes.iter().map(|axis| axis.key.as_str());
     let mut table = Table::new(std::iter::once("name").chain(keys).chain(fields.iter().map(|(name, _)| *name)));

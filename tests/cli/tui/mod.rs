@@ -14,4 +14,5 @@ mod screen;
 mod snapshots;
 mod stored;
 mod the_loop;
+mod unknowns;
 mod watching;

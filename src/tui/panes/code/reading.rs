@@ -45,6 +45,8 @@ pub struct Reading {
     /// Its source lines' numbers need so many columns.
     pub digits: usize,
     pub uses_stack: bool,
+    /// It uses the stack at computed places, as for an array.
+    pub indexes_stack: bool,
 }
 
 /// The most live registers and the deepest loop in a part of a listing.
@@ -146,7 +148,7 @@ impl Reading {
                 let own = by_place.entry(place.clone()).or_default();
                 if own.lines.last() != Some(&index) {
                     own.lines.push(index);
-                    own.on_stack += usize::from(line.on_stack);
+                    own.on_stack += usize::from(line.accesses_stack());
                     own.change = own.change.max(change);
                 }
             }
@@ -163,7 +165,8 @@ impl Reading {
             gutters: arrows::gutters(&code),
             peak: instructions.iter().copied().rev().max_by_key(|&line| live[line]),
             digits: places.map(|place| place.line).max().map_or(0, |last| last.to_string().len()),
-            uses_stack: code.lines().iter().any(|line| line.on_stack),
+            uses_stack: code.lines().iter().any(|line| line.accesses_stack()),
+            indexes_stack: code.lines().iter().any(|line| line.accesses_stack() && !line.on_stack),
             files: by_place.keys().map(|place| place.file.clone()).collect(),
             code,
             live,

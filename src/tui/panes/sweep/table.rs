@@ -83,7 +83,14 @@ fn widest_cell(sweep: &Sweep, column: Column) -> usize {
             values.max().unwrap_or(0).min(WIDEST_VALUE)
         }
         Column::Role if sweep.timing.is_none() => "pareto".len(),
-        Column::Role | Column::Registers | Column::Occupancy => 4,
+        Column::Role | Column::Registers => 4,
+        // The marks of a guess and of a ceiling come with the first row, as a rule.
+        Column::Occupancy => {
+            let kernels = || sweep.variants.iter().filter_map(|row| row.kernel.as_ref());
+            let has_guess = kernels().any(|kernel| kernel.threads.is_none());
+            let has_ceiling = kernels().any(|kernel| kernel.occupancy_ceiling.is_some());
+            "100%".len() + usize::from(has_guess) + usize::from(has_ceiling)
+        }
         Column::Spills | Column::Shared | Column::Instructions => 5,
         Column::Time | Column::Error => 7,
         Column::Settings => NARROWEST_SETTINGS,

@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use super::update::viewport;
 use crate::asm::Kernel;
 use crate::bench::stats::Verdict;
-use crate::engine::BlockOrigin;
+use crate::report::kernels;
 use crate::report::table::figure;
 use crate::report::timing;
 use crate::tui::action::Action;
@@ -183,8 +183,7 @@ fn figures(state: &State, row: usize, built: &Built, kernel: &Kernel) -> Cells {
 
 fn occupancy(state: &State, row: usize, built: &Built, kernel: &Kernel) -> Option<String> {
     let compiled = state.as_shown(row, built)?;
-    let guess = if state.workspace.block(&compiled, kernel).origin == BlockOrigin::Guess { "?" } else { "" };
-    Some(format!("{:.0}%{guess}", state.workspace.occupancy(&compiled, kernel)?.fraction() * 100.0))
+    Some(kernels::occupancy_cell(&state.workspace.figures(&compiled, kernel)))
 }
 
 /// Gives the time, the verdict and a bar, or why there are none.

@@ -42,7 +42,10 @@ fn live(comparison: &CodeComparison, side: usize, reading: &Reading, canvas: &mu
     let (own, role, place) = (&comparison.sides[side], role_of(Tone::Side(side)), reading.code.listing.place(peak));
     let mut pen = canvas.pen(area, 0);
     pen.put(&format!("{} ", SIDE_NAMES[side]), role).put(&format!("{} live", reading.live[peak]), Role::Title);
-    pen.put(&format!(" of {}", own.kernel.registers), Role::Text);
+    pen.put(&format!(" of {}", own.kernel.register_limit()), Role::Text);
+    if own.kernel.register_limit() > own.kernel.registers {
+        pen.put(" (setmaxnreg)", Role::Dim);
+    }
     let whereabouts = place.map_or_else(|| reading.code.surroundings(peak), |place| format!("at {place}"));
     pen.skip(1).put(&whereabouts, Role::Text).skip(2).put(&own.label, Role::Dim);
     let has_room_for_source = area.height > 5;
@@ -58,7 +61,7 @@ fn live(comparison: &CodeComparison, side: usize, reading: &Reading, canvas: &mu
         Layout::vertical([Constraint::Length(above), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
     let columns = resampled(&reading.profile, usize::from(chart.width).saturating_sub(SCALE));
     // Both charts have one scale, so that they can be compared by eye.
-    let top = comparison.sides.iter().map(|side| side.kernel.registers).max().unwrap_or(0).max(1);
+    let top = comparison.sides.iter().map(|side| side.kernel.register_limit()).max().unwrap_or(0).max(1);
     let shares: Vec<_> = columns.iter().map(|column| (f64::from(column.live) / f64::from(top), role)).collect();
     bars(canvas, chart, &top.to_string(), &shares);
     let loops: String = columns.iter().map(|column| [' ', '─', '═'][column.loop_depth.min(2)]).collect();
@@ -87,13 +90,15 @@ fn occupancy(comparison: &CodeComparison, canvas: &mut Canvas, area: Rect) {
         Constraint::Length(words.len() as u16),
     ];
     let [title, chart, axis, below] = Layout::vertical(heights).areas(area);
-    canvas.pen(title, 0).put("Occupancy", Role::Title).put(" by registers", Role::Dim);
+    let newest = comparison.newest_side();
+    let at_most = if newest.block.dynamic_shared_bytes.is_none() { ", at most" } else { "" };
+    canvas.pen(title, 0).put("Occupancy", Role::Title).put(" by registers", Role::Dim).put(at_most, Role::Warning);
     for (y, line) in words.iter().enumerate() {
         canvas.pen(below, y).pieces(line);
     }
 
     let width = u32::from(chart.width).saturating_sub(SCALE as u32);
-    let Some(now) = comparison.newest_side().occupancy() else { return };
+    let Some(now) = newest.block.occupancy_ceiling(newest.arch, &newest.kernel) else { return };
     if width == 0 {
         return;
     }

@@ -81,7 +81,9 @@ fn figures(pane: &CodePane) -> Option<Figures> {
     let using_stack = sass.sides.iter().zip(&comparison.sides).rfind(|(reading, _)| reading.uses_stack);
     let side = pane.source_side()?;
     let is_shared = comparison.sides[A].source == comparison.sides[side].source || comparison.uses(A, name);
-    Some(Figures { side, against_a: side == B && is_shared, stack: using_stack.map(|(_, side)| side.stack_word()) })
+    let are_at_fixed_places = sass.sides.iter().all(|reading| !reading.indexes_stack);
+    let stack = using_stack.map(|(_, side)| side.stack_word(are_at_fixed_places));
+    Some(Figures { side, against_a: side == B && is_shared, stack })
 }
 
 fn line_figures(pane: &CodePane, figures: &Figures, row: usize, pen: &mut Pen) {

@@ -42,8 +42,7 @@ pub fn draw(sweep: &Sweep, panel: &mut Panel) -> Option<()> {
     }
     let mut notes = Vec::from_iter(summary::remeasured(sweep));
     notes.extend([String::new(), summary::status_counts(sweep)]);
-    notes.extend(summary::failures(sweep));
-    notes.extend(sweep.diagnostics.iter().map(ToString::to_string));
+    notes.extend(summary::notes(sweep));
     lines.extend(notes.iter().map(|note| theme.span(Role::Dim, note).into()));
     let below = Rect { y: panel.area.y + 1, height: panel.area.height.checked_sub(1)?, ..panel.area };
     panel.canvas.render(Paragraph::new(lines).wrap(Wrap { trim: false }), below);
