@@ -191,3 +191,13 @@ fn a_budget_for_shared_memory_says_that_it_leaves_out_the_dynamic() {
     assert!(said("")[0].contains("an unknown amount") && said("--dynamic-shared 49153")[0].contains("49153 bytes"));
     assert!(said("--dynamic-shared 49152").is_empty());
 }
+
+#[test]
+fn a_draft_guesses_the_size_only_where_nothing_gives_it() {
+    let sandbox = Sandbox::new();
+    let draft = |arguments: &str| sandbox.json(&format!("init {arguments}"))["text"].as_str().unwrap().to_owned();
+    sandbox.write("triton_softmax.json", METADATA);
+    assert!(draft("triton_softmax.ptx").contains("shared_bytes = 98304\n"));
+    assert!(draft(&format!("{DYNAMIC} --dynamic-shared 128000")).contains("shared_bytes = 128000\n"));
+    assert!(draft("figures/calls.cu -k tile_in_callee").contains("shared_bytes = 16384  # guess"));
+}

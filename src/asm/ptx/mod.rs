@@ -16,5 +16,5 @@ mod tests;
 pub use calls::CallGraph;
 pub use kernel::parse;
 pub use operands::address;
-pub use outline::{Parameter, find, has_debug_info, items, rename, target, target_directive, version, with_target};
+pub use outline::{Parameter, find, has_debug_info, rename, target, target_directive, version, with_target};
 pub use source_map::SourceMap;

@@ -11,7 +11,7 @@ use super::signature::usage::Usage;
 use super::signature::{self, source_texts};
 use super::{Compiled, Workspace};
 use crate::asm::cubin::Module;
-use crate::asm::kernel::UnknownStack;
+use crate::asm::kernel::{DynamicShared, UnknownStack};
 use crate::asm::{Kernel, names};
 use crate::compile::SourceLanguage;
 use crate::launch::{Element, Role};
@@ -57,7 +57,9 @@ impl Workspace {
         document["kernel"] = value(self.kernel_key(compiled, kernel));
         let variants =
             if project.text.is_none() && self.input.language == SourceLanguage::Cuda { VARIANTS } else { "" };
-        let launch = Writer { sizes: &sizes, buffers: 0 }.launch(&arguments, kernel, usage.as_ref());
+        let triton = compiled.triton.as_ref().filter(|metadata| metadata.is_for(kernel));
+        let dynamic_shared = self.opening.dynamic_shared.or(triton.map(|metadata| metadata.shared));
+        let launch = Writer { sizes: &sizes, buffers: 0 }.launch(&arguments, kernel, dynamic_shared);
         let symbols = symbols(&compiled.build.module, usage.as_ref());
         Ok(format!("{document}{variants}\n{launch}{symbols}"))
     }
@@ -99,14 +101,16 @@ fn formula(text: &str) -> String {
 }
 
 impl Writer<'_> {
-    fn launch(&mut self, arguments: &[Argument], kernel: &Kernel, usage: Option<&Usage>) -> String {
+    fn launch(&mut self, arguments: &[Argument], kernel: &Kernel, dynamic_shared: Option<u32>) -> String {
         let grid: Vec<_> = self.sizes.grid.iter().map(|size| formula(size)).collect();
         let block: Vec<_> = self.sizes.block.iter().map(|size| formula(&size.formula)).collect();
         let block_note = if kernel.required_block.is_some() { "as the code requires" } else { "guess" };
         let mut text =
             "# Drafted from the kernel's signature. Check each guess, and the sizes in [base].\n[launch]\n".to_owned();
         text += &format!("grid = [{}]  # guess\nblock = [{}]  # {block_note}\n", grid.join(", "), block.join(", "));
-        if usage.is_some_and(|usage| usage.has_dynamic_shared) {
+        if let Some(bytes) = dynamic_shared {
+            text += &format!("shared_bytes = {bytes}\n");
+        } else if kernel.dynamic_shared != DynamicShared::Unused {
             text += "shared_bytes = 16384  # guess\n";
         }
         if let Some(why) = kernel.unknown_stack.filter(|why| *why != UnknownStack::Unlinked) {

@@ -51,7 +51,6 @@ pub struct Usage {
     pub loads: BTreeMap<Slot, Element>,
     /// The parts that addresses are made from.
     pub accesses: BTreeMap<Slot, Access>,
-    pub has_dynamic_shared: bool,
     pub has_loop: bool,
     lines: Vec<Line>,
 }
@@ -92,11 +91,8 @@ impl Usage {
         }
         let PointerTracer { loads, accesses, .. } = tracer;
 
-        let is_used = |name| lines.iter().any(|line| line.operand_names(0..line.operands.len()).any(|own| own == name));
-        let has_dynamic_shared =
-            ptx::items(text).any(|item| item.is_dynamic_shared() && item.name().is_some_and(is_used));
         let parameters = declared.iter().map(Parameter::new).collect();
-        Some(Self { parameters, loads, accesses, has_dynamic_shared, has_loop, lines })
+        Some(Self { parameters, loads, accesses, has_loop, lines })
     }
 
     /// What the code shows for certain of its parameters' types.

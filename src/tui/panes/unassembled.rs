@@ -51,7 +51,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
         let code = lines.get(row).unwrap_or(&"").replace('\t', "  ");
         Line::from(vec![
             theme.span(Role::Dim, format!("{:>5} ", row + 1)),
-            theme.span(Role::Text, &text::printable(&code)),
+            theme.span(Role::Text, text::printable(&code)),
         ])
     };
     let selection = if state.focus == Pane::Tabs { Some(Role::Selected) } else { None };
