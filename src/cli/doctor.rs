@@ -1,13 +1,12 @@
 //! `warpdial doctor`.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::outcome::Outcome;
 use super::shared::{Global, Open};
-use crate::engine::{ArchOrigin, Workspace};
+use crate::engine::{ArchOrigin, Machine, Workspace};
 use crate::gpu::Device;
 use crate::options::Settings;
 use crate::report::table::{Table, figure};
@@ -41,23 +40,14 @@ impl Args {
         };
         match machine.toolchain(settings.toolchain(), target) {
             Ok(toolchain) => {
-                let mut tools = tools(&toolchain);
-                match &workspace {
-                    Some(workspace) => sections.push(file(workspace)?),
-                    None if settings.arch().is_some() => {
-                        tools.diagnostics.extend(toolchain.mismatches(Needs { target, driver: None }));
-                    }
-                    None => {}
+                if let Some(workspace) = &workspace {
+                    sections.push(file(workspace)?);
                 }
-                for device in devices.iter().flatten() {
-                    // A GPU of another kind may get another toolchain.
-                    let own = machine.toolchain(settings.toolchain(), Some(device.arch))?;
-                    tools.diagnostics.extend(own.mismatches(device.needs()));
+                let mut warnings = mismatches(&machine, &settings, target, devices.as_deref().unwrap_or_default())?;
+                if toolchain::on_path("g++").is_some() {
+                    warnings.extend(machine.nvcc_fault(workspace.as_ref(), &settings));
                 }
-                tools.diagnostics.extend(target_mismatch(target, devices.as_deref().unwrap_or_default()));
-                let mut seen = HashSet::new();
-                tools.diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
-                sections.push(tools);
+                sections.push(tools(&toolchain).with(warnings));
             }
             Err(error) => sections.push(Outcome { text: "Toolchain  none\n".into(), ..error.into() }),
         }
@@ -143,9 +133,8 @@ fn tools(toolchain: &Toolchain) -> Outcome {
     if host_compiler.is_none() {
         problems
             .push(Diagnostic::warning("nvcc needs g++, which is not on PATH; install it to open files with host code"));
-    } else {
-        problems.extend(toolchain.host_compiler_mismatch());
     }
+    problems.extend(toolchain.library_mismatch());
     table.push(["g++".into(), figure(None::<&str>), host_compiler.clone().unwrap_or("missing".into())]);
     let root = toolchain.root.display().to_string();
     let head = lines([("Toolchain", format!("CUDA {} in {root}, chosen as: {}", toolchain.release, toolchain.reason))]);
@@ -157,15 +146,32 @@ fn tools(toolchain: &Toolchain) -> Outcome {
     Outcome::new(format!("{head}\n{}", table.text()), json).with(problems)
 }
 
-/// The warning that code for `target` can be read here, but not timed.
-fn target_mismatch(target: Option<Arch>, devices: &[Device]) -> Option<Diagnostic> {
-    let (target, first) = (target?, devices.first()?);
-    if devices.iter().any(|device| target.runs_on(device.arch)) {
-        return None;
+/// What does not fit among the toolchain, the target, the driver and the GPUs.
+fn mismatches(
+    machine: &Machine,
+    settings: &Settings,
+    target: Option<Arch>,
+    devices: &[Device],
+) -> Result<Vec<Diagnostic>> {
+    let mut found = Vec::new();
+    let of_target = Needs { target, driver: machine.host.driver_release() };
+    for needs in devices.iter().map(Device::needs).chain([of_target]) {
+        // Each kind of GPU may get another toolchain.
+        for mismatch in machine.toolchain(settings.toolchain(), needs.target)?.mismatches(needs) {
+            if !found.contains(&mismatch) {
+                found.push(mismatch);
+            }
+        }
     }
-    let (name, its) = (first.short_name(), first.arch);
-    let message = format!("code for {target} does not run on the {name}, which is {its}; set arch={its} to time it");
-    Some(Diagnostic::warning(message).with_code("target"))
+    if let (Some(target), Some(first)) = (target, devices.first())
+        && !devices.iter().any(|device| target.runs_on(device.arch))
+    {
+        let (name, its) = (first.short_name(), first.arch);
+        let message =
+            format!("code for {target} does not run on the {name}, which is {its}; set arch={its} to time it");
+        found.push(Diagnostic::warning(message).with_code("target"));
+    }
+    Ok(found)
 }
 
 /// Only timing needs a GPU, so the lack of one is no failure.

@@ -59,6 +59,11 @@ impl Args {
 fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
     let mut remarks = Vec::new();
     let wanted = match wanted {
+        Some(wanted) if wanted.eq_ignore_ascii_case(install::LIBRARIES) => {
+            let machine = global.machine()?;
+            let in_use = machine.toolchain(None, machine.host.attached_arch()).map(|toolchain| toolchain.release);
+            install::libraries_for(in_use.unwrap_or_else(|_| suited_release(machine.needs()).0)).into()
+        }
         Some(wanted) => wanted,
         None => {
             let (release, why) = suited_release(global.machine()?.needs());

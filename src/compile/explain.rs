@@ -35,6 +35,12 @@ impl Compilation<'_> {
 
     fn advice(self, unit: &Unit, error: &Error) -> Option<Diagnostic> {
         let arch = self.spec.arch;
+        if error.has_code("crash") && self.spec.toolchain.release == Release::new(12, 0) && unit.ptx.contains(".loc\t")
+        {
+            let message =
+                "ptxas 12.0 crashes on the line information of some files; set line_info=off, or use a later CUDA";
+            return Some(Diagnostic::note(message).with_code("toolchain"));
+        }
         if says(error, &["Unsupported .version"]) {
             return newer_than_assembler(self.spec, unit);
         }

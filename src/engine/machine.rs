@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::compile::Compiler;
+use super::{BuildFlags, Opening, Workspace};
+use crate::compile::{Compiler, Headers, VariantSpec};
 use crate::gpu::Host;
+use crate::options::{FrontEndChoice, Key, Settings};
 use crate::support::arch::Arch;
 use crate::support::cache::Cache;
-use crate::support::diagnostic::Result;
-use crate::toolchain::{Needs, Toolchain, Toolchains};
+use crate::support::diagnostic::{Cause, Diagnostic, Result};
+use crate::support::process::{Cancel, scratch};
+use crate::toolchain::{self, Needs, Tool, Toolchain, Toolchains, install};
 
 /// Making it loads no compiler and no driver.
 #[derive(Clone)]
@@ -39,6 +42,36 @@ impl Machine {
     /// What the attached GPU and its driver ask of a toolchain.
     pub fn needs(&self) -> Needs {
         Needs { target: self.host.attached_arch(), driver: self.host.driver_release() }
+    }
+
+    /// The warning that nvcc cannot compile an empty kernel, in `workspace` or else with just the `typed` settings.
+    /// The usual cause is a g++ or a C library that is newer than it knows.
+    pub fn nvcc_fault(&self, workspace: Option<&Workspace>, typed: &Settings) -> Option<Diagnostic> {
+        let work = scratch::folder().ok()?;
+        let empty = work.path().join("empty.cu");
+        scratch::write(&empty, "__global__ void empty() {}\n").ok()?;
+        let opening = Opening { settings: typed.clone(), build_flags: BuildFlags::Ignored, ..Opening::default() };
+        let workspace = match workspace {
+            Some(workspace) => workspace.clone(),
+            None => Workspace::open(self.clone(), &empty, opening).ok()?,
+        };
+        let own = Settings::default().with(&Key::SOURCE, &*empty.to_string_lossy());
+        let (spec, _) = workspace.spec(&own.with(&Key::FRONT_END, FrontEndChoice::Nvcc)).ok()?;
+        // The user's macros are meant for another file.
+        let settings = spec.settings.filtered(|key, _| key.define_name().is_none());
+        let spec = VariantSpec { kernel: None, base: None, settings, ..spec };
+        let error = self.compiler.build(&spec, Headers::Discard, &Cancel::default()).err()?;
+        if error.cause == Cause::Input || !spec.toolchain.has(Tool::Nvcc) {
+            return None;
+        }
+        let release = spec.toolchain.release;
+        let newer = if release < install::CUDA_12 { install::CUDA_12.to_string() } else { "latest".into() };
+        let message = format!(
+            "nvcc {release} cannot compile an empty kernel here, so files with host code will not open; name a g++ that it \
+             supports in NVCC_CCBIN, or use the newer nvcc of `warpdial toolchain install {newer}`"
+        );
+        let context = vec![format!("  {error}")];
+        Some(Diagnostic { context, ..Diagnostic::warning(message).with_code(toolchain::CODE) })
     }
 
     /// CUDA 13.0, with the cache that the unit tests share.

@@ -3,7 +3,6 @@
 use super::{CODE, OLDEST_TARGET, Tool, Toolchain, install};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::process::{self, Cancel, Limits, scratch};
 use crate::support::release::Release;
 
 /// CUDA 13 neither assembles nor disassembles code for an older target.
@@ -81,27 +80,18 @@ impl Toolchain {
         found.into_iter().map(|message| Diagnostic::warning(message).with_code(CODE)).collect()
     }
 
-    /// Why nvcc cannot compile an empty file, if it cannot. The usual cause is a g++ or a C library that is newer than
-    /// it knows.
-    pub fn host_compiler_mismatch(&self) -> Option<Diagnostic> {
-        let work = scratch::folder().ok()?;
-        scratch::write(&work.path().join("empty.cu"), "").ok()?;
-        let mut nvcc = self.command(Tool::Nvcc).ok()?;
-        nvcc.args(self.prepended(Tool::Nvcc)).args(["--ptx", "empty.cu"]).current_dir(&work).env("TMPDIR", ".");
-        let output = process::run(&mut nvcc, Limits::seconds(60), &Cancel::default()).ok()?;
-        if output.success {
+    /// The warning that the libraries' headers are those of a later CUDA, if they are.
+    pub fn library_mismatch(&self) -> Option<Diagnostic> {
+        let suited = install::libraries_for(self.release);
+        if self.libraries.as_ref()?.ends_with(suited) {
             return None;
         }
-        let log = output.log();
-        let said = log.lines().find(|line| line.contains("error") || line.contains("fatal")).or(log.lines().next());
-        let newer = if self.release < install::CUDA_12 { install::CUDA_12.to_string() } else { "latest".into() };
         let message = format!(
-            "nvcc {} cannot compile an empty file here, so files with host code will not open; name a g++ that it \
-             supports in NVCC_CCBIN, or use the newer nvcc of `warpdial toolchain install {newer}`",
+            "the installed headers of cuBLAS and its kin are for CUDA 13, and CUDA {} cannot compile them all; run \
+             `warpdial toolchain install {suited}`",
             self.release
         );
-        let context = said.map(|line| format!("  {}", line.trim())).into_iter().collect();
-        Some(Diagnostic { context, ..Diagnostic::warning(message).with_code(CODE) })
+        Some(Diagnostic::warning(message).with_code(CODE))
     }
 
     /// The error for a `tool` that this toolchain does not have.

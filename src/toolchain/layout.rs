@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
-use super::{Tool, install};
+use super::Tool;
 use crate::support::files;
 use crate::support::release::Release;
 
@@ -100,12 +100,11 @@ pub fn tools(root: &Path) -> BTreeMap<Tool, PathBuf> {
     Tool::ALL.into_iter().filter_map(|tool| Some((tool, find(tool)?))).collect()
 }
 
-/// CUDA's own headers, then those of NVIDIA's libraries if they were installed.
+/// The folders of CUDA's own headers.
 pub fn include(root: &Path) -> Vec<PathBuf> {
     let marks = ["cuda_runtime.h", "crt/host_defines.h", "cuda/std/limits"];
     let own = homes(root).into_iter().flat_map(|home| [home.join("include"), home.join("include/cccl")]);
-    let own = own.filter(|folder| marks.iter().any(|mark| folder.join(mark).is_file()));
-    own.chain(install::library_headers()).collect()
+    own.filter(|folder| marks.iter().any(|mark| folder.join(mark).is_file())).collect()
 }
 
 /// The other files that do a tool's work.

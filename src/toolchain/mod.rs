@@ -45,7 +45,10 @@ pub struct Toolchain {
     pub release: Release,
     /// What ptxas can assemble for.
     pub targets: Vec<Arch>,
+    /// These hold CUDA's own headers, and then [`Self::libraries`].
     pub include: Vec<PathBuf>,
+    /// These are the headers of cuBLAS and its kin that warpdial has installed, unless the toolkit has its own.
+    pub libraries: Option<PathBuf>,
     tools: BTreeMap<Tool, PathBuf>,
     /// What the project file adds.
     pub setup: Arc<Setup>,
@@ -79,13 +82,18 @@ impl Toolchain {
         let key = CacheKey::new("tools", &(ptxas, Stamp::of(ptxas)));
         let Abilities { release, targets } =
             cache.get_or_make(key, &Cancel::default(), |_| true, || abilities(ptxas))?;
-        let (include, setup) = (layout::include(root), setup.clone());
+        let (mut include, setup) = (layout::include(root), setup.clone());
+        let has_header = |name: &&str| include.iter().any(|folder| folder.join(name).is_file());
+        let has_own_libraries = ["cublas_v2.h", "curand_kernel.h", "cusparse.h", "cufft.h"].iter().all(has_header);
+        let libraries = if has_own_libraries { None } else { install::library_headers(release) };
+        include.extend(libraries.clone());
         Ok(Self {
             root: root.into(),
             reason: reason.into(),
             release,
             targets,
             include,
+            libraries,
             tools,
             setup,
             remark: None,

@@ -213,8 +213,12 @@ fn doctor_names_a_host_compiler_that_nvcc_refuses() {
         sandbox.script(name, &format!("exec {} -U__GNUC__ -D__GNUC__=99 \"$@\"", real.trim()));
     }
     let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
-    let doctor = Run::of(sandbox.command("doctor").env("PATH", path).env_remove("NVCC_CCBIN"));
-    doctor.ok().says("unsupported GNU version").says("NVCC_CCBIN");
+    for line in ["doctor", "doctor saxpy.cu", "doctor triton_softmax.ptx"] {
+        let doctor = Run::of(sandbox.command(line).env("PATH", &path).env_remove("NVCC_CCBIN"));
+        doctor.ok().says("unsupported GNU version").says("NVCC_CCBIN");
+    }
+    let cured = Run::of(sandbox.command("doctor --json").env("PATH", &path).env("NVCC_CCBIN", real.trim()));
+    assert_eq!(said(&cured.ok().json(), "toolchain"), [""; 0]);
 }
 
 #[test]

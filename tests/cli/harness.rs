@@ -21,6 +21,9 @@ pub fn binary() -> PathBuf {
 pub fn installed(what: &str) -> PathBuf {
     let (mut command, cache) = (Command::new(binary()), tempfile::tempdir().unwrap());
     command.args(["toolchain", "install", what, "--json"]).env("WARPDIAL_CACHE_DIR", cache.path());
+    if what == "libraries" {
+        command.env("WARPDIAL_TOOLCHAIN", toolchain());
+    }
     Run::of(&mut command).ok().json()["path"].as_str().unwrap().into()
 }
 

@@ -34,7 +34,7 @@ pub fn builds_links_diffs_and_shows_sass(release: &str) {
     let capped = toolkit.json("build sgemm.cu --arch sm_90 -s max_registers=32")["kernels"][0].clone();
     assert!(capped["registers"] == 32 && capped["spill_stores"].as_u64() > Some(0), "{capped:#}");
     for variant in ["base", "nvrtc", "nvjitlink", "late-libdevice"] {
-        let build = toolkit.json(&format!("build linked/main.warpdial.toml --arch sm_90 --variant {variant}"));
+        let build = toolkit.json(&format!("build linked/main.warpdial.toml --arch sm_80 --variant {variant}"));
         assert!(
             build["diagnostics"] == json!([]) && build["kernels"][0]["spill_stores"].is_u64(),
             "{variant}: {build:#}"

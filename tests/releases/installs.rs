@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::harness::{Run, Sandbox};
 use crate::stand_in_driver::Driver;
-use crate::toolkits::from_conda_forge;
+use crate::toolkits::{Toolkit, from_conda_forge};
 
 #[test]
 fn a_v100_under_a_cuda_12_driver_gets_nvcc_and_sass_from_one_install() {
@@ -38,4 +38,21 @@ fn uv_installs_the_pinned_wheels() {
     let mut install = sandbox.on_machine("toolchain install 13.0");
     Run::of(install.env("UV_PYTHON", python.trim()).env("UV_CACHE_DIR", sandbox.path("uv-cache"))).ok().says("with uv");
     assert_eq!(Run::of(&mut sandbox.on_machine("build saxpy.cu --json")).ok().json()["toolchain"], "13.0");
+}
+
+#[test]
+fn cuda_12_gets_library_headers_that_it_can_compile() {
+    let toolkit = Toolkit::of("12.0");
+    let toolkit = Toolkit { sandbox: toolkit.sandbox.with("libraries"), ..toolkit };
+    let headers = "#include <cublas_v2.h>\n#include <curand_kernel.h>\n#include <cusparse.h>\n#include <cufft.h>\n";
+    toolkit
+        .sandbox
+        .write("k.cu", format!("{headers}__global__ void k(curandState* s) {{ curand(s); }}\nint main() {{}}"));
+    toolkit.run("build k.cu").exits(1).says("`warpdial toolchain install libraries-12`");
+    toolkit.run("doctor").ok().says("`warpdial toolchain install libraries-12`");
+    let toolkit = Toolkit { sandbox: toolkit.sandbox.with("libraries-12"), ..toolkit };
+    toolkit.run("toolchain install libraries").ok().says("toolchains/libraries-12");
+    toolkit.run("build k.cu --arch sm_80").ok();
+    toolkit.run("build k.cu --arch sm_90").exits(1).says("ptxas 12.0 crashes").says("line_info=off");
+    toolkit.run("build k.cu --arch sm_90 -s line_info=off").ok();
 }

@@ -12,7 +12,7 @@ use crate::harness::{Run, Sandbox, installed};
 /// A sandbox whose commands use one release.
 pub struct Toolkit {
     pub sandbox: Sandbox,
-    root: PathBuf,
+    pub root: PathBuf,
 }
 
 impl Toolkit {

@@ -70,6 +70,10 @@ pub fn added(mut error: Error, spec: &VariantSpec) -> Error {
         None => advice.extend(on_macros(&error.diagnostics)),
     }
     advice.extend(on_options(&error.diagnostics, spec));
+    let is_in_library = |file: PathBuf| spec.toolchain.libraries.iter().any(|folder| file.starts_with(folder));
+    if error.diagnostics.iter().filter_map(Diagnostic::path).any(is_in_library) {
+        advice.extend(spec.toolchain.library_mismatch());
+    }
     error.diagnostics.extend(advice);
     error
 }

@@ -30,6 +30,8 @@ pub const DEFAULT: Release = Release::new(13, 0);
 pub const CUDA_12: Release = Release::new(12, 9);
 /// The headers of cuBLAS, cuRAND and their kin.
 pub const LIBRARIES: &str = "libraries";
+/// The same headers for the releases before CUDA 13, which cannot compile those of cuBLAS 13.
+pub const LIBRARIES_12: &str = "libraries-12";
 
 fn list(name: &str) -> Option<&'static str> {
     LISTS.get_file(format!("{name}.txt"))?.contents_utf8()
@@ -73,8 +75,14 @@ pub(super) fn installed() -> Vec<PathBuf> {
     by_preference().into_iter().map(|release| home().join(release.to_string())).collect()
 }
 
-pub fn library_headers() -> Option<PathBuf> {
-    Some(home().join(LIBRARIES)).filter(|folder| folder.is_dir())
+/// The name of the libraries' headers that suit `release`.
+pub fn libraries_for(release: Release) -> &'static str {
+    if release <= CUDA_12 { LIBRARIES_12 } else { LIBRARIES }
+}
+
+/// The installed headers for `release`. Those of CUDA 13 are the fallback, since most of them work with any release.
+pub(super) fn library_headers(release: Release) -> Option<PathBuf> {
+    [libraries_for(release), LIBRARIES].into_iter().map(|name| home().join(name)).find(|folder| folder.is_dir())
 }
 
 pub struct Installed {
@@ -105,18 +113,32 @@ pub fn install(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Re
 /// Installs the wheels alone unless they are there already, and gives their folder.
 pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
     let name = name_of(wanted);
-    let Some(requirements) = list(&name).filter(|_| name == LIBRARIES || releases().contains(&name)) else {
+    let is_headers = name == LIBRARIES || name == LIBRARIES_12;
+    let Some(requirements) = list(&name).filter(|_| is_headers || releases().contains(&name)) else {
         return Err(Error::input(format!(
             "cannot install `{wanted}`; there are {}, `latest`, and `{LIBRARIES}` for the headers of cuBLAS and its kin",
             releases().join(", ")
         )));
     };
-    let finished = || if name == LIBRARIES { library_headers() } else { root_in(&home().join(&name)) };
+    let target = home().join(&name);
+    let finished = || if is_headers { target.is_dir().then(|| target.clone()) } else { root_in(&target) };
     once(&name, &|| finished().is_some(), progress, cancel, &|work| {
         let site = wheels::fetch(requirements, work, progress, cancel)?;
-        Ok(if name == LIBRARIES { site.join("nvidia/cu13/include") } else { site })
+        if is_headers { headers_alone(&site).map_err(unwritable) } else { Ok(site) }
     })?;
-    finished().ok_or_else(|| Error::missing(format!("the wheels left no ptxas in {}", home().join(&name).display())))
+    finished().ok_or_else(|| Error::missing(format!("the wheels left no ptxas in {}", target.display())))
+}
+
+/// Gathers the headers of all the packages in `site` into one folder. CUDA 12 has one folder a package.
+fn headers_alone(site: &Path) -> std::io::Result<PathBuf> {
+    let all = site.join("headers");
+    fs::create_dir_all(&all)?;
+    for package in layout::children(&site.join("nvidia")) {
+        for header in layout::children(&package.join("include")) {
+            fs::rename(&header, all.join(files::name(&header)))?;
+        }
+    }
+    Ok(all)
 }
 
 /// The name of the list that `wanted` stands for. A bare `12` or `13` is the preferred release of that series.

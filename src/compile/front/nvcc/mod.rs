@@ -21,7 +21,7 @@ use crate::source::tree::Tree;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::release::Release;
-use crate::toolchain::{self, Tool};
+use crate::toolchain::Tool;
 pub(super) use flags::Flags;
 use host_compiler::HostCompiler;
 use stage::{NvccInput, Stage};
@@ -97,7 +97,7 @@ fn input(spec: &VariantSpec, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> 
     NvccInput {
         options,
         macros: flags.macros.clone(),
-        folders: flags.folders.iter().cloned().chain(toolchain::install::library_headers()).map(Into::into).collect(),
+        folders: flags.folders.iter().cloned().chain(spec.toolchain.libraries.clone()).map(Into::into).collect(),
         first: flags.first.iter().map(Into::into).collect(),
         stand_ins: stand_ins.to_vec(),
         tail,

@@ -9,7 +9,6 @@ use super::{Flags, option_flags};
 use crate::compile::{SourceLanguage, VariantSpec};
 use crate::options::{Consumer, NvccFlag};
 use crate::support::diagnostic::{Error, Result};
-use crate::toolchain;
 
 impl VariantSpec {
     /// All of nvcc's arguments but the target and the sources.
@@ -43,8 +42,7 @@ pub(super) fn flags(spec: &VariantSpec) -> Result<Vec<Result<String>>> {
     let mut flags: Vec<_> = option_flags(spec, &sorted).into_iter().map(Ok).collect();
     flags.extend(sorted.macros.iter().map(|flag| Ok(NvccFlag::escape_macro(flag))));
     flags.extend(sorted.first.iter().map(|header| with_path("--pre-include=", header)));
-    let libraries = toolchain::install::library_headers();
-    flags.extend(sorted.folders.iter().chain(&libraries).map(|folder| with_path("-I", folder)));
+    flags.extend(sorted.folders.iter().chain(&spec.toolchain.libraries).map(|folder| with_path("-I", folder)));
     Ok(flags)
 }
 
