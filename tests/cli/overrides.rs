@@ -158,7 +158,7 @@ fn a_macro_that_leaves_the_code_as_it_was_says_so() {
 
     sandbox.write(
         "k.cu",
-        "#define N 4\n#define M 4\n__global__ void a(int* o) { *o = N; }\n__global__ void b(int* o) { *o = M; }",
+        "constexpr int N = 4;\n#define M 4\n__global__ void a(int* o) { *o = N; }\n__global__ void b(int* o) { *o = M; }",
     );
     let idle = |line: &str| with_code(&sandbox.json(line), "no-effect").len();
     assert_eq!(idle("build k.cu -k a -D N=8"), 0);

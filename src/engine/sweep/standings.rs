@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::record::{Row, Sweep};
 use crate::bench::stats;
 use crate::options::{Key, Settings, Value};
+use crate::support::hash::ContentHash;
 
 /// Unknown spills rank behind all that are known, as an unknown occupancy does.
 const UNKNOWN_SPILLS: u32 = 1 << 26;
@@ -123,21 +124,24 @@ impl Sweep {
     }
 
     /// The keys that gave equal code with each of their values, whatever the others were: likely a misspelt macro.
-    pub(super) fn idle_keys(&self) -> Vec<&Key> {
+    pub(super) fn idle_keys(&self, own_code: &HashMap<String, ContentHash>) -> Vec<&Key> {
         // A search has tried too few combinations to tell, and a parameter may matter to the launch alone.
         if self.seed.is_some() {
             return vec![];
         }
         let keys = self.axes.iter().map(|axis| &axis.key);
-        keys.filter(|key| key.param_name().is_none() && self.is_idle(key)).collect()
+        let has_same_hash = |key: &Key| self.is_idle(key, |row| Some(row.kernel.as_ref()?.code_hash));
+        let has_same_own_code = |key: &Key| self.is_idle(key, |row| own_code.get(row.name()).copied());
+        let is_idle = |key: &&Key| has_same_hash(key) || (key.define_name().is_some() && has_same_own_code(key));
+        keys.filter(|key| key.param_name().is_none()).filter(is_idle).collect()
     }
 
-    fn is_idle(&self, key: &Key) -> bool {
+    fn is_idle(&self, key: &Key, code_of: impl Fn(&Row) -> Option<ContentHash>) -> bool {
         let mut code_by_other_settings = HashMap::new();
         let mut has_equal_pair = false;
         for row in self.combinations_tried() {
             let others: Vec<_> = row.settings.entries().filter(|(other, _)| *other != key).collect();
-            let code = row.kernel.as_ref().map(|kernel| kernel.code_hash);
+            let code = code_of(row);
             if let Some(earlier) = code_by_other_settings.insert(others, code) {
                 if earlier != code {
                     return false;
