@@ -31,7 +31,7 @@ impl Workspace {
                 if self.is_named_in(&compiled.build.dependencies, name) {
                     message += &format!("; define.{name} reaches the source");
                 }
-                notes.push(Diagnostic::note(message).with_code(UNUSED));
+                notes.push(Diagnostic::note(message).with_code(UNUSED).on_setting(Key::param(name).as_str()));
             }
         }
         for key in own_macros(compiled) {
@@ -44,7 +44,7 @@ impl Workspace {
                 || self.is_named_beside_source(name, compiled);
             if !is_used {
                 let message = format!("{key} is not used: neither your files nor the launch name {name}");
-                notes.push(Diagnostic::note(message).with_code(UNUSED));
+                notes.push(Diagnostic::note(message).with_code(UNUSED).on_setting(key.as_str()));
             }
         }
         notes
@@ -84,10 +84,7 @@ impl Workspace {
     }
 
     fn is_worth_checking(&self, key: &Key, compiled: &Compiled) -> bool {
-        let is_said = |code: &str| {
-            let mut said = compiled.build.diagnostics.iter().filter(|d| d.code.as_deref() == Some(code));
-            said.any(|d| d.message.starts_with(&format!("{key} ")))
-        };
+        let is_said = |code: &str| compiled.build.diagnostics.iter().any(|said| said.says(code, key.as_str()));
         let name = MacroHead::read(key.short()).name;
         if is_said(UNUSED) || self.is_named_beside_source(name, compiled) {
             return false;

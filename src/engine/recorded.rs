@@ -80,10 +80,7 @@ impl Workspace {
             Ok(compiled) => compiled.build.diagnostics.clone(),
             Err(_) => return as_built.keys().cloned().collect(),
         };
-        let is_overriding = |key: &&Key| {
-            let lead = format!("{key} ");
-            said.iter().any(|note| note.code.as_deref() == Some(OVERRIDE) && note.message.contains(&lead))
-        };
+        let is_overriding = |key: &&Key| said.iter().any(|note| note.says(OVERRIDE, key.as_str()));
         as_built.keys().filter(is_overriding).cloned().collect()
     }
 

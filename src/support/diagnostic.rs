@@ -38,6 +38,9 @@ pub struct Diagnostic {
     pub kernel: Option<String>,
     /// The compiler's further lines: the source excerpt, the chain of instantiations.
     pub context: Vec<String>,
+    /// The key of the setting that it is about.
+    #[serde(skip)]
+    pub setting: Option<String>,
     /// What the user must agree to for this error to go away.
     #[serde(skip)]
     pub consent: Option<Box<Consent>>,
@@ -67,6 +70,7 @@ impl Diagnostic {
             code: None,
             kernel: None,
             context: vec![],
+            setting: None,
             consent: None,
             install: None,
             ptx: None,
@@ -95,6 +99,15 @@ impl Diagnostic {
 
     pub fn on_kernel(self, kernel: &str) -> Self {
         Self { kernel: Some(kernel.into()), ..self }
+    }
+
+    pub fn on_setting(self, key: &str) -> Self {
+        Self { setting: Some(key.into()), ..self }
+    }
+
+    /// Whether it has this code, and is about the setting with this key.
+    pub fn says(&self, code: &str, key: &str) -> bool {
+        self.code.as_deref() == Some(code) && self.setting.as_deref() == Some(key)
     }
 
     pub fn is_error(&self) -> bool {

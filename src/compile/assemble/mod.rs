@@ -14,6 +14,7 @@ use crate::asm::cubin::{self, Module};
 use crate::asm::log;
 use crate::asm::ptx::CallGraph;
 use crate::options::{AssemblerChoice, Consumer, Key, Settings};
+use crate::source::dialect::Difference;
 use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
@@ -72,6 +73,8 @@ pub struct Unit {
     pub command: Option<Invocation>,
     /// The user's headers that it was made of.
     pub headers: Vec<PathBuf>,
+    /// Where NVRTC made it, this is what would mean something else under nvcc.
+    pub difference: Option<Difference>,
 }
 
 impl Unit {
@@ -85,6 +88,7 @@ impl Unit {
             diagnostics: vec![],
             command: None,
             headers: vec![],
+            difference: None,
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering;
 
-use super::nvrtc::difference_in;
 use super::{BAD_INSTANCE, advice};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
@@ -47,8 +46,8 @@ impl Compilation<'_> {
             return self.nvcc_for_its_meaning(&difference);
         }
         match self.nvrtc() {
-            Ok(unit) => match difference_in(&unit) {
-                Some(difference) => self.nvcc_for_its_meaning(&difference),
+            Ok(unit) => match &unit.difference {
+                Some(difference) => self.nvcc_for_its_meaning(difference),
                 None => Ok(unit),
             },
             Err(error) => self.after_nvrtc_failed(error),
@@ -97,8 +96,8 @@ impl Compilation<'_> {
             if is_first { pool::join(|| self.nvrtc(), try_base) } else { (self.nvrtc(), try_base()) };
         self.cancel.check()?;
         match (own, shared.refusal_by_nvrtc.get_or_init(|| base_refusal)) {
-            (Ok(unit), None) => match difference_in(&unit) {
-                Some(difference) => self.warn_unless_like(base, self.nvcc_for_its_meaning(&difference)?),
+            (Ok(unit), None) => match &unit.difference {
+                Some(difference) => self.warn_unless_like(base, self.nvcc_for_its_meaning(difference)?),
                 None => Ok(unit),
             },
             (Ok(unit), Some(why)) => {
@@ -123,7 +122,7 @@ impl Compilation<'_> {
             return None;
         }
         match self.nvrtc() {
-            Ok(unit) => Some(difference_in(&unit)?.to_string()),
+            Ok(unit) => Some(unit.difference?.to_string()),
             Err(error) => reason_to_try_nvcc(spec, &error),
         }
     }

@@ -104,6 +104,7 @@ impl Prepared {
             ptx = libdevice::name_calls(&ptx);
         }
         Ok(Unit {
+            difference: None,
             source: self.spec.input.source.clone(),
             front_end: Some(front_end),
             ptx,

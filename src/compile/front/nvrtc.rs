@@ -20,7 +20,6 @@ use crate::toolchain::Tool;
 
 /// The code of the warning that the program means something else under nvcc.
 const NVRTC_DIFFERS: &str = "nvrtc-differs";
-const UNLIKE_NVCC: &str = "; NVRTC compiled this, so a build with nvcc may do something else";
 
 impl Compiler {
     /// The include name and text of each header that NVRTC needs for `spec`, the stand-ins among them.
@@ -61,10 +60,11 @@ impl Compilation<'_> {
         let difference =
             dialect::first_difference(&prepared.tree, &spec.snapshot, &spec.toolchain.include).or(reported);
         let mut unit = prepared.into_unit(FrontEnd::Nvrtc, args, attempt.run)?;
-        if let Some(Difference { file, line, what }) = difference {
-            let message = format!("{what}{UNLIKE_NVCC}");
-            unit.diagnostics.push(Diagnostic::warning(message).with_code(NVRTC_DIFFERS).at(&file, Some(line)));
+        if let Some(Difference { file, line, what }) = &difference {
+            let message = format!("{what}; NVRTC compiled this, so a build with nvcc may do something else");
+            unit.diagnostics.push(Diagnostic::warning(message).with_code(NVRTC_DIFFERS).at(file, Some(*line)));
         }
+        unit.difference = difference;
         Ok(unit)
     }
 
@@ -125,13 +125,6 @@ impl Compilation<'_> {
             toolchain.release
         )))
     }
-}
-
-/// What `unit`, which NVRTC made, would mean otherwise under nvcc.
-pub(super) fn difference_in(unit: &Unit) -> Option<Difference> {
-    let warning = unit.diagnostics.iter().find(|d| d.code.as_deref() == Some(NVRTC_DIFFERS))?;
-    let what = warning.message.strip_suffix(UNLIKE_NVCC)?.into();
-    Some(Difference { file: warning.path()?, line: warning.line?, what })
 }
 
 pub(super) struct Attempt {

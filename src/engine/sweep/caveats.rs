@@ -27,10 +27,9 @@ pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) 
     }
     for own in compiled.build.diagnostics.iter().filter(|d| ON_MACROS.contains(&d.code.as_deref().unwrap_or_default()))
     {
-        // They differ in the value alone, which comes after the key.
-        let key = |d: &Diagnostic| d.message.split(' ').next().map(String::from);
+        // Those that differ only in the setting's value are alike.
         let is_alike =
-            |d: &Diagnostic| (&d.code, &d.file, d.line, key(d)) == (&own.code, &own.file, own.line, key(own));
+            |d: &Diagnostic| (&d.code, &d.file, d.line, &d.setting) == (&own.code, &own.file, own.line, &own.setting);
         if !sweep.diagnostics.iter().any(is_alike) {
             sweep.diagnostics.push(own.clone());
         }

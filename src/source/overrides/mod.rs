@@ -180,7 +180,10 @@ impl Wanted {
             "{} = {}: the file's own definition{was} was overridden in memory; the file is untouched",
             self.key, self.value
         );
-        Diagnostic::note(message).with_code(OVERRIDE).at(changed.path(tree), Some(changed.line))
+        Diagnostic::note(message)
+            .with_code(OVERRIDE)
+            .on_setting(self.key.as_str())
+            .at(changed.path(tree), Some(changed.line))
     }
 
     /// A warning for each kernel that has a constant of this name, if only one outside it was chosen.
@@ -205,8 +208,8 @@ impl Wanted {
                     self.name,
                     self.flag_for(own, live, tree)
                 );
-                warnings
-                    .push(Diagnostic::warning(message).with_code(OVERRIDE_HIDDEN).at(own.path(tree), Some(own.line)));
+                let warning = Diagnostic::warning(message).with_code(OVERRIDE_HIDDEN).on_setting(self.key.as_str());
+                warnings.push(warning.at(own.path(tree), Some(own.line)));
             }
         }
         warnings
