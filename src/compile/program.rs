@@ -114,7 +114,9 @@ impl Compilation<'_> {
         let spec = self.spec;
         let unlinked = self.link_if_needed(units, &mut objects)?;
         let said = units.iter().map(|unit| &unit.diagnostics).chain(objects.iter().map(|object| &object.diagnostics));
-        let mut diagnostics: Vec<_> = said.flatten().cloned().collect();
+        // Linked sources share their settings and their headers, and so much of what is said about them.
+        let mut seen = HashSet::new();
+        let mut diagnostics: Vec<_> = said.flatten().filter(|&one| seen.insert(one)).cloned().collect();
         let commands = units.iter().map(|unit| &unit.command).chain(objects.iter().map(|object| &object.command));
         let commands = commands.flatten().cloned().collect();
         let Object { emitted, mut module, .. } = objects.pop().ok_or_else(|| Error::input("there is no source"))?;
