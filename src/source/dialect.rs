@@ -3,9 +3,10 @@
 //! nvcc preprocesses with the host's compiler and reads the host's headers. NVRTC has neither, so it defines other
 //! macros, finds other headers, and makes `int64_t` a `long long` where the host makes it a `long`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::cxx::{self, Kind, Token};
 use super::tree::Tree;
@@ -26,12 +27,19 @@ const ONE_SIDED_MACROS: &str = "\
     _STDINT_H _STDIO_H _STDLIB_H _STRING_H _MATH_H _LIMITS_H___ \
     __BYTE_ORDER* __ORDER_* __LITTLE_ENDIAN __BIG_ENDIAN BYTE_ORDER LITTLE_ENDIAN BIG_ENDIAN \
     __GLIBC* _GLIBCXX* _GNU_SOURCE _POSIX_* _XOPEN_* __USE_GNU __STDC_IEC_* __cpp_lib_* \
-    __has_builtin __has_attribute __has_cpp_attribute __has_feature __has_extension \
-    EXIT_SUCCESS EXIT_FAILURE PATH_MAX SSIZE_MAX FP_NAN FP_INFINITE M_PIf M_PIl";
+    __has_builtin __has_attribute __has_cpp_attribute __has_feature __has_extension";
 /// These are 64 bits wide on the host.
 const NARROWER_TYPES: [&str; 4] = ["int_fast16_t", "uint_fast16_t", "int_fast32_t", "uint_fast32_t"];
 /// libcu++ lays these out otherwise than the host's library does.
 const OTHER_LAYOUTS: [&str; 3] = ["complex", "tuple", "variant"];
+/// libcu++ gives these other special members than the host's library does, and an empty `array` another size.
+const OTHER_MEMBERS: [&str; 3] = ["pair", "array", "optional"];
+/// The starts of the names that look at how a class is made.
+const CLASS_TRAITS: [&str; 5] = ["is_trivial", "is_pod", "is_empty", "is_standard_layout", "has_unique_object"];
+/// libcu++ has `numeric_limits` for the types of these headers, where the host's library gives zeros.
+const NARROW_FLOAT_HEADERS: [&str; 5] = ["cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp6.h", "cuda_fp4.h"];
+const NARROW_FLOATS: [&str; 3] = ["__half", "nv_bfloat16", "__nv_bfloat16"];
+const BUILT_IN_TYPES: [&str; 9] = ["bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"];
 const LONG_ALIASES: [&str; 10] = [
     "int64_t",
     "uint64_t",
@@ -83,6 +91,12 @@ pub struct Reliance {
     probed: Vec<(u32, cxx::Include)>,
     /// The first use of `int64_t` or its like.
     long_alias: Option<(u32, String)>,
+    /// The line of its first `numeric_limits` of what may be no built-in type.
+    limits_of_any_type: Option<u32>,
+    has_narrow_floats: bool,
+    /// The first use of `std::pair` or its like.
+    library_class: Option<(u32, String)>,
+    inspects_classes: bool,
     names_long: bool,
     /// It specialises a template or compares types.
     compares_types: bool,
@@ -107,6 +121,20 @@ pub fn first_difference(tree: &Tree, snapshot: &Snapshot, toolchain: &[PathBuf])
         }
     }
     let all: Vec<_> = saved.iter().map(|(_, file)| file.reliance()).collect();
+    for (path, file) in &saved {
+        let reliance = file.reliance();
+        if let Some(line) = reliance.limits_of_any_type
+            && all.iter().any(|one| one.has_narrow_floats)
+        {
+            let what = "`std::numeric_limits` of a half or its like is all zeros under nvcc, and not under NVRTC";
+            return at(path, line, what.into());
+        }
+        if let Some((line, class)) = &reliance.library_class
+            && all.iter().any(|one| one.inspects_classes)
+        {
+            return at(path, *line, format!("`std::{class}` has other traits under NVRTC than under nvcc"));
+        }
+    }
     if !all.iter().any(|one| one.names_long) || !tells_types_apart(&all) {
         return None;
     }
@@ -154,6 +182,10 @@ impl Reliance {
 
     fn read_directive(&mut self, directive: &Token, after: &[Token]) {
         let parts = directive.parts();
+        if directive.directive_name() == Some("include") {
+            let is_narrow = |header: &cxx::Include| NARROW_FLOAT_HEADERS.contains(&header.name.as_str());
+            self.has_narrow_floats |= cxx::includes(directive.text).iter().any(is_narrow);
+        }
         let is_condition = match directive.directive_name() {
             Some("if" | "ifdef" | "ifndef" | "elif") if !only_includes_libraries(after) => true,
             Some("define") => false,
@@ -164,7 +196,7 @@ impl Reliance {
         for index in if is_condition { 1 } else { 2 }..parts.len() {
             self.read_code(&parts, index);
             let Some(name) = parts[index].word() else { continue };
-            if is_one_sided(name) || (is_condition && stand_ins::defines(name)) {
+            if is_one_sided(name) || (is_condition && is_from_the_host_s_headers(name)) {
                 self.differs(directive.line, format!("`{name}` is not the same macro under NVRTC and nvcc"));
             }
         }
@@ -183,9 +215,7 @@ impl Reliance {
         if NARROWER_TYPES.contains(&word) {
             self.differs(token.line, format!("`{word}` is narrower under NVRTC than under nvcc"));
         }
-        if OTHER_LAYOUTS.contains(&word) && is_in_std(before) {
-            self.differs(token.line, format!("`std::{word}` has another layout under NVRTC than under nvcc"));
-        }
+        self.read_library_name(word, token.line, before, after);
         let follows = |text: &str| after.first().is_some_and(|next| next.is(text));
         let is_after = |words: &[&str]| before.last().is_some_and(|last| last.is_any(words));
         let is_specialisation = (word == "template" && follows("<") && after.get(1).is_some_and(|next| next.is(">")))
@@ -200,9 +230,42 @@ impl Reliance {
         }
     }
 
+    /// Notes the parts of the standard library for which libcu++ is no exact stand-in.
+    fn read_library_name(&mut self, word: &str, line: u32, before: &[Token], after: &[Token]) {
+        self.has_narrow_floats |= NARROW_FLOATS.contains(&word);
+        self.inspects_classes |= CLASS_TRAITS.iter().any(|start| word.starts_with(start));
+        if word == "numeric_limits" && !ends_with(before, &["cuda", ":", ":", "std", ":", ":"]) {
+            let mut argument = after.iter().take_while(|token| !token.is_any(&[">", ";"])).filter_map(Token::word);
+            let is_integer = |word: &str| word.ends_with("_t") && (word.contains("int") || LONG_TYPES.contains(&word));
+            let is_plain = argument.all(|word| word == "std" || BUILT_IN_TYPES.contains(&word) || is_integer(word));
+            if !is_plain || !after.first().is_some_and(|next| next.is("<")) {
+                self.limits_of_any_type.get_or_insert(line);
+            }
+        }
+        if OTHER_LAYOUTS.contains(&word) && is_in_std(before) {
+            self.differs(line, format!("`std::{word}` has another layout under NVRTC than under nvcc"));
+        }
+        if OTHER_MEMBERS.contains(&word) && is_in_std(before) {
+            self.library_class.get_or_insert_with(|| (line, word.into()));
+            let arguments: Vec<_> = after.iter().take_while(|token| !token.is_any(&[">", ";"])).collect();
+            if word == "array" && matches!(arguments[..], [.., comma, size] if comma.is(",") && size.is("0")) {
+                self.differs(line, "an empty `std::array` has another size under NVRTC than under nvcc".into());
+            }
+        }
+    }
+
     fn differs(&mut self, line: u32, what: String) {
         self.differing.get_or_insert((line, what));
     }
+}
+
+/// The stand-ins have only some of these macros, and only after an `#include` that nvcc does not need.
+fn is_from_the_host_s_headers(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let lines = include_str!("../../assets/headers/host_macros.txt").lines().filter(|line| !line.starts_with('#'));
+        lines.flat_map(str::split_whitespace).collect()
+    });
+    NAMES.contains(name) || stand_ins::defines(name)
 }
 
 fn is_one_sided(name: &str) -> bool {
@@ -215,10 +278,11 @@ fn is_one_sided(name: &str) -> bool {
 
 /// Whether `before` ends in `std::`, and not in `cuda::std::`.
 fn is_in_std(before: &[Token]) -> bool {
-    let ends_with = |words: &[&str]| {
-        before.len() >= words.len() && before.iter().rev().zip(words.iter().rev()).all(|(token, word)| token.is(word))
-    };
-    ends_with(&["std", ":", ":"]) && !ends_with(&["cuda", ":", ":", "std", ":", ":"])
+    ends_with(before, &["std", ":", ":"]) && !ends_with(before, &["cuda", ":", ":", "std", ":", ":"])
+}
+
+fn ends_with(tokens: &[Token], words: &[&str]) -> bool {
+    tokens.len() >= words.len() && tokens.iter().rev().zip(words.iter().rev()).all(|(token, word)| token.is(word))
 }
 
 /// Whether the branches that start with `tokens` hold nothing but `#include`s of the standard's and CUDA's headers.

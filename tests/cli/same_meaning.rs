@@ -23,6 +23,17 @@ const DIFFERING: &[(&str, &str)] = &[
          __device__ int f(size_t) { return 2; }\n#define V f(uint64_t(1))",
         "uint64_t",
     ),
+    ("#include <stdio.h>\n#ifdef EOF\n#define V 1\n#else\n#define V 2\n#endif", "`EOF`"),
+    (
+        "#include <limits>\n#include <cuda_fp16.h>\n\
+         template <class T> constexpr int digits = std::numeric_limits<T>::digits;\n#define V digits<half>",
+        "numeric_limits",
+    ),
+    (
+        "#include <utility>\n#include <type_traits>\n#define V std::is_trivially_copyable_v<std::pair<int, int>>",
+        "std::pair",
+    ),
+    ("#include <array>\n#define V sizeof(std::array<int, 0>)", "std::array"),
     ("#define V pow(o[1], 3)", "`pow`"),
     ("#include <cmath>\n#define V std::fmod(o[1], 3)", "`fmod`"),
     ("#define V fma(o[1], 3, o[2])", "`fma`"),
