@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::table::{Table, figure};
+use crate::analysis::occupancy::Resource;
 use crate::asm::Kernel;
 use crate::asm::kernel::{DynamicShared, UnknownStack};
 use crate::compile::Build;
@@ -41,6 +42,9 @@ pub fn occupancy_in_words(arch: Arch, kernel: &Kernel, block: Block) -> String {
             _ => format!("unknown, as the limits of {arch} are"),
         };
     };
+    if ceiling.limited_by().contains(&Resource::LaunchBounds) {
+        return format!("0%: {ceiling}");
+    }
     let guess = if block.is_guessed() { " (a guess)" } else { "" };
     let share = format!("{} at {} threads{guess}", percent(ceiling.fraction()), block.threads);
     match block.dynamic_shared_bytes {

@@ -201,3 +201,18 @@ fn a_draft_guesses_the_size_only_where_nothing_gives_it() {
     assert!(draft(&format!("{DYNAMIC} --dynamic-shared 128000")).contains("shared_bytes = 128000\n"));
     assert!(draft("figures/calls.cu -k tile_in_callee").contains("shared_bytes = 16384  # guess"));
 }
+
+#[test]
+fn a_block_that_the_launch_bounds_rule_out_has_no_occupancy() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "__global__ void __launch_bounds__(NT) k(float* p) { p[threadIdx.x] = 1; }");
+    let kernel = sandbox.kernel("k.cu -D NT=128 --block 1024");
+    assert_eq!((&kernel["occupancy"], &kernel["blocks_per_sm"]), (&0.0.into(), &0.into()));
+    sandbox.run("build k.cu -D NT=128 --block 1024").ok().says("0%: a block of 1024 threads cannot be launched");
+    let sweep = sandbox.json("tune k.cu --no-run -D NT=128 --block 1024 --vary define.NT=128,1024");
+    assert_eq!((&sweep["variants"][0]["status"], &sweep["best"]), (&"unlaunchable".into(), &"NT=1024".into()));
+    assert_eq!(
+        sandbox.json("build triton_softmax.ptx --block 64 --dynamic-shared 0")["kernels"][0]["blocks_per_sm"],
+        0
+    );
+}

@@ -59,13 +59,14 @@ impl Limits {
     }
 
     /// How many blocks each resource has room for, if it alone counted.
-    fn room(&self, demand: Demand) -> [(Resource, u32); 5] {
+    fn room(&self, demand: Demand) -> [(Resource, u32); 6] {
         [
             (Resource::Registers, self.blocks_by_registers(demand)),
             (Resource::SharedMemory, self.blocks_by_shared(demand)),
             (Resource::Barriers, self.blocks_by_barriers(demand)),
             (Resource::Warps, self.blocks_by_warps(demand)),
             (Resource::Blocks, self.blocks_per_sm),
+            (Resource::LaunchBounds, if demand.breaks_bound.is_some() { 0 } else { u32::MAX }),
         ]
     }
 
@@ -116,6 +117,7 @@ pub enum Resource {
     Barriers,
     Warps,
     Blocks,
+    LaunchBounds,
 }
 
 impl fmt::Display for Resource {
@@ -126,6 +128,7 @@ impl fmt::Display for Resource {
             Self::Barriers => "barriers",
             Self::Warps => "the SM's warp slots",
             Self::Blocks => "the SM's block slots",
+            Self::LaunchBounds => "the kernel's launch bounds",
         })
     }
 }
@@ -137,6 +140,8 @@ struct Demand {
     registers: u32,
     shared: u32,
     barriers: u32,
+    /// The kernel allows at most, or requires exactly, so many threads, and the block has another number.
+    breaks_bound: Option<u32>,
 }
 
 impl Demand {
@@ -159,7 +164,9 @@ impl Occupancy {
     /// `None` for a target whose limits are not known. The kernel is taken to opt in to large shared memory.
     pub fn of(arch: Arch, kernel: &Kernel, threads: u32, dynamic_shared: u32) -> Option<Self> {
         let shared = kernel.shared_bytes.saturating_add(dynamic_shared);
-        let demand = Demand { threads, registers: kernel.registers, shared, barriers: kernel.barriers };
+        let is_exact = kernel.required_block.is_some();
+        let breaks_bound = kernel.stated_threads().filter(|&bound| threads > bound || (is_exact && threads != bound));
+        let demand = Demand { threads, registers: kernel.registers, shared, barriers: kernel.barriers, breaks_bound };
         let trades_registers = kernel.setmaxnreg.is_some();
         Limits::of(arch).map(|limits| Self { blocks: limits.blocks(demand), limits, demand, trades_registers })
     }
@@ -218,6 +225,9 @@ impl fmt::Display for Occupancy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let limits = self.limited_by().iter().map(Resource::to_string).collect::<Vec<_>>().join(" and ");
         let (threads, percent) = (self.demand.threads, self.fraction() * 100.0);
+        if let Some(bound) = self.demand.breaks_bound {
+            return write!(f, "a block of {threads} threads cannot be launched, as the kernel's bounds are {bound}");
+        }
         match self.blocks as usize {
             0 if threads > MAX_THREADS_PER_BLOCK => write!(f, "a block of {threads} threads is over the limit of 1024"),
             0 => write!(f, "a block of {threads} threads does not fit on an SM, for lack of {limits}"),

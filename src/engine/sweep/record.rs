@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::SweepAxis;
-use crate::analysis::occupancy::Occupancy;
 use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Conditions, Mode, Status, VariantResult};
 use crate::compile::FrontEnd;
@@ -135,7 +134,7 @@ impl Row {
         self.arch = Some(compiled.build.arch);
         self.toolchain = Some(compiled.build.toolchain.release.to_string());
         match block.occupancy_ceiling(compiled.build.arch, kernel) {
-            Some(most) if most.blocks == 0 && !block.is_guessed() => Ok(Some(does_not_fit(most, block.threads))),
+            Some(most) if most.blocks == 0 && !block.is_guessed() => Ok(Some(Error::failed(most.to_string()))),
             _ => Ok(None),
         }
     }
@@ -152,11 +151,6 @@ impl Row {
     pub fn time(&self) -> Option<f64> {
         Some(self.outcome.time_us?.median)
     }
-}
-
-fn does_not_fit(occupancy: Occupancy, threads: u32) -> Error {
-    let lacking: Vec<_> = occupancy.limited_by().iter().map(ToString::to_string).collect();
-    Error::failed(format!("a block of {threads} threads does not fit on an SM, for want of {}", lacking.join(" and ")))
 }
 
 /// A variant that the tools were not even given, such as one with clashing options, is skipped.

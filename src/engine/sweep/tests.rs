@@ -98,7 +98,8 @@ fn the_winner_is_found_with_its_ties_and_reduced_to_what_matters() {
 
     assert_eq!(rig.launches("A=1 B=1 C=3 UNUSED=2"), 0, "equal code is timed once");
     assert!(rig.launches("A=2 B=1 C=3 UNUSED=1") <= 6 && rig.launches("A=2 B=2 C=3 UNUSED=1") > 20);
-    assert_eq!(sweep.diagnostics[0].message, "define.UNUSED gave the same code with each value");
+    assert!(sweep.diagnostics[0].message.starts_with("define.UNUSED is not used"));
+    assert_eq!(sweep.diagnostics[1].message, "define.UNUSED gave the same code with each value");
     assert_eq!(Sweep::parse(&serde_json::to_string(&sweep).unwrap()).unwrap().ties, sweep.ties);
 }
 
