@@ -106,6 +106,8 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// It comes from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
+    /// It comes from the third argument of `__launch_bounds__`.
+    pub max_cluster_blocks: Option<u32>,
     /// They leave out the functions of the driver, of the device runtime and of ptxas itself.
     pub callees: Vec<Callee>,
 }

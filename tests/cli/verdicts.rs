@@ -168,3 +168,20 @@ fn trust_covers_either_file_of_a_diff() {
         sandbox.run(&command).ok();
     }
 }
+
+#[test]
+fn a_limit_on_clusters_and_a_managed_variable_are_changes() {
+    let sandbox = Sandbox::new();
+    let kernel = "__device__ KIND int x;\n__global__ void __launch_bounds__(128, 1, BLOCKS) k(int* o) { *o = x; }";
+    sandbox.write("k.cu", kernel);
+    let line = "diff k.cu --arch sm_90 -s front_end=nvcc -D KIND= -D BLOCKS=2";
+    let changes = [
+        ("define.BLOCKS=4", "the limit of blocks in a cluster is 4, not 2"),
+        ("define.KIND=__managed__", "`x` is managed only in B"),
+    ];
+    for (change, words) in changes {
+        let diff = sandbox.json(&format!("{line} -b {change}"));
+        assert_eq!((&diff["verdict"], &diff["data"][0]), (&"changed".into(), &words.into()));
+        assert_eq!(sandbox.json(&format!("{line} -b {change} --view ptx"))["verdict"], "changed");
+    }
+}

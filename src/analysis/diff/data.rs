@@ -28,6 +28,7 @@ pub fn differences(code: [&Code; 2], context: &Context, when_alone: bool) -> Vec
     found.extend(changed("the limit of threads", [a, b].map(|kernel| or_none(kernel.max_threads))));
     found.extend(changed("the required block", [a, b].map(|kernel| dimensions(kernel.required_block))));
     found.extend(changed("the cluster", [a, b].map(|kernel| dimensions(kernel.cluster))));
+    found.extend(changed("the limit of blocks in a cluster", [a, b].map(|kernel| or_none(kernel.max_cluster_blocks))));
     let used = [A, B].map(|side| data[side].used_by(code[side].lines()));
     found.extend(of_objects(used.each_ref(), when_alone));
     // Each target has its own literals, and a change of their number shows in the rows that read them.
@@ -86,6 +87,9 @@ fn of_objects(objects: [&Objects; 2], when_alone: bool) -> Vec<String> {
 fn difference(a: &Object, b: &Object) -> Option<String> {
     if a.size != b.size {
         return Some(format!("has {} B, not {} B", b.size, a.size));
+    }
+    if a.is_managed != b.is_managed {
+        return Some(format!("is managed only in {}", if a.is_managed { "A" } else { "B" }));
     }
     let starts = (0..a.bytes.len().max(b.bytes.len())).step_by(WORD);
     let mut differing = starts.filter(|&start| word(a, start) != word(b, start));

@@ -18,6 +18,7 @@ pub struct Object<'a> {
     pub bytes: &'a [u8],
     /// The addresses in it, by their offsets, each as the name of what it points at and an offset from that.
     pub pointers: BTreeMap<u64, (String, i64)>,
+    pub is_managed: bool,
     is_constant: bool,
 }
 
@@ -38,7 +39,8 @@ impl<'a> Data<'a> {
         for symbol in elf.symbols.iter().filter(|symbol| symbol.is_variable) {
             let Some(section) = symbol.section.map(|index| &elf.sections[index]) else { continue };
             if is_data(section.name) {
-                all.insert(stable_name(symbol.name), elf.object(section, symbol.value, symbol.size));
+                let object = Object { is_managed: symbol.is_managed, ..elf.object(section, symbol.value, symbol.size) };
+                all.insert(stable_name(symbol.name), object);
             }
         }
         if let Some(table) = elf.section(ADDRESS_TABLE) {
@@ -103,7 +105,7 @@ impl<'a> Elf<'a> {
             }
         }
         let bytes = from_start.get(..size as usize).unwrap_or(from_start);
-        Object { size, bytes, pointers, is_constant: section.name.starts_with(".nv.constant") }
+        Object { size, bytes, pointers, is_managed: false, is_constant: section.name.starts_with(".nv.constant") }
     }
 }
 

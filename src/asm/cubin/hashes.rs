@@ -15,6 +15,9 @@ impl Elf<'_> {
         for section in sections {
             self.hash_section(section, hasher.update(section.name.as_bytes()));
         }
+        for symbol in self.symbols.iter().filter(|symbol| symbol.is_variable && symbol.is_managed) {
+            hasher.update(format!("managed {}", self.identity(symbol)).as_bytes());
+        }
         hasher.finalize().into()
     }
 
@@ -75,7 +78,9 @@ fn resources(kernel: &Kernel) -> String {
         optional(kernel.required_block.map(dimensions)),
         optional(kernel.cluster.map(dimensions)),
     ];
-    format!("({})", parts.join(", "))
+    // Stored hashes of kernels without this limit have nothing in its place.
+    let limit = kernel.max_cluster_blocks.map_or(String::new(), |blocks| format!(" {blocks}"));
+    format!("({}){limit}", parts.join(", "))
 }
 
 fn optional(value: Option<impl std::fmt::Display>) -> String {

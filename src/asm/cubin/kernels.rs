@@ -102,6 +102,7 @@ fn read_attributes(kernel: &mut Kernel, info: &[u8]) {
             (attribute::MAX_THREADS, &[x, y, z]) => kernel.max_threads = Some(x.saturating_mul(y).saturating_mul(z)),
             (attribute::REQUIRED_BLOCK, &[x, y, z]) => kernel.required_block = Some([x, y, z]),
             (attribute::CLUSTER, &[x, y, z]) => kernel.cluster = Some([x, y, z]),
+            (attribute::MAX_CLUSTER_BLOCKS, &[blocks]) => kernel.max_cluster_blocks = Some(blocks),
             (attribute::BARRIERS, &[count]) => kernel.barriers = count,
             _ => {}
         }

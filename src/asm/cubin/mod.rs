@@ -20,9 +20,10 @@ use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 
 const EM_CUDA: u16 = 190;
-/// The bits of `st_other` that mark a kernel, and a variable in shared memory.
+/// The bits of `st_other` that mark a kernel, a variable in shared memory, and a managed one.
 const ENTRY: u8 = 0x10;
 const SHARED: u8 = 0x40;
+const MANAGED: u8 = 0x04;
 
 /// Places in the ELF header, and its values. They are read raw, since their meaning is partly NVIDIA's own.
 mod header {
@@ -50,6 +51,7 @@ mod attribute {
     pub const PARAMETER: u8 = 0x17;
     pub const REGISTERS: u8 = 0x2f;
     pub const CLUSTER: u8 = 0x3d;
+    pub const MAX_CLUSTER_BLOCKS: u8 = 0x3f;
     pub const LARGE_PARAMETER: u8 = 0x45;
     pub const BARRIERS: u8 = 0x4c;
 }
@@ -108,6 +110,7 @@ struct Symbol<'a> {
     is_kernel: bool,
     is_variable: bool,
     is_shared: bool,
+    is_managed: bool,
 }
 
 struct Elf<'a> {
@@ -201,6 +204,7 @@ fn read_symbols<'a>(file: &ElfFile64<'a, LittleEndian>, section_count: usize) ->
             is_kernel: kind == symbol_type::FUNCTION && other & ENTRY != 0,
             is_variable: matches!(kind, symbol_type::OBJECT | symbol_type::CUDA_OBJECT),
             is_shared: other & 0xe0 == SHARED,
+            is_managed: other & MANAGED != 0,
         });
     }
     Ok(symbols)

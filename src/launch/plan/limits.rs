@@ -91,6 +91,8 @@ impl Plan {
             format!("{} has no clusters", module.arch)
         } else if !(1..=LARGEST_CLUSTER).contains(&volume(cluster)) {
             format!("a cluster has 1 to {LARGEST_CLUSTER}")
+        } else if let Some(bound) = kernel.max_cluster_blocks.filter(|&bound| volume(cluster) > bound.into()) {
+            format!("the kernel's __launch_bounds__ allow {bound}")
         } else if let Some(stated) = stated {
             format!("the kernel's __cluster_dims__ are {}", show(stated))
         } else if self.grid.iter().zip(cluster).any(|(grid, cluster)| !grid.is_multiple_of(cluster)) {
