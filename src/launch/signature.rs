@@ -67,6 +67,8 @@ impl Declared {
             (Kind::Alias { .. }, _) if pointee.is_some_and(is_byte) => Fit::Right,
             (_, Self::Pointer(Some(declared))) => pointee.map_or(Fit::Right, |given| fit_of_numbers(declared, given)),
             (_, Self::UsedFor(used)) => match pointee {
+                // A pair of halves may be copied as one float.
+                Some(given) if given.size() == 2 && used.element == Element::F32 => Fit::Doubtful,
                 Some(given) if given.is_float() => fit_of_numbers(used, given),
                 Some(given) if !is_byte(given) => Fit::Doubtful,
                 _ => Fit::Right,

@@ -74,6 +74,21 @@ fn the_block_follows_the_settings_that_the_launch_bounds_do() {
 }
 
 #[test]
+fn a_pointer_to_an_array_and_halves_that_are_copied_in_pairs_are_drafted() {
+    let sandbox = Sandbox::new();
+    for linkage in ["", "extern \"C\""] {
+        sandbox.write(
+            "rows.cu",
+            format!("{linkage} __global__ void k(float (*o)[16]) {{ o[blockIdx.x][threadIdx.x] = 1; }}"),
+        );
+        assert_has(&draft(&sandbox, "rows.cu", ""), &[r#"name = "o", type = "f32", len"#]);
+    }
+    let copy = "extern \"C\" __global__ void k(T* o, const T* x) { *(float*)o = *(const float*)x; }";
+    sandbox.write("pairs.cu", format!("#include <cuda_fp16.h>\ntypedef __half T;\n{copy}"));
+    assert_has(&draft(&sandbox, "pairs.cu", ""), &[r#"name = "x", type = "f16""#]);
+}
+
+#[test]
 fn nothing_is_overwritten_and_what_cannot_be_passed_is_named() {
     let sandbox = Sandbox::new();
     let before = sandbox.read("nbody.warpdial.toml");

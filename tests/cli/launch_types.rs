@@ -48,7 +48,7 @@ fn types_come_from_the_mangled_name_the_source_or_the_ptx() {
     sandbox.run("build mangled.cu --arch sm_90 -o mangled.cubin").ok();
 
     let right = "{ type = 'f32', len = 9 }, { type = 'f32', value = 2 }, { type = 'u32', value = 1 }, { type = 'i64', value = 1 }";
-    let wrong = "{ type = 'f16', len = 9 }, { type = 'i32', value = 2 }, { type = 'f32', value = 1 }, { type = 'f64', value = 1 }";
+    let wrong = "{ type = 'f64', len = 9 }, { type = 'i32', value = 2 }, { type = 'f32', value = 1 }, { type = 'f64', value = 1 }";
     for file in ["mangled.cu", "plain.cu", "aliased.cu", "plain.ptx", "mangled.cubin"] {
         assert_starts(&findings(&sandbox, file, right), &[]);
         let errors = ["error: `arg0`", "error: `arg1`", "error: `arg2`", "error: `arg3`"];

@@ -214,3 +214,15 @@ fn neither_a_sweep_nor_a_toggle_pays_a_compile_for_each_variant() {
     assert_eq!(compiles("build overrides/half_guard.cu -D BM=4"), 0);
     assert_eq!(compiles("build overrides/half_guard.cu -D BM=4 -s fast_math"), 1);
 }
+
+#[test]
+fn the_name_of_a_type_is_said_to_be_one() {
+    let sandbox = Sandbox::new();
+    for alias in ["typedef float real;", "using real = float;"] {
+        sandbox.write("k.cu", format!("{alias}\n__global__ void k(real* o) {{ *o = 1; }}"));
+        sandbox
+            .run("build k.cu -D real=double")
+            .exits(1)
+            .says("k.cu:1: note[override-refused]: real is a type's name here");
+    }
+}

@@ -16,7 +16,7 @@ pub use expansion::{Expansion, largest_expansion};
 pub use includes::{Include, end_of_headers, includes, probed_headers};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
 pub use scopes::Scope;
-pub use signatures::{Signatures, Variable};
+pub use signatures::{Signatures, Variable, alias_names};
 pub use token::{Kind, Token, has_launch, lines_in_comments, may_use, mentions, tokens};
 pub use tunables::{integer, tunables};
 

@@ -35,7 +35,10 @@ impl Variable {
     fn read(tokens: &[Token]) -> Self {
         let tokens = up_to(tokens, "=");
         let head = up_to(tokens, "[");
-        let extent = tokens.get(head.len() + 1..).map(|rest| spell(up_to(rest, "]")));
+        // In `float (*rows)[16]` the brackets belong to what is pointed at.
+        let is_pointer_to_array = head.windows(2).any(|pair| pair[0].is("(") && pair[1].is("*"));
+        let brackets = tokens.get(head.len() + 1..).filter(|_| !is_pointer_to_array);
+        let extent = brackets.map(|rest| spell(up_to(rest, "]")));
         let first_angle = head.iter().position(|token| token.is("<")).unwrap_or(head.len());
         let last_angle = head.iter().rposition(|token| token.is(">")).unwrap_or(0);
 
@@ -163,6 +166,11 @@ impl<'a> Signatures<'a> {
             .iter()
             .flat_map(move |run| (0..run.len()).filter(move |&at| is_mark(&run[at])).map(|at| &run[at + 1..]))
     }
+}
+
+/// The names that `typedef` and `using` give to types among `tokens`.
+pub fn alias_names<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
+    (0..tokens.len()).filter_map(|index| Some(type_alias(&tokens[index..])?.0))
 }
 
 /// The name and the type of `typedef TYPE NAME;` or `using NAME = TYPE;`, if `tokens` start with one.

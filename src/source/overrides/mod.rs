@@ -263,11 +263,21 @@ impl Edits {
     }
 }
 
-/// Explains an error on a line where the `-D` has replaced the name of a variable or a parameter.
+/// Explains an error on a line where the `-D` has replaced the name of a type, a variable or a parameter.
 pub fn on_declared_name(errors: &[Diagnostic], tree: &Tree, settings: &Settings) -> Option<Diagnostic> {
-    for error in errors.iter().filter(|d| d.is_error() && d.message.starts_with("expected")) {
+    for error in errors.iter().filter(|d| d.is_error()) {
         let Some(file) = tree.files.iter().find(|file| Some(&file.path) == error.path().as_ref()) else { continue };
         let tokens: Vec<_> = cxx::tokens(&file.text).filter(|token| Some(token.line) == error.line).collect();
+        if let Some(name) = cxx::alias_names(&tokens).find(|name| settings.get(&Key::define(name)).is_some()) {
+            let message = format!(
+                "{name} is a type's name here, which define.{name} cannot change; let a macro give the type, as in \
+                 `typedef ELEMENT {name};`, and set that"
+            );
+            return Some(Diagnostic::note(message).with_code(REFUSED).at(&file.path, error.line));
+        }
+        if !error.message.starts_with("expected") {
+            continue;
+        }
         for pair in tokens.windows(2) {
             if let (Some(before), Some(name)) = (pair[0].word(), pair[1].word())
                 && !matches!(before, "return" | "case" | "else" | "sizeof")
