@@ -25,13 +25,11 @@ pub struct Scoresheet<'a> {
     equals: HashMap<ContentHash, Vec<usize>>,
     /// Why variants are not ranked, with one example for each kind of reason.
     unranked: Vec<(Discriminant<Difference>, Diagnostic)>,
-    /// In a sweep over macros, the code of each row without the variables that its kernel does not use, by its name.
-    own_code: HashMap<String, ContentHash>,
 }
 
 impl<'a> Scoresheet<'a> {
     pub fn new(workspace: &'a Workspace, sweep: Sweep, race: Option<Race<'a>>) -> Self {
-        Self { workspace, sweep, race, equals: HashMap::new(), unranked: Vec::new(), own_code: HashMap::new() }
+        Self { workspace, sweep, race, equals: HashMap::new(), unranked: Vec::new() }
     }
 
     /// Adds the row of a variant, which is timed if there is a race.
@@ -41,9 +39,6 @@ impl<'a> Scoresheet<'a> {
             && row.kernel.is_some()
         {
             caveats::take_warnings(&mut self.sweep, row.name(), compiled);
-            if self.sweep.axes.iter().any(|axis| axis.key.define_name().is_some()) {
-                self.own_code.insert(row.name().into(), compiled.own_code(compiled.kernel()?));
-            }
             self.time(&mut row, compiled)?;
         }
         let index = self.sweep.variants.len();
@@ -212,7 +207,7 @@ impl<'a> Scoresheet<'a> {
         }
         remarks.extend(self.unranked.iter().map(|(_, why)| why.clone()));
         remarks.extend(caveats::on_unlike_rows(&self.sweep));
-        for key in self.sweep.idle_keys(&self.own_code) {
+        for key in self.sweep.idle_keys(self.workspace) {
             remarks.push(Diagnostic::note(format!("{key} gave the same code with each value")));
         }
         remarks

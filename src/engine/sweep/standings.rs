@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::record::{Row, Sweep};
 use crate::bench::stats;
+use crate::engine::Workspace;
 use crate::options::{Key, Settings, Value};
-use crate::support::hash::ContentHash;
+use crate::support::process::Cancel;
 
 /// Unknown spills rank behind all that are known, as an unknown occupancy does.
 const UNKNOWN_SPILLS: u32 = 1 << 26;
@@ -124,30 +125,30 @@ impl Sweep {
     }
 
     /// The keys that gave equal code with each of their values, whatever the others were: likely a misspelt macro.
-    pub(super) fn idle_keys(&self, own_code: &HashMap<String, ContentHash>) -> Vec<&Key> {
+    pub(super) fn idle_keys(&self, workspace: &Workspace) -> Vec<&Key> {
         // A search has tried too few combinations to tell, and a parameter may matter to the launch alone.
         if self.seed.is_some() {
             return vec![];
         }
         let keys = self.axes.iter().map(|axis| &axis.key);
-        let has_same_hash = |key: &Key| self.is_idle(key, |row| Some(row.kernel.as_ref()?.code_hash));
-        let has_same_own_code = |key: &Key| self.is_idle(key, |row| own_code.get(row.name()).copied());
-        let is_idle = |key: &&Key| has_same_hash(key) || (key.define_name().is_some() && has_same_own_code(key));
-        keys.filter(|key| key.param_name().is_none()).filter(is_idle).collect()
+        keys.filter(|key| key.param_name().is_none() && self.is_idle(key, workspace)).collect()
     }
 
-    fn is_idle(&self, key: &Key, code_of: impl Fn(&Row) -> Option<ContentHash>) -> bool {
-        let mut code_by_other_settings = HashMap::new();
+    fn is_idle(&self, key: &Key, workspace: &Workspace) -> bool {
+        let mut first_of_other_settings = HashMap::new();
         let mut has_equal_pair = false;
         for row in self.combinations_tried() {
             let others: Vec<_> = row.settings.entries().filter(|(other, _)| *other != key).collect();
-            let code = code_of(row);
-            if let Some(earlier) = code_by_other_settings.insert(others, code) {
-                if earlier != code {
-                    return false;
-                }
-                has_equal_pair |= code.is_some();
+            let Some(first) = first_of_other_settings.get(&others).copied() else {
+                first_of_other_settings.insert(others, row);
+                continue;
+            };
+            let [one, other] = [first, row].map(|row| row.kernel.as_ref().map(|kernel| kernel.code_hash));
+            let is_same = one == other || (key.define_name().is_some() && has_same_own_code([first, row], workspace));
+            if !is_same {
+                return false;
             }
+            has_equal_pair |= one.is_some();
         }
         has_equal_pair
     }
@@ -228,4 +229,18 @@ impl Row {
             registers: kernel.registers,
         })
     }
+}
+
+/// Whether two rows differ only in variables that their kernel does not use. That takes reading their PTX from the cache,
+/// so their figures are asked first.
+fn has_same_own_code(rows: [&Row; 2], workspace: &Workspace) -> bool {
+    let [one, other] = rows.map(|row| row.kernel.as_ref().map(|kernel| (kernel.registers, kernel.instructions)));
+    if one != other {
+        return false;
+    }
+    let [one, other] = rows.map(|row| {
+        let compiled = workspace.compile_one_of_many(&row.settings, &Cancel::default()).ok()?;
+        Some(compiled.own_code(compiled.kernel().ok()?))
+    });
+    one.is_some() && one == other
 }
