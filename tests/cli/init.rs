@@ -74,6 +74,29 @@ fn the_block_follows_the_settings_that_the_launch_bounds_do() {
 }
 
 #[test]
+fn a_draft_leaves_a_template_s_arguments_to_the_macros_that_give_them() {
+    let sandbox = Sandbox::new();
+    let kernel = "template <int N> __global__ void k(int* o) { __shared__ char s[N]; s[o[0]] = 1; __syncthreads(); *o = s[o[1]]; }";
+    for source in [kernel.to_owned(), format!("namespace {{ {kernel} }}")] {
+        sandbox.write("k.cu", format!("{source}\nvoid go(int* o) {{ k<WIDTH><<<1, 1>>>(o); }}"));
+        assert_has(&draft(&sandbox, "k.cu", "-D WIDTH=64"), &["kernel = \"k\"\n"]);
+        assert_eq!(sandbox.kernel("k.cu -D WIDTH=32")["shared_bytes"], 32);
+    }
+    sandbox.write("k.cu", format!("{kernel}\nvoid go(int* o) {{ k<8><<<1, 1>>>(o); k<16><<<1, 1>>>(o); }}"));
+    assert_has(&draft(&sandbox, "k.cu", "-k 'k<8>'"), &["kernel = \"k<8>\"  # these arguments are fixed"]);
+}
+
+#[test]
+fn a_macro_of_the_build_that_the_file_defines_again_is_no_size() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cu",
+        "#define BLOCK_SIZE 64\n__global__ void k(int* o) { o[blockIdx.x * BLOCK_SIZE + threadIdx.x] = 1; }",
+    );
+    assert_has(&draft(&sandbox, "k.cu", "--nvcc-line 'nvcc -DBLOCK_SIZE=32'"), &["block = [64]"]);
+}
+
+#[test]
 fn a_pointer_to_an_array_and_halves_that_are_copied_in_pairs_are_drafted() {
     let sandbox = Sandbox::new();
     for linkage in ["", "extern \"C\""] {

@@ -4,6 +4,7 @@ use super::sizes::Size;
 use crate::asm::Kernel;
 use crate::engine::{Compiled, Workspace};
 use crate::options::{Key, Settings};
+use crate::support::expr::Names;
 use crate::support::pool;
 use crate::support::process::Cancel;
 
@@ -17,10 +18,10 @@ enum Dependence {
 
 impl Workspace {
     /// The threads of `__launch_bounds__`, as a product of settings where they are one.
-    pub(super) fn launch_bound(&self, compiled: &Compiled, kernel: &Kernel) -> Option<Size> {
+    pub(super) fn launch_bound(&self, compiled: &Compiled, kernel: &Kernel, settings: &Names) -> Option<Size> {
         let threads = u64::from(kernel.max_threads?);
         let mut candidates = Vec::new();
-        for (name, value) in compiled.settings.names() {
+        for (name, value) in settings.clone() {
             let keys = [Key::param(&name), Key::define(&name)];
             let key = keys.into_iter().find(|key| compiled.settings.get(key).is_some());
             if let Some(key) = key

@@ -44,8 +44,10 @@ impl Workspace {
                 return Err(Error::input(format!("`{name}` takes a {type_name}, which warpdial cannot pass")));
             }
         }
-        let constants = Constants { source: &source, settings: compiled.settings.names() };
-        let bound = self.launch_bound(compiled, kernel);
+        // A macro of the build that loses to the file's own definition is no name for a size.
+        let settings = self.without_build(&compiled.settings).names();
+        let bound = self.launch_bound(compiled, kernel, &settings);
+        let constants = Constants { source: &source, settings };
         let sizes = Sizes::guess(&arguments, kernel, bound, &constants, usage.as_ref());
 
         let (known, mut base_set) = (self.base.names(), Settings::default());
@@ -54,7 +56,12 @@ impl Workspace {
         }
         let mut document = self.recorded(Edits { base_set, ..Edits::default() })?;
         document.remove("launch");
-        document["kernel"] = value(self.kernel_key(compiled, kernel));
+        let mut key = toml_edit::Value::from(self.kernel_key(compiled, kernel));
+        if key.as_str().is_some_and(|name| name.contains('<') && !name.contains('{')) {
+            key.decor_mut()
+                .set_suffix("  # these arguments are fixed; write {NAME} for one that should follow a setting");
+        }
+        document["kernel"] = value(key);
         let variants =
             if project.text.is_none() && self.input.language == SourceLanguage::Cuda { VARIANTS } else { "" };
         let triton = compiled.triton.as_ref().filter(|metadata| metadata.is_for(kernel));
@@ -72,7 +79,16 @@ impl Workspace {
         {
             return asked.clone();
         }
-        names::unique_name(&compiled.build.module.kernels, kernel).into()
+        // Without its arguments, a template's name goes on meaning the file's own instance when a macro changes those.
+        let all = &compiled.build.module.kernels;
+        let template = names::template_name(kernel.short_name());
+        for name in [template.to_owned(), names::unqualified(template)] {
+            let is_plain = !name.contains(['(', '{']) && compiled.build.instance.is_none();
+            if is_plain && names::matching(all, &name).len() == 1 {
+                return name;
+            }
+        }
+        names::unique_name(all, kernel).into()
     }
 }
 
