@@ -44,6 +44,7 @@ impl Check {
         let limits = Limits { budget: workspace.project.budget, baseline: options.baseline };
         let findings = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
         let mut check = Self { findings, time: None, diagnostics: compiled.diagnostics(), untimed: None, compiled };
+        check.diagnostics.extend(unchecked_kernels(workspace, &check.compiled));
         for kernel in check.compiled.kernels() {
             let block = workspace.block(&check.compiled, kernel);
             check.diagnostics.extend(unchecked_dynamic_shared(kernel, block, limits.budget));
@@ -97,6 +98,16 @@ impl Check {
         self.diagnostics.extend(error.diagnostics);
         self.diagnostics.push(Diagnostic::note("time_us was not checked; --no-run checks the rest alone"));
     }
+}
+
+/// A note if the project file, and not the command, leaves some of the file's kernels out.
+fn unchecked_kernels(workspace: &Workspace, compiled: &Compiled) -> Option<Diagnostic> {
+    let (checked, all) = (compiled.kernels().len(), compiled.build.module.kernels.len());
+    if checked == all || workspace.opening.kernel.is_some() {
+        return None;
+    }
+    let message = format!("the project's `kernel` limits this check to {checked} of the file's {all} kernels");
+    Some(Diagnostic::note(message))
 }
 
 /// A warning if the budget for static shared memory holds, and might not with the dynamic.

@@ -109,3 +109,15 @@ fn changes_to_the_base_and_deletions_survive_another_instance() {
         table("base.max_registers = 64; [variants]; a.restrict = true; z = {}; other-base.max_registers = 32")
     );
 }
+
+#[test]
+fn saving_names_no_kernel_that_the_user_did_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("two.cu", "__global__ void a(float* o) { *o /= o[1]; }\n__global__ void b(float* o) { *o /= 3; }");
+    let mut screen = sandbox.tui("two.cu --arch sm_90");
+    screen.sees("Opcodes").press(" w").sees("saved two.warpdial.toml");
+    assert!(!sandbox.read("two.warpdial.toml").contains("kernel"));
+
+    sandbox.write("two.warpdial.toml", "kernel = 'a'\n[budget]\nregisters = 64");
+    sandbox.run("check two.cu").ok().says("limits this check to 1 of the file's 2 kernels");
+}

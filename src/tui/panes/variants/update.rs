@@ -172,7 +172,8 @@ pub fn save(state: &mut State) {
     if edits.is_empty() && state.saved.project.text.is_some() {
         return state.complain(&Error::input("there is nothing to save"));
     }
-    state.request(Operation::SaveVariants(state.workspace_for(0), edits));
+    // The kernel that merely is on the screen is not saved, or `check` and `build` would pass over the others.
+    state.request(Operation::SaveVariants(state.workspace.clone(), edits));
 }
 
 pub fn step(state: &mut State, step: Move, areas: &Areas) {
