@@ -9,6 +9,9 @@ use super::{BuildFlags, Workspace};
 use crate::compile::{Headers, Input, OVERRIDE};
 use crate::options::{FrontEndChoice, Key, NvccFlag, RawTool, Settings, Value};
 use crate::project::Edits;
+use crate::project::import::{Compiler, Imported};
+use crate::source::overrides::Overrides;
+use crate::source::tree::{Search, Tree};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::process::Cancel;
@@ -58,14 +61,22 @@ impl Workspace {
                 whole.set(&Key::FRONT_END, Tool::Nvcc.key());
             }
         }
-        let mut raw = settings.raw_flags(RawTool::Nvcc).to_vec();
-        for key in self.macros_that_would_override(settings) {
-            if let Some(value) = whole.remove(&key) {
-                raw.push(NvccFlag::escape(&format!("-D{}={value}", key.short())));
-                whole.set(&Key::raw(RawTool::Nvcc), Value::List(raw.clone()));
-            }
-        }
+        make_plain_flags(&mut whole, self.macros_that_would_override(settings));
         whole
+    }
+
+    /// A pasted nvcc command, for a variant to take its settings from. A macro that the files define too stays a plain
+    /// flag, as it is in the build.
+    pub fn with_macros_as_built(&self, mut imported: Imported) -> Imported {
+        let folders = [&imported.include[..], &self.input.include].concat();
+        let search = Search { first: &[], folders: &folders, settings: &imported.settings };
+        if matches!(imported.compiler, Compiler::Nvcc(Some(_)))
+            && let Ok(tree) = Tree::gather(&self.snapshot, &self.input.source, &search)
+        {
+            let defined = Overrides::find(&tree, &imported.settings, &Settings::default()).keys_with_definitions();
+            make_plain_flags(&mut imported.settings, defined);
+        }
+        imported
     }
 
     /// The build's macros lose to the source's own definitions, where a `define.` setting would beat those.
@@ -90,6 +101,17 @@ impl Workspace {
         let mut plain = self.clone();
         (plain.input, plain.base_spec) = (input.into(), Arc::default());
         plain
+    }
+}
+
+/// Turns these macros into `-D` flags for nvcc, which override nothing.
+fn make_plain_flags(settings: &mut Settings, macros: Vec<Key>) {
+    let mut raw = settings.raw_flags(RawTool::Nvcc).to_vec();
+    for key in macros {
+        if let Some(value) = settings.remove(&key) {
+            raw.push(NvccFlag::escape(&format!("-D{}={value}", key.short())));
+            settings.set(&Key::raw(RawTool::Nvcc), Value::List(raw.clone()));
+        }
     }
 }
 

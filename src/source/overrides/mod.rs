@@ -76,6 +76,13 @@ impl Overrides {
         Self { settings: settings.clone(), wanted, candidates }
     }
 
+    /// The macros for which the files have a definition that would not make way for a `-D`.
+    pub fn keys_with_definitions(&self) -> Vec<Key> {
+        let is_defined =
+            |wanted: &&Wanted| self.candidates.iter().any(|one| one.name == wanted.name && one.guard.is_none());
+        self.wanted.iter().filter(is_defined).map(|wanted| wanted.key.clone()).collect()
+    }
+
     /// Rewrites the definitions in `tree` that `kernel` means, line numbers kept. Without one, all kernels count.
     pub fn apply(&self, tree: &mut Tree, kernel: Option<&str>) -> Result<Applied> {
         let mut applied = Applied { settings: self.settings.clone(), notes: vec![] };

@@ -20,3 +20,17 @@ fn a_variant_that_repeats_the_build_s_macro_is_not_taken_for_the_base() {
     let mut screen = sandbox.tui("k.cu --arch sm_90 --nvcc-line 'nvcc -DTILE=320'");
     screen.sees("Opcodes").sees("160").press("\tj").sees("160 → 320");
 }
+
+#[test]
+fn a_macro_of_a_pasted_command_loses_to_the_file_s_own_as_in_the_build() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cu",
+        sandbox
+            .read("overrides/plain.cu")
+            .replace("16", "(160 + MORE)")
+            .replace("#define", "#ifndef MORE\n#define MORE 0\n#endif\n#define"),
+    );
+    let mut screen = sandbox.tui("k.cu --arch sm_90");
+    screen.sees("Opcodes").press("snvcc -DTILE=320 -DMORE=16 k.cu\r").sees("160 → 176");
+}

@@ -113,6 +113,7 @@ impl Runtime {
             }
             Operation::ReadCommand(line) => {
                 let imported = Imported::from_line(&line, &std::env::current_dir().unwrap_or_default());
+                let imported = imported.map(|imported| state.workspace.with_macros_as_built(imported));
                 return Ok(Some(Message::CommandRead(line, imported)));
             }
             Operation::ReadTheme(name) => {
