@@ -53,6 +53,7 @@ const GROUPS: &[&[&str]] = &[
     &["--use_fast_math", "-use_fast_math -ftz=false", "-ftz true", "-prec-div=false --prec-sqrt false", "--fmad=false"],
     &[
         "-maxrregcount=32",
+        "-maxrregcount=16",
         "--maxrregcount 64 -maxrregcount=24",
         "-Xptxas -maxrregcount=32",
         "-maxrregcount=40 -Xptxas=--maxrregcount=24",

@@ -48,9 +48,9 @@ fn the_ptx_is_for_the_build_s_virtual_target() {
 #[test]
 fn what_is_not_followed_is_named() {
     let sandbox = Sandbox::new();
-    let line = "/opt/cuda-11.8/bin/nvcc -dlto -maxrregcount=16 -arch=sm_52 -ccbin /no/g++ -Xcompiler -fodd $(FLAGS) -I$TOP/inc";
+    let line = "/opt/cuda-11.8/bin/nvcc -dlto -maxrregcount=300 -arch=sm_52 -ccbin /no/g++ -Xcompiler -fodd $(FLAGS) -I$TOP/inc";
     let build = built(&sandbox, "builds/scale.cu", line);
-    for flag in ["-dlto", "-maxrregcount=16", "sm_52", "-ccbin /no/g++", "-fodd", "$(FLAGS)", "-I$TOP/inc"] {
+    for flag in ["-dlto", "-maxrregcount=300", "sm_52", "-ccbin /no/g++", "-fodd", "$(FLAGS)", "-I$TOP/inc"] {
         assert!(said(&build, "dropped-flag").contains(flag), "{flag}: {build:#}");
     }
     assert!(said(&build, "other-compiler").contains("cuda-11.8"));

@@ -93,6 +93,9 @@ impl Reader {
         for flag in flags.iter().filter(|flag| !is_for_host(flag)) {
             self.take(flag)?;
         }
+        if let Some(last) = flags.iter().rfind(|flag| flag.name == "--maxrregcount") {
+            self.take_register_cap(last);
+        }
         self.take_targets(&flags);
         Ok(())
     }
@@ -165,13 +168,13 @@ impl Reader {
             "--cudafe-options" => self.take_for_front_end(flag),
             "--nvlink-options" => self.take_for_linker(flag),
             "--compiler-bindir" => self.take_host_compiler(flag),
-            "--maxrregcount" => self.take_register_cap(flag),
             // The host compiler defines `__OPTIMIZE__` by it, for device code too.
             "--optimize" => self.keep_raw(RawTool::Nvcc, format!("-O{value}")),
             "--sanitize" | "--fdevice-sanitize" => self.set(&format!("ptxas.sanitize={value}"), &flag.written),
             "-dw" | "--device-w" => self.imported.settings.set(&Key::RELOCATABLE, false),
             "--x" if value != "cu" => self.drop(flag.written.as_str(), "warpdial compiles the file as CUDA"),
-            "--x" | "--compiler-options" | "--gpu-architecture" | "--gpu-code" | "--generate-code" => {}
+            "--x" | "--maxrregcount" | "--compiler-options" | "--gpu-architecture" | "--gpu-code"
+            | "--generate-code" => {}
             _ if name.starts_with(['$', '`']) => self.drop(name, UNEXPANDED),
             _ if !name.starts_with('-') || lists(UNRELATED, name) || lists(RELOCATING, name) => {}
             _ => match typed(flag) {
@@ -184,12 +187,12 @@ impl Reader {
 
     fn take_register_cap(&mut self, flag: &NvccFlag) {
         let cap = flag.value.as_deref().and_then(|value| value.parse::<i64>().ok());
-        self.imported.settings.remove(&Key::MAX_REGISTERS);
         match cap {
             Some(0) => {}
-            Some(1..24) => {
-                self.imported.settings.set(&Key::MAX_REGISTERS, 24);
-                self.drop(flag.written.as_str(), "ptxas raises such a cap to 24, so max_registers=24 takes its place");
+            // ptxas raises such a cap to 24, but the front end makes other PTX for it than for 24.
+            Some(cap @ 1..24) => {
+                self.keep_raw(RawTool::Nvcc, format!("--maxrregcount={cap}"));
+                self.for_ptxas.push(format!("-maxrregcount={cap}"));
             }
             Some(256..) => self.drop(flag.written.as_str(), "ptxas ignores a cap above 255"),
             _ => self.set(&flag.word(), &flag.written),
