@@ -183,6 +183,11 @@ impl FromStr for Type {
         let name = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let name = match name.as_str() {
             "dim3" => "u32x3",
+            // These are PyTorch's and CUTLASS's.
+            "Half" => "f16",
+            "BFloat16" => "bf16",
+            "Float8_e4m3fn" | "float_e4m3_t" => "e4m3",
+            "Float8_e5m2" | "float_e5m2_t" => "e5m2",
             "cuComplex" | "cuFloatComplex" => "f32x2",
             "cuDoubleComplex" => "f64x2",
             "__nv_fp8x2_e4m3" => "e4m3x2",

@@ -74,6 +74,16 @@ fn a_pointer_and_an_integer_of_its_size_are_told_apart() {
 }
 
 #[test]
+fn pytorch_s_narrow_floats_are_known() {
+    let sandbox = Sandbox::new();
+    let kernel = "__global__ void k(at::BFloat16* b, at::Half* h) { *b = float(*h); }";
+    sandbox.write("k.cu", format!("#include <ATen/ATen.h>\n{kernel}"));
+    let (half, bfloat) = ("{ type = 'f16', len = 9 }", "{ type = 'bf16', len = 9 }");
+    assert_starts(&findings(&sandbox, "k.cu", &[bfloat, half].join(",")), &[]);
+    assert_starts(&findings(&sandbox, "k.cu", &[half, bfloat].join(",")), &["error: `arg0`", "error: `arg1`"]);
+}
+
+#[test]
 fn the_fields_of_a_struct_are_checked_too() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", "struct P { float* x; int n; float a; };\n__global__ void k(P p) { p.x[p.n] *= p.a; }");
