@@ -105,6 +105,11 @@ impl EffectMap {
 
     fn change_to(&self, after: &Result<Compiled>) -> Option<Change> {
         match after {
+            // What the other front end makes of it says nothing of the option.
+            Ok(after) if after.build.front_end != self.start.build.front_end => {
+                let message = "the front end in use refuses it; with front_end=nvcc its effect shows";
+                Some(Change::failed(&Error::failed(message)))
+            }
             Ok(after) => Some(Change::of(&self.start, &self.kernels, after)),
             Err(error) if error.is_cancelled() => None,
             Err(error) => Some(Change::failed(error)),

@@ -27,3 +27,14 @@ fn a_budget_cuts_the_map_short() {
     let run = Sandbox::new().run("effects triton_softmax.ptx --budget 0.02 -j 1 --json");
     assert!(run.ok().says("were not tried").json()["untried"].as_u64().unwrap() > 0);
 }
+
+#[test]
+fn a_change_of_front_end_is_not_taken_for_an_option_s_effect() {
+    let sandbox = Sandbox::new();
+    // Only NVRTC lacks the header.
+    sandbox
+        .write("k.cu", "#if __cplusplus < 201103L\n#include <unistd.h>\n#endif\n__global__ void k(int* o) { *o = 1; }");
+    let map = sandbox.json("effects k.cu --arch sm_90");
+    let oldest = map["effects"].as_array().unwrap().iter().find(|effect| effect["value"] == "c++03").unwrap();
+    assert_eq!(oldest["effect"], "error", "{oldest}");
+}
