@@ -183,3 +183,19 @@ fn a_failed_compile_says_what_would_supply_the_lack() {
         sandbox.write("src/k.cu", source).run("build src/k.cu").exits(1).says(advice);
     }
 }
+
+#[test]
+fn a_launch_beside_a_macro_without_a_semicolon_is_kept_and_a_lost_one_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let head = "#define SYNC(what) { cudaThreadSynchronize(); }\n__global__ void plain() {}\n\
+                template <class T> __global__ void k(T* o) { *o = 1; }";
+    let cases = [
+        ("SYNC(\"a\")\n k<<<1, 1>>>(o);\n SYNC(\"b\")\n", 2, "note"),
+        ("k<<<cudaThreadSynchronize(), 1>>>(o);\n", 1, "warning"),
+    ];
+    for (body, kernels, severity) in cases {
+        sandbox.write("k.cu", format!("{head}\nvoid go(int* o) {{\n {body}}}"));
+        let build = sandbox.json("build k.cu");
+        assert_eq!((names(&build).len(), &with_code(&build, "host-code")[0]["severity"]), (kernels, &severity.into()));
+    }
+}

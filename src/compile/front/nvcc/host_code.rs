@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::compile::front::{Prepared, Run};
 use crate::source::cxx::{self, Declaration, Kind, Token};
-use crate::source::tree::{File, tidy};
-use crate::support::diagnostic::{Diagnostic, Result};
+use crate::source::tree::{File, Tree, tidy};
+use crate::support::diagnostic::{Diagnostic, Result, Severity};
 use crate::support::{files, text};
 
 /// Each round can bring out errors that those of the round before had hidden.
@@ -39,6 +39,7 @@ pub fn uses_retired_api(run: &Run) -> bool {
 /// Goes on from `run` with `attempt` until the host code that fails is gone, and warns of what was left out.
 pub fn prune(prepared: &mut Prepared, mut run: Run, attempt: impl Fn(&Prepared) -> Result<Run>) -> Result<Run> {
     let mut left_out: Vec<Diagnostic> = Vec::new();
+    let untouched = prepared.tree.clone();
     for round in 0..ROUNDS {
         let errors: Vec<_> = run.diagnostics.iter().filter(|d| d.is_error()).collect();
         let mut met = Vec::new();
@@ -64,14 +65,20 @@ pub fn prune(prepared: &mut Prepared, mut run: Run, attempt: impl Fn(&Prepared) 
             .take(8)
             .map(|d| format!("  {}: {}", d.place().unwrap_or_default(), text::clip(&d.message, 200)))
             .collect();
+        // A launch that is gone may have been all that instantiated a kernel.
+        let severity = if launches(&prepared.tree) < launches(&untouched) { Severity::Warning } else { Severity::Note };
         run.diagnostics.push(Diagnostic {
             file: first.file.clone(),
             line: first.line,
             context,
-            ..Diagnostic::note(message).with_code("host-code")
+            ..Diagnostic::new(severity, message).with_code("host-code")
         });
     }
     Ok(run)
+}
+
+fn launches(tree: &Tree) -> usize {
+    tree.files.iter().map(|file| memchr::memmem::find_iter(&file.text, "<<<").count()).sum()
 }
 
 /// Gives the first error of each declaration that it changed.
@@ -124,8 +131,17 @@ fn cuts(text: &[u8], declaration: &Declaration, lines: &[u32], by_statement: boo
 /// Takes out the plain statement on `line`. If that declares a variable, only its value goes.
 fn statement_cut(tokens: &[Token], line: u32) -> Option<(Range<usize>, String)> {
     let inside = tokens.iter().position(|token| token.line >= line && !token.is_any(&["{", "}"]))?;
-    let start = tokens[..inside].iter().rposition(|token| token.is_any(&[";", "{", "}"]))? + 1;
-    let statement = &tokens[start..inside + tokens[inside..].iter().position(|token| token.is(";"))?];
+    let mut start = tokens[..inside].iter().rposition(|token| token.is_any(&[";", "{", "}"]))? + 1;
+    let mut length = None;
+    while let Some(of_call) = macro_call_without_semicolon(&tokens[start..]) {
+        if start + of_call > inside {
+            length = Some(of_call);
+            break;
+        }
+        start += of_call;
+    }
+    let length = length.or_else(|| tokens[start..].iter().position(|token| token.is(";")))?;
+    let statement = &tokens[start..start + length];
     let steers =
         |token: &Token| token.is_any(&["if", "else", "for", "while", "do", "switch", "case", "default", "constexpr"]);
     if cxx::has_launch(statement)
@@ -143,6 +159,25 @@ fn statement_cut(tokens: &[Token], line: u32) -> Option<(Range<usize>, String)> 
         }
         _ => Some((statement[0].start..end, String::new())),
     }
+}
+
+/// The number of tokens in the call that `tokens` start with, if the next line begins another statement. A macro that
+/// stands for a block is called so.
+fn macro_call_without_semicolon(tokens: &[Token]) -> Option<usize> {
+    let [name, open, ..] = tokens else { return None };
+    if name.kind != Kind::Word || name.is_any(&["if", "for", "while", "switch"]) || !open.is("(") {
+        return None;
+    }
+    let mut depth = 0;
+    for (index, token) in tokens.iter().enumerate().skip(1) {
+        depth += token.nesting();
+        if depth == 0 {
+            let next = tokens.get(index + 1)?;
+            let is_apart = next.line > token.line && (next.kind == Kind::Word || next.is("}"));
+            return is_apart.then_some(index + 1);
+        }
+    }
+    None
 }
 
 /// The same lines with no code on them. An `#if` or a `#define` among them may reach beyond them.
