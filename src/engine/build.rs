@@ -121,6 +121,20 @@ impl Compiled {
         names::select(&self.build.module.kernels, self.wanted.as_deref())
     }
 
+    /// The name under which to save `kernel`. Without its arguments, a template's name goes on meaning the file's own
+    /// instance when a macro changes those.
+    pub fn lasting_name(&self, kernel: &Kernel) -> String {
+        let all = &self.build.module.kernels;
+        let template = names::template_name(kernel.short_name());
+        for name in [template.to_owned(), names::unqualified(template)] {
+            let is_plain = !name.contains(['(', '{']) && self.build.instance.is_none();
+            if is_plain && names::matching(all, &name).len() == 1 {
+                return name;
+            }
+        }
+        names::unique_name(all, kernel).into()
+    }
+
     /// The build's diagnostics, without those on kernels that were not asked for, and the launch's.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         [self.build.diagnostics_on(&self.kernels()), self.launch_size_warnings()].concat()

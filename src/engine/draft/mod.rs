@@ -79,16 +79,7 @@ impl Workspace {
         {
             return asked.clone();
         }
-        // Without its arguments, a template's name goes on meaning the file's own instance when a macro changes those.
-        let all = &compiled.build.module.kernels;
-        let template = names::template_name(kernel.short_name());
-        for name in [template.to_owned(), names::unqualified(template)] {
-            let is_plain = !name.contains(['(', '{']) && compiled.build.instance.is_none();
-            if is_plain && names::matching(all, &name).len() == 1 {
-                return name;
-            }
-        }
-        names::unique_name(all, kernel).into()
+        compiled.lasting_name(kernel)
     }
 }
 

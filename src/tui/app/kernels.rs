@@ -99,6 +99,19 @@ impl State {
         }
     }
 
+    /// Gives the workspace that a new project file records. It names the base's kernel only if the user has picked that,
+    /// or compares it with another. Otherwise `check` and `build` would pass over the rest for no reason.
+    pub fn workspace_to_save(&self) -> Arc<Workspace> {
+        let compares_kernels = self.variants.rows.iter().any(|row| row.variant.settings.kernel().is_some());
+        if (self.picked_kernel.is_some() || compares_kernels)
+            && let Some(kernel) = self.kernel_to_name(0)
+            && let Some(base) = self.status(0).last_built
+        {
+            return self.workspace.with_kernel(Some(base.compiled.lasting_name(kernel))).into();
+        }
+        self.workspace.clone()
+    }
+
     /// Gives the variants, each asking for its kernel on the screen alone.
     pub fn variants_to_launch(&self) -> Vec<Variant> {
         let mut variants = Vec::new();

@@ -172,8 +172,7 @@ pub fn save(state: &mut State) {
     if edits.is_empty() && state.saved.project.text.is_some() {
         return state.complain(&Error::input("there is nothing to save"));
     }
-    // The kernel that merely is on the screen is not saved, or `check` and `build` would pass over the others.
-    state.request(Operation::SaveVariants(state.workspace.clone(), edits));
+    state.request(Operation::SaveVariants(state.workspace_to_save(), edits));
 }
 
 pub fn step(state: &mut State, step: Move, areas: &Areas) {
