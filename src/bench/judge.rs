@@ -31,10 +31,8 @@ pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Optio
         result.diagnostics.push(Diagnostic::warning(message));
     }
     result.written = written_share(plan, reports);
-    if result.problem().is_none()
-        && let Some(message) = nothing_written(plan, reports)
-    {
-        result.diagnostics = vec![Diagnostic::error(message)];
+    if result.problem().is_none() && result.written == Some(0.0) {
+        result.diagnostics = vec![Diagnostic::error(nothing_written(plan))];
     }
     if result.problem().is_some() {
         result.status = Status::Wrong;
@@ -74,20 +72,17 @@ fn written_share(plan: &Plan, reports: &[BufferReport]) -> Option<f64> {
 }
 
 /// A launch that changes nothing would be matched, and beaten, by a kernel that does nothing.
-fn nothing_written(plan: &Plan, reports: &[BufferReport]) -> Option<String> {
-    if written_share(plan, reports)? > 0.0 {
-        return None;
-    }
+fn nothing_written(plan: &Plan) -> String {
     let names: Vec<_> = plan.outputs().map(|buffer| format!("`{}`", buffer.name)).collect();
     let way_out = "check the grid, the sizes and the other arguments";
     if plan.outputs().all(|buffer| buffer.contents.is_none()) {
-        return Some(format!("wrote nothing to {}, so it is not timed; {way_out}", names.join(", ")));
+        return format!("wrote nothing to {}, so it is not timed; {way_out}", names.join(", "));
     }
-    Some(format!(
+    format!(
         "changed nothing in {}, so a kernel that does nothing would pass; {way_out}, choose fills that the kernel \
          changes, or say with `expect` that this is right",
         names.join(", ")
-    ))
+    )
 }
 
 fn judge_output(

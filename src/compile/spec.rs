@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::asm::{cubin, ptx};
 use crate::options::{self, Consumer, Key, NvccFlag, Settings};
 use crate::source::Snapshot;
+use crate::source::dialect::Difference;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -124,6 +125,8 @@ pub struct VariantSpec {
 #[derive(Debug)]
 pub struct Base {
     pub spec: VariantSpec,
+    /// What its text alone shows to mean something else under NVRTC. It is read once for all the variants.
+    pub(super) plain_difference: OnceLock<Option<Difference>>,
     /// Why NVRTC refuses it, if it does. Only a compile can tell, so the first answer is kept for the other variants.
     pub(super) refusal_by_nvrtc: OnceLock<Option<String>>,
     /// Some variant has begun that compile.
@@ -132,7 +135,12 @@ pub struct Base {
 
 impl Base {
     pub fn new(spec: VariantSpec) -> Arc<Self> {
-        Arc::new(Self { spec, refusal_by_nvrtc: OnceLock::new(), is_being_tried: AtomicBool::new(false) })
+        Arc::new(Self {
+            spec,
+            plain_difference: OnceLock::new(),
+            refusal_by_nvrtc: OnceLock::new(),
+            is_being_tried: AtomicBool::new(false),
+        })
     }
 }
 

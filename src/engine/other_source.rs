@@ -12,9 +12,8 @@ use std::sync::Arc;
 use super::Workspace;
 use crate::compile::{Build, Input, SourceLanguage, VariantSpec};
 use crate::options::Settings;
-use crate::source::tree::tidy;
 use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::files;
+use crate::support::files::{self, tidy};
 
 /// The code of the warning that a variant may have read another header than its base.
 pub(super) const OTHER_HEADER: &str = "other-header";

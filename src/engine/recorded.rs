@@ -22,7 +22,7 @@ impl Workspace {
     pub fn recorded(&self, mut edits: Edits) -> Result<DocumentMut> {
         let project = &self.project;
         let mut asked = self.opening.settings.clone();
-        let mut folders = self.opening.include.iter().map(|folder| absolute(folder)).collect::<Vec<_>>();
+        let mut folders = self.opening.include.iter().map(files::absolute).collect::<Vec<_>>();
         // A database that was found is found again, and may change.
         if matches!(self.opening.build_flags, BuildFlags::Line(_) | BuildFlags::Database(_)) {
             asked = self.without_build(&self.base).filtered(|key, value| project.base.get(key) != Some(value));
@@ -151,8 +151,4 @@ fn as_written(home: &Path, path: &Path) -> String {
         }
     }
     path.to_string_lossy().into()
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
 }

@@ -70,7 +70,7 @@ impl Workspace {
         let mut descriptions = vec![(project.file.clone(), Stamp::of(&project.file))];
         project.consent().check()?;
         machine.toolchains = machine.toolchains.under(&project.toolchain);
-        let source = absolute(opening.through.as_ref().or(project.through.as_ref()).unwrap_or(&project.source));
+        let source = files::absolute(opening.through.as_ref().or(project.through.as_ref()).unwrap_or(&project.source));
         let language = SourceLanguage::of(&source)?;
         let gpu_arch = match &opening.gpu {
             Some(wanted) => Some(machine.host.choose(Some(wanted))?.arch),
@@ -208,7 +208,7 @@ impl Workspace {
 
 /// The folders of `lists` in their order, each once.
 fn include_folders(source: &Path, lists: [&Vec<PathBuf>; 3]) -> Vec<PathBuf> {
-    let mut named: Vec<PathBuf> = lists.into_iter().flatten().map(|folder| absolute(folder)).collect();
+    let mut named: Vec<PathBuf> = lists.into_iter().flatten().map(files::absolute).collect();
     // A compiler looks for quoted includes beside a link, and they are likely to be beside its target.
     if source.is_symlink()
         && let Ok(target) = source.canonicalize()
@@ -222,8 +222,4 @@ fn include_folders(source: &Path, lists: [&Vec<PathBuf>; 3]) -> Vec<PathBuf> {
         }
     }
     folders
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
 }

@@ -8,8 +8,7 @@ use super::{Entry, Snapshot};
 use crate::options::{Key, Settings};
 use crate::source::cxx::{self, Form, Include};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::files;
-pub use crate::support::files::tidy;
+use crate::support::files::{self, tidy};
 use crate::support::hash::ContentHash;
 use crate::support::process::Limits;
 

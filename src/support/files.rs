@@ -50,6 +50,11 @@ pub fn line_of(text: impl AsRef<[u8]>, offset: usize) -> u32 {
     1 + text.as_ref().iter().take(offset).filter(|&&b| b == b'\n').count() as u32
 }
 
+/// `path` from the working folder. An empty one stays as it is, as any does if the working folder is gone.
+pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().into())
+}
+
 /// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {

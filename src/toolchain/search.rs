@@ -1,7 +1,7 @@
 //! Choosing among the toolchains on this machine.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::layout::{self, roots_in};
@@ -9,7 +9,7 @@ use super::{CODE, Needs, Pin, Setup, Tool, Toolchain, install, places, tool};
 use crate::support::arch::Arch;
 use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
-use crate::support::files::Stamp;
+use crate::support::files::{self, Stamp};
 use crate::support::process::Cancel;
 use crate::support::release::Release;
 
@@ -108,7 +108,8 @@ impl Toolchains {
     /// Every toolchain on this machine, in the order of the search.
     pub fn all(&self) -> impl Iterator<Item = Toolchain> {
         let named = self.named.iter().filter(|named| release_in(&named.text).is_none());
-        let named = named.flat_map(|named| roots_in(&absolute(&named.text)).into_iter().map(|root| (root, named.by)));
+        let named =
+            named.flat_map(|named| roots_in(&files::absolute(&named.text)).into_iter().map(|root| (root, named.by)));
         let explicit = self.setup.paths.get(&Tool::Ptxas).and_then(|ptxas| ptxas.ancestors().nth(2));
         let roots = named.chain(places::roots()).chain(explicit.map(|root| (root.into(), BY_EXPLICIT_PTXAS)));
         let mut seen = HashSet::new();
@@ -132,7 +133,7 @@ impl Toolchains {
     /// The first toolchain that `named` allows and that has the least against it.
     fn best(&self, named: Option<&Named>, target: Option<Arch>, driver: AskDriver) -> Result<Toolchain> {
         // One folder of NVIDIA's HPC SDK holds several releases.
-        let driver_decides = named.is_none_or(|named| roots_in(&absolute(&named.text)).len() > 1);
+        let driver_decides = named.is_none_or(|named| roots_in(&files::absolute(&named.text)).len() > 1);
         let mut seen = Vec::new();
         for toolchain in self.allowed(named)? {
             // Any driver that warpdial can use loads the code of CUDA 12.
@@ -197,7 +198,7 @@ impl Toolchains {
             return Ok(Box::new(self.all()));
         };
         let Some(release) = release_in(&named.text) else {
-            let folder = absolute(&named.text);
+            let folder = files::absolute(&named.text);
             let mut roots = roots_in(&folder);
             if roots.is_empty() {
                 roots.push(folder);
@@ -270,8 +271,4 @@ fn none_found(needs: Needs) -> Error {
 /// what lies beside a project file cannot pass for an installed release.
 pub fn release_in(name: &str) -> Option<Release> {
     name.parse().ok().filter(|_| !name.contains('/'))
-}
-
-fn absolute(folder: &str) -> PathBuf {
-    std::path::absolute(folder).unwrap_or_else(|_| folder.into())
 }

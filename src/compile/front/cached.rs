@@ -11,9 +11,10 @@ use serde::Serialize;
 use super::{Prepared, Run};
 use crate::compile::{Compilation, named_files};
 use crate::source::dependency::Dependency;
-use crate::source::tree::{Tree, tidy};
+use crate::source::tree::Tree;
 use crate::support::cache::CacheKey;
 use crate::support::diagnostic::Result;
+use crate::support::files::tidy;
 use crate::toolchain::Tool;
 
 impl Compilation<'_> {

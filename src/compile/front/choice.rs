@@ -77,9 +77,9 @@ impl Compilation<'_> {
             return self.warn_unless_like(base, self.nvcc_because(&why)?);
         }
         if !needs_nvrtc(base)
-            && let Some(difference) = plain_difference(base)
+            && let Some(difference) = shared.plain_difference.get_or_init(|| plain_difference(base))
         {
-            return self.nvcc_for_its_meaning(&difference);
+            return self.nvcc_for_its_meaning(difference);
         }
         self.try_nvrtc_beside(shared)
     }

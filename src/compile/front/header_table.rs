@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::source::cxx;
-use crate::source::tree::tidy;
+use crate::support::files::tidy;
 
 /// `headers` holds the text of each file that was read, and `folders` is the include path.
 ///

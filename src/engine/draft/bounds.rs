@@ -3,7 +3,7 @@
 use super::sizes::Size;
 use crate::asm::Kernel;
 use crate::engine::{Compiled, Workspace};
-use crate::options::{Key, Settings};
+use crate::options::Key;
 use crate::support::expr::Names;
 use crate::support::pool;
 use crate::support::process::Cancel;
@@ -61,7 +61,7 @@ impl Workspace {
     fn dependence(&self, compiled: &Compiled, key: &Key, value: i64, threads: u64) -> Dependence {
         let halved = if value % 2 == 0 { Some(value / 2) } else { None };
         for other in halved.into_iter().chain([2 * value]) {
-            let own = Settings::default().with(key, other).over(&compiled.settings);
+            let own = compiled.settings.clone().with(key, other);
             let Ok(changed) = self.compile_one_of_many(&own, &Cancel::default()) else { continue };
             let Some(other_threads) = changed.kernel().ok().and_then(|kernel| kernel.max_threads) else { continue };
             let (other_threads, value, other) = (u64::from(other_threads), value as u64, other as u64);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::definitions::{Form, definitions};
-use super::token::{Kind, Token, spell, tokens};
+use super::token::{Kind, Token, closing_bracket, spell, tokens};
 use super::tunables::integer;
 
 const QUALIFIERS: [&str; 9] =
@@ -243,14 +243,7 @@ fn parameters(tokens: &[Token]) -> Vec<Variable> {
 
 /// What lies between the bracket that `tokens` start with and the one that closes it, or else the end.
 fn inside<'a, 't>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    let mut depth = 0;
-    for (index, token) in tokens.iter().enumerate() {
-        depth += token.nesting();
-        if depth == 0 {
-            return &tokens[1..index];
-        }
-    }
-    &tokens[1..]
+    &tokens[1..closing_bracket(tokens).unwrap_or(tokens.len())]
 }
 
 fn up_to<'a, 't>(tokens: &'t [Token<'a>], mark: &str) -> &'t [Token<'a>] {

@@ -73,6 +73,18 @@ pub fn tokens(text: &[u8]) -> impl Iterator<Item = Token<'_>> {
     Tokens { text, at: 0, line: 1, line_start: true, in_directive: false }
 }
 
+/// The index of the bracket that closes the one that `tokens` start with.
+pub fn closing_bracket(tokens: &[Token]) -> Option<usize> {
+    let mut depth = 0;
+    for (index, token) in tokens.iter().enumerate() {
+        depth += token.nesting();
+        if depth == 0 {
+            return Some(index);
+        }
+    }
+    None
+}
+
 /// Whether `word` is in `text` by itself, even if only in a comment. This is much faster than reading the tokens.
 pub fn mentions(text: &[u8], word: &str) -> bool {
     let is_word = |byte: Option<&u8>| byte.copied().is_some_and(in_word);

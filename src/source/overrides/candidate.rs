@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::source::cxx::{self, Definition, Form, Scope, Token};
-use crate::source::tree::{File, Tree, tidy};
-use crate::support::{files, text};
+use crate::source::tree::{File, Tree};
+use crate::support::files::{self, tidy};
+use crate::support::text;
 
 #[derive(Clone, Debug)]
 pub struct Candidate {

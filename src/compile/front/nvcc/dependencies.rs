@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::source::dependency::Dependency;
-use crate::source::tree::{Tree, tidy};
+use crate::source::tree::Tree;
+use crate::support::files::tidy;
 
 /// The files of a make rule.
 pub fn prerequisites(rule: &str) -> Vec<PathBuf> {

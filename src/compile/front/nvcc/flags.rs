@@ -1,11 +1,12 @@
 //! Sorting a variant's flags for nvcc into those for the host's preprocessor and those for nvcc itself.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::compile::VariantSpec;
 use crate::options::{NvccFlag, RawTool};
 use crate::source::Snapshot;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::toolchain::Tool;
 
 /// An options file may name another.
@@ -41,7 +42,7 @@ impl Flags {
             match flag.name.as_str() {
                 "--define-macro" => self.macros.extend(items.iter().map(|item| format!("-D{item}"))),
                 "--undefine-macro" => self.macros.extend(items.iter().map(|item| format!("-U{item}"))),
-                "--include-path" | "--system-include" => self.folders.extend(items.iter().map(absolute)),
+                "--include-path" | "--system-include" => self.folders.extend(items.iter().map(files::absolute)),
                 "--pre-include" => {
                     for name in items {
                         self.first.push(self.find_header(&name, snapshot));
@@ -49,7 +50,7 @@ impl Flags {
                 }
                 "--options-file" => {
                     for name in items {
-                        self.take_options_file(absolute(&name), snapshot, depth + 1)?;
+                        self.take_options_file(files::absolute(&name), snapshot, depth + 1)?;
                     }
                 }
                 "--ptxas-options" => {
@@ -73,13 +74,10 @@ impl Flags {
 
     /// A header that is in none of the user's folders is left to the compiler's own search.
     fn find_header(&self, name: &str, snapshot: &Snapshot) -> PathBuf {
-        let mut places = std::iter::once(absolute(name)).chain(self.folders.iter().map(|folder| folder.join(name)));
+        let mut places =
+            std::iter::once(files::absolute(name)).chain(self.folders.iter().map(|folder| folder.join(name)));
         places.find(|path| snapshot.file(path).is_ok()).unwrap_or(name.into())
     }
-}
-
-pub(super) fn absolute(path: impl AsRef<Path>) -> PathBuf {
-    std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().into())
 }
 
 fn fit_for_shell(flag: &NvccFlag) -> Result<String> {

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use crate::compile::front::{Prepared, Run};
 use crate::source::cxx::{self, Declaration, Kind, Token};
-use crate::source::tree::{File, Tree, tidy};
+use crate::source::tree::{File, Tree};
 use crate::support::diagnostic::{Diagnostic, Result, Severity};
-use crate::support::{files, text};
+use crate::support::files::{self, tidy};
+use crate::support::text;
 
 /// Each round can bring out errors that those of the round before had hidden.
 const ROUNDS: usize = 6;
@@ -39,7 +40,7 @@ pub fn uses_retired_api(run: &Run) -> bool {
 /// Goes on from `run` with `attempt` until the host code that fails is gone, and warns of what was left out.
 pub fn prune(prepared: &mut Prepared, mut run: Run, attempt: impl Fn(&Prepared) -> Result<Run>) -> Result<Run> {
     let mut left_out: Vec<Diagnostic> = Vec::new();
-    let untouched = prepared.tree.clone();
+    let launches_before = launches(&prepared.tree);
     for round in 0..ROUNDS {
         let errors: Vec<_> = run.diagnostics.iter().filter(|d| d.is_error()).collect();
         let mut met = Vec::new();
@@ -66,7 +67,7 @@ pub fn prune(prepared: &mut Prepared, mut run: Run, attempt: impl Fn(&Prepared) 
             .map(|d| format!("  {}: {}", d.place().unwrap_or_default(), text::clip(&d.message, 200)))
             .collect();
         // A launch that is gone may have been all that instantiated a kernel.
-        let severity = if launches(&prepared.tree) < launches(&untouched) { Severity::Warning } else { Severity::Note };
+        let severity = if launches(&prepared.tree) < launches_before { Severity::Warning } else { Severity::Note };
         run.diagnostics.push(Diagnostic {
             file: first.file.clone(),
             line: first.line,
@@ -168,16 +169,10 @@ fn macro_call_without_semicolon(tokens: &[Token]) -> Option<usize> {
     if name.kind != Kind::Word || name.is_any(&["if", "for", "while", "switch"]) || !open.is("(") {
         return None;
     }
-    let mut depth = 0;
-    for (index, token) in tokens.iter().enumerate().skip(1) {
-        depth += token.nesting();
-        if depth == 0 {
-            let next = tokens.get(index + 1)?;
-            let is_apart = next.line > token.line && (next.kind == Kind::Word || next.is("}"));
-            return is_apart.then_some(index + 1);
-        }
-    }
-    None
+    let close = 1 + cxx::closing_bracket(&tokens[1..])?;
+    let next = tokens.get(close + 1)?;
+    let is_apart = next.line > tokens[close].line && (next.kind == Kind::Word || next.is("}"));
+    is_apart.then_some(close + 1)
 }
 
 /// The same lines with no code on them. An `#if` or a `#define` among them may reach beyond them.

@@ -10,7 +10,7 @@ use super::Flags;
 use crate::compile::VariantSpec;
 use crate::options::NvccFlag;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files::Stamp;
+use crate::support::files::{self, Stamp};
 use crate::toolchain;
 
 const VARIABLE: &str = "NVCC_CCBIN";
@@ -37,7 +37,7 @@ impl HostCompiler {
         }
         let Some(value) = std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) else { return Self::default() };
         // nvcc runs in another folder.
-        let path = if is_bare(Path::new(&value)) { value.into() } else { super::flags::absolute(value) };
+        let path = if is_bare(Path::new(&value)) { value.into() } else { files::absolute(value) };
         Self { variable: Some(path.clone().into()), ..Self::named(VARIABLE, &path) }
     }
 

@@ -13,9 +13,9 @@ use tempfile::TempDir;
 
 use crate::source;
 use crate::source::cxx;
-use crate::source::tree::{Tree, tidy};
+use crate::source::tree::Tree;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
+use crate::support::files::{self, tidy};
 use crate::support::process::scratch;
 
 pub const PTX: &str = "out.ptx";
