@@ -208,6 +208,20 @@ fn the_sass_on_the_screen_is_finished_after_a_move_to_a_variant_that_does_not_co
     assert!(!shows(&state, "waiting for the SASS"));
 }
 
+#[test]
+fn a_save_that_is_reported_twice_leaves_the_answer_to_a_key() {
+    let (_, mut state) = World::new(0);
+    let report = |state: &mut State, mistake: &str| {
+        let (workspace, error) = (Some(state.saved.clone()), Some(Error::input(mistake)));
+        update(state, Message::Reopened { workspace, error, has_edits: false });
+        screen(state, state.size).concat()
+    };
+    report(&mut state, "first mistake");
+    update(&mut state, Message::Input(Event::Key(KeyCode::Char('w').into())));
+    assert!(report(&mut state, "first mistake").contains("not saved"));
+    assert!(!report(&mut state, "second mistake").contains("not saved"));
+}
+
 /// Runs again inside a pseudo-terminal, where it takes the terminal over and panics on another thread.
 #[test]
 fn a_panic_gives_the_terminal_back_and_leaves_no_temporary_file() {

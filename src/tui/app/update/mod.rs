@@ -38,10 +38,7 @@ fn receive(state: &mut State, message: Message) {
         Message::MacrosChecked(check, warnings) => state.log.idle_macros = Some((check, warnings)),
         Message::LaunchPlanned(query, key) => state.timing.take_plan(query, key),
 
-        Message::Reopened { workspace, error, has_edits } => {
-            state.sweep.is_old |= has_edits;
-            project::reopened(state, workspace, error);
-        }
+        Message::Reopened { workspace, error, has_edits } => project::reopened(state, workspace, error, has_edits),
         Message::VariantsSaved(Ok(workspace)) => project::variants_saved(state, workspace),
         Message::ProjectWritten(Ok(workspace)) => project::written(state, workspace),
         Message::ProjectWritten(Err(error)) => overlay::show_mistake_in_project(state, &error),

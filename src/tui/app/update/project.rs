@@ -13,9 +13,14 @@ use crate::tui::panes::overlay::Overlay;
 use crate::tui::panes::variants::Variants;
 
 /// A file has been saved outside.
-pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Option<Error>) {
-    // An old complaint would hide what the compiler has to say now.
-    state.notice.take_if(|notice| notice.is_error());
+pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Option<Error>, has_edits: bool) {
+    state.sweep.is_old |= has_edits;
+    // An old complaint would hide what the compiler has to say now. But one save can be reported twice, and the second
+    // report must leave the answer to a key that was pressed in between.
+    let has_other_project = workspace.as_ref().is_some_and(|new| new.project.text != state.saved.project.text);
+    if has_edits || has_other_project || error != state.project_error {
+        state.notice.take_if(|notice| notice.is_error());
+    }
     match workspace {
         Some(workspace) => {
             rebase_edits(state, &workspace);
