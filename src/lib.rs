@@ -28,6 +28,7 @@ mod launch;
 mod toolchain;
 
 mod analysis;
+mod binary;
 mod options;
 
 mod asm;

@@ -42,7 +42,8 @@ pub struct Side {
 pub fn sides(file: &str, settings: &str) -> Vec<Side> {
     let (workspace, compiled) = compile(file, settings);
     let build = &compiled.build;
-    let sass = workspace.machine.compiler.sass(build, None, &Cancel::default()).unwrap();
+    let sass =
+        workspace.machine.compiler.sass(build, &Vec::from_iter(&build.module.kernels), &Cancel::default()).unwrap();
     let side = |kernel: &Kernel| {
         let ptx = build.ptx_of(kernel).unwrap().clone();
         Side { kernel: kernel.clone(), arch: build.arch, sass: sass.clone(), ptx }

@@ -81,7 +81,7 @@ pub struct Kernel {
     pub registers: u32,
     /// The most registers that a `setmaxnreg` gives one of its warps.
     pub setmaxnreg: Option<u32>,
-    /// Spills are in bytes. Only the assembler's log has them, so a cubin from elsewhere has none.
+    /// Spills are in bytes. They are from the assembler's log, or else from its marks in the cubin.
     pub spill_stores: Option<u32>,
     pub spill_loads: Option<u32>,
     /// It includes the callees' stack, and is unknown for the reason in `unknown_stack`.
@@ -113,9 +113,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn set_spills(&mut self, spills: Option<Spills>) {
-        self.spill_stores = spills.map(|spills| spills.stores);
-        self.spill_loads = spills.map(|spills| spills.loads);
+    /// A kernel of which only the name is known.
+    pub fn named(symbol: String) -> Self {
+        Self { name: super::names::demangle(&symbol), symbol, ..Self::default() }
+    }
+
+    pub fn set_spills(&mut self, spills: Spills) {
+        self.spill_stores = Some(spills.stores);
+        self.spill_loads = Some(spills.loads);
     }
 
     pub fn set_unknown_stack(&mut self, why: UnknownStack) {

@@ -6,8 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Kernel;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::text;
+
+/// The code of the error that a file has no kernel at all.
+pub const NO_KERNEL: &str = "no-kernel";
 
 pub fn demangle(symbol: &str) -> String {
     let symbol = without_file_prefix(symbol).unwrap_or(symbol);
@@ -79,6 +82,10 @@ pub fn unqualified(name: &str) -> String {
 
 /// The kernels that `wanted` names: by symbol, else by whole name, else by name without template arguments.
 pub fn matching<'a>(kernels: &'a [Kernel], wanted: &str) -> Vec<&'a Kernel> {
+    matching_indices(kernels, wanted).into_iter().map(|index| &kernels[index]).collect()
+}
+
+pub fn matching_indices(kernels: &[Kernel], wanted: &str) -> Vec<usize> {
     let squeeze = |name: &str| name.split_whitespace().collect::<String>();
     let wanted = squeeze(wanted);
     let spellings: [&dyn Fn(&Kernel) -> String; 6] = [
@@ -90,7 +97,7 @@ pub fn matching<'a>(kernels: &'a [Kernel], wanted: &str) -> Vec<&'a Kernel> {
         &|k| unqualified(template_name(k.short_name())),
     ];
     for spell in spellings {
-        let found: Vec<_> = kernels.iter().filter(|kernel| squeeze(&spell(kernel)) == wanted).collect();
+        let found: Vec<_> = (0..kernels.len()).filter(|&index| squeeze(&spell(&kernels[index])) == wanted).collect();
         if !found.is_empty() {
             return found;
         }
@@ -137,16 +144,23 @@ impl<'a> DistinctNames<'a> {
     }
 }
 
-/// The one kernel that `wanted` names, or the only one there is.
-pub fn select<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Result<&'a Kernel> {
-    let found = match wanted {
+/// The kernels that `wanted` names, which without a name is all of them.
+pub fn asked_for<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Vec<&'a Kernel> {
+    match wanted {
         Some(wanted) => matching(kernels, wanted),
         None => kernels.iter().collect(),
-    };
+    }
+}
+
+/// The one kernel that `wanted` names, or the only one there is.
+pub fn select<'a>(kernels: &'a [Kernel], wanted: Option<&str>) -> Result<&'a Kernel> {
+    let found = asked_for(kernels, wanted);
     match (&found[..], wanted) {
         ([only], _) => Ok(only),
         ([], Some(wanted)) => Err(unknown(kernels, wanted)),
-        ([], None) => Err(Error::input("there is no kernel in this file")),
+        ([], None) => {
+            Err(Error::new(Cause::Input, Diagnostic::error("there is no kernel in this file").with_code(NO_KERNEL)))
+        }
         (several, _) => {
             Err(Error::input(format!("{} kernels could be meant; pick one with -k: {}", several.len(), list(several))))
         }

@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::outcome::Outcome;
-use super::shared::{Global, OneVariant};
+use super::progress::ProgressLine;
+use super::scan::{self, Against, Reports};
+use super::shared::{Global, OneVariant, Opened};
 use crate::engine::{Compiled, Workspace};
-use crate::report::kernels;
+use crate::options::Settings;
+use crate::report::{kernels, scan as report};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
 use crate::support::{files, text};
@@ -38,7 +41,11 @@ enum Emit {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let (workspace, variant) = self.variant.open(global)?;
+        let (workspace, variant) = match self.variant.open_unless_several(None, global)? {
+            Opened::One(workspace, variant) => (*workspace, variant),
+            Opened::Several(own) if self.emit.is_none() && self.output.is_none() => return self.list_all(&own, global),
+            Opened::Several(_) => self.variant.open(global)?,
+        };
         let output = self.output.as_deref().filter(|path| *path != Path::new("-"));
         let emit = match (self.emit, output) {
             (None, Some(path)) => Some(kind_by_suffix(path)?),
@@ -48,6 +55,7 @@ impl Args {
             return Err(Error::input("a cubin is binary; name a file for it with -o"));
         }
         let compiled = match workspace.compile_variant(&variant, &Cancel::default()) {
+            Ok(compiled) if emit.is_none() => workspace.with_word_on_its_ptx(compiled, &Cancel::default()),
             Ok(compiled) => compiled,
             Err(error) if emit == Some(Emit::Ptx) => {
                 let Some(ptx) = error.ptx().map(Vec::from) else { return Err(error) };
@@ -64,11 +72,22 @@ impl Args {
             "arch": build.arch,
             "toolchain": build.toolchain.release.to_string(),
             "commands": build.commands,
+            "reproduces": compiled.reproduces,
             "kernels": figures,
         });
         let outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(compiled.diagnostics());
         let Some(emit) = emit else { return Ok(outcome) };
         deliver(code(&workspace, &compiled, emit)?, outcome, output, &workspace, global)
+    }
+
+    fn list_all(&self, own: &Settings, global: &Global) -> Result<Outcome> {
+        let OneVariant { file, open, .. } = &self.variant;
+        let survey =
+            Against::default().survey(std::slice::from_ref(file), scan::request(open, own, global)?, global)?;
+        let found = scan::run_for_kernel(&survey, open, &ProgressLine::bar())?;
+        let text = if global.json { String::new() } else { report::text::whole(&found) };
+        let outcome = Outcome::new(text, report::json::head(&found));
+        Ok(Reports::default().write(found, outcome, report::json::kernel))
     }
 }
 
@@ -104,10 +123,10 @@ fn code(workspace: &Workspace, compiled: &Compiled, emit: Emit) -> Result<Vec<u8
         Emit::Cubin => Ok(build.cubin.to_vec()),
         Emit::Ptx => match &build.ptx {
             Some(ptx) => Ok(ptx.as_bytes().into()),
-            None => Err(Error::input("a cubin holds no PTX; use --emit sass")),
+            None => Err(Error::input("this binary holds no PTX for it; use --emit sass")),
         },
         Emit::Sass => {
-            Ok(workspace.machine.compiler.sass(build, compiled.kernel().ok(), &Cancel::default())?.as_bytes().into())
+            Ok(workspace.machine.compiler.sass(build, &compiled.kernels(), &Cancel::default())?.as_bytes().into())
         }
     }
 }

@@ -23,6 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let (workspace, variant) = self.variant.open(global)?;
+        let workspace = workspace.trying_options();
         let cancel = Cancel::default();
         shutdown::cancel_on_interrupt(&cancel);
         let line = ProgressLine::bar();

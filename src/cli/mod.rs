@@ -16,6 +16,7 @@ mod options;
 mod outcome;
 mod progress;
 mod results;
+mod scan;
 mod shared;
 mod toolchain;
 mod tui;
@@ -38,6 +39,7 @@ Examples:
   warpdial kernel.cu -I include              open the TUI on your own file
   warpdial build kernel.cu -s fast_math      registers, spills and occupancy
   warpdial diff kernel.cu -b max_registers=64
+  warpdial scan . --rev HEAD                 what your changes did to every kernel
   warpdial init kernel.cu && warpdial bench kernel.cu
   warpdial tune kernel.cu --vary define.TILE=16,32,64
 
@@ -58,6 +60,7 @@ struct Cli {
 enum Command {
     Build(build::Args),
     Diff(diff::Args),
+    Scan(scan::Args),
     Effects(effects::Args),
     Init(init::Args),
     Bench(bench::Args),
@@ -92,6 +95,7 @@ impl Cli {
             Some(_) if !self.tui.is_empty() => Err(Error::input("the file and its flags go after the command")),
             Some(Command::Build(args)) => args.run(global),
             Some(Command::Diff(args)) => args.run(global),
+            Some(Command::Scan(args)) => args.run(global),
             Some(Command::Effects(args)) => args.run(global),
             Some(Command::Tune(args)) => args.run(global),
             Some(Command::Results(args)) => args.run(global),

@@ -1,11 +1,13 @@
 //! What a command has to say, and printing it as text or as JSON.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use crossterm::style::Stylize;
-use serde_json::{Map, Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::shared::Global;
+use crate::engine::scan::Row;
 use crate::support::diagnostic::{self, Cause, Diagnostic, Error, Severity};
 use crate::support::{files, text};
 
@@ -17,9 +19,34 @@ pub struct Outcome {
     pub text: Vec<u8>,
     /// The fields beside `schema`, `ok` and `diagnostics`.
     pub json: Map<String, Value>,
+    /// The field `kernels` of a scan, which is made a kernel at a time as it is printed.
+    pub kernels: Option<Kernels>,
     pub diagnostics: Vec<Diagnostic>,
     /// Set when there is something to print although the command failed.
     pub failure: Option<Cause>,
+}
+
+pub struct Kernels {
+    pub rows: Vec<Row>,
+    pub json_of: Box<dyn Fn(&Row) -> Value>,
+}
+
+impl Serialize for Kernels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.rows.iter().map(&self.json_of))
+    }
+}
+
+/// The object that `--json` prints.
+#[derive(Serialize)]
+struct Object<'a> {
+    schema: u32,
+    ok: bool,
+    #[serde(flatten)]
+    fields: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernels: &'a Option<Kernels>,
+    diagnostics: &'a [Diagnostic],
 }
 
 impl From<Error> for Outcome {
@@ -40,28 +67,26 @@ impl Outcome {
         self
     }
 
-    /// The object that `--json` prints.
-    pub fn object(&self) -> Value {
-        let mut object =
-            Map::from_iter([("schema".into(), json!(SCHEMA)), ("ok".into(), json!(self.failure.is_none()))]);
-        object.extend(self.json.clone());
-        object.insert("diagnostics".into(), json!(self.diagnostics));
-        Value::Object(object)
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        let Self { json: fields, kernels, diagnostics, failure, .. } = self;
+        let mut out = BufWriter::with_capacity(1 << 16, WithoutControls(out));
+        serde_json::to_writer_pretty(
+            &mut out,
+            &Object { schema: SCHEMA, ok: failure.is_none(), fields, kernels, diagnostics },
+        )?;
+        writeln!(out).and_then(|()| out.flush())
     }
 
     /// Gives the exit status.
     pub fn print(self, global: &Global) -> u8 {
-        let bytes = if global.json {
-            (json_text(&self.object()) + "\n").into_bytes()
-        } else {
-            let colour = global.colours(&io::stderr());
-            for diagnostic in diagnostic::folded(&self.diagnostics) {
-                say(&describe(&diagnostic, colour));
-            }
-            self.text
-        };
-        let written = io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush());
-        exit_status(written, self.failure)
+        if global.json {
+            return exit_status(self.write_json(io::stdout()), self.failure);
+        }
+        let colour = global.colours(&io::stderr());
+        for diagnostic in diagnostic::folded(&self.diagnostics) {
+            say(&describe(&diagnostic, colour));
+        }
+        exit_status(io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush()), self.failure)
     }
 }
 
@@ -77,10 +102,23 @@ fn exit_status(written: io::Result<()>, failure: Option<Cause>) -> u8 {
 }
 
 /// JSON escapes the first 32 control characters only, and terminals obey the others too.
-pub fn json_text(value: &Value) -> String {
-    let escape = |c: char| if ('\u{7f}'..='\u{9f}').contains(&c) { format!("\\u{:04x}", c as u32) } else { c.into() };
-    let text = format!("{value:#}");
-    if text.is_ascii() && !text.contains('\u{7f}') { text } else { text.chars().map(escape).collect() }
+struct WithoutControls<W>(W);
+
+impl<W: Write> Write for WithoutControls<W> {
+    /// Each write has whole characters, since serde_json's have and a buffer splits none.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.is_ascii() && !bytes.contains(&0x7f) {
+            return self.0.write(bytes);
+        }
+        let escape =
+            |c: char| if ('\u{7f}'..='\u{9f}').contains(&c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+        self.0.write_all(String::from_iter(String::from_utf8_lossy(bytes).chars().map(escape)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// A line on standard error, which may have been closed.

@@ -1,5 +1,6 @@
 //! Showing progress on standard error, where that is a terminal.
 
+use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -35,6 +36,11 @@ impl ProgressLine {
             line.0.enable_steady_tick(SPIN_PERIOD);
         }
         line
+    }
+
+    /// Prints on standard output, above the line. A reader that has left is no reason to stop.
+    pub fn print(&self, text: &str) {
+        self.0.suspend(|| drop(std::io::stdout().write_all(text.as_bytes())));
     }
 
     pub fn show(&self, progress: &Progress) {

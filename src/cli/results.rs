@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::outcome::Outcome;
 use super::shared::Global;
 use crate::engine::sweep::{Sweep, saved};
-use crate::report::sweep::{self as report, Format};
-use crate::support::diagnostic::{Cause, Error, Result};
+use crate::report::{Format, sweep as report};
+use crate::support::diagnostic::{Cause, Result};
 use crate::support::files;
 
 const ROWS_SHOWN: usize = 15;
@@ -43,23 +43,8 @@ pub struct Reports {
 }
 
 impl Reports {
-    /// Ask before the work, so that a mistyped path is not found out after it.
     pub fn formats(&self) -> Result<Vec<Format>> {
-        let mut formats = Vec::new();
-        for path in &self.output {
-            if let Some(folder) = path.parent()
-                && folder != Path::new("")
-                && !folder.is_dir()
-            {
-                return Err(Error::input(format!(
-                    "cannot write {}: {} is no folder",
-                    path.display(),
-                    folder.display()
-                )));
-            }
-            formats.push(Format::of(path)?);
-        }
-        Ok(formats)
+        self.output.iter().map(|path| Format::of(path)).collect()
     }
 
     /// Writes the files, and gives what there is to print even if one of them could not be written.
@@ -83,7 +68,7 @@ impl Reports {
 }
 
 fn write_report(sweep: &Sweep, path: &Path) -> Result<()> {
-    files::write_atomically(path, Format::of(path)?.render(sweep).as_bytes())
+    files::write_atomically(path, report::render(Format::of(path)?, sweep).as_bytes())
 }
 
 impl Args {

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use clap::{ColorChoice, ValueHint};
 
-use crate::engine::{BuildFlags, Machine, Opening, Workspace};
-use crate::options::{Assignment, Key};
-use crate::project::Variant;
+use crate::engine::{BuildFlags, Machine, Opening, Workspace, scan};
+use crate::options::{Assignment, Key, Settings};
+use crate::project::{Project, Variant};
 use crate::support::cache::Cache;
-use crate::support::diagnostic::Result;
+use crate::support::diagnostic::{Error, Result};
 use crate::support::log::Verbosity;
 
 #[derive(Clone, Default, clap::Args)]
@@ -108,6 +108,17 @@ pub struct Open {
 }
 
 impl Open {
+    pub fn kernel(&self) -> Option<&str> {
+        self.kernel.as_deref()
+    }
+
+    /// These flags without an `--arch all`, and whether they had it.
+    pub fn without_all_targets(&self) -> (Self, bool) {
+        let mut rest = self.clone();
+        let had_it = rest.arch.take_if(|arch| arch.eq_ignore_ascii_case("all")).is_some();
+        (rest, had_it)
+    }
+
     pub fn opening(&self) -> Result<Opening> {
         let macros = self.define.iter().map(|typed| Assignment::define(typed));
         let arch = self.arch.iter().map(|typed| Assignment::checked(Key::ARCH, &typed.as_str().into()));
@@ -128,6 +139,7 @@ impl Open {
             through: self.through.clone(),
             gpu: None,
             keep_headers: false,
+            tries_options: false,
         })
     }
 
@@ -144,23 +156,45 @@ impl Open {
 
 /// Opens `file`, first asking for consent if its project needs that.
 pub fn open(machine: Machine, file: &Path, opening: Opening, global: &Global) -> Result<Workspace> {
+    if scan::is_project(file) {
+        let message = "this holds a whole project; name one of its sources, from those that `warpdial scan` lists";
+        return Err(Error::input(message).at(file, None));
+    }
     super::consent::asking(global, || Workspace::open(machine.clone(), file, opening.clone()))
+}
+
+pub enum Opened {
+    One(Box<Workspace>, Variant),
+    /// The kernels lie in several files or modules, so that only a scan can list them. These are the variant's settings.
+    Several(Settings),
 }
 
 /// A file and one variant of it.
 #[derive(clap::Args)]
 pub struct OneVariant {
-    /// A .cu, .cuh, .ptx, .ll, .cubin or .warpdial.toml file
-    #[arg(value_hint = ValueHint::FilePath)]
-    file: PathBuf,
+    /// A .cu, .cuh, .ptx, .ll or .warpdial.toml file, a binary, or Triton's cache
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub file: PathBuf,
     /// A variant of the project file
     #[arg(long, value_name = "NAME", default_value = crate::project::BASE)]
     variant: String,
     #[command(flatten)]
-    open: Open,
+    pub open: Open,
 }
 
 impl OneVariant {
+    pub fn open_unless_several(&self, gpu: Option<&str>, global: &Global) -> Result<Opened> {
+        if scan::is_project(&self.file) {
+            return Ok(Opened::Several(Project::default().variant(&self.variant)?.settings));
+        }
+        let (workspace, variant) = self.open_for(gpu, global)?;
+        Ok(if workspace.has_several_modules(&variant.settings) {
+            Opened::Several(variant.settings)
+        } else {
+            Opened::One(workspace.into(), variant)
+        })
+    }
+
     pub fn open(&self, global: &Global) -> Result<(Workspace, Variant)> {
         self.open_for(None, global)
     }

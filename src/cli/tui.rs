@@ -2,14 +2,20 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use include_dir::{Dir, include_dir};
 
 use super::outcome::Outcome;
+use super::scan::{self, Against};
 use super::shared::{self, Global, Open};
-use crate::engine::Opening;
+use crate::compile::SourceLanguage;
+use crate::engine::scan::{Selection, is_project};
+use crate::engine::{Opening, Workspace};
+use crate::options::Settings;
+use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
+use crate::support::{files, process};
 use crate::tui::Start;
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/examples");
@@ -17,8 +23,9 @@ const FIRST_EXAMPLE: &str = "nbody.cu";
 
 #[derive(Default, PartialEq, clap::Args)]
 pub struct Args {
-    /// A .cu, .cuh, .ptx, .ll, .cubin or .warpdial.toml file to open in the TUI [default: a bundled example]
-    #[arg(value_hint = clap::ValueHint::FilePath)]
+    /// A source or a project file to open in the TUI, or a folder, a compile_commands.json or a binary to list the
+    /// kernels of [default: a bundled example]
+    #[arg(value_hint = clap::ValueHint::AnyPath)]
     file: Option<PathBuf>,
     /// The variant to start on
     #[arg(long, value_name = "NAME")]
@@ -26,6 +33,11 @@ pub struct Args {
     /// The GPU to time on, by number or UUID [default: the first]
     #[arg(long)]
     gpu: Option<String>,
+    #[command(flatten)]
+    against: Against,
+    /// The list of kernels gives this to the warpdial that it starts for a row
+    #[arg(long, hide = true)]
+    row: Option<String>,
     #[command(flatten)]
     open: Open,
 }
@@ -42,14 +54,79 @@ impl Args {
                 "the TUI needs a terminal; scripts use `warpdial build FILE` and the other commands",
             ));
         }
-        let opening = Opening { gpu: self.gpu, keep_headers: true, ..self.open.opening()? };
-        let workspace = shared::open(global.machine()?, &self.file.map_or_else(example, Ok)?, opening, global)?;
-        files::read(&workspace.input.source)?;
-        let variant = self.variant.map(|name| workspace.project.variant(&name)).transpose()?;
         let colours = global.colours(&std::io::stdout());
-        crate::tui::run(workspace, Start { variant: variant.map(|variant| variant.name), colours })?;
+        let (open, has_all_targets) = self.open.without_all_targets();
+        let opening = Opening { gpu: self.gpu.clone(), keep_headers: true, tries_options: true, ..open.opening()? };
+        if let Some(row) = &self.row {
+            let Selection { address, symbol, sides } =
+                serde_json::from_str(row).map_err(|error| Error::input(format!("--row: {error}")))?;
+            let workspace = shared::open(global.machine()?, &address.file, address.opening(opening), global)?;
+            return show(workspace, Start { sides, kernel: symbol, colours });
+        }
+        let file = self.file.clone().map_or_else(example, Ok)?;
+        if has_all_targets || self.against.baseline.is_some() || is_project(&file) {
+            return self.list(file, global);
+        }
+        let workspace = shared::open(global.machine()?, &file, Opening { tries_options: false, ..opening }, global)?;
+        workspace.require_source()?;
+        if self.needs_list(&workspace) {
+            return self.list(file, global);
+        }
+        let selected = workspace.project.variant(self.variant.as_deref().unwrap_or(BASE))?;
+        let past = self.against.revision()?;
+        let earlier = past.revision().map(|revision| Variant {
+            name: revision.into(),
+            settings: past.over(&selected.settings),
+            ..selected.clone()
+        });
+        show(workspace.trying_options(), Start { sides: [earlier, Some(selected)], kernel: None, colours })
+    }
+
+    /// A binary opens at once if it is a cubin, or if its kernel or its module has been named.
+    fn needs_list(&self, workspace: &Workspace) -> bool {
+        if workspace.input.language != SourceLanguage::Binary {
+            return false;
+        }
+        let is_cubin = workspace.input.source.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cubin"));
+        let is_named = workspace.kernel.is_some() || workspace.base.kernel().or(workspace.base.module()).is_some();
+        !(is_cubin || is_named || workspace.project.text.is_some())
+            || workspace.has_several_modules(&Settings::default())
+    }
+
+    fn list(&self, path: PathBuf, global: &Global) -> Result<Outcome> {
+        if let Some(name) = &self.variant {
+            return Err(Error::input(format!("--variant {name} is for one file; name that, or a kernel with -k")));
+        }
+        let mut request = scan::request(&self.open, &Settings::default(), global)?;
+        request.opening.gpu.clone_from(&self.gpu);
+        crate::tui::scan::run(crate::tui::scan::Start {
+            survey: self.against.survey(&[path], request, global)?,
+            filter: self.open.kernel().unwrap_or_default(),
+            colours: global.colours(&std::io::stdout()),
+            open: &open_row,
+        })?;
         Ok(Outcome::default())
     }
+}
+
+fn show(workspace: Workspace, start: Start) -> Result<Outcome> {
+    workspace.require_source()?;
+    crate::tui::run(workspace, start)?;
+    Ok(Outcome::default())
+}
+
+/// Runs this program again with the same arguments, for one row. Its complaint would vanish under the list.
+fn open_row(selection: &Selection) -> Result<()> {
+    let failed = |why: String| Error::failed(format!("cannot open it: {why}"));
+    let row = serde_json::to_string(selection).map_err(|error| failed(error.to_string()))?;
+    let mut command = Command::new(process::OWN_PROGRAM);
+    command.arg("--row").arg(row).args(std::env::args_os().skip(1)).stdin(Stdio::inherit()).stdout(Stdio::inherit());
+    let output = command.output().map_err(|error| failed(files::reason(&error)))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = files::decode(&output.stderr);
+    Err(failed(said.lines().find(|line| line.contains("error")).map_or(output.status.to_string(), String::from)))
 }
 
 /// The examples are real files in the data folder, so that they can be edited. An edited one is left alone.

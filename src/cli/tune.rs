@@ -12,7 +12,7 @@ use super::results::Reports;
 use super::shared::{Global, Open, seconds};
 use crate::engine::sweep::{Options, SweepAxis, TuneCommand, Tuner};
 use crate::project::BASE;
-use crate::report::sweep::{self as report, Format};
+use crate::report::{Format, sweep as report};
 use crate::support::diagnostic::Result;
 use crate::support::process::{Cancel, shutdown};
 
@@ -65,7 +65,7 @@ impl Args {
         let options = self.options()?;
         let opened = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
         let start = opened.project.variant(&self.variant)?;
-        let workspace = opened.for_only(&start).starting_from(&start);
+        let workspace = opened.trying_options().for_only(&start).starting_from(&start);
         let axes = self.vary.iter().map(|typed| SweepAxis::parse(typed, &workspace.base)).collect::<Result<_>>()?;
         let tuner = Tuner::new(&workspace, axes, options)?;
 

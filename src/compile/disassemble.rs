@@ -14,12 +14,14 @@ use crate::toolchain::Tool;
 const FLAGS: [&str; 4] = ["-c", "-hex", "-gi", "-gp"];
 
 impl Compiler {
-    /// nvdisasm's text, which covers `kernel` and its callees at least, or every kernel for `None`.
-    pub fn sass(&self, build: &Build, kernel: Option<&Kernel>, cancel: &Cancel) -> Result<Arc<str>> {
+    /// nvdisasm's text, which covers `kernels` and their callees at least.
+    pub fn sass(&self, build: &Build, kernels: &[&Kernel], cancel: &Cancel) -> Result<Arc<str>> {
         let mut flags = FLAGS.map(String::from).to_vec();
         // A file may hold hundreds of kernels, which together take minutes.
-        let one_of_several = kernel.filter(|_| build.module.kernels.len() > 1);
-        if let Some(indices) = one_of_several.and_then(|kernel| cubin::function_indices(&build.cubin, &kernel.symbol)) {
+        let symbols: Vec<_> = kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
+        if symbols.len() < build.module.kernels.len()
+            && let Some(indices) = cubin::function_indices(&build.cubin, &symbols)
+        {
             flags.extend(["-fun".into(), indices.iter().map(usize::to_string).collect::<Vec<_>>().join(",")]);
         }
         let inputs = (build.toolchain.identity(Tool::Nvdisasm)?, &flags, ContentHash::of_bytes(&build.cubin));

@@ -13,7 +13,7 @@ use crate::support::release::Release;
 use crate::toolchain::Tool;
 
 pub fn is_cubin(path: &Path) -> bool {
-    SourceLanguage::of(path) == Ok(SourceLanguage::Cubin)
+    SourceLanguage::of(path) == Ok(SourceLanguage::Binary)
 }
 
 /// Whether a kernel launches kernels, or calls CUDA's API in another way.

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod audit;
+mod binary;
 mod disassemble;
 mod explain;
 mod figures;
@@ -35,10 +36,11 @@ use crate::support::{files, text};
 use crate::toolchain::{Tool, Toolchain};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
-pub use front::{FRONT_END_CHOICE, include_flags};
+pub use figures::complete_from_ptx;
+pub use front::{FRONT_END_CHOICE, include_flags, prerequisites};
 pub use library::{ROLE, serve};
 pub use program::linkable;
-pub use spec::{Base, FrontEnd, Input, SourceLanguage, VariantSpec};
+pub use spec::{Base, BinaryModule, FrontEnd, Input, SourceLanguage, VariantSpec};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 const DEFAULT_MEMORY_LIMIT_MB: u64 = 8192;
@@ -59,17 +61,19 @@ impl Invocation {
 /// A compiled variant.
 #[derive(Clone, Debug)]
 pub struct Build {
-    /// `None` for PTX and cubins.
+    /// `None` for PTX and binaries.
     pub front_end: Option<FrontEnd>,
     pub arch: Arch,
     pub toolchain: Arc<Toolchain>,
-    /// Byte for byte what the assembler read. A cubin has none.
+    /// Byte for byte what the assembler read. For a binary's own code it is the PTX beside that, if there is any.
     pub ptx: Option<Arc<str>>,
     /// The PTX of the further sources, and of libdevice where that was linked late.
     pub linked_ptx: Vec<Arc<str>>,
     /// Linked, unless a warning says that it could not be.
     pub cubin: Arc<[u8]>,
     pub module: Module,
+    /// What it was before it was linked, if it was one object then.
+    pub unlinked: Option<Module>,
     /// The symbol of the template that was instantiated on request.
     pub instance: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
@@ -147,6 +151,11 @@ fn run_program(tool: Tool, command: &mut Command, limits: Limits, cancel: &Cance
 }
 
 impl Build {
+    /// What a build's object file would hold of it.
+    pub fn object_module(&self) -> &Module {
+        self.unlinked.as_ref().unwrap_or(&self.module)
+    }
+
     /// The PTX that defines `kernel`, which in a linked build need not be the first source's.
     pub fn ptx_of(&self, kernel: &Kernel) -> Option<&Arc<str>> {
         let defines = |text: &&Arc<str>| ptx::find(text, &kernel.symbol).is_some_and(|entry| entry.body.is_some());

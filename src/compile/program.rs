@@ -13,7 +13,10 @@ use crate::support::{files, pool};
 impl Compilation<'_> {
     pub(super) fn build(self) -> Result<Build> {
         let VariantSpec { input, settings, arch, toolchain, .. } = self.spec;
-        if input.language == SourceLanguage::Cubin {
+        if let Some(module) = self.spec.module.as_ref().filter(|_| input.link.is_empty()) {
+            return self.build_from(module);
+        }
+        if input.language == SourceLanguage::Binary {
             options::check(settings, None, toolchain.release, *arch)?;
         } else if !input.link.is_empty() && !settings.is_on(&Key::RELOCATABLE) {
             return Err(Error::input("several sources must be compiled apart and linked; set relocatable=true"));
@@ -43,7 +46,7 @@ impl Compilation<'_> {
         match spec.input.language {
             SourceLanguage::Cuda => self.of(&spec).translate().map_err(|error| explain::guess_target(&spec, error)),
             SourceLanguage::NvvmIr => self.of(&spec).nvvm_ir(),
-            SourceLanguage::Ptx | SourceLanguage::Cubin => {
+            SourceLanguage::Ptx | SourceLanguage::Binary => {
                 // Beside CUDA source, PTX is a library, which the front end's options are not meant for.
                 if is_main {
                     options::check(&spec.settings, Some(Consumer::Ptxas), spec.toolchain.release, spec.arch)?;
@@ -56,7 +59,7 @@ impl Compilation<'_> {
     }
 
     /// Assembles `units`, and links them with `cubins`. A failure comes with what the front ends had to say.
-    fn machine_code(
+    pub(super) fn machine_code(
         self,
         assembler: &dyn Assembler,
         units: &[Unit],
@@ -110,7 +113,7 @@ impl Compilation<'_> {
     }
 
     /// Makes one build of `objects`, and holds it against what was asked for.
-    fn finish(self, units: &[Unit], mut objects: Vec<Object>, dependencies: Vec<PathBuf>) -> Result<Build> {
+    pub(super) fn finish(self, units: &[Unit], mut objects: Vec<Object>, dependencies: Vec<PathBuf>) -> Result<Build> {
         let spec = self.spec;
         let unlinked = self.link_if_needed(units, &mut objects)?;
         let said = units.iter().map(|unit| &unit.diagnostics).chain(objects.iter().map(|object| &object.diagnostics));
@@ -121,7 +124,7 @@ impl Compilation<'_> {
         let commands = commands.flatten().cloned().collect();
         let Object { emitted, mut module, .. } = objects.pop().ok_or_else(|| Error::input("there is no source"))?;
         let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
-        figures::complete(&mut module.kernels, units, &logs);
+        figures::complete(&mut module.kernels, &assemble::call_graph(units), &logs);
         audit::attribute(&mut diagnostics, &module.kernels, units);
         diagnostics.extend(unlinked.into_iter().chain(self.warnings(&module.kernels, units)));
         self.cancel.check()?;
@@ -134,6 +137,7 @@ impl Compilation<'_> {
             linked_ptx: units[usize::from(main.is_some())..].iter().map(|unit| unit.ptx.as_str().into()).collect(),
             cubin: emitted.cubin.into(),
             module,
+            unlinked: if let [only] = &objects[..] { Some(only.module.clone()) } else { None },
             instance: main.and_then(|unit| unit.instance.clone()),
             diagnostics,
             commands,

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::asm::{cubin, ptx};
+use crate::asm::ptx;
+use crate::binary::{self, Extract};
 use crate::options::{self, Consumer, Key, NvccFlag, Settings};
 use crate::source::Snapshot;
 use crate::source::dialect::Difference;
@@ -20,7 +21,8 @@ pub enum SourceLanguage {
     Cuda,
     NvvmIr,
     Ptx,
-    Cubin,
+    /// A cubin, or anything else that a build has made.
+    Binary,
 }
 
 impl SourceLanguage {
@@ -29,16 +31,12 @@ impl SourceLanguage {
             "cu" | "cuh" | "h" | "hpp" | "hh" | "inl" | "inc" | "cpp" | "cc" | "cxx" => Ok(Self::Cuda),
             "ll" => Ok(Self::NvvmIr),
             "ptx" => Ok(Self::Ptx),
-            "cubin" => Ok(Self::Cubin),
-            _ => {
-                // A missing file or a folder is the likelier mistake.
-                files::read(path)?;
-                let kinds = ".cu, .cuh, .ptx, .ll, .cubin or .warpdial.toml";
-                Err(Error::input(format!(
-                    "cannot tell what {} holds; its name must end in {kinds}",
-                    files::short(path)
-                )))
-            }
+            "cubin" | "fatbin" | "o" | "a" | "so" | "whl" => Ok(Self::Binary),
+            _ if binary::is_binary(path)? => Ok(Self::Binary),
+            _ => Err(Error::input(format!(
+                "cannot tell what {} holds; it is no binary, so its name must end in .cu, .cuh, .ptx, .ll or .warpdial.toml",
+                files::short(path)
+            ))),
         }
     }
 }
@@ -91,15 +89,11 @@ impl Input {
         self.fragment.as_ref().unwrap_or(&self.source)
     }
 
-    /// The target that PTX or a cubin states for itself.
+    /// The target that PTX states for itself.
     pub fn stated_arch(&self, snapshot: &Snapshot) -> Result<Option<Arch>> {
         match self.language {
-            SourceLanguage::Cubin => {
-                let module = cubin::parse(&snapshot.file(&self.source)?.bytes).map_err(|e| e.at(&self.source, None))?;
-                Ok(Some(module.arch))
-            }
             SourceLanguage::Ptx => Ok(ptx::target(&files::decode(&snapshot.main_text(&self.source)?))),
-            SourceLanguage::Cuda | SourceLanguage::NvvmIr => Ok(None),
+            SourceLanguage::Cuda | SourceLanguage::NvvmIr | SourceLanguage::Binary => Ok(None),
         }
     }
 }
@@ -119,6 +113,15 @@ pub struct VariantSpec {
     pub toolchain: Arc<Toolchain>,
     /// With `front_end=auto` it gets the front end of this base, so that the two differ only in what was changed.
     pub base: Option<Arc<Base>>,
+    /// Where the source is a binary, this is the module of it that is meant.
+    pub module: Option<BinaryModule>,
+}
+
+#[derive(Clone, Debug)]
+pub struct BinaryModule {
+    pub extract: Arc<Extract>,
+    /// Its PTX is assembled again. Otherwise its cubin is taken as it is.
+    pub is_assembled: bool,
 }
 
 /// The base that the variants of a workspace share.
@@ -178,6 +181,11 @@ impl VariantSpec {
         [self.toolchain.prepended(Tool::Ptxas), &options::assembler_flags(&self.settings)].concat()
     }
 
+    /// Whether its machine code is that of a binary, which no tool here has made.
+    pub fn is_original(&self) -> bool {
+        self.module.as_ref().is_some_and(|module| !module.is_assembled)
+    }
+
     pub fn with_settings(&self, settings: Settings) -> Self {
         Self { settings, ..self.clone() }
     }
@@ -186,6 +194,6 @@ impl VariantSpec {
     pub(super) fn of_linked_source(&self, source: &Path) -> Result<Self> {
         let input = Input { source: source.into(), language: SourceLanguage::of(source)?, ..Input::clone(&self.input) };
         let base = self.base.as_ref().map(|base| base.spec.of_linked_source(source)).transpose()?;
-        Ok(Self { input: input.into(), kernel: None, base: base.map(Base::new), ..self.clone() })
+        Ok(Self { input: input.into(), kernel: None, base: base.map(Base::new), module: None, ..self.clone() })
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::variant::fill_in;
-use super::{Compiled, Figures, Workspace};
+use super::{Compiled, Figures, Workspace, triton};
 use crate::analysis::occupancy::Occupancy;
 use crate::asm::kernel::{DynamicShared, UnknownStack};
 use crate::asm::{Kernel, names};
@@ -60,11 +60,21 @@ impl Block {
 impl Workspace {
     pub fn block(&self, compiled: &Compiled, kernel: &Kernel) -> Block {
         let launch = compiled.launch.as_deref().filter(|_| self.is_launched(compiled, kernel));
-        let triton = compiled.triton.as_ref().filter(|metadata| metadata.is_for(kernel));
-        let names = compiled.settings.names();
+        self.block_of(kernel, launch, &compiled.settings.names(), compiled.triton.as_ref())
+    }
+
+    /// `names` are the values in the formulas of `launch`.
+    pub(super) fn block_of(
+        &self,
+        kernel: &Kernel,
+        launch: Option<&Launch>,
+        names: &Names,
+        triton: Option<&triton::Metadata>,
+    ) -> Block {
+        let triton = triton.filter(|metadata| metadata.is_for(kernel));
         let sources = [
             (self.opening.block, BlockOrigin::Flag),
-            (launch.and_then(|launch| launch_threads(launch, &names).unwrap_or(None)), BlockOrigin::Launch),
+            (launch.and_then(|launch| launch_threads(launch, names).unwrap_or(None)), BlockOrigin::Launch),
             (kernel.stated_threads(), BlockOrigin::Bounds),
             (triton.and_then(|metadata| metadata.threads()), BlockOrigin::Triton),
         ];
@@ -76,7 +86,7 @@ impl Workspace {
         } else if let Some(launch) = launch
             && launch.shared_bytes.is_some()
         {
-            launch.dynamic_shared_bytes(&names).ok()
+            launch.dynamic_shared_bytes(names).ok()
         } else if let Some(metadata) = triton {
             Some(metadata.shared)
         } else if kernel.dynamic_shared == DynamicShared::Unused {

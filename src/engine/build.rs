@@ -8,7 +8,7 @@ use crate::compile::{Build, Headers, SPILL, VariantSpec, new_spills};
 use crate::launch::Launch;
 use crate::options::Settings;
 use crate::project::Variant;
-use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::diagnostic::{Cause, Diagnostic, Result};
 use crate::support::process::Cancel;
 
 /// A variant that has compiled.
@@ -24,13 +24,16 @@ pub struct Compiled {
     pub wanted: Option<String>,
     pub launch: Option<Arc<Launch>>,
     pub triton: Option<triton::Metadata>,
+    /// Whether the base gives the code of the binary, or of the build's object, where that was found out.
+    pub reproduces: Option<bool>,
 }
 
 impl Workspace {
     /// Compiles the variant whose own settings are `own`, to be launched as the base is.
     pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
         let headers = if self.opening.keep_headers { Headers::Keep } else { Headers::Discard };
-        self.overridden_by(own).compile_settings(own.over(&self.base), headers, cancel)
+        let compiled = self.overridden_by(own).compile_settings(own.over(&self.base), headers, cancel)?;
+        self.held_to_real_code(own, compiled, cancel)
     }
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
@@ -62,8 +65,14 @@ impl Workspace {
             Ok(build) => build,
             Err(error) => {
                 let mut error = self.suggest_parent_if_undeclared(&spec, error);
+                if spec.module.as_ref().is_some_and(|module| module.is_assembled && module.extract.cubin.is_some())
+                    && error.cause == Cause::Failed
+                {
+                    error.diagnostics.push(Diagnostic::note("the setting `original` gives the binary's own code"));
+                }
                 error.diagnostics.extend(self.remarks());
                 error.diagnostics.extend(self.build.departures(&spec, &[]));
+                error.diagnostics.extend(self.remarks_on_past(&spec, &spec.snapshot.files()));
                 return Err(error);
             }
         };
@@ -72,8 +81,9 @@ impl Workspace {
             .diagnostics
             .splice(..0, self.remarks().into_iter().chain(departures).chain(spec.toolchain.remark.clone()));
         build.diagnostics.extend(self.doubts_about_headers(&spec, &build));
+        build.diagnostics.extend(self.remarks_on_past(&spec, &build.dependencies));
         self.narrow_to_fragment(&spec, &mut build)?;
-        let triton = triton::Metadata::beside(&spec, &build.module.kernels).unwrap_or_else(|warning| {
+        let triton = triton::Metadata::of(&spec, &build.module.kernels).unwrap_or_else(|warning| {
             build.diagnostics.push(*warning);
             None
         });
@@ -89,6 +99,7 @@ impl Workspace {
             arch_origin,
             launch: launch.map(Arc::new),
             triton,
+            reproduces: None,
         };
         if compiled.kernels().is_empty()
             && let Err(not_found) = compiled.kernel()
@@ -109,11 +120,7 @@ impl Workspace {
 impl Compiled {
     /// The kernels that were asked for, which without a name is all of them.
     pub fn kernels(&self) -> Vec<&Kernel> {
-        let all = &self.build.module.kernels;
-        match &self.wanted {
-            Some(wanted) => names::matching(all, wanted),
-            None => all.iter().collect(),
-        }
+        names::asked_for(&self.build.module.kernels, self.wanted.as_deref())
     }
 
     /// The one kernel that was asked for, or an error that lists those that could be meant.
@@ -133,6 +140,15 @@ impl Compiled {
             }
         }
         names::unique_name(all, kernel).into()
+    }
+
+    /// Whether its files were saved with other content after `earlier` was made of them.
+    pub fn is_edit_of(&self, earlier: &Self) -> bool {
+        if let (Some(own), Some(other)) = (&self.spec.module, &earlier.spec.module) {
+            return (&own.extract.cubin, &own.extract.ptx) != (&other.extract.cubin, &other.extract.ptx);
+        }
+        let [own, other] = [self, earlier].map(|side| side.spec.snapshot.hashes(&side.build.dependencies));
+        own != other
     }
 
     /// The build's diagnostics, without those on kernels that were not asked for, and the launch's.

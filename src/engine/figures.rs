@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Block;
-use crate::asm::Kernel;
 use crate::asm::kernel::{DynamicShared, UnknownStack};
+use crate::asm::{Kernel, names};
 use crate::support::arch::Arch;
 use crate::support::hash::ContentHash;
 
@@ -69,6 +69,27 @@ impl Figures {
             threads: if block.is_guessed() { None } else { Some(block.threads) },
             code_hash: kernel.code_hash,
         }
+    }
+
+    /// The kernel, as far as these figures tell of it: enough to pair it with another, and to hold it to limits.
+    pub fn kernel(&self) -> Kernel {
+        Kernel {
+            name: self.name.clone(),
+            symbol: self.symbol.clone(),
+            registers: self.registers,
+            spill_stores: self.spill_stores,
+            spill_loads: self.spill_loads,
+            stack_bytes: self.stack_bytes,
+            unknown_stack: self.unknown_stack,
+            shared_bytes: self.shared_bytes,
+            code_hash: self.code_hash,
+            ..Kernel::default()
+        }
+    }
+
+    /// The name without its return type and parameters.
+    pub fn short_name(&self) -> &str {
+        names::without_signature(&self.name)
     }
 
     pub fn spill_bytes(&self) -> Option<u32> {

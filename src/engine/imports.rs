@@ -35,6 +35,8 @@ pub struct BuildSettings {
     pub targets: Targets,
     /// The one of them that was chosen for the GPU in use, or why none was. It is `None` if the user names a target.
     pub loaded: Option<Result<Target, Diagnostic>>,
+    /// The file that the command for this very source writes.
+    pub output: Option<PathBuf>,
     /// These say where the flags come from and which were dropped. Every build repeats them.
     pub notes: Vec<Diagnostic>,
     /// The files that were read or looked for. With any change to one, the flags may be others.
@@ -112,7 +114,7 @@ fn search(source: &Path, gpu: &dyn Fn() -> Option<Arch>) -> Result<BuildSettings
 }
 
 fn take_entry(
-    entry: Entry,
+    mut entry: Entry,
     database: &Path,
     source: &Path,
     way_out: &str,
@@ -122,6 +124,7 @@ fn take_entry(
     let mut origin = files::short(database);
     if entry.file != source {
         origin += &format!(", as for {}", files::short(&entry.file));
+        entry.flags.output = None;
     }
     if let Some(listed) = &entry.listed_as {
         origin += &format!(", where it is {}", listed.display());
@@ -144,7 +147,7 @@ fn without_harmless_flags(settings: &Settings) -> Settings {
 
 fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
     let warnings = imported.warnings();
-    let Imported { mut settings, include, compiler, targets, options_files, .. } = imported;
+    let Imported { mut settings, include, compiler, targets, options_files, output, .. } = imported;
     let loaded = targets.choose(gpu);
     if let Some(Ok(target)) = loaded {
         settings.set(&Key::ARCH, target.arch.to_string().as_str());
@@ -152,7 +155,16 @@ fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Optio
     let summary = format!("{settings} and {}", text::count(include.len(), "include folder"));
     let message = format!("flags from {origin}: {}{way_out}", text::clip(summary.trim_start_matches(" and "), 300));
     let notes = [vec![Diagnostic::note(message).with_code(CODE)], warnings].concat();
-    BuildSettings { settings, include, compiler: Some(compiler), targets, loaded, notes, consulted: options_files }
+    BuildSettings {
+        settings,
+        include,
+        compiler: Some(compiler),
+        targets,
+        loaded,
+        output,
+        notes,
+        consulted: options_files,
+    }
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

@@ -2,7 +2,6 @@
 
 use super::{Compiled, Workspace, signature};
 use crate::bench::{self, Candidate, Comparison, Method, Session, Status, VariantResult};
-use crate::compile::SourceLanguage;
 use crate::options::Settings;
 use crate::project::Variant;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -75,7 +74,7 @@ impl Workspace {
         let (signature, names) = (signature::of(compiled, kernel), compiled.settings.names());
         let mut candidate =
             Candidate::new(name, build.cubin.clone(), &build.module, kernel, &signature, launch, &names)?;
-        if compiled.spec.input.language != SourceLanguage::Cubin {
+        if !compiled.spec.is_original() {
             candidate.made_by = Some(build.toolchain.release);
         }
         Ok(candidate)

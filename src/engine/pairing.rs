@@ -1,5 +1,6 @@
 //! Which kernel of one variant stands for which kernel of another.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -49,6 +50,11 @@ fn namesake<'a>(kernel: &Kernel, siblings: &[&Kernel], others: &[&'a Kernel]) ->
 /// For each of `own`, the one of `others` that has its name, or else the only instance of its template. No kernel stands
 /// for two.
 pub(super) fn namesakes<'a>(own: &[&Kernel], others: &[&'a Kernel]) -> Vec<Option<&'a Kernel>> {
+    partners(own, others).into_iter().map(|partner| partner.map(|index| others[index])).collect()
+}
+
+/// The same as [`namesakes`], by their indices.
+pub(super) fn partners(own: &[&Kernel], others: &[&Kernel]) -> Vec<Option<usize>> {
     let mut pairs = Pairs { kernels: [own, others], partners: [vec![None; own.len()], vec![None; others.len()]] };
     for group in pairs.unpaired_by(|kernel| if has_lambda(kernel) { None } else { Some(kernel.symbol.clone()) }) {
         pairs.join_in_order(&group[0], &group[1]);
@@ -61,15 +67,15 @@ pub(super) fn namesakes<'a>(own: &[&Kernel], others: &[&'a Kernel]) -> Vec<Optio
             pairs.join_in_order(&group[0], &group[1]);
         }
     }
+    let templates = LazyCell::new(|| Vec::from_iter(others.iter().map(|other| template(other))));
     for group in pairs.unpaired_by(|kernel| Some(template(kernel))) {
-        if let [instance] = group[1][..] {
-            let name = template(others[instance]);
-            if others.iter().filter(|other| template(other) == name).count() == 1 {
-                pairs.join_in_order(&group[0], &group[1]);
-            }
+        if let [instance] = group[1][..]
+            && templates.iter().filter(|name| **name == templates[instance]).count() == 1
+        {
+            pairs.join_in_order(&group[0], &group[1]);
         }
     }
-    pairs.partners[0].iter().map(|partner| partner.map(|index| others[index])).collect()
+    std::mem::take(&mut pairs.partners[0])
 }
 
 /// The indices of some kernels on each side.

@@ -10,7 +10,7 @@ impl Workspace {
     /// Writes a pin for each toolchain that a variant or an axis names, and gives those pins.
     pub fn pin_toolchains(&self) -> Result<Vec<Pin>> {
         let (project, toolchains) = (&self.project, &self.machine.toolchains);
-        self.snapshot.file(&project.source)?;
+        self.require_source()?;
         let unpinned = toolchains.under(&Setup { pins: vec![], ..project.toolchain.clone() });
         let mut pins = Vec::new();
         let driver = || self.machine.host.driver_release();

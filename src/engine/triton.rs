@@ -1,10 +1,13 @@
 //! The metadata that Triton keeps beside each kernel's PTX and cubin, as `NAME.json`.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 use crate::analysis::occupancy::{MAX_THREADS_PER_BLOCK, WARP};
 use crate::asm::Kernel;
-use crate::compile::{SourceLanguage, VariantSpec};
+use crate::compile::VariantSpec;
+use crate::source::Snapshot;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 
 /// How Triton launches one kernel.
@@ -15,16 +18,32 @@ pub struct Metadata {
     /// The dynamic shared memory of a block, in bytes.
     pub shared: u32,
     num_warps: Option<u32>,
+    enable_fp_fusion: Option<bool>,
+    ptx_options: Option<String>,
 }
 
 impl Metadata {
     /// The metadata beside the source of `kernels`, or a warning if there is some that cannot be used.
-    pub(super) fn beside(spec: &VariantSpec, kernels: &[Kernel]) -> Result<Option<Self>, Box<Diagnostic>> {
-        if !matches!(spec.input.language, SourceLanguage::Ptx | SourceLanguage::Cubin) {
+    pub(super) fn of(spec: &VariantSpec, kernels: &[Kernel]) -> Result<Option<Self>, Box<Diagnostic>> {
+        match &spec.module {
+            Some(module) => Self::beside(&spec.snapshot, &module.extract.file, kernels),
+            None => Self::beside(&spec.snapshot, &spec.input.source, kernels),
+        }
+    }
+
+    pub(super) fn beside(
+        snapshot: &Snapshot,
+        file: &Path,
+        kernels: &[Kernel],
+    ) -> Result<Option<Self>, Box<Diagnostic>> {
+        if !file
+            .extension()
+            .is_some_and(|suffix| suffix.eq_ignore_ascii_case("ptx") || suffix.eq_ignore_ascii_case("cubin"))
+        {
             return Ok(None);
         }
-        let path = spec.input.source.with_extension("json");
-        let Ok(text) = spec.snapshot.text(&path) else { return Ok(None) };
+        let path = file.with_extension("json");
+        let Ok(text) = snapshot.text(&path) else { return Ok(None) };
         // A file of that name may be anything else, such as a baseline.
         if !text.contains("\"num_warps\"") && !text.contains("\"shared\"") {
             return Ok(None);
@@ -33,6 +52,14 @@ impl Metadata {
             let message = format!("this is not used as Triton's metadata: {}", error.message());
             Diagnostic::warning(message).with_code("triton").at(&path, None).into()
         })
+    }
+
+    /// The flags that Triton gave its ptxas for this cubin, which ptxas records only from CUDA 13 on.
+    pub(super) fn ptxas_flags_beside(snapshot: &Snapshot, cubin: &Path) -> String {
+        let text = snapshot.text(&cubin.with_extension("json")).unwrap_or_default();
+        let Ok(metadata) = serde_json::from_str::<Self>(&text) else { return String::new() };
+        let fusion = if metadata.enable_fp_fusion == Some(false) { "--fmad=false " } else { "" };
+        format!("{fusion}{}", metadata.ptx_options.unwrap_or_default())
     }
 
     fn parse(text: &str, kernels: &[Kernel]) -> Result<Self> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Workspace;
 use crate::compile::{Base, Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
+use crate::source::Snapshot;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::pool;
@@ -44,10 +45,20 @@ impl Workspace {
     }
 
     fn spec_without_base(&self, settings: Settings) -> Result<(VariantSpec, ArchOrigin)> {
-        let input = self.input_of(&settings)?;
+        let (snapshot, input) = self.sources_of(&settings)?;
+        let kernel = self.kernel_name(&settings)?;
+        if let Some(extract) = self.extract_for(&input, &settings)? {
+            let arch_origin = if settings.arch().is_some() { ArchOrigin::Setting } else { ArchOrigin::File };
+            let (arch, toolchain) = (extract.arch, self.machine.toolchain(settings.toolchain(), Some(extract.arch))?);
+            let (module, settings) = self.module_of(extract, &settings)?;
+            let (module, virtual_arch) = (Some(module), arch);
+            let spec =
+                VariantSpec { snapshot, input, settings, kernel, arch, virtual_arch, toolchain, base: None, module };
+            return Ok((spec, arch_origin));
+        }
         // A fault in the file comes before one of the machine.
-        self.snapshot.file(&input.source)?;
-        let find_arch = || self.arch(&input, &settings);
+        snapshot.file(&input.source)?;
+        let find_arch = || self.arch(&snapshot, &input, &settings);
         // With an empty cache, finding the attached GPU and searching for toolchains are both slow.
         let (mut arch, mut arch_origin) = if !self.machine.host.knows_attached_arch() && settings.arch().is_none() {
             pool::join(find_arch, || self.machine.toolchain(settings.toolchain(), None)).0?
@@ -61,22 +72,32 @@ impl Workspace {
             (arch, arch_origin) = self.default_arch();
             toolchain = self.machine.toolchain(settings.toolchain(), Some(arch));
         }
-        let kernel = self.kernel_name(&settings)?;
-        let (snapshot, toolchain) = (self.snapshot.clone(), toolchain?);
+        let (toolchain, module) = (toolchain?, None);
         let virtual_arch = settings.virtual_arch().unwrap_or_else(|| self.build.virtual_arch(&input, arch));
-        Ok((VariantSpec { snapshot, input, settings, kernel, arch, virtual_arch, toolchain, base: None }, arch_origin))
+        Ok((
+            VariantSpec { snapshot, input, settings, kernel, arch, virtual_arch, toolchain, base: None, module },
+            arch_origin,
+        ))
     }
 
     /// The target of the base.
     pub fn target(&self) -> Result<Arch> {
-        Ok(self.arch(&self.input, &self.base)?.0)
+        match self.extract_for(&self.input, &self.base)? {
+            Some(extract) => Ok(extract.arch),
+            None => Ok(self.arch(&self.snapshot, &self.input, &self.base)?.0),
+        }
     }
 
-    fn arch(&self, input: &Input, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
+    /// The target of the GPU that was named, or else of the one that is attached.
+    pub(super) fn gpu_arch(&self) -> Option<Arch> {
+        self.named_gpu_arch.or_else(|| self.machine.host.attached_arch())
+    }
+
+    fn arch(&self, snapshot: &Snapshot, input: &Input, settings: &Settings) -> Result<(Arch, ArchOrigin)> {
         if let Some(arch) = settings.arch() {
             return Ok((arch, ArchOrigin::Setting));
         }
-        if let Some(arch) = input.stated_arch(&self.snapshot)? {
+        if let Some(arch) = input.stated_arch(snapshot)? {
             return Ok((arch, ArchOrigin::File));
         }
         Ok(self.default_arch())

@@ -3,8 +3,7 @@
 //! It watches folders and not files, since many editors save by renaming a new file over the old one. And it watches
 //! every step on the way to a file, since a folder on that way can be replaced and a link pointed elsewhere.
 
-use std::collections::{HashSet, VecDeque};
-use std::ffi::OsString;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -16,13 +15,11 @@ use notify::{ErrorKind, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use super::Workspace;
 use crate::source::Snapshot;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files::Stamp;
+use crate::support::files::{self, Stamp};
 use crate::support::pool::{self, Priority};
 
 /// An editor saves in several steps, and the file is whole only after the last.
 const GRACE: Duration = Duration::from_millis(25);
-/// The kernel gives up on a path after as many.
-const MAX_LINKS: usize = 40;
 
 pub struct Watch {
     nudge: Sender<()>,
@@ -127,28 +124,13 @@ impl Folders {
 
 /// Each name that is looked up to open `path`, in its real folder, as far as the first one that is missing.
 fn steps_to(path: &Path) -> Vec<PathBuf> {
-    let mut rest: VecDeque<OsString> = path.iter().map(Into::into).collect();
-    let (mut folder, mut steps, mut links) = (PathBuf::from("/"), vec![], 0);
-    while let Some(name) = rest.pop_front() {
-        if name == "/" {
-            folder = "/".into();
-        } else if name == ".." {
-            folder.pop();
-        } else if name != "." {
-            let step = folder.join(name);
-            steps.push(step.clone());
-            if let Ok(target) = step.read_link()
-                && links < MAX_LINKS
-            {
-                links += 1;
-                rest = target.iter().map(Into::into).chain(rest).collect();
-            } else if step.is_dir() {
-                folder = step;
-            } else {
-                break;
-            }
+    let mut steps = vec![];
+    files::follow_links(path, |step| {
+        if step.parent().is_some_and(Path::is_dir) {
+            steps.push(step.to_owned());
         }
-    }
+        step.read_link().ok()
+    });
     steps
 }
 

@@ -4,13 +4,16 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use super::history::Pasts;
 use super::imports::{self, BuildSettings};
+use super::module::{self, Extracts};
 use super::{BuildFlags, Machine};
 use crate::compile::{Base, Input, SourceLanguage};
 use crate::options::{Key, Settings, Value};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
 use crate::source::tree::{Search, Tree};
+use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
 
@@ -31,6 +34,8 @@ pub struct Opening {
     pub gpu: Option<String>,
     /// For a caller that stays, and compiles again after edits: NVRTC's work on the headers is kept in memory.
     pub keep_headers: bool,
+    /// For a caller that compares options: a binary's PTX is assembled again for the base too.
+    pub tries_options: bool,
 }
 
 /// A workspace never changes. To see edits, open a new one; for another base, derive one with the methods here.
@@ -50,6 +55,10 @@ pub struct Workspace {
     /// Says which settings of the command line have no effect on the one variant that a command is about.
     overruled: Option<Diagnostic>,
     pub snapshot: Arc<Snapshot>,
+    pub(super) pasts: Arc<Pasts>,
+    pub(super) extracts: Arc<Extracts>,
+    /// The target of the GPU that the opening names.
+    pub(super) named_gpu_arch: Option<Arch>,
     /// The variant that has become the base, if one has. Its launch keys hold for the variants that are made of it.
     pub(super) start: Option<Variant>,
     /// The settings whose front end each variant follows: those of the base, before any variant became it.
@@ -100,7 +109,7 @@ impl Workspace {
             include: include_folders(&source, [&opening.include, &project.include, &build.include]),
             fragment: (source != project.source).then(|| project.source.clone()),
             link: project.link.clone(),
-            as_built: build.settings.filtered(|key, _| own.get(key).is_none()),
+            as_built: build.settings.filtered(|key, _| own.get(key).is_none() && language != SourceLanguage::Binary),
             is_built_by_nvcc: build.is_by_nvcc(),
             source,
             language,
@@ -109,11 +118,12 @@ impl Workspace {
         let mut base = own.over(&build.settings);
         if let Some(arch) = gpu_arch
             && base.arch().is_none()
+            && language != SourceLanguage::Binary
             && input.stated_arch(&snapshot)?.is_none()
         {
             base.set(&Key::ARCH, arch.to_string().as_str());
         }
-        Ok(Self {
+        let workspace = Self {
             machine,
             input: input.into(),
             front_end_base: base.clone(),
@@ -125,9 +135,22 @@ impl Workspace {
             project: project.into(),
             opening,
             snapshot,
+            pasts: Arc::default(),
+            extracts: Arc::default(),
+            named_gpu_arch: gpu_arch,
             start: None,
             descriptions,
-        })
+        };
+        Ok(if workspace.opening.tries_options { workspace.trying_options() } else { workspace })
+    }
+
+    /// The same workspace, for a command that compares options. On a binary they start from the flags of its module.
+    pub fn trying_options(mut self) -> Self {
+        self.opening.tries_options = true;
+        let Ok(Some(extract)) = self.extract_for(&self.input, &self.base) else { return self };
+        let as_built = module::own_settings(&extract).filtered(|key, _| self.base.get(key).is_none());
+        let workspace = self.with_base(self.base.over(&as_built));
+        Self { input: Input { as_built, ..Input::clone(&self.input) }.into(), ..workspace }
     }
 
     /// The same sources under a base that the user has changed.
@@ -138,6 +161,11 @@ impl Workspace {
     /// The same sources, with another kernel for the variants that name none.
     pub fn with_kernel(&self, kernel: Option<String>) -> Self {
         Self { kernel, base_spec: Arc::default(), ..self.clone() }
+    }
+
+    /// A copy for one of many modules, so that this one does not keep each that was unpacked.
+    pub(super) fn without_extracts(&self) -> Self {
+        Self { extracts: Arc::default(), ..self.clone() }
     }
 
     /// The same sources with `variant` as the base, for a sweep that starts from it. Its code stays what it was.
@@ -174,6 +202,15 @@ impl Workspace {
         let own = variant.settings.filtered(|key, _| typed.get(key).is_some());
         let message = format!("{typed} changes only the base, and the variant {} sets {own} over that", variant.name);
         Self { overruled: Some(Diagnostic::warning(message).with_code("overruled")), ..self }
+    }
+
+    /// It fails if the file that was opened cannot be read.
+    pub fn require_source(&self) -> Result<()> {
+        if self.input.language == SourceLanguage::Binary {
+            self.snapshot.binary(&self.input.source).map(drop)
+        } else {
+            self.snapshot.file(&self.input.source).map(drop)
+        }
     }
 
     /// The source of the variant `own` and then the user's headers, as far as their text shows them.

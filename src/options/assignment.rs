@@ -28,6 +28,9 @@ impl Assignment {
             Some(spec) if for_ptxas.is_some() => spec.key(),
             _ => Key::parse(name)?,
         };
+        if key == Key::ORIGINAL && value.is_empty() {
+            return Ok(Self { key, value: true.into() });
+        }
         if !flag.contains('=') {
             let Some(spec) = key.spec() else {
                 return Err(Error::input(format!("`{typed}` has no value; write {key}=VALUE")));
@@ -97,7 +100,11 @@ fn value_for(key: &Key, value: &Value) -> Result<Value, String> {
         (KeyKind::Raw, _) => raw_flags(&text),
         (_, Value::List(_)) => Err("this takes one value, not a list; lists of values belong in [tune.vary]".into()),
         (KeyKind::Option(spec), _) => option_value(spec, text.trim()),
-        (KeyKind::Kernel, _) => kernel_name(text.trim()),
+        (KeyKind::Kernel, _) => name(text.trim(), "the name of a kernel"),
+        (KeyKind::Revision, _) if text.trim().starts_with('-') => Err("no revision starts with a dash".into()),
+        (KeyKind::Revision, _) => name(text.trim(), "a commit, a branch or a tag, such as HEAD~1"),
+        (KeyKind::Module, _) => name(text.trim(), "a part of the name of a module"),
+        (KeyKind::Original, _) => switch(text.trim()),
         (KeyKind::Source, _) => source_path(&text),
         (KeyKind::Define | KeyKind::Param, _) => Ok(free_value(&text)),
     }
@@ -108,11 +115,7 @@ fn option_value(spec: &OptionSpec, text: &str) -> Result<Value, String> {
     let tool = if spec.ptxas.is_some() { "ptxas" } else { "it" };
     let expected = format!("{tool} takes {}", spec.range());
     match spec.kind {
-        Kind::Switch => match lower.as_str() {
-            "true" | "on" | "yes" | "1" => Ok(true.into()),
-            "false" | "off" | "no" | "0" => Ok(false.into()),
-            _ => Err(format!("it takes true or false{}", text::did_you_mean(text, ["true", "false"]))),
-        },
+        Kind::Switch => switch(text),
         Kind::Number { min, max, .. } => match text.parse::<i64>() {
             Ok(number) if (min..=max).contains(&number) => Ok(number.into()),
             Ok(number) => Err(format!("{expected}; the nearest is {}", number.clamp(min, max))),
@@ -135,11 +138,19 @@ fn option_value(spec: &OptionSpec, text: &str) -> Result<Value, String> {
     }
 }
 
-fn kernel_name(name: &str) -> Result<Value, String> {
-    if name.is_empty() {
-        return Err("it takes the name of a kernel".into());
+fn switch(text: &str) -> Result<Value, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "on" | "yes" | "1" => Ok(true.into()),
+        "false" | "off" | "no" | "0" => Ok(false.into()),
+        _ => Err(format!("it takes true or false{}", text::did_you_mean(text, ["true", "false"]))),
     }
-    Ok(name.into())
+}
+
+fn name(text: &str, expected: &str) -> Result<Value, String> {
+    if text.is_empty() {
+        return Err(format!("it takes {expected}"));
+    }
+    Ok(text.into())
 }
 
 /// The path is held as an absolute one, so that it means the same from any folder.

@@ -204,7 +204,10 @@ fn why_not_honoured(first: Option<Consumer>) -> &'static str {
         Some(Consumer::Ptxas) => {
             "this is an option of the front end, which PTX has been through; use the ptxas.* options"
         }
-        None => "a cubin is compiled already; open its source or PTX to change options",
+        None => {
+            "this cubin is compiled already and has no PTX with it; open its source, or build it with -lineinfo or for a \
+             compute_ target"
+        }
     }
 }
 

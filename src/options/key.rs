@@ -27,6 +27,9 @@ pub enum KeyKind {
     Raw,
     Kernel,
     Source,
+    Revision,
+    Module,
+    Original,
 }
 
 /// A tool that can be given raw flags.
@@ -53,6 +56,11 @@ impl RawTool {
 impl Key {
     pub const KERNEL: Self = Self(Cow::Borrowed("kernel"));
     pub const SOURCE: Self = Self(Cow::Borrowed("source"));
+    pub const REVISION: Self = Self(Cow::Borrowed("revision"));
+    pub const MODULE: Self = Self(Cow::Borrowed("module"));
+    pub const ORIGINAL: Self = Self(Cow::Borrowed("original"));
+    /// These choose the code that is compiled, and not how.
+    pub const CHOOSING_CODE: [Self; 5] = [Self::KERNEL, Self::SOURCE, Self::REVISION, Self::MODULE, Self::ORIGINAL];
 
     pub const ARCH: Self = Self::option("arch");
     pub const ASSEMBLER: Self = Self::option("assembler");
@@ -120,9 +128,24 @@ impl Key {
             KeyKind::Raw
         } else if *self == Self::KERNEL {
             KeyKind::Kernel
+        } else if *self == Self::REVISION {
+            KeyKind::Revision
+        } else if *self == Self::MODULE {
+            KeyKind::Module
+        } else if *self == Self::ORIGINAL {
+            KeyKind::Original
         } else {
             KeyKind::Source
         }
+    }
+
+    /// Whether it changes what a compiler or an assembler is told, or which one runs.
+    pub fn is_for_tools(&self) -> bool {
+        *self != Self::ARCH && self.param_name().is_none() && !self.chooses_code()
+    }
+
+    pub fn chooses_code(&self) -> bool {
+        Self::CHOOSING_CODE.contains(self)
     }
 
     /// Its row, if it is an option of the table.
@@ -161,13 +184,16 @@ impl Key {
             KeyKind::Raw => RAW_HELP,
             KeyKind::Kernel => KERNEL_HELP,
             KeyKind::Source => SOURCE_HELP,
+            KeyKind::Revision => REVISION_HELP,
+            KeyKind::Module => MODULE_HELP,
+            KeyKind::Original => ORIGINAL_HELP,
         }
     }
 
     /// Every key but those of macros and parameters, which have no end.
     pub fn fixed() -> impl Iterator<Item = Self> {
         let options = TABLE.iter().map(OptionSpec::key);
-        options.chain(RawTool::ALL.map(Self::raw)).chain([Self::KERNEL, Self::SOURCE])
+        options.chain(RawTool::ALL.map(Self::raw)).chain(Self::CHOOSING_CODE)
     }
 }
 
@@ -190,14 +216,22 @@ const fn is_same_text(a: &str, b: &str) -> bool {
 const KERNEL_HELP: &str =
     "Compiles and launches another kernel. It takes a name, a symbol or a template with its arguments, as -k does.";
 const SOURCE_HELP: &str = "Compiles another file, with the base's flags and include folders. In a project file the path is relative to that file.";
+const REVISION_HELP: &str =
+    "Compiles the source and its headers as git has them at this revision, or as the TUI pinned them under pin:ID.";
+const MODULE_HELP: &str =
+    "Takes this module of a binary or of Triton's cache, by a part of the name that `warpdial scan` gives it.";
+const ORIGINAL_HELP: &str = "Takes a binary's machine code as it is, where its PTX would be assembled again.";
 const DEFINE_HELP: &str = "A macro. It also overrides the source's own #define or constexpr of that name.";
 const PARAM_HELP: &str = "A name for the launch's expressions, and for {NAME} in the kernel's template arguments.";
 const RAW_HELP: &str = "Flags that have no typed option. Each item is one argument.";
 
 /// The keys that are no rows of the table, as a reference lists them, each with its help.
-pub const OTHER_KEYS: [(&str, &str); 5] = [
+pub const OTHER_KEYS: [(&str, &str); 8] = [
     ("kernel", KERNEL_HELP),
     ("source", SOURCE_HELP),
+    ("revision", REVISION_HELP),
+    ("module", MODULE_HELP),
+    ("original", ORIGINAL_HELP),
     ("define.NAME", DEFINE_HELP),
     ("param.NAME", PARAM_HELP),
     ("raw.nvrtc, raw.nvcc, raw.ptxas", RAW_HELP),

@@ -139,6 +139,16 @@ impl Settings {
         self.text_of(&Key::SOURCE).map(Path::new)
     }
 
+    /// The revision of git, or the pin, that these settings choose.
+    pub fn revision(&self) -> Option<&str> {
+        self.text_of(&Key::REVISION)
+    }
+
+    /// The module of a binary that these settings choose.
+    pub fn module(&self) -> Option<&str> {
+        self.text_of(&Key::MODULE)
+    }
+
     pub fn raw_flags(&self, tool: RawTool) -> &[String] {
         match self.get(&Key::raw(tool)) {
             Some(Value::List(flags)) => flags,
@@ -192,7 +202,7 @@ impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut words = Vec::new();
         for (key, value) in self.entries() {
-            if value.is_true() && key.spec().is_some() {
+            if value.is_true() && (key.spec().is_some() || *key == Key::ORIGINAL) {
                 words.push(key.to_string());
             } else {
                 words.push(format!("{}={}", key.short(), key.label_of(value)));

@@ -24,7 +24,7 @@ impl Key {
         let name = normal(typed);
         if let Some(key) = Self::fixed().find(|key| key.as_str() == name) {
             // With a dash it is some compiler's flag, which never chooses a kernel or a file here.
-            let is_flag = typed.starts_with('-') && (key == Self::KERNEL || key == Self::SOURCE);
+            let is_flag = typed.starts_with('-') && key.chooses_code();
             if !is_flag {
                 return Ok(key);
             }
@@ -74,7 +74,7 @@ fn is_flag_named(flags: Option<&str>, name: &str) -> bool {
 fn unknown(typed: &str) -> Error {
     let mut keys: Vec<_> = Key::fixed().collect();
     if typed.starts_with('-') {
-        keys.retain(|key| *key != Key::KERNEL && *key != Key::SOURCE);
+        keys.retain(|key| !key.chooses_code());
     }
     let hint = text::did_you_mean(&normal(typed), keys.iter().map(Key::as_str));
     let way_out = if typed.starts_with("launch.") || ["grid", "block"].contains(&typed) {

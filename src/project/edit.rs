@@ -1,7 +1,6 @@
 //! Changes to a project's variants, and writing them into its file with all else kept.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Item, TableLike};
@@ -155,7 +154,7 @@ impl Project {
     fn as_written(&self, settings: &Settings) -> Settings {
         let mut written = settings.clone();
         if let (Some(source), Some(folder)) = (settings.source(), self.file.parent()) {
-            written.set(&Key::SOURCE, &*relative_to(folder, source).to_string_lossy());
+            written.set(&Key::SOURCE, &*files::relative_to(folder, source).to_string_lossy());
         }
         written
     }
@@ -198,23 +197,10 @@ fn remove_and_rename(variants: &mut dyn TableLike, edits: &Edits) {
     }
 }
 
-/// The way from `folder` to `file`, which are both absolute.
-fn relative_to(folder: &Path, file: &Path) -> PathBuf {
-    if let Ok(inside) = file.strip_prefix(folder) {
-        return inside.into();
-    }
-    // `..` leaves the real folder, not a link to it.
-    let real = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.into());
-    let from = real(folder);
-    let to = real(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default());
-    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
-    let mut way: PathBuf = from.iter().skip(shared).map(|_| "..").collect();
-    way.extend(to.iter().skip(shared));
-    way
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     fn edit(name: &str, saved_as: Option<&str>, settings: &str) -> Edited {

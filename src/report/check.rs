@@ -13,10 +13,10 @@ use crate::support::text::{clip, count};
 const MOST_LISTED: usize = 20;
 const LONGEST_NAME: usize = 100;
 
-pub fn text(check: &Check) -> String {
+pub fn text(findings: &[Finding]) -> String {
     let mut table = Table::new(["kernel", "figure", ">now", ">limit", "set by", ""]);
-    let lists_all = check.findings.len() <= MOST_LISTED;
-    for finding in check.findings.iter().filter(|finding| lists_all || !finding.ok) {
+    let lists_all = findings.len() <= MOST_LISTED;
+    for finding in findings.iter().filter(|finding| lists_all || !finding.ok) {
         table.push([
             clip(&finding.kernel, LONGEST_NAME).into(),
             finding.figure.key().into(),
@@ -27,7 +27,7 @@ pub fn text(check: &Check) -> String {
         ]);
     }
     let table = if table.rows.is_empty() { String::new() } else { table.text() };
-    format!("{table}{} checked, {} failed\n", count(check.findings.len(), "figure"), check.failed().count())
+    format!("{table}{} checked, {} failed\n", count(findings.len(), "figure"), complaints(findings).count())
 }
 
 /// This is also the format of a baseline.
@@ -47,9 +47,9 @@ pub fn json(workspace: &Workspace, variant: &str, check: &Check) -> Value {
     })
 }
 
-/// The check's own diagnostics, and an error for each figure that failed.
-pub fn diagnostics(check: &Check) -> Vec<Diagnostic> {
-    check.diagnostics.iter().cloned().chain(check.failed().map(complaint)).collect()
+/// An error for each figure that failed.
+pub fn complaints(findings: &[Finding]) -> impl Iterator<Item = Diagnostic> {
+    findings.iter().filter(|finding| !finding.ok).map(complaint)
 }
 
 fn complaint(finding: &Finding) -> Diagnostic {
@@ -64,7 +64,10 @@ fn complaint(finding: &Finding) -> Diagnostic {
             format!("{name}: {key} is not known for this kernel, which {why}, so it cannot be held to {limit}")
         }
     };
-    Diagnostic::error(message).with_code("budget").on_kernel(&finding.kernel)
+    Diagnostic {
+        file: finding.file.clone(),
+        ..Diagnostic::error(message).with_code("budget").on_kernel(&finding.kernel)
+    }
 }
 
 fn amount(value: f64) -> String {

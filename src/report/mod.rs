@@ -4,8 +4,13 @@ pub mod benchmark;
 pub mod check;
 pub mod diff;
 pub mod effects;
+mod format;
 pub mod kernels;
+mod page;
+pub mod scan;
 pub mod sweep;
 pub mod table;
 pub mod timing;
 pub mod toolchain;
+
+pub use format::Format;

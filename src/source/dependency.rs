@@ -48,6 +48,11 @@ impl Dependency {
         Self::new(path, Seen::Content(stamp.is_settled().then_some(stamp), ContentHash::of_bytes(bytes)))
     }
 
+    /// A file that was handed over from memory.
+    pub fn of_hash(path: &Path, hash: ContentHash) -> Self {
+        Self::new(path, Seen::Content(None, hash))
+    }
+
     /// A file that another program has read at some time since `started`, which came from [`files::now`].
     pub fn read_since(path: &Path, started: f64) -> Self {
         match (files::read(path), Stamp::of(path)) {

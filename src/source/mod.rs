@@ -3,6 +3,7 @@
 pub mod cxx;
 pub mod dependency;
 pub mod dialect;
+pub mod history;
 pub mod overrides;
 mod snapshot;
 pub mod stand_ins;

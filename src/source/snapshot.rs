@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::cxx::{self, Include};
 use super::dialect::Reliance;
+use super::history::Past;
 use super::text;
+use crate::binary::Binary;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::hash::ContentHash;
@@ -15,7 +17,13 @@ use crate::support::hash::ContentHash;
 /// A path is read from the disk once, and gives the same answer from then on, even if that was "no such file".
 /// So all variants that share a snapshot are made of the same text, whatever is saved meanwhile.
 #[derive(Default)]
-pub struct Snapshot(Mutex<BTreeMap<PathBuf, Entry>>);
+pub struct Snapshot {
+    entries: Mutex<BTreeMap<PathBuf, Entry>>,
+    /// These are mapped and not read, so each is known by its stamp.
+    binaries: Mutex<BTreeMap<PathBuf, (Option<Stamp>, Result<Arc<Binary>>)>>,
+    /// Where it has the files of a commit or a pin, and not those on the disk.
+    past: Option<Past>,
+}
 
 /// What there was at a path. Each error is the one to give if a file is needed there.
 #[derive(Clone)]
@@ -40,12 +48,25 @@ pub struct SavedFile {
 }
 
 impl Snapshot {
+    pub fn of_past(past: Past) -> Self {
+        Self { past: Some(past), ..Self::default() }
+    }
+
+    pub fn past(&self) -> Option<&Past> {
+        self.past.as_ref()
+    }
+
+    pub fn binary(&self, path: &Path) -> Result<Arc<Binary>> {
+        let mut binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
+        binaries.entry(path.into()).or_insert_with(|| (Stamp::of(path), Binary::open(path).map(Arc::new))).1.clone()
+    }
+
     pub fn entry(&self, path: &Path) -> Entry {
         if let Some(known) = self.entries().get(path) {
             return known.clone();
         }
         // The lock is not held while reading. Of two threads that read at once, the first to finish decides.
-        let read = Entry::read(path);
+        let read = self.past.as_ref().map_or_else(|| Entry::read(path), |past| past.entry(path));
         self.entries().entry(path.into()).or_insert(read).clone()
     }
 
@@ -70,18 +91,37 @@ impl Snapshot {
         Ok(text)
     }
 
+    /// The hashes of those of `paths` that are files.
+    pub fn hashes(&self, paths: &[PathBuf]) -> Vec<ContentHash> {
+        paths.iter().flat_map(|path| self.file(path)).map(|file| file.hash).collect()
+    }
+
     pub fn has_seen(&self, path: &Path) -> bool {
         self.entries().contains_key(path)
     }
 
+    /// The paths at which it has found a file.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.entries()
+            .iter()
+            .filter(|(_, entry)| matches!(entry, Entry::File(_)))
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
     /// Every path that was read or looked for.
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.entries().keys().cloned().collect()
+        let mut paths: Vec<_> = self.entries().keys().cloned().collect();
+        paths.extend(self.binaries.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned());
+        paths
     }
 
     /// Whether the disk now holds something else at `path` than this snapshot does.
     pub fn is_edited(&self, path: &Path) -> bool {
-        let Some(entry) = self.entries().get(path).cloned() else { return false };
+        let Some(entry) = self.entries().get(path).cloned() else {
+            let binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
+            return binaries.get(path).is_some_and(|(stamp, _)| *stamp != Stamp::of(path));
+        };
         if let Entry::File(file) = &entry
             && file.stamp.is_some()
             && file.stamp == Stamp::of(path)
@@ -102,7 +142,7 @@ impl Snapshot {
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -113,20 +153,24 @@ impl fmt::Debug for Snapshot {
 }
 
 impl Entry {
+    pub(super) fn file(path: &Path, bytes: Vec<u8>, stamp: Option<Stamp>) -> Self {
+        Self::File(Arc::new(SavedFile {
+            path: path.into(),
+            hash: ContentHash::of_bytes(&bytes),
+            bytes: bytes.into(),
+            stamp,
+            text: OnceLock::new(),
+            headers: OnceLock::new(),
+            first_host_line: OnceLock::new(),
+            reliance: OnceLock::new(),
+        }))
+    }
+
     fn read(path: &Path) -> Self {
         // The stamp comes first: if the file changes while it is read, the stamp no longer matches.
         let stamp = Stamp::of(path);
         match files::read(path) {
-            Ok(bytes) => Self::File(Arc::new(SavedFile {
-                path: path.into(),
-                hash: ContentHash::of_bytes(&bytes),
-                bytes: bytes.into(),
-                stamp: stamp.filter(|stamp| stamp.is_settled()),
-                text: OnceLock::new(),
-                headers: OnceLock::new(),
-                first_host_line: OnceLock::new(),
-                reliance: OnceLock::new(),
-            })),
+            Ok(bytes) => Self::file(path, bytes, stamp.filter(|stamp| stamp.is_settled())),
             Err(error) if stamp.is_none() => Self::Nothing(error),
             Err(error) if path.is_dir() => Self::Folder(error),
             Err(error) => Self::Unreadable(error),

@@ -37,6 +37,8 @@ pub struct Tree {
     pub files: Vec<File>,
     /// The places where a header was looked for in vain.
     pub vacant: Vec<PathBuf>,
+    /// The places where the disk has a file that a compiler must not find.
+    pub hidden: Vec<PathBuf>,
     /// The headers that are not the user's: the toolchain's, the system's, or missing.
     pub elsewhere: BTreeSet<String>,
     /// Why a header cannot be given to a compiler. It may lie in a branch that is not taken.
@@ -114,7 +116,7 @@ impl Tree {
     }
 
     /// Adds the file at `path`, and says whether there is one.
-    fn add(&mut self, snapshot: &Snapshot, path: &Path) -> bool {
+    pub fn add(&mut self, snapshot: &Snapshot, path: &Path) -> bool {
         let saved = match snapshot.entry(path) {
             Entry::File(saved) => saved,
             Entry::Nothing(_) | Entry::Folder(_) => {
@@ -136,6 +138,12 @@ impl Tree {
             }
         }
         true
+    }
+
+    /// Whether a macro names one of its headers, which the text may then not show.
+    pub fn may_lack_headers(&self, snapshot: &Snapshot) -> bool {
+        let mut saved = self.files.iter().flat_map(|file| snapshot.file(&file.path));
+        saved.any(|file| file.headers().iter().any(|include| include.delimiter.is_none()))
     }
 
     /// Stands for the place and the text of every file.

@@ -1,7 +1,9 @@
 //! Reading users' files, writing files whole or not at all, and where warpdial keeps its own.
 
+use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
@@ -13,19 +15,40 @@ use crate::support::diagnostic::{Error, Result};
 
 const DEFAULT_MAX_FILE_MB: u64 = 256;
 
-/// A source, project file or cubin. Only a regular file is opened: a FIFO would block.
+/// A source, a project file or other data that is needed whole.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let refuse = |why: String| Error::input(format!("cannot read {}: {why}", short(path)));
-    let metadata = fs::metadata(path).map_err(|e| refuse(reason(&e)))?;
+    let mut file = open(path)?;
+    let size = file.metadata().map_err(|e| unreadable(path, &e))?.len();
+    if let Some(why) = excess(size)? {
+        return Err(cannot_read(path, &format!("it is {why}")));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map_err(|e| unreadable(path, &e))?;
+    Ok(bytes)
+}
+
+/// Only a regular file is opened: a FIFO would block.
+pub fn open(path: &Path) -> Result<File> {
+    let metadata = fs::metadata(path).map_err(|e| unreadable(path, &e))?;
     if !metadata.is_file() {
         let kind = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
-        return Err(refuse(format!("it is {kind}; name a regular file")));
+        return Err(cannot_read(path, &format!("it is {kind}; name a regular file")));
     }
+    File::open(path).map_err(|e| unreadable(path, &e))
+}
+
+/// Why so many bytes may not be held in memory, in words that follow "it is".
+pub fn excess(size: u64) -> Result<Option<String>> {
     let limit = limit("WARPDIAL_MAX_FILE_MB", DEFAULT_MAX_FILE_MB)?;
-    if metadata.len() >> 20 >= limit {
-        return Err(refuse(format!("it is over the limit of {limit} MB; WARPDIAL_MAX_FILE_MB raises that")));
-    }
-    fs::read(path).map_err(|e| refuse(reason(&e)))
+    Ok((size >> 20 >= limit).then(|| format!("over the limit of {limit} MB; WARPDIAL_MAX_FILE_MB raises that")))
+}
+
+pub fn unreadable(path: &Path, error: &io::Error) -> Error {
+    cannot_read(path, &reason(error))
+}
+
+fn cannot_read(path: &Path, why: &str) -> Error {
+    Error::input(format!("cannot read {}: {why}", short(path)))
 }
 
 /// A text file, as UTF-8 unless a byte-order mark says otherwise.
@@ -123,6 +146,51 @@ pub fn tidy(path: &Path) -> PathBuf {
     tidy
 }
 
+/// The way from `folder` to `file`, which are both absolute.
+pub fn relative_to(folder: &Path, file: &Path) -> PathBuf {
+    if let Ok(inside) = file.strip_prefix(folder) {
+        return inside.into();
+    }
+    // `..` leaves the real folder, not a link to it.
+    let real = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let from = real(folder);
+    let to = real(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default());
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    let mut way: PathBuf = from.iter().skip(shared).map(|_| "..").collect();
+    way.extend(to.iter().skip(shared));
+    way
+}
+
+/// An absolute `path` with its links followed. Unlike a canonical path, it need not exist.
+pub fn resolved(path: &Path) -> PathBuf {
+    follow_links(path, |step| step.read_link().ok())
+}
+
+/// Goes along an absolute `path` as the system does, and asks `read_link` about each name that it looks up.
+pub fn follow_links(path: &Path, mut read_link: impl FnMut(&Path) -> Option<PathBuf>) -> PathBuf {
+    // The kernel gives up on a path after as many.
+    const MAX_LINKS: usize = 40;
+    let mut rest: VecDeque<OsString> = path.iter().map(Into::into).collect();
+    let (mut reached, mut links) = (PathBuf::from("/"), 0);
+    while let Some(name) = rest.pop_front() {
+        if name == ".." {
+            reached.pop();
+        } else if name == "/" {
+            reached = "/".into();
+        } else if name != "." {
+            let step = reached.join(name);
+            match read_link(&step) {
+                Some(target) if links < MAX_LINKS => {
+                    links += 1;
+                    rest = target.iter().map(Into::into).chain(rest).collect();
+                }
+                _ => reached = step,
+            }
+        }
+    }
+    reached
+}
+
 /// The name of `path`, with that of its folder if `other` is another file of the same name.
 pub fn name_beside(path: &Path, other: &Path) -> String {
     match path.parent() {
@@ -165,6 +233,12 @@ impl Stamp {
     pub fn is_settled(self) -> bool {
         now() - self.seconds() > 2.5
     }
+}
+
+/// Whether `path` was saved after `other`, or either is missing, as `make` would judge it.
+pub fn is_newer(path: &Path, other: &Path) -> bool {
+    let saved = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
+    saved(path).zip(saved(other)).is_none_or(|(own, other)| own > other)
 }
 
 /// Seconds since 1970, as in a [`Stamp`].

@@ -28,6 +28,8 @@ pub enum Phase {
     Trying,
     Finals,
     Reducing,
+    Scanning,
+    Comparing,
     WaitingForInstall,
     /// This wheel is being downloaded.
     Downloading(String),
@@ -46,6 +48,8 @@ impl fmt::Display for Phase {
             Self::Trying => write!(f, "trying variants"),
             Self::Finals => write!(f, "measuring the finalists"),
             Self::Reducing => write!(f, "reducing the winner"),
+            Self::Scanning => write!(f, "scanning"),
+            Self::Comparing => write!(f, "comparing the kernels that differ"),
             Self::WaitingForInstall => write!(f, "waiting for another warpdial that is installing it"),
             Self::Downloading(wheel) => write!(f, "downloading {wheel}"),
             Self::Unpacking => write!(f, "unpacking"),

@@ -1,7 +1,9 @@
 //! Everything that a key can do, with its name, default keys and help. A pane's own actions are in its folder.
 
 use super::app::Tab;
-use super::panes::{code, options, sweep, variants};
+use super::panes::variants::{self, past};
+use super::panes::{code, options, sweep};
+use super::scan;
 use super::widgets::list::Move;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,7 @@ pub enum Action {
     Undo,
     Redo,
     Kernel,
-    PreviousSave,
+    Past(past::Action),
     NextVariant,
     PreviousVariant,
     Move(Move),
@@ -36,6 +38,7 @@ pub enum Action {
     Variants(variants::Action),
     Code(code::Action),
     Sweep(sweep::Action),
+    Scan(scan::Action),
 }
 
 /// Where a binding holds. The focused pane's bindings come before the global ones.
@@ -47,6 +50,7 @@ pub enum Scope {
     Lists,
     Code,
     Sweep,
+    Scan,
     Global,
 }
 
@@ -60,6 +64,7 @@ impl Scope {
             Self::Log => "Log",
             Self::Code => "Summary, SASS, PTX, Source and Registers",
             Self::Sweep => "Tune",
+            Self::Scan => "The kernels of a project or a binary",
         }
     }
 }
@@ -74,12 +79,14 @@ pub fn defaults() -> Vec<(Scope, Row<Action>)> {
     }
     [
         within(Scope::Global, GLOBAL, |action| action),
+        within(Scope::Global, past::BINDINGS, Action::Past),
         within(Scope::Options, options::BINDINGS, Action::Options),
         within(Scope::Variants, variants::BINDINGS, Action::Variants),
         within(Scope::Lists, LISTS, |action| action),
         within(Scope::Log, LOG, |action| action),
         within(Scope::Code, code::BINDINGS, Action::Code),
         within(Scope::Sweep, sweep::BINDINGS, Action::Sweep),
+        within(Scope::Scan, scan::BINDINGS, Action::Scan),
     ]
     .concat()
 }
@@ -95,7 +102,6 @@ const GLOBAL: &[Row<Action>] = &[
     (Action::Kernel, "kernel", "K", "Pick the kernel, or instantiate a template"),
     (Action::EditSource, "edit_source", "e", "Open $EDITOR at the current line"),
     (Action::EditProject, "edit_launch", "E", "Edit the launch, in the project file"),
-    (Action::PreviousSave, "previous_save", "v", "Compare the source now with its previous save"),
     (Action::Undo, "undo", "u", "Undo a change of settings or variants"),
     (Action::Redo, "redo", "U ctrl-r", "Redo it"),
     (Action::NextVariant, "next_variant", ">", "Go to the next variant"),

@@ -39,7 +39,9 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn load(depth: Depth) -> Result<Self> {
+    pub fn for_terminal(colours: bool) -> Result<Self> {
+        crossterm::style::force_color_output(colours);
+        let depth = if colours { Depth::of_terminal() } else { Depth::None };
         let path = files::config_folder().join("config.toml");
         let text = if path.exists() { files::read_text(&path)? } else { String::new() };
         Self::parse(&text, depth).map_err(|mut error| {

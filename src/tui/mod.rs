@@ -1,5 +1,5 @@
 //! The terminal UI. `app` holds the state, answers messages and does the work; `panes` are the parts of the screen,
-//! and `widgets` what they are drawn with.
+//! and `widgets` what they are drawn with. `scan` is the screen before that one, for a whole project or binary.
 
 mod action;
 mod app;
@@ -7,6 +7,7 @@ mod config;
 mod highlight;
 mod keymap;
 mod panes;
+pub mod scan;
 mod terminal;
 mod theme;
 mod widgets;

@@ -117,10 +117,15 @@ impl Terminal {
             "hx" | "helix" | "subl" | "zed" => vec![place],
             _ => vec![format!("+{line}"), file.display().to_string()],
         };
-        give_back();
-        let ran = shutdown::ignoring_interrupts(|| std::process::Command::new(program).args(own).args(at).status());
-        self.take().map_err(lost)?;
+        let ran = self.lend(|| std::process::Command::new(program).args(own).args(at).status()).map_err(lost)?;
         ran.map(drop).map_err(|e| Error::missing(format!("cannot start {program}: {}; set $EDITOR", files::reason(&e))))
+    }
+
+    /// Lets another program have the terminal while `run` waits for it.
+    pub fn lend<T>(&mut self, run: impl FnOnce() -> T) -> io::Result<T> {
+        give_back();
+        let result = shutdown::ignoring_interrupts(run);
+        self.take().map(|()| result)
     }
 
     /// Copies through OSC 52, which works over SSH.

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-/// The bindings to NVIDIA's libraries, and the set-up of processes and of the terminal.
-const MAY_BE_UNSAFE: [&str; 4] = ["gpu/worker", "compile/library", "support/process", "tui/terminal"];
+/// The bindings to NVIDIA's libraries, the set-up of processes and of the terminal, and the mapping of files.
+const MAY_BE_UNSAFE: [&str; 5] =
+    ["gpu/worker", "compile/library", "support/process", "tui/terminal", "support/mapping"];
 
 /// A file of the product, with its comments and its test code blanked out.
 struct Module {

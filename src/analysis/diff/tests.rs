@@ -236,7 +236,7 @@ fn damaged_text_is_compared_without_a_panic() {
     for (file, symbol) in [("callee_stack.cu", None), ("instruction_mix.cu", Some("branches"))] {
         let (workspace, compiled) = samples::compile(file, "");
         let kernel = asm::names::select(&compiled.build.module.kernels, symbol).unwrap();
-        let sass = workspace.machine.compiler.sass(&compiled.build, Some(kernel), &Default::default()).unwrap();
+        let sass = workspace.machine.compiler.sass(&compiled.build, &[kernel], &Default::default()).unwrap();
         for (language, text) in [(Language::Sass, &sass), (Language::Ptx, compiled.build.ptx.as_ref().unwrap())] {
             let whole = Sample { language, symbol: kernel.symbol.clone(), text: text.replace("   ", "") };
             let code = whole.code();

@@ -13,6 +13,9 @@ mod opcode {
     pub const USETMAXREG: u16 = 0x9c8;
     pub const CALL_BY_OFFSET: u16 = 0x944;
     pub const CALL_BY_REGISTER: u16 = 0x344;
+    /// The operations STL and LDL.
+    pub const STORE_LOCAL: u16 = 0x187;
+    pub const LOAD_LOCAL: u16 = 0x183;
     /// IADD3, IADD and VIADD with a register or a uniform one, and IMAD.IADD.
     pub const ADD_REGISTER: [u16; 6] = [0x210, 0xc10, 0x235, 0xc35, 0xc36, 0x824];
     /// The operations LDS, STS, ATOMS and its CAS, LDSM, STSM, LDGSTS, SYNCS and UBLKCP.
@@ -21,12 +24,19 @@ mod opcode {
     pub const GENERIC_ACCESS: [u16; 4] = [0x180, 0x185, 0x18a, 0x18b];
 }
 
-/// The first half of an instruction, which has its opcode and its main operands.
+/// Its first half has its opcode and its main operands.
 #[derive(Clone, Copy)]
-pub struct Instruction(u64);
+pub struct Instruction(u64, u64);
+
+/// An access to local memory, with its size in bytes.
+pub enum LocalAccess {
+    Store(u32),
+    Load(u32),
+}
 
 pub fn instructions(text: &[u8]) -> impl DoubleEndedIterator<Item = Instruction> + ExactSizeIterator {
-    text.as_chunks::<INSTRUCTION_BYTES>().0.iter().map(|&bytes| Instruction(u128::from_le_bytes(bytes) as u64))
+    let halves = |word: u128| Instruction(word as u64, (word >> 64) as u64);
+    text.as_chunks::<INSTRUCTION_BYTES>().0.iter().map(move |&bytes| halves(u128::from_le_bytes(bytes)))
 }
 
 /// A function ends in a branch to itself and then NOPs up to its alignment. The NOPs do not count.
@@ -63,6 +73,16 @@ impl Instruction {
     pub fn is_alloca(self) -> bool {
         let (destination, first_source) = ((self.0 >> 16) as u8, (self.0 >> 24) as u8);
         destination == STACK_POINTER && first_source == STACK_POINTER && opcode::ADD_REGISTER.contains(&self.opcode())
+    }
+
+    pub fn local_access(self) -> Option<LocalAccess> {
+        // The sizes are `.U8`, `.S8`, `.U16`, `.S16`, the plain one, `.64` and `.128`.
+        let bytes = *[1, 1, 2, 2, 4, 8, 16].get((self.1 >> 9) as usize & 7)?;
+        match self.opcode() & opcode::OPERATION {
+            opcode::STORE_LOCAL => Some(LocalAccess::Store(bytes)),
+            opcode::LOAD_LOCAL => Some(LocalAccess::Load(bytes)),
+            _ => None,
+        }
     }
 
     pub fn may_access_shared(self) -> bool {

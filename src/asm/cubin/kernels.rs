@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::calls::Calls;
 use super::code::{self, Instruction};
 use super::{Elf, attribute, records};
-use crate::asm::kernel::{Callee, Kernel, Parameter, UnknownStack};
-use crate::asm::names;
+use crate::asm::kernel::{Callee, Kernel, Parameter, Spills, UnknownStack};
 
 /// From sm_90 on, a linked kernel's shared section includes this much for the system.
 const RESERVED_SHARED: u32 = 1024;
@@ -21,6 +20,7 @@ struct Reader<'a> {
     calls: Calls<'a>,
     data_hash: [u8; 32],
     may_declare_dynamic_shared: bool,
+    marks_spills: bool,
 }
 
 pub(super) fn read(elf: &Elf) -> Vec<Kernel> {
@@ -32,6 +32,7 @@ pub(super) fn read(elf: &Elf) -> Vec<Kernel> {
         calls: Calls::read(elf),
         data_hash: elf.hash_data(),
         may_declare_dynamic_shared: elf.may_declare_dynamic_shared(),
+        marks_spills: elf.marks_spills(),
     };
     let entries = elf.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_kernel);
     entries.filter_map(|(index, _)| reader.kernel(index)).collect()
@@ -49,15 +50,13 @@ impl Reader<'_> {
         let reserved = if elf.linked && elf.arch.number >= 90 { RESERVED_SHARED } else { 0 };
         let literals = elf.size(&format!(".nv.constant2.{}", symbol.name));
         let mut kernel = Kernel {
-            name: names::demangle(symbol.name),
-            symbol: symbol.name.into(),
             registers: self.figure(attribute::REGISTERS, index)?,
             stack_bytes: self.figure(attribute::STACK, index).filter(|&bytes| bytes != UNBOUNDED),
             shared_bytes: shared.saturating_sub(reserved),
             constant_bytes: elf.size(".nv.constant3").saturating_add(literals),
             // Older cubins keep this in the section's flags.
             barriers: (elf.sections[text].flags >> 20) as u32 & 0x1f,
-            ..Kernel::default()
+            ..Kernel::named(symbol.name.into())
         };
         read_attributes(&mut kernel, elf.data(&format!(".nv.info.{}", symbol.name)));
         let functions = elf.reachable(text);
@@ -89,6 +88,12 @@ impl Reader<'_> {
         let instructions = sections.iter().flat_map(|&section| code::instructions(elf.sections[section].data));
         kernel.setmaxnreg = instructions.filter_map(Instruction::register_limit).max();
         kernel.dynamic_shared = elf.dynamic_shared(kernel, &sections, self.may_declare_dynamic_shared);
+        // Code that is yet to be linked may spill in what it calls, and code without a stack has nowhere to spill to.
+        if self.marks_spills && callees.iter().all(|&callee| elf.symbols[callee].section.is_some()) {
+            kernel.set_spills(elf.marked_spills(&sections));
+        } else if kernel.stack_bytes == Some(0) {
+            kernel.set_spills(Spills::default());
+        }
     }
 }
 

@@ -5,7 +5,9 @@ mod code;
 mod data;
 mod hashes;
 mod kernels;
+mod origin;
 mod shared;
+mod spills;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,6 +16,7 @@ use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
 pub use data::{Data, Object, Objects};
+pub use origin::Origin;
 
 use super::kernel::Kernel;
 use crate::support::arch::Arch;
@@ -30,6 +33,7 @@ mod header {
     pub const ABI_VERSION: usize = 8;
     pub const TYPE: usize = 16;
     pub const MACHINE: usize = 18;
+    pub const VERSION: usize = 20;
     pub const FLAGS: usize = 48;
     pub const RELOCATABLE: u16 = 1;
 }
@@ -54,6 +58,7 @@ mod attribute {
     pub const MAX_CLUSTER_BLOCKS: u8 = 0x3f;
     pub const LARGE_PARAMETER: u8 = 0x45;
     pub const BARRIERS: u8 = 0x4c;
+    pub const ANNOTATIONS: u8 = 0x55;
 }
 
 /// A `__device__` or `__constant__` variable.
@@ -115,16 +120,30 @@ struct Symbol<'a> {
 
 struct Elf<'a> {
     arch: Arch,
+    version: u32,
     linked: bool,
     sections: Vec<Section<'a>>,
     by_name: HashMap<&'a str, usize>,
     symbols: Vec<Symbol<'a>>,
 }
 
+/// Whether `start` is that of an ELF file for an NVIDIA GPU.
+pub fn is_cubin(start: &[u8]) -> bool {
+    start.starts_with(b"\x7fELF") && start.get(header::MACHINE..header::MACHINE + 2) == Some(&EM_CUDA.to_le_bytes())
+}
+
+pub fn target(bytes: &[u8]) -> Result<Arch> {
+    Ok(Elf::parse(bytes)?.arch)
+}
+
+/// This is quicker than [`parse`], as it reads no code.
+pub fn kernel_symbols(bytes: &[u8]) -> Result<Vec<String>> {
+    let symbols = Elf::parse(bytes)?.symbols.into_iter();
+    Ok(symbols.filter(|symbol| symbol.is_kernel && symbol.section.is_some()).map(|symbol| symbol.name.into()).collect())
+}
+
 pub fn parse(bytes: &[u8]) -> Result<Module> {
-    let elf = Elf::parse(bytes).map_err(|why| {
-        Error::input(format!("not a usable cubin: {why}; make one with `nvcc -cubin` or `cuobjdump -xelf all`"))
-    })?;
+    let elf = Elf::parse(bytes)?;
     if elf.arch.number < 70 {
         return Err(Error::input(format!("this cubin is for {}; warpdial reads sm_70 and later", elf.arch)));
     }
@@ -135,15 +154,21 @@ pub fn parse(bytes: &[u8]) -> Result<Module> {
     Ok(Module { arch: elf.arch, linked: elf.linked, kernels, variables: variables.collect() })
 }
 
-/// The indices of a kernel's symbol and of those of the functions that it can run, as `nvdisasm -fun` takes them.
-pub fn function_indices(bytes: &[u8], kernel: &str) -> Option<Vec<usize>> {
+/// The indices of some kernels' symbols and of those of the functions that they can run, as `nvdisasm -fun` takes them.
+pub fn function_indices(bytes: &[u8], kernels: &[&str]) -> Option<Vec<usize>> {
     let elf = Elf::parse(bytes).ok()?;
-    let text = elf.symbols.iter().find(|symbol| symbol.is_kernel && symbol.name == kernel)?.section?;
     let owner = |section: usize| {
         let name = elf.sections[section].name.trim_start_matches(".text.");
         elf.symbols.iter().position(|symbol| symbol.section == Some(section) && symbol.name == name)
     };
-    elf.reachable(text).into_iter().map(owner).collect()
+    let mut indices = BTreeSet::new();
+    for kernel in kernels {
+        let text = elf.symbols.iter().find(|symbol| symbol.is_kernel && symbol.name == *kernel)?.section?;
+        for section in elf.reachable(text) {
+            indices.insert(owner(section)?);
+        }
+    }
+    Some(Vec::from_iter(indices))
 }
 
 /// Data that belongs to the module, not to one function.
@@ -211,20 +236,27 @@ fn read_symbols<'a>(file: &ElfFile64<'a, LittleEndian>, section_count: usize) ->
 }
 
 impl<'a> Elf<'a> {
-    fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+    fn parse(bytes: &'a [u8]) -> Result<Self> {
+        Self::read(bytes).map_err(|why| {
+            Error::input(format!("not a usable cubin: {why}; make one with `nvcc -cubin` or `cuobjdump -xelf all`"))
+        })
+    }
+
+    fn read(bytes: &'a [u8]) -> Result<Self, String> {
         if !bytes.starts_with(b"\x7fELF") {
             return Err("it is not an ELF file".into());
         }
         let file = ElfFile64::<LittleEndian>::parse(bytes).map_err(damaged)?;
         let field = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
-        if field(header::MACHINE) != EM_CUDA {
+        if !is_cubin(bytes) {
             return Err("it holds code for a CPU, not for an NVIDIA GPU".into());
         }
         let sections = read_sections(&file)?;
         let symbols = read_symbols(&file, sections.len())?;
         let by_name = sections.iter().enumerate().map(|(index, section)| (section.name, index)).collect();
         let linked = field(header::TYPE) != header::RELOCATABLE;
-        let mut elf = Self { arch: Arch::DEFAULT, linked, sections, by_name, symbols };
+        let version = field(header::VERSION).into();
+        let mut elf = Self { arch: Arch::DEFAULT, version, linked, sections, by_name, symbols };
         elf.arch = elf.target(bytes[header::ABI_VERSION], field(header::FLAGS).into());
         Ok(elf)
     }

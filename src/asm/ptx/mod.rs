@@ -7,6 +7,7 @@ mod calls;
 mod kernel;
 mod operands;
 mod outline;
+mod restore;
 mod scopes;
 mod source_map;
 mod statements;
@@ -16,5 +17,8 @@ mod tests;
 pub use calls::CallGraph;
 pub use kernel::parse;
 pub use operands::address;
-pub use outline::{Parameter, find, has_debug_info, rename, target, target_directive, version, with_target};
+pub use outline::{
+    Parameter, find, has_debug_info, kernel_symbols, rename, target, target_directive, version, with_target,
+};
+pub use restore::with_lines_of;
 pub use source_map::SourceMap;

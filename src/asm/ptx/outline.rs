@@ -108,6 +108,12 @@ fn opening_directive<'a>(ptx: &'a str, keyword: &str) -> Option<Item<'a>> {
     items(ptx).take_while(|item| item.name().is_none()).find(|item| statements::keyword(item.head) == keyword)
 }
 
+/// The symbols of the kernels that it defines.
+pub fn kernel_symbols(ptx: &str) -> Vec<String> {
+    let is_kernel = |item: &Item| item.body.is_some() && tokens(item.head).any(|token| token == ".entry");
+    items(ptx).filter(is_kernel).filter_map(|item| item.name()).map(String::from).collect()
+}
+
 /// The version of PTX that the file is written in.
 pub fn version(ptx: &str) -> Option<Release> {
     tokens(opening_directive(ptx, ".version")?.head).nth(1)?.parse().ok()

@@ -22,6 +22,7 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Limits;
 use crate::toolchain::Tool;
 pub use choice::CODE as FRONT_END_CHOICE;
+pub use nvcc::prerequisites;
 
 /// The code of an error in the template arguments that were asked for.
 pub const BAD_INSTANCE: &str = "instance";
@@ -71,16 +72,23 @@ impl Run {
     }
 }
 
+impl VariantSpec {
+    /// Its source and the user's headers, as far as their text shows what `front_end` would read.
+    pub fn tree(&self, front_end: FrontEnd) -> Result<Tree> {
+        let (mut first, mut folders) = (vec![], self.input.include.clone());
+        if front_end == FrontEnd::Nvcc {
+            nvcc::Flags { first, folders, .. } = nvcc::Flags::new(self)?;
+        }
+        let search = Search { first: &first, folders: &folders, settings: &self.settings };
+        Tree::gather(&self.snapshot, &self.input.source, &search)
+    }
+}
+
 impl Compilation<'_> {
     fn prepare(self, front_end: FrontEnd) -> Result<Prepared> {
-        let VariantSpec { snapshot, input, settings, arch, toolchain, .. } = self.spec;
+        let VariantSpec { settings, arch, toolchain, .. } = self.spec;
         let settings = libdevice::keeping_calls(settings);
-        let (mut first, mut folders) = (vec![], input.include.clone());
-        if front_end == FrontEnd::Nvcc {
-            nvcc::Flags { first, folders, .. } = nvcc::Flags::new(self.spec)?;
-        }
-        let search = Search { first: &first, folders: &folders, settings: &settings };
-        let tree = Tree::gather(snapshot, &input.source, &search)?;
+        let tree = self.spec.tree(front_end)?;
         options::check(&settings, Some(front_end.consumer()), toolchain.release, *arch)?;
         let limits = tree.limits(self.compiler.limits)?;
         self.with_overrides(

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use super::{Prepared, Run, header_table, include_flags};
 use crate::compile::assemble::{self, Emitted, Unit};
@@ -14,6 +13,7 @@ use crate::source::stand_ins;
 use crate::source::tree::Tree;
 use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::files;
 use crate::support::process::Cancel;
 use crate::support::release::Release;
 use crate::toolchain::Tool;
@@ -33,7 +33,7 @@ impl Compiler {
             if path.ends_with(stand_ins::MIXED_MATH) && path.starts_with(stand_ins::FOLDER) {
                 continue;
             }
-            let replaced = path.canonicalize().ok().and_then(|real| call.replaced.get(&real));
+            let replaced = call.replaced.get(&files::resolved(&path)).and_then(Option::as_ref);
             let text = match (replaced, stand_ins::text(&path)) {
                 (Some(text), _) => text.to_vec(),
                 (None, Some(text)) => text.to_vec(),
@@ -161,9 +161,9 @@ fn with_stand_ins(args: &[String], spec: &VariantSpec, tree: &Tree) -> Vec<Strin
 fn call(spec: &VariantSpec, tree: &Tree, args: &[String]) -> Result<Call> {
     let mut replaced = BTreeMap::new();
     for header in tree.files.iter().skip(1).filter(|header| header.in_memory) {
-        let real: PathBuf = header.path.canonicalize().unwrap_or_else(|_| header.path.clone());
-        replaced.insert(real, header.text.to_vec().into());
+        replaced.insert(files::resolved(&header.path), Some(header.text.to_vec().into()));
     }
+    replaced.extend(tree.hidden.iter().map(|path| (files::resolved(path), None)));
     Ok(Call {
         library: spec.toolchain.path(Tool::Nvrtc)?.into(),
         name: spec.input.source.to_string_lossy().into(),

@@ -25,6 +25,9 @@ use crate::support::process;
 /// Ends the path of a [`Late`] file.
 pub const LATE_SUFFIX: &str = ".warpdial-rest";
 
+/// What NVRTC is to find at these resolved paths, whatever the disk has: a text, or no file.
+pub type Replaced = BTreeMap<PathBuf, Option<ByteBuf>>;
+
 /// A file whose text is asked for only when NVRTC gets to it, given what NVRTC has seen until then.
 pub struct Late {
     pub path: PathBuf,
@@ -33,8 +36,7 @@ pub struct Late {
 
 #[derive(Default)]
 struct Record {
-    /// Texts that take the place of the files at these real paths.
-    replaced: BTreeMap<PathBuf, ByteBuf>,
+    replaced: Replaced,
     late: Option<Late>,
     seen: BTreeMap<PathBuf, Dependency>,
     opened: BTreeSet<PathBuf>,
@@ -48,7 +50,7 @@ fn record() -> MutexGuard<'static, Option<Record>> {
     RECORD.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn start(replaced: BTreeMap<PathBuf, ByteBuf>, late: Option<Late>) {
+pub fn start(replaced: Replaced, late: Option<Late>) {
     // Nothing in this program calls the hooks, so the linker must be told to keep them.
     std::hint::black_box((fopen as *const (), __xstat as *const ()));
     *record() = Some(Record { replaced, late, ..Record::default() });
@@ -74,7 +76,12 @@ impl Record {
     }
 
     fn file(&mut self, path: &Path) -> Option<Vec<u8>> {
-        let Some(stamp) = Stamp::of(path) else {
+        let stamp = match self.replacement(path) {
+            Some(Some(text)) => return Some(text.to_vec()),
+            Some(None) => None,
+            None => Stamp::of(path),
+        };
+        let Some(stamp) = stamp else {
             self.seen.entry(path.into()).or_insert_with(|| Dependency::absent(path));
             return None;
         };
@@ -91,16 +98,14 @@ impl Record {
         }
     }
 
-    /// Records what the disk holds at `path`, and gives the text that NVRTC is to see in its place.
+    fn replacement(&self, path: &Path) -> Option<&Option<ByteBuf>> {
+        if self.replaced.is_empty() { None } else { self.replaced.get(&files::resolved(path)) }
+    }
+
+    /// Records what the disk holds at `path`, and gives it as NVRTC must get it.
     fn read(&mut self, path: &Path, stamp: Stamp) -> Result<Vec<u8>> {
         let bytes = files::read(path)?;
         self.seen.entry(path.into()).or_insert_with(|| Dependency::content(path, stamp, &bytes));
-        if !self.replaced.is_empty()
-            && let Ok(real) = path.canonicalize()
-            && let Some(text) = self.replaced.get(&real)
-        {
-            return Ok(text.to_vec());
-        }
         Ok(source::for_compiler(path, bytes.into())?.to_vec())
     }
 }
@@ -137,12 +142,14 @@ unsafe extern "C" fn __xstat(_version: c_int, path: *const c_char, status: *mut 
     // SAFETY: callers pass a C string and room for a `stat`, for which zeroes are valid.
     unsafe {
         let name = if path.is_null() { &[] } else { CStr::from_ptr(path).to_bytes() };
-        if !name.ends_with(LATE_SUFFIX.as_bytes()) && stand_ins::text(Path::new(OsStr::from_bytes(name))).is_none() {
+        let wanted = Path::new(OsStr::from_bytes(name));
+        let is_replaced = record().as_ref().is_some_and(|active| matches!(active.replacement(wanted), Some(Some(_))));
+        if !name.ends_with(LATE_SUFFIX.as_bytes()) && stand_ins::text(wanted).is_none() && !is_replaced {
             return libc::fstatat(libc::AT_FDCWD, path, status, 0);
         }
         status.write(std::mem::zeroed());
         (*status).st_mode = libc::S_IFREG | 0o444;
-        (*status).st_ino = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
+        (*status).st_ino = BuildHasherDefault::<DefaultHasher>::new().hash_one(files::resolved(wanted));
         0
     }
 }

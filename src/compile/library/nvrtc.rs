@@ -1,6 +1,5 @@
 //! The binding to NVRTC.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
@@ -28,8 +27,7 @@ pub struct Call {
     pub source: Vec<u8>,
     pub options: Vec<String>,
     pub instantiate: Option<String>,
-    /// Texts that take the place of the headers at these real paths.
-    pub replaced: BTreeMap<PathBuf, serde_bytes::ByteBuf>,
+    pub replaced: file_hook::Replaced,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::asm::kernel::{DynamicShared, UnknownStack};
 use crate::asm::{Kernel, names};
+use crate::engine::Figures;
 use crate::project::Budget;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
@@ -50,6 +52,9 @@ pub enum Against {
 /// One figure of one kernel, beside its limit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
+    /// Where a whole project is checked, the kernel lies in this file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     pub kernel: String,
     pub figure: Figure,
     pub value: Option<f64>,
@@ -68,9 +73,9 @@ impl Finding {
         let why_unknown = match (value, figure, kernel.unknown_stack) {
             (Some(_), ..) => None,
             (_, Figure::StackBytes, Some(why)) | (_, _, Some(why @ UnknownStack::Unlinked)) => Some(why.to_string()),
-            _ => Some("has code from a cubin, where no spills are recorded".into()),
+            _ => Some("has a stack, in a cubin from before CUDA 12.6 that marks no spills".into()),
         };
-        Self { kernel: kernel.short_name().into(), figure, value, limit, against, ok, why_unknown }
+        Self { file: None, kernel: kernel.short_name().into(), figure, value, limit, against, ok, why_unknown }
     }
 }
 
@@ -115,34 +120,52 @@ impl BaselineKernel {
     }
 }
 
-impl Baseline {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&files::read_text(path)?, path)
-    }
+/// Reads what a command has printed, without the kernels that it lists only as removed.
+pub fn read_baseline<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(&files::read_text(path)?, path)
+}
 
-    fn parse(text: &str, path: &Path) -> Result<Self> {
-        let refuse = |why: &str, line| {
-            let way_out = "make one with `warpdial check FILE --json > baseline.json`";
-            Error::input(format!("this is not a baseline: {why}; {way_out}")).at(path, line)
-        };
-        let json: serde_json::Value =
-            serde_json::from_str(text).map_err(|error| refuse(&error.to_string(), Some(error.line().max(1) as u32)))?;
-        match json["schema"].as_u64() {
-            Some(1) if json["kernels"].is_array() => {
-                serde_json::from_value(json).map_err(|error| refuse(&error.to_string(), None))
-            }
-            Some(2..) => Err(refuse("a newer warpdial wrote it", None)),
-            _ => Err(refuse("it lacks `kernels`, or `schema` is not 1", None)),
+fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    let refuse = |why: &str, line| {
+        let way_out = "make one with `warpdial check FILE --json > baseline.json`";
+        Error::input(format!("this is not a baseline: {why}; {way_out}")).at(path, line)
+    };
+    let mut json: serde_json::Value =
+        serde_json::from_str(text).map_err(|error| refuse(&error.to_string(), Some(error.line().max(1) as u32)))?;
+    match (json["schema"].as_u64(), json.get_mut("kernels").and_then(|kernels| kernels.as_array_mut())) {
+        (Some(1), Some(kernels)) => {
+            kernels.retain(|kernel| kernel["verdict"] != "removed");
+            serde_json::from_value(json).map_err(|error| refuse(&error.to_string(), None))
         }
+        (Some(2..), _) => Err(refuse("a newer warpdial wrote it", None)),
+        _ => Err(refuse("it lacks `kernels`, or `schema` is not 1", None)),
+    }
+}
+
+pub fn other_target(of_baseline: Arch, now: Arch) -> Error {
+    Error::input(format!("the baseline is for {of_baseline}, not {now}; add --arch {of_baseline}"))
+}
+
+impl Baseline {
+    /// A baseline that has just this kernel, or none.
+    pub(super) fn of(arch: Arch, earlier: Option<&Figures>) -> Self {
+        let kernel = |figures: &Figures| BaselineKernel {
+            name: figures.name.clone(),
+            symbol: figures.symbol.clone(),
+            registers: figures.registers,
+            spill_stores: figures.spill_stores,
+            spill_loads: figures.spill_loads,
+            stack_bytes: figures.stack_bytes,
+            shared_bytes: figures.shared_bytes,
+            code_hash: Some(figures.code_hash),
+            dynamic_shared: figures.dynamic_shared,
+        };
+        Self { arch, kernels: Vec::from_iter(earlier.map(kernel)), gpu: None, time_us: None }
     }
 
     /// Figures for one target say nothing of another.
     pub(super) fn require_target(&self, arch: Arch) -> Result<()> {
-        let theirs = self.arch;
-        if theirs != arch {
-            return Err(Error::input(format!("the baseline is for {theirs}, not {arch}; add --arch {theirs}")));
-        }
-        Ok(())
+        if self.arch == arch { Ok(()) } else { Err(other_target(self.arch, arch)) }
     }
 
     /// A kernel keeps its stable name when its file moves or a library's version changes. Unlike in a diff, another
@@ -223,7 +246,7 @@ mod tests {
 
     #[test]
     fn old_spills_pass_and_new_or_unknown_ones_fail() {
-        let baseline = Baseline::parse(BASELINE, Path::new("old.json")).unwrap();
+        let baseline = parse::<Baseline>(BASELINE, Path::new("old.json")).unwrap();
         let failures = |budget, kernel: Kernel| {
             let findings = Limits { budget, baseline: Some(&baseline) }.resources(&kernel);
             findings.iter().filter(|f| !f.ok).map(|f| (f.figure, f.against)).collect::<Vec<_>>()
@@ -238,7 +261,7 @@ mod tests {
 
     #[test]
     fn a_baseline_s_time_counts_on_its_own_kind_of_gpu_only() {
-        let baseline = Baseline::parse(BASELINE, Path::new("old.json")).unwrap();
+        let baseline = parse::<Baseline>(BASELINE, Path::new("old.json")).unwrap();
         let limits = Limits { budget: Budget::default(), baseline: Some(&baseline) };
         let passes = |gpu, time| limits.time(&kernel("old", None), gpu, time).map(|finding| finding.ok);
         assert_eq!(
@@ -252,7 +275,7 @@ mod tests {
         #[test]
         fn a_mangled_baseline_is_read_or_refused_with_a_reason(at in 0..BASELINE.len(), put in "[-\\[\\]{}:,\"a0-9]{0,3}") {
             let mangled = format!("{}{put}{}", &BASELINE[..at], &BASELINE[at + 1..]);
-            if let Err(error) = Baseline::parse(&mangled, Path::new("old.json")) {
+            if let Err(error) = parse::<Baseline>(&mangled, Path::new("old.json")) {
                 prop_assert!(error.message().starts_with("this is not a baseline: "));
             }
         }

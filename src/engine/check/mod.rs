@@ -3,8 +3,9 @@
 mod limits;
 
 use limits::Limits;
-pub use limits::{Against, Baseline, Finding};
+pub use limits::{Against, Baseline, Finding, other_target, read_baseline};
 
+use super::scan::{Fate, Scan};
 use super::{Block, Compiled, Workspace};
 use crate::asm::Kernel;
 use crate::bench::{self, Method};
@@ -55,19 +56,14 @@ impl Check {
                 Err(error) => check.go_on_untimed(error),
             }
         } else if check.findings.is_empty() {
-            let why = "nothing was checked; add a [budget] to the project file, or name a --baseline";
-            check.diagnostics.push(Diagnostic::warning(why).with_code("no-limits"));
+            check.diagnostics.push(nothing_checked());
         }
         Ok(check)
     }
 
-    pub fn failed(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| !finding.ok)
-    }
-
     /// A figure over its limit matters more than a GPU that is missing.
     pub fn failure(&self) -> Option<Cause> {
-        if self.failed().next().is_some() { Some(Cause::Failed) } else { self.untimed }
+        if self.findings.iter().any(|finding| !finding.ok) { Some(Cause::Failed) } else { self.untimed }
     }
 
     fn measure(&mut self, workspace: &Workspace, variant: &Variant, method: &Method, cancel: &Cancel) -> Result<Time> {
@@ -98,6 +94,39 @@ impl Check {
         self.diagnostics.extend(error.diagnostics);
         self.diagnostics.push(Diagnostic::note("time_us was not checked; --no-run checks the rest alone"));
     }
+}
+
+/// Holds each kernel of a scan to its earlier self, or to the budget of its file. Nothing is timed.
+pub fn of_scan(scan: &mut Scan) -> Vec<Finding> {
+    let mut findings = vec![];
+    for row in &scan.rows {
+        let baseline = match row.fate() {
+            Some(Fate::Removed) => continue,
+            None | Some(Fate::Unknown) => None,
+            Some(_) => Some(Baseline::of(row.home.arch, row.before())),
+        };
+        let limits = Limits { budget: row.home.budget, baseline: baseline.as_ref() };
+        let file = Some(row.home.place());
+        findings.extend(
+            limits
+                .resources(&row.figures.kernel())
+                .into_iter()
+                .map(|finding| Finding { file: file.clone(), ..finding }),
+        );
+    }
+    if scan.rows.iter().any(|row| row.home.budget.time_us.is_some()) {
+        scan.diagnostics
+            .push(Diagnostic::warning("time_us was not checked; `warpdial check` of a single file times it"));
+    }
+    if findings.is_empty() {
+        scan.diagnostics.push(nothing_checked());
+    }
+    findings
+}
+
+fn nothing_checked() -> Diagnostic {
+    let why = "nothing was checked; add a [budget] to the project file, or name a --baseline";
+    Diagnostic::warning(why).with_code("no-limits")
 }
 
 /// A note if the project file, and not the command, leaves some of the file's kernels out.

@@ -19,7 +19,6 @@ use crate::options::{KeyKind, Settings};
 use crate::source::{self, Snapshot};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::{files, pool};
 pub use remarks::{diagnostics, differing_flags, distinguishing_keys, own_flags};
@@ -68,11 +67,8 @@ impl Side {
         if self.build.ptx_of(&self.kernel).is_none() || other.build.ptx_of(&other.kernel).is_none() {
             return false;
         }
-        self.macros != other.macros || self.source_hashes() != other.source_hashes()
-    }
-
-    fn source_hashes(&self) -> Vec<ContentHash> {
-        self.build.dependencies.iter().flat_map(|path| self.snapshot.file(path)).map(|file| file.hash).collect()
+        self.macros != other.macros
+            || self.snapshot.hashes(&self.build.dependencies) != other.snapshot.hashes(&other.build.dependencies)
     }
 
     pub fn occupancy(&self) -> Option<Occupancy> {
@@ -91,7 +87,12 @@ impl Workspace {
     }
 
     /// A diff for each pair. All the A sides are of one build, and all the B sides of one.
-    fn diff_all(&self, pairs: Vec<[Side; 2]>, language: Language, cancel: &Cancel) -> Result<Vec<KernelDiff>> {
+    pub(super) fn diff_all(
+        &self,
+        pairs: Vec<[Side; 2]>,
+        language: Language,
+        cancel: &Cancel,
+    ) -> Result<Vec<KernelDiff>> {
         let read = |side: usize| {
             self.code_of_build(&pairs.iter().map(|pair| &pair[side]).collect::<Vec<_>>(), language, cancel)
         };
@@ -114,8 +115,8 @@ impl Workspace {
         let file = files::short(&first.source);
         let mut texts = vec![];
         if language == Language::Sass {
-            let only = if sides.len() == 1 { Some(&first.kernel) } else { None };
-            texts.resize(sides.len(), self.machine.compiler.sass(&first.build, only, cancel)?);
+            let kernels: Vec<_> = sides.iter().map(|side| &side.kernel).collect();
+            texts.resize(sides.len(), self.machine.compiler.sass(&first.build, &kernels, cancel)?);
         } else {
             // The kernels of a linked build may lie in several PTX files.
             for side in sides {

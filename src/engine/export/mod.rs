@@ -41,7 +41,7 @@ impl Format {
             SourceLanguage::Cuda => clap::ValueEnum::value_variants(),
             SourceLanguage::Ptx => &[Self::Nvcc, Self::Ptxas, Self::Ncu, Self::Sanitizer],
             SourceLanguage::NvvmIr => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
-            SourceLanguage::Cubin => &[Self::Ncu, Self::Sanitizer],
+            SourceLanguage::Binary => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
         }
     }
 

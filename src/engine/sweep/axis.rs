@@ -92,9 +92,9 @@ fn key_of(typed: &str, base: &Settings) -> Result<Key> {
 /// The values that one item of a list stands for, which for a range are many.
 fn values_of(key: &Key, item: &str) -> Result<Vec<Option<Value>>> {
     let item = match key.kind() {
-        KeyKind::Option(_) | KeyKind::Kernel | KeyKind::Source => item.trim_matches(QUOTES),
         // Quotes around a macro's value make it a string literal.
         KeyKind::Define | KeyKind::Param | KeyKind::Raw => item,
+        _ => item.trim_matches(QUOTES),
     };
     if let Some(spec) = key.spec()
         && UNSET.contains(&item.to_lowercase().as_str())
@@ -102,7 +102,7 @@ fn values_of(key: &Key, item: &str) -> Result<Vec<Option<Value>>> {
         return Ok(vec![spec.default()]);
     }
     // `default` is a keyword of C++, and no file of that name could be compiled.
-    if matches!(key.kind(), KeyKind::Kernel | KeyKind::Source) && item == UNSET[0] {
+    if key.chooses_code() && item == UNSET[0] {
         return Ok(vec![None]);
     }
     let unchecked: Vec<Value> = match value_list::range(item)? {

@@ -8,6 +8,7 @@ use super::{Options, SweepAxis, automatic};
 use crate::engine::Workspace;
 use crate::options::{Key, Settings};
 use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
 
@@ -39,7 +40,7 @@ impl Scope {
         }
         // This also puts each source and its headers into the snapshot, so that all are of one moment.
         for source in scope.texts_of(&Key::SOURCE) {
-            workspace.snapshot.file(Path::new(source))?;
+            files::open(Path::new(source))?;
             // Any other fault of one source belongs to its variants alone.
             let _ = workspace.source_files(&Settings::default().with(&Key::SOURCE, source));
         }

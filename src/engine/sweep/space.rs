@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::axis::{self, SweepAxis};
 use super::require::Requirement;
-use crate::options::{Assignment, Key, KeyKind, Settings};
+use crate::options::{Assignment, Key, Settings};
 use crate::project::{Condition, Variant};
 use crate::support::diagnostic::{Error, Result};
 
@@ -28,8 +28,8 @@ impl Space {
     /// Axes of one key are joined, and a repeated value counts once. `file` is where `require` stands.
     pub fn new(mut axes: Vec<SweepAxis>, base: &Settings, require: &[Condition], file: &Path) -> Result<Self> {
         for axis in &mut axes {
-            if matches!(axis.key.kind(), KeyKind::Kernel | KeyKind::Source) {
-                // An unset kernel or source is the base's.
+            if axis.key.chooses_code() {
+                // An unset kernel, source or revision is the base's.
                 for unset in axis.values.iter_mut().filter(|value| value.is_none()) {
                     *unset = base.get(&axis.key).cloned();
                 }

@@ -1,13 +1,15 @@
 //! `compile_commands.json`: finding it, and a source's command in it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 
 use super::place::{Move, Place};
 use super::{Dropped, Imported, command};
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
+use crate::support::files::{self, Stamp};
 
 pub const FILE_NAME: &str = "compile_commands.json";
 
@@ -143,8 +145,34 @@ fn neighbour_s_entry(commands: &[Command], database: &Path, header: &Path) -> Re
     Ok(could_include.then_some(entry))
 }
 
+/// The CUDA sources that it lists, each once and by its path on this machine, whether it is there or not.
+pub fn sources(database: &Path) -> Result<Vec<PathBuf>> {
+    let mut sources = BTreeSet::new();
+    for command in commands(database)?.iter().filter(|command| command.compiles_cuda()) {
+        let listed = command.listed();
+        let moved = if listed.exists() { None } else { command.moved(database, database) };
+        sources.insert(command.place(moved).resolve(listed));
+    }
+    Ok(Vec::from_iter(sources))
+}
+
+/// A scan opens each of a database's sources, so the last database is kept for as long as it is unchanged.
+fn commands(database: &Path) -> Result<Arc<[Command]>> {
+    static LAST: Mutex<Option<(PathBuf, Stamp, Arc<[Command]>)>> = Mutex::new(None);
+    let stamp = Stamp::of(database).filter(|stamp| stamp.is_settled());
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((path, then, commands)) = &*last
+        && (path.as_path(), Some(*then)) == (database, stamp)
+    {
+        return Ok(commands.clone());
+    }
+    let commands: Arc<[Command]> = parse(database)?.into();
+    *last = stamp.map(|stamp| (database.into(), stamp, commands.clone()));
+    Ok(commands)
+}
+
 /// Gives each command with its folder made absolute.
-fn commands(database: &Path) -> Result<Vec<Command>> {
+fn parse(database: &Path) -> Result<Vec<Command>> {
     let mut commands: Vec<Command> = serde_json::from_str(&files::read_text(database)?).map_err(|error| {
         let why = error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "");
         Error::input(format!("this is no list of compile commands: {why}")).at(database, Some(error.line() as u32))
@@ -156,6 +184,12 @@ fn commands(database: &Path) -> Result<Vec<Command>> {
 }
 
 impl Command {
+    /// CMake compiles a file of any name as CUDA with `-x cu`.
+    fn compiles_cuda(&self) -> bool {
+        let line = self.arguments.as_ref().map(|arguments| arguments.join(" ")).or(self.command.clone());
+        is_cuda(&self.file) || line.is_some_and(|line| [" -x cu ", " -x cuda "].iter().any(|flag| line.contains(flag)))
+    }
+
     /// The path of its file, as the database has it.
     fn listed(&self) -> PathBuf {
         files::tidy(&self.directory.join(&self.file))
@@ -189,6 +223,6 @@ impl Command {
     }
 }
 
-fn is_cuda(path: &Path) -> bool {
+pub fn is_cuda(path: &Path) -> bool {
     path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"))
 }

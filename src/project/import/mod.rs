@@ -6,6 +6,7 @@ mod database;
 mod nvcc;
 mod place;
 mod reader;
+mod recorded;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -18,9 +19,10 @@ use crate::support::files::Stamp;
 use crate::support::text;
 use command::Command;
 pub use command::Compiler;
-pub use database::{Entry, FILE_NAME, places, read};
+pub use database::{Entry, FILE_NAME, is_cuda, places, read, sources};
 use place::Place;
 use reader::Reader;
+pub use recorded::ptxas_settings;
 pub use targets::{Target, Targets};
 
 /// The code of the warnings on flags that are not followed.
@@ -35,6 +37,8 @@ pub struct Imported {
     pub include: Vec<PathBuf>,
     pub targets: Targets,
     pub options_files: Vec<(PathBuf, Option<Stamp>)>,
+    /// The file that the command writes.
+    pub output: Option<PathBuf>,
     dropped: Vec<Dropped>,
 }
 
@@ -48,7 +52,7 @@ struct Dropped {
 impl Imported {
     fn empty(compiler: Compiler) -> Self {
         let (settings, targets) = (Settings::default(), Targets::default());
-        Self { compiler, settings, include: vec![], targets, options_files: vec![], dropped: vec![] }
+        Self { compiler, settings, include: vec![], targets, options_files: vec![], output: None, dropped: vec![] }
     }
 
     /// Reads a command as it was pasted, or its flags alone. Its paths are relative to `folder`.

@@ -164,6 +164,7 @@ impl Reader {
                     }
                 }
             }
+            "--output-file" => self.imported.output = Some(self.place.resolve(value)),
             "--ptxas-options" => self.for_ptxas.extend(passed_on(flag)),
             "--cudafe-options" => self.take_for_front_end(flag),
             "--nvlink-options" => self.take_for_linker(flag),

@@ -90,8 +90,7 @@ fn leaves(nodes: Vec<Node>) -> Vec<(String, Node)> {
     let mut found = Vec::new();
     for node in nodes {
         // An empty table may stand for a family such as `define`, but it is no value for `kernel` or `source`.
-        let lacks_value =
-            node.children().is_empty() && [Key::KERNEL, Key::SOURCE].iter().any(|key| key.as_str() == node.key);
+        let lacks_value = node.children().is_empty() && Key::CHOOSING_CODE.iter().any(|key| key.as_str() == node.key);
         if !node.is_table() || lacks_value {
             found.push((node.key.to_owned(), node));
         }

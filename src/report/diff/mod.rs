@@ -1,7 +1,7 @@
 //! A diff as words, as text and as JSON. The command and the TUI share the words.
 
 pub mod figures;
-mod json;
+pub mod json;
 pub mod summary;
 pub mod text;
 pub mod variants;

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Piece, Tone, summary};
 use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Change, Diff};
-use crate::engine::diff::{SIDE_NAMES, Side};
+use crate::engine::diff::{KernelDiff, SIDE_NAMES, Side};
 use crate::support::text;
 
 #[derive(Clone, Copy)]
@@ -20,6 +20,8 @@ pub struct Layout {
     pub colour: bool,
 }
 
+pub const PLAIN: Layout = Layout { width: 120, side_by_side: false, context: Some(2), colour: false };
+
 pub fn summary(sides: [&Side; 2], code: [&Code; 2], diff: &Diff, layout: Layout) -> String {
     let section = |section: &summary::Section| {
         let lines = section.iter().flat_map(|paragraph| paragraph.wrap(layout.width));
@@ -28,21 +30,47 @@ pub fn summary(sides: [&Side; 2], code: [&Code; 2], diff: &Diff, layout: Layout)
     summary::of_two(sides, code[A].listing.language, Some(diff)).iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
+/// The summary and at most `most_lines` rows, for a file.
+pub fn plain(KernelDiff { sides, code, diff }: &KernelDiff, most_lines: usize) -> (String, Vec<String>) {
+    let (sides, code) = (sides.each_ref(), code.each_ref());
+    let mut lines: Vec<_> = listing(sides, code, diff, PLAIN).lines().map(str::to_owned).collect();
+    if lines.len() > most_lines {
+        let more = lines.split_off(most_lines).len();
+        lines.push(more_lines(more));
+    }
+    (summary(sides, code, diff, PLAIN), lines)
+}
+
+pub fn more_lines(count: usize) -> String {
+    format!("⋯ {count} more lines, which `warpdial diff` shows")
+}
+
+/// A line of a listing. It has one cell, or one for each side.
+pub type Cells = Vec<Vec<Piece>>;
+
 pub fn listing(sides: [&Side; 2], code: [&Code; 2], diff: &Diff, layout: Layout) -> String {
+    let line = |cells: Cells| match <[_; 2]>::try_from(cells) {
+        Ok(both) => print(&columns(both, layout.width), layout.colour),
+        Err(one) => print(&one.concat(), layout.colour),
+    };
+    cells(sides, code, diff, layout).into_iter().map(line).collect()
+}
+
+pub fn cells(sides: [&Side; 2], code: [&Code; 2], diff: &Diff, layout: Layout) -> Vec<Cells> {
     let printer = Printer { code, diff, layout };
     let mut lines = Vec::new();
     if layout.side_by_side {
         let label = |side: usize| vec![Tone::Side(side).on(format!("{} {}", SIDE_NAMES[side], sides[side].label))];
-        lines.push(printer.columns([label(A), label(B)]));
+        lines.push(vec![label(A), label(B)]);
     }
     let mut next = 0;
     for fold in layout.context.map_or(Vec::new(), |context| diff.folds(context)) {
         printer.hunk(next..fold.rows.start, &mut lines);
-        lines.push(vec![Tone::Dim.on(format!("⋯ {fold}"))]);
+        lines.push(vec![vec![Tone::Dim.on(format!("⋯ {fold}"))]]);
         next = fold.rows.end;
     }
     printer.hunk(next..diff.rows.len(), &mut lines);
-    lines.iter().map(|line| print(line, layout.colour)).collect()
+    lines
 }
 
 struct Printer<'a> {
@@ -52,18 +80,20 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn hunk(&self, rows: Range<usize>, lines: &mut Vec<Vec<Piece>>) {
+    fn hunk(&self, rows: Range<usize>, lines: &mut Vec<Cells>) {
         let mut worth_reading = self.diff.rows[rows.clone()].iter().filter(|row| row.change.needs_reading());
         let first = worth_reading.find_map(|row| [B, A].into_iter().find_map(|side| Some((side, row.lines[side]?))));
         if let Some((side, line)) = first {
-            lines.push(vec![Tone::Title.on(format!("@@ {}", self.code[side].surroundings(line)))]);
+            lines.push(vec![vec![Tone::Title.on(format!("@@ {}", self.code[side].surroundings(line)))]]);
         }
         if self.layout.side_by_side {
             let cell = |side, line: Option<usize>| line.map_or(Vec::new(), |line| self.cell(side, line, None));
-            lines.extend(self.diff.rows[rows].iter().map(|row| self.columns([A, B].map(|s| cell(s, row.lines[s])))));
+            lines.extend(self.diff.rows[rows].iter().map(|row| [A, B].map(|s| cell(s, row.lines[s])).into()));
         } else {
             let rows = self.diff.unified(rows).into_iter();
-            lines.extend(rows.map(|(side, line)| self.cell(side, line, Some(unified_signs(self.diff, side, line)))));
+            lines.extend(
+                rows.map(|(side, line)| vec![self.cell(side, line, Some(unified_signs(self.diff, side, line)))]),
+            );
         }
     }
 
@@ -90,22 +120,22 @@ impl Printer<'_> {
         pieces.push(tone.on(&line.text[from..]));
         pieces
     }
+}
 
-    fn columns(&self, cells: [Vec<Piece>; 2]) -> Vec<Piece> {
-        let width = self.layout.width.saturating_sub(3) / 2;
-        let [left, right] = cells.map(|pieces| {
-            let mut room = width;
-            let clip = |piece: Piece| {
-                let text = text::clip(&piece.text, room).into_owned();
-                room -= text.width();
-                Piece { text, ..piece }
-            };
-            let mut pieces: Vec<_> = pieces.into_iter().map(clip).collect();
-            pieces.push(Tone::Plain.on(" ".repeat(room)));
-            pieces
-        });
-        [left, vec![Tone::Dim.on(" │ ")], right].concat()
-    }
+fn columns(cells: [Vec<Piece>; 2], whole_width: usize) -> Vec<Piece> {
+    let width = whole_width.saturating_sub(3) / 2;
+    let [left, right] = cells.map(|pieces| {
+        let mut room = width;
+        let clip = |piece: Piece| {
+            let text = text::clip(&piece.text, room).into_owned();
+            room -= text.width();
+            Piece { text, ..piece }
+        };
+        let mut pieces: Vec<_> = pieces.into_iter().map(clip).collect();
+        pieces.push(Tone::Plain.on(" ".repeat(room)));
+        pieces
+    });
+    [left, vec![Tone::Dim.on(" │ ")], right].concat()
 }
 
 /// `-` or `+` as in any unified diff, then what kind of change it is.

@@ -34,6 +34,9 @@ pub fn label(own: &Compiled, other: &Compiled, flags: &str, variant: &str, typed
     parts.extend(keys.kernel().map(|name| text::clip(name, 60).into()));
     let typed = typed.filtered(|key, _| ![Key::KERNEL, Key::SOURCE].contains(key));
     let variant = format!("{variant} {typed}");
+    if own.spec.module.as_ref().is_some_and(|module| module.is_assembled) && other.spec.is_original() {
+        parts.push("assembled again".into());
+    }
     parts.extend([flags.into(), variant.trim_end().into(), kernels::target(own), kernels::tools(&own.build)]);
     parts.retain(|part| !part.is_empty());
     // A variant is often named after its kernel.
@@ -62,7 +65,7 @@ pub fn text(variants: &[VariantSide; 2], compared: &VariantDiff, layout: Layout,
     shown
 }
 
-fn kernel_text(found: &KernelDiff, layout: Layout, rows: Rows) -> String {
+pub fn kernel_text(found: &KernelDiff, layout: Layout, rows: Rows) -> String {
     let (sides, code, diff) = (found.sides.each_ref(), found.code.each_ref(), &found.diff);
     let mut shown = diff_text::summary(sides, code, diff, layout);
     if rows == Rows::All || (rows == Rows::Changed && diff.rows_changed > 0) {

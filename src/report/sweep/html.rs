@@ -1,20 +1,18 @@
-//! One page that needs nothing else. The figures are worked out here, and assets/sweep.html lays them out.
+//! One page that needs nothing else. The figures are worked out here, and assets/pages/sweep.html lays them out.
 
-use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use super::column::Role;
 use super::{Column, Scale, format_measure, measure_name, summary};
 use crate::engine::sweep::{DiffText, Row, Spread, Sweep, labels};
-use crate::support::text::printable;
+use crate::report::page;
 
-const TEMPLATE: &str = include_str!("../../../assets/sweep.html");
 /// A chart has room for this many values of an axis.
 const MOST_VALUES: usize = 16;
 const MOST_TICKS: usize = 6;
 
 pub fn page(sweep: &Sweep) -> String {
-    let mut context = json!({
+    let context = json!({
         "title": summary::title(sweep),
         "setting": summary::setting(sweep),
         "started": summary::date(sweep),
@@ -31,19 +29,7 @@ pub fn page(sweep: &Sweep) -> String {
         "table": table(sweep),
         "diff": sweep.diff.as_ref().map(diff),
     });
-    make_printable(&mut context);
-    // The name's suffix makes every value that the template prints escaped.
-    let page = minijinja::Environment::new().render_named_str("sweep.html", TEMPLATE, Serde(&context));
-    page.expect("the template takes any sweep")
-}
-
-fn make_printable(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = printable(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(make_printable),
-        Value::Object(fields) => fields.values_mut().for_each(make_printable),
-        _ => {}
-    }
+    page::render("sweep.html", context)
 }
 
 fn percent(share: f64) -> String {

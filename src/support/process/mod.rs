@@ -10,4 +10,4 @@ mod worker;
 pub use cancel::Cancel;
 pub use child::{Limits, Stop};
 pub use tool::{Output, run};
-pub use worker::{Link, WORKER_ARGUMENT, Worker, exit_worker, memory_file};
+pub use worker::{Link, OWN_PROGRAM, WORKER_ARGUMENT, Worker, exit_worker, memory_file};

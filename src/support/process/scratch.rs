@@ -27,7 +27,12 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     parent.and_then(|()| fs::write(path, bytes)).map_err(|e| unusable(&e))
 }
 
-fn unusable(error: &io::Error) -> Error {
+/// A file that goes when it is closed and no longer mapped.
+pub fn nameless_file() -> Result<File> {
+    tempfile::tempfile().map_err(|e| unusable(&e))
+}
+
+pub fn unusable(error: &io::Error) -> Error {
     let place = std::env::temp_dir();
     Error::missing(format!(
         "cannot write temporary files in {}: {}; make room there, or set TMPDIR to another folder",

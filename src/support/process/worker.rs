@@ -19,6 +19,8 @@ use super::{Cancel, Stop};
 
 /// The first argument of a worker. Its role comes second.
 pub const WORKER_ARGUMENT: &str = "__worker";
+/// This is the very program that runs, even if an update has replaced its file.
+pub const OWN_PROGRAM: &str = "/proc/self/exe";
 
 /// The parent's end. Dropping it kills the child and everything that the child started.
 pub struct Worker {
@@ -33,8 +35,7 @@ impl Worker {
         let spawn = || -> io::Result<Self> {
             let (socket, theirs) = UnixStream::pair()?;
             let stderr = memory_file()?;
-            // This path stays right when the binary is replaced on disk.
-            let mut command = Command::new("/proc/self/exe");
+            let mut command = Command::new(OWN_PROGRAM);
             command.arg0("warpdial").args([WORKER_ARGUMENT, role]);
             command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(stderr.try_clone()?);
             set_up(&mut command);

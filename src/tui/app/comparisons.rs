@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Built, State};
 use crate::asm::Kernel;
 use crate::engine::diff::{self, Side};
+use crate::options::Settings;
 use crate::tui::panes::code::CodeComparison;
 
 /// So many are kept, so that going back to one is instant.
@@ -37,8 +38,17 @@ pub struct Comparisons {
     recent: VecDeque<Known>,
     /// The code tabs have this one.
     pub shown: Option<Known>,
-    /// Side A is the previous save of B, and not a variant.
-    pub is_against_previous_save: bool,
+    pub previous_save: PreviousSave,
+}
+
+/// Whether side A is the previous save of B, and not a variant.
+#[derive(Default, PartialEq)]
+pub enum PreviousSave {
+    #[default]
+    Hidden,
+    /// A save has changed the code of the build with this key. That is shown while no two variants are compared.
+    Unasked(Settings),
+    Asked,
 }
 
 impl Comparisons {
@@ -72,6 +82,17 @@ struct SelectedSide<'a> {
 }
 
 impl State {
+    pub fn is_against_previous_save(&self) -> bool {
+        match &self.comparisons.previous_save {
+            PreviousSave::Hidden => false,
+            PreviousSave::Unasked(key) => {
+                let is_alone = self.variants.a == self.variants.b && *key == self.build_key(self.variants.b);
+                is_alone && self.builds.previous(key).is_some()
+            }
+            PreviousSave::Asked => true,
+        }
+    }
+
     /// Gives the comparison of the sides that are selected. There is none while a side compiles, or if B has no code.
     pub fn selected_comparison(&self) -> Option<ComparisonId> {
         let id = |SelectedSide { built, kernel, label, .. }| SideId {
@@ -114,7 +135,7 @@ impl State {
     fn selected_sides(&self) -> Option<Vec<SelectedSide<'_>>> {
         let (row_a, row_b) = (self.variants.a, self.variants.b);
         let (status_a, status_b) = (self.status(row_a), self.status(row_b));
-        let is_against_previous_save = self.comparisons.is_against_previous_save;
+        let is_against_previous_save = self.is_against_previous_save();
         if !status_b.is_settled || (!is_against_previous_save && !status_a.is_settled) {
             return None;
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::{Built, State};
 use crate::asm::Kernel;
+use crate::compile::SourceLanguage;
 use crate::engine::{Compiled, Workspace};
 use crate::options::Key;
 use crate::project::Variant;
@@ -77,6 +78,12 @@ impl State {
     pub fn selected_source(&self) -> &Path {
         let own = self.variants.selected().settings.source();
         own.or(self.variants.base.source()).unwrap_or(&self.workspace.project.source)
+    }
+
+    /// Says whether the selected variant is code of a binary.
+    pub fn is_binary(&self) -> bool {
+        let input = self.nearest_built().map_or(&self.workspace.input, |built| &built.compiled.spec.input);
+        input.language == SourceLanguage::Binary
     }
 
     /// Gives `built` with the launch of the variant in `row`, and with the kernel on the screen as its only one.

@@ -16,6 +16,7 @@ use crate::gpu::{Device, Reading};
 use crate::options::{Settings, Value};
 use crate::project::import::Imported;
 use crate::project::{Edits, Variant};
+use crate::source::history::git::LogEntry;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
@@ -26,6 +27,7 @@ use crate::tui::panes::code::{CodeComparison, SourceFile, SourcePlace};
 use crate::tui::panes::log::MacroCheck;
 use crate::tui::panes::options::{OutlineId, SourceOutline};
 use crate::tui::panes::timing::{LaunchQuery, Timings};
+use crate::tui::panes::variants::past::Pinning;
 use crate::tui::theme::Theme;
 
 pub enum Message {
@@ -59,6 +61,9 @@ pub enum Message {
     ThemeRead(String, Result<Theme>),
     FilesListed(Vec<PathBuf>),
     KernelsListed(Vec<Kernel>),
+    CommitsListed(Result<Vec<LogEntry>>),
+    /// This has the value of `revision` that names the pin.
+    Pinned(Variant, Pinning, String),
     ToolchainsListed(Vec<Value>),
     Installing(Progress),
     Installed(Result<Installed>),
@@ -110,6 +115,17 @@ pub enum Operation {
     ListFiles(PathBuf),
     /// Lists the kernels that these own settings compile to in this workspace.
     ListKernels(Arc<Workspace>, Settings),
+    /// Lists the commits that changed the sources of the variant with these own settings.
+    ListCommits(Arc<Workspace>, Settings),
+
+    Pin(Arc<Workspace>, Variant, Pinning),
+    /// Writes the files of `pin` back. `revision` names the pin of what they hold now, which is the variant `backup`.
+    Restore {
+        workspace: Arc<Workspace>,
+        pin: Variant,
+        revision: String,
+        backup: String,
+    },
 
     Install(Release),
     WriteSweep(Box<Sweep>, PathBuf),

@@ -16,6 +16,7 @@ mod update;
 mod view;
 
 pub use builds::Built;
+pub use comparisons::PreviousSave;
 pub use kernels::KernelOwner;
 pub use message::{GpuWork, Operation};
 pub use run::{Start, run};

@@ -12,35 +12,48 @@ use super::message::{Message, Operation};
 use super::runtime::Runtime;
 use super::update::update;
 use super::view::view;
+use crate::asm::Kernel;
 use crate::engine::Workspace;
+use crate::project::Variant;
 use crate::support::diagnostic::Result;
 use crate::tui::config::Config;
 use crate::tui::panes::code::SourcePlace;
 use crate::tui::terminal::{self, Terminal, Waker};
-use crate::tui::theme::Depth;
 
 /// What the command line says beside the workspace.
 pub struct Start {
-    pub variant: Option<String>,
+    /// These are A and B, where that is not the base. One that the project lacks is added.
+    pub sides: [Option<Variant>; 2],
+    /// This is the symbol of the kernel to show, among the several that the workspace may ask for.
+    pub kernel: Option<String>,
     pub colours: bool,
 }
 
-pub fn run(workspace: Workspace, Start { variant, colours }: Start) -> Result<()> {
-    crossterm::style::force_color_output(colours);
-    let config = Config::load(if colours { Depth::of_terminal() } else { Depth::None })?;
+pub fn run(workspace: Workspace, Start { sides, kernel, colours }: Start) -> Result<()> {
+    let config = Config::for_terminal(colours)?;
     let unsaved = workspace.project.unsaved();
     let mouse = config.mouse;
     let mut state = State::new(Arc::new(workspace), unsaved.clone().unwrap_or_default(), config, Default::default());
-    state.variants.b = variant.and_then(|name| state.variants.position(&name)).unwrap_or(0);
+    state.picked_kernel = kernel.map(Kernel::named);
     let restored = state.variants.edits(&state.saved);
     match unsaved {
         Ok(_) if restored.is_empty() => {}
         Ok(_) => state.say(format!("restored what was left unsaved: {restored}")),
         Err(error) => state.complain(&error),
     }
+    let [a, b] = sides.map(|side| side.map_or(0, |variant| row_of(&mut state, &variant)));
+    (state.variants.a, state.variants.b) = (a, b);
     let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state));
     terminal::give_back();
     result.map_err(terminal::lost)
+}
+
+/// A variant of the project file may have been edited since, and is still the one that is meant.
+fn row_of(state: &mut State, variant: &Variant) -> usize {
+    if state.saved.project.all_variants().any(|saved| saved == *variant) {
+        return state.variants.position(&variant.name).unwrap_or(0);
+    }
+    state.variants.find_or_add(variant)
 }
 
 fn run_on(mut terminal: Terminal, waker: Waker, mut state: State) -> io::Result<()> {

@@ -53,6 +53,8 @@ pub struct State {
     pub overlay: Option<Overlay>,
     /// A notice stays until the next key.
     pub notice: Option<Diagnostic>,
+    /// This says what the last save did. It stays until the next key too, but gives way to a warning.
+    pub note_on_save: Option<String>,
 
     pub config: Config,
     pub size: Rect,
@@ -145,6 +147,7 @@ impl State {
             unassembled: UnassembledPane::default(),
             overlay: None,
             notice: None,
+            note_on_save: None,
             config,
             size,
             focus: Pane::Options,

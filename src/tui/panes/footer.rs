@@ -69,13 +69,16 @@ fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) ->
     if gravest.is_some_and(|gravest| gravest.severity != Severity::Note) {
         return gravest.cloned();
     }
+    if let Some(note) = &state.note_on_save {
+        return Some(Diagnostic::note(note));
+    }
     if let Some(timed) = timing::summary_of_selected(state) {
         return Some(Diagnostic::note(timed));
     }
     if needs_help { None } else { gravest.cloned() }
 }
 
-fn diagnostic_spans(theme: &Theme, diagnostic: &Diagnostic) -> Vec<Span<'static>> {
+pub fn diagnostic_spans(theme: &Theme, diagnostic: &Diagnostic) -> Vec<Span<'static>> {
     let (role, sign) = page::sign(diagnostic.severity);
     let place = match (diagnostic.path(), diagnostic.line) {
         (Some(path), Some(line)) => format!("{}:{line} ", files::name(&path)),
@@ -110,7 +113,7 @@ fn hints(state: &State, width: u16) -> Line<'static> {
     spread(left, right, width)
 }
 
-fn hint(theme: &Theme, key: &str, word: &str) -> [Span<'static>; 2] {
+pub fn hint(theme: &Theme, key: &str, word: &str) -> [Span<'static>; 2] {
     [theme.span(Role::Key, format!(" {key}")), theme.span(Role::Dim, format!(" {word} "))]
 }
 

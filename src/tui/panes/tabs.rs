@@ -77,7 +77,7 @@ fn absent_kernel(state: &State) -> Option<&'static str> {
     let lacks_kernel = |row: usize| state.status(row).current().is_some_and(|built| state.kernel_of(built).is_none());
     if lacks_kernel(state.variants.b) {
         Some("B has no such kernel")
-    } else if state.comparisons.is_against_previous_save {
+    } else if state.is_against_previous_save() {
         let previous = state.builds.previous(&state.build_key(state.variants.b))?;
         state.kernel_of(previous).is_none().then_some("the previous save has no such kernel")
     } else {

@@ -39,6 +39,11 @@ pub fn edit(input: &mut Input, key: Keystroke) {
     input.handle(request);
 }
 
+/// Gives pasted text with its lines joined, those that a backslash continues too.
+pub fn one_line(text: &str) -> String {
+    text.replace("\\\r", " ").replace("\\\n", " ").replace(char::is_control, " ")
+}
+
 pub fn insert(input: &mut Input, text: &str) {
     for character in text.chars() {
         input.handle(InputRequest::InsertChar(character));

@@ -3,8 +3,9 @@
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::diagnostic::Severity;
+use crate::support::diagnostic::{Diagnostic, Severity};
 use crate::support::text;
+use crate::tui::keymap::Binding;
 use crate::tui::theme::{Role, Theme};
 
 /// A line is made of runs of text, each in one role.
@@ -33,6 +34,18 @@ pub fn paragraph((lead_role, lead): (Role, &str), role: Role, text: &str, width:
 
 pub fn heading(title: &str) -> [PageLine; 2] {
     [PageLine::default(), PageLine::new(Role::Title, format!(" {title}"))]
+}
+
+pub fn key_help(binding: &Binding, help: &str, width: u16) -> Vec<PageLine> {
+    paragraph((Role::Key, &format!(" {:>16}  ", binding.key_list())), Role::Text, help, width)
+}
+
+pub fn diagnostic(diagnostic: &Diagnostic, width: u16) -> Vec<PageLine> {
+    let (role, sign) = sign(diagnostic.severity);
+    let mut lines = paragraph((role, &format!(" {sign} ")), Role::Text, &diagnostic.to_string(), width);
+    // An excerpt is not wrapped, or its caret would point at nothing.
+    lines.extend(diagnostic.context.iter().map(|line| PageLine::new(Role::Dim, format!("   {line}"))));
+    lines
 }
 
 /// Gives the sign that stands before a diagnostic.

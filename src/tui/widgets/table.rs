@@ -64,6 +64,14 @@ impl<Key> Column<Key> {
     pub fn draw_heading(&self, canvas: &mut Canvas, area: Rect, role: Role) {
         self.draw(canvas, area, 0, &Cell::new(role, &self.heading));
     }
+
+    /// `is_falling` is given for the column that the rows are sorted by.
+    pub fn draw_sortable_heading(&self, canvas: &mut Canvas, area: Rect, is_falling: Option<bool>) {
+        let Some(is_falling) = is_falling else { return self.draw_heading(canvas, area, Role::Text) };
+        self.draw_heading(canvas, area, Role::Accent);
+        let after = if self.align == Align::Right { self.end() } else { self.x + self.heading.width() };
+        canvas.put(area, after, 0, if is_falling { "▾" } else { "▴" }, Role::Accent);
+    }
 }
 
 /// A pane adds its columns with the most important first, and then places them in the order of reading.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::source::dependency::Dependency;
 use crate::source::tree::Tree;
+use crate::source::{Entry, Snapshot};
 use crate::support::files::tidy;
 
 /// The files of a make rule.
@@ -16,7 +17,13 @@ pub fn prerequisites(rule: &str) -> Vec<PathBuf> {
 
 /// The headers that were `read` since `started`, and the places in the user's `folders` where a new file would shadow
 /// one of them. The tree's own files are left out, since they are in the cache's key.
-pub fn beyond_tree(tree: &Tree, read: &BTreeSet<PathBuf>, folders: &[PathBuf], started: f64) -> Vec<Dependency> {
+pub fn beyond_tree(
+    snapshot: &Snapshot,
+    tree: &Tree,
+    read: &BTreeSet<PathBuf>,
+    folders: &[PathBuf],
+    started: f64,
+) -> Vec<Dependency> {
     let mut searched: BTreeSet<&Path> = folders.iter().map(PathBuf::as_path).collect();
     searched.extend(tree.source().path.parent());
     let users = read.iter().filter(|header| searched.iter().any(|folder| header.starts_with(folder)));
@@ -36,6 +43,8 @@ pub fn beyond_tree(tree: &Tree, read: &BTreeSet<PathBuf>, folders: &[PathBuf], s
             missing.extend(first_missing_step(folder, spelling, &mut exists));
         }
     }
+    // A folder that has gone since some revision says nothing of what lay in it.
+    missing.retain(|path| snapshot.past().is_none() || !matches!(snapshot.entry(path), Entry::Folder(_)));
     dependencies.extend(missing.iter().map(|path| Dependency::absent(path)));
     dependencies
 }

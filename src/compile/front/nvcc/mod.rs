@@ -22,6 +22,7 @@ use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::release::Release;
 use crate::toolchain::Tool;
+pub use dependencies::prerequisites;
 pub(super) use flags::Flags;
 use host_compiler::HostCompiler;
 use stage::{NvccInput, Stage};
@@ -77,7 +78,8 @@ impl Compilation<'_> {
             }
             if let Some(rule) = stage.read(stage::RULE) {
                 let read = headers_read(&rule, &stage, tree)?;
-                run.dependencies = Some(dependencies::beyond_tree(tree, &read, &flags.folders, started));
+                run.dependencies =
+                    Some(dependencies::beyond_tree(&spec.snapshot, tree, &read, &flags.folders, started));
             }
             Ok(run)
         })

@@ -61,23 +61,23 @@ impl Stage {
         let args = ["-o", PTX, "-Xcompiler", &format!("@{PREPROCESSOR_FLAGS}"), "-Xcicc", &origin, &stub];
         let stage = Self {
             mirror: folder.path().join("mirror"),
-            is_mirrored: tree.files.iter().any(|file| file.in_memory),
+            is_mirrored: !tree.hidden.is_empty() || tree.files.iter().any(|file| file.in_memory),
             args: args.map(String::from).into(),
             folder,
         };
         if stage.is_mirrored {
-            stage.fill_mirror(tree)?;
+            stage.fill_mirror(tree, input)?;
         }
         for (name, text) in &input.stand_ins {
             scratch::write(&stage.stand_ins().join(name), text)?;
         }
-        scratch::write(&stage.path().join(PREPROCESSOR_FLAGS), stage.preprocessor_flags(input))?;
+        scratch::write(&stage.path().join(PREPROCESSOR_FLAGS), stage.preprocessor_flags(tree, input))?;
         scratch::write(&stage.path().join(stub), stage.stub(source, input)?)?;
         Ok(stage)
     }
 
     /// The text of a response file for gcc.
-    fn preprocessor_flags(&self, input: &NvccInput) -> String {
+    fn preprocessor_flags(&self, tree: &Tree, input: &NvccInput) -> String {
         let mut flags = vec!["-MD".into(), "-MF".into(), RULE.into()];
         flags.extend(input.macros.clone());
         if self.is_mirrored {
@@ -87,7 +87,10 @@ impl Stage {
             if self.is_mirrored {
                 flags.push(format!("-I{}", self.mirrored(folder).display()));
             }
-            flags.push(format!("-I{}", folder.display()));
+            // The folder itself serves only the headers that no text shows, so it can be left out to hide one.
+            if !tree.hidden.iter().any(|hidden| hidden.starts_with(folder)) {
+                flags.push(format!("-I{}", folder.display()));
+            }
         }
         flags.push(format!("-I{}", self.stand_ins().display()));
         flags.iter().map(|flag| format!("\"{}\"\n", flag.replace('\\', r"\\").replace('"', "\\\""))).collect()
@@ -115,7 +118,11 @@ impl Stage {
         self.mirror.join(tidy(path).components().skip(1).collect::<PathBuf>())
     }
 
-    fn fill_mirror(&self, tree: &Tree) -> Result<()> {
+    fn fill_mirror(&self, tree: &Tree, input: &NvccInput) -> Result<()> {
+        // A name that starts with `..` leads through its include folder.
+        for folder in &input.folders {
+            fs::create_dir_all(self.mirrored(folder.as_ref())).map_err(|error| scratch::unusable(&error))?;
+        }
         let link = |target: &Path, place: &Path| {
             let made = place.parent().map_or(Ok(()), fs::create_dir_all);
             // A place that is taken holds this same file, and a link that fails shows as a missing header.
@@ -136,7 +143,9 @@ impl Stage {
             tree.own_files().filter(|file| is_open(&file.text)).filter_map(|file| file.path.parent()).collect();
         // The deepest first: a folder that has become a link must not be filled.
         for entry in homes.into_iter().rev().flat_map(|home| fs::read_dir(home).into_iter().flatten().flatten()) {
-            link(&entry.path(), &self.mirrored(&entry.path()));
+            if !tree.hidden.contains(&entry.path()) {
+                link(&entry.path(), &self.mirrored(&entry.path()));
+            }
         }
         Ok(())
     }

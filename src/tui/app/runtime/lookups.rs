@@ -8,7 +8,7 @@ use crate::options::{Settings, Value};
 use crate::support::process::Cancel;
 use crate::tui::app::message::Message;
 
-const SOURCE_SUFFIXES: [&str; 5] = ["cu", "cuh", "ptx", "ll", "cubin"];
+const SOURCE_SUFFIXES: [&str; 6] = ["cu", "cuh", "ptx", "ll", "cubin", "fatbin"];
 /// No more entries than this are looked at in one folder, and no more folders than this within another.
 const MOST_ENTRIES: usize = 2000;
 const MOST_FOLDERS: usize = 100;

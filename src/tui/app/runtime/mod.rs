@@ -18,6 +18,7 @@ use super::tasks::Task;
 use crate::engine::export::export;
 use crate::engine::sweep::Sweep;
 use crate::engine::{Machine, Workspace};
+use crate::project::Variant;
 use crate::project::import::Imported;
 use crate::report;
 use crate::source::Snapshot;
@@ -29,6 +30,7 @@ use crate::support::release::Release;
 use crate::toolchain::install;
 use crate::tui::highlight;
 use crate::tui::panes::code::{SourceFile, SourcePlace};
+use crate::tui::panes::variants::past::{self, Pinning};
 use crate::tui::terminal::Terminal;
 use crate::tui::theme::Theme;
 use gpu::GpuQueue;
@@ -126,6 +128,18 @@ impl Runtime {
             Operation::ListKernels(workspace, own) => {
                 self.answer_later(Priority::Interactive, move || lookups::kernels(&workspace, &own));
             }
+            Operation::ListCommits(workspace, own) => {
+                self.answer_later(Priority::Interactive, move || Message::CommitsListed(workspace.log(&own)));
+            }
+
+            // The user may save again at once, so the pin is made before anything else happens.
+            Operation::Pin(workspace, variant, pinning) => return Ok(Some(pin(&workspace, variant, pinning))),
+            Operation::Restore { workspace, pin, revision, backup } => {
+                self.files.send(Request::InTurn(Box::new(move || {
+                    let written = workspace.restore(&pin.settings, &revision);
+                    past::report_of_restore(&pin.name, &backup, written).map_or_else(Message::Failed, Message::Said)
+                })));
+            }
 
             Operation::Install(release) => self.install(release, state.saved.machine.clone()),
             Operation::WriteSweep(sweep, path) => {
@@ -169,8 +183,16 @@ impl Runtime {
     }
 }
 
+fn pin(workspace: &Workspace, variant: Variant, pinning: Pinning) -> Message {
+    let revision = match &pinning {
+        Pinning::ToCompare(read) => workspace.pin_sources(&variant.settings, read),
+        Pinning::BeforeRestoring => workspace.pin_before_restoring(&variant.settings),
+    };
+    revision.map_or_else(Message::Failed, |revision| Message::Pinned(variant, pinning, revision))
+}
+
 fn write_sweep(sweep: &Sweep, path: &Path) -> Result<()> {
-    files::write_atomically(path, report::sweep::Format::of(path)?.render(sweep).as_bytes())
+    files::write_atomically(path, report::sweep::render(report::Format::of(path)?, sweep).as_bytes())
 }
 
 /// If none of the places is in a file, the editor is to make the last.

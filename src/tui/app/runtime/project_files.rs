@@ -30,6 +30,8 @@ pub enum Request {
         now: Edits,
     },
     AddIncludeFolders(Vec<PathBuf>),
+    /// This is other work on the user's files, which must wait for the writes before it.
+    InTurn(Box<dyn FnOnce() -> Message + Send>),
     /// This is answered once all before it is done.
     Flush(Sender<()>),
 }
@@ -93,6 +95,7 @@ impl ProjectFiles {
                 self.outbox.send(Message::ProjectWritten(written));
             }
             Request::KeepUnsaved { before, now } => return self.workspace.project.keep_unsaved(&before, now),
+            Request::InTurn(work) => self.outbox.send(work()),
             Request::Flush(done) => {
                 let _ = done.send(());
                 return Ok(());

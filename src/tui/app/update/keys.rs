@@ -46,7 +46,7 @@ pub fn act(state: &mut State, action: Action) {
 
         Action::NextVariant => state.variants.b = (state.variants.b + 1) % rows,
         Action::PreviousVariant => state.variants.b = (state.variants.b + rows - 1) % rows,
-        Action::PreviousSave => toggle_previous_save(state),
+        Action::Past(action) => variants::past::act(state, action),
         Action::Undo => variants::undo(state),
         Action::Redo => variants::redo(state),
         Action::Save => variants::save(state),
@@ -59,6 +59,7 @@ pub fn act(state: &mut State, action: Action) {
         Action::Options(action) => options::act(state, action),
         Action::Variants(action) => variants::act(state, action),
         Action::Sweep(action) => sweep::act(state, action),
+        Action::Scan(_) => {}
         Action::Code(code::Action::Move(step)) if unassembled::is_shown(state) => unassembled::step(state, step),
         Action::Code(code::Action::Search) => overlay::ask(state, Question::Search, ""),
         Action::Code(action) => {
@@ -99,17 +100,6 @@ fn start_or_stop(state: &mut State, measurement: Measurement) {
             state.say(format!("a benchmark is running; {} stops it", state.key(Action::Bench)))
         }
     }
-}
-
-fn toggle_previous_save(state: &mut State) {
-    let is_on = !state.comparisons.is_against_previous_save;
-    let has_previous = state.builds.previous(&state.build_key(state.variants.b)).is_some();
-    state.comparisons.is_against_previous_save = is_on;
-    state.say(match (is_on, has_previous) {
-        (true, true) => "A is now the previous save",
-        (true, false) => "A will be the previous save, once a save has changed the code",
-        (false, _) => "A is a variant again",
-    });
 }
 
 fn next_theme(state: &mut State) {

@@ -48,6 +48,8 @@ fn receive(state: &mut State, message: Message) {
         Message::ThemeRead(name, theme) => keys::use_theme(state, name, theme),
         Message::FilesListed(files) => overlay::take_files(state, files),
         Message::KernelsListed(kernels) => overlay::take_kernels(state, &kernels),
+        Message::CommitsListed(commits) => overlay::take_commits(state, commits),
+        Message::Pinned(variant, pinning, revision) => variants::past::take_pin(state, variant, pinning, revision),
         Message::ToolchainsListed(releases) => state.options.toolchains = releases,
         Message::Installing(progress) => overlay::show_install_progress(state, progress),
         Message::Installed(result) => overlay::end_install(state, result),
@@ -68,6 +70,7 @@ fn input(state: &mut State, event: Event) {
         Event::Resize(width, height) => state.size = Rect::new(0, 0, width, height),
         Event::Key(key) if key.kind != KeyEventKind::Release => {
             state.notice = None;
+            state.note_on_save = None;
             keys::press(state, key.into());
         }
         Event::Mouse(event) => mouse::answer(state, event),
@@ -82,12 +85,17 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
     }
     let (settings, shown) = (own.over(&state.base_of_builds()), state.all_build_keys());
     state.options.effects.spent += took;
-    if settings == shown[state.variants.b]
-        && let Err(error) = &result
-    {
+    if settings != shown[state.variants.b] {
+        return state.builds.insert(settings, result, &shown);
+    }
+    if let Err(error) = &result {
         offer_way_out(state, error);
     }
+    let before = state.builds.status(&settings).last_built.cloned();
     state.builds.insert(settings, result, &shown);
+    if let Some(before) = before {
+        variants::past::show_what_was_saved(state, &before.compiled);
+    }
 }
 
 /// The selected variant has failed with `error`.

@@ -15,6 +15,9 @@ use crate::tui::panes::variants::Variants;
 /// A file has been saved outside.
 pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Option<Error>, has_edits: bool) {
     state.sweep.is_old |= has_edits;
+    if has_edits {
+        state.note_on_save = None;
+    }
     // An old complaint would hide what the compiler has to say now. But one save can be reported twice, and the second
     // report must leave the answer to a key that was pressed in between.
     let has_other_project = workspace.as_ref().is_some_and(|new| new.project.text != state.saved.project.text);

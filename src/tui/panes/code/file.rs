@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::compile::SourceLanguage;
 use crate::source::{Snapshot, cxx};
+use crate::support::diagnostic::{Error, Result};
 use crate::support::{files, text};
 use crate::tui::highlight::Grammar;
 
@@ -20,9 +22,8 @@ pub struct SourceFile {
 impl SourceFile {
     pub fn read(snapshot: &Snapshot, path: &Path) -> Self {
         let has_suffix = |suffix: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(suffix));
-        let (text, fault) = match snapshot.file(path) {
-            Ok(_) if has_suffix("cubin") => (String::new(), Some("this cubin does not say what its source is".into())),
-            Ok(file) => (files::decode(&file.text().unwrap_or_else(|_| file.bytes.clone())), None),
+        let (text, fault) = match text_of(snapshot, path) {
+            Ok(text) => (text, None),
             Err(error) => (String::new(), Some(error.message().into())),
         };
         let lines: Vec<String> = text.lines().map(|line| text::printable(line).into()).collect();
@@ -39,4 +40,12 @@ impl SourceFile {
     pub fn line(&self, number: u32) -> Option<&str> {
         self.lines.get((number as usize).checked_sub(1)?).map(String::as_str)
     }
+}
+
+fn text_of(snapshot: &Snapshot, path: &Path) -> Result<String> {
+    if SourceLanguage::of(path) == Ok(SourceLanguage::Binary) {
+        return Err(Error::input("this binary does not say what its source is"));
+    }
+    let file = snapshot.file(path)?;
+    Ok(files::decode(&file.text().unwrap_or_else(|_| file.bytes.clone())))
 }

@@ -71,10 +71,7 @@ pub fn diagnostics(state: &State) -> Vec<Diagnostic> {
 pub fn lines(state: &State, width: u16) -> Vec<LogLine> {
     let mut lines = Vec::new();
     for diagnostic in diagnostics(state) {
-        let (role, sign) = page::sign(diagnostic.severity);
-        let mut own = paragraph((role, &format!(" {sign} ")), Role::Text, &diagnostic.to_string(), width);
-        // An excerpt is not wrapped, or its caret would point at nothing.
-        own.extend(diagnostic.context.iter().map(|line| PageLine::new(Role::Dim, format!("   {line}"))));
+        let own = page::diagnostic(&diagnostic, width);
         lines.extend(own.into_iter().map(|text| LogLine { text, place: SourcePlace::of(&diagnostic) }));
     }
 

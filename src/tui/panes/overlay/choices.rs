@@ -8,6 +8,7 @@ use super::prompts::{Question, answer, ask};
 use crate::asm::{Kernel, names};
 use crate::engine::export::Format;
 use crate::options::{Key, KeyKind, OptionSpec, TABLE, Value};
+use crate::source::history::git::LogEntry;
 use crate::support::diagnostic::Result;
 use crate::support::{files, text};
 use crate::tui::action::{Action, Scope};
@@ -24,6 +25,7 @@ pub enum Choice {
     /// This asks for a template's arguments, starting from this text.
     Template(KernelOwner, String),
     Variant(usize),
+    Revision(String),
     Export(Format),
     Theme(String),
 }
@@ -36,7 +38,7 @@ pub fn open_palette(state: &mut State) {
     let mut items = Vec::new();
     for binding in &state.config.keymap.bindings {
         let only_moves = binding.keys.iter().any(|key| key.is_motion()) || binding.scope == Scope::Log;
-        if !only_moves && binding.action != Action::Palette {
+        if !only_moves && binding.action != Action::Palette && binding.scope != Scope::Scan {
             let key = binding.keys.first().map(ToString::to_string).unwrap_or_default();
             let (label, detail) = (binding.name.replace('_', " "), format!("{key:7}{}", binding.help));
             items.push(Item { label, detail, choice: Choice::Do(binding.action) });
@@ -161,6 +163,30 @@ pub fn take_files(state: &mut State, paths: Vec<PathBuf>) {
     }
 }
 
+pub fn open_commits(state: &mut State) {
+    open(state, "Compare with a commit: choose one, or type a revision", Topic::Commits, vec![], 0);
+    state.request(Operation::ListCommits(state.workspace.clone(), state.variants.selected().settings.clone()));
+}
+
+pub fn take_commits(state: &mut State, commits: Result<Vec<LogEntry>>) {
+    let Some(Overlay::Picker(picker)) = &mut state.overlay else { return };
+    if picker.topic != Topic::Commits {
+        return;
+    }
+    let item = |LogEntry { hash, date, subject }| Item {
+        label: format!("{hash} {date}"),
+        detail: subject,
+        choice: Choice::Revision(hash),
+    };
+    match commits {
+        Ok(commits) => picker.extend(commits.into_iter().map(item).collect()),
+        Err(error) => {
+            state.overlay = None;
+            state.complain(&error);
+        }
+    }
+}
+
 fn edited_variant(state: &State) -> &str {
     if state.variants.b == 0 { "a new variant" } else { &state.variants.selected().name }
 }
@@ -199,6 +225,7 @@ pub(super) fn question_for_typed(state: &State, picker: &Picker) -> Question {
     let typed = picker.typed();
     match picker.topic {
         Topic::Files => Question::Value(Key::SOURCE),
+        Topic::Commits => Question::Revision,
         _ if typed.contains('=') => Question::Setting,
         Topic::Kernels(owner) => Question::Kernel(owner),
         Topic::Other if typed.contains('<') => Question::Kernel(state.kernel_owner()),
@@ -224,6 +251,7 @@ pub(super) fn choose(state: &mut State, picker: &Picker) -> Result<()> {
         Choice::Kernel(owner, _, name) => answer(state, &Question::Kernel(owner), &name)?,
         Choice::Template(owner, start) => ask(state, Question::Kernel(owner), &start),
         Choice::Variant(row) => state.variants.b = row.min(state.variants.rows.len() - 1),
+        Choice::Revision(revision) => answer(state, &Question::Revision, &revision)?,
         Choice::Export(format) => {
             state.say(format!("exporting as {format}…"));
             state.request(Operation::Export(

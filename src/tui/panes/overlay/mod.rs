@@ -12,7 +12,8 @@ mod update;
 mod view;
 
 pub use choices::{
-    open_exports, open_files, open_kernels, open_palette, open_templates, open_values, take_files, take_kernels,
+    open_commits, open_exports, open_files, open_kernels, open_palette, open_templates, open_values, take_commits,
+    take_files, take_kernels,
 };
 pub use install::{end_install, show_install_progress};
 pub use project::{open_project, show_mistake_in_project};

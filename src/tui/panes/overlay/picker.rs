@@ -26,6 +26,7 @@ pub struct Item {
 pub enum Topic {
     Kernels(KernelOwner),
     Files,
+    Commits,
     Other,
 }
 
@@ -101,7 +102,9 @@ impl Picker {
         let mut scored = Vec::new();
         for (index, item) in self.items.iter().enumerate() {
             let (label, is_in_detail) = (plain(&item.label), item.detail.to_lowercase().contains(&typed));
-            let fuzzy = matcher.fuzzy_match(&label, &typed);
+            // A name such as `main` or `v1.2` is not meant as scattered letters of a hash and a date.
+            let fuzzy =
+                matcher.fuzzy_match(&label, &typed).filter(|_| self.topic != Topic::Commits || label.contains(&typed));
             if fuzzy.is_some() || is_in_detail {
                 let closeness = [label == typed, label.starts_with(&typed), label.contains(&typed), is_in_detail];
                 scored.push((index, (closeness, fuzzy)));

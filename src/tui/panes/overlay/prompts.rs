@@ -5,6 +5,7 @@ use crate::options::{Assignment, Key, Value};
 use crate::support::diagnostic::Result;
 use crate::tui::app::{KernelOwner, Operation, State};
 use crate::tui::panes::options;
+use crate::tui::panes::variants::past;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question {
@@ -13,6 +14,7 @@ pub enum Question {
     Axis(Key),
     Name,
     Kernel(KernelOwner),
+    Revision,
     Search,
     Filter,
     ResultsFile,
@@ -26,6 +28,7 @@ impl Question {
             Self::Axis(key) => format!("Tune {key} over:"),
             Self::Name => "Name:".into(),
             Self::Kernel(_) => "Kernel, with its template arguments:".into(),
+            Self::Revision => "Revision:".into(),
             Self::Search => "Search:".into(),
             Self::Filter => "Filter, as in TM=8 regs<128 !wrong:".into(),
             Self::ResultsFile => "Write to (.html, .md, .csv or .json):".into(),
@@ -54,6 +57,10 @@ pub(super) fn answer(state: &mut State, question: &Question, typed: &str) -> Res
         Question::Kernel(KernelOwner::Base) => state.set_in_base(&Key::KERNEL, value_for(&Key::KERNEL, typed)?),
         Question::Kernel(KernelOwner::Workspace) if typed.is_empty() => state.ask_for_kernel(None),
         Question::Kernel(KernelOwner::Workspace) => state.ask_for_kernel(Some(typed.into())),
+        Question::Revision => {
+            Assignment::checked(Key::REVISION, &typed.into())?;
+            past::compare_with_revision(state, typed);
+        }
         Question::Search => {
             if !state.code.search(state.code_tab(), typed) {
                 state.say(format!("`{typed}` is not here"));

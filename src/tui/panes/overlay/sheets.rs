@@ -4,7 +4,7 @@ use super::state::{Content, Overlay, Sheet};
 use crate::engine::export::Export;
 use crate::tui::app::{Operation, State};
 use crate::tui::theme::Role;
-use crate::tui::widgets::page::{PageLine, heading, paragraph};
+use crate::tui::widgets::page::{PageLine, heading, key_help, paragraph};
 
 const INTRODUCTION: &str = "Changing an option on the base makes a new variant, B, which is compared with A. \
     Beside each option, ● says that it changes the machine code, ○ only the PTX, · nothing, and ✗ that it fails.";
@@ -35,10 +35,7 @@ fn help_lines(state: &State, width: u16) -> Vec<PageLine> {
     sections.sort_by_key(|section| section[0].scope != state.scopes()[0]);
     for section in sections {
         lines.extend(heading(section[0].scope.title()));
-        for binding in section {
-            let keys = format!(" {:>16}  ", binding.key_list());
-            lines.extend(paragraph((Role::Key, &keys), Role::Text, binding.help, width));
-        }
+        lines.extend(section.iter().flat_map(|binding| key_help(binding, binding.help, width)));
     }
     lines
 }

@@ -82,7 +82,7 @@ fn scroll_or_close(state: &State, sheet: &mut Sheet, key: Keystroke) -> After {
 
 /// Pasted text is never taken for keys. With nothing open, it is offered as a setting or an nvcc line.
 pub fn paste(state: &mut State, text: &str) {
-    let one_line = text.replace("\\\r", " ").replace("\\\n", " ").replace(char::is_control, " ");
+    let one_line = field::one_line(text);
     match &mut state.overlay {
         None => ask(state, Question::Setting, one_line.trim()),
         Some(Overlay::Prompt(_, input)) => field::insert(input, &one_line),

@@ -2,11 +2,12 @@
 
 use std::cmp::Ordering;
 
-use super::filter::Filter;
+use super::filter;
 use super::layout::Chart;
 use crate::engine::sweep::{Event, Row, Sweep};
 use crate::report::sweep::Column;
 use crate::support::diagnostic::Result;
+use crate::support::filter::Filter;
 use crate::support::progress::Progress;
 use crate::tui::widgets::list::Cursor;
 
@@ -65,7 +66,7 @@ impl SweepPane {
     }
 
     fn insert(&mut self, row: Row) {
-        if self.filter.passes(&self.sweep, &row) {
+        if filter::passes(&self.filter, &self.sweep, &row) {
             let place = self.shown.partition_point(|&other| self.order(&self.sweep.variants[other], &row).is_le());
             self.shown.insert(place, self.sweep.variants.len());
             if !self.is_watching_the_top() {
@@ -134,7 +135,7 @@ impl SweepPane {
     fn arrange(&mut self) {
         let rows = &self.sweep.variants;
         let mut shown: Vec<_> =
-            (0..rows.len()).filter(|&index| self.filter.passes(&self.sweep, &rows[index])).collect();
+            (0..rows.len()).filter(|&index| filter::passes(&self.filter, &self.sweep, &rows[index])).collect();
         shown.sort_by(|&a, &b| self.order(&rows[a], &rows[b]));
         self.shown = shown;
         self.cursor = Cursor::on(0);

@@ -129,13 +129,7 @@ pub fn draw(pane: &SweepPane, canvas: &mut Canvas, area: Rect) {
 fn draw_headings(pane: &SweepPane, table: &Table<Column>, canvas: &mut Canvas, area: Rect) {
     canvas.pen(area, 0).tint(Role::Header);
     for column in &table.columns {
-        if column.key != pane.sort.column {
-            column.draw_heading(canvas, area, Role::Text);
-            continue;
-        }
-        column.draw_heading(canvas, area, Role::Accent);
-        let after = if column.align == Align::Right { column.end() } else { column.x + column.heading.width() };
-        canvas.put(area, after, 0, if pane.sort.is_falling { "▾" } else { "▴" }, Role::Accent);
+        column.draw_sortable_heading(canvas, area, (column.key == pane.sort.column).then_some(pane.sort.is_falling));
     }
 }
 

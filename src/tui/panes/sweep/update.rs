@@ -15,7 +15,7 @@ use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
 use crate::tui::action;
 use crate::tui::app::layout::Areas;
-use crate::tui::app::{GpuWork, Pane, State, Tab};
+use crate::tui::app::{GpuWork, Pane, PreviousSave, State, Tab};
 use crate::tui::panes::overlay::{self, Question};
 use crate::tui::panes::timing;
 
@@ -65,7 +65,7 @@ pub fn act(state: &mut State, action: Action) {
                 variants.a = variants.find_or_add(&a);
                 variants.b = variants.find_or_add(&b);
             });
-            state.comparisons.is_against_previous_save = false;
+            state.comparisons.previous_save = PreviousSave::Hidden;
             state.tab = Tab::SUMMARY;
         }
         Some(Request::Export) => {

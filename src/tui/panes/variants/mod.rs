@@ -2,6 +2,7 @@
 
 mod action;
 mod history;
+pub mod past;
 mod state;
 mod update;
 mod view;

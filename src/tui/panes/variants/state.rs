@@ -134,7 +134,7 @@ impl Variants {
     pub fn differences(&self, row: usize) -> String {
         let differing = self.settings(row).differing_from(&self.base);
         let rank = |key: &Key| match key.kind() {
-            KeyKind::Kernel | KeyKind::Source => 0,
+            _ if key.chooses_code() => 0,
             KeyKind::Option(_) => 1,
             _ => 2,
         };
@@ -169,7 +169,7 @@ impl Variants {
         self.b = self.rows.len() - 1;
     }
 
-    /// Gives the row for a sweep's variant, whose settings include the base's. It is added if there is none.
+    /// Gives the row for a variant, whose settings may include the base's. It is added if there is none.
     pub fn find_or_add(&mut self, variant: &Variant) -> usize {
         let own = variant.settings.differing_from(&self.base);
         for row in 0..self.rows.len() {

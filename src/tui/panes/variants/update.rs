@@ -11,7 +11,7 @@ use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::toolchain::Tool;
 use crate::tui::action;
 use crate::tui::app::layout::Areas;
-use crate::tui::app::{KernelOwner, Operation, Pane, State};
+use crate::tui::app::{KernelOwner, Operation, Pane, PreviousSave, State};
 use crate::tui::panes::overlay::{self, Question};
 use crate::tui::widgets::list::{Move, Viewport};
 
@@ -46,7 +46,7 @@ pub fn act(state: &mut State, action: Action) {
         }
         Action::PickA => {
             state.variants.a = state.variants.b;
-            state.comparisons.is_against_previous_save = false;
+            state.comparisons.previous_save = PreviousSave::Hidden;
             state.say(format!("{} is A; the variant that you select next is B", selected.name));
         }
         Action::PickB => state.focus = Pane::Tabs,
@@ -192,6 +192,10 @@ pub fn click(state: &mut State, point: Position, areas: &Areas) {
 pub fn settle(state: &mut State, areas: &Areas) {
     let viewport = viewport(state, areas);
     state.table.cursor.go_to(state.variants.b, viewport);
+    keep_unsaved(state);
+}
+
+pub(super) fn keep_unsaved(state: &mut State) {
     let now = state.variants.edits(&state.saved);
     if now != state.table.kept {
         let before = std::mem::replace(&mut state.table.kept, now.clone());

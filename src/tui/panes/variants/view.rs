@@ -70,7 +70,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
         column.draw_heading(canvas, area, Role::Dim);
     }
     for (y, (row, cells)) in (1..).zip(visible.zip(&rows)) {
-        if row == state.variants.a && !state.comparisons.is_against_previous_save {
+        if row == state.variants.a && !state.is_against_previous_save() {
             canvas.pen(area, y).put(" A", Role::SideA);
         } else if row == state.variants.b {
             canvas.pen(area, y).put(" B", Role::SideB);

@@ -1,0 +1,81 @@
+//! A whole scan from its plan to its verdicts, as a command or the TUI asks for it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Plan, Row, Scan};
+use crate::support::diagnostic::Result;
+use crate::support::pool;
+use crate::support::process::Cancel;
+use crate::support::progress::{Phase, Progress};
+
+pub struct Survey {
+    pub plan: Plan,
+    pub earlier: Option<Earlier>,
+}
+
+/// What a scan is held against.
+#[derive(Clone)]
+pub enum Earlier {
+    Plan(Plan),
+    Baseline(Scan),
+}
+
+impl Survey {
+    /// A revision that the plan asks for takes the place of `earlier`.
+    pub fn new(plan: Plan, earlier: Option<Earlier>) -> Result<Self> {
+        Ok(Self { earlier: plan.at_revision()?.map(Earlier::Plan).or(earlier), plan })
+    }
+
+    /// The same survey of the files as they are now.
+    pub fn again(&self) -> Result<Self> {
+        let earlier = match &self.earlier {
+            Some(Earlier::Plan(earlier)) => Some(Earlier::Plan(earlier.again()?)),
+            other => other.clone(),
+        };
+        Self::new(self.plan.again()?, earlier)
+    }
+
+    /// Tells `arrived` of each unit's kernels as they are ready, and gives those that are `wanted` with their verdicts.
+    pub fn run(
+        &self,
+        wanted: &dyn Fn(&Row) -> bool,
+        arrived: &(dyn Fn(&Scan, Progress) + Sync),
+        cancel: &Cancel,
+    ) -> Result<Scan> {
+        let earlier_units = if let Some(Earlier::Plan(earlier)) = &self.earlier { earlier.units.len() } else { 0 };
+        let (done, total) = (AtomicUsize::new(0), self.plan.units.len() + earlier_units);
+        let step =
+            |part: &Scan| arrived(part, Progress::of(Phase::Scanning, done.fetch_add(1, Ordering::Relaxed) + 1, total));
+        let mut scan = self.plan.read(&step, cancel)?;
+        // This side comes second, so that the cache answers for the sources that have not changed.
+        match &self.earlier {
+            Some(Earlier::Plan(earlier)) => {
+                let earlier = earlier.read(&|_| step(&Scan::default()), cancel)?;
+                scan = scan.held_against(earlier, self.plan.has_all_targets());
+            }
+            Some(Earlier::Baseline(baseline)) => {
+                scan.require_target_of(baseline)?;
+                scan = scan.held_against(baseline.clone(), self.plan.has_all_targets());
+            }
+            None => {}
+        }
+        scan.rows.retain(wanted);
+        scan.settle(&|progress| arrived(&Scan::default(), progress), cancel)?;
+        Ok(scan)
+    }
+}
+
+impl Plan {
+    /// Reads the units, several at a time. The result keeps their order.
+    fn read(&self, arrived: &(dyn Fn(&Scan) + Sync), cancel: &Cancel) -> Result<Scan> {
+        let parts = pool::map(&self.units, |unit| {
+            let part = if cancel.is_cancelled() { Scan::default() } else { unit.scan(cancel) };
+            arrived(&part);
+            part
+        });
+        cancel.check()?;
+        let mut scan = self.start.clone();
+        parts.into_iter().for_each(|part| scan.add(part));
+        Ok(scan)
+    }
+}

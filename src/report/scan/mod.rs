@@ -1,0 +1,136 @@
+//! A scan as text, JSON, CSV, Markdown and HTML.
+
+mod column;
+mod html;
+pub mod json;
+mod markdown;
+pub mod text;
+
+use std::collections::{BTreeMap, HashSet};
+
+pub use column::{Column, check_filter, passes};
+
+use super::table::{Align, Table};
+use crate::engine::scan::{Failure, Fate, Origin, Row, Scan};
+use crate::support::diagnostic::{Diagnostic, Severity};
+use crate::support::text::{clip, count};
+
+pub use html::{MOST_DIFFS as MOST_DIFFS_ON_PAGE, page};
+pub use markdown::{MOST_DIFFS as MOST_DIFFS_IN_COMMENT, comment};
+
+/// What the cells leave unsaid.
+pub const LEGEND: &str = "Spills (stores and loads), stack and shared memory are in bytes. - is unknown, an occupancy with ? \
+                      rests on a guessed block size, and one with ≤ leaves out dynamic shared memory of unknown size.";
+
+/// `296 kernels for sm_90 in 7 files; 3 spill`, or the verdicts.
+pub fn headline(scan: &Scan) -> String {
+    let present = || scan.rows.iter().filter(|row| row.fate() != Some(Fate::Removed));
+    let mut start = count(present().count(), "kernel");
+    if let Some(arch) = scan.arch() {
+        start += &format!(" for {arch}");
+    }
+    let files: HashSet<_> = present().map(|row| &row.home.file).collect();
+    if files.len() > 1 {
+        start += &format!(" in {} files", files.len());
+    }
+    let mut parts = vec![];
+    let mut fates = BTreeMap::<Fate, usize>::new();
+    for fate in scan.rows.iter().filter_map(Row::fate) {
+        *fates.entry(fate).or_default() += 1;
+    }
+    parts.extend(fates.into_iter().map(|(fate, count)| format!("{count} {fate}")));
+    let spilling = present().filter(|row| row.figures.spill_bytes() > Some(0));
+    let newly = spilling.clone().filter(|row| {
+        row.fate() == Some(Fate::Added) || row.before().is_some_and(|before| before.spill_bytes() == Some(0))
+    });
+    let unknown = present().filter(|row| row.figures.spill_bytes().is_none()).count();
+    match (spilling.count(), newly.count()) {
+        (0, _) if unknown > 0 => {}
+        (0, _) => parts.push("none with spills".into()),
+        (all, 0) => parts.push(format!("{all} with spills")),
+        (all, newly) => parts.push(format!("{all} with spills ({newly} new)")),
+    }
+    if unknown > 0 {
+        parts.push(format!("{unknown} with unknown spills"));
+    }
+    if !scan.failures.is_empty() {
+        parts.push(format!("{} failed", count(scan.failures.len(), "file")));
+    }
+    let filter = scan.filter.as_ref().map_or(String::new(), |filter| format!(" ({filter})"));
+    format!("{start}: {}{filter}", parts.join(", "))
+}
+
+/// An error for each file that failed, and then all else that there is to say.
+pub fn diagnostics(scan: &Scan) -> Vec<Diagnostic> {
+    let mut all: Vec<_> = scan.failures.iter().map(|failure| complaint(scan, failure)).collect();
+    all.extend(scan.diagnostics.iter().cloned());
+    let files = |is_meant: fn(&Origin) -> bool| {
+        let rows = scan.rows.iter().filter(|row| is_meant(&row.home.origin));
+        HashSet::<_>::from_iter(rows.map(|row| (&row.home.file, &row.home.module))).len()
+    };
+    let from_objects = files(|origin| matches!(origin, Origin::Object(_)));
+    if from_objects > 0 {
+        let message = format!(
+            "the build's fresh objects gave the code of {}; --no-objects compiles them",
+            count(from_objects, "source")
+        );
+        all.push(Diagnostic::note(message).with_code("objects"));
+    }
+    let assembled = files(|origin| *origin == Origin::Assembled);
+    if assembled > 0 {
+        let message = format!(
+            "the code of {} was assembled here from PTX, and is not the binary's own",
+            count(assembled, "module")
+        );
+        all.push(Diagnostic::note(message).with_code("assembled"));
+    }
+    all
+}
+
+/// The first error of a file that failed. It names that file, since the error may lie in a header.
+pub fn complaint(scan: &Scan, failure: &Failure) -> Diagnostic {
+    let first = failure.error.first().cloned().unwrap_or(Diagnostic::error("it failed"));
+    let mut complaint = if first.path().is_none_or(|path| path == failure.file) {
+        let line = first.line;
+        first.at(&failure.file, line)
+    } else {
+        let message = format!("{}: {}", first.place().unwrap_or_default(), first.message);
+        Diagnostic { message, ..first }.at(&failure.file, None)
+    };
+    if failure.is_earlier {
+        complaint.message = format!("in {}: {}", scan.against.as_deref().unwrap_or_default(), complaint.message);
+    }
+    complaint
+}
+
+/// The diagnostics that a reader of a page or a comment must not miss.
+fn notes(scan: &Scan) -> Vec<Diagnostic> {
+    let mut notes = diagnostics(scan);
+    notes.retain(|note| note.severity != Severity::Note || note.code.as_deref() != Some("objects"));
+    notes
+}
+
+fn table<'a>(columns: &[Column], rows: impl IntoIterator<Item = &'a Row>, longest_name: usize) -> Table {
+    let heading =
+        |column: &Column| (column.heading().to_owned(), if column.is_figure() { Align::Right } else { Align::Left });
+    let mut table = Table { columns: columns.iter().map(heading).collect(), rows: vec![] };
+    for row in rows {
+        table.push(columns.iter().map(|column| clip(&column.cell(row), longest_name).into_owned()));
+    }
+    table
+}
+
+/// Each figure is a plain number, and one that is unknown is left empty.
+pub fn csv(scan: &Scan) -> String {
+    let columns = Column::all(scan.against.is_some(), true);
+    let mut table = table(&columns, [], 0);
+    for row in &scan.rows {
+        let cell = |column: &Column| match column {
+            Column::Occupancy => row.figures.occupancy.map(|share| share.to_string()).unwrap_or_default(),
+            _ if column.is_figure() => column.number(&row.figures).map(|number| number.to_string()).unwrap_or_default(),
+            _ => column.cell(row),
+        };
+        table.push(columns.iter().map(cell));
+    }
+    table.csv()
+}
