@@ -3,6 +3,8 @@
 //! The stable interface is the command line and its JSON. This library exists to carry the binary.
 //! Modules are listed from the top layer down, and each imports only from those below it.
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
 #[cfg(test)]
 mod samples;
 

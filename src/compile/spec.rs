@@ -84,6 +84,15 @@ pub struct Input {
 }
 
 impl Input {
+    /// It fails if its source cannot be read.
+    pub fn require(&self, snapshot: &Snapshot) -> Result<()> {
+        if self.language == SourceLanguage::Binary {
+            snapshot.binary(&self.source).map(drop)
+        } else {
+            snapshot.file(&self.source).map(drop)
+        }
+    }
+
     /// The file that the user knows it by.
     pub fn named(&self) -> &Path {
         self.fragment.as_ref().unwrap_or(&self.source)

@@ -122,14 +122,14 @@ impl Workspace {
         Some((Some(false), not_reproduced(message, differences, causes)))
     }
 
-    /// The file that the build's command writes, or without a command the object beside the source.
+    /// The file that the build's command writes, or if no command names one the object beside the source.
     pub(super) fn object_of_build(&self) -> Option<PathBuf> {
         let input = &self.input;
         if input.language != SourceLanguage::Cuda || !input.link.is_empty() {
             return None;
         }
-        if self.build.compiler.is_some() {
-            return self.build.output.clone().filter(|path| path.is_file());
+        if let Some(output) = &self.build.output {
+            return output.is_file().then(|| output.clone());
         }
         let beside = [input.source.with_extension("o"), format!("{}.o", input.source.display()).into()];
         beside.into_iter().find(|path| path.is_file())

@@ -167,10 +167,9 @@ fn variants_of_one_workspace_are_made_of_one_text_whatever_is_saved_meanwhile() 
         assert_eq!(shared_bytes(&before, 8), Ok(124), "{front_end}");
         assert_eq!(shared_bytes(&open(&machine, folder, false), 8), Ok(148), "{front_end}");
 
-        // Only the compiler finds this header, so its old text cannot be handed over.
+        // Only the compiler finds this header, and it is handed the old text all the same.
         save(&folder.join("include/hidden.h"), Some("#define HIDDEN 200\n"));
-        let error = shared_bytes(&before, 12).unwrap_err();
-        assert!(error.message().contains("hidden.h changed on disk"), "{error}");
+        assert_eq!(shared_bytes(&before, 12), Ok(128), "{front_end}");
         assert_eq!(shared_bytes(&open(&machine, folder, false), 12), Ok(256), "{front_end}");
     }
 }

@@ -206,11 +206,7 @@ impl Workspace {
 
     /// It fails if the file that was opened cannot be read.
     pub fn require_source(&self) -> Result<()> {
-        if self.input.language == SourceLanguage::Binary {
-            self.snapshot.binary(&self.input.source).map(drop)
-        } else {
-            self.snapshot.file(&self.input.source).map(drop)
-        }
+        self.input.require(&self.snapshot)
     }
 
     /// The source of the variant `own` and then the user's headers, as far as their text shows them.

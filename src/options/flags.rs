@@ -247,7 +247,7 @@ mod tests {
         for (typed, first, why) in [
             ("fast_math", Some(Consumer::Ptxas), "fast_math = true: this is an option of the front end"),
             ("minimal", Some(Consumer::Nvcc), "minimal = true: nvcc has no such option"),
-            ("max_registers=32", None, "max_registers = 32: a cubin"),
+            ("max_registers=32", None, "max_registers = 32: this cubin is compiled already"),
             ("max_registers=32 ptxas.min_blocks=2", Some(Consumer::Nvrtc), "conflicts with max_registers"),
             ("relocatable ptxas.clone_functions", Some(Consumer::Nvrtc), "needs CUDA 13.2"),
             ("float128", Some(Consumer::Nvrtc), "sm_100 and later"),

@@ -41,7 +41,12 @@ impl Table {
     }
 
     pub fn markdown(&self) -> String {
-        let mut rows = self.aligned(markdown_text);
+        self.markdown_with(markdown_text)
+    }
+
+    /// `safe` makes Markdown of each cell.
+    pub fn markdown_with(&self, safe: impl Fn(&str) -> String) -> String {
+        let mut rows = self.aligned(safe);
         let rule = |(heading, (_, align)): (&String, &(String, Align))| {
             "-".repeat(heading.width().max(2) - 1) + if *align == Align::Right { ":" } else { "-" }
         };

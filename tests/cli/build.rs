@@ -63,7 +63,7 @@ fn emitted_code_opens_again() {
     for file in ["out.ptx", "out.cubin"] {
         assert_eq!(sandbox.json(&format!("build {file}"))["kernels"][0]["code_hash"], original["code_hash"], "{file}");
     }
-    assert_eq!(sandbox.kernel("out.cubin")["spill_stores"], json!(null));
+    assert_eq!(sandbox.kernel("out.cubin")["spill_stores"], 0);
     sandbox.run("build out.cubin --emit sass").ok().says("MUFU.RSQ");
     sandbox.run("build nbody.cu --emit ptx -o nbody.cu").exits(2).says("is an input");
 }

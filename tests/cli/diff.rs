@@ -52,7 +52,7 @@ fn identical_means_equal_data_and_equal_control_bits() {
         assert_eq!(verdict(&format!("k.cu -a define.V=2 -b define.V=3 --view {view}")), "changed");
     }
     // One more cycle of stall on the kernel's EXIT.
-    sandbox.run("build k.cu --arch sm_90 -D V=2 -o a.cubin").ok();
+    sandbox.run("build k.cu --arch sm_90 -D V=2 -s line_info=off -o a.cubin").ok();
     let mut cubin = std::fs::read(sandbox.path("a.cubin")).unwrap();
     let exit = cubin.windows(8).position(|bytes| bytes == 0x794d_u64.to_le_bytes()).unwrap();
     cubin[exit + 13] += 2;

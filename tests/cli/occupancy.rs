@@ -59,10 +59,12 @@ fn only_the_kernels_that_reach_dynamic_shared_memory_lose_their_occupancy() {
     let sandbox = Sandbox::new();
     let users = |arguments: &str| unusual(&sandbox, arguments, "dynamic_shared", json!("unused"));
     for way in ["", "-s debug", "-s relocatable"] {
-        let found = users(&format!("figures/calls.cu --arch sm_90 -o out.cubin {way}"));
+        let found = users(&format!("figures/calls.cu --arch sm_90 -o out.cubin -s line_info=off {way}"));
         assert_eq!(found, json!({"tile_in_callee": "used"}), "{way}");
         let found = users("out.cubin");
-        assert!(found["tile_in_callee"] == "possible" && found.get("plain").is_none(), "{way}: {found}");
+        assert!(found.get("plain").is_none(), "{way}: {found}");
+        // A debug build holds its PTX whatever the line info.
+        assert_eq!(found["tile_in_callee"], if way == "-s debug" { "used" } else { "possible" });
     }
     sandbox.run("build figures/calls.cu --arch sm_80 -o out.ptx").ok();
     assert_eq!(users("out.ptx"), json!({"tile_in_callee": "used"}));

@@ -89,8 +89,11 @@ impl Reader<'_> {
         kernel.setmaxnreg = instructions.filter_map(Instruction::register_limit).max();
         kernel.dynamic_shared = elf.dynamic_shared(kernel, &sections, self.may_declare_dynamic_shared);
         // Code that is yet to be linked may spill in what it calls, and code without a stack has nowhere to spill to.
-        if self.marks_spills && callees.iter().all(|&callee| elf.symbols[callee].section.is_some()) {
-            kernel.set_spills(elf.marked_spills(&sections));
+        if self.marks_spills
+            && callees.iter().all(|&callee| elf.symbols[callee].section.is_some())
+            && let Some(spills) = elf.symbols[index].section.and_then(|own| elf.marked_spills(own, &sections))
+        {
+            kernel.set_spills(spills);
         } else if kernel.stack_bytes == Some(0) {
             kernel.set_spills(Spills::default());
         }

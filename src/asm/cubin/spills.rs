@@ -1,6 +1,6 @@
 //! Spills, from the marks that newer assemblers put on the instructions that make them.
 
-use super::code::{self, LocalAccess};
+use super::code::{self, Instruction, LocalAccess};
 use super::{Elf, attribute, records};
 use crate::asm::kernel::Spills;
 use crate::support::release::Release;
@@ -14,23 +14,39 @@ impl Elf<'_> {
         self.release().is_some_and(|release| release >= FIRST_WITH_MARKS)
     }
 
-    /// The spills that are marked in these sections of code.
-    pub(super) fn marked_spills(&self, sections: &[usize]) -> Spills {
-        let mut spills = Spills::default();
-        for section in sections.iter().map(|&index| &self.sections[index]) {
+    /// The spills that are marked in these sections of code, of which `kernel` is the kernel's own.
+    ///
+    /// A function in a section of its own saves its caller's registers on the stack. ptxas counts that as spills and does
+    /// not mark it, so such a function with any unmarked store leaves them unknown.
+    pub(super) fn marked_spills(&self, kernel: usize, sections: &[usize]) -> Option<Spills> {
+        let mut all = Spills::default();
+        for &index in sections {
+            let section = &self.sections[index];
             let info = self.data(&format!(".nv.info.{}", section.name.trim_start_matches(".text.")));
+            let mut marked = vec![];
             for (_, words) in records(info).filter(|(kind, _)| *kind == attribute::ANNOTATIONS) {
                 for &[_, offset] in words.as_chunks().0.iter().take_while(|[kind, _]| *kind == SPILL_MARK) {
-                    let instruction =
-                        code::instructions(section.data.get(offset as usize..).unwrap_or_default()).next();
-                    spills = spills.plus(match instruction.and_then(|instruction| instruction.local_access()) {
-                        Some(LocalAccess::Store(bytes)) => Spills { stores: bytes, loads: 0 },
-                        Some(LocalAccess::Load(bytes)) => Spills { stores: 0, loads: bytes },
-                        None => Spills::default(),
-                    });
+                    marked.extend(code::instructions(section.data.get(offset as usize..).unwrap_or_default()).next());
                 }
             }
+            let own = traffic(marked.into_iter());
+            if index != kernel && traffic(code::instructions(section.data)).stores > own.stores {
+                return None;
+            }
+            all = all.plus(own);
         }
-        spills
+        Some(all)
     }
+}
+
+/// The bytes that these instructions store on the stack and load from it.
+fn traffic(instructions: impl Iterator<Item = Instruction>) -> Spills {
+    let mut sum = Spills::default();
+    for access in instructions.filter_map(Instruction::local_access) {
+        sum = sum.plus(match access {
+            LocalAccess::Store(bytes) => Spills { stores: bytes, loads: 0 },
+            LocalAccess::Load(bytes) => Spills { stores: 0, loads: bytes },
+        });
+    }
+    sum
 }

@@ -145,6 +145,7 @@ impl Scan {
         };
         let mut scan =
             Self { label: variants[B].label.clone(), against: Some(variants[A].label.clone()), ..Self::default() };
+        scan.only_path = Some(homes[B].file.clone());
         for pair in compared.pairs {
             let (now, change) = match pair {
                 KernelPair::Both(found) => {

@@ -34,6 +34,8 @@ use crate::support::files;
 pub struct Scan {
     /// What was scanned, for a heading.
     pub label: String,
+    /// The file or folder that was scanned, if that is one.
+    pub only_path: Option<PathBuf>,
     /// What it is held against, if anything.
     pub against: Option<String>,
     /// It says how many kernels have passed which filter, if one has left any out.

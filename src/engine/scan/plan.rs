@@ -36,7 +36,7 @@ pub struct Request {
 pub struct Plan {
     pub(super) units: Vec<Unit>,
     /// What is known before any unit is read.
-    pub(super) start: Scan,
+    pub start: Scan,
     paths: Vec<PathBuf>,
     request: Arc<Request>,
     /// The folders of sources. A source that a revision had in one of them may be gone now.
@@ -83,7 +83,9 @@ impl Plan {
     /// It compiles nothing. A source that needs the user's consent fails the plan, so that the user can be asked.
     pub fn new(paths: &[PathBuf], request: Request) -> Result<Self> {
         let label = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(" ");
-        let start = Scan { label, ..Scan::default() };
+        let absolute: Vec<_> = paths.iter().map(|path| files::tidy(&files::absolute(path))).collect();
+        let only_path = absolute.first().filter(|_| paths.len() == 1).cloned();
+        let start = Scan { label, only_path, ..Scan::default() };
         let mut plan = Self {
             units: vec![],
             start,
@@ -92,7 +94,7 @@ impl Plan {
             folders: vec![],
             commits: vec![],
         };
-        for path in paths.iter().map(|path| files::tidy(&files::absolute(path))) {
+        for path in absolute {
             match plan.add(&path) {
                 Err(error) if paths.len() == 1 || !path.exists() || Consent::asked_by(&error).is_some() => {
                     return Err(error);
@@ -109,11 +111,6 @@ impl Plan {
     /// The plan for the same paths as they are now.
     pub(super) fn again(&self) -> Result<Self> {
         Self::new(&self.paths, Request::clone(&self.request))
-    }
-
-    /// What was named to be scanned.
-    pub fn label(&self) -> &str {
-        &self.start.label
     }
 
     /// The sources that it has to compile, unless the build or the cache has their code.

@@ -61,7 +61,7 @@ impl<'a> Tuner<'a> {
     /// With no `axes`, it takes the project's, or else the options that the effect map shows to matter.
     pub fn new(workspace: &'a Workspace, mut axes: Vec<SweepAxis>, options: Options) -> Result<Self> {
         // A fault in the file comes before the lack of a launch or a GPU.
-        workspace.snapshot.file(&workspace.input_of(&workspace.base)?.source)?;
+        workspace.input_of(&workspace.base)?.require(&workspace.snapshot)?;
         if axes.is_empty() {
             axes = workspace.project.tune.vary.iter().cloned().map(SweepAxis::from).collect();
         }

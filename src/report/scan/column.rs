@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 
 use crate::engine::Figures;
-use crate::engine::scan::{Row, Scan};
+use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::kernels::occupancy_cell;
 use crate::report::table::figure;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::support::filter::{Comparison, Filter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -22,6 +23,7 @@ pub enum Column {
     Instructions,
     Arch,
     File,
+    Module,
     #[value(alias = "name")]
     Kernel,
 }
@@ -30,16 +32,23 @@ impl Column {
     const FIGURES: [Self; 6] =
         [Self::Registers, Self::Spills, Self::Stack, Self::Shared, Self::Occupancy, Self::Instructions];
 
-    pub fn all(has_verdicts: bool, has_several_targets: bool) -> Vec<Self> {
-        let mut all = Vec::from_iter(has_verdicts.then_some(Self::Verdict));
-        all.extend(Self::FIGURES);
-        all.extend(has_several_targets.then_some(Self::Arch));
-        all.extend([Self::File, Self::Kernel]);
-        all
+    pub fn all() -> Vec<Self> {
+        <Self as clap::ValueEnum>::value_variants().into()
     }
 
+    /// Those that tell its rows apart. A kernel that was removed may lie in the other side's file.
     pub fn of(scan: &Scan) -> Vec<Self> {
-        Self::all(scan.against.is_some(), scan.arch().is_none() && !scan.rows.is_empty())
+        let is_elsewhere =
+            |row: &Row| row.fate() != Some(Fate::Removed) && Some(&row.home.file) != scan.only_path.as_ref();
+        let mut columns = Self::all();
+        columns.retain(|column| match column {
+            Self::Verdict => scan.against.is_some(),
+            Self::Arch => scan.arch().is_none() && !scan.rows.is_empty(),
+            Self::File => scan.rows.iter().any(is_elsewhere),
+            Self::Module => scan.rows.iter().any(|row| !row.home.module.is_empty()),
+            _ => true,
+        });
+        columns
     }
 
     pub fn heading(self) -> &'static str {
@@ -53,6 +62,7 @@ impl Column {
             Self::Instructions => "instructions",
             Self::Arch => "arch",
             Self::File => "file",
+            Self::Module => "module",
             Self::Kernel => "kernel",
         }
     }
@@ -70,7 +80,7 @@ impl Column {
             Self::Stack => figures.stack_bytes,
             Self::Shared => Some(figures.shared_bytes),
             Self::Instructions => Some(figures.instructions),
-            Self::Verdict | Self::Arch | Self::File | Self::Kernel => None,
+            Self::Verdict | Self::Arch | Self::File | Self::Module | Self::Kernel => None,
         };
         whole.map(f64::from)
     }
@@ -83,7 +93,8 @@ impl Column {
         match self {
             Self::Verdict => figure(row.fate()),
             Self::Arch => row.home.arch.to_string(),
-            Self::File => row.home.place(),
+            Self::File => files::short(&row.home.file),
+            Self::Module => row.home.module.clone(),
             Self::Kernel => row.figures.short_name().into(),
             _ => match (row.before().map(shown), shown(&row.figures)) {
                 (Some(before), now) if before != now => format!("{before} → {now}"),
@@ -106,6 +117,8 @@ impl Column {
             Self::Verdict => a.fate().cmp(&b.fate()),
             Self::Arch => a.home.arch.cmp(&b.home.arch),
             Self::File => a.home.file.cmp(&b.home.file),
+            // `#9` comes before `#10`.
+            Self::Module => (a.home.module.len(), &a.home.module).cmp(&(b.home.module.len(), &b.home.module)),
             Self::Kernel => a.figures.short_name().cmp(b.figures.short_name()),
             _ => match (self.number(&a.figures), self.number(&b.figures)) {
                 (Some(a), Some(b)) if self.falls() => b.total_cmp(&a),
@@ -131,7 +144,7 @@ impl Column {
     }
 }
 
-/// A word that compares no figure is looked for in the verdict, the target, the file and the kernel's name.
+/// A word that compares no figure is looked for in the verdict, the target, the file, the module and the kernel's name.
 pub fn passes(filter: &Filter, row: &Row) -> bool {
     filter.passes(|word| {
         if let Some(comparison) = Comparison::of(word)
@@ -143,7 +156,8 @@ pub fn passes(filter: &Filter, row: &Row) -> bool {
             let is_ceiling = column == Column::Occupancy && row.figures.occupancy.is_none();
             return if is_ceiling && holds != comparison.holds(0.0, wanted) { None } else { Some(holds) };
         }
-        let cells = [Column::Verdict, Column::Arch, Column::File, Column::Kernel].map(|column| column.cell(row));
+        let cells = [Column::Verdict, Column::Arch, Column::File, Column::Module, Column::Kernel]
+            .map(|column| column.cell(row));
         Some(cells.join(" ").to_lowercase().contains(word) || row.figures.symbol.eq_ignore_ascii_case(word))
     })
 }

@@ -6,7 +6,7 @@ use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::diff::summary::explanation;
 use crate::report::diff::text as diff_text;
 use crate::report::table::markdown_text;
-use crate::support::text::{clip, count};
+use crate::support::text::{clip, count, printable};
 
 pub const MOST_DIFFS: usize = 10;
 /// GitHub takes 65,536 characters, and whoever posts this may want to add some.
@@ -19,12 +19,11 @@ const LONGEST_NOTE: usize = 300;
 
 /// With verdicts, it lists the kernels that differ. Without, it lists the first of them all.
 pub fn comment(scan: &Scan) -> String {
-    let safe = |text: &str| markdown_text(&clip(text, LONGEST_NOTE));
-    let against = scan.against.as_ref().map_or(String::new(), |against| format!(" against {}", safe(against)));
-    let mut comment = format!("### {}{against}\n\n**{}**\n\n", safe(&scan.label), safe(&headline(scan)));
+    let against = scan.against.as_ref().map_or(String::new(), |against| format!(" against {}", code_span(against)));
+    let mut comment = format!("### {}{against}\n\n**{}**\n\n", code_span(&scan.label), markdown_text(&headline(scan)));
     let notes = notes(scan);
     for note in notes.iter().take(MOST_NOTES) {
-        comment += &format!("- {}\n", safe(&note.to_string()));
+        comment += &format!("- {}\n", code_span(&note.to_string()));
     }
     if notes.len() > MOST_NOTES {
         comment += &format!("- and {} more\n", notes.len() - MOST_NOTES);
@@ -49,7 +48,13 @@ fn rows(scan: &Scan, listed: &[&Row], room: usize) -> String {
     // A comment is narrow and scrolls sideways, so the name comes early.
     columns.sort_by_key(|column| (*column != Column::Verdict, *column != Column::Kernel));
     for shown in (1..=listed.len().min(MOST_ROWS)).rev() {
-        let mut text = table(&columns, listed[..shown].iter().copied(), LONGEST_NAME).markdown();
+        let mut table = table(&columns, listed[..shown].iter().copied(), LONGEST_NAME);
+        for (cell, column) in table.rows.iter_mut().flat_map(|cells| cells.iter_mut().zip(&columns)) {
+            if matches!(column, Column::Kernel | Column::File | Column::Module) && !cell.is_empty() {
+                *cell = code_span(cell).replace('|', "\\|");
+            }
+        }
+        let mut text = table.markdown_with(str::to_owned);
         if listed.len() > shown {
             text += &format!("\nAnd {} besides.\n", count(listed.len() - shown, "kernel"));
         }
@@ -64,16 +69,28 @@ fn rows(scan: &Scan, listed: &[&Row], room: usize) -> String {
 fn details(row: &Row, found: &KernelDiff) -> String {
     let (summary, lines) = diff_text::plain(found, MOST_LINES_OF_A_DIFF);
     // Markdown is not read inside the tag, so there the text needs HTML's escapes alone.
-    let title =
-        format!("{}: {}", clip(row.figures.short_name(), LONGEST_NAME), clip(&explanation(&found.diff), LONGEST_NOTE));
-    let title = crate::support::text::printable(&title).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = |text: &str| printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let name = escaped(&clip(row.figures.short_name(), LONGEST_NAME));
+    let title = format!("<code>{name}</code>: {}", escaped(&clip(&explanation(&found.diff), LONGEST_NOTE)));
     let code = if found.diff.rows_changed > 0 { fenced("diff", &lines.join("\n")) } else { String::new() };
     format!("<details><summary>{title}</summary>\n\n{}{code}</details>\n\n", fenced("text", summary.trim_end()))
 }
 
-/// The fence is longer than any run of backticks in `text`.
 fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = "`".repeat(most_backticks(text).max(2) + 1);
     format!("{fence}{language}\n{text}\n{fence}\n\n")
+}
+
+/// Anywhere else in a comment, `#3` would link to an issue, and `@name` would call a person.
+fn code_span(text: &str) -> String {
+    let text = printable(&clip(text, LONGEST_NOTE)).into_owned();
+    match most_backticks(&text) {
+        0 => format!("`{text}`"),
+        most => format!("{0} {text} {0}", "`".repeat(most + 1)),
+    }
+}
+
+/// A fence must be longer than this run in its text.
+fn most_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }

@@ -122,7 +122,8 @@ fn table<'a>(columns: &[Column], rows: impl IntoIterator<Item = &'a Row>, longes
 
 /// Each figure is a plain number, and one that is unknown is left empty.
 pub fn csv(scan: &Scan) -> String {
-    let columns = Column::all(scan.against.is_some(), true);
+    let mut columns = Column::all();
+    columns.retain(|column| *column != Column::Verdict || scan.against.is_some());
     let mut table = table(&columns, [], 0);
     for row in &scan.rows {
         let cell = |column: &Column| match column {

@@ -58,7 +58,9 @@ pub struct Stream {
 impl Stream {
     pub fn new<'a>(sources: impl Iterator<Item = &'a Path>) -> Self {
         let file_width = sources.map(|path| text::printable(&files::short(path)).width()).max().unwrap_or(0);
-        Self { columns: Column::all(false, true), file_width }
+        let mut columns = Column::all();
+        columns.retain(|column| !matches!(column, Column::Verdict | Column::Module));
+        Self { columns, file_width }
     }
 
     pub fn heading(&self) -> String {

@@ -39,7 +39,7 @@ struct Scanner {
 }
 
 pub fn run(Start { survey, filter, colours, open }: Start) -> Result<()> {
-    let mut state = State::new(survey.plan.label(), filter, Config::for_terminal(colours)?);
+    let mut state = State::new(survey.plan.start.clone(), filter, Config::for_terminal(colours)?);
     let result = Terminal::open(state.config.mouse).and_then(|(mut terminal, waker)| {
         let (outbox, inbox) = crossbeam_channel::unbounded();
         let mut scanner = Scanner { survey: survey.into(), outbox, inbox, waker, is_due_again: false };

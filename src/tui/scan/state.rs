@@ -57,9 +57,9 @@ pub struct Sheet {
 }
 
 impl State {
-    pub fn new(label: &str, filter: &str, config: Config) -> Self {
+    pub fn new(start: Scan, filter: &str, config: Config) -> Self {
         Self {
-            scan: Scan { label: label.into(), ..Scan::default() },
+            scan: start,
             progress: Some(Progress::default()),
             is_old: false,
             lines: vec![],
@@ -94,7 +94,7 @@ impl State {
     }
 
     fn widen_for(&mut self, rows: &[Row]) {
-        for column in Column::all(true, true) {
+        for column in Column::all() {
             let widest = rows.iter().map(|row| column.cell(row).width()).max().unwrap_or(0);
             let width = self.widths.entry(column).or_default();
             *width = widest.max(*width);

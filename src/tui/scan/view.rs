@@ -27,7 +27,7 @@ const GAP: usize = 2;
 const WIDE: u16 = 150;
 
 /// Where room is short, the columns are given up from the end of this list.
-const BY_IMPORTANCE: [(Column, &str); 10] = [
+const BY_IMPORTANCE: [(Column, &str); 11] = [
     (Column::Kernel, "kernel"),
     (Column::Verdict, "verdict"),
     (Column::Registers, "regs"),
@@ -38,6 +38,7 @@ const BY_IMPORTANCE: [(Column, &str); 10] = [
     (Column::Arch, "arch"),
     (Column::File, "file"),
     (Column::Instructions, "instr"),
+    (Column::Module, "module"),
 ];
 
 pub struct Areas {
@@ -82,14 +83,14 @@ pub fn table(state: &State) -> Table<Column> {
         let heading = if state.size.width < WIDE { short_heading } else { column.heading() };
         let (align, most) = match column {
             Column::Kernel => (Align::Left, room / 3),
-            Column::File => (Align::Left, room / 6),
+            Column::File | Column::Module => (Align::Left, room / 6),
             _ if column.is_figure() => (Align::Right, room),
             _ => (Align::Left, room),
         };
         table.add_if_room(table::Column::new(column, heading, align, width_of(column).min(most)));
     }
     table.widen(Column::File, width_of(Column::File).min(room / 5));
-    for column in [Column::Kernel, Column::File] {
+    for column in [Column::Kernel, Column::File, Column::Module] {
         table.widen(column, width_of(column));
     }
     table.place_in_key_order(1);
@@ -172,7 +173,7 @@ fn cell(state: &State, column: &table::Column<Column>, row: &Row) -> Cell {
         (Column::Verdict, _, Some(Fate::Added)) => Role::Added,
         (Column::Verdict, _, Some(Fate::Removed)) => Role::Removed,
         (Column::Verdict, _, Some(Fate::Changed | Fate::Unknown)) => Role::Changed,
-        (Column::Verdict | Column::File | Column::Arch, ..) => Role::Dim,
+        (Column::Verdict | Column::File | Column::Module | Column::Arch, ..) => Role::Dim,
         (_, Some(true), _) => Role::Bad,
         (_, Some(false), _) => Role::Good,
         (_, None, _) => Role::Text,
@@ -180,7 +181,7 @@ fn cell(state: &State, column: &table::Column<Column>, row: &Row) -> Cell {
     let text = column.key.cell(row);
     // The end of a path says the most.
     let excess = text.chars().count().saturating_sub(column.width);
-    if column.key == Column::File && excess > 0 {
+    if matches!(column.key, Column::File | Column::Module) && excess > 0 {
         return Cell::new(role, format!("…{}", String::from_iter(text.chars().skip(excess + 1))));
     }
     Cell::new(role, text)

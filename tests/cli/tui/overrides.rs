@@ -9,7 +9,7 @@ fn a_macro_that_leaves_the_kernel_on_the_screen_as_it_was_says_so() {
     let mut screen = sandbox.tui("k.cu --arch sm_90 -D N=8");
     screen.sees("k is unaffected");
     sandbox.write("k.cu", "#define N 4\n__global__ void k(int* o) { *o = N; }\n");
-    screen.sees_no("k is unaffected").sees("overridden in memory");
+    screen.sees_no("k is unaffected").sees("this save").press("1").sees("overridden in memory");
 }
 
 #[test]

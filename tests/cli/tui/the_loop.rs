@@ -58,12 +58,12 @@ fn a_saved_header_recompiles_and_a_broken_one_leaves_the_last_result_marked_old(
     let mut screen = sandbox.tui("k.cu -I inc");
     screen.sees_row("A base 16").sees_row("SIZE 16");
     save_by_renaming("#define SIZE 48\n");
-    screen.sees_row("A base 48").press("v").sees("previous save of base").press("v");
+    screen.sees_row("B base 48").sees("previous save of base").press("v");
     save_by_renaming("\nint mistake = ;\n");
     screen.sees("size.h:2").sees_row("A base old 48").sees("old: the last that compiled");
     screen.press("88\r").sees("int mistake = ;").sees_no("$ nvrtc");
     save_by_renaming("#define SIZE 80\n");
-    screen.sees_row("A base 80").sees_no("old");
+    screen.sees_row("B base 80").sees_no("old");
 }
 
 #[test]

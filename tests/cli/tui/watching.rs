@@ -27,9 +27,9 @@ fn an_include_folder_is_replaced_by_mv_and_then_edited() {
     screen.sees_row("A base 160");
     rename(sandbox.path("inc"), sandbox.path("before")).unwrap();
     rename(sandbox.path("next"), sandbox.path("inc")).unwrap();
-    screen.sees_row("A base 480").sees_no("old");
+    screen.sees_row("B base 480").sees_no("old");
     set_size(&sandbox, "inc", 800);
-    screen.sees_row("A base 800").sees_no("old");
+    screen.sees_row("B base 800").sees_no("old");
 }
 
 #[test]
@@ -40,9 +40,9 @@ fn the_link_to_an_include_folder_is_retargeted_and_its_new_target_edited() {
     screen.sees_row("A base 160");
     symlink("v2", sandbox.path("next")).unwrap();
     rename(sandbox.path("next"), sandbox.path("inc")).unwrap();
-    screen.sees_row("A base 480").sees_no("old");
+    screen.sees_row("B base 480").sees_no("old");
     set_size(&sandbox, "v2", 800);
-    screen.sees_row("A base 800").sees_no("old");
+    screen.sees_row("B base 800").sees_no("old");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_source_is_followed_while_the_project_file_has_a_mistake() {
     sandbox.write("k.warpdial.toml", "include = ['inc'\n");
     screen.sees("k.warpdial.toml:");
     set_size(&sandbox, "inc", 480);
-    screen.sees_row("A base 480").sees("k.warpdial.toml:");
+    screen.sees_row("B base 480").sees("k.warpdial.toml:");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn the_include_folder_of_a_pasted_line_is_used_and_followed() {
     let mut screen = sandbox.tui("k.cu");
     screen.sees("size.h").press("snvcc -Iinc -c k.cu\r").sees_row("A base 160");
     set_size(&sandbox, "inc", 480);
-    screen.sees_row("A base 480");
+    screen.sees_row("B base 480");
 }
 
 /// `--gpu` puts its target into the base, so resetting `arch` there is an edit only while that holds.
@@ -91,7 +91,7 @@ fn a_first_compile_commands_json_is_noticed_and_so_is_an_edit_of_its_options_fil
     screen.sees_row("A base 160");
     let command = serde_json::json!([{ "directory": sandbox.path(""), "file": "k.cu", "command": "nvcc --options-file flags k.cu" }]);
     sandbox.write("flags", "-DBUILT -Iinc").write("build/compile_commands.json", command.to_string());
-    screen.sees_row("A base 480");
+    screen.sees_row("B base 480");
     sandbox.write("flags", "-DBUILT -Inext");
-    screen.sees_row("A base 800");
+    screen.sees_row("B base 800");
 }

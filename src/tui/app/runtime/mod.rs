@@ -135,7 +135,7 @@ impl Runtime {
             // The user may save again at once, so the pin is made before anything else happens.
             Operation::Pin(workspace, variant, pinning) => return Ok(Some(pin(&workspace, variant, pinning))),
             Operation::Restore { workspace, pin, revision, backup } => {
-                self.files.send(Request::InTurn(Box::new(move || {
+                self.files.send(Request::WriteSources(Box::new(move || {
                     let written = workspace.restore(&pin.settings, &revision);
                     past::report_of_restore(&pin.name, &backup, written).map_or_else(Message::Failed, Message::Said)
                 })));

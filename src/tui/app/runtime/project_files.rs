@@ -30,8 +30,8 @@ pub enum Request {
         now: Edits,
     },
     AddIncludeFolders(Vec<PathBuf>),
-    /// This is other work on the user's files, which must wait for the writes before it.
-    InTurn(Box<dyn FnOnce() -> Message + Send>),
+    /// This writes to the sources. Its answer comes after they have been read again, which would clear it.
+    WriteSources(Box<dyn FnOnce() -> Message + Send>),
     /// This is answered once all before it is done.
     Flush(Sender<()>),
 }
@@ -95,7 +95,11 @@ impl ProjectFiles {
                 self.outbox.send(Message::ProjectWritten(written));
             }
             Request::KeepUnsaved { before, now } => return self.workspace.project.keep_unsaved(&before, now),
-            Request::InTurn(work) => self.outbox.send(work()),
+            Request::WriteSources(write) => {
+                let answer = write();
+                self.reopen();
+                self.outbox.send(answer);
+            }
             Request::Flush(done) => {
                 let _ = done.send(());
                 return Ok(());

@@ -16,12 +16,12 @@ use crate::tui::panes::variants::Variants;
 pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Option<Error>, has_edits: bool) {
     state.sweep.is_old |= has_edits;
     if has_edits {
-        state.note_on_save = None;
+        (state.notice, state.note_on_save) = (None, None);
     }
     // An old complaint would hide what the compiler has to say now. But one save can be reported twice, and the second
     // report must leave the answer to a key that was pressed in between.
     let has_other_project = workspace.as_ref().is_some_and(|new| new.project.text != state.saved.project.text);
-    if has_edits || has_other_project || error != state.project_error {
+    if has_other_project || error != state.project_error {
         state.notice.take_if(|notice| notice.is_error());
     }
     match workspace {
