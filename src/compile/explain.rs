@@ -46,7 +46,7 @@ impl Compilation<'_> {
         }
         if says(error, &WRONG_TARGET) {
             let target = self.target_for(unit)?;
-            let edit = if unit.front_end.is_none() { " and change this file's .target" } else { "" };
+            let edit = if unit.is_users_ptx() { " and change this file's .target" } else { "" };
             let message = format!("this code needs {target}, and the target is {arch}; set arch={target}{edit}");
             return Some(Diagnostic::warning(message).with_code("target"));
         }
@@ -150,9 +150,10 @@ fn placed(diagnostics: Vec<Diagnostic>, unit: &Unit) -> Vec<Diagnostic> {
         if let (Some(file), Some(line)) = (&diagnostic.file, diagnostic.line)
             && INPUT_NAMES.contains(&file.as_str())
         {
-            diagnostic = match unit.front_end {
-                None => diagnostic.at(&unit.source, Some(line)),
-                Some(_) => under_source_line(diagnostic, line, unit, &source_map),
+            diagnostic = if unit.is_users_ptx() {
+                diagnostic.at(&unit.source, Some(line))
+            } else {
+                under_source_line(diagnostic, line, unit, &source_map)
             };
         }
         // An unrolled loop repeats one line's message.

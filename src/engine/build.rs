@@ -11,6 +11,9 @@ use crate::project::Variant;
 use crate::support::diagnostic::{Cause, Diagnostic, Result};
 use crate::support::process::Cancel;
 
+/// The code of the note that a binary whose PTX could not be assembled has a cubin to show instead.
+pub const HAS_ORIGINAL: &str = "original";
+
 /// A variant that has compiled.
 #[derive(Clone, Debug)]
 pub struct Compiled {
@@ -68,7 +71,9 @@ impl Workspace {
                 if spec.module.as_ref().is_some_and(|module| module.is_assembled && module.extract.cubin.is_some())
                     && error.cause == Cause::Failed
                 {
-                    error.diagnostics.push(Diagnostic::note("the setting `original` gives the binary's own code"));
+                    error.diagnostics.push(
+                        Diagnostic::note("the setting `original` gives the binary's own code").with_code(HAS_ORIGINAL),
+                    );
                 }
                 error.diagnostics.extend(self.remarks());
                 error.diagnostics.extend(self.build.departures(&spec, &[]));

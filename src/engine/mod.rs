@@ -34,7 +34,7 @@ pub mod watch;
 mod workspace;
 
 pub use block::Block;
-pub use build::Compiled;
+pub use build::{Compiled, HAS_ORIGINAL};
 pub use figures::Figures;
 pub use imports::BuildFlags;
 pub use machine::Machine;

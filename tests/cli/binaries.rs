@@ -22,7 +22,7 @@ pub fn triton_cache(sandbox: &Sandbox) {
     let name = ptx.split(".entry ").nth(1).unwrap().split('(').next().unwrap();
     sandbox.write("cache/AB12/softmax.ptx", &ptx);
     sandbox.write("cache/AB12/softmax.json", json!({ "name": name, "num_warps": 4, "shared": 16 }).to_string());
-    shell(sandbox, "cd cache/AB12 && ptxas -lineinfo -arch sm_90a softmax.ptx -o softmax.cubin").ok();
+    shell(sandbox, "ln -s $T/bin/ptxas ptxas-blackwell && ./ptxas-blackwell -lineinfo -arch sm_90a cache/AB12/softmax.ptx -o cache/AB12/softmax.cubin").ok();
 }
 
 #[test]
@@ -124,8 +124,10 @@ fn a_triton_kernel_is_listed_and_retuned_from_its_cache_alone() {
     assert_eq!((&kernel["registers"], &kernel["arch"]), (&23.into(), &"sm_90a".into()));
     assert_eq!(kernel["block"]["dynamic_shared_bytes"], 16);
     assert_eq!(sandbox.json("build cache")["reproduces"], true);
+    shell(&sandbox, "./ptxas-blackwell -O1 -arch sm_90a cache/AB12/softmax.ptx -o cache/AB12/softmax.cubin").ok();
+    assert_eq!(sandbox.json("build cache")["reproduces"], true);
     assert_eq!(sandbox.json("diff cache -b ptxas.opt_level=0")["verdict"], "changed");
-    let sweep = sandbox.json("tune cache --no-run --vary ptxas.opt_level=0,1");
+    let sweep = sandbox.json("tune cache --no-run --vary ptxas.opt_level=0,3");
     assert_eq!(sweep["variants"].as_array().unwrap().len(), 3);
 }
 

@@ -11,7 +11,7 @@ const TOOL_NOTE: &str = ".note.nv.tkinfo";
 
 #[derive(Debug, Default)]
 pub struct Origin {
-    /// The release of the assembler, or of the linker.
+    /// The release of the tools that made it.
     pub release: Option<Release>,
     pub ptxas_flags: Option<String>,
     /// Its comments, its `.loc` and `.file` directives and its debug data have become empty lines.
@@ -22,25 +22,36 @@ impl Origin {
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let elf = Elf::parse(bytes)?;
         let ptx = elf.section(PTX_SECTION).map(|section| String::from_utf8_lossy(section.data).replace('\0', "\n"));
-        let is_linker_s = elf.tool_note("nvlink").is_some();
-        let ptxas_flags = elf.tool_note("ptxas").filter(|_| !is_linker_s).map(|[_, _, flags]| flags);
+        // A linker puts its own note before those of its objects.
+        let notes = elf.tool_notes();
+        let ptxas_flags = if let [only] = &notes[..] { Some(only.flags.clone()) } else { None };
         Ok(Self { release: elf.release(), ptxas_flags, ptx })
     }
 }
 
+struct ToolNote {
+    release: Option<Release>,
+    flags: String,
+}
+
 impl Elf<'_> {
-    /// The version, the build and the flags of `tool`.
-    fn tool_note(&self, tool: &str) -> Option<[String; 3]> {
-        let strings = self.data(TOOL_NOTE).split(|&byte| byte == 0).map(String::from_utf8_lossy);
-        let mut after_name = strings.skip_while(|string| string != tool).skip(1).map(String::from);
-        Some([after_name.next()?, after_name.next()?, after_name.next()?])
+    /// A note is known by its version, since its name is that of the program's file, such as Triton's `ptxas-blackwell`.
+    fn tool_notes(&self) -> Vec<ToolNote> {
+        let strings: Vec<_> = self.data(TOOL_NOTE).split(|&byte| byte == 0).map(String::from_utf8_lossy).collect();
+        let mut notes = vec![];
+        for (index, string) in strings.iter().enumerate() {
+            if let Some(version) = string.strip_prefix("Cuda compilation tools, release ") {
+                let release = version.split(',').next().and_then(|release| release.parse().ok());
+                let flags = strings.get(index + 2).map_or(String::new(), |flags| flags.to_string());
+                notes.push(ToolNote { release, flags });
+            }
+        }
+        notes
     }
 
-    /// Before the note, the header's version held the release, as 128 for 12.8.
+    /// The oldest of its tools. Before the note, the header's version held the release, as 128 for 12.8.
     pub(super) fn release(&self) -> Option<Release> {
-        if let Some([version, ..]) = self.tool_note("ptxas").or_else(|| self.tool_note("nvlink")) {
-            return version.split_once("release ")?.1.split(',').next()?.parse().ok();
-        }
-        (self.version >= 50).then(|| Release::new(self.version / 10, self.version % 10))
+        let of_header = (self.version >= 50).then(|| Release::new(self.version / 10, self.version % 10));
+        self.tool_notes().iter().map(|note| note.release).min().unwrap_or(of_header)
     }
 }

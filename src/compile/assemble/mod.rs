@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::named_files::NamedFiles;
-use super::{Compilation, FrontEnd, Invocation, VariantSpec, failure, run_program};
+use super::{Compilation, FrontEnd, Invocation, SourceLanguage, VariantSpec, failure, run_program};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
 use crate::asm::ptx::CallGraph;
@@ -63,7 +63,7 @@ pub fn is_built_in(settings: &Settings) -> bool {
 /// The PTX of one source.
 pub struct Unit {
     pub source: PathBuf,
-    /// `None` where the source is that PTX.
+    /// `None` where the source is that PTX, or holds it.
     pub front_end: Option<FrontEnd>,
     pub ptx: String,
     /// What NVRTC's own assembler made of it.
@@ -78,6 +78,11 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// Whether the user has this PTX as a file, which a front end's and a binary's are not.
+    pub fn is_users_ptx(&self) -> bool {
+        SourceLanguage::of(&self.source) == Ok(SourceLanguage::Ptx)
+    }
+
     pub fn new(source: PathBuf, ptx: String) -> Self {
         Self {
             source,

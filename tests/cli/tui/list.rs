@@ -83,4 +83,9 @@ fn a_kernel_of_a_library_or_of_triton_s_cache_opens_and_takes_options() {
     triton_cache(&sandbox);
     let mut screen = Screen::start(sandbox.tui_command("./cache"), 160, 44);
     screen.sees("1 kernel for sm_90a").press("\r").sees_row("A base 23");
+
+    // Triton may bring a newer ptxas than any that is installed.
+    let ptx = sandbox.read("cache/AB12/softmax.ptx").replacen(".version 8", ".version 99", 1);
+    sandbox.write("cache/AB12/softmax.ptx", ptx);
+    sandbox.tui("cache/AB12/softmax.cubin").sees_row("B original* original 23").sees("Unsupported .version");
 }

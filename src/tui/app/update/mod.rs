@@ -15,8 +15,9 @@ pub use keys::act;
 use super::layout::Areas;
 use super::message::{GpuEvent, Message, Operation};
 use super::{State, Tab};
-use crate::engine::{Compiled, TEMPLATE};
-use crate::options::Settings;
+use crate::engine::{Compiled, HAS_ORIGINAL, TEMPLATE};
+use crate::options::{Key, Settings};
+use crate::project::Variant;
 use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::Toolchains;
 use crate::tui::panes::overlay::{self, Installer, Overlay};
@@ -101,11 +102,16 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
 /// The selected variant has failed with `error`.
 fn offer_way_out(state: &mut State, error: &Error) {
     let code = error.first().and_then(|first| first.code.as_deref());
+    let has_original = error.diagnostics.iter().any(|note| note.code.as_deref() == Some(HAS_ORIGINAL));
     if let Some(release) = error.first().and_then(|first| first.install) {
         let is_first = code == Some(Toolchains::NONE_FOUND);
         state.overlay.get_or_insert(Overlay::Install(Installer { release, is_first, progress: None }));
     } else if code == Some(TEMPLATE) && state.overlay.is_none() {
         options::offer_templates(state);
+    } else if has_original && state.variants.b == 0 && state.status(0).last_built.is_none() {
+        // The base stays side A, so that its error stays in view.
+        let original = Variant::new("original", Settings::default().with(&Key::ORIGINAL, true));
+        state.edit_variants(|variants| variants.b = variants.find_or_add(&original));
     } else if state.comparisons.shown.is_none() && state.tab == Tab::SUMMARY {
         state.tab = Tab::Log;
     }
