@@ -42,9 +42,6 @@ pub struct Args {
     /// Keep the kernels for which all these words hold, as in 'gemm spills>0 regs>=128 !identical'
     #[arg(long, value_name = "WORDS", default_value = "", hide_default_value = true)]
     filter: String,
-    /// Compile every source, even where the build has left a fresh object
-    #[arg(long)]
-    no_objects: bool,
     #[command(flatten)]
     reports: Reports,
     #[command(flatten)]
@@ -72,8 +69,7 @@ pub struct Reports {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let most_diffs = self.reports.most_diffs()?;
-        let request =
-            Request { ignores_objects: self.no_objects, ..request(&self.open, &Settings::default(), global)? };
+        let request = request(&self.open, &Settings::default(), global)?;
         let survey = self.against.survey(&self.paths, request, global)?;
         let filter = Filter::new(&self.filter);
         let is_named =
@@ -116,7 +112,7 @@ pub fn request(open: &Open, own: &Settings, global: &Global) -> Result<Request> 
     let mut opening = open.opening()?;
     opening.kernel = None;
     opening.settings = own.over(&opening.settings);
-    Ok(Request { machine: global.machine()?, opening, all_targets, ignores_objects: false, revision: None })
+    Ok(Request { machine: global.machine()?, opening, all_targets, ignores_objects: open.no_objects, revision: None })
 }
 
 pub fn plan(paths: &[PathBuf], request: Request, global: &Global) -> Result<Plan> {

@@ -99,6 +99,9 @@ pub struct Open {
     /// Do not look for a compile_commands.json
     #[arg(long, group = "build_flags")]
     no_compile_commands: bool,
+    /// In a whole project, compile every source, even where the build has left a fresh object
+    #[arg(long)]
+    pub no_objects: bool,
     /// Compile this file, which includes the one that was named
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     through: Option<PathBuf>,
@@ -184,7 +187,7 @@ pub struct OneVariant {
 
 impl OneVariant {
     pub fn open_unless_several(&self, gpu: Option<&str>, global: &Global) -> Result<Opened> {
-        if scan::is_project(&self.file) {
+        if scan::is_project(&self.file) || self.open.without_all_targets().1 {
             return Ok(Opened::Several(Project::default().variant(&self.variant)?.settings));
         }
         let (workspace, variant) = self.open_for(gpu, global)?;

@@ -10,6 +10,9 @@ use crate::source;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
 use crate::support::{files, pool};
 
+/// The code of the warning that a program could not be linked.
+pub const UNLINKED: &str = "unlinked";
+
 impl Compilation<'_> {
     pub(super) fn build(self) -> Result<Build> {
         let VariantSpec { input, settings, arch, toolchain, .. } = self.spec;
@@ -166,5 +169,5 @@ fn cannot_launch(error: Error) -> Diagnostic {
     let message = "this code is not linked, so it cannot be launched and its figures leave out what it calls; \
                    name all its sources as `source = [..]` in the project file";
     let context = errors.take(5).map(|d| format!("  {}", d.message)).collect();
-    Diagnostic { context, ..Diagnostic::warning(message).with_code("unlinked") }
+    Diagnostic { context, ..Diagnostic::warning(message).with_code(UNLINKED) }
 }

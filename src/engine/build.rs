@@ -36,7 +36,9 @@ impl Workspace {
     pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
         let headers = if self.opening.keep_headers { Headers::Keep } else { Headers::Discard };
         let compiled = self.overridden_by(own).compile_settings(own.over(&self.base), headers, cancel)?;
-        self.held_to_real_code(own, compiled, cancel)
+        let mut compiled = self.held_to_real_code(own, compiled, cancel)?;
+        Arc::make_mut(&mut compiled.build).diagnostics.extend(self.remarks_on_binary(&compiled.spec));
+        Ok(compiled)
     }
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.

@@ -39,6 +39,7 @@ impl Workspace {
             for path in [&mut earlier.source].into_iter().chain(&mut earlier.fragment).chain(&mut earlier.link) {
                 *path = past.path_of(path)?;
             }
+            earlier.include = past.include_folders(&input.include)?;
         }
         Ok((snapshot, earlier.into()))
     }

@@ -1,17 +1,17 @@
 //! Which module of a binary a variant means, and whether its PTX is assembled again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Workspace, triton};
 use crate::asm::{Kernel, names};
-use crate::binary::{Binary, Extract, Images};
-use crate::compile::{BinaryModule, Input, SourceLanguage};
+use crate::binary::{Binary, Extract, ImageKind, Images};
+use crate::compile::{BinaryModule, Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
 use crate::project::import;
 use crate::support::arch::Arch;
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
 use crate::support::{pool, text};
 
 /// The code of the error that a variant could mean several modules.
@@ -77,11 +77,31 @@ impl Workspace {
         named.map_or_else(|| binary.default_target(|| self.gpu_arch()), Ok)
     }
 
-    /// Whether the kernels that the variant `own` asks for lie in several modules of a binary.
+    /// Whether the kernels that the variant `own` asks for lie in several modules of a binary, or may lie in a damaged one.
     pub fn has_several_modules(&self, own: &Settings) -> bool {
         let settings = own.over(&self.base);
-        let extract = self.input_of(&settings).and_then(|input| self.extract_for(&input, &settings));
-        extract.is_err_and(|error| error.has_code(SEVERAL_MODULES))
+        let Ok(input) = self.input_of(&settings) else { return false };
+        match self.extract_for(&input, &settings) {
+            Ok(Some(_)) if settings.module().is_none() && self.kernel_name(&settings) == Ok(None) => {
+                self.snapshot.binary(&input.source).is_ok_and(|binary| !binary.faults.is_empty())
+            }
+            Ok(_) => false,
+            Err(error) => error.has_code(SEVERAL_MODULES),
+        }
+    }
+
+    /// Says what else the binary of `spec` holds than the module that is shown.
+    pub(super) fn remarks_on_binary(&self, spec: &VariantSpec) -> Vec<Diagnostic> {
+        if spec.module.is_none() {
+            return vec![];
+        }
+        let Ok(binary) = self.snapshot.binary(&spec.input.source) else { return vec![] };
+        let faults = binary.faults.iter().filter_map(Error::first);
+        let mut remarks: Vec<_> =
+            faults.map(|fault| Diagnostic { severity: Severity::Warning, ..fault.clone() }).collect();
+        let left_out = binary.fatbins.iter().filter(|fatbin| fatbin.images_for(spec.arch).is_none()).count();
+        remarks.extend(other_targets(&binary, &BTreeSet::from([spec.arch]), left_out));
+        remarks
     }
 
     /// The module of a variant, and its settings over the flags that the module was assembled with.
@@ -125,6 +145,20 @@ pub(super) fn fatbins_named(binary: &Binary, wanted: Option<&str>) -> Result<Vec
         return Err(Error::input(message).at(&binary.path, None));
     }
     Ok(found)
+}
+
+/// Says what else the binary holds than the code for the `listed` targets.
+pub(super) fn other_targets(binary: &Binary, listed: &BTreeSet<Arch>, left_out: usize) -> Option<Diagnostic> {
+    if left_out == 0 && binary.targets(ImageKind::Cubin).is_subset(listed) {
+        return None;
+    }
+    let listed = Vec::from_iter(listed.iter().map(Arch::to_string)).join(", ");
+    let mut message =
+        format!("this is its code for {listed}, out of {}; --arch picks another, or all", binary.target_names());
+    if left_out > 0 {
+        message += &format!(". Left out for lack of such code: {}", text::count(left_out, "module"));
+    }
+    Some(Diagnostic::note(message).with_code("targets").at(&binary.path, None))
 }
 
 pub(super) fn no_code_for(binary: &Binary, arch: Arch) -> Error {

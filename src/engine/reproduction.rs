@@ -224,10 +224,7 @@ fn causes(extract: &Extract, ours: &VariantSpec) -> Vec<String> {
         ));
     }
     let (recorded, dropped) = import::ptxas_settings(&extract.ptxas_flags);
-    let untaken = recorded.filtered(|key, value| {
-        let same_for_ptxas = if *key == Key::MAX_REGISTERS { &Key::PTXAS_MAX_REGISTERS } else { key };
-        [key, same_for_ptxas].iter().all(|key| key.spec().is_some() && ours.settings.value(key).as_ref() != Some(value))
-    });
+    let untaken = not_among(&recorded, &ours.settings);
     if !untaken.is_empty() {
         causes.push(format!("that code was assembled with {untaken}"));
     }
@@ -238,6 +235,22 @@ fn causes(extract: &Extract, ours: &VariantSpec) -> Vec<String> {
         causes.push("its PTX is for an older target than its cubin, and may be another program".into());
     }
     causes
+}
+
+/// Those of the `recorded` options that `settings` do not have.
+fn not_among(recorded: &Settings, settings: &Settings) -> Settings {
+    recorded.filtered(|key, value| {
+        let same_for_ptxas = if *key == Key::MAX_REGISTERS { &Key::PTXAS_MAX_REGISTERS } else { key };
+        [key, same_for_ptxas].iter().all(|key| key.spec().is_some() && settings.value(key).as_ref() != Some(value))
+    })
+}
+
+/// Whether the flags that a cubin has recorded show that `settings` did not make it.
+pub(super) fn was_assembled_otherwise(flags: &str, settings: &Settings) -> bool {
+    let (recorded, _) = import::ptxas_settings(flags);
+    let is_debug = flags.split_whitespace().any(|flag| flag == "-g");
+    let lacks_cap = settings.get(&Key::MAX_REGISTERS).is_some() && recorded.get(&Key::MAX_REGISTERS).is_none();
+    !not_among(&recorded, settings).is_empty() || is_debug != settings.is_on(&Key::DEBUG) || lacks_cap
 }
 
 fn not_reproduced(message: String, differences: Vec<String>, causes: Vec<String>) -> Diagnostic {

@@ -14,7 +14,7 @@ const MOST_LISTED: usize = 20;
 const LONGEST_NAME: usize = 100;
 
 pub fn text(findings: &[Finding]) -> String {
-    let mut table = Table::new(["kernel", "figure", ">now", ">limit", "set by", ""]);
+    let mut table = Table::new(["kernel", "figure", ">now", ">limit", "set by", "", ""]);
     let lists_all = findings.len() <= MOST_LISTED;
     for finding in findings.iter().filter(|finding| lists_all || !finding.ok) {
         table.push([
@@ -24,6 +24,7 @@ pub fn text(findings: &[Finding]) -> String {
             amount(finding.limit),
             origin(finding).into(),
             if finding.ok { "ok" } else { "FAILED" }.into(),
+            finding.file.clone().unwrap_or_default(),
         ]);
     }
     let table = if table.rows.is_empty() { String::new() } else { table.text() };

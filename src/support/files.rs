@@ -235,10 +235,21 @@ impl Stamp {
     }
 }
 
-/// Whether `path` was saved after `other`, or either is missing, as `make` would judge it.
-pub fn is_newer(path: &Path, other: &Path) -> bool {
-    let saved = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
-    saved(path).zip(saved(other)).is_none_or(|(own, other)| own > other)
+/// Whether `path` may have come to hold something else after `output` was written, or either is missing.
+///
+/// Unlike `make`, this notices an old file or folder that was moved into place, and a link that was pointed elsewhere.
+pub fn is_newer(path: &Path, output: &Path) -> bool {
+    let Ok(written) = fs::metadata(output).map(|m| (m.mtime(), m.mtime_nsec())) else { return true };
+    let mut is_newer = false;
+    follow_links(path, |step| {
+        is_newer |= fs::symlink_metadata(step).map_or(true, |m| {
+            let changed = (m.ctime(), m.ctime_nsec());
+            // A new entry moves both of a folder's times, and a renaming only this one.
+            changed > written && !(m.is_dir() && changed == (m.mtime(), m.mtime_nsec()))
+        });
+        step.read_link().ok()
+    });
+    is_newer
 }
 
 /// Seconds since 1970, as in a [`Stamp`].

@@ -69,7 +69,9 @@ fn the_target_is_the_one_that_a_gpu_would_load_and_the_others_are_named() {
     let listed = |flags: &str| each(&sandbox.json(&format!("scan saxpy.fatbin {flags}")), "arch");
     assert_eq!([listed("--arch sm_90"), listed("--arch sm_86")], [json!(["sm_90a"]), json!(["sm_80"])]);
     assert_eq!(listed("--arch all"), json!(["sm_80", "sm_90a"]));
-    sandbox.run("scan saxpy.fatbin --arch sm_80").ok().says("out of sm_80, sm_90a, compute_75");
+    for command in ["scan", "build", "diff"] {
+        sandbox.run(&format!("{command} saxpy.fatbin --arch sm_80")).ok().says("out of sm_80, sm_90a, compute_75");
+    }
     sandbox.run("scan saxpy.fatbin --arch sm_75").ok().says("assembled here from PTX");
     shell(&sandbox, "nvcc -fatbin saxpy.cu -gencode arch=compute_90,code=sm_90").ok();
     sandbox.run("scan saxpy.fatbin --arch sm_80").exits(2).says("this was compiled for sm_90");
@@ -170,6 +172,12 @@ fn the_spills_of_a_cubin_are_those_that_ptxas_logged() {
     // The registers that a callee saves are spills in the log, and have no mark in the cubin.
     sandbox.run("build callee.cu -s max_registers=24 -s relocatable -o k.cubin").ok();
     assert_eq!(each(&sandbox.json("scan k.cubin"), "spill_stores"), json!([null]));
+    for source in ["figures/recursive.cu", "figures/calls.cu"] {
+        let logged = sandbox.json(&format!("build {source} -o k.cubin"));
+        let [logged, read] = [logged, sandbox.json("scan k.cubin")].map(|json| each(&json, "spill_stores"));
+        let mut pairs = read.as_array().unwrap().iter().zip(logged.as_array().unwrap());
+        assert!(pairs.all(|(read, logged)| read.is_null() || read == logged), "{source}: {read} {logged}");
+    }
 }
 
 #[test]
@@ -210,6 +218,9 @@ fn cut_foreign_and_oversized_binaries_are_refused_by_name() {
             sandbox.run(&format!("{command} {file}")).exits(2).says(file).says(why);
         }
     }
+    shell(&sandbox, "mkdir old new && cp saxpy.o old && cp saxpy.o cut.o new").ok();
+    sandbox.run("diff old new").exits(1).says("new/cut.o: error");
+    sandbox.run("diff old new -k saxpy").ok().says("new/cut.o: warning");
     // Among others, such a file is listed, and the rest go on.
     assert_eq!(each(&sandbox.run("scan cut.o saxpy.o --json").exits(1).json(), "name"), json!(["saxpy"]));
 }

@@ -84,6 +84,60 @@ fn fresh_objects_take_the_place_of_compiling_and_stale_ones_never_do() {
 }
 
 #[test]
+fn an_object_is_not_used_after_its_inputs_were_moved_into_place_or_where_it_would_mislead() {
+    let sandbox = project();
+    configure(&sandbox, &["tile"]);
+    let scanned = || {
+        ["origin", "shared_bytes"]
+            .map(|field| each(&sandbox.json("scan repo/build/compile_commands.json"), field)[0].clone())
+    };
+    for (header, size) in [("repo/moved.h", 320), ("repo/linked.h", 480), ("repo/next/size.h", 640)] {
+        set_size(&sandbox, header, size);
+    }
+    let changes = [
+        ("mv moved.h include/size.h", 320),
+        ("ln -sf ../linked.h include/size.h", 480),
+        ("rm -r include && mv next include", 640),
+    ];
+    for (change, size) in changes {
+        make(&sandbox, &["tile"]);
+        assert_eq!(scanned()[0], "object");
+        git(&sandbox, change);
+        assert_eq!(scanned(), [json!("compiled"), json!(size)], "{change}");
+    }
+    for other_flags in ["-maxrregcount=24", "-maxrregcount=64 -G", ""] {
+        git(&sandbox, &format!("nvcc -arch=sm_90 -Iinclude {other_flags} -c src/tile.cu -o build/tile.o"));
+        assert_eq!(scanned()[0], "compiled", "{other_flags}");
+    }
+    sandbox.write("repo/src/tile.cu", sandbox.read("figures/recursive.cu"));
+    make(&sandbox, &["tile"]);
+    assert_eq!(
+        each(&sandbox.json("scan repo"), "spill_stores"),
+        each(&sandbox.json("scan repo --no-objects"), "spill_stores")
+    );
+}
+
+#[test]
+fn a_revision_s_caveats_are_given_with_objects_too_and_a_renamed_include_folder_is_followed() {
+    let sandbox = project();
+    sandbox.write("repo/include/size.h", "#include \"../build/made.h\"\n");
+    set_size(&sandbox, "repo/build/made.h", 160);
+    git(&sandbox, "git mv include headers && git commit -qam Generate && git mv headers include");
+    commit(&sandbox, "Rename the folder");
+    make(&sandbox, &["saxpy", "sgemm", "tile"]);
+    sandbox
+        .run("scan repo --rev HEAD")
+        .ok()
+        .says("objects gave the code of 3")
+        .says("made.h (generated")
+        .says("today's flags");
+    sandbox.run("scan repo --rev HEAD~1").ok().says("3 identical");
+    git(&sandbox, "git rm -q src/saxpy.cu");
+    let unconfigured = sandbox.run("scan repo/build/compile_commands.json --rev HEAD --json").exits(1).json();
+    assert_eq!(each(&unconfigured, "verdict"), json!(["identical", null, "identical"]));
+}
+
+#[test]
 fn a_file_that_fails_is_listed_and_the_rest_go_on() {
     let sandbox = project();
     sandbox.write("repo/include/size.h", "#error no size\n");
@@ -181,6 +235,12 @@ fn check_holds_a_whole_project_to_its_baseline() {
         .says("over the baseline");
     sandbox.write("new.json", sandbox.run("check repo --json").ok().out());
     sandbox.run("check repo/build/compile_commands.json --baseline new.json").ok();
+    sandbox.write("repo/src/tile.cu", KERNEL.replace("char* x", "char* x, int more").replace("SIZE]", "2 * SIZE]"));
+    sandbox
+        .run("check repo --baseline new.json --no-objects")
+        .exits(1)
+        .says("shared_bytes is 320")
+        .says("repo/src/tile.cu");
     sandbox.write("repo/src/saxpy.cu", "broken");
     sandbox.run("check repo --baseline new.json").exits(1).says("saxpy.cu");
 }

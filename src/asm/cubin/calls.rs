@@ -110,6 +110,10 @@ impl<'a> Calls<'a> {
         self.walk(kernel, |symbol| !is_built_in(symbol) || symbol.section.is_none())
     }
 
+    pub(super) fn calls_through_pointer(&self, caller: usize) -> bool {
+        self.functions.get(&caller).is_some_and(|function| function.calls_through_pointer)
+    }
+
     fn walk(&self, kernel: usize, is_followed: fn(&Symbol) -> bool) -> Vec<usize> {
         let mut seen = BTreeSet::new();
         let mut pending = vec![kernel];

@@ -88,10 +88,14 @@ impl Reader<'_> {
         let instructions = sections.iter().flat_map(|&section| code::instructions(elf.sections[section].data));
         kernel.setmaxnreg = instructions.filter_map(Instruction::register_limit).max();
         kernel.dynamic_shared = elf.dynamic_shared(kernel, &sections, self.may_declare_dynamic_shared);
+        // ptxas fits the callees in the kernel's own section to their callers, unless they recurse or are pointed to.
+        let is_unfitted = kernel.unknown_stack == Some(UnknownStack::Recursion)
+            || callees.iter().chain([&index]).any(|&caller| self.calls.calls_through_pointer(caller));
+        let has_standard_calls = |section| is_unfitted || Some(section) != elf.symbols[index].section;
         // Code that is yet to be linked may spill in what it calls, and code without a stack has nowhere to spill to.
         if self.marks_spills
             && callees.iter().all(|&callee| elf.symbols[callee].section.is_some())
-            && let Some(spills) = elf.symbols[index].section.and_then(|own| elf.marked_spills(own, &sections))
+            && let Some(spills) = elf.marked_spills(&sections, has_standard_calls)
         {
             kernel.set_spills(spills);
         } else if kernel.stack_bytes == Some(0) {

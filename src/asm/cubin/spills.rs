@@ -14,11 +14,15 @@ impl Elf<'_> {
         self.release().is_some_and(|release| release >= FIRST_WITH_MARKS)
     }
 
-    /// The spills that are marked in these sections of code, of which `kernel` is the kernel's own.
+    /// The spills that are marked in these sections of code.
     ///
-    /// A function in a section of its own saves its caller's registers on the stack. ptxas counts that as spills and does
-    /// not mark it, so such a function with any unmarked store leaves them unknown.
-    pub(super) fn marked_spills(&self, kernel: usize, sections: &[usize]) -> Option<Spills> {
+    /// A function that is called by the standard convention saves its caller's registers on the stack. ptxas counts that as
+    /// spills and does not mark it, so any unmarked store in a section that `has_such_functions` leaves them unknown.
+    pub(super) fn marked_spills(
+        &self,
+        sections: &[usize],
+        has_such_functions: impl Fn(usize) -> bool,
+    ) -> Option<Spills> {
         let mut all = Spills::default();
         for &index in sections {
             let section = &self.sections[index];
@@ -30,7 +34,7 @@ impl Elf<'_> {
                 }
             }
             let own = traffic(marked.into_iter());
-            if index != kernel && traffic(code::instructions(section.data)).stores > own.stores {
+            if has_such_functions(index) && traffic(code::instructions(section.data)).stores > own.stores {
                 return None;
             }
             all = all.plus(own);

@@ -6,7 +6,7 @@ use limits::Limits;
 pub use limits::{Against, Baseline, Finding, other_target, read_baseline};
 
 use super::scan::{Fate, Scan};
-use super::{Block, Compiled, Workspace};
+use super::{Block, Compiled, Figures, Workspace};
 use crate::asm::Kernel;
 use crate::bench::{self, Method};
 use crate::project::{Budget, Variant};
@@ -103,7 +103,12 @@ pub fn of_scan(scan: &mut Scan) -> Vec<Finding> {
         let baseline = match row.fate() {
             Some(Fate::Removed) => continue,
             None | Some(Fate::Unknown) => None,
-            Some(_) => Some(Baseline::of(row.home.arch, row.before())),
+            Some(_) => {
+                // The scan has paired the two, even if the kernel's parameters have changed.
+                let (name, symbol) = (row.figures.name.clone(), row.figures.symbol.clone());
+                let before = row.before().map(|before| Figures { name, symbol, ..before.clone() });
+                Some(Baseline::of(row.home.arch, before.as_ref()))
+            }
         };
         let limits = Limits { budget: row.home.budget, baseline: baseline.as_ref() };
         let file = Some(row.home.place());

@@ -18,8 +18,7 @@ impl Workspace {
         let mut inputs: Vec<_> = tree.files.iter().map(|file| file.path.clone()).collect();
         inputs.extend(self.build.consulted.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.clone()));
         match files::read_text(format!("{}.d", object.display()).as_ref()) {
-            Ok(rule) => inputs
-                .extend(compile::prerequisites(&rule).into_iter().filter(|path| path.is_absolute() && path.exists())),
+            Ok(rule) => inputs.extend(compile::prerequisites(&rule).into_iter().filter(|path| path.is_absolute())),
             Err(_) if tree.may_lack_headers(&self.snapshot) => return None,
             Err(_) => {}
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{Failure, Scan, sources};
 use crate::binary::{Binary, ImageKind};
 use crate::compile::SourceLanguage;
+use crate::engine::history::REVISION;
 use crate::engine::{BuildFlags, Machine, Opening, Workspace, module};
 use crate::options::{Key, Settings};
 use crate::project::{Consent, import};
@@ -14,7 +15,7 @@ use crate::source::history::Commit;
 use crate::source::history::git::Repository;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
-use crate::support::{files, text};
+use crate::support::files;
 
 /// Older targets have another encoding.
 const OLDEST_TARGET: u32 = 70;
@@ -225,7 +226,7 @@ impl Plan {
         if let Some(&target) = targets.first().filter(|_| listed.is_empty()) {
             return Err(module::no_code_for(&binary, target));
         }
-        self.start.diagnostics.extend(other_targets(&binary, &listed, left_out));
+        self.start.diagnostics.extend(module::other_targets(&binary, &listed, left_out));
         Ok(())
     }
 
@@ -250,7 +251,10 @@ impl Plan {
             }
         }
         earlier.start.label = earlier.commits.first().map_or(revision.clone(), |commit| commit.label(revision));
-        for file in self.gone_since(&earlier.commits)? {
+        let message = "both sides are compiled with today's flags, so a change to the build's flags does not show";
+        earlier.start.diagnostics.push(Diagnostic::note(message).with_code(REVISION));
+        // A database that has not been made again still lists a source that is gone.
+        for file in self.gone_since(&earlier.commits)?.into_iter().filter(|file| !present.contains(&file.as_path())) {
             // It gets the flags of the source nearest to it.
             let shared = |unit: &&Unit| unit.file.iter().zip(&file).take_while(|(a, b)| a == b).count();
             if let Some(Unit { kind: UnitKind::Source { opened, opening }, .. }) = self.units.iter().max_by_key(shared)
@@ -302,18 +306,4 @@ impl Unit {
             UnitKind::Module { workspace, .. } => Ok(workspace.without_extracts()),
         }
     }
-}
-
-/// Says what else the binary holds than the code for the `listed` targets.
-fn other_targets(binary: &Binary, listed: &BTreeSet<Arch>, left_out: usize) -> Option<Diagnostic> {
-    if left_out == 0 && binary.targets(ImageKind::Cubin).is_subset(listed) {
-        return None;
-    }
-    let listed = Vec::from_iter(listed.iter().map(Arch::to_string)).join(", ");
-    let mut message =
-        format!("this is its code for {listed}, out of {}; --arch picks another, or all", binary.target_names());
-    if left_out > 0 {
-        message += &format!(". Left out for lack of such code: {}", text::count(left_out, "module"));
-    }
-    Some(Diagnostic::note(message).with_code("targets").at(&binary.path, None))
 }

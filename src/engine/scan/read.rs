@@ -11,7 +11,7 @@ use crate::asm::names::NO_KERNEL;
 use crate::binary::Images;
 use crate::compile::{self, SourceLanguage};
 use crate::engine::history::REVISION;
-use crate::engine::reproduction::leaves_code_alone;
+use crate::engine::reproduction::{leaves_code_alone, was_assembled_otherwise};
 use crate::engine::{Compiled, Figures, Opening, TEMPLATE, Workspace, triton};
 use crate::options::{Key, Settings};
 use crate::source::history::NOT_YET;
@@ -56,7 +56,12 @@ impl Unit {
                 if let Some(object) = workspace.fresh_object(self.request.revision.as_deref())
                     && let Some(module) = module_of_object(workspace, &object)
                 {
-                    return Ok(self.part_of_module(workspace, &module, Origin::Object(object)));
+                    let mut part = self.part_of_module(workspace, &module, Origin::Object(object));
+                    if self.own.revision().is_some() {
+                        let (spec, _) = workspace.spec(&self.own)?;
+                        part.diagnostics.extend(workspace.remarks_on_past(&spec, &spec.snapshot.files()));
+                    }
+                    return Ok(part);
                 }
             }
             UnitKind::Source { .. } => {}
@@ -89,7 +94,12 @@ impl Unit {
             let is_on_the_whole =
                 diagnostic.severity == Severity::Warning && diagnostic.line.is_none() && diagnostic.kernel.is_none();
             if is_on_the_whole || diagnostic.code.as_deref().is_some_and(|code| KEPT_CODES.contains(&code)) {
-                part.diagnostics.push(diagnostic.clone());
+                let is_of_this_file = diagnostic.code.as_deref() == Some(compile::UNLINKED);
+                part.diagnostics.push(if is_of_this_file {
+                    diagnostic.clone().at(&self.file, None)
+                } else {
+                    diagnostic.clone()
+                });
             }
         }
         if compiled.spec.input.language == SourceLanguage::Cuda
@@ -146,14 +156,23 @@ fn module_of(images: &Images) -> Result<Option<Module>> {
     Ok(Some(module))
 }
 
-/// An object that is damaged, that lacks the target or that is yet to be linked is of no use, and its source is compiled.
+/// The source is compiled after all if its object is damaged, lacks the target, is yet to be linked, was assembled with
+/// other flags than the command's, or does not tell the spills.
 fn module_of_object(workspace: &Workspace, object: &Path) -> Option<Module> {
     let (binary, arch) = (workspace.snapshot.binary(object).ok()?, workspace.target().ok()?);
     let [fatbin] = &binary.fatbins[..] else { return None };
-    let module = module_of(&fatbin.images_for(arch)?).ok()??;
-    if module.arch != arch || !module.linked {
-        tracing::info!("{} has no linked code for {arch}", files::short(object));
-        return None;
-    }
-    Some(module)
+    let images = fatbin.images_for(arch)?;
+    let module = module_of(&images).ok()??;
+    let flags = cubin::Origin::read(&images.cubin?.unpack().ok()?).ok()?.ptxas_flags;
+    let why_not = if module.arch != arch || !module.linked {
+        "has no linked code for the target"
+    } else if flags.is_some_and(|flags| was_assembled_otherwise(&flags, &workspace.base)) {
+        "was made with other flags"
+    } else if module.kernels.iter().any(|kernel| kernel.spill_bytes().is_none()) {
+        "does not tell its spills"
+    } else {
+        return Some(module);
+    };
+    tracing::info!("{} is not used, as it {why_not}", files::short(object));
+    None
 }

@@ -108,7 +108,10 @@ fn own_entry(named: &[&Command], database: &Path, source: &Path, wanted: &Path) 
         let (own, other) = (&entry.flags, other.entry(source.into(), moved.clone())?.flags);
         if (&other.settings, &other.include, &other.targets) != (&own.settings, &own.include, &own.targets) {
             let why = "they have other flags than the first, which is followed; --nvcc-line takes any of them";
-            entry.flags.dropped.push(Dropped { flag: "the further commands for this file".into(), why });
+            entry
+                .flags
+                .dropped
+                .push(Dropped { flag: format!("the further commands for {}", files::short(&entry.file)), why });
             break;
         }
     }

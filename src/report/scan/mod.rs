@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 pub use column::{Column, check_filter, passes};
 
 use super::table::{Align, Table};
+use crate::engine::Figures;
 use crate::engine::scan::{Failure, Fate, Origin, Row, Scan};
 use crate::support::diagnostic::{Diagnostic, Severity};
 use crate::support::text::{clip, count};
@@ -25,7 +26,7 @@ pub const LEGEND: &str = "Spills (stores and loads), stack and shared memory are
 /// `296 kernels for sm_90 in 7 files; 3 spill`, or the verdicts.
 pub fn headline(scan: &Scan) -> String {
     let present = || scan.rows.iter().filter(|row| row.fate() != Some(Fate::Removed));
-    let mut start = count(present().count(), "kernel");
+    let mut start = count(scan.rows.len(), "kernel");
     if let Some(arch) = scan.arch() {
         start += &format!(" for {arch}");
     }
@@ -120,18 +121,23 @@ fn table<'a>(columns: &[Column], rows: impl IntoIterator<Item = &'a Row>, longes
     table
 }
 
-/// Each figure is a plain number, and one that is unknown is left empty.
+/// Each figure is a plain number, and one that is unknown is left empty. So are the `threads` that were guessed.
 pub fn csv(scan: &Scan) -> String {
     let mut columns = Column::all();
     columns.retain(|column| *column != Column::Verdict || scan.against.is_some());
-    let mut table = table(&columns, [], 0);
+    let earlier: Vec<_> =
+        columns.iter().copied().filter(|column| column.is_figure() && scan.against.is_some()).collect();
+    let headings = columns.iter().map(|column| column.heading().to_owned()).chain(["threads".into()]);
+    let mut table = Table::new(headings.chain(earlier.iter().map(|column| format!("{} before", column.heading()))));
+    let number = |column: Column, figures: &Figures| {
+        let known = if column == Column::Occupancy { figures.occupancy } else { column.number(figures) };
+        known.map(|number| number.to_string()).unwrap_or_default()
+    };
     for row in &scan.rows {
-        let cell = |column: &Column| match column {
-            Column::Occupancy => row.figures.occupancy.map(|share| share.to_string()).unwrap_or_default(),
-            _ if column.is_figure() => column.number(&row.figures).map(|number| number.to_string()).unwrap_or_default(),
-            _ => column.cell(row),
-        };
-        table.push(columns.iter().map(cell));
+        let cell = |&column: &Column| if column.is_figure() { number(column, &row.figures) } else { column.cell(row) };
+        let threads = row.figures.threads.map(|threads| threads.to_string()).unwrap_or_default();
+        let before = |&column: &Column| row.before().map(|before| number(column, before)).unwrap_or_default();
+        table.push(columns.iter().map(cell).chain([threads]).chain(earlier.iter().map(before)));
     }
     table.csv()
 }

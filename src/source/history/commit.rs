@@ -19,6 +19,8 @@ pub struct Commit {
     /// The files that git tracks now. One that the commit lacks was added since, and any other is generated.
     tracked: OnceLock<Result<HashSet<PathBuf>>>,
     blobs: Mutex<HashMap<String, Vec<u8>>>,
+    /// The files that were renamed between it and the index, each with its old path and its new.
+    renamed_since: OnceLock<Result<Vec<[PathBuf; 2]>>>,
 }
 
 /// Files and links are known by the hashes of their blobs.
@@ -72,7 +74,15 @@ impl Commit {
                 _ => drop(nodes.insert(path, Node::File(hash))),
             }
         }
-        Ok(Self { repository, hash, nodes, submodules, tracked: OnceLock::new(), blobs: Mutex::default() })
+        Ok(Self {
+            repository,
+            hash,
+            nodes,
+            submodules,
+            tracked: OnceLock::new(),
+            blobs: Mutex::default(),
+            renamed_since: OnceLock::new(),
+        })
     }
 
     /// `HEAD (1a2b3c4)`, or the hash alone if that is what the user typed.
@@ -146,30 +156,61 @@ impl Commit {
     /// A file that was rewritten after its renaming no longer looks like its old self, so the log is followed first.
     pub fn earlier_path(&self, path: &Path) -> Result<Option<PathBuf>> {
         let now = files::resolved(path);
-        let staged = self.renamed_from(&["diff-index", "--cached", "HEAD"], &[], &now)?;
+        let staged = taken_back(&now, &self.renamings(&["diff-index", "--cached", "HEAD"], &[])?);
         let since = format!("{}..HEAD", self.hash);
         let log = ["log", "--no-show-signature", "--follow", "--format=", &since];
-        let by_log = self.renamed_from(&log, &[&staged], &staged)?;
+        let by_log = taken_back(&staged, &self.renamings(&log, &[&staged])?);
         if self.nodes.contains_key(&by_log) {
             return Ok(Some(by_log));
         }
-        let by_likeness = self.renamed_from(&["diff-index", "--cached", &self.hash], &[], &now)?;
+        let by_likeness = taken_back(&now, self.renamed_since()?);
         Ok(self.nodes.contains_key(&by_likeness).then_some(by_likeness))
     }
 
-    /// Takes `path` back through the renamings that a command lists, the newest first.
-    fn renamed_from(&self, command: &[&str], paths: &[&Path], path: &Path) -> Result<PathBuf> {
+    /// The path that this commit has for a folder that it does not know, as told by a file that moved along with that.
+    pub fn earlier_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        let now = files::resolved(folder);
+        if !now.starts_with(&self.repository.top) || now == self.repository.top || self.nodes.contains_key(&now) {
+            return Ok(None);
+        }
+        for [old, new] in self.renamed_since()? {
+            if let Ok(inner) = new.strip_prefix(&now)
+                && old.ends_with(inner)
+            {
+                return Ok(old.ancestors().nth(inner.iter().count()).map(PathBuf::from));
+            }
+        }
+        Ok(None)
+    }
+
+    fn renamed_since(&self) -> Result<&[[PathBuf; 2]]> {
+        let list = || self.renamings(&["diff-index", "--cached", &self.hash], &[]);
+        self.renamed_since.get_or_init(list).as_deref().map_err(Error::clone)
+    }
+
+    /// The old and the new path of each renaming that a command lists.
+    fn renamings(&self, command: &[&str], paths: &[&Path]) -> Result<Vec<[PathBuf; 2]>> {
         let args = [&command[..1], &["-M", "--diff-filter=R", "--name-status", "-z"], &command[1..]].concat();
         let listed = self.repository.ask(&args, paths)?;
         let words: Vec<_> = git::split(&listed, 0).collect();
-        let mut earlier = path.to_owned();
-        for [_status, old, new] in words.as_chunks().0 {
-            if self.repository.top.join(new) == earlier {
-                earlier = self.repository.top.join(old);
-            }
-        }
-        Ok(earlier)
+        Ok(words
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[_status, old, new]| [old, new].map(|name| self.repository.top.join(name)))
+            .collect())
     }
+}
+
+/// Takes `path` back through `renamings`, of which the newest comes first.
+fn taken_back(path: &Path, renamings: &[[PathBuf; 2]]) -> PathBuf {
+    let mut earlier = path;
+    for [old, new] in renamings {
+        if new == earlier {
+            earlier = old;
+        }
+    }
+    earlier.into()
 }
 
 impl Submodule {

@@ -69,7 +69,8 @@ impl Past {
             Ok(Found::Nothing) => Entry::Nothing(absent("not there")),
             Ok(Found::Unknown(why)) => {
                 self.from_present.lock().unwrap_or_else(PoisonError::into_inner).insert(path.into(), why);
-                self.present.entry(path)
+                // A `..` may lead out of a folder that only the past has.
+                self.present.entry(&if path.exists() { path.into() } else { files::tidy(path) })
             }
             Err(error) => Entry::Unreadable(error),
         }
@@ -99,6 +100,18 @@ impl Past {
         };
         let message = format!("{} has no {}; {way_out}", self.label, files::short(source));
         Err(Error::new(Cause::Input, Diagnostic::error(message).with_code(NOT_YET)))
+    }
+
+    /// Today's include folders, each followed by the one that it was renamed from.
+    pub fn include_folders(&self, today: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut folders = vec![];
+        for folder in today {
+            folders.push(folder.clone());
+            if let Origin::Commit(commit) = &self.origin {
+                folders.extend(commit.earlier_folder(folder)?);
+            }
+        }
+        Ok(folders)
     }
 
     /// Those of `read` that were taken from the present, by the reason.

@@ -24,11 +24,15 @@ struct Record {
     /// The paths start from the source's folder, so that a pin outlasts a move of the project. A path without a hash had
     /// no file.
     files: BTreeMap<PathBuf, Option<ContentHash>>,
+    /// For each path that had a link on its way, the one of `files` that it led to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    links: BTreeMap<PathBuf, PathBuf>,
 }
 
 pub struct Pin {
     /// The paths are resolved.
     files: HashMap<PathBuf, Option<ContentHash>>,
+    links: HashMap<PathBuf, PathBuf>,
 }
 
 /// The pin that a value of `revision` names, if it is not one of git's.
@@ -38,7 +42,7 @@ pub fn id_in(revision: &str) -> Option<&str> {
 
 /// Keeps what `snapshot` has at `paths`, and gives the value of `revision` for that. Equal files give an equal value.
 pub fn write(snapshot: &Snapshot, source: &Path, paths: &[PathBuf]) -> Result<String> {
-    let mut record = Record { version: VERSION, files: BTreeMap::new() };
+    let mut record = Record { version: VERSION, files: BTreeMap::new(), links: BTreeMap::new() };
     let _ = std::fs::create_dir_all(folder().join("files"));
     for path in paths {
         let hash = match snapshot.entry(path) {
@@ -51,9 +55,14 @@ pub fn write(snapshot: &Snapshot, source: &Path, paths: &[PathBuf]) -> Result<St
             Entry::Nothing(_) | Entry::Folder(_) => None,
             Entry::Unreadable(error) => return Err(error),
         };
-        record.files.insert(files::relative_to(&home(source), &files::resolved(path)), hash);
+        let real = files::relative_to(&home(source), &files::resolved(path));
+        let written = files::relative_to(&home_as_written(source), &files::tidy(path));
+        if written != real {
+            record.links.insert(written, real.clone());
+        }
+        record.files.insert(real, hash);
     }
-    let id = ContentHash::of(&record.files).to_string()[..ID_LENGTH].to_owned();
+    let id = ContentHash::of(&(&record.files, &record.links)).to_string()[..ID_LENGTH].to_owned();
     files::write_record(&folder().join(format!("{id}.json")), &record)?;
     Ok(format!("{PREFIX}{id}"))
 }
@@ -73,14 +82,19 @@ impl Pin {
             return Err(Error::input("a newer warpdial made this pin; update to open it").at(&path, None));
         }
         let record: Record = serde_json::from_value(json).map_err(damaged)?;
-        let home = home(source);
+        let (home, home_as_written) = (home(source), home_as_written(source));
+        let real = |name: PathBuf| files::tidy(&home.join(name));
+        let link = |(written, target)| (files::tidy(&home_as_written.join::<PathBuf>(written)), real(target));
         Ok(Self {
-            files: record.files.into_iter().map(|(name, hash)| (files::resolved(&home.join(name)), hash)).collect(),
+            files: record.files.into_iter().map(|(name, hash)| (real(name), hash)).collect(),
+            links: record.links.into_iter().map(link).collect(),
         })
     }
 
     pub(super) fn find(&self, path: &Path) -> Result<Found> {
-        Ok(match self.files.get(&files::resolved(path)) {
+        let written = files::tidy(path);
+        let then = self.links.get(&written).unwrap_or(&written);
+        Ok(match self.files.get(then).or_else(|| self.files.get(&files::resolved(path))) {
             Some(Some(hash)) => Found::File(stored_bytes(*hash)?),
             Some(None) => Found::Nothing,
             None => Found::Unknown("not part of the pin"),
@@ -94,6 +108,12 @@ impl Pin {
     /// Writes its files where the disk has other bytes, and gives their paths. It writes nothing unless `backup` has all
     /// that would be replaced.
     pub fn restore(&self, backup: &Self) -> Result<Vec<PathBuf>> {
+        let unlinked = self.files.iter().filter(|(_, hash)| hash.is_some()).map(|(path, _)| (path, path));
+        let linked = self.links.iter().filter(|(_, target)| matches!(self.files.get(*target), Some(Some(_))));
+        if let Some((path, then)) = linked.chain(unlinked).find(|(path, then)| files::resolved(path) != **then) {
+            let [path, then, now] = [path, then, &files::resolved(path)].map(|path| files::short(path));
+            return Err(Error::failed(format!("nothing was restored, as {path} leads to {now}; make it {then} again")));
+        }
         let mut writes = BTreeMap::new();
         for (path, &hash) in &self.files {
             let Some(hash) = hash else { continue };
@@ -120,6 +140,10 @@ impl Pin {
 
 fn home(source: &Path) -> PathBuf {
     files::resolved(source.parent().unwrap_or(source))
+}
+
+fn home_as_written(source: &Path) -> PathBuf {
+    files::tidy(source.parent().unwrap_or(source))
 }
 
 fn folder() -> PathBuf {

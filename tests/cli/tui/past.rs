@@ -2,7 +2,7 @@
 
 use crate::bench::GPU;
 use crate::harness::Sandbox;
-use crate::history::{commit, repository, set_size};
+use crate::history::{commit, git, repository, set_size};
 
 #[test]
 fn a_save_shows_what_it_changed_without_being_asked() {
@@ -51,6 +51,18 @@ fn a_pin_outlasts_a_restart_and_is_restored_without_losing_the_present_text() {
     assert_eq!(sandbox.read("repo/size.h"), "#define SIZE 640\n");
     screen.press("w").sees("saved repo");
     assert_eq!(sandbox.kernel("repo/k.cu --variant pin")["shared_bytes"], 480);
+}
+
+#[test]
+fn a_pin_keeps_the_header_that_a_link_led_to() {
+    let sandbox = repository();
+    set_size(&sandbox, "repo/large.h", 640);
+    git(&sandbox, "mv size.h small.h && ln -s small.h size.h");
+    let mut screen = sandbox.tui("repo/k.cu");
+    screen.sees_row("A base 480").press("p").sees("pinned as pin");
+    git(&sandbox, "ln -sf large.h size.h");
+    screen.sees("shared 480 → 640").press(">R").sees("nothing was restored, as repo/size.h leads to repo/large.h");
+    assert_eq!(sandbox.read("repo/large.h"), "#define SIZE 640\n");
 }
 
 #[test]
