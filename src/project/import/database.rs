@@ -108,10 +108,8 @@ fn own_entry(named: &[&Command], database: &Path, source: &Path, wanted: &Path) 
         let (own, other) = (&entry.flags, other.entry(source.into(), moved.clone())?.flags);
         if (&other.settings, &other.include, &other.targets) != (&own.settings, &own.include, &own.targets) {
             let why = "they have other flags than the first, which is followed; --nvcc-line takes any of them";
-            entry
-                .flags
-                .dropped
-                .push(Dropped { flag: format!("the further commands for {}", files::short(&entry.file)), why });
+            let flag = format!("the further commands for {}", files::short(&entry.file));
+            entry.flags.dropped.push(Dropped { flag, why });
             break;
         }
     }
@@ -153,7 +151,9 @@ pub fn sources(database: &Path) -> Result<Vec<PathBuf>> {
     let mut sources = BTreeSet::new();
     for command in commands(database)?.iter().filter(|command| command.compiles_cuda()) {
         let listed = command.listed();
-        let moved = if listed.exists() { None } else { command.moved(database, database) };
+        // If the command's folder is here and its source is not, that was deleted, and no namesake is meant.
+        let is_from_here = listed.exists() || command.directory.is_dir();
+        let moved = if is_from_here { None } else { command.moved(database, database) };
         sources.insert(command.place(moved).resolve(listed));
     }
     Ok(Vec::from_iter(sources))
