@@ -253,11 +253,13 @@ impl Plan {
         earlier.start.label = earlier.commits.first().map_or(revision.clone(), |commit| commit.label(revision));
         let message = "both sides are compiled with today's flags, so a change to the build's flags does not show";
         earlier.start.diagnostics.push(Diagnostic::note(message).with_code(REVISION));
-        // A database that has not been made again still lists a source that is gone.
-        for file in self.gone_since(&earlier.commits)?.into_iter().filter(|file| !present.contains(&file.as_path())) {
+        for file in self.gone_since(&earlier.commits)? {
+            // A database that has not been made again still lists it.
+            earlier.units.retain(|unit| unit.file != file);
             // It gets the flags of the source nearest to it.
             let shared = |unit: &&Unit| unit.file.iter().zip(&file).take_while(|(a, b)| a == b).count();
-            if let Some(Unit { kind: UnitKind::Source { opened, opening }, .. }) = self.units.iter().max_by_key(shared)
+            if let Some(Unit { kind: UnitKind::Source { opened, opening }, .. }) =
+                self.units.iter().filter(|unit| unit.file.exists()).max_by_key(shared)
             {
                 let opening = Opening { ignore_project: true, ..Opening::clone(opening) }.into();
                 let own = Settings::default().with(&Key::SOURCE, &*file.to_string_lossy());
