@@ -62,9 +62,11 @@ pub(super) fn partners(own: &[&Kernel], others: &[&Kernel]) -> Vec<Option<usize>
     for group in pairs.unpaired_by(|kernel| Some(without_lambda_numbers(kernel))) {
         pairs.join_lambdas(group);
     }
-    for group in pairs.unpaired_by(|kernel| Some(without_targets_in_types(kernel))) {
-        if group[0].len() == 1 && group[1].len() == 1 {
-            pairs.join_in_order(&group[0], &group[1]);
+    for key_of in [without_targets_in_types, without_parameters] {
+        for group in pairs.unpaired_by(|kernel| Some(key_of(kernel))) {
+            if group[0].len() == 1 && group[1].len() == 1 {
+                pairs.join_in_order(&group[0], &group[1]);
+            }
         }
     }
     let templates = LazyCell::new(|| Vec::from_iter(others.iter().map(|other| template(other))));
@@ -144,6 +146,10 @@ fn without_targets_in_types(kernel: &Kernel) -> String {
     TARGET.replace_all(&without_lambda_numbers(kernel), "$1").into()
 }
 
+fn without_parameters(kernel: &Kernel) -> String {
+    names::stable(kernel.short_name())
+}
+
 /// What the instances of a template, or the overloads of a function, have in common.
 fn template(kernel: &Kernel) -> String {
     names::stable(names::template_name(kernel.short_name()))
@@ -168,6 +174,7 @@ mod tests {
         assert_eq!(namesakes("k<2> k<1>", "k<1>"), "- k<1>");
         assert_eq!(namesakes("k<1> k<2>", "k<3>"), "k<3> -");
         assert_eq!(namesakes("k<1> k<2>", "k<3> k<1>"), "k<1> -");
+        assert_eq!(namesakes("k<1>(int) k<2>(int)", "k<2>(int,bool) k<1>(int,bool)"), "k<1>(int,bool) k<2>(int,bool)");
         assert_eq!(namesakes("k<Policy900,A> k<Policy900,B>", "k<Policy1000,B>"), "- k<Policy1000,B>");
     }
 }

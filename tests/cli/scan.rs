@@ -145,6 +145,8 @@ fn a_file_that_fails_is_listed_and_the_rest_go_on() {
     assert_eq!(each(&scan, "name"), json!(["saxpy", "sgemm"]));
     assert_eq!(scan["failures"][0]["file"], "repo/src/tile.cu");
     sandbox.run("scan repo").exits(1).says("size.h:1").says("no size").says("1 file failed");
+    sandbox.write("repo/include/size.h", "#include <cublas_v2.h>\n");
+    sandbox.run("scan repo").exits(1).says("toolchain install libraries");
     // Its kernel may still be there.
     let against = sandbox.run("scan repo --rev HEAD --json").exits(1).json();
     assert_eq!(each(&against, "verdict"), json!([null, "identical", "identical"]));

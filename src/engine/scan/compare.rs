@@ -52,19 +52,21 @@ impl Scan {
         Some(Diagnostic::warning(message).with_code("other-target"))
     }
 
-    /// Of two kernels with one verdict, the worse is the one that gained more spills, stack, registers or instructions.
+    /// Of two kernels with one verdict, the worse is the one whose figures grew more, of which spills count first.
     fn sort_worst_first(&mut self) {
         self.rows.sort_by_cached_key(|row| {
             let growth = |figure: fn(&Figures) -> Option<u32>| {
                 let before = row.before().map_or(Some(0), figure);
                 figure(&row.figures).zip(before).map_or(0, |(now, before)| i64::from(now) - i64::from(before))
             };
-            let registers = growth(|figures| Some(figures.registers));
-            let instructions = growth(|figures| Some(figures.instructions));
-            (
-                row.fate(),
-                Reverse([growth(Figures::spill_bytes), growth(|figures| figures.stack_bytes), registers, instructions]),
-            )
+            let figures: [fn(&Figures) -> Option<u32>; 5] = [
+                Figures::spill_bytes,
+                |figures| figures.stack_bytes,
+                |figures| Some(figures.registers),
+                |figures| Some(figures.shared_bytes),
+                |figures| Some(figures.instructions),
+            ];
+            (row.fate(), Reverse(figures.map(growth)))
         });
     }
 

@@ -12,7 +12,7 @@ use crate::binary::Images;
 use crate::compile::{self, SourceLanguage};
 use crate::engine::history::REVISION;
 use crate::engine::reproduction::{leaves_code_alone, was_assembled_otherwise};
-use crate::engine::{Compiled, Figures, Opening, TEMPLATE, Workspace, triton};
+use crate::engine::{Compiled, Figures, Opening, TEMPLATE, Workspace, imports, triton};
 use crate::options::{Key, Settings};
 use crate::source::history::NOT_YET;
 use crate::support::arch::Arch;
@@ -34,6 +34,11 @@ impl Unit {
             let message = "its kernels are templates that it does not instantiate";
             part.diagnostics.push(Diagnostic::note(message).with_code(TEMPLATE).at(&self.file, None));
         } else if !error.has_code(NO_KERNEL) && !error.has_code(NOT_YET) {
+            // These hold the way out, which is often the same for many files.
+            let is_advice = |note: &&Diagnostic| {
+                !note.is_error() && note.line.is_none() && note.code.as_deref() != Some(imports::CODE)
+            };
+            part.diagnostics.extend(error.diagnostics.iter().filter(is_advice).cloned());
             part.failures.push(Failure { address: Some(self.address()), ..Failure::new(self.file.clone(), error) });
         }
         part

@@ -1,12 +1,13 @@
 //! A whole scan from its plan to its verdicts, as a command or the TUI asks for it.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Plan, Row, Scan};
-use crate::support::diagnostic::Result;
-use crate::support::pool;
+use super::{Origin, Plan, Row, Scan};
+use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::process::Cancel;
 use crate::support::progress::{Phase, Progress};
+use crate::support::{pool, text};
 
 pub struct Survey {
     pub plan: Plan,
@@ -47,6 +48,7 @@ impl Survey {
         let step =
             |part: &Scan| arrived(part, Progress::of(Phase::Scanning, done.fetch_add(1, Ordering::Relaxed) + 1, total));
         let mut scan = self.plan.read(&step, cancel)?;
+        scan.note_origins();
         // This side comes second, so that the cache answers for the sources that have not changed.
         match &self.earlier {
             Some(Earlier::Plan(earlier)) => {
@@ -77,5 +79,29 @@ impl Plan {
         let mut scan = self.start.clone();
         parts.into_iter().for_each(|part| scan.add(part));
         Ok(scan)
+    }
+}
+
+impl Scan {
+    /// Says where code is from that was neither compiled here nor is a binary's own.
+    fn note_origins(&mut self) {
+        let (mut from_objects, mut assembled) = (HashSet::new(), HashSet::new());
+        for home in self.rows.iter().map(|row| &row.home) {
+            match home.origin {
+                Origin::Object(_) => _ = from_objects.insert(&home.file),
+                Origin::Assembled => _ = assembled.insert((&home.file, &home.module)),
+                Origin::Compiled | Origin::Binary | Origin::Baseline => {}
+            }
+        }
+        if !from_objects.is_empty() {
+            let sources = text::count(from_objects.len(), "source");
+            let message = format!("the build's fresh objects gave the code of {sources}; --no-objects compiles them");
+            self.diagnostics.push(Diagnostic::note(message).with_code("objects"));
+        }
+        if !assembled.is_empty() {
+            let modules = text::count(assembled.len(), "module");
+            let message = format!("the code of {modules} was assembled here from PTX, and is not the binary's own");
+            self.diagnostics.push(Diagnostic::note(message).with_code("assembled"));
+        }
     }
 }

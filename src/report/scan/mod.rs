@@ -12,7 +12,7 @@ pub use column::{Column, check_filter, passes};
 
 use super::table::{Align, Table};
 use crate::engine::Figures;
-use crate::engine::scan::{Failure, Fate, Origin, Row, Scan};
+use crate::engine::scan::{Failure, Fate, Row, Scan};
 use crate::support::diagnostic::{Diagnostic, Severity};
 use crate::support::text::{clip, count};
 
@@ -46,7 +46,7 @@ pub fn headline(scan: &Scan) -> String {
     });
     let unknown = present().filter(|row| row.figures.spill_bytes().is_none()).count();
     match (spilling.count(), newly.count()) {
-        (0, _) if unknown > 0 => {}
+        (0, _) if unknown > 0 || scan.rows.is_empty() => {}
         (0, _) => parts.push("none with spills".into()),
         (all, 0) => parts.push(format!("{all} with spills")),
         (all, newly) => parts.push(format!("{all} with spills ({newly} new)")),
@@ -54,37 +54,18 @@ pub fn headline(scan: &Scan) -> String {
     if unknown > 0 {
         parts.push(format!("{unknown} with unknown spills"));
     }
-    if !scan.failures.is_empty() {
-        parts.push(format!("{} failed", count(scan.failures.len(), "file")));
+    let failed: HashSet<_> = scan.failures.iter().map(|failure| &failure.file).collect();
+    if !failed.is_empty() {
+        parts.push(format!("{} failed", count(failed.len(), "file")));
     }
     let filter = scan.filter.as_ref().map_or(String::new(), |filter| format!(" ({filter})"));
-    format!("{start}: {}{filter}", parts.join(", "))
+    format!("{start}{}{}{filter}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
 }
 
 /// An error for each file that failed, and then all else that there is to say.
 pub fn diagnostics(scan: &Scan) -> Vec<Diagnostic> {
     let mut all: Vec<_> = scan.failures.iter().map(|failure| complaint(scan, failure)).collect();
     all.extend(scan.diagnostics.iter().cloned());
-    let files = |is_meant: fn(&Origin) -> bool| {
-        let rows = scan.rows.iter().filter(|row| is_meant(&row.home.origin));
-        HashSet::<_>::from_iter(rows.map(|row| (&row.home.file, &row.home.module))).len()
-    };
-    let from_objects = files(|origin| matches!(origin, Origin::Object(_)));
-    if from_objects > 0 {
-        let message = format!(
-            "the build's fresh objects gave the code of {}; --no-objects compiles them",
-            count(from_objects, "source")
-        );
-        all.push(Diagnostic::note(message).with_code("objects"));
-    }
-    let assembled = files(|origin| *origin == Origin::Assembled);
-    if assembled > 0 {
-        let message = format!(
-            "the code of {} was assembled here from PTX, and is not the binary's own",
-            count(assembled, "module")
-        );
-        all.push(Diagnostic::note(message).with_code("assembled"));
-    }
     all
 }
 
