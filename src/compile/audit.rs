@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use super::assemble::{Unit, call_graph};
-use super::{Compilation, FrontEnd, Headers, VariantSpec};
+use super::{Compilation, FrontEnd, Purpose, VariantSpec};
 use crate::asm::Kernel;
 use crate::options::{Key, Settings};
 use crate::support::arch::Arch;
@@ -36,13 +36,14 @@ impl Compilation<'_> {
         let arch = self.spec.arch.exact();
         // PTX for an older virtual target stays what it is under another `arch`.
         if arch == self.spec.arch
+            || self.purpose == Purpose::Scan
             || self.spec.virtual_arch != self.spec.arch
             || !self.spec.toolchain.targets.contains(&arch)
         {
             return None;
         }
         let spec = VariantSpec { arch, virtual_arch: arch, ..self.spec.clone() };
-        let compilation = Compilation { headers: Headers::Discard, ..self.of(&spec) };
+        let compilation = Compilation { purpose: Purpose::Once, ..self.of(&spec) };
         let from_cuda = units.iter().filter(|unit| matches!(unit.front_end, Some(FrontEnd::Nvrtc | FrontEnd::Nvcc)));
         from_cuda.map(|unit| compilation.unit(&unit.source).ok()).collect()
     }

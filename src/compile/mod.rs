@@ -90,12 +90,14 @@ pub struct Compiler {
     kept: library::Kept,
 }
 
-/// What becomes of NVRTC's work on a source's headers.
+/// What a build is for. That never changes its code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Headers {
-    /// It stays in memory, as the source is likely to be edited and compiled again with these settings.
-    Keep,
-    Discard,
+pub enum Purpose {
+    /// The source is likely to be edited and compiled again, so NVRTC's work on its headers stays in memory.
+    Editing,
+    Once,
+    /// No warning about a kernel will be shown, so none is worth a further compile.
+    Scan,
 }
 
 impl Compiler {
@@ -106,8 +108,8 @@ impl Compiler {
         Ok(Self { cache, limits, kept: library::Kept::default() })
     }
 
-    pub fn build(&self, spec: &VariantSpec, headers: Headers, cancel: &Cancel) -> Result<Build> {
-        let compilation = Compilation { compiler: self, spec, headers, cancel };
+    pub fn build(&self, spec: &VariantSpec, purpose: Purpose, cancel: &Cancel) -> Result<Build> {
+        let compilation = Compilation { compiler: self, spec, purpose, cancel };
         let mut build = match compilation.build() {
             Err(error) if error.has_code(front::BAD_INSTANCE) => compilation.build_with_own_instance(error)?,
             other => other?,
@@ -122,7 +124,7 @@ impl Compiler {
 struct Compilation<'a> {
     compiler: &'a Compiler,
     spec: &'a VariantSpec,
-    headers: Headers,
+    purpose: Purpose,
     cancel: &'a Cancel,
 }
 

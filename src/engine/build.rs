@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{ArchOrigin, Workspace, triton};
 use crate::asm::{Kernel, names};
-use crate::compile::{Build, Headers, SPILL, VariantSpec, new_spills};
+use crate::compile::{Build, Purpose, SPILL, VariantSpec, new_spills};
 use crate::launch::Launch;
 use crate::options::Settings;
 use crate::project::Variant;
@@ -34,8 +34,8 @@ pub struct Compiled {
 impl Workspace {
     /// Compiles the variant whose own settings are `own`, to be launched as the base is.
     pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
-        let headers = if self.opening.keep_headers { Headers::Keep } else { Headers::Discard };
-        let compiled = self.overridden_by(own).compile_settings(own.over(&self.base), headers, cancel)?;
+        let purpose = if self.opening.keep_headers { Purpose::Editing } else { Purpose::Once };
+        let compiled = self.overridden_by(own).compile_settings(own.over(&self.base), purpose, cancel)?;
         let mut compiled = self.held_to_real_code(own, compiled, cancel)?;
         Arc::make_mut(&mut compiled.build).diagnostics.extend(self.remarks_on_binary(&compiled.spec));
         Ok(compiled)
@@ -43,7 +43,7 @@ impl Workspace {
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
     pub fn compile_one_of_many(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
-        self.overridden_by(own).compile_settings(own.over(&self.base), Headers::Discard, cancel)
+        self.overridden_by(own).compile_settings(own.over(&self.base), Purpose::Once, cancel)
     }
 
     /// [`Self::compile`] for a variant that may have launch keys of its own. It also says which macros change nothing.
@@ -64,9 +64,9 @@ impl Workspace {
     }
 
     /// `settings` include what the variant takes from the base.
-    pub(super) fn compile_settings(&self, settings: Settings, headers: Headers, cancel: &Cancel) -> Result<Compiled> {
+    pub(super) fn compile_settings(&self, settings: Settings, purpose: Purpose, cancel: &Cancel) -> Result<Compiled> {
         let (spec, arch_origin) = self.spec_of(settings)?;
-        let mut build = match self.machine.compiler.build(&spec, headers, cancel) {
+        let mut build = match self.machine.compiler.build(&spec, purpose, cancel) {
             Ok(build) => build,
             Err(error) => {
                 let mut error = self.suggest_parent_if_undeclared(&spec, error);

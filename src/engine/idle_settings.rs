@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Compiled, Workspace};
 use crate::asm::{Kernel, ptx};
-use crate::compile::{Headers, OVERRIDE, SourceLanguage};
+use crate::compile::{OVERRIDE, Purpose, SourceLanguage};
 use crate::options::{Key, MacroHead, Settings, Value};
 use crate::source::cxx;
 use crate::support::cache::CacheKey;
@@ -117,7 +117,7 @@ impl Workspace {
         let compare = || {
             let mut without = compiled.settings.clone();
             without.remove(key);
-            match self.compile_settings(without, Headers::Discard, cancel) {
+            match self.compile_settings(without, Purpose::Once, cancel) {
                 Ok(without) => Ok(has_same_code(compiled, &without)),
                 // A macro that the file cannot do without has its effect.
                 Err(_) => cancel.check().map(|()| false),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BuildFlags, Opening, Workspace};
-use crate::compile::{Compiler, Headers, VariantSpec};
+use crate::compile::{Compiler, Purpose, VariantSpec};
 use crate::gpu::Host;
 use crate::options::{FrontEndChoice, Key, Settings};
 use crate::support::arch::Arch;
@@ -60,7 +60,7 @@ impl Machine {
         // The user's macros are meant for another file.
         let settings = spec.settings.filtered(|key, _| key.define_name().is_none());
         let spec = VariantSpec { kernel: None, base: None, settings, ..spec };
-        let error = self.compiler.build(&spec, Headers::Discard, &Cancel::default()).err()?;
+        let error = self.compiler.build(&spec, Purpose::Once, &Cancel::default()).err()?;
         if error.cause == Cause::Input || !spec.toolchain.has(Tool::Nvcc) {
             return None;
         }

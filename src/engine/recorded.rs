@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml_edit::{DocumentMut, value};
 
 use super::{BuildFlags, Workspace};
-use crate::compile::{Headers, Input, OVERRIDE};
+use crate::compile::{Input, OVERRIDE, Purpose};
 use crate::options::{FrontEndChoice, Key, NvccFlag, RawTool, Settings, Value};
 use crate::project::Edits;
 use crate::project::import::{Compiler, Imported};
@@ -87,7 +87,7 @@ impl Workspace {
             return vec![];
         }
         let as_settings = self.with_plain_macros(&Settings::default());
-        let said = match as_settings.compile_settings(settings.clone(), Headers::Discard, &Cancel::default()) {
+        let said = match as_settings.compile_settings(settings.clone(), Purpose::Once, &Cancel::default()) {
             Ok(compiled) => compiled.build.diagnostics.clone(),
             Err(_) => return as_built.keys().cloned().collect(),
         };

@@ -7,7 +7,7 @@ use super::{Compiled, Workspace, module, pairing};
 use crate::asm::cubin::{self, Module};
 use crate::asm::{Kernel, names};
 use crate::binary::Extract;
-use crate::compile::{BinaryModule, FrontEnd, Headers, SourceLanguage, VariantSpec};
+use crate::compile::{BinaryModule, FrontEnd, Purpose, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
 use crate::project::import;
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -69,7 +69,7 @@ impl Workspace {
             module,
             ..VariantSpec::clone(&compiled.spec)
         };
-        let (differences, causes) = match self.machine.compiler.build(&spec, Headers::Discard, cancel) {
+        let (differences, causes) = match self.machine.compiler.build(&spec, Purpose::Once, cancel) {
             Ok(again) => {
                 (differences(again.object_module(), &cubin::parse(cubin).ok()?, compiled), causes(extract, &spec))
             }

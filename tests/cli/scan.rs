@@ -59,6 +59,8 @@ fn a_folder_and_its_database_give_each_kernel_as_build_does_and_only_edits_are_c
     set_size(&sandbox, "repo/include/size.h", 320);
     assert_eq!(compiles(&sandbox, "repo"), 1);
     assert_eq!(each(&sandbox.json("scan repo"), "shared_bytes")[0], 320);
+    // `build` would compile it for sm_90a too, to word its warning.
+    assert_eq!(compiles(&sandbox, "trap_stub.cu --arch sm_90 -s front_end=nvcc"), 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::{Prepared, Run, header_table, include_flags};
 use crate::compile::assemble::{self, Emitted, Unit};
 use crate::compile::library::nvrtc::{Call, Done};
-use crate::compile::{Compilation, Compiler, FrontEnd, Headers, VariantSpec, libdevice, library};
+use crate::compile::{Compilation, Compiler, FrontEnd, Purpose, VariantSpec, libdevice, library};
 use crate::options::Consumer;
 use crate::source::dialect::{self, Difference};
 use crate::source::stand_ins;
@@ -24,7 +24,7 @@ const NVRTC_DIFFERS: &str = "nvrtc-differs";
 impl Compiler {
     /// The include name and text of each header that NVRTC needs for `spec`, the stand-ins among them.
     pub fn headers(&self, spec: &VariantSpec, cancel: &Cancel) -> Result<Vec<(String, Vec<u8>)>> {
-        let compilation = Compilation { compiler: self, spec, headers: Headers::Discard, cancel };
+        let compilation = Compilation { compiler: self, spec, purpose: Purpose::Once, cancel };
         let args = compilation.nvrtc()?.command.map(|command| command.args).unwrap_or_default();
         let Prepared { spec, tree, limits, .. } = compilation.prepare(FrontEnd::Nvrtc)?;
         let call = call(&spec, &tree, &args)?;
@@ -50,7 +50,7 @@ impl Compilation<'_> {
     pub(super) fn nvrtc(self) -> Result<Unit> {
         let prepared = self.prepare(FrontEnd::Nvrtc)?;
         let (args, mut attempt) = self.nvrtc_with_prelude(&prepared)?;
-        if attempt.was_cached && self.headers == Headers::Keep {
+        if attempt.was_cached && self.purpose == Purpose::Editing {
             let call = call(&prepared.spec, &prepared.tree, &args)?;
             self.compiler.kept.start(&call, &prepared.spec.toolchain, prepared.limits);
         }
@@ -91,9 +91,9 @@ impl Compilation<'_> {
 
     fn run_nvrtc(self, call: Call, prepared: &Prepared) -> Result<Run> {
         let (toolchain, limits) = (&prepared.spec.toolchain, prepared.limits);
-        let Done { ptx, cubin, instance, log, dependencies, opened } = match self.headers {
-            Headers::Keep => self.compiler.kept.compile(call, toolchain, limits, self.cancel)?,
-            Headers::Discard => library::run(call, toolchain, limits, self.cancel)?,
+        let Done { ptx, cubin, instance, log, dependencies, opened } = match self.purpose {
+            Purpose::Editing => self.compiler.kept.compile(call, toolchain, limits, self.cancel)?,
+            Purpose::Once | Purpose::Scan => library::run(call, toolchain, limits, self.cancel)?,
         };
         let names_headers = prepared.tree.files.len() > 1 || !prepared.tree.elsewhere.is_empty();
         if names_headers && dependencies.is_empty() && opened.is_empty() {

@@ -1,7 +1,7 @@
 //! Applying a variant's macros to the files that define them, with the front end's word on what the text leaves open.
 
 use super::{Prepared, Run};
-use crate::compile::{Compilation, FrontEnd, Headers};
+use crate::compile::{Compilation, FrontEnd, Purpose};
 use crate::source::overrides::{Fidelity, Overrides};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 
@@ -40,7 +40,7 @@ impl Compilation<'_> {
                 limits: untouched.limits,
                 notes: vec![],
             };
-            errors = Self { headers: Headers::Discard, ..self }.run_probe(front_end, &probe)?.diagnostics;
+            errors = Self { purpose: Purpose::Once, ..self }.run_probe(front_end, &probe)?.diagnostics;
             if overrides.take_answer(&errors) {
                 return Ok(vec![]);
             }

@@ -2,7 +2,7 @@
 
 use super::{Exporter, Format};
 use crate::asm::Kernel;
-use crate::compile::{FrontEnd, Headers, OVERRIDE, SourceLanguage};
+use crate::compile::{FrontEnd, OVERRIDE, Purpose, SourceLanguage};
 use crate::engine::Compiled;
 use crate::options::{AssemblerChoice, Key, RawTool, Settings};
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -162,7 +162,7 @@ impl Exporter<'_> {
             .with(&Key::ASSEMBLER, assembler.name())
             .with(&Key::VIRTUAL_ARCH, virtual_arch.virtual_name().as_str());
         // In the user's build a macro is a plain `-D`, which overrides nothing.
-        let outcome = self.workspace.with_plain_macros(&settings).compile_settings(settings, Headers::Discard, cancel);
+        let outcome = self.workspace.with_plain_macros(&settings).compile_settings(settings, Purpose::Once, cancel);
         Some(Twin { front_end, outcome })
     }
 

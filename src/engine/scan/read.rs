@@ -9,7 +9,7 @@ use crate::asm::cubin::{self, Module};
 use crate::asm::kernel::DynamicShared;
 use crate::asm::names::NO_KERNEL;
 use crate::binary::Images;
-use crate::compile::{self, SourceLanguage};
+use crate::compile::{self, Purpose, SourceLanguage};
 use crate::engine::history::REVISION;
 use crate::engine::reproduction::{leaves_code_alone, was_assembled_otherwise};
 use crate::engine::{Compiled, Figures, Opening, TEMPLATE, Workspace, imports, triton};
@@ -71,7 +71,7 @@ impl Unit {
             }
             UnitKind::Source { .. } => {}
         }
-        Ok(self.part_of_build(workspace, &workspace.compile_one_of_many(&self.own, cancel)?))
+        Ok(self.part_of_build(workspace, &workspace.compile_for_scan(&self.own, cancel)?))
     }
 
     fn part_of_module(&self, workspace: &Workspace, module: &Module, origin: Origin) -> Scan {
@@ -127,6 +127,12 @@ impl Unit {
     }
 }
 
+impl Workspace {
+    fn compile_for_scan(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
+        self.overridden_by(own).compile_settings(own.over(&self.base), Purpose::Scan, cancel)
+    }
+}
+
 impl Home {
     /// Its code once more, with all that a diff needs.
     pub(super) fn reopen(&self, cancel: &Cancel) -> Option<Result<(Workspace, Compiled)>> {
@@ -140,7 +146,7 @@ impl Home {
                 }
                 _ => (unit.workspace()?, unit.own.clone()),
             };
-            let compiled = workspace.compile_one_of_many(&own, cancel)?;
+            let compiled = workspace.compile_for_scan(&own, cancel)?;
             Ok((workspace, compiled))
         };
         Some(open())

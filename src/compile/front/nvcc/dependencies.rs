@@ -1,6 +1,7 @@
 //! What a run of nvcc depends on, from the make rule that the host's preprocessor writes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::source::dependency::Dependency;
@@ -35,12 +36,20 @@ pub fn beyond_tree(
     let mut dependencies: Vec<_> = others.iter().map(|header| Dependency::read_since(header, started)).collect();
 
     // The rule does not say how a header was spelled, so each tail of its path is a candidate.
-    let spellings: BTreeSet<&Path> = others.iter().flat_map(|header| tails(header)).collect();
+    let spellings: HashSet<&Path> = others.iter().flat_map(|header| tails(header)).collect();
+    let mut by_first_step = HashMap::<&OsStr, Vec<&Path>>::new();
+    for spelling in spellings {
+        by_first_step.entry(spelling.iter().next().unwrap_or_default()).or_default().push(spelling);
+    }
     let mut exists = HashMap::new();
     let mut missing = BTreeSet::new();
     for folder in searched {
-        for spelling in &spellings {
-            missing.extend(first_missing_step(folder, spelling, &mut exists));
+        for (first_step, spellings) in &by_first_step {
+            if !folder.join(first_step).exists() {
+                missing.insert(folder.join(first_step));
+                continue;
+            }
+            missing.extend(spellings.iter().filter_map(|spelling| first_missing_step(folder, spelling, &mut exists)));
         }
     }
     // A folder that has gone since some revision says nothing of what lay in it.
