@@ -39,8 +39,7 @@ pub use audit::{SPILL, new_spills};
 pub use figures::complete_from_ptx;
 pub use front::{FRONT_END_CHOICE, include_flags, prerequisites};
 pub use library::{ROLE, serve};
-pub use program::UNLINKED;
-pub use program::linkable;
+pub use program::{UNLINKED, linkable};
 pub use spec::{Base, BinaryModule, FrontEnd, Input, SourceLanguage, VariantSpec};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);

@@ -58,7 +58,10 @@ impl Elf<'_> {
     fn identity(&self, symbol: &Symbol) -> String {
         match symbol.section.map(|index| &self.sections[index]) {
             Some(home) if is_data(home.name) && self.linked => format!("{}+{}", home.name, symbol.value),
-            Some(home) => format!("{}+{}/{}", blake3::hash(home.data), symbol.value, symbol.size),
+            Some(home) => {
+                let hash = home.hash.get_or_init(|| blake3::hash(home.data));
+                format!("{hash}+{}/{}", symbol.value, symbol.size)
+            }
             None => symbol.name.into(),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::calls::Calls;
 use super::code::{self, Instruction};
-use super::{Elf, attribute, records};
+use super::{Elf, Section, attribute, records};
 use crate::asm::kernel::{Callee, Kernel, Parameter, Spills, UnknownStack};
 
 /// From sm_90 on, a linked kernel's shared section includes this much for the system.
@@ -85,8 +85,7 @@ impl Reader<'_> {
         }
         let sections: BTreeSet<_> = callees.iter().chain([&index]).filter_map(|&f| elf.symbols[f].section).collect();
         let sections = Vec::from_iter(sections);
-        let instructions = sections.iter().flat_map(|&section| code::instructions(elf.sections[section].data));
-        kernel.setmaxnreg = instructions.filter_map(Instruction::register_limit).max();
+        kernel.setmaxnreg = sections.iter().filter_map(|&section| register_limit(&elf.sections[section])).max();
         kernel.dynamic_shared = elf.dynamic_shared(kernel, &sections, self.may_declare_dynamic_shared);
         // ptxas fits the callees in the kernel's own section to their callers, unless they recurse or are pointed to.
         let is_unfitted = kernel.unknown_stack == Some(UnknownStack::Recursion)
@@ -102,6 +101,11 @@ impl Reader<'_> {
             kernel.set_spills(Spills::default());
         }
     }
+}
+
+fn register_limit(section: &Section) -> Option<u32> {
+    let find = || code::instructions(section.data).filter_map(Instruction::register_limit).max();
+    *section.register_limit.get_or_init(find)
 }
 
 /// Reads the records of the kernel's own info section.

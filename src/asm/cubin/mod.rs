@@ -10,6 +10,7 @@ mod shared;
 mod spills;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol};
@@ -87,6 +88,9 @@ struct Section<'a> {
     flags: u64,
     /// The relocations that patch this section, in order.
     relocations: Vec<Relocation>,
+    /// These are found once, since in a linked program hundreds of kernels may reach the same functions.
+    hash: OnceLock<blake3::Hash>,
+    register_limit: OnceLock<Option<u32>>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -196,7 +200,7 @@ fn read_sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<Vec<Section<'
             size: section.size(),
             alignment: section.align(),
             flags,
-            relocations: vec![],
+            ..Section::default()
         });
     }
     for (index, header) in table.iter().enumerate().take(sections.len()) {

@@ -73,7 +73,7 @@ impl Finding {
         let why_unknown = match (value, figure, kernel.unknown_stack) {
             (Some(_), ..) => None,
             (_, Figure::StackBytes, Some(why)) | (_, _, Some(why @ UnknownStack::Unlinked)) => Some(why.to_string()),
-            _ => Some("has a stack, in a cubin from before CUDA 12.6 that marks no spills".into()),
+            _ => Some("has code from a cubin that does not mark all its spills".into()),
         };
         Self { file: None, kernel: kernel.short_name().into(), figure, value, limit, against, ok, why_unknown }
     }

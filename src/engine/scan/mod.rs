@@ -10,6 +10,7 @@ mod objects;
 mod pairing;
 mod plan;
 mod read;
+mod revision;
 mod sources;
 mod survey;
 

@@ -53,11 +53,11 @@ impl Survey {
         match &self.earlier {
             Some(Earlier::Plan(earlier)) => {
                 let earlier = earlier.read(&|_| step(&Scan::default()), cancel)?;
-                scan = scan.held_against(earlier, self.plan.has_all_targets());
+                scan = scan.held_against(earlier, self.plan.request.all_targets);
             }
             Some(Earlier::Baseline(baseline)) => {
                 scan.require_target_of(baseline)?;
-                scan = scan.held_against(baseline.clone(), self.plan.has_all_targets());
+                scan = scan.held_against(baseline.clone(), self.plan.request.all_targets);
             }
             None => {}
         }
