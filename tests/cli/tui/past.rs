@@ -70,7 +70,7 @@ fn a_pin_keeps_the_header_that_a_link_led_to() {
 fn a_pin_is_timed_beside_the_present() {
     let (sandbox, _alone) = (Sandbox::new(), GPU.write());
     let mut screen = sandbox.tui("nbody.cu");
-    screen.sees_row("A base").press("p").sees("pinned as pin");
+    screen.sees_row("A base 4096").press("p").sees("pinned as pin");
     sandbox.write("nbody.cu", format!("#define sqrtf(x) __fdividef(1.0f, rsqrtf(x))\n{}", sandbox.read("nbody.cu")));
-    screen.sees("this save:").press("b").sees_row("A pin* slower");
+    screen.sees("this save:").press("b").sees_row("A pin* faster");
 }

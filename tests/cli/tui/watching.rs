@@ -73,7 +73,7 @@ fn the_target_of_the_chosen_gpu_is_kept_after_a_save() {
     let mut screen = sandbox.tui("k.cu -I inc --gpu 0");
     screen.sees_row("A base 160");
     set_size(&sandbox, "inc", 480);
-    screen.sees_row("A base 480").press("nw").sees("saved k.warpdial.toml").sees_no("unsaved");
+    screen.sees_row("B base 480").press("nw").sees("saved k.warpdial.toml").sees_no("unsaved");
     assert!(!sandbox.read("k.warpdial.toml").contains("arch"));
     screen.press("</arch\rx").sees("* unsaved");
 }
