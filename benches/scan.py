@@ -65,12 +65,16 @@ def library(warpdial: str, path: str) -> bool:
 
 
 def memory(warpdial: str, path: str) -> bool:
-    """The peak resident size counts mapped pages too, so the private memory is at most that."""
-    command = [warpdial, "scan", path, "--arch", ARCH, "--json"]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    peak = usage.ru_maxrss * 1024 / 1e6
-    print(f"scan of {Path(path).stat().st_size / 1e6:.0f} MB: {peak:.0f} MB resident at the peak")
-    return status == 0 and peak < MOST_PRIVATE_MB
+    """Reads the private memory each millisecond. The resident size counts the file's mapped pages too."""
+    scan = subprocess.Popen([warpdial, "scan", path, "--arch", ARCH, "--json"], stdout=subprocess.DEVNULL)
+    peaks = {"RssAnon": 0.0, "VmHWM": 0.0}
+    while scan.poll() is None:
+        for name, size in re.findall(r"(RssAnon|VmHWM):\s+(\d+) kB", Path(f"/proc/{scan.pid}/status").read_text()):
+            peaks[name] = max(peaks[name], int(size) * 1024 / 1e6)
+        time.sleep(0.001)
+    private, resident = peaks.values()
+    print(f"scan of {Path(path).stat().st_size / 1e6:.0f} MB: at most {private:.0f} MB private, {resident:.0f} MB resident")
+    return scan.returncode == 0 and private < MOST_PRIVATE_MB
 
 
 def diff(warpdial: str, old: str, new: str) -> bool:

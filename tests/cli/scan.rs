@@ -56,6 +56,8 @@ fn a_folder_and_its_database_give_each_kernel_as_build_does_and_only_edits_are_c
         assert_eq!(&each(&scan, field)[2], value, "{field}");
     }
     assert_eq!(compiles(&sandbox, "repo"), 0);
+    sandbox.write("repo/build/COPY.JSON", sandbox.read("repo/build/compile_commands.json"));
+    assert_eq!(each(&sandbox.json("scan repo/build/COPY.JSON"), "code_hash"), each(&scan, "code_hash"));
     set_size(&sandbox, "repo/include/size.h", 320);
     assert_eq!(compiles(&sandbox, "repo"), 1);
     assert_eq!(each(&sandbox.json("scan repo"), "shared_bytes")[0], 320);
