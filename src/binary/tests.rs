@@ -57,7 +57,7 @@ fn fatbin_bytes(entries: &[Entry]) -> Vec<u8> {
 fn archive(members: &[Vec<u8>]) -> Vec<u8> {
     let mut bytes = b"!<arch>\n".to_vec();
     for member in members {
-        write!(bytes, "{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", "k.o/", 0, 0, 0, 644, member.len()).unwrap();
+        writeln!(bytes, "{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`", "k.o/", 0, 0, 0, 644, member.len()).unwrap();
         bytes.extend(member);
         bytes.resize(bytes.len().next_multiple_of(2), b'\n');
     }

@@ -22,7 +22,9 @@ const MOST_COMMITS: usize = 500;
 
 /// A name such as HEAD is looked up once for each source, so that all variants of a workspace mean one commit by it.
 #[derive(Default)]
-pub struct Pasts(Mutex<HashMap<(PathBuf, String), Result<Arc<Snapshot>>>>);
+pub struct Pasts(Mutex<HashMap<SourceAndRevision, Result<Arc<Snapshot>>>>);
+
+type SourceAndRevision = (PathBuf, String);
 
 impl Workspace {
     /// The snapshot of the variant with these settings, and its files under the names that they have there.

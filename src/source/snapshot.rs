@@ -19,10 +19,15 @@ use crate::support::hash::ContentHash;
 #[derive(Default)]
 pub struct Snapshot {
     entries: Mutex<BTreeMap<PathBuf, Entry>>,
-    /// These are mapped and not read, so each is known by its stamp.
-    binaries: Mutex<BTreeMap<PathBuf, (Option<Stamp>, Result<Arc<Binary>>)>>,
+    binaries: Mutex<BTreeMap<PathBuf, MappedBinary>>,
     /// Where it has the files of a commit or a pin, and not those on the disk.
     past: Option<Past>,
+}
+
+/// It is mapped and not read, so it is known by its stamp.
+struct MappedBinary {
+    stamp: Option<Stamp>,
+    opened: Result<Arc<Binary>>,
 }
 
 /// What there was at a path. Each error is the one to give if a file is needed there.
@@ -58,7 +63,8 @@ impl Snapshot {
 
     pub fn binary(&self, path: &Path) -> Result<Arc<Binary>> {
         let mut binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
-        binaries.entry(path.into()).or_insert_with(|| (Stamp::of(path), Binary::open(path).map(Arc::new))).1.clone()
+        let map = || MappedBinary { stamp: Stamp::of(path), opened: Binary::open(path).map(Arc::new) };
+        binaries.entry(path.into()).or_insert_with(map).opened.clone()
     }
 
     pub fn entry(&self, path: &Path) -> Entry {
@@ -120,7 +126,7 @@ impl Snapshot {
     pub fn is_edited(&self, path: &Path) -> bool {
         let Some(entry) = self.entries().get(path).cloned() else {
             let binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
-            return binaries.get(path).is_some_and(|(stamp, _)| *stamp != Stamp::of(path));
+            return binaries.get(path).is_some_and(|binary| binary.stamp != Stamp::of(path));
         };
         if let Entry::File(file) = &entry
             && file.stamp.is_some()
