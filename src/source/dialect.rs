@@ -55,6 +55,11 @@ const LONG_ALIASES: [&str; 10] = [
 /// These are the same type under both.
 const LONG_TYPES: [&str; 4] = ["long", "size_t", "ptrdiff_t", "ulong"];
 
+/// In a typedef, NVRTC does so without a warning.
+const LOST_ALIGNMENT: &str = "NVRTC ignores an alignment that follows the brace of a struct";
+/// The numbers of the warnings that an attribute is unknown, or stands where NVRTC does not take it.
+const IGNORED_ATTRIBUTE: [&str; 3] = ["1097", "1835", "1866"];
+
 /// A line that means something else to NVRTC.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
@@ -71,13 +76,16 @@ impl fmt::Display for Difference {
 }
 
 impl Difference {
-    /// The one that NVRTC has reported, if this is a warning that [`stand_ins::MIXED_MATH`] drew from it.
-    pub fn of_mixed_math(warning: &Diagnostic) -> Option<Self> {
-        if !stand_ins::is_mixed_math(warning) {
+    /// The one that a warning of NVRTC's shows, be that its own or one that [`stand_ins::MIXED_MATH`] drew from it.
+    pub fn of_warning(warning: &Diagnostic) -> Option<Self> {
+        let what = if stand_ins::is_mixed_math(warning) {
+            let function = warning.message.split(['"', '(']).nth(1)?;
+            format!("`{function}` of a float and an integer is in double under nvcc, and in float under NVRTC")
+        } else if IGNORED_ATTRIBUTE.contains(&warning.code.as_deref()?) {
+            "NVRTC ignores an attribute that nvcc may follow".into()
+        } else {
             return None;
-        }
-        let function = warning.message.split(['"', '(']).nth(1)?;
-        let what = format!("`{function}` of a float and an integer is in double under nvcc, and in float under NVRTC");
+        };
         Some(Self { file: warning.path()?, line: warning.line?, what })
     }
 }
@@ -186,6 +194,9 @@ impl Reliance {
             let is_narrow = |header: &cxx::Include| NARROW_FLOAT_HEADERS.contains(&header.name.as_str());
             self.has_narrow_floats |= cxx::includes(directive.text).iter().any(is_narrow);
         }
+        if directive.restored_macro().is_some() {
+            self.differs(directive.line, "NVRTC ignores `#pragma pop_macro`".into());
+        }
         let is_condition = match directive.directive_name() {
             Some("if" | "ifdef" | "ifndef" | "elif") if !only_includes_libraries(after) => true,
             Some("define") => false,
@@ -196,6 +207,9 @@ impl Reliance {
         for index in if is_condition { 1 } else { 2 }..parts.len() {
             self.read_code(&parts, index);
             let Some(name) = parts[index].word() else { continue };
+            if is_alignment(&parts[index..]) {
+                self.differs(directive.line, LOST_ALIGNMENT.into());
+            }
             if is_one_sided(name) || (is_condition && is_from_the_host_s_headers(name)) {
                 self.differs(directive.line, format!("`{name}` is not the same macro under NVRTC and nvcc"));
             }
@@ -214,6 +228,9 @@ impl Reliance {
         }
         if NARROWER_TYPES.contains(&word) {
             self.differs(token.line, format!("`{word}` is narrower under NVRTC than under nvcc"));
+        }
+        if ends_with(before, &["}"]) && is_alignment(&tokens[index..]) {
+            self.differs(token.line, LOST_ALIGNMENT.into());
         }
         self.read_library_name(word, token.line, before, after);
         let follows = |text: &str| after.first().is_some_and(|next| next.is(text));
@@ -257,6 +274,14 @@ impl Reliance {
     fn differs(&mut self, line: u32, what: String) {
         self.differing.get_or_insert((line, what));
     }
+}
+
+/// Whether `tokens` start with GNU's attribute for alignment, or with CUDA's macro for it.
+fn is_alignment(tokens: &[Token]) -> bool {
+    let Some((first, rest)) = tokens.split_first() else { return false };
+    let mut inside = rest.iter().take_while(|token| !token.is(")"));
+    first.is("__align__")
+        || (first.is("__attribute__") && inside.any(|token| token.is_any(&["aligned", "__aligned__"])))
 }
 
 /// The stand-ins have only some of these macros, and only after an `#include` that nvcc does not need.

@@ -110,6 +110,15 @@ fn each_kernel_gets_its_own_definition_and_what_follows_it_is_left_alone() {
 }
 
 #[test]
+fn a_macro_that_a_pragma_brings_back_is_changed_only_where_the_user_picks_it() {
+    let sandbox = Sandbox::new();
+    let source = "#define N 4\n#pragma push_macro(\"N\")\n#undef N\n#define N 5\n__device__ int f() { return N; }\n\
+                  #pragma pop_macro(\"N\")\n__global__ void k(int* o) { o[0] = N; o[1] = f(); }\n";
+    sandbox.write("k.cu", source).run("build k.cu -D N=8").exits(2).says("pop_macro").says("-D N@1=8");
+    same_as_edit(&sandbox, "k.cu", "-D N@1=8", ["N 4", "N 8"]);
+}
+
+#[test]
 fn an_unclear_name_is_refused_with_a_way_to_pick_each_definition() {
     let sandbox = Sandbox::new();
     let source = "#include \"b.h\"\nstruct A { static constexpr int N = 1; };\n\

@@ -55,7 +55,7 @@ impl Compilation<'_> {
             self.compiler.kept.start(&call, &prepared.spec.toolchain, prepared.limits);
         }
         let spec = &prepared.spec;
-        let reported = attempt.run.diagnostics.iter().find_map(Difference::of_mixed_math);
+        let reported = attempt.run.diagnostics.iter().find_map(Difference::of_warning);
         attempt.run.diagnostics.retain(|d| !stand_ins::is_mixed_math(d));
         let difference =
             dialect::first_difference(&prepared.tree, &spec.snapshot, &spec.toolchain.include).or(reported);

@@ -64,6 +64,17 @@ impl<'a> Token<'a> {
         if self.kind == Kind::Directive { self.after_hash().next()?.word() } else { None }
     }
 
+    /// The name in a `#pragma pop_macro("NAME")`.
+    pub fn restored_macro(&self) -> Option<&'a [u8]> {
+        if self.directive_name() != Some("pragma") {
+            return None;
+        }
+        match &self.parts()[..] {
+            [_, pragma, _, name, ..] if pragma.is("pop_macro") => name.text.strip_prefix(b"\"")?.strip_suffix(b"\""),
+            _ => None,
+        }
+    }
+
     fn after_hash(&self) -> Tokens<'a> {
         Tokens { text: self.text, at: 1, line: self.line, line_start: false, in_directive: true }
     }

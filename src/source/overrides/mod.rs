@@ -157,10 +157,19 @@ impl Wanted {
             let why = format!("{0} takes arguments, so its parameters must be given, as in -D '{0}(x)=...'", self.name);
             return Err(self.refusal(&why, &[], tree).at(fitting[0].path(tree), Some(fitting[0].line)));
         }
+        if fitting.len() > 1 && self.is_restored_in(tree) {
+            let why = format!("`#pragma pop_macro` makes it unclear which {} is meant", self.name);
+            return Err(self.refusal(&why, &fitting, tree));
+        }
         match lookup::choose(&fitting, kernels) {
             Some(chosen) => Ok(chosen),
             None => Err(self.refusal(&format!("it is unclear which {} is meant", self.name), &fitting, tree)),
         }
+    }
+
+    fn is_restored_in(&self, tree: &Tree) -> bool {
+        let mut tokens = tree.files.iter().flat_map(|file| cxx::tokens(&file.text));
+        tokens.any(|token| token.restored_macro() == Some(self.name.as_bytes()))
     }
 
     /// Whether the compiler gets the `-D` too. One that came sooner than the file's own definition would also reach
