@@ -184,7 +184,7 @@ pub static TABLE: &[OptionSpec] = &[
         .nvvm("-generate-line-info")
         .ptxas("--generate-line-info")
         .aliases(&["lineinfo"])
-        .help("Records each instruction's source line, which links the listings. The machine code stays the same."),
+        .help("Records each instruction's source line, which links the listings. The machine code stays the same, except under fast_compile=max."),
     off(Debugging, "debug")
         .cuda("--device-debug")
         .nvvm("-g -opt=0")

@@ -34,27 +34,30 @@ const HOST_OPTIMISER_STARTS: &str = "\
     -fbuiltin -fpermissive -fdelete-null-pointer-checks -falign- -finline-";
 
 /// This is one flag, with the value that it takes.
-struct Flag {
+pub(super) struct Flag {
     name: String,
     value: String,
     written: String,
+    /// It follows `-Xpreprocessor`.
+    is_late: bool,
 }
 
-fn flags(words: &[String]) -> Vec<Flag> {
+fn flags(all: &[String]) -> Vec<Flag> {
     let mut flags = vec![];
-    let mut words = words.iter().filter(|word| !WRAPPERS.contains(&word.as_str()));
-    while let Some(word) = words.next() {
+    let mut words = all.iter().enumerate().filter(|(_, word)| !WRAPPERS.contains(&word.as_str()));
+    while let Some((index, word)) = words.next() {
+        let is_late = all[..index].last().is_some_and(|before| before == "-Xpreprocessor");
         let Some(name) = WITH_VALUE.split_whitespace().find(|name| word.starts_with(name)) else {
-            flags.push(Flag { name: word.clone(), value: String::new(), written: word.clone() });
+            flags.push(Flag { name: word.clone(), value: String::new(), written: word.clone(), is_late });
             continue;
         };
         if word == name {
-            let value = words.next().cloned().unwrap_or_default();
-            flags.push(Flag { name: name.into(), written: format!("{name} {value}"), value });
+            let value = words.next().map_or(String::new(), |(_, value)| value.clone());
+            flags.push(Flag { name: name.into(), written: format!("{name} {value}"), value, is_late });
         } else {
             let joined = &word[name.len()..];
             let value = joined.strip_prefix('=').unwrap_or(joined).into();
-            flags.push(Flag { name: name.into(), value, written: word.clone() });
+            flags.push(Flag { name: name.into(), value, written: word.clone(), is_late });
         }
     }
     flags
@@ -84,7 +87,7 @@ impl Reader {
     }
 
     pub(super) fn read_clang(&mut self, words: &[String]) -> Result<()> {
-        for Flag { name, value, written } in self.flags_beyond_preprocessor(words)? {
+        for Flag { name, value, written, .. } in self.flags_beyond_preprocessor(words)? {
             if let Some(standard) = name.strip_prefix("-std=").or(name.strip_prefix("--std=")) {
                 let standard = standard.replace("1y", "14").replace("1z", "17").replace("2a", "20").replace("2b", "23");
                 self.set(&format!("std={standard}"), &written);
@@ -107,6 +110,14 @@ impl Reader {
         Ok(())
     }
 
+    /// The macros that are handed to the preprocessor itself come after all others, wherever they stand.
+    pub(super) fn take_late_macros(&mut self) -> Result<()> {
+        for Flag { name, value, .. } in std::mem::take(&mut self.late_macros) {
+            if name == "-D" { self.define(&value)? } else { self.undefine(&value) }
+        }
+        Ok(())
+    }
+
     /// Takes the macros, folders and headers of `words`, and gives the other flags that may bear on device code.
     fn flags_beyond_preprocessor(&mut self, words: &[String]) -> Result<Vec<Flag>> {
         let mut others = vec![];
@@ -116,14 +127,18 @@ impl Reader {
         for flag in all {
             let name = flag.name.as_str();
             match name {
+                "-D" | "-U" if flag.is_late => self.late_macros.push(flag),
                 "-D" | "--define-macro" => self.define(&flag.value)?,
                 "-U" | "--undefine-macro" => self.undefine(&flag.value),
-                "-I" | "--include-directory" | "-iquote" => self.include(&flag.value),
-                "-isystem" | "-idirafter" => self.system_include(&flag.value),
+                "-I" | "--include-directory" => self.include(&flag.value),
+                "-isystem" => self.system_include(&flag.value),
+                "-iquote" => self.quote_include(&flag.value),
+                "-idirafter" => self.last_include(&flag.value),
                 "-include" | "--include" => self.pre_include(&flag.value),
                 "-include-pch" if has_header => {}
                 _ if name.starts_with("-Wp,") => {
-                    let words: Vec<_> = name.split(',').skip(1).map(str::to_owned).collect();
+                    let words: Vec<_> =
+                        name.split(',').skip(1).flat_map(|word| ["-Xpreprocessor".into(), word.into()]).collect();
                     others.extend(self.flags_beyond_preprocessor(&words)?);
                 }
                 _ if name.starts_with('@') => {

@@ -1,6 +1,9 @@
 //! Finding the compiler and its arguments in a line of shell.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -62,16 +65,19 @@ pub fn words(line: &str) -> Result<Vec<String>> {
     words.ok_or_else(|| Error::input("the command has a quote that is not closed"))
 }
 
+/// The same for a line that may hold several commands. A `;` outside quotes becomes a word by itself.
+pub fn words_of_commands(line: &str) -> Result<Vec<String>> {
+    static QUOTED_OR_SEMICOLON: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|(;)"#).expect("the pattern is valid"));
+    let set_apart = |found: &Captures| if found.get(1).is_some() { " ; ".into() } else { found[0].to_owned() };
+    words(&QUOTED_OR_SEMICOLON.replace_all(line, set_apart))
+}
+
 /// The commands that a line joins with `&&` or the like.
 fn steps(words: &[String]) -> Vec<Vec<String>> {
     let (mut steps, mut step) = (vec![], vec![]);
     for word in words {
         if SEPARATORS.contains(&word.as_str()) {
-            steps.push(std::mem::take(&mut step));
-        } else if let Some(last) = word.strip_suffix(';')
-            && !word.contains('=')
-        {
-            step.push(last.to_owned());
             steps.push(std::mem::take(&mut step));
         } else {
             step.push(word.clone());

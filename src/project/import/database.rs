@@ -161,7 +161,8 @@ pub fn sources(database: &Path) -> Result<Vec<PathBuf>> {
 
 /// A scan opens each of a database's sources, so the last database is kept for as long as it is unchanged.
 fn commands(database: &Path) -> Result<Arc<[Command]>> {
-    static LAST: Mutex<Option<(PathBuf, Stamp, Arc<[Command]>)>> = Mutex::new(None);
+    type Parsed = (PathBuf, Stamp, Arc<[Command]>);
+    static LAST: Mutex<Option<Parsed>> = Mutex::new(None);
     let stamp = Stamp::of(database).filter(|stamp| stamp.is_settled());
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((path, then, commands)) = &*last
@@ -219,7 +220,7 @@ impl Command {
     fn entry(&self, file: PathBuf, moved: Option<Move>) -> Result<Entry> {
         let words = match &self.arguments {
             Some(arguments) => arguments.clone(),
-            None => command::words(self.command.as_deref().unwrap_or_default())?,
+            None => command::words_of_commands(self.command.as_deref().unwrap_or_default())?,
         };
         let listed_as = moved.is_some().then(|| self.listed());
         Ok(Entry { file, listed_as, flags: Imported::from_words(&words, self.place(moved))? })

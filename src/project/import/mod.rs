@@ -57,7 +57,7 @@ impl Imported {
 
     /// Reads a command as it was pasted, or its flags alone. Its paths are relative to `folder`.
     pub fn from_line(line: &str, folder: &Path) -> Result<Self> {
-        Self::from_words(&command::words(line)?, Place { folder: folder.into(), moved: None })
+        Self::from_words(&command::words_of_commands(line)?, Place { folder: folder.into(), moved: None })
     }
 
     fn from_words(words: &[String], mut place: Place) -> Result<Self> {
@@ -68,6 +68,7 @@ impl Imported {
             Compiler::Nvcc(_) => reader.read_nvcc(&command)?,
             Compiler::Other(_) => reader.read_clang(&command.arguments)?,
         }
+        reader.take_late_macros()?;
         Ok(reader.finish())
     }
 

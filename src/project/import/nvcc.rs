@@ -67,8 +67,9 @@ const DROPPED: [(&str, &str); 7] = [
 ];
 
 /// These variables change what nvcc makes.
-const VARIABLES: [&str; 6] =
-    ["PTXAS_FLAGS", "CUDAFE_FLAGS", "NV_NVVM_VERSION", "INCLUDES", "CPATH", "CPLUS_INCLUDE_PATH"];
+const VARIABLES: &str = "\
+    PTXAS_FLAGS OCG_FLAGS CUDAFE_FLAGS NVVM_FLAGS NVLINK_FLAGS NV_NVVM_VERSION CICC_PATH NVVMIR_LIBRARY_DIR INCLUDES \
+    SYSTEM_INCLUDES CPATH CPLUS_INCLUDE_PATH";
 
 fn lists(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|known| known == name)
@@ -108,7 +109,7 @@ impl Reader {
                 "NVCC_CCBIN" => before.insert(0, format!("-ccbin={value}")),
                 "NVCC_PREPEND_FLAGS" => before.extend(NvccFlag::words_of_file(value)),
                 "NVCC_APPEND_FLAGS" => after.extend(NvccFlag::words_of_file(value)),
-                _ if VARIABLES.contains(&name.as_str()) => {
+                _ if lists(VARIABLES, name) => {
                     self.drop(format!("{name}={value}"), "warpdial runs its tools without the build's environment");
                 }
                 _ => {}

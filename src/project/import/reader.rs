@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::place::Place;
-use super::{Compiler, Dropped, Imported};
+use super::{Compiler, Dropped, Imported, clang};
 use crate::options::{self, Assignment, Key, MacroHead, NvccFlag, RawTool, Value};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
@@ -16,17 +16,33 @@ const UNRELATED_TO_PTXAS: [&str; 6] = ["-v", "--verbose", "-w", "--disable-warni
 pub(super) const NOT_HERE: &str = "this machine has no such file or folder";
 pub(super) const UNEXPANDED: &str = "warpdial expands no variable and runs no command; write its value in its place";
 
+const SEARCHED_SOONER: &str =
+    "it is searched as a plain -I, and may hide a header of the same name that the build takes";
+
 pub(super) struct Reader {
     pub imported: Imported,
     pub place: Place,
     /// These are searched after all other folders, wherever they stand in the command.
     system_folders: Vec<PathBuf>,
+    /// The build searches these first, for quoted names only.
+    quote_folders: Vec<PathBuf>,
+    /// The build searches these even after the host's own.
+    last_folders: Vec<PathBuf>,
+    pub late_macros: Vec<clang::Flag>,
     pub for_ptxas: Vec<String>,
 }
 
 impl Reader {
     pub fn new(compiler: Compiler, place: Place) -> Self {
-        Self { imported: Imported::empty(compiler), place, system_folders: vec![], for_ptxas: vec![] }
+        Self {
+            imported: Imported::empty(compiler),
+            place,
+            system_folders: vec![],
+            quote_folders: vec![],
+            last_folders: vec![],
+            late_macros: vec![],
+            for_ptxas: vec![],
+        }
     }
 
     pub fn drop(&mut self, flag: impl Into<String>, why: &'static str) {
@@ -98,6 +114,16 @@ impl Reader {
         self.system_folders.extend(path);
     }
 
+    pub fn quote_include(&mut self, folder: &str) {
+        let path = self.folder(folder);
+        self.quote_folders.extend(path);
+    }
+
+    pub fn last_include(&mut self, folder: &str) {
+        let path = self.folder(folder);
+        self.last_folders.extend(path);
+    }
+
     fn folder(&mut self, written: &str) -> Option<PathBuf> {
         let path = self.place.resolve(written);
         // Another CUDA's headers would clash with the toolchain's own.
@@ -126,15 +152,31 @@ impl Reader {
     pub fn finish(mut self) -> Imported {
         self.take_ptxas_flags();
         self.follow_nvcc_in_clashes();
+        self.order_folders();
+        self.imported
+    }
+
+    fn order_folders(&mut self) {
         // A folder that is named both ways is searched in its place among the system's.
         let mut folders = std::mem::take(&mut self.imported.include);
         folders.retain(|folder| !self.system_folders.contains(folder));
-        for folder in folders.into_iter().chain(self.system_folders) {
-            if !self.imported.include.contains(&folder) {
-                self.imported.include.push(folder);
+        folders.append(&mut self.system_folders);
+        let host = PathBuf::from("/usr/include");
+        let [quoted, last] = [&mut self.quote_folders, &mut self.last_folders].map(std::mem::take);
+        for folder in &quoted {
+            let mut hidden = folders.iter().chain(&last).chain([&host]).take_while(|other| *other != folder);
+            if hidden.any(|other| have_namesakes(folder, other)) {
+                self.drop(format!("-iquote {}", folder.display()), SEARCHED_SOONER);
             }
         }
-        self.imported
+        for folder in last.iter().filter(|folder| have_namesakes(folder, &host)) {
+            self.drop(format!("-idirafter {}", folder.display()), SEARCHED_SOONER);
+        }
+        for folder in quoted.iter().chain(&folders).chain(&last) {
+            if !self.imported.include.contains(folder) {
+                self.imported.include.push(folder.clone());
+            }
+        }
     }
 
     fn take_ptxas_flags(&mut self) {
@@ -169,6 +211,10 @@ impl Reader {
                 settings.remove(&Key::PTXAS_OPT_LEVEL);
             }
         }
+        // Only at this level does the line info that warpdial adds by default change the code.
+        if settings.get(&Key::FAST_COMPILE) == Some(&"max".into()) && settings.get(&Key::LINE_INFO).is_none() {
+            settings.set(&Key::LINE_INFO, false);
+        }
         // As raw flags the others reach ptxas, which then decides as it does in the build.
         while let Some(key) = options::clashing_assembler_option(&self.imported.settings) {
             let flags = options::assembler_flags(&self.imported.settings.filtered(|other, _| *other == key));
@@ -178,6 +224,11 @@ impl Reader {
             }
         }
     }
+}
+
+/// Whether some file or folder directly in `a` has a namesake in `b`.
+fn have_namesakes(a: &Path, b: &Path) -> bool {
+    a.read_dir().into_iter().flatten().flatten().any(|entry| b.join(entry.file_name()).exists())
 }
 
 fn without_parameters(head: &str) -> &str {

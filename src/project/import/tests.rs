@@ -45,12 +45,32 @@ fn the_order_of_flags_counts_as_it_does_for_nvcc() {
         ("-G -Ofc=max", "debug"),
         ("-G -dopt=on -Xptxas -O2", "debug debug_optimize raw.ptxas=--opt-level=2"),
         ("-dopt=on", ""),
+        ("-Ofc=max", "fast_compile=max line_info=false"),
+        ("-Wp,-DN=2 -UN -DM=1 -Xcompiler -Xpreprocessor,-UM", "N=2"),
+        ("export NVCC_APPEND_FLAGS=-DN=3; nvcc '-DS=a;' -DT=b\\; -DM=1;./a.out -G", "M=1 N=3 S=a; T=b;"),
         ("NVCC_APPEND_FLAGS=-DN=3 nvcc -DN=1", "N=3"),
         ("cd cc && time -p ccache nvcc -DN=1 k.cu; ./a.out -G", "N=1"),
     ] {
         assert_eq!(read(line).settings.to_string(), settings, "{line}");
     }
     assert_eq!(read("-Ia -isystem b -Ib -Ic -Xcompiler -Id").include, ["/b/d", "/b/a", "/b/c", "/b/b"].map(Path::new));
+}
+
+#[test]
+fn what_may_lead_to_other_code_than_the_build_s_is_named() {
+    assert_eq!(dropped(&read("OCG_FLAGS=-O0 NVVM_FLAGS=-O1 CC=cc nvcc k.cu")), ["OCG_FLAGS=-O0", "NVVM_FLAGS=-O1"]);
+
+    let folder = tempfile::tempdir().unwrap();
+    for (name, header) in [("quoted", "own.h"), ("plain", "own.h"), ("other", "another.h"), ("last", "stdio.h")] {
+        std::fs::create_dir(folder.path().join(name)).unwrap();
+        std::fs::write(folder.path().join(name).join(header), "").unwrap();
+    }
+    let read = |line: &str| Imported::from_line(line, folder.path()).unwrap();
+    let all_kinds = read("-Xcompiler -idirafter,plain -isystem other -Xcompiler -iquote,quoted");
+    assert_eq!(all_kinds.include, ["quoted", "other", "plain"].map(|name| folder.path().join(name)));
+    assert_eq!(dropped(&read("-Xcompiler -iquote,quoted -Iother")), [""; 0]);
+    assert_eq!(dropped(&read("-Xcompiler -iquote,quoted -Iplain")).len(), 1);
+    assert_eq!(dropped(&read("-Xcompiler -idirafter,last")).len(), 1);
 }
 
 #[test]
