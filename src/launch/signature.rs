@@ -46,11 +46,11 @@ impl Declared {
             _ if argument.reinterpret => Fit::Right,
             // Padding and opaque structs are written as bytes.
             (Kind::Value(given, _), _) if is_byte(given.element) => Fit::Right,
-            (Kind::Value(given, _), Self::Number(declared)) => match fit_of_numbers(declared, given.element) {
-                Fit::Right => Fit::Right,
-                // Only data in memory is passed as something else, to be moved in wider pieces.
-                Fit::Doubtful | Fit::Wrong => Fit::Wrong,
-            },
+            // Only data in memory is passed as something else, to be moved in wider pieces.
+            (Kind::Value(given, _), Self::Number(declared)) => {
+                let declared = if given.element.is_float() { Type { lanes: 1, ..declared } } else { declared };
+                if fit_of_numbers(declared, given.element) == Fit::Right { Fit::Right } else { Fit::Wrong }
+            }
             (Kind::Value(given, _), Self::IntegerOrPointer) if !given.element.is_float() => Fit::Right,
             (Kind::Value(given, values), Self::Pointer(_) | Self::UsedFor(_)) => {
                 let is_null = !given.element.is_float() && values.iter().all(|value| value.expr.to_string() == "0");

@@ -58,6 +58,22 @@ fn types_come_from_the_mangled_name_the_source_or_the_ptx() {
 }
 
 #[test]
+fn floats_are_no_vector_of_integers_and_padding_is_no_field() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("k.cu", "struct P { size_t a; int m, n; };\n__global__ void k(dim3 d, P p) { *(int*)8 = d.x + p.n; }");
+    let args = |vector: &str, last: &str| {
+        let fields = format!("{{ type = 'u64', value = 1 }}, {{ type = 'i32', value = 1 }}, {last}");
+        format!("{{ type = '{vector}', value = 1 }}, {{ type = 'struct', fields = [{fields}] }}")
+    };
+    assert_starts(&findings(&sandbox, "k.cu", &args("u32x3", "{ type = 'i32', value = 1 }")), &[]);
+    assert_starts(&findings(&sandbox, "k.cu", &args("f32x3", "{ type = 'i32', value = 1 }")), &["error: `arg0`"]);
+    for last in ["", "{ type = 'u8', value = 1 }"] {
+        assert_starts(&findings(&sandbox, "k.cu", &args("u32x3", last)), &["warning: base: the field at byte 12"]);
+    }
+}
+
+#[test]
 fn a_pointer_and_an_integer_of_its_size_are_told_apart() {
     let sandbox = Sandbox::new();
     sandbox.write(

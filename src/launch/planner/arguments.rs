@@ -56,6 +56,17 @@ impl Planner<'_> {
             let AlignedValue { value, members, .. } = self.value(argument, Some(wanted))?;
             let (size, parameter) = (value.bytes.len(), format!("argument {} of `{kernel_name}`", index + 1));
             if size == wanted {
+                if let Kind::Struct { fields, .. } = &argument.kind
+                    && fields.iter().all(|field| field.at.is_none())
+                    && let Some((at, declared)) = field_in_padding(signature, index, &members)
+                {
+                    let message = format!(
+                        "the field at byte {at} of {parameter} is {declared}, and `{}` has padding there, which is zero; \
+                         compare its fields with the source",
+                        argument.name
+                    );
+                    self.diagnostics.push(Diagnostic::warning(message).at(&launch.path, Some(argument.line)));
+                }
                 for (bytes, member) in members {
                     for (&(_, at), &declared) in signature.range((index, bytes.start)..(index, bytes.end)) {
                         let place = match argument.kind {
@@ -218,6 +229,21 @@ impl Planner<'_> {
         whole.bytes.resize(whole.bytes.len().max(1).next_multiple_of(align), 0);
         Ok(AlignedValue { value: whole, align, members })
     }
+}
+
+/// The first field of a parameter that `members` do not fill to its end, by its offset.
+fn field_in_padding(
+    signature: &Signature,
+    parameter: usize,
+    members: &[(Range<usize>, &Argument)],
+) -> Option<(usize, Declared)> {
+    for (&(_, at), &declared) in signature.range((parameter, 0)..(parameter + 1, 0)) {
+        let size = if let Declared::Number(of) = declared { of.size() } else { POINTER_BYTES };
+        if !(at..at + size).all(|byte| members.iter().any(|(bytes, _)| bytes.contains(&byte))) {
+            return Some((at, declared));
+        }
+    }
+    None
 }
 
 /// A variable may be named by its symbol, by its full name, or without its namespaces where that is unambiguous.
