@@ -77,6 +77,10 @@ fn it_says_whether_nvcc_gives_what_nvrtc_gave() {
     let sandbox = Sandbox::new();
     sandbox.run("export saxpy.cu --arch sm_90 --as nvcc").ok().says("nvcc 13.0 gives the same code");
     assert_eq!(sandbox.json("export sgemm.cu --arch sm_90 --as nvcc")["same_code"], false);
+    let two_caps = "nbody.cu -s front_end=nvcc -s max_registers=24 -s ptxas.max_registers=40";
+    shell(&sandbox, &format!("{} -cubin -o own.cubin", exported(&sandbox, &format!("{two_caps} --as nvcc")))).ok();
+    assert_ne!(hashes(&sandbox, "own.cubin"), hashes(&sandbox, two_caps));
+    sandbox.run(&format!("export {two_caps} --as nvcc")).ok().says("gives different code");
 }
 
 #[test]

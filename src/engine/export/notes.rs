@@ -50,6 +50,12 @@ impl Exporter<'_> {
         })
     }
 
+    /// The pairs of [`ONE_FLAG_IN_NVCC`] of which an export for `front_end` has only the second.
+    fn given_way(&self, front_end: FrontEnd) -> Vec<[Key; 2]> {
+        let has_both = |pair: &[Key; 2]| pair.iter().all(|key| self.compiled.settings.get(key).is_some());
+        ONE_FLAG_IN_NVCC.into_iter().filter(|pair| front_end == FrontEnd::Nvcc && has_both(pair)).collect()
+    }
+
     /// What bears on the variant's code or launch, and is not in the export.
     pub(super) fn left_behind(&self, format: Format) -> Vec<Diagnostic> {
         let messages = match (format, format.front_end()) {
@@ -127,10 +133,8 @@ impl Exporter<'_> {
                 messages.push(format!("your build must do this itself: {}", diagnostic.message));
             }
         }
-        for [own, for_ptxas] in &ONE_FLAG_IN_NVCC {
-            if front_end == FrontEnd::Nvcc && settings.get(own).is_some() && settings.get(for_ptxas).is_some() {
-                messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
-            }
+        for [own, for_ptxas] in self.given_way(front_end) {
+            messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
         }
         for flag in settings.raw_flags(RawTool::Ptxas) {
             for (name, own) in [("maxrregcount", Key::MAX_REGISTERS), ("fmad", Key::FMAD)] {
@@ -155,9 +159,11 @@ impl Exporter<'_> {
         let assembler = if front_end == FrontEnd::Nvrtc { AssemblerChoice::Nvrtc } else { AssemblerChoice::Ptxas };
         let virtual_arch = if front_end == FrontEnd::Nvrtc { self.spec.arch } else { self.spec.virtual_arch };
         let foreign = self.foreign(front_end);
+        let left_out = self.given_way(front_end);
         let settings = self
             .settings_as_flags()
             .filtered(|key, _| foreign.get(key).is_none() && *key != Key::LINK_LIBDEVICE)
+            .filtered(|key, _| left_out.iter().all(|[own, _]| own != key))
             .with(&Key::FRONT_END, front_end.tool().key())
             .with(&Key::ASSEMBLER, assembler.name())
             .with(&Key::VIRTUAL_ARCH, virtual_arch.virtual_name().as_str());
@@ -194,12 +200,14 @@ impl Exporter<'_> {
         };
         let figures = |k: &Kernel| format!("{} registers and {} instructions", k.registers, k.instructions);
         let way_out = if is_whole { format!("; front_end={} shows that code", tool.key()) } else { String::new() };
+        let difference = match (theirs.map_or("no code".into(), figures), figures(own)) {
+            (there, here) if there == here => "as many instructions there, but others".into(),
+            (there, here) => format!("{there} there and {here} here"),
+        };
         let message = format!(
-            "{name} gives different code for {}: {} has {} there and {} here{way_out}",
+            "{name} gives different code for {}: {} has {difference}{way_out}",
             text::count(differing.len(), "kernel"),
             text::clip(own.short_name(), 80),
-            theirs.map_or("no code".into(), figures),
-            figures(own),
         );
         notes.push(Diagnostic::warning(message).with_code("other-code"));
         Some(false)
