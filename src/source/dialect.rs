@@ -197,6 +197,9 @@ impl Reliance {
         if directive.restored_macro().is_some() {
             self.differs(directive.line, "NVRTC ignores `#pragma pop_macro`".into());
         }
+        if matches!(&parts[..], [verb, name, ..] if verb.is_any(&["define", "undef"]) && name.is("NDEBUG")) {
+            self.differs(directive.line, "under NVRTC, `assert` does not follow a file's own `NDEBUG`".into());
+        }
         let is_condition = match directive.directive_name() {
             Some("if" | "ifdef" | "ifndef" | "elif") if !only_includes_libraries(after) => true,
             Some("define") => false,
