@@ -27,6 +27,19 @@ fn a_variable_of_another_namespace_is_a_change() {
 }
 
 #[test]
+fn equal_code_whose_variables_have_swapped_places_is_a_change() {
+    let sandbox = Sandbox::new();
+    for space in ["__constant__", "__device__"] {
+        let source =
+            |x: &str, y: &str| format!("{space} float {x}, {y};\n__global__ void k(float* o) {{ *o = {x} - {y}; }}");
+        sandbox.write("old.cu", source("scale", "bias")).write("new.cu", source("bias", "scale"));
+        sandbox.run("diff old.cu new.cu").ok().says("SASS changed").says("`scale` lies at byte 4, not 0");
+        sandbox.write("new.cu", format!("// moved down\n{}", source("scale", "bias")));
+        assert_eq!(diff(&sandbox, "old.cu new.cu")["verdict"], "identical");
+    }
+}
+
+#[test]
 fn a_function_of_another_namespace_is_a_change_before_it_is_linked() {
     let sandbox = Sandbox::new();
     let declarations = "namespace left { __device__ int f(); }\nnamespace right { __device__ int f(); }\n";

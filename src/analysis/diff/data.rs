@@ -15,8 +15,8 @@ const LONGEST_NAME: usize = 60;
 /// A clause for each difference. The target and the sizes of resources are among the figures, so they are named only
 /// `when_alone`, with no row to read.
 pub fn differences(code: [&Code; 2], context: &Context, when_alone: bool) -> Vec<String> {
-    let Some(data) = context.data else { return vec![] };
     let [a, b] = context.kernels;
+    let Some(data) = context.data.filter(|_| a.data_hash != b.data_hash) else { return vec![] };
     let mut found = Vec::new();
     if when_alone {
         found.extend(changed("the target", [A, B].map(|side| data[side].arch.to_string())));
@@ -43,6 +43,19 @@ pub fn differences(code: [&Code; 2], context: &Context, when_alone: bool) -> Vec
             Some(first) => format!("the file's other data differs: {first}"),
             None => "the file's data is laid out in another way".into(),
         });
+    }
+    found
+}
+
+/// Code knows a variable by its place and the host by its name, so where two have swapped places, equal code does
+/// something else. No hash has their names.
+pub fn moved_variables(code: [&Code; 2], context: &Context) -> Vec<String> {
+    let Some(data) = context.data else { return vec![] };
+    let mut found = Vec::new();
+    for (name, before) in data[A].used_by(code[A].lines()) {
+        if let Some(now) = data[B].all.get(&name).filter(|now| now.start != before.start) {
+            found.push(format!("`{}` lies at byte {}, not {}", clip(&name, LONGEST_NAME), now.start, before.start));
+        }
     }
     found
 }

@@ -111,7 +111,7 @@ pub struct Mark {
 /// What is known of two kernels beside their listings.
 pub struct Context<'a> {
     pub kernels: [&'a Kernel; 2],
-    /// The data of their cubins, which is needed only for SASS, and only if the kernels' data hashes differ.
+    /// The data of their cubins, which is needed only for SASS.
     pub data: Option<[&'a Data<'a>; 2]>,
     /// They are made of different source text, and not just with different flags.
     pub is_edit: bool,
@@ -138,11 +138,18 @@ impl Diff {
         let pairing = Pairing::new(code);
         let anchors = rows::anchors(&pairing);
         let (mut marks, mut rewrites) = edits::marks(&pairing, &anchors);
-        let (verdict, doubt) = judge(&pairing, context.kernels, &mut marks);
+        let (mut verdict, mut doubt) = judge(&pairing, context.kernels, &mut marks);
         if verdict == Verdict::Changed && doubt.is_none() {
             unfold::hidden_changes(&pairing, &mut marks);
         }
-        let data = data::differences(code, context, marks.iter().flatten().all(|mark| !mark.change.needs_reading()));
+        let mut data =
+            data::differences(code, context, marks.iter().flatten().all(|mark| !mark.change.needs_reading()));
+        if verdict != Verdict::Changed {
+            data = data::moved_variables(code, context);
+            if !data.is_empty() {
+                (verdict, doubt) = (Verdict::Changed, Some(Doubt::Data));
+            }
+        }
         if context.is_edit {
             unfold::examples(&pairing, &rewrites, &mut marks);
         }

@@ -13,6 +13,8 @@ const ADDRESS_BYTES: u64 = 8;
 /// A variable, or a bank of constants that the compiler fills.
 #[derive(Clone)]
 pub struct Object<'a> {
+    /// Its offset in its section.
+    pub start: u64,
     pub size: u64,
     /// What lies beyond them is zero.
     pub bytes: &'a [u8],
@@ -105,7 +107,14 @@ impl<'a> Elf<'a> {
             }
         }
         let bytes = from_start.get(..size as usize).unwrap_or(from_start);
-        Object { size, bytes, pointers, is_managed: false, is_constant: section.name.starts_with(".nv.constant") }
+        Object {
+            start,
+            size,
+            bytes,
+            pointers,
+            is_managed: false,
+            is_constant: section.name.starts_with(".nv.constant"),
+        }
     }
 }
 

@@ -166,16 +166,15 @@ impl Workspace {
 /// All the A sides are of one build, and all the B sides of one.
 fn compare(pairs: &[([Side; 2], [Code; 2])], language: Language) -> Vec<Diff> {
     let Some(([first_a, first_b], _)) = pairs.first() else { return vec![] };
-    let has_other_data = |[a, b]: &[Side; 2]| language == Language::Sass && a.kernel.data_hash != b.kernel.data_hash;
     let mut data = None;
-    if pairs.iter().any(|(sides, _)| has_other_data(sides)) {
+    if language == Language::Sass {
         data = Data::read(&first_a.build.cubin).zip(Data::read(&first_b.build.cubin));
     }
     let has_other_source = first_b.is_edit_of(first_a);
-    pool::map(pairs, |(sides @ [a, b], code)| {
+    pool::map(pairs, |([a, b], code)| {
         let context = Context {
             kernels: [&a.kernel, &b.kernel],
-            data: data.as_ref().filter(|_| has_other_data(sides)).map(|(a, b)| [a, b]),
+            data: data.as_ref().map(|(a, b)| [a, b]),
             is_edit: has_other_source || names::stable(&a.kernel.name) != names::stable(&b.kernel.name),
         };
         Diff::new(code.each_ref(), &context)
