@@ -35,7 +35,7 @@ impl Workspace {
     /// Compiles the variant whose own settings are `own`, to be launched as the base is.
     pub fn compile(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
         let purpose = if self.opening.keep_headers { Purpose::Editing } else { Purpose::Once };
-        let compiled = self.overridden_by(own).compile_settings(own.over(&self.base), purpose, cancel)?;
+        let compiled = self.compile_for(purpose, own, cancel)?;
         let mut compiled = self.held_to_real_code(own, compiled, cancel)?;
         Arc::make_mut(&mut compiled.build).diagnostics.extend(self.remarks_on_binary(&compiled.spec));
         Ok(compiled)
@@ -43,7 +43,11 @@ impl Workspace {
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
     pub fn compile_one_of_many(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
-        self.overridden_by(own).compile_settings(own.over(&self.base), Purpose::Once, cancel)
+        self.compile_for(Purpose::Once, own, cancel)
+    }
+
+    pub(super) fn compile_for(&self, purpose: Purpose, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
+        self.overridden_by(own).compile_settings(own.over(&self.base), purpose, cancel)
     }
 
     /// [`Self::compile`] for a variant that may have launch keys of its own. It also says which macros change nothing.

@@ -71,7 +71,7 @@ impl Unit {
             }
             UnitKind::Source { .. } => {}
         }
-        Ok(self.part_of_build(workspace, &workspace.compile_for_scan(&self.own, cancel)?))
+        Ok(self.part_of_build(workspace, &workspace.compile_for(Purpose::Scan, &self.own, cancel)?))
     }
 
     fn part_of_module(&self, workspace: &Workspace, module: &Module, origin: Origin) -> Scan {
@@ -127,12 +127,6 @@ impl Unit {
     }
 }
 
-impl Workspace {
-    fn compile_for_scan(&self, own: &Settings, cancel: &Cancel) -> Result<Compiled> {
-        self.overridden_by(own).compile_settings(own.over(&self.base), Purpose::Scan, cancel)
-    }
-}
-
 impl Home {
     /// Its code once more, with all that a diff needs.
     pub(super) fn reopen(&self, cancel: &Cancel) -> Option<Result<(Workspace, Compiled)>> {
@@ -146,7 +140,7 @@ impl Home {
                 }
                 _ => (unit.workspace()?, unit.own.clone()),
             };
-            let compiled = workspace.compile_for_scan(&own, cancel)?;
+            let compiled = workspace.compile_for(Purpose::Scan, &own, cancel)?;
             Ok((workspace, compiled))
         };
         Some(open())

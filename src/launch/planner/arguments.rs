@@ -56,17 +56,7 @@ impl Planner<'_> {
             let AlignedValue { value, members, .. } = self.value(argument, Some(wanted))?;
             let (size, parameter) = (value.bytes.len(), format!("argument {} of `{kernel_name}`", index + 1));
             if size == wanted {
-                if let Kind::Struct { fields, .. } = &argument.kind
-                    && fields.iter().all(|field| field.at.is_none())
-                    && let Some((at, declared)) = field_in_padding(signature, index, &members)
-                {
-                    let message = format!(
-                        "the field at byte {at} of {parameter} is {declared}, and `{}` has padding there, which is zero; \
-                         compare its fields with the source",
-                        argument.name
-                    );
-                    self.diagnostics.push(Diagnostic::warning(message).at(&launch.path, Some(argument.line)));
-                }
+                self.check_padding(argument, field_in_padding(signature, index, &members), &parameter);
                 for (bytes, member) in members {
                     for (&(_, at), &declared) in signature.range((index, bytes.start)..(index, bytes.end)) {
                         let place = match argument.kind {
@@ -106,6 +96,20 @@ impl Planner<'_> {
             Fit::Wrong => Diagnostic::error(message),
         };
         self.diagnostics.push(diagnostic.at(&self.launch.path, Some(argument.line)));
+    }
+
+    /// Whoever places fields with `at` may leave some out on purpose.
+    fn check_padding(&mut self, argument: &Argument, unfilled: Option<(usize, Declared)>, parameter: &str) {
+        let (Kind::Struct { fields, .. }, Some((at, declared))) = (&argument.kind, unfilled) else { return };
+        if fields.iter().any(|field| field.at.is_some()) {
+            return;
+        }
+        let message = format!(
+            "the field at byte {at} of {parameter} is {declared}, and `{}` has padding there, which is zero; compare \
+             its fields with the source",
+            argument.name
+        );
+        self.diagnostics.push(Diagnostic::warning(message).at(&self.launch.path, Some(argument.line)));
     }
 
     pub(super) fn variable(&mut self, argument: &Argument, module: &Module) -> Result<Variable> {

@@ -22,7 +22,7 @@ const SEARCHED_SOONER: &str =
 pub(super) struct Reader {
     pub imported: Imported,
     pub place: Place,
-    /// These are searched after all other folders, wherever they stand in the command.
+    /// These are searched after those of `-I`, wherever they stand in the command.
     system_folders: Vec<PathBuf>,
     /// The build searches these first, for quoted names only.
     quote_folders: Vec<PathBuf>,
