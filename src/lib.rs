@@ -17,6 +17,7 @@ mod report;
 mod engine;
 
 mod bench;
+mod record;
 
 mod gpu;
 

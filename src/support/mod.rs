@@ -13,4 +13,5 @@ pub mod pool;
 pub mod process;
 pub mod progress;
 pub mod release;
+pub mod sealed;
 pub mod text;
