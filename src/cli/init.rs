@@ -14,7 +14,7 @@ use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
 use crate::support::{files, text};
 
-/// Write a project file that says how to launch a kernel, drafted from its signature
+/// Write a project file that says how to launch a kernel, drafted from its signature and its <<<...>>>
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  warpdial init k.cu\n  warpdial init k.cu -k 'gemm<float, 64>' -I include")]
 pub struct Args {
@@ -42,6 +42,7 @@ impl Args {
             let next = text::shell_line(["warpdial", "bench", &files::short(&workspace.project.source)]);
             let said = format!("wrote {}; check its guesses, then run `{next}`", files::short(path));
             shown += &format!("\n{}\n", text::printable(&said));
+            shown += "for the real launch and data, run `warpdial record -- PROGRAM`\n";
         }
         Ok(Outcome::new(shown, json!({ "path": (!self.stdout).then_some(path), "text": draft })))
     }

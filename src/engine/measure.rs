@@ -53,13 +53,16 @@ impl Workspace {
     fn no_launch(&self) -> Error {
         let (source, file) = (files::short(&self.project.source), files::short(&self.project.file));
         let init = text::shell_line(["warpdial", "init", &source]);
-        if self.project.text.is_some() {
-            Error::input(format!("{file} has no [launch] table; `{init} --stdout` prints it with a draft of one"))
+        let message = if self.project.text.is_some() {
+            format!("{file} has no [launch] table; `{init} --stdout` prints it with a draft of one")
         } else if self.opening.ignore_project {
-            Error::input("launching needs the project file's [launch] table; leave out --no-project")
+            "launching needs the project file's [launch] table; leave out --no-project".into()
         } else {
-            Error::input(format!("nothing says how to launch this kernel; `{init}` drafts that in {file}"))
-        }
+            format!("nothing says how to launch this kernel; `{init}` drafts that in {file}")
+        };
+        Error::input(format!(
+            "{message}, or `warpdial record -- PROGRAM` takes the real launch and data from your program"
+        ))
     }
 
     /// Starts a process on the GPU that this workspace was opened for.

@@ -1,11 +1,12 @@
 //! Guesses at the problem's size and at the grid, from the arguments' names and the registers that the code reads.
 //! Where in doubt buffers are too long and the grid too small: that earns a warning, where the reverse would fault.
 
+use super::call::{Passed, SourceLaunch};
 use crate::asm::Kernel;
 use crate::engine::signature::arguments::{Argument, Shape};
 use crate::engine::signature::usage::Usage;
 use crate::source::cxx::Signatures;
-use crate::support::expr::Names;
+use crate::support::expr::{Expr, Names};
 
 /// Parts of a name that mark a dimension.
 const DIMENSIONS: [&str; 20] = [
@@ -168,12 +169,14 @@ fn grid(factors: &[String], block: &[Size], constants: &Constants, indexing: &In
 }
 
 impl Sizes {
+    /// What `launch` gives is taken as it is, and the guesses are made to fit it.
     pub fn guess(
         arguments: &[Argument],
         kernel: &Kernel,
         bound: Option<Size>,
         constants: &Constants,
         usage: Option<&Usage>,
+        launch: Option<&SourceLaunch>,
     ) -> Self {
         let mut all = Vec::new();
         integers(arguments, &mut all);
@@ -196,12 +199,22 @@ impl Sizes {
             1 => 1 << 20,
             count => 1 << (22 / count).min(10),
         };
-        let dimensions = names.into_iter().map(|name| (name, each)).collect();
+        let mut dimensions: Vec<_> = names.into_iter().map(|name| (name, each)).collect();
 
-        let block = block(kernel, bound, constants, &indexing);
+        let mut block = block(kernel, bound, constants, &indexing);
+        if let Some(launch) = launch {
+            dimensions = dimensions_of(launch, &dimensions, &all);
+            if let (Some(sizes), None) = (&launch.block, kernel.required_block) {
+                let value = |size: &Expr| size.eval(&launch.names).unwrap_or(1) as u64;
+                block = sizes.iter().map(|size| Size { value: value(size), formula: size.to_string() }).collect();
+            }
+        }
         let mut grid = grid(&factors, &block, constants, &indexing);
         if let Some([x, ..]) = kernel.cluster {
             grid[0] = format!("round_up({}, {x})", grid[0]);
+        }
+        if let Some(sizes) = launch.and_then(|launch| launch.grid.as_ref()) {
+            grid = sizes.iter().map(Expr::to_string).collect();
         }
         Self { dimensions, grid, block, cooperative: indexing.cooperative, factors, matrices }
     }
@@ -219,6 +232,29 @@ impl Sizes {
     pub fn row(&self) -> &str {
         self.factors.last().map_or("1", String::as_str)
     }
+}
+
+/// The `guessed` dimensions with the values that `launch` gives them, and then its other `param`s.
+fn dimensions_of(launch: &SourceLaunch, guessed: &[(String, i64)], integers: &[&str]) -> Vec<(String, i64)> {
+    let value_of = |expr: &Expr| expr.eval(&launch.names).ok();
+    let mut dimensions = Vec::new();
+    for (name, guess) in guessed {
+        let mut value = launch.names.get(name).copied().unwrap_or(*guess);
+        if let Some(Passed::Value(passed)) = launch.passed.get(name) {
+            value = value_of(passed).unwrap_or(value);
+        } else if let (Some(grid), Some(block), [_]) = (&launch.grid, &launch.block, guessed)
+            && !integers.contains(&name.as_str())
+        {
+            // The kernel is told no size, so each of its threads is likely to take an element.
+            let threads = grid.iter().chain(block).filter_map(value_of).fold(1, i64::saturating_mul);
+            value = value.max(threads);
+        }
+        dimensions.push((name.clone(), value));
+    }
+    for name in launch.parameters.keys().filter(|name| guessed.iter().all(|(known, _)| known != *name)) {
+        dimensions.extend(launch.names.get(name).map(|value| (name.clone(), *value)));
+    }
+    dimensions
 }
 
 /// Whether the only dimension is that of a row, with a block for each of an unnamed number of rows.

@@ -7,9 +7,9 @@ use super::token::{Kind, Token, tokens};
 /// It is beyond any real nesting, and well within the stack.
 const MAX_DEPTH: usize = 200;
 
-struct Macro<'a> {
-    parameters: Option<Vec<&'a [u8]>>,
-    body: Vec<Token<'a>>,
+pub struct Macro<'a> {
+    pub parameters: Option<Vec<&'a [u8]>>,
+    pub body: Vec<Token<'a>>,
 }
 
 /// A number of tokens, then how many copies of each parameter.
@@ -53,7 +53,7 @@ pub fn largest_expansion(texts: &[&[u8]]) -> Option<Expansion> {
     uses.into_iter().max_by(|a, b| a.tokens.total_cmp(&b.tokens))
 }
 
-fn definition<'a>(parts: &[Token<'a>]) -> Option<(&'a [u8], Macro<'a>)> {
+pub(super) fn definition<'a>(parts: &[Token<'a>]) -> Option<(&'a [u8], Macro<'a>)> {
     let [keyword, name, rest @ ..] = parts else { return None };
     if !keyword.is("define") {
         return None;

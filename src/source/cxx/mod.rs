@@ -3,6 +3,7 @@
 mod conditions;
 mod definitions;
 mod expansion;
+pub mod host;
 mod includes;
 mod outline;
 mod scopes;
@@ -17,7 +18,7 @@ pub use includes::{Include, end_of_headers, includes, probed_headers};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
 pub use scopes::Scope;
 pub use signatures::{Signatures, Variable, alias_names};
-pub use token::{Kind, Token, closing_bracket, has_launch, lines_in_comments, may_use, mentions, tokens};
+pub use token::{Kind, Token, closing_bracket, has_launch, lines_in_comments, may_use, mentions, spell, tokens};
 pub use tunables::{integer, tunables};
 
 /// `text` with each range replaced. The ranges are in order and apart.

@@ -97,7 +97,7 @@ impl<'a> Declaration<'a> {
         name
     }
 
-    fn template_parameters(&self) -> Option<&[Token<'a>]> {
+    pub(super) fn template_parameters(&self) -> Option<&[Token<'a>]> {
         let rest = &self.head()[self.head().iter().position(|token| token.is("template"))? + 1..];
         rest.get(1..closing_angle(rest)?).filter(|parameters| !parameters.is_empty())
     }

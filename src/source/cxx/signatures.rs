@@ -32,7 +32,7 @@ impl Variable {
         tokens.first()?.is("(").then(|| parameters(&tokens))
     }
 
-    fn read(tokens: &[Token]) -> Self {
+    pub fn read(tokens: &[Token]) -> Self {
         let tokens = up_to(tokens, "=");
         let head = up_to(tokens, "[");
         // In `float (*rows)[16]` the brackets belong to what is pointed at.

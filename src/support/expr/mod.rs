@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod parse;
+mod simplify;
 
 use std::collections::BTreeMap;
 use std::fmt;

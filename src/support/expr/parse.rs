@@ -9,10 +9,10 @@ const MAX_OPERANDS: usize = 400;
 
 const EQUALITY: u8 = 6;
 const ORDER: u8 = 7;
-const PREFIX: u8 = 11;
+pub const PREFIX: u8 = 11;
 
 /// Spelling, precedence and meaning. A spelling comes before any that it starts with.
-const INFIX: [(&str, u8, Binary); 21] = [
+pub const INFIX: [(&str, u8, Binary); 21] = [
     ("||", 1, Binary::Or),
     ("or", 1, Binary::Or),
     ("&&", 2, Binary::And),
@@ -37,17 +37,17 @@ const INFIX: [(&str, u8, Binary); 21] = [
 ];
 
 /// Each has the precedence of its operand: `not` takes in a whole comparison, as in Python.
-const PREFIXES: [(&str, u8, Unary); 4] =
+pub const PREFIXES: [(&str, u8, Unary); 4] =
     [("-", PREFIX, Unary::Negate), ("!", PREFIX, Unary::Not), ("~", PREFIX, Unary::Complement), ("not", 3, Unary::Not)];
 
 #[derive(Clone, Copy)]
-enum Function {
+pub enum Function {
     One(Unary),
     Two(Binary),
     Many(Binary),
 }
 
-const FUNCTIONS: [(&str, Function); 13] = [
+pub const FUNCTIONS: [(&str, Function); 13] = [
     ("ceil_div", Function::Two(Binary::CeilDiv)),
     ("cdiv", Function::Two(Binary::CeilDiv)),
     ("round_up", Function::Two(Binary::RoundUp)),
