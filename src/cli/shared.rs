@@ -49,6 +49,21 @@ impl Global {
         Machine::new(Cache::open()?, self.toolchain.clone(), self.timeout)
     }
 
+    /// The flags that another warpdial needs to compile and to look as this one does.
+    pub fn for_child(&self) -> Vec<String> {
+        let mut flags = Vec::new();
+        flags.extend(self.jobs.map(|jobs| format!("--jobs={jobs}")));
+        flags.extend(self.timeout.map(|time| format!("--timeout={}", time.as_secs_f64())));
+        flags.extend(self.toolchain.iter().map(|toolchain| format!("--toolchain={toolchain}")));
+        if self.color == ColorChoice::Never {
+            flags.push("--color=never".into());
+        }
+        if self.trust {
+            flags.push("--trust".into());
+        }
+        flags
+    }
+
     /// Whether text for `stream` may be coloured.
     pub fn colours(&self, stream: &impl IsTerminal) -> bool {
         match self.color {
@@ -113,6 +128,10 @@ pub struct Open {
 impl Open {
     pub fn kernel(&self) -> Option<&str> {
         self.kernel.as_deref()
+    }
+
+    pub fn without_kernel(&self) -> Self {
+        Self { kernel: None, ..self.clone() }
     }
 
     /// These flags without an `--arch all`, and whether they had it.

@@ -7,6 +7,7 @@ pub mod effects;
 mod format;
 pub mod kernels;
 mod page;
+pub mod recordings;
 pub mod scan;
 pub mod sweep;
 pub mod table;

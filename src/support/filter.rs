@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
+use super::diagnostic::{Error, Result};
+
 const OPERATORS: [(&str, &[Ordering]); 7] = [
     ("<=", &[Less, Equal]),
     (">=", &[Greater, Equal]),
@@ -52,6 +54,24 @@ impl Filter {
     /// stays.
     pub fn passes(&self, holds: impl Fn(&str) -> Option<bool>) -> bool {
         self.words.iter().zip(self.words()).all(|(typed, word)| holds(word) != Some(typed.starts_with('!')))
+    }
+
+    /// A mistyped comparison would quietly match no name, and so hide every row.
+    pub fn check(
+        &self,
+        figures: &[&str],
+        is_understood: impl Fn(&Comparison) -> bool,
+        is_in_a_name: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        for word in self.words() {
+            if Comparison::of(word).is_some_and(|comparison| !is_understood(&comparison)) && !is_in_a_name(word) {
+                let names = figures.join(", ");
+                return Err(Error::input(format!(
+                    "`{word}` compares no figure with a number; the figures are {names}"
+                )));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -64,7 +64,7 @@ impl Scope {
             Self::Log => "Log",
             Self::Code => "Summary, SASS, PTX, Source and Registers",
             Self::Sweep => "Tune",
-            Self::Scan => "The kernels of a project or a binary",
+            Self::Scan => "The kernels of a project, a binary or a recorded program",
         }
     }
 }

@@ -1,5 +1,5 @@
 //! The terminal UI. `app` holds the state, answers messages and does the work; `panes` are the parts of the screen,
-//! and `widgets` what they are drawn with. `scan` is the screen before that one, for a whole project or binary.
+//! and `widgets` what they are drawn with. `scan` is the screen before that one, for a project, a binary or a recording.
 
 mod action;
 mod app;
@@ -12,4 +12,4 @@ mod terminal;
 mod theme;
 mod widgets;
 
-pub use app::{Start, run};
+pub use app::{RecordRequest, Start, run};

@@ -6,7 +6,7 @@ use crate::engine::Figures;
 use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::kernels::occupancy_cell;
 use crate::report::table::figure;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::Result;
 use crate::support::files;
 use crate::support::filter::{Comparison, Filter};
 
@@ -162,15 +162,8 @@ pub fn passes(filter: &Filter, row: &Row) -> bool {
     })
 }
 
-/// A mistyped comparison would quietly match no name, and so hide every kernel.
 pub fn check_filter(filter: &Filter, scan: &Scan) -> Result<()> {
-    for word in filter.words() {
-        let is_in_a_name = || scan.rows.iter().any(|row| row.figures.name.to_lowercase().contains(word));
-        if Comparison::of(word).is_some_and(|comparison| Column::compared_by(&comparison).is_none()) && !is_in_a_name()
-        {
-            let names = Column::FIGURES.map(Column::heading).join(", ");
-            return Err(Error::input(format!("`{word}` compares no figure with a number; the figures are {names}")));
-        }
-    }
-    Ok(())
+    let is_in_a_name = |word: &str| scan.rows.iter().any(|row| row.figures.name.to_lowercase().contains(word));
+    let figures = Column::FIGURES.map(Column::heading);
+    filter.check(&figures, |comparison| Column::compared_by(comparison).is_some(), is_in_a_name)
 }

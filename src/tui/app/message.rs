@@ -69,6 +69,8 @@ pub enum Message {
     Installed(Result<Installed>),
     Exported(Result<Export>),
     Drafted(Result<String>),
+    /// This has the project file or the folder that the user has been shown.
+    Recorded(Result<PathBuf>),
     Gpu(Box<GpuEvent>),
     Said(String),
     Failed(Error),
@@ -132,8 +134,21 @@ pub enum Operation {
     Export(Arc<Workspace>, Variant, Format),
     /// Drafts the project file, with a launch for this kernel.
     Draft(Arc<Workspace>, Box<Compiled>),
+    /// Lends the terminal to record a program, and then to show the recording.
+    Record(RecordRequest),
     Gpu(GpuOrder),
 }
+
+pub struct RecordRequest {
+    /// This is the kernel's symbol or its name.
+    pub kernel: String,
+    pub include: Vec<PathBuf>,
+    /// This is the program and its arguments.
+    pub command: Vec<String>,
+}
+
+/// It does an [`Operation::Record`], and comes back when the user quits the recording.
+pub type Record = Box<dyn Fn(&RecordRequest) -> Result<PathBuf>>;
 
 pub struct GpuOrder {
     pub workspace: Arc<Workspace>,

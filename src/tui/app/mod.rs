@@ -18,7 +18,7 @@ mod view;
 pub use builds::Built;
 pub use comparisons::PreviousSave;
 pub use kernels::KernelOwner;
-pub use message::{GpuWork, Operation};
+pub use message::{GpuWork, Operation, RecordRequest};
 pub use run::{Start, run};
 pub use state::{Measurement, Pane, State, Tab};
 pub use update::act;

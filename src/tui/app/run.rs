@@ -8,7 +8,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Size;
 
 use super::State;
-use super::message::{Message, Operation};
+use super::message::{Message, Operation, Record};
 use super::runtime::Runtime;
 use super::update::update;
 use super::view::view;
@@ -27,9 +27,10 @@ pub struct Start {
     /// This is the symbol of the kernel to show, among the several that the workspace may ask for.
     pub kernel: Option<String>,
     pub colours: bool,
+    pub record: Record,
 }
 
-pub fn run(workspace: Workspace, Start { sides, kernel, colours }: Start) -> Result<()> {
+pub fn run(workspace: Workspace, Start { sides, kernel, colours, record }: Start) -> Result<()> {
     let config = Config::for_terminal(colours)?;
     let unsaved = workspace.project.unsaved();
     let mouse = config.mouse;
@@ -43,7 +44,7 @@ pub fn run(workspace: Workspace, Start { sides, kernel, colours }: Start) -> Res
     }
     let [a, b] = sides.map(|side| side.map_or(0, |variant| row_of(&mut state, &variant)));
     (state.variants.a, state.variants.b) = (a, b);
-    let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state));
+    let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state, record));
     terminal::give_back();
     result.map_err(terminal::lost)
 }
@@ -56,12 +57,12 @@ fn row_of(state: &mut State, variant: &Variant) -> usize {
     state.variants.find_or_add(variant)
 }
 
-fn run_on(mut terminal: Terminal, waker: Waker, mut state: State) -> io::Result<()> {
+fn run_on(mut terminal: Terminal, waker: Waker, mut state: State, record: Record) -> io::Result<()> {
     // The first frame comes before any thread, compiler or driver has started.
     let first_operations = update(&mut state, resized_to(terminal.screen.size()?));
     terminal.screen.draw(|frame| view(&state, frame))?;
 
-    let mut runtime = Runtime::start(&state.saved, move || waker.wake());
+    let mut runtime = Runtime::start(&state.saved, record, move || waker.wake());
     runtime.align(&state);
     let source = SourcePlace { path: state.selected_source().into(), line: None };
     for operation in first_operations.into_iter().chain([Operation::ReadSource(source)]) {

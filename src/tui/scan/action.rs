@@ -24,22 +24,18 @@ pub const BINDINGS: &[Row<Action>] = &[
 
 pub const SHOW_LOG: action::Action = action::Action::Show(Tab::Log);
 
-/// These keys of the other screen work here too, each with what it does here.
-pub const BORROWED: [(action::Action, &str); 6] = [
-    (SHOW_LOG, "Show the errors and the notes"),
-    (action::Action::Refresh, "Scan again; only what has changed is compiled"),
+/// These keys of the other screen work in every list too, each with what it does here.
+pub const BORROWED: [(action::Action, &str); 4] = [
     (action::Action::Back, "Clear the filter"),
     (action::Action::Help, "List the keys"),
     (action::Action::Suspend, "Suspend"),
     (action::Action::Quit, "Quit"),
 ];
 
-pub const HINTS: [(action::Action, &str); 7] = [
+pub const FIRST_HINTS: [(action::Action, &str); 3] = [
     (action::Action::Scan(Action::Open), "open"),
     (action::Action::Scan(Action::SortRight), "sort"),
     (action::Action::Scan(Action::Filter), "filter"),
-    (SHOW_LOG, "log"),
-    (action::Action::Refresh, "scan again"),
-    (action::Action::Help, "help"),
-    (action::Action::Quit, "quit"),
 ];
+
+pub const LAST_HINTS: [(action::Action, &str); 2] = [(action::Action::Help, "help"), (action::Action::Quit, "quit")];

@@ -4,11 +4,9 @@ use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, Mo
 use ratatui::layout::{Position, Rect};
 
 use super::action::{Action, SCOPES, SHOW_LOG};
+use super::kernels::Kernels;
 use super::state::{Sheet, State};
 use super::view::{self, Areas};
-use crate::engine::scan::Selection;
-use crate::report::scan::{self as report, Column};
-use crate::support::diagnostic::Diagnostic;
 use crate::support::filter::Filter;
 use crate::tui::action;
 use crate::tui::keymap::Keystroke;
@@ -16,14 +14,14 @@ use crate::tui::widgets::field;
 use crate::tui::widgets::list::Move;
 
 /// What the list asks of the loop around it.
-pub enum Operation {
-    Open(Box<Selection>),
-    ScanAgain,
+pub enum Operation<K: Kernels> {
+    Open(K::Selection),
+    Refresh,
     Suspend,
     Quit,
 }
 
-pub fn update(state: &mut State, event: Event) -> Option<Operation> {
+pub fn update<K: Kernels>(state: &mut State<K>, event: Event) -> Option<Operation<K>> {
     match event {
         Event::Resize(width, height) => state.size = Rect::new(0, 0, width, height),
         Event::Key(key) if key.kind != KeyEventKind::Release => {
@@ -41,19 +39,20 @@ pub fn update(state: &mut State, event: Event) -> Option<Operation> {
     None
 }
 
-fn press(state: &mut State, key: Keystroke) -> Option<Operation> {
+fn press<K: Kernels>(state: &mut State<K>, key: Keystroke) -> Option<Operation<K>> {
     if state.typing.is_some() {
         type_filter(state, key);
         return None;
     }
+    let has_log = K::BORROWED.iter().any(|(action, ..)| *action == SHOW_LOG);
     match state.config.keymap.action(&SCOPES, key) {
         Some(action::Action::Move(step)) => step_by(state, step),
         _ if state.sheet.is_some() => state.sheet = None,
         Some(action::Action::Scan(action)) => return act(state, action),
         Some(action::Action::Help) => state.sheet = Some(Sheet { is_help: true, top: 0 }),
-        Some(SHOW_LOG) => state.sheet = Some(Sheet { is_help: false, top: 0 }),
+        Some(SHOW_LOG) if has_log => state.sheet = Some(Sheet { is_help: false, top: 0 }),
         Some(action::Action::Back) => set_filter(state, ""),
-        Some(action::Action::Refresh) => return Some(Operation::ScanAgain),
+        Some(action::Action::Refresh) => return Some(Operation::Refresh),
         Some(action::Action::Suspend) => return Some(Operation::Suspend),
         Some(action::Action::Quit) => return Some(Operation::Quit),
         _ => {}
@@ -61,8 +60,8 @@ fn press(state: &mut State, key: Keystroke) -> Option<Operation> {
     None
 }
 
-fn act(state: &mut State, action: Action) -> Option<Operation> {
-    let columns = Column::of(&state.scan);
+fn act<K: Kernels>(state: &mut State<K>, action: Action) -> Option<Operation<K>> {
+    let columns = state.kernels.columns();
     let here = state.sort.and_then(|sort| columns.iter().position(|&column| column == sort.column));
     match action {
         Action::Open => return open(state),
@@ -74,15 +73,15 @@ fn act(state: &mut State, action: Action) -> Option<Operation> {
     None
 }
 
-fn open(state: &mut State) -> Option<Operation> {
-    let selection = state.selection();
-    if selection.is_none() && !state.lines.is_empty() {
-        state.notice = Some(Diagnostic::note("there is no code of this to open"));
+fn open<K: Kernels>(state: &mut State<K>) -> Option<Operation<K>> {
+    match state.kernels.selection(*state.lines.get(state.cursor.row)?) {
+        Ok(selection) => return Some(Operation::Open(selection)),
+        Err(why) => state.notice = why.first().cloned(),
     }
-    selection.map(|selection| Operation::Open(selection.into()))
+    None
 }
 
-fn step_by(state: &mut State, step: Move) {
+fn step_by<K: Kernels>(state: &mut State<K>, step: Move) {
     let viewport = view::viewport(state);
     match &mut state.sheet {
         Some(sheet) => sheet.top = viewport.scroll(sheet.top, step),
@@ -91,13 +90,13 @@ fn step_by(state: &mut State, step: Move) {
 }
 
 /// The rows follow each letter.
-fn type_filter(state: &mut State, key: Keystroke) {
+fn type_filter<K: Kernels>(state: &mut State<K>, key: Keystroke) {
     if key.code == KeyCode::Esc || key.is_ctrl('c') {
         state.typing = None;
         return set_filter(state, "");
     }
     if key.code == KeyCode::Enter {
-        match report::check_filter(&state.filter, &state.scan) {
+        match state.kernels.check_filter(&state.filter) {
             Ok(()) => state.typing = None,
             Err(error) => state.notice = error.first().cloned(),
         }
@@ -107,27 +106,27 @@ fn type_filter(state: &mut State, key: Keystroke) {
     }
 }
 
-fn follow_typing(state: &mut State) {
+fn follow_typing<K: Kernels>(state: &mut State<K>) {
     if let Some(typed) = state.typing.as_ref().map(|input| input.value().to_owned()) {
         set_filter(state, &typed);
     }
 }
 
-fn set_filter(state: &mut State, typed: &str) {
-    let selected = state.selected().filter(|_| typed.is_empty()).cloned();
+fn set_filter<K: Kernels>(state: &mut State<K>, typed: &str) {
+    let selected = state.selected().filter(|_| typed.is_empty());
     state.filter = Filter::new(typed);
-    state.arrange(selected.as_ref());
+    state.arrange(selected);
 }
 
 /// A click on a heading sorts, one on a row selects it, and a second one opens it.
-fn mouse(state: &mut State, event: MouseEvent) -> Option<Operation> {
+fn mouse<K: Kernels>(state: &mut State<K>, event: MouseEvent) -> Option<Operation<K>> {
     let (point, areas) = (Position::new(event.column, event.row), Areas::of(state.size));
     match event.kind {
         MouseEventKind::ScrollDown => step_by(state, Move::Down),
         MouseEventKind::ScrollUp => step_by(state, Move::Up),
         MouseEventKind::Down(MouseButton::Left) if state.sheet.is_some() => state.sheet = None,
         MouseEventKind::Down(MouseButton::Left) if areas.headings.contains(point) => {
-            state.sort_by(view::table(state).key_at(point.x.into())?);
+            state.sort_by(state.table().key_at(point.x.into())?);
         }
         MouseEventKind::Down(MouseButton::Left) => {
             let viewport = view::viewport(state);

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::State;
-use super::message::{Message, Operation};
+use super::message::{Message, Operation, Record};
 use super::tasks::Task;
 use crate::engine::export::export;
 use crate::engine::sweep::Sweep;
@@ -58,10 +58,11 @@ pub struct Runtime {
     scheduler: Scheduler<Task>,
     files: FileQueue,
     gpu: GpuQueue,
+    record: Record,
 }
 
 impl Runtime {
-    pub fn start(saved: &Arc<Workspace>, wake: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn start(saved: &Arc<Workspace>, record: Record, wake: impl Fn() + Send + Sync + 'static) -> Self {
         let (messages, inbox) = crossbeam_channel::unbounded();
         let outbox = Outbox { messages, wake: Arc::new(wake) };
         let runtime = Self {
@@ -70,6 +71,7 @@ impl Runtime {
             files: FileQueue::start(saved.clone(), outbox.clone()),
             gpu: GpuQueue::start(saved, outbox.clone()),
             outbox,
+            record,
         };
         runtime.answer_later(Priority::Interactive, || {
             highlight::load();
@@ -155,6 +157,9 @@ impl Runtime {
             }),
             Operation::Draft(workspace, compiled) => {
                 self.answer_later(Priority::Interactive, move || Message::Drafted(workspace.draft(&compiled)));
+            }
+            Operation::Record(request) => {
+                return Ok(Some(Message::Recorded(terminal.lend(|| (self.record)(&request))?)));
             }
             Operation::Gpu(order) => self.gpu.send(order),
         }

@@ -56,11 +56,13 @@ fn receive(state: &mut State, message: Message) {
         Message::Installed(result) => overlay::end_install(state, result),
         Message::Exported(Ok(export)) => overlay::show_export(state, export),
         Message::Drafted(Ok(draft)) => overlay::open_project(state, Some(draft)),
+        Message::Recorded(Ok(path)) => overlay::end_recording(state, &path),
         Message::Gpu(event) => gpu_event(state, *event),
         Message::Said(message) => state.say(message),
         Message::VariantsSaved(Err(error))
         | Message::Exported(Err(error))
         | Message::Drafted(Err(error))
+        | Message::Recorded(Err(error))
         | Message::Failed(error) => state.complain(&error),
         Message::Redraw => {}
     }

@@ -6,6 +6,7 @@ mod install;
 mod picker;
 mod project;
 mod prompts;
+mod record;
 mod sheets;
 mod state;
 mod update;
@@ -18,6 +19,7 @@ pub use choices::{
 pub use install::{end_install, show_install_progress};
 pub use project::{open_project, show_mistake_in_project};
 pub use prompts::{Question, ask};
+pub use record::end_recording;
 pub use sheets::{open_help, show_export};
 pub use state::{Installer, Overlay};
 pub use update::{click, paste, press};

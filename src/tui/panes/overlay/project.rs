@@ -13,7 +13,8 @@ pub fn open_project(state: &mut State, draft: Option<String>) {
         return state.say(format!("there is no project file yet; {} drafts one", state.key(Action::Bench)));
     };
     let row = text.lines().position(|line| line.trim_start().starts_with("[launch]")).unwrap_or(0);
-    state.overlay = Some(Overlay::Project(ProjectEditor { editor: Editor::new(&text, row), opened_text, is_draft }));
+    let editor = Editor::new(&text, row);
+    state.overlay = Some(Overlay::Project(ProjectEditor { editor, opened_text, is_draft, command: None }));
 }
 
 /// The editor stays open until the file has been written.

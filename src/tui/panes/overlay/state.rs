@@ -44,6 +44,8 @@ pub struct ProjectEditor {
     pub(super) opened_text: Option<String>,
     /// Saving a draft starts the benchmark.
     pub is_draft: bool,
+    /// There is one while the command of a program to record is asked for.
+    pub(super) command: Option<Input>,
 }
 
 impl Overlay {
@@ -51,10 +53,12 @@ impl Overlay {
     pub fn hints(&self) -> &'static [(&'static str, &'static str)] {
         match self {
             // The prompt itself stands in their place.
-            Self::Prompt(..) => &[],
+            Self::Prompt(..) | Self::Project(ProjectEditor { command: Some(_), .. }) => &[],
             Self::Picker(_) => &[("↑↓", "move"), ("enter", "choose"), ("esc", "close")],
             Self::Sheet(_) => &[("↑↓", "scroll"), ("esc", "close")],
-            Self::Project(project) if project.is_draft => &[("ctrl-s", "save and benchmark"), ("esc", "discard")],
+            Self::Project(project) if project.is_draft => {
+                &[("ctrl-s", "save and benchmark"), ("ctrl-r", "record your program"), ("esc", "discard")]
+            }
             Self::Project(_) => &[("ctrl-s", "save"), ("esc", "discard")],
             Self::Install(Installer { progress: None, .. }) => {
                 &[("enter", "install"), ("esc", "not now"), ("q", "quit")]

@@ -7,7 +7,8 @@ use super::choices::choose;
 use super::picker::Picker;
 use super::project::save_project;
 use super::prompts::{Question, answer, ask};
-use super::state::{Installer, Overlay, Sheet};
+use super::record::press_in_question;
+use super::state::{Installer, Overlay, ProjectEditor, Sheet};
 use crate::support::diagnostic::Result;
 use crate::support::progress::Progress;
 use crate::tui::action::{Action, Scope};
@@ -35,6 +36,7 @@ fn press_in(state: &mut State, overlay: &mut Overlay, key: Keystroke) -> After {
     let is_enter = key.code == KeyCode::Enter;
     match overlay {
         Overlay::Install(installer) => return press_in_installer(state, installer, key),
+        Overlay::Project(project) if project.command.is_some() => press_in_question(state, project, key),
         _ if key.code == KeyCode::Esc || key.is_ctrl('c') => return After::Close,
         Overlay::Sheet(sheet) => return scroll_or_close(state, sheet, key),
         Overlay::Picker(picker) if is_enter => {
@@ -48,6 +50,7 @@ fn press_in(state: &mut State, overlay: &mut Overlay, key: Keystroke) -> After {
         Overlay::Picker(picker) => picker.press(key, state.size),
         Overlay::Prompt(_, input) => field::edit(input, key),
         Overlay::Project(project) if key.is_ctrl('s') => save_project(state, project),
+        Overlay::Project(project) if project.is_draft && key.is_ctrl('r') => project.command = Some(Default::default()),
         Overlay::Project(project) => project.editor.key(key),
     }
     After::StayOpen
@@ -85,7 +88,9 @@ pub fn paste(state: &mut State, text: &str) {
     let one_line = field::one_line(text);
     match &mut state.overlay {
         None => ask(state, Question::Setting, one_line.trim()),
-        Some(Overlay::Prompt(_, input)) => field::insert(input, &one_line),
+        Some(Overlay::Prompt(_, input) | Overlay::Project(ProjectEditor { command: Some(input), .. })) => {
+            field::insert(input, &one_line)
+        }
         Some(Overlay::Picker(picker)) => {
             field::insert(&mut picker.input, &one_line);
             picker.refilter();

@@ -25,7 +25,12 @@ pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
         }
         Some(Overlay::Picker(picker)) => draw_picker(state, picker, canvas),
         Some(Overlay::Sheet(sheet)) => draw_sheet(state, sheet, canvas),
-        Some(Overlay::Project(project)) => draw_project(state, project, canvas),
+        Some(Overlay::Project(project)) => {
+            draw_project(state, project, canvas);
+            if let Some(command) = &project.command {
+                field::draw(canvas, areas.hints, " Record this program, with its arguments: ", command);
+            }
+        }
         Some(Overlay::Install(installer)) => draw_installer(state, installer, canvas),
     }
 }
@@ -68,7 +73,13 @@ fn draw_project(state: &State, ProjectEditor { editor, is_draft, .. }: &ProjectE
     let theme = canvas.theme;
     let title =
         files::short(&state.saved.project.file) + if *is_draft { ": a draft, so check its guesses" } else { "" };
-    let area = canvas.window(layout::sheet(state.size), &title);
+    let mut area = canvas.window(layout::sheet(state.size), &title);
+    if *is_draft && area.height > 2 {
+        let offer = " records the real launch and data from a run of your program.";
+        canvas.pen(area, 0).put(" Or ", Role::Text).put("ctrl-r", Role::Key).put(offer, Role::Text);
+        canvas.pen(area, 1).put(&"─".repeat(area.width.into()), Role::Border);
+        (area.y, area.height) = (area.y + 2, area.height - 2);
+    }
     for (index, row) in editor.visible(area.height).zip(area.rows()) {
         let (number, input) = (format!("{:>4} ", index + 1), &editor.lines[index]);
         if index == editor.row {

@@ -1,9 +1,11 @@
 //! `warpdial [FILE]`.
 
+mod child;
+
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
+use child::Recorder;
 use include_dir::{Dir, include_dir};
 
 use super::outcome::Outcome;
@@ -14,17 +16,19 @@ use crate::engine::scan::{Selection, is_project};
 use crate::engine::{Opening, Workspace};
 use crate::options::Settings;
 use crate::project::{BASE, Variant};
+use crate::record::Index;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::{files, process};
 use crate::tui::Start;
+use crate::tui::scan::{self as list, Recorded};
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/examples");
 const FIRST_EXAMPLE: &str = "nbody.cu";
 
 #[derive(Default, PartialEq, clap::Args)]
 pub struct Args {
-    /// A source or a project file to open in the TUI, or a folder, a compile_commands.json or a binary to list the
-    /// kernels of [default: a bundled example]
+    /// A source or a project file to open in the TUI, or a folder of sources or of recordings, a
+    /// compile_commands.json or a binary to list the kernels of [default: a bundled example]
     #[arg(value_hint = clap::ValueHint::AnyPath)]
     file: Option<PathBuf>,
     /// The variant to start on
@@ -38,6 +42,9 @@ pub struct Args {
     /// The list of kernels gives this to the warpdial that it starts for a row
     #[arg(long, hide = true)]
     row: Option<String>,
+    /// The list of a recorded program gives this project file to the warpdial that it starts for a row
+    #[arg(long, hide = true)]
+    recorded: Option<PathBuf>,
     #[command(flatten)]
     open: Open,
 }
@@ -48,22 +55,29 @@ impl Args {
         *self == Self::default()
     }
 
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(mut self, global: &Global) -> Result<Outcome> {
         if global.json || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
             return Err(Error::input(
                 "the TUI needs a terminal; scripts use `warpdial build FILE` and the other commands",
             ));
         }
-        let colours = global.colours(&std::io::stdout());
+        if let Some(project) = self.recorded.take() {
+            // `-k` was the list's filter.
+            (self.file, self.open) = (Some(project), self.open.without_kernel());
+        }
         let (open, has_all_targets) = self.open.without_all_targets();
         let opening = Opening { gpu: self.gpu.clone(), keep_headers: true, tries_options: true, ..open.opening()? };
         if let Some(row) = &self.row {
             let Selection { address, symbol, sides } =
                 serde_json::from_str(row).map_err(|error| Error::input(format!("--row: {error}")))?;
             let workspace = shared::open(global.machine()?, &address.file, address.opening(opening), global)?;
-            return show(workspace, Start { sides, kernel: symbol, colours });
+            return self.show(workspace, sides, symbol, global);
         }
         let file = self.file.clone().map_or_else(example, Ok)?;
+        if Index::is_in(&file) {
+            list::run_recorded(Recorded::read(&file)?, self.list_start(&child::open_recorded, global))?;
+            return Ok(Outcome::default());
+        }
         if has_all_targets || self.against.baseline.is_some() || is_project(&file) {
             return self.list(file, global);
         }
@@ -79,7 +93,7 @@ impl Args {
             settings: past.over(&selected.settings),
             ..selected.clone()
         });
-        show(workspace.trying_options(), Start { sides: [earlier, Some(selected)], kernel: None, colours })
+        self.show(workspace.trying_options(), [earlier, Some(selected)], None, global)
     }
 
     /// A binary opens at once if it is a cubin, or if its kernel or its module has been named.
@@ -99,34 +113,36 @@ impl Args {
         }
         let mut request = scan::request(&self.open, &Settings::default(), global)?;
         request.opening.gpu.clone_from(&self.gpu);
-        crate::tui::scan::run(crate::tui::scan::Start {
-            survey: self.against.survey(&[path], request, global)?,
-            filter: self.open.kernel().unwrap_or_default(),
-            colours: global.colours(&std::io::stdout()),
-            open: &open_row,
-        })?;
+        list::run(self.against.survey(&[path], request, global)?, self.list_start(&child::open_row, global))?;
         Ok(Outcome::default())
     }
-}
 
-fn show(workspace: Workspace, start: Start) -> Result<Outcome> {
-    workspace.require_source()?;
-    crate::tui::run(workspace, start)?;
-    Ok(Outcome::default())
-}
-
-/// Runs this program again with the same arguments, for one row. Its complaint would vanish under the list.
-fn open_row(selection: &Selection) -> Result<()> {
-    let failed = |why: String| Error::failed(format!("cannot open it: {why}"));
-    let row = serde_json::to_string(selection).map_err(|error| failed(error.to_string()))?;
-    let mut command = Command::new(process::OWN_PROGRAM);
-    command.arg("--row").arg(row).args(std::env::args_os().skip(1)).stdin(Stdio::inherit()).stdout(Stdio::inherit());
-    let output = command.output().map_err(|error| failed(files::reason(&error)))?;
-    if output.status.success() {
-        return Ok(());
+    fn list_start<'a, S: ?Sized>(&'a self, open: &'a dyn Fn(&S) -> Result<()>, global: &Global) -> list::Start<'a, S> {
+        list::Start {
+            filter: self.open.kernel().unwrap_or_default(),
+            colours: global.colours(&std::io::stdout()),
+            open,
+        }
     }
-    let said = files::decode(&output.stderr);
-    Err(failed(said.lines().find(|line| line.contains("error")).map_or(output.status.to_string(), String::from)))
+
+    fn show(
+        &self,
+        workspace: Workspace,
+        sides: [Option<Variant>; 2],
+        kernel: Option<String>,
+        global: &Global,
+    ) -> Result<Outcome> {
+        workspace.require_source()?;
+        let recorder = Recorder {
+            warpdial: process::OWN_PROGRAM.into(),
+            home: PathBuf::new(),
+            global: global.for_child(),
+            gpu: self.gpu.clone(),
+        };
+        let record = Box::new(move |request: &_| recorder.record_and_open(request));
+        crate::tui::run(workspace, Start { sides, kernel, colours: global.colours(&std::io::stdout()), record })?;
+        Ok(Outcome::default())
+    }
 }
 
 /// The examples are real files in the data folder, so that they can be edited. An edited one is left alone.
