@@ -46,6 +46,11 @@ pub fn stable(name: &str) -> String {
     if name.contains("::") || name.starts_with("_Z") { OF_THE_BUILD.replace_all(name, "").into() } else { name.into() }
 }
 
+/// The name that a variable has in every build.
+pub fn of_variable(symbol: &str) -> String {
+    stable(&demangle(symbol))
+}
+
 /// `ops::fill<float, 4>` of `void ops::fill<float, 4>(float*)`.
 pub fn without_signature(name: &str) -> &str {
     let name = name.strip_prefix("void ").unwrap_or(name);

@@ -8,6 +8,10 @@ use crate::launch::plan::{Buffer, Plan};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
 
+/// A launch must change this share of the elements that the recorded one changed. A small step, such as an optimiser's,
+/// lies within any tolerance, so that leaving it out would otherwise pass.
+const LEAST_SHARE_CHANGED: f64 = 0.9;
+
 /// The variant whose outputs a launch was held to.
 #[derive(Clone, Copy)]
 pub struct Reference<'a> {
@@ -26,7 +30,11 @@ pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Optio
             judge_output(&mut result, plan, buffer, report, reference);
         }
     }
-    if reference.is_none() && plan.outputs().next().is_none() {
+    if plan.recorded_memory().is_some() && plan.outputs().next().is_none() {
+        let message = "the recorded launch has no output that can be checked, so a kernel that does nothing would \
+                       pass; record another launch with --skip, or take back `role = \"scratch\"`";
+        result.diagnostics.push(Diagnostic::error(message));
+    } else if reference.is_none() && plan.outputs().next().is_none() {
         let message = "no argument has the role `out` or `inout`, so no result is checked";
         result.diagnostics.push(Diagnostic::warning(message));
     }
@@ -94,7 +102,18 @@ fn judge_output(
 ) {
     let has_namesake = reference.is_some_and(|reference| reference.plan.output(&buffer.name).is_some());
     let hint = || reference.map_or(String::new(), |reference| likely_cause(plan, reference));
-    if buffer.expect.is_some() {
+    if let Some(replayed) = buffer.replayed {
+        result.outputs.push(errors(buffer, report, "recording"));
+        let (changed, recorded) = (buffer.len - report.unchanged, replayed.changed);
+        if (changed as f64) < LEAST_SHARE_CHANGED * recorded as f64 {
+            let name = &buffer.name;
+            let message =
+                format!("changed {changed} elements of `{name}`, where the recorded launch changes {recorded}");
+            result.diagnostics.push(Diagnostic::error(message));
+        } else if let Some(message) = wrong_values(buffer, report, "the recording") {
+            result.diagnostics.push(Diagnostic::error(message + &hint()));
+        }
+    } else if buffer.expect.is_some() {
         result.outputs.push(errors(buffer, report, "expect"));
         if let Some(message) = wrong_values(buffer, report, "`expect`") {
             result.diagnostics.push(Diagnostic::error(message + &hint()));
@@ -145,6 +164,8 @@ fn stray_write(buffer: &Buffer, report: &BufferReport) -> Option<String> {
         Some(format!("wrote past the end of `{name}`: {stray} from index {index}, where it has {len} elements"))
     } else if report.stray_bytes_before > 0 {
         Some(format!("wrote {} before the start of `{name}`", bytes(report.stray_bytes_before)))
+    } else if report.input_modified && buffer.replayed.is_some() {
+        Some(format!("wrote to `{name}`, which the recorded launch left alone"))
     } else if report.input_modified {
         Some(format!("wrote to `{name}`, which is an input"))
     } else {

@@ -49,7 +49,7 @@ pub struct Worst {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OutputError {
     pub name: String,
-    /// A variant's name, or `expect`.
+    /// A variant's name, `expect` or `recording`.
     pub against: String,
     pub elements: u64,
     /// How many are beyond the tolerance.

@@ -115,17 +115,22 @@ pub fn read_file(path: &Path) -> Result<Contents> {
     let mut contents = read(path, Bytes::of_file(path)?)?;
     if let [only] = &mut contents.fatbins[..]
         && let [Image { kind: ImageKind::Cubin, arch, .. }] = only.images[..]
-        && let Some(ptx) = triton_s_ptx(path)
+        && let Some(ptx) = ptx_beside(path)
     {
         only.images.push(Image::plain(ImageKind::Ptx, arch, ptx));
     }
     Ok(contents)
 }
 
-/// Triton keeps a cubin beside its PTX and its metadata. Without that, a PTX file of the same name may be any other.
-fn triton_s_ptx(cubin: &Path) -> Option<Bytes> {
+/// Triton keeps a cubin beside its PTX and its metadata, and a recording beside its PTX. Elsewhere, a PTX file of the
+/// same name may be any other.
+fn ptx_beside(cubin: &Path) -> Option<Bytes> {
     let is_triton_s = cubin.extension()? == "cubin" && cubin.with_extension("json").is_file();
-    if is_triton_s { Bytes::of_file(&cubin.with_extension("ptx")).ok() } else { None }
+    if is_triton_s || cubin.to_string_lossy().ends_with(super::RECORDED_SUFFIX) {
+        Bytes::of_file(&cubin.with_extension("ptx")).ok()
+    } else {
+        None
+    }
 }
 
 pub fn read(file: &Path, bytes: Bytes) -> Result<Contents> {

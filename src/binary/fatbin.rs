@@ -76,6 +76,11 @@ impl Image {
         Self { kind, arch, ptxas_flags: String::new(), packed: bytes, packing: Packing::Plain, size }
     }
 
+    /// Its size when it is unpacked, with any padding after it.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     pub fn unpack(&self) -> Result<Vec<u8>> {
         let what = if self.kind == ImageKind::Ptx { "PTX" } else { "cubin" };
         let refuse = |why: String| Error::input(format!("its {what} for {} is {why}", self.arch));

@@ -23,6 +23,9 @@ pub use target::{Extract, Images};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 
+/// The name of a cubin in a recording ends in this.
+pub const RECORDED_SUFFIX: &str = ".recorded.cubin";
+
 pub struct Binary {
     pub path: PathBuf,
     pub fatbins: Vec<Fatbin>,

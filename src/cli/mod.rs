@@ -15,7 +15,9 @@ mod launch;
 mod options;
 mod outcome;
 mod progress;
+mod record;
 mod results;
+mod run;
 mod scan;
 mod shared;
 mod toolchain;
@@ -40,6 +42,7 @@ Examples:
   warpdial build kernel.cu -s fast_math      registers, spills and occupancy
   warpdial diff kernel.cu -b max_registers=64
   warpdial scan . --rev HEAD                 what your changes did to every kernel
+  warpdial record -o rec -- ./train          take real launches from a program; then `warpdial rec`
   warpdial init kernel.cu && warpdial bench kernel.cu
   warpdial tune kernel.cu --vary define.TILE=16,32,64
 
@@ -63,11 +66,13 @@ enum Command {
     Scan(scan::Args),
     Effects(effects::Args),
     Init(init::Args),
+    Record(record::Args),
     Bench(bench::Args),
     Tune(tune::Args),
     Results(results::Args),
     Check(check::Args),
     Launch(launch::Args),
+    Run(run::Args),
     Export(export::Args),
     Options(options::Args),
     Doctor(doctor::Args),
@@ -103,6 +108,8 @@ impl Cli {
             Some(Command::Init(args)) => args.run(global),
             Some(Command::Bench(args)) => args.run(global),
             Some(Command::Launch(args)) => args.run(global),
+            Some(Command::Record(args)) => args.run(global),
+            Some(Command::Run(args)) => args.run(global),
             Some(Command::Export(args)) => args.run(global),
             Some(Command::Options(args)) => args.run(),
             Some(Command::Doctor(args)) => args.run(global),

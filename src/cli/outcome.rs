@@ -24,6 +24,8 @@ pub struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
     /// Set when there is something to print although the command failed.
     pub failure: Option<Cause>,
+    /// The user's program has run, and ended with this status. Standard output is its own, so `text` does not go there.
+    pub program_status: Option<u8>,
 }
 
 pub struct Kernels {
@@ -67,6 +69,21 @@ impl Outcome {
         self
     }
 
+    /// The outcome of a command that has run the user's program. Its failure comes before warpdial's `own`.
+    pub fn after_program(mut self, status: u8, own: Option<Error>) -> Self {
+        self.program_status = Some(status);
+        if let Some(error) = own {
+            self.failure = Some(error.cause);
+            self.diagnostics.extend(error.diagnostics);
+        }
+        if status != 0 {
+            self.failure = Some(Cause::Failed);
+            self.diagnostics
+                .push(Diagnostic::error(format!("the program ended with status {status}")).with_code("program"));
+        }
+        self
+    }
+
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         let Self { json: fields, kernels, diagnostics, failure, .. } = self;
         let mut out = BufWriter::with_capacity(1 << 16, WithoutControls(out));
@@ -78,7 +95,16 @@ impl Outcome {
     }
 
     /// Gives the exit status.
-    pub fn print(self, global: &Global) -> u8 {
+    pub fn print(mut self, global: &Global) -> u8 {
+        let Some(status) = self.program_status else { return self.print_in_full(global) };
+        if !global.json {
+            let _ = io::stderr().write_all(&std::mem::take(&mut self.text));
+        }
+        let own = self.print_in_full(global);
+        if status == 0 { own } else { status }
+    }
+
+    fn print_in_full(self, global: &Global) -> u8 {
         if global.json {
             return exit_status(self.write_json(io::stdout()), self.failure);
         }

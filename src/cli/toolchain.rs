@@ -31,8 +31,8 @@ pub struct Args {
 enum Command {
     /// Install NVIDIA's compilers into the data folder, through pip or uv, at pinned versions and hashes
     Install {
-        /// A release, `latest`, or `libraries` for the headers of cuBLAS, cuRAND and their kin [default: the release
-        /// that suits the driver and the GPU]
+        /// A release, `latest`, `libraries` for the headers of cuBLAS, cuRAND and their kin, or `cupti` alone, which
+        /// comes with each release too [default: the release that suits the driver and the GPU]
         #[arg(id = "VERSION")]
         wanted: Option<String>,
     },
@@ -80,10 +80,24 @@ fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
             say(&format!("[{}/{}] {}", progress.done + 1, figure(progress.total), progress.phase));
         }
     };
-    let Installed { folder, warning } = install::install(&wanted, &show, &Cancel::default())?;
-    remarks.extend(warning);
-    // The install has succeeded, whatever keeps it from being looked at.
-    remarks.extend(mismatches(&folder, global).unwrap_or_default());
+    let cupti = || {
+        let driver = global.machine().ok().and_then(|machine| machine.host.driver_release());
+        install::install_cupti(driver.unwrap_or(install::DEFAULT), &show, &Cancel::default())
+    };
+    let folder = if wanted.eq_ignore_ascii_case(install::CUPTI) {
+        cupti()?
+    } else {
+        let Installed { folder, warning } = install::install(&wanted, &show, &Cancel::default())?;
+        remarks.extend(warning);
+        if !wanted.to_lowercase().starts_with(install::LIBRARIES)
+            && let Err(error) = cupti()
+        {
+            remarks.push(Diagnostic::warning(format!("`record` and `run` will lack CUPTI: {error}")));
+        }
+        // The install has succeeded, whatever keeps it from being looked at.
+        remarks.extend(mismatches(&folder, global).unwrap_or_default());
+        folder
+    };
     let folder = folder.display().to_string();
     Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })).with(remarks))
 }

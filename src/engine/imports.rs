@@ -25,6 +25,22 @@ pub enum BuildFlags {
     Line(String),
 }
 
+impl BuildFlags {
+    /// Fails if they could not be read for any source.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Line(line) => Imported::from_line(line, &absolute(Path::new("."))?).map(drop),
+            Self::Database(path) => import::sources(&database_at(path)?).map(drop),
+            Self::Found | Self::Ignored => Ok(()),
+        }
+    }
+}
+
+/// `path` is the file, or its folder.
+pub(super) fn database_at(path: &Path) -> Result<PathBuf> {
+    absolute(&if path.is_dir() { path.join(import::FILE_NAME) } else { path.into() })
+}
+
 /// What a file takes from its own build.
 #[derive(Default)]
 pub struct BuildSettings {
@@ -71,7 +87,7 @@ pub fn of(
             Ok(take(imported, "the nvcc line", "", gpu))
         }
         BuildFlags::Database(path) => {
-            let database = absolute(&if path.is_dir() { path.join(import::FILE_NAME) } else { path.clone() })?;
+            let database = database_at(path)?;
             let stamp = Stamp::of(&database);
             let Some(entry) = import::read(&database, source)? else {
                 let message = format!("there is no command for {} in this file", files::short(source));

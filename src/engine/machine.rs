@@ -1,5 +1,6 @@
 //! The cache, the tools and the GPUs, which do not depend on the file that is open.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use crate::gpu::Host;
 use crate::options::{FrontEndChoice, Key, Settings};
 use crate::support::arch::Arch;
 use crate::support::cache::Cache;
-use crate::support::diagnostic::{Cause, Diagnostic, Result};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::{Cancel, scratch};
 use crate::toolchain::{self, Needs, Tool, Toolchain, Toolchains, install};
 
@@ -37,6 +38,13 @@ impl Machine {
     /// The toolchain for a variant with this `toolchain` setting and this target.
     pub fn toolchain(&self, setting: Option<&str>, target: Option<Arch>) -> Result<Arc<Toolchain>> {
         self.toolchains.get(setting, target, &|| self.host.driver_release())
+    }
+
+    /// The library through which a program is watched. Without a GPU, this says that there is none.
+    pub fn cupti(&self) -> Result<PathBuf> {
+        let driver = self.host.choose(None)?.needs().driver;
+        let driver = driver.ok_or_else(|| Error::missing("the driver does not say which CUDA it supports"))?;
+        toolchain::cupti::find(driver, self.toolchain(None, None).ok().as_ref().map(|toolchain| &*toolchain.root))
     }
 
     /// What the attached GPU and its driver ask of a toolchain.

@@ -20,10 +20,12 @@ mod module;
 mod other_source;
 mod pairing;
 mod pin;
+pub mod record;
 mod recorded;
 mod reproduction;
 pub mod scan;
 mod signature;
+pub mod swap;
 pub mod sweep;
 mod templates;
 #[cfg(test)]

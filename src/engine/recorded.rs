@@ -138,7 +138,7 @@ fn name_headers_by_folder(settings: &mut Settings, folders: &mut Vec<PathBuf>) {
 }
 
 /// `path` for a project file in `home`. It is relative, unless it lies outside the repository or far away.
-fn as_written(home: &Path, path: &Path) -> String {
+pub(super) fn as_written(home: &Path, path: &Path) -> String {
     let (home, path) = (files::tidy(home), files::tidy(path));
     let repository = home.ancestors().find(|folder| folder.join(".git").exists());
     for (steps_up, above) in home.ancestors().enumerate() {

@@ -15,7 +15,7 @@ use crate::support::process::Cancel;
 use crate::support::{files, text};
 
 const REPRODUCED: &str = "reproduced";
-const NOT_REPRODUCED: &str = "not-reproduced";
+pub(super) const NOT_REPRODUCED: &str = "not-reproduced";
 /// Beyond this, ptxas takes seconds, which whoever only reads a binary should not wait for.
 const MOST_PTX_CHECKED_UNASKED: usize = 512 << 10;
 const MOST_NAMED: usize = 3;
@@ -29,7 +29,9 @@ impl Workspace {
         let is_as_built = own.keys().chain(self.opening.settings.keys()).all(leaves_code_alone);
         let finding = match &compiled.spec.module {
             Some(module) if module.is_assembled => self.against_original(&compiled, &module.extract, cancel),
-            None if is_as_built && compiled.settings.revision().is_none() => self.against_object(&compiled),
+            None if is_as_built && compiled.settings.revision().is_none() => {
+                against_recording(&compiled).or_else(|| self.against_object(&compiled))
+            }
             _ => None,
         };
         cancel.check()?;
@@ -151,6 +153,20 @@ impl Workspace {
         }
         Ok(found.pop().filter(|_| found.is_empty()))
     }
+}
+
+fn against_recording(compiled: &Compiled) -> Option<Finding> {
+    let (stored, ours) = (compiled.launch.as_ref()?.recording.as_ref()?, compiled.kernel().ok()?);
+    if ours.code_hash == stored.recording.code_hash {
+        return Some((Some(true), Diagnostic::note("the base is the code that the program ran").with_code(REPRODUCED)));
+    }
+    let module = cubin::parse(&stored.cubin().ok()?).ok()?;
+    let theirs = module.kernels.iter().find(|kernel| kernel.symbol == stored.recording.symbol)?;
+    let message = format!(
+        "the base is not the code that the program ran, for an edit since then or for other flags; that is in {}",
+        files::short(&stored.cubin_path())
+    );
+    Some((Some(false), not_reproduced(message, vec![format!("it has {}", difference(ours, theirs))], vec![])))
 }
 
 impl Compiled {

@@ -2,10 +2,13 @@
 //! nothing.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::channel::{Connection, Disconnect};
-use super::protocol::{BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, Workload};
+use super::protocol::{
+    BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, SEARCH_LAUNCHES, Workload,
+};
 use super::{Device, Host, Mode};
 use crate::launch::Blob;
 use crate::support::diagnostic::{Error, Result};
@@ -17,6 +20,8 @@ use crate::support::process::{Cancel, Stop};
 const PATIENCE: Duration = Duration::from_secs(300);
 /// A blob is sent in parts of this size, so this process never holds a large file whole.
 const PART_BYTES: u64 = 4 << 20;
+/// So many workers are tried for one in which a recording's addresses are free.
+const ADDRESS_TRIES: usize = 4;
 const OTHER_USERS: &str = "`nvidia-smi` shows what else is using it";
 
 /// Why a request came to nothing.
@@ -72,6 +77,16 @@ impl Context {
 
     /// Of `blobs`, the worker is sent only those that it asks for.
     pub fn load(&mut self, workload: Workload, blobs: &[Blob], cancel: &Cancel) -> Result<(), Abort> {
+        for _ in 1..ADDRESS_TRIES {
+            match self.load_once(workload.clone(), blobs, cancel) {
+                Err(Abort::Workload(Failure { kind: FailureKind::AddressTaken, .. })) => {}
+                outcome => return outcome,
+            }
+        }
+        self.load_once(workload, blobs, cancel)
+    }
+
+    fn load_once(&mut self, workload: Workload, blobs: &[Blob], cancel: &Cancel) -> Result<(), Abort> {
         tracing::debug!("loading {} on GPU {}", workload.name, self.device.index);
         let (key, timeout_s) = (workload.key, workload.plan.timeout_s);
         let request = Request::Load(workload.into());
@@ -107,6 +122,15 @@ impl Context {
     pub fn probe(&mut self, key: ContentHash, cancel: &Cancel) -> Result<Vec<BufferReport>, Abort> {
         match self.ask(&Request::Probe(key), self.timeout_s(key) * f64::from(PROBE_LAUNCHES), cancel)? {
             Reply::Probed(reports) => Ok(reports),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// The bytes of one of a loaded workload's buffers that its launch writes without reading them.
+    pub fn overwritten(&mut self, key: ContentHash, buffer: usize, cancel: &Cancel) -> Result<Vec<Range<u64>>, Abort> {
+        let launches_s = self.timeout_s(key) * f64::from(SEARCH_LAUNCHES);
+        match self.ask(&Request::FindOverwritten { key, buffer }, launches_s, cancel)? {
+            Reply::Overwritten(ranges) => Ok(ranges),
             _ => Err(self.out_of_turn()),
         }
     }

@@ -4,6 +4,7 @@
 //! handle of the system, so any byte stream can carry them, to any machine.
 
 use std::io;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +18,10 @@ use crate::support::hash::ContentHash;
 use crate::support::release::Release;
 
 /// Raise this with any change to a message, or to a type in one.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
+/// A [`Request::FindOverwritten`] launches at most this often.
+pub const SEARCH_LAUNCHES: u32 = 6;
 /// A [`Request::Probe`] launches at most this often.
 pub const PROBE_LAUNCHES: u32 = 8;
 
@@ -50,6 +53,11 @@ pub enum Request {
     /// Launches the workload that was just checked with nudged inputs, and reports on the checked launch again, with the
     /// errors of ill-conditioned elements excused.
     Probe(ContentHash),
+    /// Finds the bytes of the buffer with this index that a launch writes without reading them.
+    FindOverwritten {
+        key: ContentHash,
+        buffer: usize,
+    },
     /// Keeps the outputs of the workload that was just checked as the reference.
     KeepReference(ContentHash),
     DropReference,
@@ -89,6 +97,7 @@ pub enum Reply {
     Damaged,
     Checked(CheckedLaunch),
     Probed(Vec<BufferReport>),
+    Overwritten(Vec<Range<u64>>),
     Microseconds(Vec<f64>),
     /// The figure counts the bytes read and those written.
     BytesPerMicrosecond(f64),
@@ -133,6 +142,8 @@ pub enum FailureKind {
     Refused,
     Fault,
     Timeout,
+    /// The process uses addresses that a recording needs. Another process is laid out otherwise.
+    AddressTaken,
 }
 
 impl Failure {

@@ -1,8 +1,10 @@
 //! How to call a kernel, as the project file's `[launch]` table says it: with sizes still as expressions.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{Role, Tolerance, Type};
+use super::recording::StoredRecording;
+use super::{Element, Role, Tolerance, Type};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::expr::{Expr, Names};
 
@@ -11,6 +13,8 @@ pub struct Launch {
     /// These are the project file, and the line of the table in it.
     pub path: PathBuf,
     pub line: u32,
+    /// It gives the launch its memory, and the values of the arguments that are [`Kind::Recorded`].
+    pub recording: Option<Arc<StoredRecording>>,
     /// Sizes are empty where the table does not say: a block alone is enough for occupancy, and the code may state it.
     pub grid: Vec<Formula>,
     pub block: Vec<Formula>,
@@ -64,6 +68,16 @@ pub enum Kind {
         align: Option<Formula>,
     },
     TensorMap(TensorMap),
+    /// It is what the program passed for the argument of this name.
+    Recorded(Recorded),
+}
+
+/// How the memory that a recorded argument or variable leads to is checked, where that is not as the recording says.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Recorded {
+    pub element: Option<Element>,
+    pub is_scratch: bool,
+    pub tolerance: Tolerance,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,10 +8,11 @@ pub mod description;
 mod element;
 pub mod plan;
 mod planner;
+pub mod recording;
 mod signature;
 
 pub use blob::{Blob, BlobId};
-pub use description::{Argument, Buffer, Fill, Formula, Kind, Launch, TensorMap};
+pub use description::{Argument, Buffer, Fill, Formula, Kind, Launch, Recorded, TensorMap};
 pub use element::{Element, Type};
 pub use plan::{Role, Tolerance};
 pub use planner::PlannedLaunch;

@@ -44,6 +44,7 @@ impl Declared {
     pub fn fit(self, argument: &Argument, pointee: Option<Element>) -> Fit {
         match (&argument.kind, self) {
             _ if argument.reinterpret => Fit::Right,
+            (Kind::Recorded(_), _) => Fit::Right,
             // Padding and opaque structs are written as bytes.
             (Kind::Value(given, _), _) if is_byte(given.element) => Fit::Right,
             // Only data in memory is passed as something else, to be moved in wider pieces.

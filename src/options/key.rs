@@ -68,6 +68,7 @@ impl Key {
     pub const DEBUG_OPTIMIZE: Self = Self::option("debug_optimize");
     pub const EXTENSIBLE_WHOLE_PROGRAM: Self = Self::option("extensible_whole_program");
     pub const FAST_COMPILE: Self = Self::option("fast_compile");
+    pub const FAST_MATH: Self = Self::option("fast_math");
     pub const FMAD: Self = Self::option("fmad");
     pub const FRONT_END: Self = Self::option("front_end");
     pub const LINE_INFO: Self = Self::option("line_info");

@@ -6,7 +6,7 @@ use super::Project;
 use crate::support::expr::Expr;
 
 /// In a launch, these keys hold text that is no formula.
-const PLAIN_KEYS: [&str; 5] = ["name", "type", "role", "file", "tensor"];
+const PLAIN_KEYS: [&str; 6] = ["recording", "name", "type", "role", "file", "tensor"];
 
 impl Project {
     /// Whether one of its launches, or a condition of its sweep, uses `name`.

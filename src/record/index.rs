@@ -10,6 +10,8 @@ use crate::support::sealed;
 
 const FILE_NAME: &str = "kernels.json";
 const VERSION: u32 = 1;
+/// This is the reason of a kernel that the user did not ask for.
+pub const NOT_CHOSEN: &str = "-k did not choose it";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {

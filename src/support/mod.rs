@@ -12,6 +12,7 @@ pub mod mapping;
 pub mod pool;
 pub mod process;
 pub mod progress;
+pub mod ranges;
 pub mod release;
 pub mod sealed;
 pub mod text;

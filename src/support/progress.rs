@@ -26,6 +26,8 @@ pub enum Phase {
     MeasuringEnergy(String),
     /// A sweep is going through its variants.
     Trying,
+    /// This new recording is being replayed.
+    Replaying(String),
     Finals,
     Reducing,
     Scanning,
@@ -46,6 +48,7 @@ impl fmt::Display for Phase {
             Self::Sampling { .. } => write!(f, "timing"),
             Self::MeasuringEnergy(variant) => write!(f, "measuring the energy of {variant}"),
             Self::Trying => write!(f, "trying variants"),
+            Self::Replaying(kernel) => write!(f, "replaying {kernel}"),
             Self::Finals => write!(f, "measuring the finalists"),
             Self::Reducing => write!(f, "reducing the winner"),
             Self::Scanning => write!(f, "scanning"),

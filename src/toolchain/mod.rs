@@ -1,5 +1,6 @@
 //! NVIDIA's tools: finding them, installing them, and running them in a controlled environment.
 
+pub mod cupti;
 mod fit;
 pub mod install;
 mod layout;

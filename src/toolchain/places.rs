@@ -22,7 +22,7 @@ pub fn roots() -> impl Iterator<Item = (PathBuf, &'static str)> {
         ("NVHPC_ROOT", || variable("NVHPC_ROOT")),
         ("a usual folder", usual_folders),
         (INSTALLED, install::installed),
-        ("NVIDIA's wheels", || PYTHON_FOLDERS.clone()),
+        ("NVIDIA's wheels", python_folders),
         ("conda", || variable("CONDA_PREFIX")),
     ];
     places.into_iter().flat_map(|(reason, folders)| {
@@ -50,6 +50,10 @@ fn usual_folders() -> Vec<PathBuf> {
 
 fn variable(name: &str) -> Vec<PathBuf> {
     std::env::var_os(name).and_then(|value| std::path::absolute(value).ok()).into_iter().collect()
+}
+
+pub fn python_folders() -> Vec<PathBuf> {
+    PYTHON_FOLDERS.clone()
 }
 
 static PYTHON_FOLDERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {

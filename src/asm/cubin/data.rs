@@ -21,7 +21,7 @@ pub struct Object<'a> {
     /// The addresses in it, by their offsets, each as the name of what it points at and an offset from that.
     pub pointers: BTreeMap<u64, (String, i64)>,
     pub is_managed: bool,
-    is_constant: bool,
+    pub is_constant: bool,
 }
 
 /// Variables go by their stable names, and banks by the names that SASS has for them.
@@ -42,7 +42,7 @@ impl<'a> Data<'a> {
             let Some(section) = symbol.section.map(|index| &elf.sections[index]) else { continue };
             if is_data(section.name) {
                 let object = Object { is_managed: symbol.is_managed, ..elf.object(section, symbol.value, symbol.size) };
-                all.insert(stable_name(symbol.name), object);
+                all.insert(names::of_variable(symbol.name), object);
             }
         }
         if let Some(table) = elf.section(ADDRESS_TABLE) {
@@ -67,8 +67,9 @@ impl<'a> Data<'a> {
         for line in lines {
             pending.extend(self.addresses_loaded_by(line));
             if let Some(start) = line.text.find('(') {
-                pending
-                    .extend(listing::words(&line.text, start..line.text.len()).map(|at| stable_name(&line.text[at])));
+                pending.extend(
+                    listing::words(&line.text, start..line.text.len()).map(|at| names::of_variable(&line.text[at])),
+                );
             }
         }
         let mut used = Objects::new();
@@ -103,7 +104,7 @@ impl<'a> Elf<'a> {
                 && offset < size
                 && let Some(symbol) = self.symbols.get(relocation.symbol)
             {
-                pointers.insert(offset, (stable_name(symbol.name), relocation.addend));
+                pointers.insert(offset, (names::of_variable(symbol.name), relocation.addend));
             }
         }
         let bytes = from_start.get(..size as usize).unwrap_or(from_start);
@@ -116,8 +117,4 @@ impl<'a> Elf<'a> {
             is_constant: section.name.starts_with(".nv.constant"),
         }
     }
-}
-
-fn stable_name(symbol: &str) -> String {
-    names::stable(&names::demangle(symbol))
 }

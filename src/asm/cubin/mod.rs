@@ -6,6 +6,7 @@ mod data;
 mod hashes;
 mod kernels;
 mod origin;
+mod rename;
 mod shared;
 mod spills;
 
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use data::{Data, Object, Objects};
 pub use origin::Origin;
+pub use rename::renamed;
 
 use super::kernel::Kernel;
 use crate::support::arch::Arch;

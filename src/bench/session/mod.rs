@@ -4,6 +4,8 @@
 #[cfg(test)]
 mod tests;
 
+mod replay;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -202,7 +204,8 @@ impl Session {
             return warnings;
         }
         for (buffer, report) in candidate.plan.buffers.iter().zip(&launch.buffers) {
-            if report.input_modified {
+            // A recording knows what its launch wrote to.
+            if report.input_modified && buffer.replayed.is_none() {
                 let message = format!("wrote to `{}`, so it counts as `inout`; say so with `role`", buffer.name);
                 warnings.push(Diagnostic::warning(message));
                 self.written_inputs.insert(buffer.name.clone());
@@ -312,7 +315,7 @@ fn failure_of(step: Result<(), Abort>) -> Result<Option<Failure>> {
 
 fn mark_failed(trial: &mut Trial, failure: Failure) {
     let status = match failure.kind {
-        FailureKind::Refused => Status::Unlaunchable,
+        FailureKind::Refused | FailureKind::AddressTaken => Status::Unlaunchable,
         FailureKind::Fault => Status::Failed,
         FailureKind::Timeout => Status::Timeout,
     };

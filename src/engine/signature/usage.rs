@@ -120,6 +120,16 @@ impl Usage {
         types
     }
 
+    /// The type of all its stores and atomics outside shared and local memory, if that is one kind of float.
+    pub fn only_float_written(&self) -> Option<Element> {
+        let is_own = |modifier: &str| ["shared", "local", "param"].iter().any(|space| modifier.starts_with(space));
+        let writes = self.lines.iter().filter(|line| matches!(line.opcode(), "st" | "atom" | "red"));
+        let mut elements = writes.filter(|line| !line.modifiers().any(is_own)).map(float_of_access);
+        let first = elements.next()??.element;
+        let has_other_ways = ["cp.async.bulk", "cp.reduce", "wmma.store"].iter().any(|opcode| self.mentions(opcode));
+        (!has_other_ways && elements.all(|other| other.is_some_and(|other| other.element == first))).then_some(first)
+    }
+
     /// Whether any instruction has `text` in it, such as `%tid.y`.
     pub fn mentions(&self, text: &str) -> bool {
         self.lines.iter().any(|line| line.text.contains(text))

@@ -2,14 +2,17 @@
 //! where its memory happens to lie.
 
 use std::cell::OnceCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::{Mutex, PoisonError};
 
+use super::address_space::AddressSpace;
 use super::blobs::BlobStore;
 use super::driver::{Address, Gpu, Memory};
 use super::expected::Expected;
 use crate::gpu::protocol::Failure;
+use crate::launch::BlobId;
 use crate::launch::plan::{Buffer, Contents, Pattern};
+use crate::support::hash::ContentHash;
 use crate::support::pool;
 
 /// A guard zone of this size lies on each side of a buffer.
@@ -21,8 +24,8 @@ const SHARE_BYTES: usize = 256 << 10;
 /// One buffer of a plan, on the GPU.
 pub struct Storage {
     pub buffer: Buffer,
-    memory: Memory,
-    guard_bytes: u64,
+    address: Address,
+    _backing: Backing,
     pub guard_word: u32,
     /// A buffer that the kernel changes is restored from this copy.
     pub pristine: Option<Memory>,
@@ -32,9 +35,20 @@ pub struct Storage {
     pub digest: OnceCell<u64>,
 }
 
+/// What keeps a buffer's memory there.
+enum Backing {
+    Own {
+        _memory: Memory,
+    },
+    /// A recording's buffers have no guard zones, as they lie beside each other.
+    Recorded {
+        _space: Rc<AddressSpace>,
+    },
+}
+
 impl Storage {
     pub fn address(&self) -> Address {
-        self.memory.address() + self.guard_bytes
+        self.address
     }
 }
 
@@ -42,6 +56,8 @@ pub struct BufferPool {
     gpu: Gpu,
     is_guarded: bool,
     held: Vec<Rc<Storage>>,
+    /// This is the memory of the one recording whose buffers are held.
+    space: (ContentHash, Weak<AddressSpace>),
     made: u32,
     staging: Vec<u8>,
 }
@@ -49,7 +65,7 @@ pub struct BufferPool {
 impl BufferPool {
     /// Its buffers have all that checking and launching again need.
     pub fn guarded(gpu: &Gpu) -> Self {
-        Self { gpu: gpu.clone(), is_guarded: true, held: vec![], made: 0, staging: vec![] }
+        Self { gpu: gpu.clone(), is_guarded: true, held: vec![], space: Default::default(), made: 0, staging: vec![] }
     }
 
     /// Its buffers are for one launch. They have no guard zones, which would hide a stray access from a sanitizer.
@@ -74,14 +90,35 @@ impl BufferPool {
             self.drop_unused();
             self.check_room(&missing)?;
         }
+        let space = self.space_for(buffers)?;
         let mut provided = Vec::new();
         for (buffer, storage) in buffers.iter().zip(found) {
             provided.push(match storage {
                 Some(storage) => storage,
-                None => self.make(buffer, blobs)?,
+                None => self.make(buffer, space.as_ref(), blobs)?,
             });
         }
         Ok(provided)
+    }
+
+    fn space_for(&mut self, buffers: &[Buffer]) -> Result<Option<Rc<AddressSpace>>, Failure> {
+        let Some(replayed) =
+            buffers.iter().filter(|buffer| buffer.address().is_some()).find_map(|buffer| buffer.replayed)
+        else {
+            return Ok(None);
+        };
+        match self.space.1.upgrade() {
+            Some(space) if self.space.0 == replayed.memory => Ok(Some(space)),
+            Some(_) => Err(Failure::refused(
+                "variants share the recording's memory, so each recorded argument must have the same `type`, `role` and \
+                 `tolerance` in them all",
+            )),
+            None => {
+                let space = Rc::new(AddressSpace::new(&self.gpu, buffers)?);
+                self.space = (replayed.memory, Rc::downgrade(&space));
+                Ok(Some(space))
+            }
+        }
     }
 
     fn find(&self, buffer: &Buffer) -> Option<Rc<Storage>> {
@@ -106,8 +143,13 @@ impl BufferPool {
         )))
     }
 
-    fn make(&mut self, buffer: &Buffer, blobs: &BlobStore) -> Result<Rc<Storage>, Failure> {
-        let mut storage = self.allocate(buffer)?;
+    fn make(
+        &mut self,
+        buffer: &Buffer,
+        space: Option<&Rc<AddressSpace>>,
+        blobs: &BlobStore,
+    ) -> Result<Rc<Storage>, Failure> {
+        let mut storage = self.allocate(buffer, space)?;
         if let Some(contents) = &buffer.contents {
             if self.is_guarded && buffer.is_restored() {
                 let pristine = Memory::allocate(&self.gpu, buffer.bytes())?;
@@ -129,23 +171,26 @@ impl BufferPool {
         Ok(storage)
     }
 
-    fn allocate(&mut self, buffer: &Buffer) -> Result<Storage, Failure> {
+    fn allocate(&mut self, buffer: &Buffer, space: Option<&Rc<AddressSpace>>) -> Result<Storage, Failure> {
         self.made += 1;
         // The word is NaN as any float, so reading past an input shows too. It differs between buffers, so that a copy
         // that runs past both ends is seen.
         let guard_word = 0xffe5_ff85 ^ ((self.made % 64) << 1);
-        let (memory, guard_bytes) = if self.is_guarded {
+        let (address, _backing) = if let (Some(address), Some(space)) = (buffer.address(), space) {
+            (address, Backing::Recorded { _space: space.clone() })
+        } else if self.is_guarded {
             let whole = buffer.bytes().next_multiple_of(4) + 2 * GUARD_BYTES;
             let memory = Memory::allocate(&self.gpu, whole)?;
             self.gpu.set_words(memory.address(), guard_word, whole / 4)?;
-            (memory, GUARD_BYTES)
+            (memory.address() + GUARD_BYTES, Backing::Own { _memory: memory })
         } else {
-            (Memory::allocate(&self.gpu, buffer.bytes())?, 0)
+            let memory = Memory::allocate(&self.gpu, buffer.bytes())?;
+            (memory.address(), Backing::Own { _memory: memory })
         };
         Ok(Storage {
             buffer: buffer.clone(),
-            memory,
-            guard_bytes,
+            address,
+            _backing,
             guard_word,
             pristine: None,
             expected: None,
@@ -154,19 +199,39 @@ impl BufferPool {
     }
 
     fn fill(&mut self, to: Address, buffer: &Buffer, contents: &Contents, blobs: &BlobStore) -> Result<(), Failure> {
+        match contents {
+            Contents::Blob(id) => self.fill_from_blobs(to, buffer, &[*id], 0, blobs),
+            Contents::Chunks { chunks, skip } => self.fill_from_blobs(to, buffer, chunks, *skip, blobs),
+            Contents::Pattern(pattern) => self.fill_with_pattern(to, buffer, pattern),
+        }
+    }
+
+    fn fill_from_blobs(
+        &self,
+        to: Address,
+        buffer: &Buffer,
+        ids: &[BlobId],
+        mut skip: u64,
+        blobs: &BlobStore,
+    ) -> Result<(), Failure> {
+        let mut done = 0;
+        for &id in ids {
+            let length = (id.bytes - skip).min(buffer.bytes() - done);
+            self.gpu.upload(to + done, &blobs.get(id)?[skip as usize..][..length as usize])?;
+            done += length;
+            skip = 0;
+        }
+        Ok(())
+    }
+
+    fn fill_with_pattern(&mut self, to: Address, buffer: &Buffer, pattern: &Pattern) -> Result<(), Failure> {
         for start in (0..buffer.bytes()).step_by(STAGING_BYTES as usize) {
             let length = STAGING_BYTES.min(buffer.bytes() - start) as usize;
-            let part = match contents {
-                Contents::Blob(id) => &blobs.get(*id)?[start as usize..][..length],
-                Contents::Pattern(pattern) => {
-                    if self.staging.len() < length {
-                        self.staging = vec![0; length];
-                    }
-                    write_on_all_cores(pattern, buffer, start, &mut self.staging[..length]);
-                    &self.staging[..length]
-                }
-            };
-            self.gpu.upload(to + start, part)?;
+            if self.staging.len() < length {
+                self.staging = vec![0; length];
+            }
+            write_on_all_cores(pattern, buffer, start, &mut self.staging[..length]);
+            self.gpu.upload(to + start, &self.staging[..length])?;
         }
         Ok(())
     }

@@ -54,6 +54,9 @@ impl Loaded {
         let function = module.function(&workload.symbol)?;
         let geometry = geometry_of(plan);
         configure(gpu, device, function, &geometry, workload.static_shared_bytes)?;
+        if let Some(percent) = plan.carveout {
+            gpu.prefer_carveout(function, percent)?;
+        }
         if let Some(bytes) = plan.stack_bytes {
             raise_stack(gpu, bytes)?;
         }

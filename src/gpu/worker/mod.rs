@@ -1,6 +1,7 @@
 //! The worker process, which alone loads NVIDIA's driver and NVML. A kernel that faults or hangs costs only this
 //! process.
 
+mod address_space;
 mod blobs;
 mod buffers;
 mod checker;
@@ -9,6 +10,7 @@ mod driver;
 mod expected;
 mod loaded;
 mod nvml;
+mod overwritten;
 mod runner;
 #[cfg(test)]
 pub mod stand_in;
@@ -77,6 +79,9 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
             Request::Unload(key) => self.runner()?.unload(key),
             Request::Check(key) => return Ok(Reply::Checked(self.runner()?.check(key)?)),
             Request::Probe(key) => return Ok(Reply::Probed(self.runner()?.probe(key)?)),
+            Request::FindOverwritten { key, buffer } => {
+                return Ok(Reply::Overwritten(self.runner()?.overwritten(key, buffer)?));
+            }
             Request::KeepReference(key) => self.runner()?.keep_reference(key)?,
             Request::DropReference => self.runner()?.drop_reference(),
             Request::Clear => self.runner()?.clear()?,

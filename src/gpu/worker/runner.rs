@@ -1,6 +1,7 @@
 //! What the worker holds on its GPU: the loaded workloads, and the outputs that others are checked against.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::blobs::BlobStore;
@@ -9,6 +10,7 @@ use super::checker::{Checker, Reference};
 use super::driver::Gpu;
 use super::loaded::Loaded;
 use super::nvml::Board;
+use super::overwritten::Search;
 use super::timer::Timer;
 use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, Workload};
 use crate::gpu::{Device, Mode};
@@ -65,6 +67,11 @@ impl Runner {
 
     pub fn probe(&self, key: ContentHash) -> Result<Vec<BufferReport>, Failure> {
         self.checker.probe(find(&self.workloads, key)?, self.reference.as_ref(), &self.timer)
+    }
+
+    pub fn overwritten(&self, key: ContentHash, buffer: usize) -> Result<Vec<Range<u64>>, Failure> {
+        let Self { gpu, checker, timer, .. } = self;
+        Search { gpu, checker, timer, loaded: find(&self.workloads, key)?, buffer }.run()
     }
 
     pub fn keep_reference(&mut self, key: ContentHash) -> Result<(), Failure> {

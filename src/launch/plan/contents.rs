@@ -10,6 +10,11 @@ pub enum Contents {
     Pattern(Pattern),
     /// The elements are stored, little-endian and with no header.
     Blob(BlobId),
+    /// The elements start `skip` bytes into the first of these, and run on through the others.
+    Chunks {
+        chunks: Vec<BlobId>,
+        skip: u64,
+    },
 }
 
 /// A rule for the elements. Each depends only on its index and the buffer's seed, so any part can be made alone, on any

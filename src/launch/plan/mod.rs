@@ -9,6 +9,7 @@ pub use matching::Difference;
 use serde::{Deserialize, Serialize};
 
 use super::{BlobId, Element};
+use crate::support::hash::ContentHash;
 
 /// The driver gives each thread this much stack, unless it knows that the kernel needs more.
 pub const DEFAULT_STACK_BYTES: u64 = 1024;
@@ -30,6 +31,9 @@ pub struct Plan {
     /// They are in the order that the kernel takes them.
     pub parameters: Vec<Parameter>,
     pub variables: Vec<Variable>,
+    /// This is the share of L1 that is wanted as shared memory, in percent. The hashes in saved sweeps do without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carveout: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +48,20 @@ pub struct Buffer {
     pub expect: Option<Contents>,
     pub seed: u64,
     pub tolerance: Tolerance,
+    /// The hashes in saved sweeps do without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<Replayed>,
+}
+
+/// What a buffer has that comes from a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replayed {
+    /// Plans in which this is equal have the same buffers at the same addresses.
+    pub memory: ContentHash,
+    /// A variable has none.
+    pub address: Option<u64>,
+    /// The recorded launch changed so many of its elements.
+    pub changed: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +151,11 @@ impl Buffer {
         self.len * self.element.size() as u64
     }
 
+    /// Where it must lie, if it cannot lie anywhere.
+    pub fn address(&self) -> Option<u64> {
+        self.replayed?.address
+    }
+
     pub fn is_output(&self) -> bool {
         matches!(self.role, Role::Out | Role::InOut)
     }
@@ -161,9 +184,17 @@ impl Buffer {
 
     /// The blobs that fill it or hold its expected values.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.contents.iter().chain(&self.expect).filter_map(|contents| match contents {
-            Contents::Blob(id) => Some(*id),
-            Contents::Pattern(_) => None,
+        self.contents.iter().chain(&self.expect).flat_map(|contents| match contents {
+            Contents::Blob(id) => vec![*id],
+            Contents::Chunks { chunks, .. } => chunks.clone(),
+            Contents::Pattern(_) => vec![],
         })
+    }
+}
+
+impl Plan {
+    /// The [`Replayed::memory`] of a launch that comes from a recording.
+    pub fn recorded_memory(&self) -> Option<ContentHash> {
+        Some(self.buffers.first()?.replayed?.memory)
     }
 }

@@ -140,6 +140,7 @@ impl Planner<'_> {
             Kind::Value(of, formulas) => {
                 AlignedValue::plain(argument, self.numbers(argument, *of, formulas)?, of.align())
             }
+            Kind::Recorded(_) => AlignedValue::plain(argument, self.recorded_value(argument)?, POINTER_BYTES),
             Kind::Null => AlignedValue::plain(argument, vec![0; POINTER_BYTES], POINTER_BYTES),
             Kind::Struct { fields, align } => self.lay_out_struct(argument, fields, align)?,
             Kind::TensorMap(map) => {
@@ -285,12 +286,14 @@ fn describe(kind: &Kind, pointee: Option<Element>) -> String {
         Kind::Value(of, _) => format!("a value of type {of}"),
         Kind::Struct { .. } => "a struct".into(),
         Kind::TensorMap(_) => "a tensor map".into(),
+        Kind::Recorded(_) => "as it was recorded".into(),
         _ => pointee.map_or("a pointer".into(), |element| format!("a pointer to {element}")),
     }
 }
 
 fn advice_on_size(kind: &Kind, wanted: usize) -> &'static str {
     match kind {
+        Kind::Recorded(_) => "if its type has changed, rebuild the program and record it again",
         Kind::Struct { .. } => "compare its fields with the source; `align` and `at` change the layout",
         Kind::Value(..) if wanted == POINTER_BYTES => "use a 64-bit type, or give a `len` if it is a pointer",
         Kind::Value(..) => "use a type of that size",

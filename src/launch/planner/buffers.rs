@@ -82,6 +82,7 @@ impl Planner<'_> {
             expect,
             seed: given.seed.unwrap_or(seed_of(name)).wrapping_add(self.launch.seed.rotate_left(32)),
             tolerance: given.tolerance,
+            replayed: None,
         });
         Ok(self.buffers.len() - 1)
     }

@@ -2,13 +2,14 @@
 
 mod arguments;
 mod buffers;
+mod recorded;
 mod tensor_file;
 mod tensor_map;
 #[cfg(test)]
 mod tests;
 
 use super::plan::{Buffer, Plan};
-use super::{Argument, Blob, Formula, Launch, Signature};
+use super::{Argument, Blob, Formula, Kind, Launch, Signature};
 use crate::asm::Kernel;
 use crate::asm::cubin::Module;
 use crate::asm::kernel::DynamicShared;
@@ -36,6 +37,11 @@ impl Launch {
         let missing = |key| self.error(self.line, format!("[launch] needs `{key}`: one to three sizes, x first"));
         let grid = planner.dimensions(&self.grid, None)?.ok_or_else(|| missing("grid"))?;
         let block = planner.dimensions(&self.block, kernel.required_block)?.ok_or_else(|| missing("block"))?;
+        let mut variables = planner.add_recorded_memory(module)?;
+        let parameters = planner.parameters(kernel, signature)?;
+        for symbol in self.symbols.iter().filter(|symbol| !matches!(symbol.kind, Kind::Recorded(_))) {
+            variables.push(planner.variable(symbol, module)?);
+        }
         let plan = Plan {
             grid,
             block,
@@ -46,8 +52,9 @@ impl Launch {
             timeout_s: self.timeout_s,
             flops: planner.amount_of_work(&self.flops)?,
             bytes: planner.amount_of_work(&self.bytes)?,
-            parameters: planner.parameters(kernel, signature)?,
-            variables: self.symbols.iter().map(|symbol| planner.variable(symbol, module)).collect::<Result<_>>()?,
+            parameters,
+            variables,
+            carveout: self.recording.as_ref().and_then(|stored| stored.recording.carveout),
             buffers: planner.buffers,
         };
         let mut diagnostics = planner.diagnostics;

@@ -2,7 +2,7 @@
 
 use super::formula::{amount, formula, formulas, whole};
 use super::node::Node;
-use crate::launch::{Argument, Buffer, Fill, Formula, Kind, Role, TensorMap, Tolerance, Type};
+use crate::launch::{Argument, Buffer, Fill, Formula, Kind, Recorded, Role, TensorMap, Tolerance, Type};
 use crate::support::diagnostic::Result;
 
 const ALIAS_KEYS: [&str; 2] = ["same_as", "offset"];
@@ -60,6 +60,7 @@ struct Member<'a> {
 impl Member<'_> {
     fn kind(self) -> Result<Kind> {
         match self.node.get("type").and_then(Node::as_str) {
+            _ if self.node.get("recorded").is_some() => self.recorded(),
             Some("null") => {
                 self.only("the null pointer", &[&["type"]])?;
                 Ok(Kind::Null)
@@ -83,6 +84,22 @@ impl Member<'_> {
         let mut known = if self.is_field { vec!["name", "at"] } else { vec!["name"] };
         known.extend(groups.concat());
         self.node.only(&known, &format!("{noun} `{}`", self.name))
+    }
+
+    fn recorded(self) -> Result<Kind> {
+        let Self { node, name, is_field } = self;
+        if is_field || node.read("recorded", Node::flag)? != Some(true) {
+            return Err(node.error(format!("`{name}` can only be `recorded = true`, and only as a whole argument")));
+        }
+        if node.get("value").is_some() {
+            return Err(node.error(format!("`{name}` has both `value` and `recorded`; remove one")));
+        }
+        self.only("the recorded argument", &[&["recorded", "type", "role", "tolerance"]])?;
+        Ok(Kind::Recorded(Recorded {
+            element: node.read("type", element_type)?.map(|of| of.element),
+            is_scratch: node.read("role", |role| role.one_of(&[("scratch", true)]))?.unwrap_or(false),
+            tolerance: node.read("tolerance", tolerance)?.unwrap_or_default(),
+        }))
     }
 
     fn structure(self) -> Result<Kind> {

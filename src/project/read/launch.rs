@@ -1,18 +1,23 @@
 //! Reads `[launch]`, and each variant's own launch keys over it.
 
+use std::sync::Arc;
+
 use toml_edit::{Key, Value};
 
 use super::arguments::{arguments, symbols};
 use super::formula::{amount, formula, formulas, whole};
 use super::node::{Node, TomlFile};
+use crate::launch::recording::StoredRecording;
 use crate::launch::{Formula, Launch};
 use crate::project::{LAUNCH, LaunchKeys, Project, Variant};
 use crate::support::diagnostic::Result;
 
 const DEFAULT_TIMEOUT_S: f64 = 10.0;
+const RECORDING: &str = "recording";
 const LONGEST_TIMEOUT_S: f64 = 86_400.0;
 
-pub const LAUNCH_KEYS: [&str; 12] = [
+pub const LAUNCH_KEYS: [&str; 13] = [
+    RECORDING,
     "grid",
     "block",
     "shared_bytes",
@@ -33,6 +38,9 @@ pub fn read_all(root: Node, project: &mut Project) -> Result<()> {
     let tables = root.get("variants").map(Node::children).unwrap_or_default();
     for (variant, table) in project.variants.iter_mut().zip(tables) {
         let Some(own) = table.get(LAUNCH) else { continue };
+        if let Some(key) = own.get(RECORDING) {
+            return Err(key.invalid("holds for every variant; move it under [launch]"));
+        }
         project
             .variant_launches
             .insert(variant.name.clone(), launch(own, &header(&variant.name), project.launch.as_ref())?);
@@ -60,6 +68,7 @@ fn launch(table: Node, header: &str, base: Option<&Launch>) -> Result<Launch> {
     Ok(Launch {
         path: base.path,
         line: table.line,
+        recording: table.read(RECORDING, recording)?.or(base.recording),
         grid: table.read("grid", dimensions)?.unwrap_or(base.grid),
         block: table.read("block", dimensions)?.unwrap_or(base.block),
         cluster: table.read("cluster", dimensions)?.unwrap_or(base.cluster),
@@ -80,6 +89,7 @@ fn defaults(table: Node) -> Launch {
     Launch {
         path: table.file().into(),
         line: table.line,
+        recording: None,
         grid: vec![],
         block: vec![],
         cluster: vec![],
@@ -94,6 +104,11 @@ fn defaults(table: Node) -> Launch {
         args_line: table.line,
         symbols: vec![],
     }
+}
+
+fn recording(node: Node) -> Result<Arc<StoredRecording>> {
+    let stored = StoredRecording::read(&node.path_to(node.string()?));
+    stored.map(Arc::new).map_err(|error| error.at(node.file(), Some(node.line)))
 }
 
 fn dimensions(node: Node) -> Result<Vec<Formula>> {

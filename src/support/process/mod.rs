@@ -2,6 +2,7 @@
 
 mod cancel;
 mod child;
+pub mod foreground;
 pub mod scratch;
 pub mod shutdown;
 mod tool;

@@ -32,6 +32,8 @@ pub const CUDA_12: Release = Release::new(12, 9);
 pub const LIBRARIES: &str = "libraries";
 /// The same headers for the releases before CUDA 13, which cannot compile those of cuBLAS 13.
 pub const LIBRARIES_12: &str = "libraries-12";
+/// The library through which a program is watched.
+pub const CUPTI: &str = "cupti";
 
 fn list(name: &str) -> Option<&'static str> {
     LISTS.get_file(format!("{name}.txt"))?.contents_utf8()
@@ -85,6 +87,27 @@ pub(super) fn library_headers(release: Release) -> Option<PathBuf> {
     [libraries_for(release), LIBRARIES].into_iter().map(|name| home().join(name)).find(|folder| folder.is_dir())
 }
 
+/// The oldest that is no older than the driver, if its series has one.
+fn cupti_for(driver: Release) -> String {
+    let mut releases = by_preference();
+    releases.sort();
+    let of_series = || releases.iter().filter(|release| release.major == driver.major);
+    let fitting = of_series().find(|&&release| release >= driver).or(of_series().next_back()).or(releases.last());
+    format!("{CUPTI}-{}", fitting.unwrap_or(&DEFAULT))
+}
+
+pub(super) fn cupti_folder(driver: Release) -> PathBuf {
+    home().join(cupti_for(driver))
+}
+
+/// Installs the CUPTI for a driver of this CUDA, unless it is there already.
+pub fn install_cupti(driver: Release, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
+    let (name, folder) = (cupti_for(driver), cupti_folder(driver));
+    let fetch = |work: &Path| wheels::fetch(list(&name).unwrap_or_default(), work, progress, cancel);
+    once(&name, &|| folder.is_dir(), progress, cancel, &fetch)?;
+    Ok(folder)
+}
+
 pub struct Installed {
     pub folder: PathBuf,
     /// This says what the toolchain lacks, and how to get that.
@@ -116,7 +139,8 @@ pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Res
     let is_headers = name == LIBRARIES || name == LIBRARIES_12;
     let Some(requirements) = list(&name).filter(|_| is_headers || releases().contains(&name)) else {
         return Err(Error::input(format!(
-            "cannot install `{wanted}`; there are {}, `latest`, and `{LIBRARIES}` for the headers of cuBLAS and its kin",
+            "cannot install `{wanted}`; there are {}, `latest`, `{CUPTI}` to record programs, and `{LIBRARIES}` for the \
+             headers of cuBLAS and its kin",
             releases().join(", ")
         )));
     };

@@ -77,7 +77,9 @@ impl Checker {
         let buffer = &storage.buffer;
         let comparand = self.comparand(storage, reference, excuses)?;
         let counters = self.kernels.count(|| {
-            self.kernels.queue_guards(storage)?;
+            if buffer.address().is_none() {
+                self.kernels.queue_guards(storage)?;
+            }
             match buffer.role {
                 Role::In => self.kernels.queue_digest(storage),
                 Role::Out | Role::InOut => self.kernels.queue_compare(&comparand, None),

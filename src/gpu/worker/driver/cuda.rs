@@ -1,6 +1,7 @@
 //! The bindings to CUDA's driver. Only a process that can afford to lose its context uses them.
 
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,7 +12,7 @@ use cudarc::driver::sys::{
 };
 use cudarc::driver::{DriverError, result};
 
-use super::{Address, Driver, Event, Function, Geometry, Gpu, GraphHandle, ModuleHandle, Result};
+use super::{Address, Driver, Event, Function, Geometry, Gpu, GraphHandle, ModuleHandle, Result, mapping};
 use crate::gpu::Device;
 use crate::launch::Element;
 use crate::launch::plan::TensorMap;
@@ -83,6 +84,22 @@ impl Driver for Cuda {
     fn free(&self, address: Address) {
         // SAFETY: it is device memory. A failure means that the context is lost, which the next call reports.
         let _ = unsafe { result::free_sync(address) };
+    }
+
+    fn reserve(&self, range: Range<Address>) -> Result<bool> {
+        mapping::reserve(range)
+    }
+
+    fn release(&self, range: Range<Address>) {
+        mapping::release(range);
+    }
+
+    fn map(&self, range: Range<Address>) -> Result<()> {
+        mapping::map(self.device, range)
+    }
+
+    fn unmap(&self, range: Range<Address>) {
+        mapping::unmap(range);
     }
 
     fn set_words(&self, to: Address, word: u32, count: u64) -> Result<()> {
@@ -179,6 +196,10 @@ impl Driver for Cuda {
 
     fn allow_shared(&self, function: Function, bytes: u32) -> Result<()> {
         set_attribute(function, CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes)
+    }
+
+    fn prefer_carveout(&self, function: Function, percent: u32) -> Result<()> {
+        set_attribute(function, CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, percent)
     }
 
     fn allow_large_clusters(&self, function: Function) -> Result<()> {

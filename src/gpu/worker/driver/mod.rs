@@ -4,9 +4,11 @@
 
 pub mod cuda;
 mod fault;
+mod mapping;
 #[cfg(test)]
 pub mod stand_in;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 pub use fault::Fault;
@@ -30,6 +32,12 @@ pub trait Driver {
 
     fn allocate(&self, bytes: u64) -> Result<Address>;
     fn free(&self, address: Address);
+    /// Takes these very addresses, and tells whether they were free.
+    fn reserve(&self, range: Range<Address>) -> Result<bool>;
+    fn release(&self, range: Range<Address>);
+    /// Puts new memory at addresses that have been reserved.
+    fn map(&self, range: Range<Address>) -> Result<()>;
+    fn unmap(&self, range: Range<Address>);
     fn set_words(&self, to: Address, word: u32, count: u64) -> Result<()>;
     fn set_bytes(&self, to: Address, byte: u8, count: u64) -> Result<()>;
     fn copy(&self, to: Address, from: Address, bytes: u64) -> Result<()>;
@@ -45,6 +53,7 @@ pub trait Driver {
     fn function(&self, module: &ModuleHandle, symbol: &str) -> Result<Function>;
     fn variable(&self, module: &ModuleHandle, symbol: &str) -> Result<Address>;
     fn allow_shared(&self, function: Function, bytes: u32) -> Result<()>;
+    fn prefer_carveout(&self, function: Function, percent: u32) -> Result<()>;
     fn allow_large_clusters(&self, function: Function) -> Result<()>;
     fn blocks_per_multiprocessor(&self, function: Function, geometry: &Geometry) -> Result<u32>;
 

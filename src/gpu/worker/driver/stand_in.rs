@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::CUresult;
@@ -46,9 +47,9 @@ pub struct DeviceMemory {
 
 impl DeviceMemory {
     pub fn bytes(&mut self, at: Address, count: u64) -> Result<&mut [u8]> {
-        let allocation = self.allocations.get_mut(&(at - at % SPACING));
-        let start = (at % SPACING) as usize;
-        let bytes = allocation.and_then(|bytes| bytes.get_mut(start..start + count as usize));
+        let allocation = self.allocations.range_mut(..=at).next_back();
+        let bytes =
+            allocation.and_then(|(start, bytes)| bytes.get_mut((at - start) as usize..)?.get_mut(..count as usize));
         bytes.ok_or_else(|| fault(CUresult::CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"))
     }
 
@@ -152,6 +153,21 @@ impl Driver for StandIn {
         self.memory.borrow_mut().allocations.remove(&address).expect("memory is freed once");
     }
 
+    fn reserve(&self, range: Range<Address>) -> Result<bool> {
+        Ok(self.memory.borrow().allocations.range(range).next().is_none())
+    }
+
+    fn release(&self, _: Range<Address>) {}
+
+    fn map(&self, range: Range<Address>) -> Result<()> {
+        self.memory.borrow_mut().allocations.insert(range.start, vec![0; (range.end - range.start) as usize]);
+        Ok(())
+    }
+
+    fn unmap(&self, range: Range<Address>) {
+        self.free(range.start);
+    }
+
     fn set_words(&self, to: Address, word: u32, count: u64) -> Result<()> {
         self.write(to, &word.to_le_bytes().repeat(count as usize))
     }
@@ -200,6 +216,10 @@ impl Driver for StandIn {
     }
 
     fn allow_shared(&self, _: Function, _: u32) -> Result<()> {
+        Ok(())
+    }
+
+    fn prefer_carveout(&self, _: Function, _: u32) -> Result<()> {
         Ok(())
     }
 

@@ -1,0 +1,191 @@
+//! Cuts recorded memory into parts, and tells the outputs among them.
+//!
+//! A framework keeps many arrays in one allocation, and the driver knows the bounds of none. So each pointer starts a
+//! part, and an output ends where the launch has stopped writing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::parameters::{Parameters, Use};
+use crate::asm::names;
+use crate::launch::Element;
+use crate::launch::recording::{CHUNK_BYTES, POISON, Part, Place, Region, WORD_BYTES};
+use crate::record::{Capture, Folder, Pointer, Root};
+use crate::support::diagnostic::Result;
+
+/// An output is taken to be a multiple of this long, as PyTorch's are, since its last elements may not change.
+const OUTPUT_UNIT: u64 = 512;
+
+/// The memory from one pointer up to the next.
+pub struct Span {
+    /// This is the index of its region.
+    pub region: usize,
+    pub range: Range<u64>,
+    pub name: String,
+    owner: Option<String>,
+    element: Option<Element>,
+    pub usage: Use,
+}
+
+pub fn spans(capture: &Capture, parameters: &Parameters) -> Vec<Span> {
+    let (mut spans, mut taken) = (Vec::new(), BTreeSet::new());
+    for (index, region) in capture.regions.iter().enumerate() {
+        let mut own = Vec::new();
+        let unknown = |name: String, owner| Span {
+            region: index,
+            range: 0..region.bytes,
+            name,
+            owner,
+            element: None,
+            usage: Use::Unknown,
+        };
+        match &region.place {
+            Place::Variable(symbol) => own.push(unknown(names::of_variable(symbol), Some(names::of_variable(symbol)))),
+            Place::Address(start) => {
+                let mut by_offset = BTreeMap::<u64, Vec<&Pointer>>::new();
+                for pointer in
+                    capture.pointers.iter().filter(|own| (*start..start + region.bytes).contains(&own.address))
+                {
+                    by_offset.entry((pointer.address - start) / WORD_BYTES * WORD_BYTES).or_default().push(pointer);
+                }
+                own.extend(
+                    by_offset.into_iter().map(|(offset, pointers)| span_at(index, offset, &pointers, parameters)),
+                );
+                if own.first().is_none_or(|first| first.range.start > 0) {
+                    own.insert(
+                        0,
+                        unknown(format!("before {}", own.first().map_or("a pointer", |first| &first.name)), None),
+                    );
+                }
+            }
+        }
+        let mut end = region.bytes;
+        for span in own.iter_mut().rev() {
+            span.range.end = std::mem::replace(&mut end, span.range.start);
+            while !taken.insert(span.name.clone()) {
+                span.name.push('\'');
+            }
+        }
+        spans.extend(own);
+    }
+    spans
+}
+
+/// All of `pointers` lead to one place, as those of an operation in place do. There is at least one.
+fn span_at(region: usize, offset: u64, pointers: &[&Pointer], parameters: &Parameters) -> Span {
+    let slot = |pointer: &Pointer| match pointer.root {
+        Root::Argument { index, at } if pointer.path.is_empty() => Some((index, at)),
+        _ => None,
+    };
+    let use_of = |pointer: &Pointer| slot(pointer).map_or(Use::Unknown, |slot| parameters.use_of(slot));
+    let main = pointers.iter().find(|pointer| use_of(pointer) != Use::OnlyReads).unwrap_or(&pointers[0]);
+    let (root, owner) = match &main.root {
+        Root::Argument { index, at } => (parameters.name_of((*index, *at)), parameters.names[*index].clone()),
+        Root::Variable(symbol) => (names::of_variable(symbol), names::of_variable(symbol)),
+    };
+    Span {
+        region,
+        range: offset..offset,
+        name: main.path.iter().fold(root, |name, index| format!("{name}[{index}]")),
+        owner: Some(owner),
+        element: slot(main).and_then(|slot| parameters.pointee(slot)),
+        usage: if pointers.iter().all(|other| use_of(other) == use_of(main)) { use_of(main) } else { Use::Unknown },
+    }
+}
+
+/// `regions` with each span as an output of plain words, so that a replay is compared bit for bit, and all is restored.
+pub fn as_bits(regions: &[Region], spans: &[Span]) -> Vec<Region> {
+    let mut regions = regions.to_vec();
+    for Span { region, range, name, owner, .. } in spans {
+        let bytes = range.end - range.start;
+        let element = Some(if bytes.is_multiple_of(WORD_BYTES) { Element::U64 } else { Element::U8 });
+        regions[*region].parts.push(Part { name: name.clone(), owner: owner.clone(), bytes, element, changed: Some([0; 4]) });
+    }
+    regions
+}
+
+/// Makes a replay start with poison in these bytes of the span.
+pub fn poison(region: &mut Region, span: &Span, ranges: &[Range<u64>], folder: &Folder) -> Result<()> {
+    let ranges: Vec<_> =
+        ranges.iter().map(|range| span.range.start + range.start..span.range.start + range.end).collect();
+    for (hash, start) in region.start.iter_mut().zip((0..).step_by(CHUNK_BYTES as usize)) {
+        let end = start + CHUNK_BYTES;
+        let within = &ranges
+            [ranges.partition_point(|range| range.end <= start)..ranges.partition_point(|range| range.start < end)];
+        if within.is_empty() {
+            continue;
+        }
+        let mut chunk = folder.load(*hash)?;
+        for range in within {
+            chunk[(range.start.max(start) - start) as usize..(range.end.min(end) - start) as usize].fill(POISON);
+        }
+        *hash = folder.store(&chunk)?;
+    }
+    Ok(())
+}
+
+/// `regions` with their parts. `only_output` is the type of all that the kernel writes, if that is known.
+pub fn with_parts(
+    regions: &[Region],
+    spans: &[Span],
+    only_output: Option<Element>,
+    folder: &Folder,
+) -> Result<Vec<Region>> {
+    let mut regions = regions.to_vec();
+    for span in spans {
+        let region = &mut regions[span.region];
+        let size = span.range.end - span.range.start;
+        let mut part = Part {
+            name: span.name.clone(),
+            owner: span.owner.clone(),
+            bytes: size,
+            element: span.element,
+            changed: None,
+        };
+        if let Some((end, counts)) = changes(region, &span.range, folder)? {
+            if matches!(region.place, Place::Address(_)) {
+                part.bytes = (end - span.range.start).next_multiple_of(OUTPUT_UNIT).min(size);
+            }
+            part.element = part.element.or(only_output.filter(|element| size.is_multiple_of(element.size() as u64)));
+            part.changed = Some(counts);
+        }
+        let rest = Part {
+            name: format!("past {}", span.name),
+            bytes: size - part.bytes,
+            element: None,
+            changed: None,
+            ..part.clone()
+        };
+        region.parts.extend([part, rest].into_iter().filter(|part| part.bytes > 0));
+    }
+    Ok(regions)
+}
+
+/// Where the last word ends that a replay must change in `range`, and how many elements of each size it must.
+fn changes(region: &Region, range: &Range<u64>, folder: &Folder) -> Result<Option<(u64, [u64; 4])>> {
+    let (mut end, mut counts) = (None, [0; 4]);
+    for index in range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES) {
+        let (start, after) = (region.start[index as usize], region.after[index as usize]);
+        if start == after {
+            continue;
+        }
+        let (start, after, base) = (folder.load(start)?, folder.load(after)?, index * CHUNK_BYTES);
+        let within = range.start.saturating_sub(base) as usize..((range.end - base) as usize).min(start.len());
+        let words =
+            start[within.clone()].chunks(WORD_BYTES as usize).zip(after[within.clone()].chunks(WORD_BYTES as usize));
+        for ((start, after), at) in words.zip((base + within.start as u64..).step_by(WORD_BYTES as usize)) {
+            // This has a bit for each byte that differs, and is folded to have one for each larger element.
+            let bytes = start.iter().zip(after).fold(0_u32, |bits, (a, b)| bits >> 1 | u32::from(a != b) << 7)
+                >> (8 - start.len());
+            if bytes != 0 {
+                let pairs = (bytes | bytes >> 1) & 0x55;
+                let fours = (pairs | pairs >> 2) & 0x11;
+                for (count, bits) in counts.iter_mut().zip([bytes, pairs, fours, 1]) {
+                    *count += u64::from(bits.count_ones());
+                }
+                end = Some(at + start.len() as u64);
+            }
+        }
+    }
+    Ok(end.map(|end| (end, counts)))
+}

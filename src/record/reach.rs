@@ -1,0 +1,177 @@
+//! Finds the memory that a launch can reach, by asking the driver about each word that could be an address.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
+
+use super::capture::{Gpu, Halt};
+use super::wire::{Allocation, Bytes, Memory};
+use crate::launch::recording::{ADDRESS_LIMIT, WORD_BYTES};
+use crate::support::ranges;
+
+/// Device addresses lie above all 32-bit numbers.
+const LOWEST_ADDRESS: u64 = 1 << 32;
+/// So much is searched for pointers where one leads, and as much again for as long as there are some.
+const TABLE_BYTES: u64 = 64 << 10;
+/// Beyond so many, only the first pointer into each allocation is kept, as for the nodes of a list.
+const MOST_POINTERS: usize = 256;
+const PAGE_BYTES: u64 = 2 << 20;
+
+/// Where a chain of pointers starts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Root {
+    /// It starts this many bytes into the argument with this index.
+    Argument {
+        index: usize,
+        at: usize,
+    },
+    Variable(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pointer {
+    pub address: u64,
+    pub root: Root,
+    /// It was found at these indices of tables, one after the other.
+    pub path: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Reach {
+    /// Those in the arguments come first.
+    pub pointers: Vec<Pointer>,
+    pub foreign: Option<String>,
+    pub is_partial: bool,
+    /// Each allocation's end is under its start.
+    allocations: BTreeMap<u64, u64>,
+    /// This is the memory that is still to be searched, with the pointer that leads there.
+    tables: VecDeque<(Range<u64>, Pointer)>,
+    searched: BTreeSet<u64>,
+}
+
+/// Each word that could be an address, with its offset.
+fn candidates(bytes: &[u8]) -> Vec<(u64, u64)> {
+    let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+    (0..)
+        .step_by(WORD_BYTES as usize)
+        .zip(words)
+        .filter(|(_, word)| (LOWEST_ADDRESS..ADDRESS_LIMIT).contains(word))
+        .collect()
+}
+
+impl Reach {
+    pub fn from_arguments(arguments: &[Bytes], gpu: &mut dyn Gpu) -> Result<Self, Halt> {
+        let mut reach = Self::default();
+        for (index, Bytes(bytes)) in arguments.iter().enumerate() {
+            let pointer =
+                |at: u64, address| Pointer { address, root: Root::Argument { index, at: at as usize }, path: vec![] };
+            let found = candidates(bytes).into_iter().map(|(at, address)| pointer(at, address)).collect();
+            let earlier = reach.foreign.take();
+            reach.add(found, gpu)?;
+            // A struct's padding may hold any old address, and an argument that is one word means it.
+            if let Some(why) = reach.foreign.take_if(|_| bytes.len() == WORD_BYTES as usize) {
+                return Err(Halt::Refused(why));
+            }
+            reach.foreign = earlier.or(reach.foreign);
+        }
+        Ok(reach)
+    }
+
+    pub fn add_variable(&mut self, symbol: &str, addresses: Range<u64>, gpu: &mut dyn Gpu) -> Result<(), Halt> {
+        let pointer = Pointer { address: addresses.start, root: Root::Variable(symbol.into()), path: vec![] };
+        self.search(addresses, pointer, gpu)
+    }
+
+    pub fn follow_tables(&mut self, gpu: &mut dyn Gpu) -> Result<(), Halt> {
+        while let Some((range, pointer)) = self.tables.pop_front() {
+            self.search(range, pointer, gpu)?;
+        }
+        Ok(())
+    }
+
+    /// Searches the start of `range`, and leaves the rest for later if there were pointers.
+    fn search(&mut self, range: Range<u64>, table: Pointer, gpu: &mut dyn Gpu) -> Result<(), Halt> {
+        let end = range.end.min(range.start + TABLE_BYTES);
+        let mut found = Vec::new();
+        for (at, address) in candidates(&gpu.read(range.start, end - range.start)?) {
+            let index = (range.start + at).saturating_sub(table.address) / WORD_BYTES;
+            found.push(Pointer { address, root: table.root.clone(), path: [&table.path[..], &[index]].concat() });
+        }
+        if self.add(found, gpu)? && end < range.end && self.searched.insert(end) {
+            self.tables.push_back((end..range.end, table));
+        }
+        Ok(())
+    }
+
+    /// Keeps those of `found` that lead to device memory, and tells whether any does.
+    fn add(&mut self, found: Vec<Pointer>, gpu: &mut dyn Gpu) -> Result<bool, Halt> {
+        let unknown: BTreeSet<_> =
+            found.iter().map(|own| own.address).filter(|&own| self.allocation_of(own).is_none()).collect();
+        let mut new = BTreeSet::new();
+        let located = if unknown.is_empty() { vec![] } else { gpu.locate(Vec::from_iter(unknown))? };
+        for Allocation { start, bytes, memory } in located.into_iter().flatten() {
+            let kind = match memory {
+                Memory::Device => {
+                    self.allocations.insert(start, start + bytes);
+                    new.insert(start);
+                    continue;
+                }
+                Memory::Host => "host memory",
+                Memory::Managed => "managed memory",
+                Memory::Peer => "another GPU's memory",
+            };
+            self.foreign.get_or_insert(format!("it is handed a pointer to {kind}, which cannot be recorded"));
+        }
+        let mut has_any = false;
+        for pointer in found {
+            let Some(allocation) = self.allocation_of(pointer.address) else { continue };
+            has_any = true;
+            let is_kept =
+                new.remove(&allocation.start) || pointer.path.is_empty() || self.pointers.len() < MOST_POINTERS;
+            // Without this, each node of a list would have its own search.
+            let unit = if is_kept { WORD_BYTES } else { TABLE_BYTES };
+            let start = (pointer.address / unit * unit).max(allocation.start);
+            if self.searched.insert(start) {
+                let path = pointer.path.iter().copied().take(3).collect();
+                self.tables.push_back((start..allocation.end, Pointer { path, ..pointer.clone() }));
+            }
+            if is_kept {
+                self.pointers.push(pointer);
+            }
+        }
+        Ok(has_any)
+    }
+
+    fn allocation_of(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, &end) = self.allocations.range(..=address).next_back()?;
+        (address < end).then_some(start..end)
+    }
+
+    /// The allocations by rising address. If they exceed the budget, each large one gives only a part from each pointer
+    /// on, as a program may carve all its arrays out of one. The replay shows whether that was enough.
+    pub fn ranges_within(&mut self, budget_bytes: u64) -> Result<Vec<Range<u64>>, Halt> {
+        let size = |ranges: &[Range<u64>]| ranges.iter().map(|range| range.end - range.start).sum::<u64>();
+        let whole: Vec<_> = self.allocations.iter().map(|(&start, &end)| start..end).collect();
+        if whole.iter().any(|range| !range.start.is_multiple_of(WORD_BYTES)) {
+            return Err(Halt::Refused("it is handed a pointer to a variable that is not aligned to 8 bytes".into()));
+        }
+        if size(&whole) <= budget_bytes {
+            return Ok(whole);
+        }
+        self.is_partial = true;
+        let window = (budget_bytes / 2 / self.pointers.len() as u64).next_multiple_of(PAGE_BYTES).max(PAGE_BYTES);
+        let mut ranges = Vec::new();
+        for allocation in &whole {
+            let inside = self.pointers.iter().map(|own| own.address).filter(|address| allocation.contains(address));
+            let pages: BTreeSet<_> = inside.map(|address| address / PAGE_BYTES * PAGE_BYTES).collect();
+            let windows = pages.into_iter().map(|page| page.max(allocation.start)..allocation.end.min(page + window));
+            ranges.extend(ranges::merged(windows));
+        }
+        if size(&ranges) > budget_bytes {
+            let (needed, budget) = (size(&whole).div_ceil(1 << 20), budget_bytes >> 20);
+            return Err(Halt::Refused(format!(
+                "it reaches {needed} MB, and the budget is {budget} MB; raise --budget"
+            )));
+        }
+        Ok(ranges)
+    }
+}
