@@ -8,7 +8,7 @@ use crate::harness::Sandbox;
 
 /// Drafts a project file in place of any that is there, and gives its text.
 #[track_caller]
-fn draft(sandbox: &Sandbox, file: &str, flags: &str) -> String {
+pub fn draft(sandbox: &Sandbox, file: &str, flags: &str) -> String {
     let _ = fs::remove_file(sandbox.path(file).with_extension("warpdial.toml"));
     let json = sandbox.json(&format!("init {file} {flags}"));
     let planned = without_gpu(sandbox, &format!("bench --json {file}")).exits(3).json();
@@ -17,7 +17,7 @@ fn draft(sandbox: &Sandbox, file: &str, flags: &str) -> String {
 }
 
 #[track_caller]
-fn assert_has(draft: &str, parts: &[&str]) {
+pub fn assert_has(draft: &str, parts: &[&str]) {
     for part in parts {
         assert!(draft.contains(part), "no `{part}` in:\n{draft}");
     }

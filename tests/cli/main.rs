@@ -17,6 +17,7 @@ mod harness;
 mod history;
 mod imports;
 mod init;
+mod init_from_source;
 mod inputs;
 mod installers;
 mod launch_types;

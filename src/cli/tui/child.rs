@@ -168,10 +168,7 @@ mod tests {
                         record --jobs=2 -k k -o rec-2 -I inc -- cp -r made\n--jobs=2 --gpu=1 rec-2\n";
         let log = fs::read_to_string(home.join("log")).unwrap();
         assert_eq!(log.replace(&format!("{}/", home.display()), ""), expected);
-        assert_eq!(
-            copy_of_index(home, &[None]).unwrap_err().first().unwrap().message,
-            "it was not recorded: it takes a texture"
-        );
+        assert_eq!(copy_of_index(home, &[None]).unwrap_err().message(), "it was not recorded: it takes a texture");
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Guesses at the problem's size and at the grid, from the arguments' names and the registers that the code reads.
 //! Where in doubt buffers are too long and the grid too small: that earns a warning, where the reverse would fault.
 
-use super::call::{Passed, SourceLaunch};
+use super::call::SourceLaunch;
 use crate::asm::Kernel;
 use crate::engine::signature::arguments::{Argument, Shape};
 use crate::engine::signature::usage::Usage;
@@ -184,12 +184,16 @@ impl Sizes {
         if names.is_empty() {
             names.push(all.iter().rfind(|name| name.starts_with("arg")).unwrap_or(&"n").to_string());
         }
-        let indexing = Indexing::of(usage);
+        let mut indexing = Indexing::of(usage);
+        // Cooperative groups read the second dimension of a block that has none, and that of the grid too.
+        if indexing.has_2d_block && launch.is_some_and(SourceLaunch::is_block_flat) {
+            (indexing.has_2d_block, indexing.has_2d_grid) = (false, false);
+        }
         let is_square = |only: &str| {
             indexing.has_2d_grid || indexing.has_2d_block || (!indexing.has_global_index && is_row(only, &all))
         };
-        let matrices = matrices(&names);
-        let factors = match (&matrices, &names[..]) {
+        let mut matrices = matrices(&names);
+        let mut factors = match (&matrices, &names[..]) {
             (Some([m, n, _]), _) => vec![m.clone(), n.clone()],
             (_, [only]) if is_square(only) => vec![only.clone(); 2],
             _ => names.clone(),
@@ -204,6 +208,9 @@ impl Sizes {
         let mut block = block(kernel, bound, constants, &indexing);
         if let Some(launch) = launch {
             dimensions = dimensions_of(launch, &dimensions, &all);
+            for name in factors.iter_mut().chain(matrices.iter_mut().flatten()) {
+                *name = launch.factor(name);
+            }
             if let (Some(sizes), None) = (&launch.block, kernel.required_block) {
                 let value = |size: &Expr| size.eval(&launch.names).unwrap_or(1) as u64;
                 block = sizes.iter().map(|size| Size { value: value(size), formula: size.to_string() }).collect();
@@ -228,6 +235,10 @@ impl Sizes {
         }
     }
 
+    pub fn threads(&self) -> u64 {
+        self.block.iter().map(|size| size.value).product()
+    }
+
     /// The length of a row, which a stride is taken to be.
     pub fn row(&self) -> &str {
         self.factors.last().map_or("1", String::as_str)
@@ -240,9 +251,7 @@ fn dimensions_of(launch: &SourceLaunch, guessed: &[(String, i64)], integers: &[&
     let mut dimensions = Vec::new();
     for (name, guess) in guessed {
         let mut value = launch.names.get(name).copied().unwrap_or(*guess);
-        if let Some(Passed::Value(passed)) = launch.passed.get(name) {
-            value = value_of(passed).unwrap_or(value);
-        } else if let (Some(grid), Some(block), [_]) = (&launch.grid, &launch.block, guessed)
+        if let (Some(grid), Some(block), [_]) = (&launch.grid, &launch.block, guessed)
             && !integers.contains(&name.as_str())
         {
             // The kernel is told no size, so each of its threads is likely to take an element.

@@ -94,7 +94,7 @@ impl<'a> Writer<'a> {
             let lines = text::some_of(self.other_launches.iter().map(|line| self.place(*line)), 4);
             text += &match self.launch {
                 Some(_) => format!("# Other launches differ from it, or could not be read: {lines}.\n"),
-                None => format!("# These launches may be of this kernel, but could not be read: {lines}.\n"),
+                None => format!("# These launches may be of this kernel, but were not taken: {lines}.\n"),
             };
         }
         text + "# `warpdial record -- PROGRAM` takes the real launch and data from a run of your program.\n"

@@ -96,6 +96,16 @@ mod tests {
             prop_assert_eq!(splice(text, definitions(text).into_iter().map(|d| same(d.value))), text);
             prop_assert_eq!(splice(text, declarations(text).into_iter().map(|d| same(d.span()))), text);
             prop_assert_eq!(splice(text, includes(text).into_iter().map(|i| same(i.span))), text);
+            let code = host::HostCode::new([text]);
+            for (item, call) in code.calls("A") {
+                prop_assert!(item.tokens()[call.end - 1].nesting() < 0);
+                prop_assert!(item.conditions(call.at).iter().all(|(condition, _)| condition.at < call.at));
+            }
+            for item in &code.items {
+                if let Some(local) = item.local("A", item.tokens().len() - 1) {
+                    prop_assert!(code.writes(item, local, None).iter().all(|(item, at, _)| item.tokens()[*at].is("A")));
+                }
+            }
         }
     }
 }

@@ -14,6 +14,11 @@ impl Expr {
         self.root.simplified().into_expr()
     }
 
+    /// The same expression without needless parentheses.
+    pub fn tidied(&self) -> Self {
+        self.root.clone().into_expr()
+    }
+
     /// The quotient, with `divisor` taken out of a factor where one has it.
     pub fn divided_by(&self, divisor: i64) -> Self {
         let quotient = self.root.exact_quotient(divisor);
@@ -105,7 +110,7 @@ impl Node {
 
     /// Its text as an operand, in parentheses if it binds less than `level`.
     fn operand(&self, level: u8) -> String {
-        let binds_less = self.infix().is_some_and(|(_, own)| own < level.max(SUM));
+        let binds_less = self.infix().is_some_and(|(_, own)| own < level || (level < SUM && own <= SUM));
         if binds_less || matches!(self, Self::Choice(_)) { format!("({self})") } else { self.to_string() }
     }
 
@@ -156,7 +161,7 @@ mod tests {
             ("(n - b - 1) / b", "(n - b - 1) / b"),
             ("n / (b * 2) - (n - b)", "n / (b * 2) - (n - b)"),
             ("(1 << 4) * n * 1", "16 * n"),
-            ("(n + 31) & ~31", "n + 31 & -32"),
+            ("(n + 31) & ~31", "(n + 31) & -32"),
             ("n < b ? -(n + 1) : min(n, b >> 1)", "(n < b) ? -(n + 1) : min(n, b >> 1)"),
         ] {
             let expr = Expr::parse(text).unwrap();

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use super::kernels::{GAP, Kernels, Line};
 use crate::record::{Index, RankedKernel, Replay};
 use crate::report::recordings::{self as report, Column};
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::diagnostic::{Error, Result};
 use crate::support::filter::Filter;
 use crate::support::{files, text};
 use crate::tui::theme::{Role, Theme};
@@ -54,7 +54,7 @@ impl Recorded {
     fn project_file(&self, kernel: &RankedKernel) -> Result<PathBuf> {
         let Some(name) = &kernel.project else {
             let why = kernel.reason.as_deref().unwrap_or("the index gives no reason");
-            return Err(Error::new(Cause::Input, Diagnostic::note(format!("it was not recorded: {why}"))));
+            return Err(Error::input(format!("it was not recorded: {why}")));
         };
         let path = self.folder.join(name);
         if name.file_name() != Some(name.as_os_str()) || path.is_symlink() || path.is_dir() {

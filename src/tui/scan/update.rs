@@ -76,7 +76,7 @@ fn act<K: Kernels>(state: &mut State<K>, action: Action) -> Option<Operation<K>>
 fn open<K: Kernels>(state: &mut State<K>) -> Option<Operation<K>> {
     match state.kernels.selection(*state.lines.get(state.cursor.row)?) {
         Ok(selection) => return Some(Operation::Open(selection)),
-        Err(why) => state.notice = why.first().cloned(),
+        Err(why) => state.notice = why.diagnostics.first().cloned(),
     }
     None
 }

@@ -11,6 +11,7 @@ mod machines;
 mod overrides;
 mod past;
 mod picture;
+mod recordings;
 mod saving;
 mod screen;
 mod snapshots;

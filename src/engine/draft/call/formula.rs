@@ -35,7 +35,7 @@ impl Term {
 
     /// Its formula for an argument that is a float.
     pub fn real(&self) -> Option<Expr> {
-        let expr = self.whole().or_else(|| Expr::parse(&self.text).ok())?;
+        let expr = self.whole().or_else(|| Some(Expr::parse(&self.text).ok()?.tidied()))?;
         let is_worked_out = self.arithmetic != Arithmetic::Real && expr.names().is_empty();
         (is_worked_out || !self.truncates).then_some(expr)
     }
@@ -186,18 +186,15 @@ impl<'a> Reader<'a> {
         if all.arithmetic != Arithmetic::Real {
             return Some(Term { arithmetic: Arithmetic::Whole, ..all.enclosed() });
         }
-        let (mut depth, mut slash) = (0, None);
-        for (at, token) in tokens.iter().enumerate() {
-            depth += token.nesting();
-            if depth > 0 || token.kind != Kind::Mark || token.is_any(&[")", "."]) {
-                continue;
-            }
-            if slash.is_some() || !token.is_any(&["*", "/"]) {
-                return None;
-            }
-            slash = token.is("/").then_some(at);
+        let mut slash = self.operand(tokens, site)?.1;
+        while tokens.get(slash)?.is("*") {
+            slash += 1 + self.operand(&tokens[slash + 1..], site)?.1;
         }
-        let (dividend, divisor) = (self.term(&tokens[..slash?], site)?, self.term(&tokens[slash? + 1..], site)?);
+        let (divisor, length) = self.operand(&tokens[slash + 1..], site)?;
+        if !tokens[slash].is("/") || slash + 1 + length != tokens.len() {
+            return None;
+        }
+        let dividend = self.term(&tokens[..slash], site)?;
         let text = format!("ceil_div({}, {})", dividend.whole()?, divisor.whole()?);
         Some(Term { text, arithmetic: Arithmetic::Whole, truncates: all.truncates })
     }

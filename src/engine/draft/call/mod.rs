@@ -1,6 +1,7 @@
 //! Reads the kernel's `<<<grid, block, shared>>>(arguments)` in the source. What is not certain is left out.
 
 mod formula;
+mod parameters;
 mod reader;
 mod search;
 mod values;
@@ -89,19 +90,25 @@ impl SourceLaunch {
         let slots = slots(arguments, call);
         let mut names: Names = guesses.dimensions.iter().cloned().collect();
         for slot in slots.iter().filter(|slot| matches!(slot.argument.shape, Shape::Value { .. })) {
-            if names.contains_key(&slot.argument.name) {
+            // Two structs may each have a field of this name.
+            let is_taken = reader.named.iter().any(|(_, name)| *name == slot.argument.name);
+            if names.contains_key(&slot.argument.name) && !is_taken {
                 reader.name_after(&slot.argument.name, slot.tokens, slot.field, site);
             }
+        }
+        let mut taken = reader.settings.names();
+        taken.extend(names.clone());
+        for slot in slots.iter().filter(|slot| slot.field.is_none() && names.contains_key(&slot.key)) {
+            reader.name_factors(slot.tokens, site, &taken);
         }
         // A block whose size is chosen at run time still has its say in the grid.
         if let [only] = block
             && let Some(name) = only.word()
-            && !names.contains_key(name)
-            && reader.settings.names().get(name).is_none()
+            && !taken.contains_key(name)
             && reader.term(block, site).is_none()
         {
             reader.name_after(name, block, None, site);
-            names.insert(name.into(), guesses.block.iter().map(|size| size.value as i64).product());
+            names.insert(name.into(), guesses.threads() as i64);
         }
 
         let mut launch = Self {
@@ -128,7 +135,8 @@ impl SourceLaunch {
             let is_in_block = self.block.iter().flatten().any(|size| size.names().contains(&name.as_str()));
             let value = match parameter {
                 Parameter::Known(value, _) => *value,
-                Parameter::Unknown if is_in_block => guesses.block[0].value as i64,
+                Parameter::Unknown if is_in_block && self.is_block_flat() => guesses.threads() as i64,
+                Parameter::Unknown if is_in_block => guesses.threads().isqrt() as i64,
                 Parameter::Unknown => continue,
             };
             self.names.insert(name.clone(), value);
@@ -150,6 +158,21 @@ impl SourceLaunch {
             Passed::Elements(len, _) => is_from(1, len),
             Passed::Null => true,
         });
+    }
+
+    pub fn is_block_flat(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| block.len() == 1)
+    }
+
+    /// The formula of the size that is passed for the argument `name`, as a factor of a product.
+    pub fn factor(&self, name: &str) -> String {
+        match self.passed.get(name) {
+            Some(Passed::Value(size)) if size.eval(&self.names).is_ok_and(|size| size > 0) => {
+                let is_plain = size.to_string().chars().all(|c| c.is_alphanumeric() || "_* ".contains(c));
+                if is_plain { size.to_string() } else { format!("({size})") }
+            }
+            _ => name.into(),
+        }
     }
 
     /// How many of its keys the source gives.

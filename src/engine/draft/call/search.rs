@@ -36,7 +36,7 @@ impl<'a> Search<'a> {
     pub fn run(&self) -> Found {
         let name = names::unqualified(names::template_name(self.kernel));
         let mut others = self.code.launches_in_macros(&name);
-        let mut launches = Vec::new();
+        let (mut launches, mut ruled_out) = (Vec::new(), Vec::new());
         for (function, call) in self.code.calls(&name) {
             if call.configuration.is_empty() || call.arguments.len() > self.arguments.len() {
                 continue;
@@ -49,7 +49,11 @@ impl<'a> Search<'a> {
                 if index >= MAX_WAYS {
                     others.extend(super::outermost_call(&site));
                 } else if let Some(reader) = self.reader_for(function, &call, &site) {
-                    launches.extend(SourceLaunch::read(reader, &call, &site, self.arguments, self.guesses));
+                    if reader.is_ruled_out(&site) {
+                        ruled_out.push(function.line(call.at));
+                    } else {
+                        launches.extend(SourceLaunch::read(reader, &call, &site, self.arguments, self.guesses));
+                    }
                 }
             }
         }
@@ -58,6 +62,8 @@ impl<'a> Search<'a> {
             for other in launches.iter().filter(|other| !other.agrees_with(best)) {
                 others.push(other.called_from.filter(|_| other.line == best.line).unwrap_or(other.line));
             }
+        } else {
+            others.extend(ruled_out);
         }
         others.sort();
         others.dedup();
@@ -71,7 +77,9 @@ impl<'a> Search<'a> {
             && let Some(head) = function.head()
             && self.code.only_function(head.name).is_some_and(|(only, _)| std::ptr::addr_eq(only, function))
         {
-            for (caller, call) in self.code.calls(head.name) {
+            for (caller, call) in
+                self.code.calls(head.name).into_iter().filter(|(_, call)| call.configuration.is_empty())
+            {
                 let callers_left = if sites.len() < MAX_WAYS { callers_left - 1 } else { 0 };
                 for site in self.ways_to(caller, call.at, callers_left) {
                     sites.push(Site::new(function, at, Some((site, call.clone()))));
@@ -105,13 +113,29 @@ impl<'a> Search<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// Whether an `if` keeps the program from `site` with the values that lead there.
+    fn is_ruled_out(&self, site: &Site<'a>) -> bool {
+        let Some(frame) = &site.frame else { return false };
+        for (condition, wanted) in frame.function.conditions(site.at) {
+            if let [tokens] = condition.arguments[..]
+                && self.number(tokens, &site.moved_to(condition.at)).is_some_and(|value| (value != 0) != wanted)
+            {
+                return true;
+            }
+        }
+        frame.caller.as_ref().is_some_and(|(caller, _)| self.is_ruled_out(caller))
+    }
+
+    fn number(&self, tokens: &[Token<'a>], site: &Site<'a>) -> Option<i64> {
+        self.term(tokens, site)?.whole()?.eval(&self.settings.names()).ok()
+    }
+
     /// Whether two template arguments are certainly not the same.
     fn differ(&self, written: &[Token<'a>], actual: &[Token<'a>], site: &Site<'a>) -> bool {
         let outside = Site::outside_functions();
         if let (Some(written), Some(actual)) = (self.named_type(written, site), self.named_type(actual, &outside)) {
             return written != actual;
         }
-        let value = |tokens, site| self.term(tokens, site)?.whole()?.eval(&self.settings.names()).ok();
-        matches!((value(written, site), value(actual, &outside)), (Some(written), Some(actual)) if written != actual)
+        matches!((self.number(written, site), self.number(actual, &outside)), (Some(written), Some(actual)) if written != actual)
     }
 }

@@ -1,8 +1,7 @@
 //! Follows a name in the host code to its value: a number, a `dim3`, or the allocation of a pointer.
 
-use super::Parameter;
 use super::formula::{Arithmetic, Term};
-use super::reader::{Identity, Reader, Site};
+use super::reader::{Reader, Site};
 use crate::options::Key;
 use crate::source::cxx::host::{Call, Initial, Item, Local, SourceLine, Write, split_arguments};
 use crate::source::cxx::{Token, closing_bracket};
@@ -11,18 +10,18 @@ pub const AXES: [&str; 3] = ["x", "y", "z"];
 const ALLOCATORS: [&str; 5] = ["cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost", "cudaHostAlloc"];
 
 /// A variable as it is seen from some site.
-struct Seen<'a> {
-    owner: &'a Item<'a>,
-    local: &'a Local<'a>,
+pub struct Seen<'a> {
+    pub owner: &'a Item<'a>,
+    pub local: &'a Local<'a>,
     /// This is the site of its declaration.
-    home: Site<'a>,
+    pub home: Site<'a>,
     /// The index of the use, if that is in the same function.
     used_at: Option<usize>,
 }
 
 impl<'a> Seen<'a> {
     /// What the caller passes for it, if it is a parameter.
-    fn passed(&self) -> Option<(&'a [Token<'a>], Site<'a>)> {
+    pub fn passed(&self) -> Option<(&'a [Token<'a>], Site<'a>)> {
         let Initial::Parameter(place) = self.local.initial else { return None };
         let (site, call) = self.home.frame.as_ref()?.caller.as_ref()?;
         Some((call.arguments.get(place)?, site.clone()))
@@ -45,7 +44,7 @@ fn list<'a, 't>(tokens: &'t [Token<'a>]) -> Option<Vec<&'t [Token<'a>]>> {
 }
 
 impl<'a> Reader<'a> {
-    fn variable(&self, name: &str, site: &Site<'a>) -> Option<Seen<'a>> {
+    pub fn variable(&self, name: &str, site: &Site<'a>) -> Option<Seen<'a>> {
         if let Some(frame) = &site.frame {
             if let Some(local) = frame.function.local(name, site.at) {
                 let (owner, home) = (frame.function, site.moved_to(local.at));
@@ -59,57 +58,13 @@ impl<'a> Reader<'a> {
         Some(Seen { owner, local, home: Site::new(owner, local.at, None), used_at: None })
     }
 
-    fn identity(&self, name: &'a str, member: Option<&str>, site: &Site<'a>) -> Identity<'a> {
-        let declared = self.variable(name, site).map(|seen| (seen.owner.line(seen.local.at), seen.local.at));
-        Identity { name, declared, member: member.map(String::from) }
-    }
-
-    /// Makes the variable that `tokens` name the `param` called `parameter`, and so too what callers pass for it.
-    pub fn name_after(&mut self, parameter: &str, tokens: &[Token<'a>], field: Option<&str>, site: &Site<'a>) {
-        let Some((name, member)) = place(tokens) else { return };
-        let member = member.or(field);
-        self.named.push((self.identity(name, member, site), parameter.into()));
-        if let Some(seen) = self.variable(name, site)
-            && self.code.writes(seen.owner, seen.local, member).is_empty()
-            && let Some((passed, site)) = seen.passed()
-        {
-            self.name_after(parameter, passed, member, &site);
-        }
-    }
-
-    /// The value of a name or of its member. One that was named after a `param` gives that, even if it is unknown.
-    pub fn value(&self, name: &'a str, member: Option<&str>, site: &Site<'a>) -> Option<Term> {
-        let _step = self.step()?;
-        if let Some((_, term)) = site.arguments.iter().find(|(own, _)| *own == name.as_bytes()) {
-            return member.is_none().then(|| term.clone());
-        }
-        let found = self.defined_value(name, member, site);
-        let identity = self.identity(name, member, site);
-        let Some((_, parameter)) = self.named.iter().find(|(named, _)| *named == identity) else {
-            return found.map(|(term, _)| term);
-        };
-        let known = match found {
-            None if self.changes_later(name, member, site) => return None,
-            None => Parameter::Unknown,
-            Some((term, line)) => match (term.whole().map(|expr| expr.eval(&Default::default())), line) {
-                // A macro without parentheses is no single operand.
-                (Some(Ok(value)), Some(line)) if is_one_operand(&term) => Parameter::Known(value, line),
-                _ => return Some(term),
-            },
-        };
-        self.parameters.borrow_mut().insert(parameter.clone(), known);
-        Some(Term::integer(parameter))
-    }
-
-    /// Whether a variable may have another value at the launch than it has at `site`.
-    fn changes_later(&self, name: &str, member: Option<&str>, site: &Site<'a>) -> bool {
-        let Some(seen) = self.variable(name, site) else { return false };
-        let is_here = |item: &Item| site.frame.as_ref().is_some_and(|frame| std::ptr::addr_eq(frame.function, item));
-        self.code.writes(seen.owner, seen.local, member).iter().any(|(item, at, _)| !is_here(item) || *at > site.at)
-    }
-
     /// The value, with the line that gives it.
-    fn defined_value(&self, name: &str, member: Option<&str>, site: &Site<'a>) -> Option<(Term, Option<SourceLine>)> {
+    pub fn defined_value(
+        &self,
+        name: &str,
+        member: Option<&str>,
+        site: &Site<'a>,
+    ) -> Option<(Term, Option<SourceLine>)> {
         let seen = self.variable(name, site);
         let is_parameter = |seen: &Seen| matches!(seen.local.initial, Initial::Parameter(_));
         let can_be_overridden = seen.as_ref().is_none_or(|seen| seen.local.is_const && !is_parameter(seen));
@@ -285,11 +240,6 @@ impl<'a> Reader<'a> {
 
 fn is_whole(term: &Term) -> bool {
     term.arithmetic != Arithmetic::Real
-}
-
-fn is_one_operand(term: &Term) -> bool {
-    let tokens: Vec<_> = crate::source::cxx::tokens(term.text.as_bytes()).collect();
-    closing_bracket(&tokens) == Some(tokens.len().saturating_sub(1))
 }
 
 /// The pointer in `(float4*) p` or in `reinterpret_cast<float4*>(p)`.

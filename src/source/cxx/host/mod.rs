@@ -84,6 +84,27 @@ impl<'a> Item<'a> {
         })
     }
 
+    /// The conditions of the `if`s whose blocks hold the token `at`, each with what it must be for that to be reached.
+    pub fn conditions(&self, mut at: usize) -> Vec<(Call<'_>, bool)> {
+        let tokens = self.tokens();
+        let opening = |close: usize| calls::enclosing_bracket(tokens, close);
+        let condition = |brace: usize| {
+            let keyword = opening(brace.checked_sub(1)?)?.checked_sub(1)?;
+            Call::at(tokens, keyword).filter(|call| call.name == "if" && call.end == brace)
+        };
+        let mut found = Vec::new();
+        while let Some(open) = opening(at) {
+            match &tokens[..open] {
+                [.., close, keyword] if close.is("}") && keyword.is("else") => {
+                    found.extend(opening(open - 2).and_then(condition).map(|call| (call, false)));
+                }
+                _ => found.extend(condition(open).map(|call| (call, true))),
+            }
+            at = open;
+        }
+        found
+    }
+
     /// The value of a function whose body is one `return`.
     pub fn returned(&self) -> Option<&[Token<'a>]> {
         let body = self.declaration.body()?;
@@ -162,7 +183,7 @@ impl<'a> HostCode<'a> {
 
     /// The definition of the function `name`, unless it is overloaded.
     pub fn only_function(&self, name: &str) -> Option<(&Item<'a>, Call<'_>)> {
-        only(self.functions(name).filter(|(item, _)| item.is_function()))
+        only(self.functions(name).filter(|(item, _)| item.is_function() && item.declaration.kernel().is_none()))
     }
 
     /// The variable `name` at namespace scope, unless there are several.
