@@ -18,6 +18,9 @@ pub const WORD_BYTES: u64 = 8;
 /// Bytes that the kernel writes and does not read start as this. In every type it is large and finite, so it shows where
 /// it is left, and vanishes where a kernel multiplies it by zero.
 pub const POISON: u8 = 0x7b;
+/// The driver maps memory in pages of this size. It reserves an address that it is asked for only on coarser bounds.
+pub const PAGE_BYTES: u64 = 2 << 20;
+pub const RESERVATION_BYTES: u64 = 32 << 20;
 pub const DATA_FOLDER: &str = "data";
 pub const MODULE_FOLDER: &str = "modules";
 /// No GPU has addresses beyond this.

@@ -26,12 +26,19 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Takes `named`, or else the first of `rec`, `rec-2` and so on that is free, and makes it private.
+    /// The first of `rec`, `rec-2` and so on that `home` does not have.
+    pub fn first_free_in(home: &Path) -> PathBuf {
+        let (mut folder, mut number) = (home.join(DEFAULT_NAME), 1);
+        while folder.symlink_metadata().is_ok() {
+            number += 1;
+            folder = home.join(format!("{DEFAULT_NAME}-{number}"));
+        }
+        folder
+    }
+
+    /// Takes `named`, or else a new one in the working folder, and makes it private.
     pub fn claim(named: Option<&Path>) -> Result<Self> {
-        let mut defaults =
-            (1..).map(|n| PathBuf::from(if n == 1 { DEFAULT_NAME.into() } else { format!("{DEFAULT_NAME}-{n}") }));
-        let path = named.map(PathBuf::from).or_else(|| defaults.find(|path| path.symlink_metadata().is_err()));
-        let path = files::absolute(path.unwrap_or_default());
+        let path = files::absolute(named.map_or_else(|| Self::first_free_in(Path::new("")), PathBuf::from));
         let refuse = |why: &str| Error::input(format!("cannot record into {}: {why}", files::short(&path)));
         let is_new = !path.exists();
         if path.to_str().is_none() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::capture::{Gpu, Halt};
 use super::wire::{Allocation, Bytes, Memory};
-use crate::launch::recording::{ADDRESS_LIMIT, WORD_BYTES};
+use crate::launch::recording::{ADDRESS_LIMIT, PAGE_BYTES, WORD_BYTES};
 use crate::support::ranges;
 
 /// Device addresses lie above all 32-bit numbers.
@@ -14,7 +14,6 @@ const LOWEST_ADDRESS: u64 = 1 << 32;
 const TABLE_BYTES: u64 = 64 << 10;
 /// Beyond so many, only the first pointer into each allocation is kept, as for the nodes of a list.
 const MOST_POINTERS: usize = 256;
-const PAGE_BYTES: u64 = 2 << 20;
 
 /// Where a chain of pointers starts.
 #[derive(Clone, Debug, PartialEq)]

@@ -21,8 +21,10 @@ use crate::support::text;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/injected.so"));
 const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
-/// JAX takes most of the GPU as one allocation, in which nothing tells an array from the free space around it.
-const JAX_VARIABLE: (&str, &str) = ("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
+/// These are set for a recording unless the user has set them. Left to itself, JAX takes most of the GPU as one
+/// allocation, in which nothing tells an array from the free space around it, and runs its kernels in graphs.
+const JAX_VARIABLES: [(&str, &str); 2] =
+    [("XLA_PYTHON_CLIENT_PREALLOCATE", "false"), ("XLA_FLAGS", "--xla_gpu_enable_command_buffer=")];
 
 /// It gives what to launch in place of the kernel with this symbol, if anything. The error says why nothing can be.
 pub type Replacer<'a> = dyn Fn(&str, Option<&LoadedModule>) -> Result<Option<Replacement>, String> + Sync + 'a;
@@ -85,8 +87,10 @@ pub fn watch(program: &Program, cupti: &Path, purpose: Purpose) -> Result<Watche
         (wire::FOLDER_VARIABLE, work.path().into()),
         (wire::CUPTI_VARIABLE, cupti.into()),
     ];
-    if matches!(purpose, Purpose::Record(_)) && std::env::var_os(JAX_VARIABLE.0).is_none() {
-        variables.push((JAX_VARIABLE.0, JAX_VARIABLE.1.into()));
+    for (name, value) in JAX_VARIABLES {
+        if matches!(purpose, Purpose::Record(_)) && std::env::var_os(name).is_none() {
+            variables.push((name, value.into()));
+        }
     }
 
     let (watch, has_ended) = (Watch { purpose, findings: Mutex::default() }, AtomicBool::new(false));

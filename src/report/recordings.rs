@@ -8,7 +8,9 @@ use crate::asm::names;
 use crate::record::{Index, RankedKernel};
 use crate::support::diagnostic::Result;
 use crate::support::filter::{Comparison, Filter};
-use crate::support::text::count;
+use crate::support::text::{clip, count};
+
+const WIDEST_NAME: usize = 60;
 
 /// What the cells leave unsaid.
 pub const LEGEND: &str = "GPU time is that of all a kernel's launches, and share its part of all kernels' time. Replay says \
@@ -95,7 +97,9 @@ pub fn table(index: &Index) -> Table {
         |column: Column| (column.heading().to_owned(), if column.is_figure() { Align::Right } else { Align::Left });
     let mut table = Table { columns: Column::ALL.map(heading).into(), rows: vec![] };
     for kernel in &index.kernels {
-        table.push(Column::ALL.map(|column| column.cell(index, kernel)));
+        let mut cells = Column::ALL.map(|column| column.cell(index, kernel));
+        cells[0] = clip(&cells[0], WIDEST_NAME).into();
+        table.push(cells);
     }
     table
 }

@@ -34,6 +34,7 @@ mod overrides;
 mod own_build;
 mod ptx_and_ir;
 mod pull_requests;
+mod record;
 mod same_meaning;
 mod saved;
 mod scan;

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::cli::outcome::say;
 use crate::engine::scan::Selection;
+use crate::record::Folder;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::{files, process, text};
 use crate::tui::RecordRequest;
@@ -62,7 +63,7 @@ pub struct Recorder {
 impl Recorder {
     /// Records into a new folder, and shows what is there until the user quits that. It gives the path that was shown.
     pub fn record_and_open(&self, request: &RecordRequest) -> Result<PathBuf> {
-        let folder = self.new_folder();
+        let folder = Folder::first_free_in(&self.home);
         let mut arguments: Vec<OsString> = vec!["record".into()];
         arguments.extend(self.global.iter().map(OsString::from));
         arguments.extend(["-k".into(), (&request.kernel).into(), "-o".into(), (&folder).into()]);
@@ -84,15 +85,6 @@ impl Recorder {
         let gpu = self.gpu.iter().map(|gpu| flag("--gpu", gpu));
         open(Command::new(&self.warpdial).args(&self.global).args(gpu).arg(&path))?;
         Ok(path)
-    }
-
-    fn new_folder(&self) -> PathBuf {
-        let (mut folder, mut number) = (self.home.join("rec"), 1);
-        while folder.symlink_metadata().is_ok() {
-            number += 1;
-            folder = self.home.join(format!("rec-{number}"));
-        }
-        folder
     }
 }
 

@@ -99,7 +99,13 @@ pub fn as_bits(regions: &[Region], spans: &[Span]) -> Vec<Region> {
     for Span { region, range, name, owner, .. } in spans {
         let bytes = range.end - range.start;
         let element = Some(if bytes.is_multiple_of(WORD_BYTES) { Element::U64 } else { Element::U8 });
-        regions[*region].parts.push(Part { name: name.clone(), owner: owner.clone(), bytes, element, changed: Some([0; 4]) });
+        regions[*region].parts.push(Part {
+            name: name.clone(),
+            owner: owner.clone(),
+            bytes,
+            element,
+            changed: Some([0; 4]),
+        });
     }
     regions
 }

@@ -138,7 +138,7 @@ impl<'a> Prover<'a> {
         let session = self.session()?;
         let is_exact = match session.is_exact(&bits, cancel)? {
             Ok(is_exact) => is_exact,
-            Err(why) => return Ok(Proof::differing(plain, &why, capture)),
+            Err(why) => return Ok(Proof::differing(plain, &why, "", capture)),
         };
 
         let mut regions = capture.regions.clone();
@@ -154,7 +154,10 @@ impl<'a> Prover<'a> {
             }
         }
         match if is_exact { None } else { self.problem_of(subject, &subject.original, &plain)? } {
-            Some(problem) => Ok(Proof::differing(plain, &problem, capture)),
+            Some(problem) => {
+                let way_out = way_to_tolerate(&plain);
+                Ok(Proof::differing(plain, &problem, way_out, capture))
+            }
             None => Ok(Proof { recording: plain, replay, problem: None }),
         }
     }
@@ -170,17 +173,19 @@ impl<'a> Prover<'a> {
 }
 
 impl Proof {
-    fn differing(recording: Recording, problem: &str, capture: &Capture) -> Self {
-        let mut outputs =
-            recording.regions.iter().flat_map(|region| &region.parts).filter(|part| part.changed.is_some());
-        let cause = if capture.is_partial {
-            "only a part of a large allocation was recorded, so raise --budget"
-        } else if outputs.any(|part| part.element.is_none()) {
-            "if it adds floats in no fixed order, give the argument its `type`"
-        } else {
-            "if its result varies from run to run, give the argument a `tolerance`, or `role = \"scratch\"`"
-        };
-        Self { recording, replay: Replay::Differs, problem: Some(format!("{problem}; {cause}")) }
+    fn differing(recording: Recording, problem: &str, way_out: &str, capture: &Capture) -> Self {
+        const PARTIAL: &str = "; only a part of a large allocation was recorded, so raise --budget";
+        let way_out = if capture.is_partial { PARTIAL } else { way_out };
+        Self { recording, replay: Replay::Differs, problem: Some(format!("{problem}{way_out}")) }
+    }
+}
+
+fn way_to_tolerate(recording: &Recording) -> &'static str {
+    let mut parts = recording.regions.iter().flat_map(|region| &region.parts);
+    if parts.any(|part| part.changed.is_some() && part.element.is_none()) {
+        "; if it adds floats in no fixed order, give the argument its `type`"
+    } else {
+        "; if its result varies from run to run, give the argument a `tolerance`, or `role = \"scratch\"`"
     }
 }
 

@@ -57,9 +57,7 @@ impl Search<'_> {
 
     fn advice(&self) -> String {
         match self.home() {
-            None => {
-                "to vary its source, build it with -lineinfo, or have the build write a compile_commands.json".into()
-            }
+            None => "if it is yours, build it with -lineinfo, or have the build write a compile_commands.json".into(),
             Some(home) if !is_cuda_source(&home) && home.is_file() => {
                 format!("its source, {}, is not CUDA C++", files::short(&home))
             }

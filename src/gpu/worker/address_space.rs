@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::driver::{Address, Gpu};
 use crate::gpu::protocol::{Failure, FailureKind};
 use crate::launch::plan::Buffer;
+use crate::launch::recording::{PAGE_BYTES, RESERVATION_BYTES};
+use crate::support::ranges;
 
-/// The driver takes an address as a mere hint, and follows it only on bounds as coarse as these.
-const RESERVATION_BYTES: u64 = 32 << 20;
-const PAGE_BYTES: u64 = 2 << 20;
+/// The driver may set more aside than it was asked for, and then refuses a neighbour. So ranges this near are one.
+const NEAR_BYTES: u64 = 1 << 30;
 
 pub struct AddressSpace {
     gpu: Gpu,
@@ -22,7 +23,9 @@ impl AddressSpace {
         let ranges: Vec<_> =
             buffers.iter().filter_map(|buffer| buffer.address().map(|start| start..start + buffer.bytes())).collect();
         let mut space = Self { gpu: gpu.clone(), reserved: vec![], mapped: vec![] };
-        for range in widened(&ranges, RESERVATION_BYTES) {
+        let with_gaps =
+            widened(&ranges, RESERVATION_BYTES).into_iter().map(|range| range.start..range.end + NEAR_BYTES);
+        for range in ranges::merged(with_gaps).into_iter().map(|range| range.start..range.end - NEAR_BYTES) {
             if !gpu.reserve(range.clone())? {
                 let message = format!("the recording needs the addresses {range:#x?}, and they are taken here");
                 return Err(Failure::new(FailureKind::AddressTaken, message));
@@ -55,5 +58,5 @@ fn widened(ranges: &[Range<Address>], unit: u64) -> Vec<Range<Address>> {
     let mut wide: Vec<_> =
         ranges.iter().map(|range| range.start / unit * unit..range.end.next_multiple_of(unit)).collect();
     wide.sort_by_key(|range| range.start);
-    crate::support::ranges::merged(wide)
+    ranges::merged(wide)
 }

@@ -7,7 +7,9 @@ use crate::asm::cubin::Module;
 use crate::asm::names;
 use crate::launch::description::Recorded;
 use crate::launch::plan::{Buffer, Contents, Initializer, Pattern, Replayed, Variable};
-use crate::launch::recording::{CHUNK_BYTES, Part, Place, Recording, Region, WORD_BYTES};
+use crate::launch::recording::{
+    CHUNK_BYTES, PAGE_BYTES, Part, Place, RESERVATION_BYTES, Recording, Region, WORD_BYTES,
+};
 use crate::launch::{Argument, Element, Kind, Role, Tolerance};
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::hash::ContentHash;
@@ -15,7 +17,6 @@ use crate::support::text;
 
 /// At least this much on each side of an allocation is watched for stray writes, and all the rest of that page.
 const LEAST_MARGIN: u64 = 64 << 10;
-const PAGE_BYTES: u64 = 2 << 20;
 /// It is NaN as any float, so reading past an input shows too.
 const MARGIN_WORD: u64 = 0xffe5_ff85_ffe5_ff85;
 
@@ -41,7 +42,7 @@ impl<'a> Planner<'a> {
         self.check_recorded_keys()?;
         let Some(stored) = &launch.recording else { return Ok(vec![]) };
         self.blobs.extend_from_slice(stored.blobs()?);
-        let mut variables = Vec::new();
+        let (mut variables, mut untyped) = (Vec::new(), Vec::new());
         for region in &stored.recording.regions {
             if let Place::Variable(symbol) = &region.place {
                 let Some(symbol) = self.counterpart(symbol, region, module)? else { continue };
@@ -50,9 +51,19 @@ impl<'a> Planner<'a> {
             let mut offset = 0;
             for part in &region.parts {
                 let buffer = self.part(region, part, offset)?;
+                if buffer.is_output() && part.element.or(self.keys_of(part).0.element).is_none() {
+                    untyped.push(format!("`{}`", part.name));
+                }
                 self.buffers.push(buffer);
                 offset += part.bytes;
             }
+        }
+        if !untyped.is_empty() {
+            let names = text::some_of(untyped, 4);
+            let message =
+                format!("compared exactly, for lack of a type: {names}; `type` on the argument allows for rounding");
+            self.diagnostics
+                .push(Diagnostic::note(message).with_code("untyped").at(&launch.path, Some(launch.args_line)));
         }
         self.buffers.extend(margins(&stored.recording));
         let memory = ContentHash::of(&Vec::from_iter(self.buffers.iter().filter(|buffer| buffer.address().is_some())));
@@ -99,14 +110,17 @@ impl<'a> Planner<'a> {
         Err(launch.error(launch.line, format!("the variable `{name}` {why}; rebuild the program and record it again")))
     }
 
-    fn part(&mut self, region: &Region, part: &Part, offset: u64) -> Result<Buffer> {
+    /// What the launch says of the argument or variable that leads to `part`, and on which line.
+    fn keys_of(&self, part: &Part) -> (Recorded, u32) {
         let launch = self.launch;
-        let owner = launch.args.iter().chain(&launch.symbols).find(|own| Some(&own.name) == part.owner.as_ref());
-        let keys = match owner {
-            Some(Argument { kind: Kind::Recorded(keys), .. }) => *keys,
-            _ => Recorded::default(),
-        };
-        let line = owner.map_or(launch.line, |owner| owner.line);
+        match launch.args.iter().chain(&launch.symbols).find(|own| Some(&own.name) == part.owner.as_ref()) {
+            Some(Argument { kind: Kind::Recorded(keys), line, .. }) => (*keys, *line),
+            _ => (Recorded::default(), launch.line),
+        }
+    }
+
+    fn part(&self, region: &Region, part: &Part, offset: u64) -> Result<Buffer> {
+        let (launch, (keys, line)) = (self.launch, self.keys_of(part));
         let known = keys.element.or(part.element);
         let element = known.unwrap_or(Element::U8);
         if !part.bytes.is_multiple_of(element.size() as u64) {
@@ -118,15 +132,8 @@ impl<'a> Planner<'a> {
             Some(_) => Role::InOut,
             None => Role::In,
         };
-        if role == Role::InOut && known.is_none() {
-            if keys.tolerance != Tolerance::default() {
-                return Err(launch.error(line, format!("`tolerance` needs the `type` of `{}`", part.name)));
-            }
-            let message = format!(
-                "the type of `{}` is unknown, so it is compared exactly; `type` on its argument allows for rounding",
-                part.name
-            );
-            self.diagnostics.push(Diagnostic::note(message).with_code("untyped").at(&launch.path, Some(line)));
+        if role == Role::InOut && known.is_none() && keys.tolerance != Tolerance::default() {
+            return Err(launch.error(line, format!("`tolerance` needs the `type` of `{}`", part.name)));
         }
         let image = |image: &[ContentHash]| {
             let chunks = (offset / CHUNK_BYTES) as usize..(offset + part.bytes).div_ceil(CHUNK_BYTES) as usize;
@@ -165,7 +172,9 @@ fn margins(recording: &Recording) -> Vec<Buffer> {
         |side: &str, part: &Part| format!("{side} the allocation of {}", part.owner.as_ref().unwrap_or(&part.name));
     let (mut margins, mut covered) = (Vec::new(), 0);
     for (index, (Range { start, end }, first, last)) in allocations.iter().enumerate() {
-        let from = (start.saturating_sub(LEAST_MARGIN) / PAGE_BYTES * PAGE_BYTES).max(covered);
+        // The pool of `cudaMallocAsync` starts just above addresses that every process has taken.
+        let lowest = covered.max(start / RESERVATION_BYTES * RESERVATION_BYTES);
+        let from = (start.saturating_sub(LEAST_MARGIN) / PAGE_BYTES * PAGE_BYTES).max(lowest);
         let next = allocations.get(index + 1).map_or(u64::MAX, |(range, ..)| range.start);
         covered = (end + LEAST_MARGIN).next_multiple_of(PAGE_BYTES).min(next);
         margins.extend(margin(name("before", first), from..*start));
