@@ -37,7 +37,7 @@ use crate::toolchain::{Tool, Toolchain};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
 pub use figures::complete_from_ptx;
-pub use front::{FRONT_END_CHOICE, include_flags, prerequisites};
+pub use front::{FRONT_END_CHOICE, folder_of_missing_header, include_flags, prerequisites};
 pub use library::{ROLE, serve};
 pub use program::{UNLINKED, linkable};
 pub use spec::{Base, BinaryModule, FrontEnd, Input, SourceLanguage, VariantSpec};

@@ -1,5 +1,6 @@
 //! What the commands and the TUI both stand on: an open project, and the work that can be done on it.
 
+mod as_opened;
 pub mod benchmark;
 mod block;
 mod build;
@@ -21,7 +22,6 @@ mod other_source;
 mod pairing;
 mod pin;
 pub mod record;
-mod recorded;
 mod reproduction;
 pub mod scan;
 mod signature;

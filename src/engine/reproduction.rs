@@ -155,13 +155,26 @@ impl Workspace {
     }
 }
 
+/// Each kernel comes with its cubin. Nothing tells under which path a program's source was compiled.
+pub(super) fn is_program_s_code(ours: (&[u8], &Kernel), theirs: (&[u8], &Kernel)) -> bool {
+    let data = || cubin::Data::read(ours.0).zip(cubin::Data::read(theirs.0));
+    ours.1.code_hash == theirs.1.code_hash
+        || data().is_some_and(|(own, other)| own.is_same_but_for_strings(ours.1, &other, theirs.1))
+}
+
 fn against_recording(compiled: &Compiled) -> Option<Finding> {
     let (stored, ours) = (compiled.launch.as_ref()?.recording.as_ref()?, compiled.kernel().ok()?);
+    let same =
+        || Some((Some(true), Diagnostic::note("the base is the code that the program ran").with_code(REPRODUCED)));
     if ours.code_hash == stored.recording.code_hash {
-        return Some((Some(true), Diagnostic::note("the base is the code that the program ran").with_code(REPRODUCED)));
+        return same();
     }
-    let module = cubin::parse(&stored.cubin().ok()?).ok()?;
+    let cubin = stored.cubin().ok()?;
+    let module = cubin::parse(&cubin).ok()?;
     let theirs = module.kernels.iter().find(|kernel| kernel.symbol == stored.recording.symbol)?;
+    if is_program_s_code((&compiled.build.cubin, ours), (&cubin, theirs)) {
+        return same();
+    }
     let message = format!(
         "the base is not the code that the program ran, for an edit since then or for other flags; that is in {}",
         files::short(&stored.cubin_path())

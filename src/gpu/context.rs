@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::channel::{Connection, Disconnect};
 use super::protocol::{
-    BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, SEARCH_LAUNCHES, Workload,
+    BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, SEARCH_LAUNCHES, Workload, Zeros,
 };
 use super::{Device, Host, Mode};
 use crate::launch::Blob;
@@ -127,9 +127,15 @@ impl Context {
     }
 
     /// The bytes of one of a loaded workload's buffers that its launch writes without reading them.
-    pub fn overwritten(&mut self, key: ContentHash, buffer: usize, cancel: &Cancel) -> Result<Vec<Range<u64>>, Abort> {
+    pub fn overwritten(
+        &mut self,
+        key: ContentHash,
+        buffer: usize,
+        zeros: Zeros,
+        cancel: &Cancel,
+    ) -> Result<Vec<Range<u64>>, Abort> {
         let launches_s = self.timeout_s(key) * f64::from(SEARCH_LAUNCHES);
-        match self.ask(&Request::FindOverwritten { key, buffer }, launches_s, cancel)? {
+        match self.ask(&Request::FindOverwritten { key, buffer, zeros }, launches_s, cancel)? {
             Reply::Overwritten(ranges) => Ok(ranges),
             _ => Err(self.out_of_turn()),
         }

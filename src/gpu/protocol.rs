@@ -57,6 +57,7 @@ pub enum Request {
     FindOverwritten {
         key: ContentHash,
         buffer: usize,
+        zeros: Zeros,
     },
     /// Keeps the outputs of the workload that was just checked as the reference.
     KeepReference(ContentHash),
@@ -101,6 +102,13 @@ pub enum Reply {
     Microseconds(Vec<f64>),
     /// The figure counts the bytes read and those written.
     BytesPerMicrosecond(f64),
+}
+
+/// Whether the words of a buffer that are zero may be changed before a launch. A kernel may wait for one to be zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Zeros {
+    Disturbed,
+    Spared,
 }
 
 /// The GPUs of a machine. It holds until the machine or the environment changes.

@@ -174,3 +174,81 @@ impl Reach {
         Ok(ranges)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    const MB: u64 = 1 << 20;
+    const START: u64 = 0x7f00_0000_0000;
+
+    /// Its memory is zero but for these words.
+    struct Sparse {
+        allocations: Vec<Allocation>,
+        words: BTreeMap<u64, u64>,
+    }
+
+    impl Gpu for Sparse {
+        fn locate(&mut self, addresses: Vec<u64>) -> io::Result<Vec<Option<Allocation>>> {
+            let find =
+                |address| self.allocations.iter().find(|own| (own.start..own.start + own.bytes).contains(&address));
+            Ok(addresses.into_iter().map(|address| find(address).cloned()).collect())
+        }
+
+        fn variables(&mut self, _: Vec<String>) -> io::Result<Vec<Option<u64>>> {
+            Ok(vec![])
+        }
+
+        fn read(&mut self, address: u64, bytes: u64) -> Result<Vec<u8>, Halt> {
+            let words = (address..address + bytes).step_by(8).map(|at| self.words.get(&at).copied().unwrap_or(0));
+            Ok(words.flat_map(u64::to_le_bytes).collect())
+        }
+    }
+
+    /// Allocations lie a gigabyte apart.
+    fn at(index: u64) -> u64 {
+        START + index * 1024 * MB
+    }
+
+    fn reach(sizes: &[(u64, Memory)], words: &[(u64, u64)], argument: &[u64]) -> Result<Reach, Halt> {
+        let allocations = (0..).zip(sizes).map(|(index, (bytes, memory))| Allocation {
+            start: at(index),
+            bytes: *bytes,
+            memory: memory.clone(),
+        });
+        let mut gpu = Sparse { allocations: allocations.collect(), words: words.iter().copied().collect() };
+        let mut reach =
+            Reach::from_arguments(&[Bytes(argument.iter().flat_map(|word| word.to_le_bytes()).collect())], &mut gpu)?;
+        reach.follow_tables(&mut gpu)?;
+        Ok(reach)
+    }
+
+    #[test]
+    fn a_list_is_followed_round_its_cycle_and_out_of_its_allocation() {
+        let mut words: Vec<_> =
+            (0..20_000).map(|node| (at(0) + 16 * node, at(0) + 16 * ((node + 1) % 20_000))).collect();
+        words.extend([(at(0) + 16 * 19_999 + 8, at(1) + 40), (at(1) + 48, at(3))]);
+        let mut reach = reach(&vec![(MB, Memory::Device); 4], &words, &[at(0)]).unwrap();
+        assert_eq!(reach.ranges_within(u64::MAX).unwrap(), [0, 1, 3].map(|index| at(index)..at(index) + MB));
+        assert!(reach.pointers.len() < 2 * MOST_POINTERS);
+    }
+
+    #[test]
+    fn foreign_memory_is_refused_in_an_argument_and_doubted_in_a_struct() {
+        for (memory, words) in [(Memory::Host, "host"), (Memory::Managed, "managed"), (Memory::Peer, "another GPU")] {
+            let sizes = [(MB, Memory::Device), (MB, memory)];
+            assert!(reach(&sizes, &[], &[at(1)]).err().unwrap().to_string().contains(words));
+            assert!(reach(&sizes, &[], &[at(0), at(1)]).unwrap().foreign.unwrap().contains(words));
+        }
+    }
+
+    #[test]
+    fn an_allocation_over_the_budget_gives_a_part_from_each_pointer() {
+        let mut reach = reach(&[(900 * MB, Memory::Device)], &[], &[at(0) + 3 * MB, at(0) + 896 * MB]).unwrap();
+        let expected = [at(0) + 2 * MB..at(0) + 18 * MB, at(0) + 896 * MB..at(0) + 900 * MB];
+        assert_eq!((reach.ranges_within(64 * MB).unwrap(), reach.is_partial), (expected.into(), true));
+        assert!(reach.ranges_within(MB).unwrap_err().to_string().contains("it reaches 900 MB"));
+    }
+}

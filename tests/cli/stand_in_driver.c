@@ -40,6 +40,8 @@ SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemsetD32Async) SUCCEEDS(cuMemsetD8Async)
 int cuMemHostAlloc(void **memory, size_t bytes, unsigned flags) { *memory = calloc(bytes, 1); return 0; }
 int cuMemGetInfo_v2(size_t *available, size_t *total) { *available = *total = (size_t)16 << 30; return 0; }
 
+int cuMemAddressReserve() { return 801; /* Not supported. */ }
+
 /* It takes warpdial's own PTX, and refuses every cubin. */
 int cuModuleLoadData(void **module, const char *image) {
   enum { INVALID_IMAGE = 200 };

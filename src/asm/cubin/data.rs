@@ -57,6 +57,24 @@ impl<'a> Data<'a> {
         Some(self.elf.object(section, 0, section.size))
     }
 
+    /// Whether `kernel` differs from `theirs` in `other` by no more than the module's strings. Those hold the paths under
+    /// which the files were compiled, for any `assert` in any kernel.
+    pub fn is_same_but_for_strings(&self, kernel: &Kernel, other: &Self, theirs: &Kernel) -> bool {
+        let resources = |own: &Kernel| (own.registers, own.shared_bytes, own.stack_bytes, own.max_threads, own.cluster);
+        resources(kernel) == resources(theirs) && self.code_and_data(kernel) == other.code_and_data(theirs)
+    }
+
+    fn code_and_data(&self, kernel: &Kernel) -> Vec<(&str, &[u8])> {
+        let text = self.elf.by_name.get(format!(".text.{}", kernel.symbol).as_str());
+        let code = text
+            .into_iter()
+            .flat_map(|&text| self.elf.reachable(text))
+            .map(|index| ("", self.elf.sections[index].data));
+        let literals = self.literals(kernel).map(|literals| ("", literals.bytes));
+        let variables = self.all.iter().filter(|(name, _)| !name.starts_with("$str") && !name.starts_with("__unnamed"));
+        code.chain(literals).chain(variables.map(|(name, object)| (name.as_str(), object.bytes))).collect()
+    }
+
     /// The variables that this SASS names, and those that they point at. An offset into the bank of `__constant__`
     /// variables may be computed, so one use of that bank counts for them all.
     pub fn used_by(&self, lines: &[Line]) -> Objects<'a> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Session;
 use crate::bench::Candidate;
 use crate::gpu::Abort;
+use crate::gpu::protocol::Zeros;
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
 
@@ -23,11 +24,20 @@ impl Session {
 
     /// The bytes of the buffer called `name` that the launch writes without reading them. A launch that fails when the
     /// buffer is disturbed has read it.
-    pub fn overwritten(&mut self, candidate: &Candidate, name: &str, cancel: &Cancel) -> Result<Vec<Range<u64>>> {
+    pub fn overwritten(
+        &mut self,
+        candidate: &Candidate,
+        name: &str,
+        zeros: Zeros,
+        cancel: &Cancel,
+    ) -> Result<Vec<Range<u64>>> {
         let Some(buffer) = candidate.plan.buffers.iter().position(|buffer| buffer.name == name) else {
             return Ok(vec![]);
         };
-        match self.load(candidate, cancel).and_then(|()| self.context.overwritten(candidate.key(), buffer, cancel)) {
+        match self
+            .load(candidate, cancel)
+            .and_then(|()| self.context.overwritten(candidate.key(), buffer, zeros, cancel))
+        {
             Ok(ranges) => Ok(ranges),
             Err(Abort::Workload(failure)) => {
                 tracing::info!("`{name}` counts as read, since disturbing it ended so: {}", failure.message);

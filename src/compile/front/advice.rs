@@ -98,6 +98,11 @@ fn on_header(name: &str, source: &Path) -> Diagnostic {
     Diagnostic::note(format!("to get {name}: {how}")).with_code("missing-header")
 }
 
+/// The folder near `source` that has the header which a compile of it has failed for.
+pub fn folder_of_missing_header(error: &Error, source: &Path) -> Option<PathBuf> {
+    folder_with(error.diagnostics.iter().find_map(missing_header)?, source)
+}
+
 /// The nearest folder of the source's project from which `name` can be included.
 fn folder_with(name: &str, source: &Path) -> Option<PathBuf> {
     let mut roots: Vec<_> =

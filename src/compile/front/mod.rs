@@ -21,6 +21,7 @@ use crate::source::tree::{BLOW_UP, Search, Tree};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Limits;
 use crate::toolchain::Tool;
+pub use advice::folder_of_missing_header;
 pub use choice::CODE as FRONT_END_CHOICE;
 pub use nvcc::prerequisites;
 

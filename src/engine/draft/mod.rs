@@ -88,7 +88,7 @@ impl Workspace {
         for (name, size, _) in &parameters {
             base_set.set(&Key::param(name), *size);
         }
-        let mut document = self.recorded(Edits { base_set, ..Edits::default() })?;
+        let mut document = self.file_as_opened(Edits { base_set, ..Edits::default() })?;
         for (name, _, note) in parameters {
             // An inline table has no room for a comment.
             if let Some(table) = document["base"]["param"].as_table_mut()

@@ -8,6 +8,7 @@ use super::parameters::Parameters;
 use super::{Request, source};
 use crate::asm::listing::{Language, Line, Listing};
 use crate::asm::{self, Kernel};
+use crate::engine::as_opened::as_written;
 use crate::engine::{Compiled, Machine, Opening, Workspace};
 use crate::launch::recording;
 use crate::options::Settings;
@@ -44,7 +45,8 @@ impl Code {
     /// Compiles `source` for a project file that is to be `file`.
     pub fn open(machine: &Machine, file: &Path, source: &Path, opening: Opening, cancel: &Cancel) -> Result<Self> {
         let home = file.parent().unwrap_or(file);
-        let source = value(crate::engine::recorded::as_written(home, source));
+        let written = as_written(home, source);
+        let source = value(if written.starts_with("../../../") { source.to_string_lossy().into() } else { written });
         let project = Project::parse(file, format!("version = {}\nsource = {source}\n", project::VERSION))?;
         let workspace = Workspace::of(machine.clone(), project, opening)?;
         let compiled = workspace.compile_one_of_many(&Settings::default(), cancel)?;
@@ -57,7 +59,7 @@ impl Code {
 
     /// The part of the project file that says what to compile.
     pub fn heading(&self) -> Result<String> {
-        let mut document = self.workspace.recorded(Edits::default())?;
+        let mut document = self.workspace.file_as_opened(Edits::default())?;
         document["kernel"] = value(self.compiled.lasting_name(self.kernel()?));
         Ok(document.to_string())
     }

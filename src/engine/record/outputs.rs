@@ -27,6 +27,24 @@ pub struct Span {
     pub usage: Use,
 }
 
+impl Span {
+    /// Whether it starts with many different words that are too large to be flags or indices.
+    pub fn starts_with_data(&self, region: &Region, folder: &Folder) -> Result<bool> {
+        const SAMPLE_BYTES: u64 = 4096;
+        const FEWEST_DIFFERENT: usize = 64;
+        const LEAST_LARGE: u32 = 1 << 27;
+        if self.element.is_some_and(|element| !element.is_float()) {
+            return Ok(false);
+        }
+        let chunk = folder.load(region.before[(self.range.start / CHUNK_BYTES) as usize])?;
+        let bytes = SAMPLE_BYTES.min(self.range.end - self.range.start) as usize;
+        let words = chunk[(self.range.start % CHUNK_BYTES) as usize..].as_chunks().0.iter().take(bytes / 4);
+        let large: BTreeSet<_> =
+            words.map(|&word| u32::from_le_bytes(word)).filter(|&word| word >= LEAST_LARGE).collect();
+        Ok(large.len() >= FEWEST_DIFFERENT)
+    }
+}
+
 pub fn spans(capture: &Capture, parameters: &Parameters) -> Vec<Span> {
     let (mut spans, mut taken) = (Vec::new(), BTreeSet::new());
     for (index, region) in capture.regions.iter().enumerate() {
@@ -194,4 +212,42 @@ fn changes(region: &Region, range: &Range<u64>, folder: &Folder) -> Result<Optio
         }
     }
     Ok(end.map(|end| (end, counts)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_output_ends_where_the_changes_and_the_poison_do() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = Folder::claim(Some(&home.path().join("rec"))).unwrap();
+        let chunk = CHUNK_BYTES as usize;
+        let before = vec![1_u8; 2 * chunk];
+        let mut after = before.clone();
+        after[chunk - 8..chunk - 5].fill(2);
+        let stored = |image: &[u8]| Vec::from_iter(image.chunks(chunk).map(|chunk| folder.store(chunk).unwrap()));
+        let (before, after, bytes) = (stored(&before), stored(&after), 2 * CHUNK_BYTES);
+        let mut region =
+            Region { place: Place::Address(1 << 40), bytes, start: before.clone(), before, after, parts: vec![] };
+        let span = |name: &str, range| Span {
+            region: 0,
+            range,
+            name: name.into(),
+            owner: None,
+            element: None,
+            usage: Use::Unknown,
+        };
+        let spans = [span("in", 0..CHUNK_BYTES - 16), span("out", CHUNK_BYTES - 16..bytes)];
+        let parts = |region: &Region| {
+            let region = with_parts(std::slice::from_ref(region), &spans, None, &folder).unwrap().remove(0);
+            Vec::from_iter(region.parts.into_iter().skip(1).map(|part| (part.name, part.bytes, part.changed)))
+        };
+        assert_eq!(
+            parts(&region),
+            [("out".into(), 512, Some([3, 2, 1, 1])), ("past out".into(), CHUNK_BYTES - 496, None)]
+        );
+        poison(&mut region, &spans[1], &[0..8, 12..1000], &folder).unwrap();
+        assert_eq!(parts(&region)[0], ("out".into(), 1024, Some([999, 500, 250, 125])));
+    }
 }

@@ -6,9 +6,10 @@ use super::parameters::Use;
 use super::project_file;
 use crate::bench::{Candidate, Session};
 use crate::engine::{Compiled, Machine};
+use crate::gpu::protocol::Zeros;
 use crate::launch::recording::{DATA_FOLDER, RecordedArgument, Recording, Region, StoredRecording};
 use crate::project::{BASE, Project};
-use crate::record::{Capture, Footprint, RankedKernel, Recorder, Replay, Root, Tunable};
+use crate::record::{Capture, Folder, Footprint, RankedKernel, Recorder, Replay, Root, Tunable};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::{files, text};
@@ -142,9 +143,11 @@ impl<'a> Prover<'a> {
         };
 
         let mut regions = capture.regions.clone();
-        for span in spans.iter().filter(|span| is_worth_disturbing(span, subject, &plain)) {
-            let overwritten = session.overwritten(&bits, &span.name, cancel)?;
-            outputs::poison(&mut regions[span.region], span, &overwritten, folder)?;
+        for span in &spans {
+            if let Some(zeros) = way_to_disturb(span, subject, &plain, folder)? {
+                let overwritten = session.overwritten(&bits, &span.name, zeros, cancel)?;
+                outputs::poison(&mut regions[span.region], span, &overwritten, folder)?;
+            }
         }
         let replay = if is_exact { Replay::Exact } else { Replay::Close };
         if regions != capture.regions {
@@ -189,15 +192,18 @@ fn way_to_tolerate(recording: &Recording) -> &'static str {
     }
 }
 
-/// Whether to try if the launch overwrites a span. Disturbing an input can make a kernel fault or run long, so that is
-/// risked only for a kernel that cannot wait, and only if it has variants to check or would else have no output.
-fn is_worth_disturbing(span: &Span, subject: &Subject, plain: &Recording) -> bool {
+/// How to try whether the launch overwrites a span, if at all. Disturbing an input can make a kernel fault or run long, so
+/// that is risked only for one that has variants to check, or would else have no output. One that may wait on a flag is
+/// spared all that could be one.
+fn way_to_disturb(span: &Span, subject: &Subject, plain: &Recording, folder: &Folder) -> Result<Option<Zeros>> {
     let is_tunable = subject.source.is_ok() || subject.original.tunable != Tunable::None;
-    match span.usage {
-        Use::OnlyReads => false,
-        Use::OnlyWrites => true,
-        Use::Unknown => !subject.may_wait && (is_tunable || !plain.has_outputs()),
-    }
+    Ok(match span.usage {
+        Use::OnlyReads => None,
+        Use::OnlyWrites => Some(Zeros::Disturbed),
+        Use::Unknown if plain.has_outputs() && (subject.may_wait || !is_tunable) => None,
+        Use::Unknown if !subject.may_wait => Some(Zeros::Disturbed),
+        Use::Unknown => span.starts_with_data(&subject.capture.regions[span.region], folder)?.then_some(Zeros::Spared),
+    })
 }
 
 fn timeout_s(subject: &Subject) -> f64 {

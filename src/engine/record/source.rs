@@ -6,7 +6,8 @@ use super::Request;
 use super::code::Code;
 use crate::asm::listing::Listing;
 use crate::asm::{Kernel, names, ptx};
-use crate::compile::{FrontEnd, SourceLanguage};
+use crate::compile::{self, FrontEnd, SourceLanguage};
+use crate::engine::reproduction::is_program_s_code;
 use crate::engine::{BuildFlags, Opening, imports, module};
 use crate::options::{FrontEndChoice, Key, Settings};
 use crate::project::{Consent, import};
@@ -18,6 +19,7 @@ use crate::support::process::Cancel;
 
 /// Each may take as long to compile as the program did.
 const MOST_CANDIDATES: usize = 4;
+const MOST_FOLDERS: usize = 6;
 const FLAGS: &str = "give `record` the build's flags, with --compile-commands, --nvcc-line, -I or -D";
 
 struct Search<'a> {
@@ -120,7 +122,8 @@ impl Search<'_> {
         }
     }
 
-    /// Where the build's flags are not known, they are those that the cubin has recorded, and the usual rest is tried.
+    /// Where the build's flags are not known, headers are looked for near the source, the flags are those that the cubin
+    /// has recorded, and fast math is tried. The program's code or its result then shows whether that was right.
     fn try_source(&self, source: &Path, flags: BuildFlags) -> Result<Code> {
         let found_from_source = import::places(source).find(|place| place.is_file()).map(BuildFlags::Database);
         // Flags that the project file can find again are not copied into it.
@@ -129,7 +132,16 @@ impl Search<'_> {
         let build_flags = if is_found { BuildFlags::Found } else { flags };
         let mut opening = Opening { build_flags, ..self.request.opening.clone() };
         opening.settings.set(&Key::ARCH, self.original.compiled.build.arch.to_string().as_str());
-        let plain = self.compile(source, &opening)?;
+        let plain = loop {
+            let error = match self.compile(source, &opening) {
+                Ok(code) => break code,
+                Err(error) => error,
+            };
+            let folder = compile::folder_of_missing_header(&error, source);
+            let is_worth_trying =
+                |folder: &PathBuf| opening.include.len() < MOST_FOLDERS && !opening.include.contains(folder);
+            opening.include.push(folder.filter(is_worth_trying).ok_or(error)?);
+        };
         if plain.reproduces == Some(true) || plain.workspace.build.compiler.is_some() {
             return Ok(plain);
         }
@@ -172,7 +184,10 @@ impl Search<'_> {
         if found.parameters != self.kernel.parameters {
             return Err(Error::failed("its parameters have other sizes there"));
         }
-        code.reproduces = Some(found.code_hash == self.kernel.code_hash);
+        code.reproduces = Some(is_program_s_code(
+            (&code.compiled.build.cubin, found),
+            (&self.original.compiled.build.cubin, self.kernel),
+        ));
         code.compiled.wanted = Some(found.symbol.clone());
         code.tunable = Tunable::Source;
         Ok(code)

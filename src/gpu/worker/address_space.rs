@@ -8,9 +8,6 @@ use crate::launch::plan::Buffer;
 use crate::launch::recording::{PAGE_BYTES, RESERVATION_BYTES};
 use crate::support::ranges;
 
-/// The driver may set more aside than it was asked for, and then refuses a neighbour. So ranges this near are one.
-const NEAR_BYTES: u64 = 1 << 30;
-
 pub struct AddressSpace {
     gpu: Gpu,
     reserved: Vec<Range<Address>>,
@@ -23,9 +20,7 @@ impl AddressSpace {
         let ranges: Vec<_> =
             buffers.iter().filter_map(|buffer| buffer.address().map(|start| start..start + buffer.bytes())).collect();
         let mut space = Self { gpu: gpu.clone(), reserved: vec![], mapped: vec![] };
-        let with_gaps =
-            widened(&ranges, RESERVATION_BYTES).into_iter().map(|range| range.start..range.end + NEAR_BYTES);
-        for range in ranges::merged(with_gaps).into_iter().map(|range| range.start..range.end - NEAR_BYTES) {
+        for range in widened(&ranges, RESERVATION_BYTES) {
             if !gpu.reserve(range.clone())? {
                 let message = format!("the recording needs the addresses {range:#x?}, and they are taken here");
                 return Err(Failure::new(FailureKind::AddressTaken, message));

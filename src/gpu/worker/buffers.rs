@@ -101,12 +101,16 @@ impl BufferPool {
         Ok(provided)
     }
 
-    fn space_for(&mut self, buffers: &[Buffer]) -> Result<Option<Rc<AddressSpace>>, Failure> {
+    /// Takes the addresses of a recording's buffers, for as long as the result or any of those buffers lives.
+    pub fn space_for(&mut self, buffers: &[Buffer]) -> Result<Option<Rc<AddressSpace>>, Failure> {
         let Some(replayed) =
             buffers.iter().filter(|buffer| buffer.address().is_some()).find_map(|buffer| buffer.replayed)
         else {
             return Ok(None);
         };
+        if self.space.0 != replayed.memory {
+            self.drop_unused();
+        }
         match self.space.1.upgrade() {
             Some(space) if self.space.0 == replayed.memory => Ok(Some(space)),
             Some(_) => Err(Failure::refused(

@@ -50,6 +50,8 @@ impl Loaded {
         blobs: &BlobStore,
     ) -> Result<Self, Failure> {
         let plan = &workload.plan;
+        // Loading a module may take addresses, and among them the very ones that it took in the program.
+        let _space = pool.space_for(&plan.buffers)?;
         let module = Module::load(gpu, blobs.get(workload.cubin)?)?;
         let function = module.function(&workload.symbol)?;
         let geometry = geometry_of(plan);

@@ -79,8 +79,8 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
             Request::Unload(key) => self.runner()?.unload(key),
             Request::Check(key) => return Ok(Reply::Checked(self.runner()?.check(key)?)),
             Request::Probe(key) => return Ok(Reply::Probed(self.runner()?.probe(key)?)),
-            Request::FindOverwritten { key, buffer } => {
-                return Ok(Reply::Overwritten(self.runner()?.overwritten(key, buffer)?));
+            Request::FindOverwritten { key, buffer, zeros } => {
+                return Ok(Reply::Overwritten(self.runner()?.overwritten(key, buffer, zeros)?));
             }
             Request::KeepReference(key) => self.runner()?.keep_reference(key)?,
             Request::DropReference => self.runner()?.drop_reference(),

@@ -12,7 +12,7 @@ use super::checker::Checker;
 use super::driver::Gpu;
 use super::loaded::Loaded;
 use super::timer::Timer;
-use crate::gpu::protocol::Failure;
+use crate::gpu::protocol::{Failure, Zeros};
 use crate::launch::recording::POISON;
 use crate::support::ranges;
 
@@ -25,6 +25,7 @@ pub struct Search<'a> {
     pub timer: &'a Timer,
     pub loaded: &'a Loaded,
     pub buffer: usize,
+    pub zeros: Zeros,
 }
 
 /// What a launch has left.
@@ -52,17 +53,19 @@ impl Search<'_> {
             return Ok(vec![]);
         }
         let size = before.len() as u64;
-        let start = flipped(before, std::slice::from_ref(&(0..size)));
+        let start = self.flipped(before, std::slice::from_ref(&(0..size)));
         let left = self.launch_from(storage, &start)?.bytes;
         let words = start.chunks(WORD).zip(left.chunks(WORD)).zip((0..size).step_by(WORD));
-        let written = words.filter(|((start, left), _)| start != left).map(|(_, at)| at..size.min(at + WORD as u64));
-        let written = ranges::merged(written);
+        let is_spared = |word: &[u8], at: u64| self.zeros == Zeros::Spared && before[at as usize..].starts_with(word);
+        let written = words.filter(|&((start, left), at)| start != left && !is_spared(start, at));
+        let written = ranges::merged(written.map(|(_, at)| at..size.min(at + WORD as u64)));
         let (Some(first), Some(last)) = (written.first(), written.last()) else { return Ok(vec![]) };
 
         // The span has the words that were not flipped too, but may have inputs between the outputs.
         let span = first.start / 8 * 8..last.end.next_multiple_of(8).min(size);
-        for candidate in [vec![span], written] {
-            if self.puts_right(storage, &plain, before, &flipped(before, &candidate))?.is_none() {
+        let span = (self.zeros == Zeros::Disturbed).then(|| vec![span]);
+        for candidate in span.into_iter().chain([written]) {
+            if self.puts_right(storage, &plain, before, &self.flipped(before, &candidate))?.is_none() {
                 continue;
             }
             let mut start = before.to_vec();
@@ -105,17 +108,18 @@ impl Search<'_> {
             is_right: reports.iter().map(|report| report.wrong == 0 && !report.input_modified).collect(),
         })
     }
-}
 
-/// A word of zero that may be the upper half of a 64-bit index is left as it is.
-fn flipped(bytes: &[u8], ranges: &[Range<u64>]) -> Vec<u8> {
-    let mut flipped = bytes.to_vec();
-    for range in ranges {
-        for at in (range.start as usize..range.end as usize).step_by(WORD) {
-            if at % 8 == 0 || !bytes[at..].starts_with(&[0; WORD]) {
-                flipped[at] ^= 1;
+    /// A word of zero that may be the upper half of a 64-bit index is always left as it is.
+    fn flipped(&self, bytes: &[u8], ranges: &[Range<u64>]) -> Vec<u8> {
+        let mut flipped = bytes.to_vec();
+        for range in ranges {
+            for at in (range.start as usize..range.end as usize).step_by(WORD) {
+                let is_zero = bytes[at..].iter().take(WORD).all(|&byte| byte == 0);
+                if !is_zero || (at % 8 == 0 && self.zeros == Zeros::Disturbed) {
+                    flipped[at] ^= 1;
+                }
             }
         }
+        flipped
     }
-    flipped
 }

@@ -12,7 +12,7 @@ use super::loaded::Loaded;
 use super::nvml::Board;
 use super::overwritten::Search;
 use super::timer::Timer;
-use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, Workload};
+use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, Workload, Zeros};
 use crate::gpu::{Device, Mode};
 use crate::launch::BlobId;
 use crate::launch::plan::DEFAULT_STACK_BYTES;
@@ -69,9 +69,9 @@ impl Runner {
         self.checker.probe(find(&self.workloads, key)?, self.reference.as_ref(), &self.timer)
     }
 
-    pub fn overwritten(&self, key: ContentHash, buffer: usize) -> Result<Vec<Range<u64>>, Failure> {
+    pub fn overwritten(&self, key: ContentHash, buffer: usize, zeros: Zeros) -> Result<Vec<Range<u64>>, Failure> {
         let Self { gpu, checker, timer, .. } = self;
-        Search { gpu, checker, timer, loaded: find(&self.workloads, key)?, buffer }.run()
+        Search { gpu, checker, timer, loaded: find(&self.workloads, key)?, buffer, zeros }.run()
     }
 
     pub fn keep_reference(&mut self, key: ContentHash) -> Result<(), Failure> {

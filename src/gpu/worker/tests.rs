@@ -5,7 +5,7 @@ use super::driver::stand_in::{Call, SHARED_LIMIT};
 use super::stand_in::{self, Rig};
 use crate::bench::Candidate;
 use crate::bench::simulated::{candidate, candidate_of};
-use crate::gpu::protocol::{BufferReport, Failure, FailureKind, Mismatch};
+use crate::gpu::protocol::{BufferReport, Failure, FailureKind, Mismatch, Zeros};
 use crate::gpu::{Abort, Context, Device, Mode};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
@@ -282,4 +282,26 @@ fn the_stack_that_a_launch_asks_for_lasts_until_the_workloads_are_dropped() {
     assert_eq!(bench.check(&with_stack).unwrap()[1].unchanged, 0);
     bench.context.clear(&bench.cancel).unwrap();
     assert_eq!(failure(bench.check(&launching("recurse", &[INPUT, OUTPUT]))).kind, FailureKind::Fault);
+}
+
+#[test]
+fn only_what_a_launch_writes_and_does_not_read_is_overwritten() {
+    let holding = |name, values| {
+        format!(
+            "{{ name = '{name}', type = 'f32', role = 'inout', fill = {values}, expect = {values}, tolerance.ulp = 0 }}"
+        )
+    };
+    let (input, output) = (holding("in", "[1, 0, 3, 4]"), holding("out", "[2, 0, 6, 8, 5, 5]"));
+    let found = |kernel, arguments: &[&str], buffer, zeros| {
+        let mut bench = Bench::new();
+        let key = bench.load(&launching(kernel, arguments)).unwrap();
+        let ranges = bench.context.overwritten(key, buffer, zeros, &bench.cancel).unwrap();
+        assert!(bench.context.check(key, &bench.cancel).unwrap().buffers.iter().all(|report| report.wrong == 0));
+        Vec::from_iter(ranges.into_iter().map(|range| (range.start, range.end)))
+    };
+    assert_eq!(found("double", &[&input, &output], 1, Zeros::Disturbed), [(0, 16)]);
+    assert_eq!(found("double", &[&input, &output], 1, Zeros::Spared), [(0, 4), (8, 16)]);
+    assert_eq!(found("double", &[&input, &output], 0, Zeros::Disturbed), []);
+    assert_eq!(found("idle", &[&input, &output], 1, Zeros::Disturbed), []);
+    assert_eq!(found("double_in_place", &[&holding("zeros", "[0, 0, 0, 0]")], 0, Zeros::Disturbed), []);
 }

@@ -38,6 +38,7 @@ fn values_of(planned: &PlannedLaunch, name: &str) -> Vec<f64> {
             pattern.write(buffer, 0, head);
             pattern.write(buffer, head.len() as u64, tail);
         }
+        Contents::Chunks { .. } => panic!("only a recording has chunks"),
         Contents::Blob(id) => {
             bytes = planned.blobs.iter().find(|blob| blob.id == *id).unwrap().read(0, bytes.len()).unwrap();
         }

@@ -85,3 +85,17 @@ fn torch_s_own_profiler_leaves_the_result_alone_and_is_named() {
     let has_all_times = report["kernels"].as_array().unwrap().iter().all(|own| own["total_us"].is_f64());
     assert!(has_all_times || report["diagnostics"].to_string().contains("torch.profiler"), "{report:#}");
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_library_s_kernel_in_a_loop_has_an_output_to_check() {
+    let lab = Lab::new();
+    let program = "import torch\na, c = torch.randn(2, 2048, 2048, device='cuda')\nfor tf32 in False, True:\n    \
+                   torch.backends.cuda.matmul.allow_tf32 = tf32\n    for _ in range(3): torch.matmul(a, a, out=c)";
+    lab.write("p.py", program);
+    let report = lab.record("--skip 2 -- python3 p.py").ok().json();
+    for kernel in report["kernels"].as_array().unwrap().iter().filter(|own| own["launches"] == 3) {
+        lab.json(&format!("bench --time-limit 0.05 {}", kernel["project"]));
+    }
+    assert_eq!(report["kernels"][1]["launches"], 3);
+}

@@ -10,14 +10,25 @@ fn size(range: &Range<Address>) -> usize {
     (range.end - range.start) as usize
 }
 
+/// The address is a mere hint. The driver passes it over while it has room among addresses that it has taken already,
+/// so what it gives instead is held until that room is used up.
 pub fn reserve(range: Range<Address>) -> Result<bool> {
-    let mut given = 0;
-    // SAFETY: the call writes only `given`, and takes no address that this process uses.
-    unsafe { sys::cuMemAddressReserve(&mut given, size(&range), 0, range.start, 0) }.result()?;
-    if given != range.start {
-        release(given..given + size(&range) as u64);
-    }
-    Ok(given == range.start)
+    const MOST_TRIES: usize = 64;
+    let mut others = Vec::new();
+    let is_reserved = loop {
+        let mut given = 0;
+        // SAFETY: the call writes only `given`, and takes no address that this process uses.
+        let status = unsafe { sys::cuMemAddressReserve(&mut given, size(&range), 0, range.start, 0) }.result();
+        if status.is_err() || given == range.start {
+            break status.map(|()| true);
+        }
+        others.push(given..given + size(&range) as u64);
+        if others.len() == MOST_TRIES {
+            break Ok(false);
+        }
+    };
+    others.into_iter().for_each(release);
+    Ok(is_reserved?)
 }
 
 pub fn release(range: Range<Address>) {

@@ -157,7 +157,7 @@ impl ProjectFiles {
 fn text_with_edits(workspace: &Workspace, edits: Edits) -> Result<String> {
     match workspace.project.text {
         Some(_) => workspace.project.edited(&edits),
-        None => Ok(workspace.recorded(edits)?.to_string()),
+        None => Ok(workspace.file_as_opened(edits)?.to_string()),
     }
 }
 

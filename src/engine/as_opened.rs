@@ -19,7 +19,7 @@ use crate::toolchain::Tool;
 
 impl Workspace {
     /// The project file after `edits`, with what it takes to compile the source as it was opened.
-    pub fn recorded(&self, mut edits: Edits) -> Result<DocumentMut> {
+    pub fn file_as_opened(&self, mut edits: Edits) -> Result<DocumentMut> {
         let project = &self.project;
         let mut asked = self.opening.settings.clone();
         let mut folders = self.opening.include.iter().map(files::absolute).collect::<Vec<_>>();
