@@ -9,6 +9,7 @@ use clap::{ColorChoice, ValueHint};
 use crate::engine::{BuildFlags, Machine, Opening, Workspace, scan};
 use crate::options::{Assignment, Key, Settings};
 use crate::project::{Project, Variant};
+use crate::record::Index;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::log::Verbosity;
@@ -178,6 +179,11 @@ impl Open {
 
 /// Opens `file`, first asking for consent if its project needs that.
 pub fn open(machine: Machine, file: &Path, opening: Opening, global: &Global) -> Result<Workspace> {
+    if Index::is_in(file) {
+        return Err(
+            Error::input("this holds the recordings of a program; name one of its project files").at(file, None)
+        );
+    }
     if scan::is_project(file) {
         let message = "this holds a whole project; name one of its sources, from those that `warpdial scan` lists";
         return Err(Error::input(message).at(file, None));

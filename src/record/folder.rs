@@ -17,7 +17,7 @@ const DEFAULT_NAME: &str = "rec";
 const IGNORE_FILE: &str = ".gitignore";
 const IGNORE_TEXT: &str = "# These recordings hold a program's data.\n*\n";
 
-/// If no recording has been put into it, it is left as it was found when this is dropped.
+/// If no recording has been put into it, it is emptied when this is dropped, and removed if it is new.
 pub struct Folder {
     pub path: PathBuf,
     is_new: bool,

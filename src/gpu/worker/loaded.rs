@@ -38,7 +38,7 @@ struct Variable {
     address: Address,
     source: Address,
     bytes: u64,
-    is_output: bool,
+    is_collected: bool,
 }
 
 impl Loaded {
@@ -110,10 +110,10 @@ impl Loaded {
         Ok(())
     }
 
-    /// Copies the variables that are outputs to their buffers, to be checked like the others.
+    /// Copies the variables that are to be checked to their buffers.
     pub fn collect_variables(&self) -> driver::Result<()> {
         for variable in &self.variables {
-            if variable.is_output {
+            if variable.is_collected {
                 self.gpu.copy(variable.source, variable.address, variable.bytes)?;
             }
         }
@@ -142,11 +142,18 @@ impl Loaded {
             Initializer::Buffer(index) => {
                 let storage = &self.buffers[*index];
                 let buffer = &storage.buffer;
-                Variable { address, source: storage.address(), bytes: buffer.bytes(), is_output: buffer.is_output() }
+                // A recording knows that its launch left the variable alone, so a change to it must show.
+                let is_collected = buffer.is_output() || buffer.replayed.is_some();
+                Variable { address, source: storage.address(), bytes: buffer.bytes(), is_collected }
             }
             Initializer::Value(value) => {
                 let bytes = self.relocate(value)?;
-                Variable { address, source: self.upload_constant(&bytes)?, bytes: bytes.len() as u64, is_output: false }
+                Variable {
+                    address,
+                    source: self.upload_constant(&bytes)?,
+                    bytes: bytes.len() as u64,
+                    is_collected: false,
+                }
             }
         })
     }

@@ -1,7 +1,7 @@
 //! Holds the program on each side of one launch, while warpdial reads its memory.
 
 use std::io::{self, Read, Write};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -12,11 +12,16 @@ use crate::driver::{Driver, Handle, attribute};
 use crate::launches::{self, Function};
 use crate::wire::{Bytes, Event, Launch, Question, Wire};
 
+/// A thread is waiting for the GPU to come to rest. Until one that was given up on returns, no other is started.
+static IS_WAITING: AtomicBool = AtomicBool::new(false);
+
 /// Whether the launch is being recorded. If so, the gate stays closed until [`after`].
 pub fn before(injection: &'static Injection, context: Handle, function: &Function, call: &LaunchCall) -> bool {
     let is_alone = injection.gate.close(patience(injection));
     let outcome = if launches::is_any_graph_being_captured() {
         Err("another stream was being captured into a graph at each of its launches".into())
+    } else if IS_WAITING.load(Ordering::SeqCst) {
+        Err("another kernel was still running at each of its launches".into())
     } else if !function.kernel.is_to_be_recorded.swap(false, Ordering::SeqCst) {
         Ok(false)
     } else if !is_alone {
@@ -63,7 +68,12 @@ fn show_launch(
 /// A kernel may wait for one that the program has yet to launch, so another thread does the waiting.
 fn wait_for_rest(injection: &'static Injection, context: Handle, culprit: &str) -> Result<(), String> {
     let (sender, receiver) = mpsc::channel();
-    let waiter = std::thread::Builder::new().spawn(move || sender.send(injection.driver.wait_for(context)));
+    let waiter = std::thread::Builder::new().spawn(move || {
+        IS_WAITING.store(true, Ordering::SeqCst);
+        let outcome = injection.driver.wait_for(context);
+        IS_WAITING.store(false, Ordering::SeqCst);
+        sender.send(outcome)
+    });
     waiter.map_err(|error| format!("no thread could be started: {error}"))?;
     match receiver.recv_timeout(patience(injection)) {
         Ok(Ok(())) => Ok(()),

@@ -25,6 +25,7 @@ fn it_opens_and_is_held_to_the_program_s_code() {
     let json = without_gpu(&sandbox, &format!("bench {FILE} --json")).exits(3).json();
     assert_eq!(json["variants"][0]["status"], "skipped");
     assert_eq!(sandbox.json(&format!("build {FILE}"))["reproduces"], true);
+    sandbox.run("bench rec").exits(2).says("name one of its project files");
     edit(&sandbox, "scale.cu", "* in[i]", "+ in[i]");
     sandbox.run(&format!("build {FILE}")).ok().says("the base is not the code that the program ran");
 }
