@@ -17,7 +17,6 @@ const RECORDING: &str = "recording";
 const LONGEST_TIMEOUT_S: f64 = 86_400.0;
 
 pub const LAUNCH_KEYS: [&str; 13] = [
-    RECORDING,
     "grid",
     "block",
     "shared_bytes",
@@ -30,6 +29,7 @@ pub const LAUNCH_KEYS: [&str; 13] = [
     "seed",
     "args",
     "symbols",
+    RECORDING,
 ];
 
 /// Gives the project its launch, and its variants theirs.
