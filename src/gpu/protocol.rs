@@ -21,7 +21,7 @@ use crate::support::release::Release;
 pub const VERSION: u32 = 4;
 
 /// A [`Request::FindOverwritten`] launches at most this often.
-pub const SEARCH_LAUNCHES: u32 = 6;
+pub const SEARCH_LAUNCHES: u32 = 8;
 /// A [`Request::Probe`] launches at most this often.
 pub const PROBE_LAUNCHES: u32 = 8;
 

@@ -96,6 +96,19 @@ impl Element {
         self.fraction_bits().is_some()
     }
 
+    /// It is relative, and loose enough for fast math and a reordered sum, and for the narrow types a few steps of rounding.
+    pub fn default_tolerance(self) -> f64 {
+        match self {
+            Self::F64 => 1e-9,
+            Self::F32 => 1e-4,
+            Self::F16 => 4e-3,
+            Self::Bf16 => 2e-2,
+            Self::E4m3 => 0.125,
+            Self::E5m2 => 0.25,
+            _ => 0.0,
+        }
+    }
+
     pub fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }

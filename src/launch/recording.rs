@@ -75,7 +75,7 @@ pub enum Place {
 }
 
 /// What one pointer leads to, or what lies beyond that.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub name: String,
     /// This is the name of the argument or variable through which it was reached.
@@ -84,6 +84,11 @@ pub struct Part {
     pub element: Option<Element>,
     /// Only an output has these. They count the elements of 1, 2, 4 and 8 bytes that differ between `start` and `after`.
     pub changed: Option<[u64; 4]>,
+    /// An output that changes only slightly has this relative tolerance in place of its type's.
+    pub tolerance: Option<f64>,
+    /// The code can write to it, and yet the launch has left it as it was.
+    #[serde(default)]
+    pub is_idle_output: bool,
 }
 
 /// A recording whose file lies in the [`DATA_FOLDER`] of a folder of recordings.

@@ -8,7 +8,7 @@ use std::{fmt, io};
 use super::reach::{Pointer, Reach};
 use super::wire::{Allocation, Launch};
 use super::{Folder, LoadedModule, Recorder};
-use crate::asm::cubin::{Data, Object};
+use crate::asm::cubin::{self, Data, Object};
 use crate::asm::names;
 use crate::launch::recording::{CHUNK_BYTES, Place, Region, WORD_BYTES};
 use crate::support::diagnostic::Error;
@@ -80,6 +80,8 @@ pub struct Capture {
     pub foreign: Option<String>,
     /// Some allocations were too large, and only a part around each pointer was recorded.
     pub is_partial: bool,
+    /// A pointer leads into this variable, which in a replay is other memory than the variable itself.
+    pub aliased: Option<String>,
 }
 
 impl Started {
@@ -95,6 +97,12 @@ impl Started {
         let sizes = module.kernel(symbol).map(|kernel| kernel.parameters.iter().map(|own| own.size as usize));
         if sizes.is_none_or(|sizes| sizes.ne(launch.arguments.iter().map(|argument| argument.0.len()))) {
             return Err(Halt::Refused("the driver and the cubin disagree on its parameters".into()));
+        }
+        // The address of a function means nothing in another module, and a call to it may never return.
+        if cubin::calls_through_pointer(&module.cubin, symbol) {
+            return Err(Halt::Refused(
+                "it makes virtual calls or calls through pointers, which cannot be recorded".into(),
+            ));
         }
         let objects = Data::read(&module.cubin).map(|data| data.all).unwrap_or_default();
         if let Some((name, _)) = objects.iter().find(|(_, object)| object.is_managed) {
@@ -163,6 +171,12 @@ impl Capture {
     /// A variable that neither the program nor the launch has changed is left out, so that a variant keeps its own.
     pub fn new(started: Started, folder: &Folder, gpu: &mut dyn Gpu) -> Result<Self, Halt> {
         let Started { launch, module, files, reach, images } = started;
+        let is_aliased =
+            |image: &&Image| reach.pointers.iter().any(|pointer| image.addresses.contains(&pointer.address));
+        let aliased = images.iter().filter(is_aliased).find_map(|image| match &image.place {
+            Place::Variable(symbol) => Some(names::of_variable(symbol)),
+            Place::Address(_) => None,
+        });
         let mut regions = Vec::new();
         for image in images {
             let (after, bytes) = (image.read_again(folder, gpu)?, image.bytes());
@@ -172,6 +186,6 @@ impl Capture {
             }
         }
         let Reach { pointers, foreign, is_partial, .. } = reach;
-        Ok(Self { launch, module, files, regions, pointers, foreign, is_partial })
+        Ok(Self { launch, module, files, regions, pointers, foreign, is_partial, aliased })
     }
 }

@@ -51,11 +51,16 @@ pub struct SeenKernel {
     pub swapped: u64,
     pub ran_renamed: u64,
     pub capture: Option<Capture>,
-    /// This is the latest reason why a launch was not recorded or not replaced.
-    pub miss: Option<String>,
+    /// These are the reasons why launches were not recorded or not replaced, with the latest last.
+    pub misses: Vec<String>,
 }
 
 impl SeenKernel {
+    pub(super) fn add_miss(&mut self, why: String) {
+        self.misses.retain(|earlier| *earlier != why);
+        self.misses.push(why);
+    }
+
     pub fn launches(&self) -> u64 {
         self.launched.max(self.timed).max(self.capture.is_some().into())
     }

@@ -1,6 +1,6 @@
 //! The conversation with one process of the program.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, BufReader, BufWriter};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -16,8 +16,8 @@ pub struct Process<'a> {
     line: Line<'a>,
     id: u32,
     modules: BTreeMap<u32, Arc<LoadedModule>>,
-    /// The library can name each of these modules for its kernels.
-    known: BTreeSet<u32>,
+    /// These are the numbers of the modules whose handles are known, by those handles.
+    handles: BTreeMap<u64, u32>,
     /// This launch has been recorded up to its start.
     started: Option<Started>,
 }
@@ -53,7 +53,8 @@ impl<'a> Process<'a> {
     /// Returns when the process has gone.
     pub fn serve(stream: &'a UnixStream, watch: &'a Watch<'a>) {
         let line = Line { from: BufReader::new(stream), to: BufWriter::new(stream) };
-        let mut process = Self { watch, line, id: 0, modules: BTreeMap::new(), known: BTreeSet::new(), started: None };
+        let mut process =
+            Self { watch, line, id: 0, modules: BTreeMap::new(), handles: BTreeMap::new(), started: None };
         while Event::take(&mut process.line.from).and_then(|event| process.handle(event)).is_ok() {}
         if let Some(started) = process.started.take() {
             process.give_up(started.launch.kernel, &Halt::Gone);
@@ -77,14 +78,19 @@ impl<'a> Process<'a> {
                 let loaded = LoadedModule::new(cubin.0.into());
                 self.modules.insert(module, self.watch.findings().kernels.share(loaded));
             }
-            Event::ModuleKnown { module, ptx } => {
-                self.known.insert(module);
+            Event::ModuleKnown { module, handle, ptx } => {
+                self.handles.entry(handle).or_insert(module);
                 if let (Some(module), Some(ptx)) = (self.modules.get(&module), ptx) {
                     module.ptx.get_or_init(|| ptx.0);
                 }
             }
-            Event::ModuleUnloaded { module } => _ = self.modules.remove(&module),
-            Event::Kernel { symbol, module } => self.order_for(&symbol, module).send(&mut self.line.to)?,
+            Event::ModuleUnloaded { module } => {
+                self.modules.remove(&module);
+                self.handles.retain(|_, number| *number != module);
+            }
+            Event::Kernel { symbol, module_handle } => {
+                self.order_for(&symbol, module_handle).send(&mut self.line.to)?
+            }
             Event::Before { launch } => self.before(launch)?,
             Event::After => self.after()?,
             Event::Missed { kernel, why } => {
@@ -103,23 +109,28 @@ impl<'a> Process<'a> {
         Ok(())
     }
 
-    /// Where the library cannot name the module, it is the one with the symbol among those that it cannot name.
-    fn module_of(&self, symbol: &str, named: Option<u32>) -> Result<Arc<LoadedModule>, String> {
-        if let Some(module) = named.and_then(|number| self.modules.get(&number)).filter(|module| module.has(symbol)) {
+    /// A handle that is not known yet is that of the one module with the symbol which has no handle so far.
+    fn module_of(&mut self, symbol: &str, handle: u64) -> Result<Arc<LoadedModule>, String> {
+        let known = self.handles.get(&handle).and_then(|number| self.modules.get(number));
+        if let Some(module) = known.filter(|module| module.has(symbol)) {
             return Ok(module.clone());
         }
-        let unnamed = self.modules.iter().filter(|(number, _)| named.is_some() || !self.known.contains(number));
-        let candidates: Vec<_> = unnamed.map(|(_, module)| module).filter(|module| module.has(symbol)).collect();
-        let first = *candidates.first().ok_or("CUPTI did not give the code of its module")?;
+        let is_free = |number: u32| known.is_some() || self.handles.values().all(|&other| other != number);
+        let candidates: Vec<_> =
+            self.modules.iter().filter(|&(&number, module)| is_free(number) && module.has(symbol)).collect();
+        let &(&number, first) = candidates.first().ok_or("CUPTI did not give the code of its module")?;
         let code = |module: &LoadedModule| module.kernel(symbol).map(|kernel| kernel.code_hash);
-        if candidates.iter().any(|other| other.hash != first.hash && code(other) != code(first)) {
+        if candidates.iter().any(|(_, other)| other.hash != first.hash && code(other) != code(first)) {
             return Err("several modules have a kernel of this name, and nothing tells which of them ran".into());
+        }
+        if candidates.len() == 1 {
+            self.handles.insert(handle, number);
         }
         Ok(first.clone())
     }
 
-    fn order_for(&self, symbol: &str, named: Option<u32>) -> Order {
-        let module = self.module_of(symbol, named);
+    fn order_for(&mut self, symbol: &str, module_handle: u64) -> Order {
+        let module = self.module_of(symbol, module_handle);
         let kernel = self.watch.findings().kernels.number(symbol, module.clone().ok()) as u32;
         let mut order = Order { kernel, ..Order::default() };
         match (&self.watch.purpose, module) {
@@ -136,7 +147,7 @@ impl<'a> Process<'a> {
 
     fn miss(&self, kernel: u32, why: String) {
         if let Some(kernel) = self.watch.findings().kernels.all.get_mut(kernel as usize) {
-            kernel.miss = Some(why);
+            kernel.add_miss(why);
         }
     }
 

@@ -99,7 +99,7 @@ impl<'a> Recorder<'a> {
                 .take_if(|capture| !footprint.add_within(&capture.module, &capture.regions, most))
                 .is_some()
             {
-                kernel.miss = Some(self.over_budget());
+                kernel.add_miss(self.over_budget());
             }
         }
         // Another process may have stored chunks that no capture has yet.

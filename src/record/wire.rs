@@ -80,11 +80,11 @@ enums! {
         /// CUPTI cannot be used, and the library does nothing more.
         Unusable { why: String },
         ModuleLoaded { module: u32, cubin: Bytes },
-        /// The library has learnt the module's handle, and so can name it for each of its kernels.
-        ModuleKnown { module: u32, ptx: Option<Bytes> },
+        /// The library has learnt the module's handle.
+        ModuleKnown { module: u32, handle: u64, ptx: Option<Bytes> },
         ModuleUnloaded { module: u32 },
-        /// A handle is about to be launched for the first time.
-        Kernel { symbol: String, module: Option<u32> },
+        /// A function is about to be launched for the first time.
+        Kernel { symbol: String, module_handle: u64 },
         /// The GPU is at rest, and the launch is next.
         Before { launch: Launch },
         /// The launch has ended.
@@ -170,17 +170,28 @@ structs! {
         cubin: Bytes,
         symbol: String,
         variables: Vec<SharedVariable>,
+        constants: Vec<Constant>,
         /// The variant's code takes no other block.
         required_block: Option<[u32; 3]>,
         reshape: Option<Reshape>,
     }
 
-    /// A variable that the program's module and the variant's each have their own of.
+    /// A variable of the program's module, whose address goes into these places of the variant's cubin.
     SharedVariable {
+        original: String,
+        slots: Vec<AddressSlot>,
+    }
+
+    AddressSlot {
+        at: u64,
+        addend: u64,
+    }
+
+    /// A `__constant__` variable that the program's module and the variant's each have their own of.
+    Constant {
         original: String,
         own: String,
         bytes: u64,
-        is_constant: bool,
     }
 
     /// Another shape or other scalars, which hold only for the launch that they were worked out for.

@@ -72,7 +72,8 @@ fn variables_macros_and_idioms_become_formulas() {
 #[test]
 fn what_may_have_another_value_stays_a_guess() {
     let prelude = "#ifdef BIG\n#define EITHER 8\n#else\n#define EITHER 4\n#endif\n#define BUMP(x) ++(x)\n\
-                   int shared = 4; void set() { shared = 5; }\nvoid parse(int& out);\nconst int hidden = 4;";
+                   int shared = 4; void set() { shared = 5; }\nvoid parse(int& out);\nconst int hidden = 4;\n\
+                   #define GONE 2\n#undef GONE\nconst int GONE = 3;\nstruct Bound { int& r; };\nfloat byte(float x) { return x / 2; }";
     let guess: &[&str] = &["]  # guess\nblock = [32]  # from line @"];
     let bodies = [
         "int g = 4; if (argc > 1) g = 8; K<<<g, 32>>>(p, 1);",
@@ -84,6 +85,10 @@ fn what_may_have_another_value_stays_a_guess() {
         "int g = 4; cudaGetDeviceCount(&g); K<<<g, 32>>>(p, 1);",
         "dim3 g(4); g.x *= argc; K<<<g, 32>>>(p, 1);",
         "int g = 4 * 1.3; K<<<g, 32>>>(p, 1);",
+        "int g = 4; (g)++; K<<<g, 32>>>(p, 1);",
+        "int g = 4; Bound b{g}; b.r = 2; K<<<g, 32>>>(p, 1);",
+        "K<<<GONE, 32>>>(p, 1);",
+        "K<<<byte(5) * 2, 32>>>(p, 1);",
         "K<<<EITHER, 32>>>(p, 1);",
         "K<<<shared, 32>>>(p, 1);",
         "auto go = [&](int hidden) { K<<<hidden, 32>>>(p, 1); }; go(2);",

@@ -9,6 +9,7 @@ mod origin;
 mod rename;
 mod shared;
 mod spills;
+mod unbind;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
@@ -17,9 +18,11 @@ use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
+pub use calls::calls_through_pointer;
 pub use data::{Data, Object, Objects};
 pub use origin::Origin;
 pub use rename::renamed;
+pub use unbind::unbind;
 
 use super::kernel::Kernel;
 use crate::support::arch::Arch;

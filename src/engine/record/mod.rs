@@ -7,6 +7,7 @@ mod parameters;
 mod project_file;
 mod proof;
 mod source;
+mod values;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -143,7 +144,7 @@ fn kernel_name(kernel: &RankedKernel) -> &str {
 }
 
 fn why_not_captured(seen: &SeenKernel, recorder: &Recorder, skip: u64) -> String {
-    match &seen.miss {
+    match seen.misses.last() {
         _ if !recorder.wants(&seen.symbol) => record::NOT_CHOSEN.into(),
         Some(why) => why.clone(),
         None if seen.module.is_none() => {

@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::parameters::{Parameters, Use};
+use super::values::Survey;
 use crate::asm::names;
 use crate::launch::Element;
 use crate::launch::recording::{CHUNK_BYTES, POISON, Part, Place, Region, WORD_BYTES};
 use crate::record::{Capture, Folder, Pointer, Root};
-use crate::support::diagnostic::Result;
-
-/// An output is taken to be a multiple of this long, as PyTorch's are, since its last elements may not change.
-const OUTPUT_UNIT: u64 = 512;
+use crate::support::diagnostic::{Error, Result};
+use crate::support::hash::ContentHash;
 
 /// The memory from one pointer up to the next.
 pub struct Span {
@@ -123,6 +122,7 @@ pub fn as_bits(regions: &[Region], spans: &[Span]) -> Vec<Region> {
             bytes,
             element,
             changed: Some([0; 4]),
+            ..Part::default()
         });
     }
     regions
@@ -159,45 +159,58 @@ pub fn with_parts(
     for span in spans {
         let region = &mut regions[span.region];
         let size = span.range.end - span.range.start;
-        let mut part = Part {
-            name: span.name.clone(),
-            owner: span.owner.clone(),
-            bytes: size,
-            element: span.element,
-            changed: None,
-        };
+        let named = |name| Part { name, owner: span.owner.clone(), ..Part::default() };
+        let mut part = Part { bytes: size, element: span.element, ..named(span.name.clone()) };
         if let Some((end, counts)) = changes(region, &span.range, folder)? {
             if matches!(region.place, Place::Address(_)) {
-                part.bytes = (end - span.range.start).next_multiple_of(OUTPUT_UNIT).min(size);
+                part.bytes = (end - span.range.start).next_multiple_of(WORD_BYTES);
             }
             part.element = part.element.or(only_output.filter(|element| size.is_multiple_of(element.size() as u64)));
             part.changed = Some(counts);
+            if let Some(survey) = survey(region, &(span.range.start..end), part.element, folder)? {
+                part.element.take_if(|_| survey.has_integers());
+                part.tolerance = part.element.and(survey.tolerance_for_step());
+            }
+        } else {
+            part.is_idle_output = matches!(span.usage, Use::OnlyWrites | Use::ReadsAndWrites);
         }
-        let rest = Part {
-            name: format!("past {}", span.name),
-            bytes: size - part.bytes,
-            element: None,
-            changed: None,
-            ..part.clone()
-        };
+        let rest = Part { bytes: size - part.bytes, ..named(format!("past {}", span.name)) };
         region.parts.extend([part, rest].into_iter().filter(|part| part.bytes > 0));
     }
     Ok(regions)
 }
 
-/// Where the last word ends that a replay must change in `range`, and how many elements of each size it must.
+/// The part of `range` that lies in the chunk with this index, as a replay starts with it and as it must end.
+fn images(region: &Region, range: &Range<u64>, index: u64, folder: &Folder) -> Result<[Vec<u8>; 2]> {
+    let base = index * CHUNK_BYTES;
+    let within = range.start.saturating_sub(base) as usize..(range.end - base).min(CHUNK_BYTES) as usize;
+    let load = |image: &[ContentHash]| Ok::<_, Error>(folder.load(image[index as usize])?[within.clone()].to_vec());
+    Ok([load(&region.start)?, load(&region.after)?])
+}
+
+fn chunks_of(range: &Range<u64>) -> Range<u64> {
+    range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES)
+}
+
+fn survey(region: &Region, range: &Range<u64>, element: Option<Element>, folder: &Folder) -> Result<Option<Survey>> {
+    let Some((element, mut survey)) = element.and_then(|element| Some((element, Survey::of(element)?))) else {
+        return Ok(None);
+    };
+    let range = range.start..range.end.next_multiple_of(element.size() as u64).min(region.bytes);
+    for index in chunks_of(&range) {
+        let [start, after] = images(region, &range, index, folder)?;
+        survey.add(&start, &after);
+    }
+    Ok(Some(survey))
+}
+
+/// Where the last byte ends that a replay must change in `range`, and how many elements of each size it must.
 fn changes(region: &Region, range: &Range<u64>, folder: &Folder) -> Result<Option<(u64, [u64; 4])>> {
     let (mut end, mut counts) = (None, [0; 4]);
-    for index in range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES) {
-        let (start, after) = (region.start[index as usize], region.after[index as usize]);
-        if start == after {
-            continue;
-        }
-        let (start, after, base) = (folder.load(start)?, folder.load(after)?, index * CHUNK_BYTES);
-        let within = range.start.saturating_sub(base) as usize..((range.end - base) as usize).min(start.len());
-        let words =
-            start[within.clone()].chunks(WORD_BYTES as usize).zip(after[within.clone()].chunks(WORD_BYTES as usize));
-        for ((start, after), at) in words.zip((base + within.start as u64..).step_by(WORD_BYTES as usize)) {
+    for index in chunks_of(range).filter(|&index| region.start[index as usize] != region.after[index as usize]) {
+        let [start, after] = images(region, range, index, folder)?;
+        let words = start.chunks(WORD_BYTES as usize).zip(after.chunks(WORD_BYTES as usize));
+        for ((start, after), at) in words.zip((range.start.max(index * CHUNK_BYTES)..).step_by(WORD_BYTES as usize)) {
             // This has a bit for each byte that differs, and is folded to have one for each larger element.
             let bytes = start.iter().zip(after).fold(0_u32, |bits, (a, b)| bits >> 1 | u32::from(a != b) << 7)
                 >> (8 - start.len());
@@ -207,7 +220,7 @@ fn changes(region: &Region, range: &Range<u64>, folder: &Folder) -> Result<Optio
                 for (count, bits) in counts.iter_mut().zip([bytes, pairs, fours, 1]) {
                     *count += u64::from(bits.count_ones());
                 }
-                end = Some(at + start.len() as u64);
+                end = Some(at + u64::from(bytes.ilog2()) + 1);
             }
         }
     }
@@ -243,11 +256,8 @@ mod tests {
             let region = with_parts(std::slice::from_ref(region), &spans, None, &folder).unwrap().remove(0);
             Vec::from_iter(region.parts.into_iter().skip(1).map(|part| (part.name, part.bytes, part.changed)))
         };
-        assert_eq!(
-            parts(&region),
-            [("out".into(), 512, Some([3, 2, 1, 1])), ("past out".into(), CHUNK_BYTES - 496, None)]
-        );
+        assert_eq!(parts(&region), [("out".into(), 16, Some([3, 2, 1, 1])), ("past out".into(), CHUNK_BYTES, None)]);
         poison(&mut region, &spans[1], &[0..8, 12..1000], &folder).unwrap();
-        assert_eq!(parts(&region)[0], ("out".into(), 1024, Some([999, 500, 250, 125])));
+        assert_eq!(parts(&region)[0], ("out".into(), 1000, Some([999, 500, 250, 125])));
     }
 }

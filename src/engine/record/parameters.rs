@@ -27,6 +27,7 @@ pub struct Parameters {
 pub enum Use {
     OnlyReads,
     OnlyWrites,
+    ReadsAndWrites,
     Unknown,
 }
 
@@ -98,8 +99,9 @@ impl Parameters {
         match self.usage.as_ref().and_then(|usage| usage.accesses.get(&slot)) {
             Some(access) if !access.written && !access.atomic => Use::OnlyReads,
             Some(access) if !access.read && !access.atomic => Use::OnlyWrites,
+            Some(_) => Use::ReadsAndWrites,
             None if self.inputs.contains(&slot) => Use::OnlyReads,
-            _ => Use::Unknown,
+            None => Use::Unknown,
         }
     }
 }

@@ -177,8 +177,13 @@ impl<'a> Prover<'a> {
 
 impl Proof {
     fn differing(recording: Recording, problem: &str, way_out: &str, capture: &Capture) -> Self {
-        const PARTIAL: &str = "; only a part of a large allocation was recorded, so raise --budget";
-        let way_out = if capture.is_partial { PARTIAL } else { way_out };
+        let way_out = match &capture.aliased {
+            Some(name) => {
+                format!("; it is handed a pointer into `{name}`, and a replay cannot make the two one memory")
+            }
+            None if capture.is_partial => "; only a part of a large allocation was recorded, so raise --budget".into(),
+            None => way_out.to_owned(),
+        };
         Self { recording, replay: Replay::Differs, problem: Some(format!("{problem}{way_out}")) }
     }
 }
@@ -200,9 +205,9 @@ fn way_to_disturb(span: &Span, subject: &Subject, plain: &Recording, folder: &Fo
     Ok(match span.usage {
         Use::OnlyReads => None,
         Use::OnlyWrites => Some(Zeros::Disturbed),
-        Use::Unknown if plain.has_outputs() && (subject.may_wait || !is_tunable) => None,
-        Use::Unknown if !subject.may_wait => Some(Zeros::Disturbed),
-        Use::Unknown => span.starts_with_data(&subject.capture.regions[span.region], folder)?.then_some(Zeros::Spared),
+        _ if plain.has_outputs() && (subject.may_wait || !is_tunable) => None,
+        _ if !subject.may_wait => Some(Zeros::Disturbed),
+        _ => span.starts_with_data(&subject.capture.regions[span.region], folder)?.then_some(Zeros::Spared),
     })
 }
 

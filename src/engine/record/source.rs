@@ -20,6 +20,8 @@ use crate::support::process::Cancel;
 /// Each may take as long to compile as the program did.
 const MOST_CANDIDATES: usize = 4;
 const MOST_FOLDERS: usize = 6;
+const BY_HAND: &str =
+    "to vary it all the same, name it as `source` in the project file, with any files that it is linked with";
 const FLAGS: &str = "give `record` the build's flags, with --compile-commands, --nvcc-line, -I or -D";
 
 struct Search<'a> {
@@ -43,7 +45,8 @@ pub fn find(request: &Request, original: &Code, listing: &Listing, cancel: &Canc
                 failure = Some("its build names programs to run, so its source needs `record --trust`".into());
             }
             Err(error) => {
-                failure.get_or_insert(format!("{} did not give it ({error}); {FLAGS}", files::short(&source)));
+                let way_out = if request.opening.build_flags == BuildFlags::Found { FLAGS } else { BY_HAND };
+                failure.get_or_insert(format!("{} did not give it ({error}); {way_out}", files::short(&source)));
             }
         }
     }

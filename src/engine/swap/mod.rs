@@ -3,8 +3,11 @@
 mod reshape;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
+
+use variables::Variables;
 
 use super::{Compiled, Workspace};
 use crate::asm::cubin;
@@ -16,6 +19,7 @@ use crate::project::{BASE, Variant};
 use crate::record::wire::{Bytes, Replacement, Reshape};
 use crate::record::{self, LoadedModule, Purpose, SeenKernel};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::process::foreground::{self, Program};
 use crate::support::text;
@@ -30,6 +34,9 @@ pub struct Swap {
     stored: Option<Arc<StoredRecording>>,
     candidate: Option<Candidate>,
     reshape: Option<Reshape>,
+    /// This is the code of a base whose described grid, block or shared memory follows its macros. A program with other
+    /// code may have been built with other macros, and then launches in a shape that does not suit the variant.
+    shaped_base: Option<ContentHash>,
 }
 
 pub struct Report {
@@ -61,6 +68,10 @@ pub fn run(workspace: &Workspace, variant: &Variant, program: &Program, cancel: 
             }
             _ => return Err(Error::failed(format!("{} is not put into the program: {problem}", variant.name))),
         }
+    } else {
+        let message =
+            "no [launch] describes it, so the variant is unchecked, and gets the program's own grid and block";
+        diagnostics.push(Diagnostic::note(message).with_code("unchecked"));
     }
     // The program may need all of the GPU.
     drop(session);
@@ -92,8 +103,16 @@ impl Swap {
         let stored = compiled.launch.as_ref().and_then(|launch| launch.recording.clone());
         let listing = compiled.sass_listing(&workspace.machine, cancel)?;
         let base = workspace.compile_variant(&workspace.project.variant(BASE)?, cancel);
-        let mut swap =
-            Self { compiled, kernel, listing, stored, candidate: None, reshape: None, original: String::new() };
+        let mut swap = Self {
+            compiled,
+            kernel,
+            listing,
+            stored,
+            candidate: None,
+            reshape: None,
+            shaped_base: None,
+            original: String::new(),
+        };
         if let Some(stored) = &swap.stored {
             let module = LoadedModule::new(stored.cubin()?.into());
             swap.original = stored.recording.symbol.clone();
@@ -105,12 +124,16 @@ impl Swap {
             let candidate = workspace.candidate(&variant.name, &swap.compiled)?;
             let known = match swap.recording() {
                 Some(recording) => reshape::KnownLaunch::recorded(recording),
-                None => reshape::KnownLaunch::described(&workspace.candidate(BASE, &base?)?.plan),
+                None => {
+                    let base = base?;
+                    swap.shaped_base = has_shape_from_macros(&base).then_some(base.kernel()?.code_hash);
+                    reshape::KnownLaunch::described(&workspace.candidate(BASE, &base)?.plan)
+                }
             };
             if let Some(why) = &candidate.obstacle {
                 return Err(refuse(why.clone()));
             }
-            swap.reshape = known.reshape_to(&candidate.plan).map_err(refuse)?;
+            swap.reshape = Some(known.reshape_to(&candidate.plan).map_err(refuse)?);
             swap.candidate = Some(candidate);
         }
         Ok(swap)
@@ -142,7 +165,7 @@ impl Swap {
         // Triton gives one name to each specialisation of a kernel, and they are not interchangeable.
         if self.recording().is_some_and(|recording| recording.code_hash != theirs.code_hash) {
             return Err(
-                "its code is not that which was recorded; if the program has been rebuilt, record it again".into()
+                "its code is not that which was recorded, as after a rebuild or for another of an autotuner's candidates; to replace that code, record it again".into()
             );
         }
         if theirs.parameters != self.kernel.parameters {
@@ -153,20 +176,37 @@ impl Swap {
         if theirs.cluster != self.kernel.cluster {
             return Err("the variant has other __cluster_dims__".into());
         }
-        let (ours, symbol) = (&self.compiled.build.cubin, self.new_symbol());
+        let (build, symbol) = (&self.compiled.build, self.new_symbol());
+        if cubin::calls_through_pointer(&build.cubin, &self.kernel.symbol) {
+            return Err("it makes virtual calls or calls through pointers, which lead to the program's own code".into());
+        }
+        let mut cubin =
+            cubin::renamed(&build.cubin, &self.kernel.symbol, &symbol).map_err(|error| error.to_string())?;
+        let Variables { shared, constants } = variables::bind(build, &self.listing, module, &mut cubin)?;
+        let is_shape_in_doubt = self.shaped_base.is_some_and(|code| code != theirs.code_hash);
+        let is_needed =
+            |reshape: &Reshape| is_shape_in_doubt || reshape.from != reshape.to || !reshape.patches.is_empty();
         Ok(Some(Replacement {
-            cubin: Bytes(cubin::renamed(ours, &self.kernel.symbol, &symbol).map_err(|error| error.to_string())?),
+            cubin: Bytes(cubin),
             symbol,
-            variables: variables::shared(&self.compiled.build, &self.listing, module, self.recording())?,
+            variables: shared,
+            constants,
             required_block: self.kernel.required_block,
-            reshape: self.reshape.clone(),
+            reshape: self.reshape.clone().filter(is_needed),
         }))
     }
 }
 
+fn has_shape_from_macros(compiled: &Compiled) -> bool {
+    let Some(launch) = &compiled.launch else { return false };
+    let mut names =
+        launch.grid.iter().chain(&launch.block).chain(&launch.shared_bytes).flat_map(|size| size.expr.names());
+    names.any(|name| compiled.settings.defines().any(|(defined, _)| defined == name))
+}
+
 impl Report {
     fn count(&mut self, swap: &Swap, kernels: &[SeenKernel]) {
-        let (mut reasons, mut swapped, mut timed) = (Vec::new(), 0, 0);
+        let (mut reasons, mut swapped, mut timed, mut is_seen) = (BTreeSet::new(), 0, 0, false);
         for seen in kernels {
             // A graph's launches of the variant come under its new name alone.
             if seen.symbol == swap.new_symbol() {
@@ -174,7 +214,8 @@ impl Report {
             } else if swap.is_meant(&seen.symbol) {
                 self.replaced += seen.ran_renamed;
                 self.left_alone += (seen.timed - seen.ran_renamed).max(seen.launched - seen.swapped);
-                reasons.extend(seen.miss.clone().filter(|why| !reasons.contains(why)));
+                reasons.extend(seen.misses.iter().map(String::as_str));
+                is_seen = true;
                 (swapped, timed) = (swapped + seen.swapped, timed + seen.timed);
             } else {
                 continue;
@@ -183,13 +224,15 @@ impl Report {
         }
         let name = text::clip(names::without_signature(&names::demangle(&swap.original)), 80).into_owned();
         let why = if !reasons.is_empty() {
-            reasons.join("; ")
+            Vec::from_iter(reasons.iter().copied()).join("; or ")
         } else if swapped > self.replaced && timed == 0 {
             "the variant was put in, but nothing shows that the GPU ran it".into()
         } else if swapped > self.replaced {
             "this driver ignores a change to a launch".into()
         } else if self.left_alone > 0 {
-            "they are nodes of a graph that was not made by capturing a stream".into()
+            "they are nodes of a graph that the program has built or changed by itself".into()
+        } else if is_seen {
+            "nothing shows that the GPU ran it before the program ended".into()
         } else {
             format!(
                 "the program never launched it; `warpdial record --list` shows the {} that it did",
@@ -199,7 +242,8 @@ impl Report {
         if self.replaced == 0 {
             self.failure.get_or_insert(Error::failed(format!("no launch of `{name}` was replaced: {why}")));
         } else if self.left_alone > 0 || !reasons.is_empty() {
-            let message = format!("{} of the launches of `{name}` ran the program's own code: {why}", self.left_alone);
+            let count = if self.left_alone > 0 { self.left_alone.to_string() } else { "some".into() };
+            let message = format!("{count} of the launches of `{name}` did not run the variant: {why}");
             self.diagnostics.push(Diagnostic::warning(message).with_code("left-alone"));
         }
     }

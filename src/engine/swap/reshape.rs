@@ -70,8 +70,8 @@ impl KnownLaunch {
         Self { shape, cooperative: plan.cooperative, arguments: arguments.collect(), symbols }
     }
 
-    /// There is none if `plan` is the same launch. The error says what cannot be changed in a running program.
-    pub fn reshape_to(&self, plan: &Plan) -> Result<Option<Reshape>, String> {
+    /// The error says what cannot be changed in a running program.
+    pub fn reshape_to(&self, plan: &Plan) -> Result<Reshape, String> {
         let to = shape_of(plan);
         if (to.cluster, plan.cooperative) != (self.shape.cluster, self.cooperative) {
             return Err("its launch has another `cluster` or `cooperative`".into());
@@ -99,7 +99,6 @@ impl KnownLaunch {
             }
             patches.push(part(0, &parameter.value.bytes));
         }
-        let is_same = to == self.shape && patches.is_empty();
-        Ok((!is_same).then(|| Reshape { from: self.shape.clone(), to, expected, patches }))
+        Ok(Reshape { from: self.shape.clone(), to, expected, patches })
     }
 }

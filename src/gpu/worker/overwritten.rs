@@ -61,10 +61,10 @@ impl Search<'_> {
         let written = ranges::merged(written.map(|(_, at)| at..size.min(at + WORD as u64)));
         let (Some(first), Some(last)) = (written.first(), written.last()) else { return Ok(vec![]) };
 
-        // The span has the words that were not flipped too, but may have inputs between the outputs.
-        let span = first.start / 8 * 8..last.end.next_multiple_of(8).min(size);
-        let span = (self.zeros == Zeros::Disturbed).then(|| vec![span]);
-        for candidate in span.into_iter().chain([written]) {
+        // The wider two have the bytes that were not flipped too, but may have inputs between the outputs.
+        let wider = [0..size, first.start / 8 * 8..last.end.next_multiple_of(8).min(size)];
+        let wider = wider.into_iter().filter(|_| self.zeros == Zeros::Disturbed).map(|range| vec![range]);
+        for candidate in wider.chain([written]) {
             if self.puts_right(storage, &plain, before, &self.flipped(before, &candidate))?.is_none() {
                 continue;
             }

@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
         self.check_recorded_keys()?;
         let Some(stored) = &launch.recording else { return Ok(vec![]) };
         self.blobs.extend_from_slice(stored.blobs()?);
-        let (mut variables, mut untyped) = (Vec::new(), Vec::new());
+        let (mut variables, mut untyped, mut idle) = (Vec::new(), Vec::new(), Vec::new());
         for region in &stored.recording.regions {
             if let Place::Variable(symbol) = &region.place {
                 let Some(symbol) = self.counterpart(symbol, region, module)? else { continue };
@@ -54,23 +54,36 @@ impl<'a> Planner<'a> {
                 if buffer.is_output() && part.element.or(self.keys_of(part).0.element).is_none() {
                     untyped.push(format!("`{}`", part.name));
                 }
+                if part.is_idle_output && buffer.role == Role::In {
+                    idle.push(format!("`{}`", part.name));
+                }
                 self.buffers.push(buffer);
                 offset += part.bytes;
             }
         }
-        if !untyped.is_empty() {
-            let names = text::some_of(untyped, 4);
-            let message =
-                format!("compared exactly, for lack of a type: {names}; `type` on the argument allows for rounding");
-            self.diagnostics
-                .push(Diagnostic::note(message).with_code("untyped").at(&launch.path, Some(launch.args_line)));
-        }
+        self.note(
+            untyped,
+            "untyped",
+            "compared exactly, for lack of one known type; `type` on the argument allows for rounding",
+        );
+        self.note(
+            idle,
+            "idle-output",
+            "the code can write there, and this launch changes nothing, so a variant that leaves that out passes",
+        );
         self.buffers.extend(margins(&stored.recording));
         let memory = ContentHash::of(&Vec::from_iter(self.buffers.iter().filter(|buffer| buffer.address().is_some())));
         for replayed in self.buffers.iter_mut().filter_map(|buffer| buffer.replayed.as_mut()) {
             replayed.memory = memory;
         }
         Ok(variables)
+    }
+
+    fn note(&mut self, parts: Vec<String>, code: &str, message: &str) {
+        if !parts.is_empty() {
+            let note = Diagnostic::note(format!("{}: {message}", text::some_of(parts, 4))).with_code(code);
+            self.diagnostics.push(note.at(&self.launch.path, Some(self.launch.args_line)));
+        }
     }
 
     /// A key that would have no effect is refused.
@@ -152,7 +165,10 @@ impl<'a> Planner<'a> {
             contents: Some(image(&region.start)),
             expect: (role == Role::InOut).then(|| image(&region.after)),
             seed: offset,
-            tolerance: keys.tolerance,
+            tolerance: match part.tolerance {
+                Some(rel) if keys == Recorded::default() => Tolerance { rel: Some(rel), ..keys.tolerance },
+                _ => keys.tolerance,
+            },
             replayed: Some(replayed),
         })
     }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::call::{Form, LaunchCall};
+use crate::call::{Changes, Form, LaunchCall};
 use crate::cupti::ApiCall;
 use crate::driver::Handle;
-use crate::swap::{Swap, Swapped};
+use crate::swap::Swap;
 use crate::wire::{Event, Order, Wire};
 use crate::{Injection, capture, lock, modules, tally};
 
@@ -43,7 +43,7 @@ struct Pending {
     function: Arc<Function>,
     is_into_graph: bool,
     is_being_recorded: bool,
-    swapped: Option<Swapped>,
+    swapped: Option<Changes>,
 }
 
 thread_local! {
@@ -107,10 +107,9 @@ pub fn after(injection: &'static Injection, call: &ApiCall) {
     if call.has_succeeded() && !is_into_graph {
         tally::launched(function.kernel.number, swapped.is_some());
     }
-    if let Some(swapped) = swapped
-        && let Err(why) = swapped.finish(&injection.driver, call)
-    {
-        function.kernel.miss(injection, &why);
+    if swapped.is_some() && !call.has_succeeded() {
+        let why = "the program got an error from a launch of the variant, which the driver refused or which had faulted before";
+        function.kernel.miss(injection, why);
     }
 }
 
@@ -130,10 +129,10 @@ fn find(injection: &Injection, context: Handle, handle: Handle) -> Option<Arc<Fu
     }
     let driver = &injection.driver;
     let (function, module) = modules::resolve(driver, handle);
-    let event = Event::Kernel { symbol: driver.symbol_of(function).ok()?, module };
+    let event = Event::Kernel { symbol: driver.symbol_of(function).ok()?, module_handle: module as u64 };
     let Order { kernel: number, is_recorded, replacement } =
         injection.link.converse(&event, |from, _| Order::take(from))?;
-    let swap = replacement.map(|replacement| Swap::load(driver, function, replacement));
+    let swap = replacement.map(|replacement| Swap::load(driver, module, replacement));
     let parameters = driver.parameters(function);
 
     let mut known = lock(&KNOWN);

@@ -4,7 +4,6 @@
 //! handle which the call returns. The driver holds its own locks while it reports a module, so nothing here waits.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,7 +15,6 @@ use crate::lock;
 use crate::wire::{Bytes, Event};
 
 static NEWS: Mutex<Vec<Event>> = Mutex::new(Vec::new());
-static NUMBERS: Mutex<BTreeMap<Handle, u32>> = Mutex::new(BTreeMap::new());
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
@@ -39,7 +37,6 @@ pub fn loaded(module: u32, cubin: &[u8]) {
 }
 
 pub fn unloaded(module: u32) {
-    lock(&NUMBERS).retain(|_, number| *number != module);
     UNLOADS.fetch_add(1, Ordering::Release);
     lock(&NEWS).push(Event::ModuleUnloaded { module });
 }
@@ -63,21 +60,20 @@ pub fn after_load(driver: &Driver, load: Load, call: &ApiCall) {
     }
 }
 
-/// The function that a launch's handle stands for, which may load its module, and the number of that module.
-pub fn resolve(driver: &Driver, handle: Handle) -> (Handle, Option<u32>) {
+/// The function that a launch's handle stands for, which may load its module, and the handle of that module.
+pub fn resolve(driver: &Driver, handle: Handle) -> (Handle, Handle) {
     forget_latest();
     let function = driver.function_of(handle);
-    let Ok(module) = driver.module_of(function) else { return (function, None) };
+    let module = driver.module_of(function).unwrap_or(0);
     bind(module, None);
-    (function, lock(&NUMBERS).get(&module).copied())
+    (function, module)
 }
 
 fn bind(handle: Handle, ptx: Option<Bytes>) {
     if let (module, 1) = LATEST.take()
         && handle != 0
     {
-        lock(&NUMBERS).entry(handle).or_insert(module);
-        lock(&NEWS).push(Event::ModuleKnown { module, ptx });
+        lock(&NEWS).push(Event::ModuleKnown { module, handle: handle as u64, ptx });
     }
 }
 

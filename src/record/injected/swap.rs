@@ -1,9 +1,6 @@
 //! Launches a variant in place of the program's kernel. A launch that it does not suit is left alone.
 
-use std::sync::OnceLock;
-
 use crate::call::{Changes, LaunchCall};
-use crate::cupti::ApiCall;
 use crate::driver::{Driver, Handle, attribute};
 use crate::launches::Function;
 use crate::wire::{ArgumentBytes, Bytes, Replacement, Reshape, Shape};
@@ -11,27 +8,16 @@ use crate::wire::{ArgumentBytes, Bytes, Replacement, Reshape, Shape};
 /// The variant, as one context has loaded it.
 pub struct Swap {
     function: Handle,
-    variables: Vec<Variable>,
+    constants: Vec<Constant>,
     max_threads: u32,
     required_block: Option<[u32; 3]>,
     reshape: Option<Reshape>,
-    /// Variables that the kernel can change are copied in and out on this stream, and would race on a second.
-    stream: OnceLock<Handle>,
 }
 
-#[derive(Clone, Copy)]
-struct Variable {
+struct Constant {
     original: u64,
     own: u64,
     bytes: u64,
-    is_constant: bool,
-}
-
-/// A launch that the driver has been told to make with the variant.
-pub struct Swapped {
-    _changes: Changes,
-    stream: Handle,
-    variables: Vec<Variable>,
 }
 
 fn failed(what: &str) -> impl Fn(i32) -> String {
@@ -39,45 +25,45 @@ fn failed(what: &str) -> impl Fn(i32) -> String {
 }
 
 impl Swap {
-    pub fn load(driver: &Driver, original: Handle, replacement: Replacement) -> Result<Self, String> {
-        let module = driver.load_module(&replacement.cubin.0).map_err(failed("load the variant"))?;
+    /// `home` is the module of the program's kernel.
+    pub fn load(driver: &Driver, home: Handle, replacement: Replacement) -> Result<Self, String> {
+        let Replacement { cubin: Bytes(mut cubin), required_block, reshape, .. } = replacement;
+        let in_program = |symbol| driver.variable(home, symbol).map_err(failed("find a variable of the program"));
+        for variable in &replacement.variables {
+            let address = in_program(&variable.original)?;
+            for slot in &variable.slots {
+                cubin[slot.at as usize..][..8].copy_from_slice(&address.wrapping_add(slot.addend).to_le_bytes());
+            }
+        }
+        let module = driver.load_module(&cubin).map_err(failed("load the variant"))?;
         let function = driver.function(module, &replacement.symbol).map_err(failed("load the variant"))?;
-        let home = driver.module_of(original).map_err(failed("find the kernel's module"))?;
-        let mut variables = Vec::new();
-        for shared in &replacement.variables {
-            variables.push(Variable {
-                original: driver.variable(home, &shared.original).map_err(failed("find a variable of the program"))?,
-                own: driver.variable(module, &shared.own).map_err(failed("find a variable of the variant"))?,
-                bytes: shared.bytes,
-                is_constant: shared.is_constant,
-            });
+        let mut constants = Vec::new();
+        for constant in &replacement.constants {
+            let own = driver.variable(module, &constant.own).map_err(failed("find a variable of the variant"))?;
+            constants.push(Constant { original: in_program(&constant.original)?, own, bytes: constant.bytes });
         }
         let max_threads = driver.attribute(function, attribute::MAX_THREADS).map_err(failed("read its limits"))? as u32;
-        let Replacement { required_block, reshape, .. } = replacement;
-        Ok(Self { function, variables, max_threads, required_block, reshape, stream: OnceLock::new() })
+        Ok(Self { function, constants, max_threads, required_block, reshape })
     }
 
-    pub fn put_in(&self, driver: &Driver, original: &Function, call: &LaunchCall) -> Result<Swapped, String> {
+    pub fn put_in(&self, driver: &Driver, original: &Function, call: &LaunchCall) -> Result<Changes, String> {
         let (mut shape, mut arguments) = (call.shape(), None);
+        let allowed = driver.attribute(original.handle, attribute::MAX_DYNAMIC_SHARED).unwrap_or(i32::MAX);
+        if i64::from(shape.shared_bytes) > allowed.into() {
+            return Err("it asks for more shared memory than the program has allowed its kernel".into());
+        }
         if let Some(reshape) = &self.reshape {
             let given = call.arguments(&original.parameters).ok_or("its arguments could not be read")?;
             arguments = Some(reshaped(reshape, &shape, given)?);
             shape = reshape.to.clone();
         }
         self.check_block(shape.block)?;
-        let has_changing_variables = self.variables.iter().any(|variable| !variable.is_constant);
-        if has_changing_variables && *self.stream.get_or_init(|| call.stream) != call.stream {
-            return Err(
-                "it runs on several streams, and its __device__ variables can be kept in step on one only".into()
-            );
-        }
         self.take_attributes(driver, original.handle, shape.shared_bytes)?;
-        for variable in &self.variables {
-            let copied = driver.queue_copy(variable.own, variable.original, variable.bytes, call.stream);
+        for constant in &self.constants {
+            let copied = driver.queue_copy(constant.own, constant.original, constant.bytes, call.stream);
             copied.map_err(failed("copy a variable to the variant"))?;
         }
-        let _changes = call.redirect(self.function, arguments.map(|arguments| (&shape, arguments)));
-        Ok(Swapped { _changes, stream: call.stream, variables: self.variables.clone() })
+        Ok(call.redirect(self.function, arguments.map(|arguments| (&shape, arguments))))
     }
 
     fn check_block(&self, block: [u32; 3]) -> Result<(), String> {
@@ -104,19 +90,6 @@ impl Swap {
         let (which, wanted) = (attribute::MAX_DYNAMIC_SHARED, shared_bytes as i32);
         if driver.attribute(self.function, which).is_ok_and(|allowed| allowed < wanted) {
             driver.set_attribute(self.function, which, wanted).map_err(failed("give the variant its shared memory"))?;
-        }
-        Ok(())
-    }
-}
-
-impl Swapped {
-    pub fn finish(self, driver: &Driver, call: &ApiCall) -> Result<(), String> {
-        if !call.has_succeeded() {
-            return Err("the driver refused to launch the variant, and the program got that error".into());
-        }
-        for variable in self.variables.iter().filter(|variable| !variable.is_constant) {
-            let copied = driver.queue_copy(variable.original, variable.own, variable.bytes, self.stream);
-            copied.map_err(failed("copy a variable back from the variant"))?;
         }
         Ok(())
     }

@@ -187,6 +187,34 @@ fn two_modules_with_one_name_are_two_kernels() {
     assert_eq!((&json["replaced"], &json["left_alone"]), (&9.into(), &1.into()));
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn what_a_tolerance_would_hide_is_wrong_or_said_to_be_unchecked() {
+    let lab = Lab::built("-arch=native -lineinfo programs/blind_spots.cu");
+    let report = lab.record("--skip 1 -- ./app").ok().json();
+    assert_not_recorded(&report, "indirect", "calls through pointers");
+    for name in ["tagged", "beside", "strided", "descend"] {
+        let json = lab.bench(name, "[variants.faulty]\ndefine.FAULT = 1\n[variants.honest]\nfmad = false", 1);
+        assert_fates(&json, &[("base", "ok", ""), ("honest", "ok", ""), ("faulty", "wrong", "")]);
+    }
+    assert_fates(&lab.bench("largest", "", 0), &[("base", "ok", "`most`: the code can write there")]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn static_kernels_of_one_name_in_two_files_are_two_kernels() {
+    let lab = Lab::new();
+    let file = |value| {
+        format!("static __global__ void k(int* p) {{ *p = {value}; }}\nvoid f{value}(int* p) {{ k<<<1, 1>>>(p); }}\n")
+    };
+    let main = "void f2(int*);\nint main() { int* p; cudaMalloc(&p, 4); f1(p); f2(p); f1(p); return cudaDeviceSynchronize(); }";
+    lab.write("a.cu", file(1) + main).write("b.cu", file(2));
+    shell(&lab, "nvcc -o app -arch=native -lineinfo a.cu b.cu").ok();
+    let report = lab.record("-- ./app").ok().json();
+    let reproduces = report["kernels"].as_array().unwrap().iter().map(|own| own["reproduces"].as_bool());
+    assert_eq!(Vec::from_iter(reproduces), [Some(true); 2], "{report:#}");
+}
+
 impl Lab {
     fn json_of_recording(&self, folder: &str) -> serde_json::Value {
         self.run(&format!("record --json -o {folder} -- ./app")).ok().json()

@@ -92,6 +92,7 @@ fn a_mistake_in_its_keys_is_named() {
 fn run_refuses_what_cannot_agree_with_the_program_before_it_starts_that() {
     let sandbox = sandbox();
     sandbox.write("renamed.cu", sandbox.read("scale.cu").replace("weights", "factors"));
+    sandbox.write("preset.cu", sandbox.read("scale.cu").replace("weights[WEIGHTS]", "weights[WEIGHTS] = {1}"));
     let swapped =
         "[{ name = 'in', recorded = true }, { name = 'out', recorded = true }, { name = 'n', recorded = true }]";
     let variants = [
@@ -102,6 +103,7 @@ fn run_refuses_what_cannot_agree_with_the_program_before_it_starts_that() {
         ),
         ("more", "define.WEIGHTS = 4".into(), "`weights` has 8 bytes in the program, and 16 in the variant"),
         ("renamed", "source = '../renamed.cu'".into(), "`factors`, which the program does not have"),
+        ("preset", "source = '../preset.cu'".into(), "another initialiser"),
         ("huge", "launch.block = 2048".into(), "the block has 2048 threads"),
         ("together", "launch.cooperative = true".into(), "another `cluster` or `cooperative`"),
         ("swapped", format!("launch.args = {swapped}"), "in another order"),

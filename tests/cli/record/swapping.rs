@@ -70,3 +70,23 @@ fn another_tile_replaces_only_launches_like_the_recorded_one() {
     shell(&lab, "nvcc -o app -arch=native -DFAULT=2 programs/kinds.cu").ok();
     lab.swap("twice", "", "loop").exits(1).says("loop 16 cudaSuccess").says("record it again");
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_variant_works_on_the_program_s_own_variables_from_any_stream() {
+    let lab = Lab::built("-arch=native -lineinfo programs/variables.cu");
+    assert_eq!(lab.run("run programs/variables.cu -D STEP=2 -- ./app").ok().out(), "out 12800 12800 12800\n");
+    lab.run("record -- ./app").says("it is handed a pointer into `total`");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_described_shape_that_follows_a_macro_must_be_the_program_s() {
+    let lab = Lab::with_kinds();
+    let args =
+        "{ type = 'f32', len = 65536, role = 'out' }, { type = 'f32', len = 65536 }, { type = 'i32', value = 65536 }";
+    let launch = format!("[launch]\ngrid = '65536 / TILE'\nblock = 'TILE'\nargs = [{args}]");
+    lab.write("programs/kinds.warpdial.toml", format!("kernel = 'twice'\n{launch}"));
+    lab.run("run programs/kinds.cu -D TILE=128 -- ./app loop").exits(1).says("loop 16").says("another grid");
+    lab.run("run programs/kinds.cu -D TILE=256 -- ./app loop short").ok().says("replaced 4 of 4");
+}

@@ -133,7 +133,9 @@ impl<'a> Reader<'a> {
         }
         let terms: Vec<_> = arguments.iter().map(|argument| self.term(argument, site)).collect::<Option<_>>()?;
         let cast = if call.name == "static_cast" { own(call.template_arguments.first()?)? } else { &tokens[..1] };
-        if let (Some(element), [term]) = (self.scalar_type(cast, site), &terms[..]) {
+        if let (Some(element), [term]) = (self.scalar_type(cast, site), &terms[..])
+            && self.code.functions(call.name).next().is_none()
+        {
             return term.clone().converted_to(element);
         }
         if self.code.has_macro(call.name) {

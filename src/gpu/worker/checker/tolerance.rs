@@ -39,7 +39,7 @@ pub struct Allowance<'a> {
 impl<'a> Allowance<'a> {
     pub fn of(buffer: &Buffer, scales: Option<&'a Scales>) -> Self {
         let (tolerance, element) = (buffer.tolerance, buffer.element);
-        let rel = tolerance.rel.unwrap_or(default_rel(element));
+        let rel = tolerance.rel.unwrap_or(element.default_tolerance());
         let default_abs = if rel > 0.0 { underflow(element, rel) } else { 0.0 };
         Self { abs: tolerance.abs.unwrap_or(default_abs), rel, ulp: tolerance.ulp.unwrap_or(0), scales }
     }
@@ -47,19 +47,6 @@ impl<'a> Allowance<'a> {
     /// All that is allowed for the reference value `want`, beside the share `rel` of its own size.
     pub fn abs_at(&self, want: f64) -> f64 {
         self.abs + self.rel * self.scales.map_or(0.0, |scales| scales.by_binade[binade(want)])
-    }
-}
-
-/// It is loose enough for fast math and a reordered sum, and for the narrow types a few steps of rounding.
-fn default_rel(element: Element) -> f64 {
-    match element {
-        Element::F64 => 1e-9,
-        Element::F32 => 1e-4,
-        Element::F16 => 4e-3,
-        Element::Bf16 => 2e-2,
-        Element::E4m3 => 0.125,
-        Element::E5m2 => 0.25,
-        _ => 0.0,
     }
 }
 
@@ -225,7 +212,7 @@ mod tests {
         let gelu = |x: f32| 0.5 * x * (1.0 + (0.797_885 * (x + 0.044_715 * x * x * x)).tanh());
         let values = scaled(|_, random| gelu(10.0 * normal(random) as f32).into());
         for &(value, scale) in &values[values.len() - (1 << 17)..] {
-            assert!(default_rel(Element::F32) * scale > 3e-7, "{value} has {scale}");
+            assert!(Element::F32.default_tolerance() * scale > 3e-7, "{value} has {scale}");
         }
     }
 }

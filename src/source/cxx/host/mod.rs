@@ -21,6 +21,8 @@ use super::token::{Kind, Token, has_launch, spell, tokens};
 pub struct HostCode<'a> {
     pub items: Vec<Item<'a>>,
     macros: Vec<NamedMacro<'a>>,
+    /// An `#undef` names each of these.
+    undefined: Vec<&'a [u8]>,
     /// For each file, these are the offsets of its `#if`, `#else` and `#endif`.
     branches: Vec<Vec<usize>>,
 }
@@ -129,6 +131,10 @@ impl<'a> HostCode<'a> {
                     code.macros.push(NamedMacro { name, definition, is_enumerator: false, line });
                 } else if directive.directive_name().is_some_and(|name| name.contains("if") || name == "else") {
                     branches.push(directive.start);
+                } else if let [keyword, name, ..] = directive.parts()[..]
+                    && keyword.is("undef")
+                {
+                    code.undefined.push(name.text);
                 }
             }
             code.branches.push(branches);
@@ -168,10 +174,10 @@ impl<'a> HostCode<'a> {
         self.macros.iter().any(|named| named.name == name.as_bytes())
     }
 
-    /// The macro `name`, unless it has unlike definitions.
+    /// The macro `name`, unless it has unlike definitions or is undefined somewhere.
     pub fn only_macro(&self, name: &str) -> Option<&NamedMacro<'a>> {
         let mut all = self.macros.iter().filter(|named| named.name == name.as_bytes());
-        let first = all.next()?;
+        let first = all.next().filter(|_| !self.undefined.contains(&name.as_bytes()))?;
         all.all(|other| spell(&other.definition.body) == spell(&first.definition.body)).then_some(first)
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::calls::Call;
+use super::calls::{Call, enclosing_bracket};
 use super::locals::{Local, next_mark};
 use super::{HostCode, Item, is_member};
 use crate::source::cxx::signatures::Variable;
@@ -49,7 +49,16 @@ impl<'a> HostCode<'a> {
     }
 
     fn write_at<'t>(&self, tokens: &'t [Token<'t>], at: usize, member: Option<&str>) -> Option<Write<'t>> {
-        let (before, mut after) = (&tokens[..at], &tokens[at + 1..]);
+        let (mut before, mut after) = (&tokens[..at], &tokens[at + 1..]);
+        // The parentheses of `(n)++` are neither a call's nor a condition's.
+        while let ([.., outside, open], [close, ..]) = (before, after)
+            && open.is("(")
+            && close.is(")")
+            && outside.kind == Kind::Mark
+            && !outside.is_any(&[">", ")"])
+        {
+            (before, after) = (&before[..before.len() - 1], &after[1..]);
+        }
         let mut is_of_member = false;
         match after {
             [dot, method, open, ..] if dot.is(".") && open.is("(") => {
@@ -77,12 +86,26 @@ impl<'a> HostCode<'a> {
             },
             // A reference is bound to it.
             [.., and, _, equals] if and.is("&") && equals.is("=") => Some(Write::Other),
+            [.., last] if last.is_any(&["{", ","]) && self.initializes_references(tokens, at) => Some(Write::Other),
             [.., last] if last.is_any(&["(", ","]) && (starts_with(after, ")") || starts_with(after, ",")) => {
                 let (call, place) = Call::around(tokens, at)?;
                 self.may_change_argument(tokens, &call, place).then_some(Write::Other)
             }
             _ => None,
         }
+    }
+
+    /// Whether the token `at` stands in the braces that fill a struct of the source which has a reference in it.
+    fn initializes_references(&self, tokens: &[Token], at: usize) -> bool {
+        let Some(open) = enclosing_bracket(tokens, at).filter(|&open| tokens[open].is("{")) else { return false };
+        let is_defined_with_references = |name: &str| {
+            let starts = |pair: &[Token]| pair[0].is_any(&["struct", "class"]) && pair[1].is(name);
+            self.items
+                .iter()
+                .map(Item::tokens)
+                .any(|all| all.windows(2).any(starts) && all.iter().any(|own| own.is("&")))
+        };
+        tokens[..open].iter().rev().take(3).filter_map(Token::word).any(is_defined_with_references)
     }
 
     fn may_change_argument(&self, tokens: &[Token], call: &Call, place: usize) -> bool {
