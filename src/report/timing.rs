@@ -2,7 +2,7 @@
 
 use super::table::{Table, UNKNOWN, figure};
 use crate::bench::stats::{Estimate, Verdict};
-use crate::bench::{Comparison, OutputError, VariantResult};
+use crate::bench::{Comparison, OutputError, Status, VariantResult};
 use crate::support::text::printable;
 
 const HEADINGS: [&str; 11] =
@@ -98,10 +98,11 @@ pub fn interval(ratio: Estimate) -> String {
     format!("{:.3} ({bounds})", ratio.median)
 }
 
-/// The worst relative error of any output: `exact`, `2.1e-4`, or nothing where none was compared.
+/// The worst relative error of any output: `exact`, `2.1e-4`, or nothing where none was compared or the fault lies elsewhere.
 pub fn error(result: &VariantResult) -> Option<String> {
     let output = result.worst_output()?;
     Some(match (output.abs.error, output.rel.error) {
+        (Some(0.0), _) if result.status == Status::Wrong => return None,
         (Some(0.0), _) => "exact".into(),
         (Some(abs), Some(0.0)) => format!("{abs:.1e} abs"),
         (_, Some(rel)) => format!("{rel:.1e}"),

@@ -47,7 +47,12 @@ impl Survey {
         self.steps.sort_by(f64::total_cmp);
         let typical = self.steps.get(self.steps.len() / 2)?;
         let finest = FEWEST_ULPS / 2f64.powi(self.element.fraction_bits()? as i32);
-        Some(SHARE_OF_STEP * typical).filter(|&rel| rel < self.element.default_tolerance()).map(|rel| rel.max(finest))
+        let rel = SHARE_OF_STEP * typical;
+        if rel >= self.element.default_tolerance() || rel.is_nan() {
+            return None;
+        }
+        // Messages quote it, so it keeps two digits.
+        format!("{:.1e}", rel.max(finest)).parse().ok()
     }
 }
 
@@ -70,8 +75,7 @@ mod tests {
 
     #[test]
     fn only_a_small_step_tightens_the_tolerance() {
-        let rel = survey(&[1.0, 2.0], &[1.0001, 2.0002]).tolerance_for_step().unwrap();
-        assert!((0.9e-5..1.1e-5).contains(&rel), "{rel}");
+        assert_eq!(survey(&[1.0, 2.0], &[1.0001, 2.0002]).tolerance_for_step(), Some(1e-5));
         assert_eq!(survey(&[1.0, 0.0], &[1.5, 2.0]).tolerance_for_step(), None);
     }
 }

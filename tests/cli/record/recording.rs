@@ -57,6 +57,9 @@ fn doing_nothing_doing_half_and_writing_elsewhere_are_wrong_where_no_byte_change
         ("honest", "ok", ""),
     ];
     assert_fates(&lab.bench("twice", FAULTS, 1), &fates);
+    let table = lab.run("bench rec/twice.warpdial.toml").exits(1).out();
+    let row = table.lines().find(|line| line.starts_with("input ")).unwrap();
+    assert!(row.trim_end().ends_with("wrong"), "{row}");
 }
 
 #[test]
