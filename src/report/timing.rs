@@ -85,9 +85,11 @@ pub fn doubt(result: &VariantResult) -> Option<String> {
     Some(format!("means little: {share} written"))
 }
 
-/// Gives `±0.3%`.
-pub fn spread(estimate: Estimate) -> String {
-    let Some(spread) = estimate.spread() else { return String::new() };
+/// Gives `±0.3%`, or nothing for a single sample.
+pub fn spread(result: &VariantResult) -> String {
+    let Some(spread) = result.time_us.filter(|_| result.samples != 1).and_then(Estimate::spread) else {
+        return String::new();
+    };
     let decimals = if spread < 0.0995 { 1 } else { 0 };
     format!("±{:.decimals$}%", spread * 100.0)
 }
@@ -181,7 +183,7 @@ fn cells(result: &VariantResult, is_first: bool) -> [Option<String>; HEADINGS.le
     [
         Some(result.name.clone()),
         Some(figure(result.time_us.map(|time| duration(time.median)))),
-        result.time_us.map(spread),
+        Some(spread(result)),
         doubt(result),
         if is_base { None } else { Some(versus_base(result)) },
         ratio,
@@ -202,5 +204,11 @@ mod tests {
         let times = [0.6, 9.996, 564.4, 999.6, 1280.0, 2.5e9].map(duration);
         assert_eq!(times, ["0.60 µs", "10.0 µs", "564 µs", "1.00 ms", "1.28 ms", "2500 s"]);
         assert_eq!([change(0.405, Verdict::Faster), change(1.01, Verdict::Slower)], ["2.47× faster", "1.0% slower"]);
+    }
+
+    #[test]
+    fn one_sample_has_no_spread() {
+        let of = |samples| spread(&VariantResult { time_us: Some(Estimate::ONE), samples, ..Default::default() });
+        assert_eq!([of(1), of(30)], ["", "±0.0%"]);
     }
 }

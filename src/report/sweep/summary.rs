@@ -102,7 +102,9 @@ pub fn result(sweep: &Sweep) -> Option<String> {
     let winner = sweep.winner()?;
     let is_timed = sweep.timing.is_some();
     let mut line = match winner.outcome.time_us {
-        Some(time) => format!("{} {}", timing::duration(time.median), timing::spread(time)).trim_end().into(),
+        Some(time) => {
+            format!("{} {}", timing::duration(time.median), timing::spread(&winner.outcome)).trim_end().into()
+        }
         None => resources(winner.kernel.as_ref()?),
     };
     if let Some(doubt) = timing::doubt(&winner.outcome) {

@@ -75,7 +75,7 @@ impl SweepPane {
         let outcome = &row.outcome;
         let samples = text::count(outcome.samples, "sample");
         let facts = [
-            outcome.time_us.map(|time| format!("{} in {samples}", timing::spread(time))),
+            outcome.time_us.map(|_| format!("{} in {samples}", timing::spread(outcome)).trim_start().into()),
             outcome.gflop_per_s.map(timing::flop_rate),
             outcome.gb_per_s.map(timing::bandwidth),
             outcome.same_as.as_ref().map(|name| format!("the code of {name}")),

@@ -151,7 +151,7 @@ fn cell(comparison: &Comparison, result: &VariantResult, key: Key, table_width: 
             if has_won { (Role::Accent, format!("★ {name}")) } else { (Role::Text, format!("  {name}")) }
         }
         Key::Time => (Role::Text, timing::duration(result.time_us?.median)),
-        Key::Spread => (Role::Dim, timing::spread(result.time_us?)),
+        Key::Spread => (Role::Dim, result.time_us.map(|_| timing::spread(result))?),
         Key::Doubt => (Role::Warning, timing::doubt(result)?),
         Key::VersusBase if !is_base => (verdict_role(result), timing::versus_base(result)),
         Key::Ratio if !is_base => (Role::Dim, timing::interval(result.ratio?)),
