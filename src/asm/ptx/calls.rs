@@ -82,6 +82,12 @@ impl<'a> CallGraph<'a> {
         statements.any(|statement| instruction(statement).opcode() == opcode)
     }
 
+    /// Whether one of `names`, or a function that they call, makes a pointer to a `__constant__` variable.
+    pub fn points_to_constants(&self, names: &[&str]) -> bool {
+        let mut conversions = self.reachable(names).into_iter().flat_map(|name| self.statements_with(name, "cvta"));
+        conversions.any(|statement| instruction(statement).modifiers().any(|space| space == "const"))
+    }
+
     /// Whether one of `names`, or a function that they call, uses shared memory whose size the launch gives.
     pub fn uses_dynamic_shared(&self, names: &[&str]) -> bool {
         let signs = self.signs_of_dynamic_shared.get_or_init(|| self.find_signs_of_dynamic_shared());
@@ -212,6 +218,16 @@ mod tests {
         assert_eq!(program.externs(""), ["far"].into());
         assert_eq!(program.reachable(&["stub"]), ["near", "stub"].into());
         assert!(program.only_traps("stub") && !program.only_traps("checked"));
+    }
+
+    #[test]
+    fn a_pointer_to_a_constant_is_told_from_reading_one() {
+        for (change, points) in [(0, false), (2, true)] {
+            let (_, compiled) =
+                crate::samples::compile("programs/variables_in_doubt.cu", &format!("define.CHANGE={change}"));
+            let program = CallGraph::new(compiled.build.ptx.as_deref());
+            assert_eq!(program.points_to_constants(&["_Z7look_upPi"]), points);
+        }
     }
 
     proptest! {

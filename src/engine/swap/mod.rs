@@ -4,7 +4,7 @@ mod reshape;
 mod variables;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use variables::Variables;
@@ -37,6 +37,8 @@ pub struct Swap {
     /// This is the code of a base whose described grid, block or shared memory follows its macros. A program with other
     /// code may have been built with other macros, and then launches in a shape that does not suit the variant.
     shaped_base: Option<ContentHash>,
+    /// These gather as the program's modules are met.
+    doubts: Mutex<BTreeSet<String>>,
 }
 
 pub struct Report {
@@ -79,6 +81,10 @@ pub fn run(workspace: &Workspace, variant: &Variant, program: &Program, cancel: 
     let replacer = |symbol: &str, module: Option<&LoadedModule>| swap.replacement(symbol, module);
     let watched = record::watch(program, &cupti, Purpose::Replace(&replacer))?;
     diagnostics.extend(watched.diagnostics);
+    for doubt in swap.doubts.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        let message = format!("{} may not give what a rebuilt program would: {doubt}", variant.name);
+        diagnostics.push(Diagnostic::warning(message).with_code("variables"));
+    }
     let mut report = Report {
         kernel: swap.kernel.short_name().into(),
         replaced: 0,
@@ -111,6 +117,7 @@ impl Swap {
             candidate: None,
             reshape: None,
             shaped_base: None,
+            doubts: Mutex::default(),
             original: String::new(),
         };
         if let Some(stored) = &swap.stored {
@@ -182,7 +189,9 @@ impl Swap {
         }
         let mut cubin =
             cubin::renamed(&build.cubin, &self.kernel.symbol, &symbol).map_err(|error| error.to_string())?;
-        let Variables { shared, constants } = variables::bind(build, &self.listing, module, &mut cubin)?;
+        let Variables { shared, constants, doubts } =
+            variables::bind(build, &self.kernel, &self.listing, module, &mut cubin)?;
+        self.doubts.lock().unwrap_or_else(PoisonError::into_inner).extend(doubts);
         let is_shape_in_doubt = self.shaped_base.is_some_and(|code| code != theirs.code_hash);
         let is_needed =
             |reshape: &Reshape| is_shape_in_doubt || reshape.from != reshape.to || !reshape.patches.is_empty();

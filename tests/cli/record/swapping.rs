@@ -81,6 +81,18 @@ fn the_variant_works_on_the_program_s_own_variables_from_any_stream() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn variables_that_may_not_be_a_rebuilt_program_s_are_named() {
+    let lab = Lab::built("-arch=native -lineinfo programs/variables_in_doubt.cu");
+    let run = |flags: &str| lab.run(&format!("run programs/variables_in_doubt.cu {flags} -- ./app"));
+    let plain = run("").ok().says("out 100\n");
+    assert!(!plain.err().contains("rebuilt program"), "{}", plain.err());
+    run("-D CHANGE=1").ok().says("the program does not have `bias`");
+    run("-D CHANGE=2").ok().says("takes the address of a `__constant__` variable");
+    run("-D CHANGE=3").exits(1).says("`text` has another initialiser");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_described_shape_that_follows_a_macro_must_be_the_program_s() {
     let lab = Lab::with_kinds();
     let args =
