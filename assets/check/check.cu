@@ -154,9 +154,10 @@ extern "C" __global__ void nudge(void* to, const void* from, u64 count, u64 size
 }
 
 // A checksum, which tells whether an input was written to.
-extern "C" __global__ void digest(Counters* counters, const u64* words, u64 count) {
+// The first `skipped` bytes of the first word belong to another buffer.
+extern "C" __global__ void digest(Counters* counters, const u64* words, u64 count, u64 skipped) {
   u64 sum = 0;
-  EACH(i, count) sum += mix(words[i] + i * 0x9e3779b97f4a7c15ull);
+  EACH(i, count) sum += mix((words[i] >> (i ? 0 : 8 * skipped)) + i * 0x9e3779b97f4a7c15ull);
   add(&counters->digest, sum);
 }
 

@@ -3,8 +3,8 @@
 use super::outcome::{OutputError, Worst};
 use super::{Status, VariantResult};
 use crate::gpu::protocol::{BufferReport, Mismatch};
-use crate::launch::Element;
 use crate::launch::plan::{Buffer, Plan};
+use crate::launch::{Element, Role};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text;
 
@@ -31,8 +31,11 @@ pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Optio
         }
     }
     if plan.recorded_memory().is_some() && plan.outputs().next().is_none() {
-        let message = "the recorded launch has no output that can be checked, so a kernel that does nothing would \
-                       pass; record another launch with --skip, or take back `role = \"scratch\"`";
+        let has_scratch = plan.buffers.iter().any(|buffer| buffer.role == Role::Scratch);
+        let way_out = if has_scratch { "remove a `role = \"scratch\"`" } else { "record another launch with --skip" };
+        let message = format!(
+            "the recorded launch has no output that can be checked, so a kernel that does nothing would pass; {way_out}"
+        );
         result.diagnostics.push(Diagnostic::error(message));
     } else if reference.is_none() && plan.outputs().next().is_none() {
         let message = "no argument has the role `out` or `inout`, so no result is checked";

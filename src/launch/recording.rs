@@ -89,6 +89,9 @@ pub struct Part {
     /// The code can write to it, and yet the launch has left it as it was.
     #[serde(default)]
     pub is_idle_output: bool,
+    /// It has no `element`, although it was declared as floats, since some of its values look like integers.
+    #[serde(default)]
+    pub may_hold_integers: bool,
 }
 
 /// A recording whose file lies in the [`DATA_FOLDER`] of a folder of recordings.

@@ -162,13 +162,16 @@ pub fn with_parts(
         let named = |name| Part { name, owner: span.owner.clone(), ..Part::default() };
         let mut part = Part { bytes: size, element: span.element, ..named(span.name.clone()) };
         if let Some((end, counts)) = changes(region, &span.range, folder)? {
-            if matches!(region.place, Place::Address(_)) {
-                part.bytes = (end - span.range.start).next_multiple_of(WORD_BYTES);
-            }
             part.element = part.element.or(only_output.filter(|element| size.is_multiple_of(element.size() as u64)));
+            if matches!(region.place, Place::Address(_)) {
+                // Without a type it is compared exactly, and must be a whole number of any that the user may give it.
+                let unit = part.element.map_or(WORD_BYTES, |element| element.size() as u64);
+                part.bytes = (end - span.range.start).next_multiple_of(unit);
+            }
             part.changed = Some(counts);
             if let Some(survey) = survey(region, &(span.range.start..end), part.element, folder)? {
-                part.element.take_if(|_| survey.has_integers());
+                part.may_hold_integers = survey.has_integers();
+                part.element.take_if(|_| part.may_hold_integers);
                 part.tolerance = part.element.and(survey.tolerance_for_step());
             }
         } else {
@@ -257,6 +260,8 @@ mod tests {
             Vec::from_iter(region.parts.into_iter().skip(1).map(|part| (part.name, part.bytes, part.changed)))
         };
         assert_eq!(parts(&region), [("out".into(), 16, Some([3, 2, 1, 1])), ("past out".into(), CHUNK_BYTES, None)]);
+        let typed = with_parts(std::slice::from_ref(&region), &spans, Some(Element::F32), &folder).unwrap();
+        assert_eq!(typed[0].parts[1].bytes, 12);
         poison(&mut region, &spans[1], &[0..8, 12..1000], &folder).unwrap();
         assert_eq!(parts(&region)[0], ("out".into(), 1000, Some([999, 500, 250, 125])));
     }

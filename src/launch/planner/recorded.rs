@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
         self.check_recorded_keys()?;
         let Some(stored) = &launch.recording else { return Ok(vec![]) };
         self.blobs.extend_from_slice(stored.blobs()?);
-        let (mut variables, mut untyped, mut idle) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut variables, mut untyped, mut mixed, mut idle) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for region in &stored.recording.regions {
             if let Place::Variable(symbol) = &region.place {
                 let Some(symbol) = self.counterpart(symbol, region, module)? else { continue };
@@ -52,7 +52,8 @@ impl<'a> Planner<'a> {
             for part in &region.parts {
                 let buffer = self.part(region, part, offset)?;
                 if buffer.is_output() && part.element.or(self.keys_of(part).0.element).is_none() {
-                    untyped.push(format!("`{}`", part.name));
+                    let names = if part.may_hold_integers { &mut mixed } else { &mut untyped };
+                    names.push(format!("`{}`", part.name));
                 }
                 if part.is_idle_output && buffer.role == Role::In {
                     idle.push(format!("`{}`", part.name));
@@ -65,6 +66,12 @@ impl<'a> Planner<'a> {
             untyped,
             "untyped",
             "compared exactly, for lack of one known type; `type` on the argument allows for rounding",
+        );
+        self.note(
+            mixed,
+            "untyped",
+            "compared exactly, since its subnormal values may be integers; if it has only floats, `type` on the \
+             argument allows for rounding",
         );
         self.note(
             idle,

@@ -16,6 +16,12 @@ __global__ void beside(float* out) {
   if (FAULT && i < 24) out[N + i] = 0;
 }
 
+__global__ void one_too_many(float* out) {
+  int i = threadIdx.x;
+  if (i < N - 1) out[i] = 1.f + i;
+  if (FAULT && i == N - 1) out[i] = 0;
+}
+
 __global__ void strided(unsigned char* out) {
   int i = threadIdx.x;
   if (!FAULT || i < N - 1) out[3 * i] = i % 100 + 1;
@@ -49,10 +55,11 @@ T* array(T first) {
 int main() {
   float *a = array(1.f), *b = (float*)array(235), *c = array(1.f), *d = array(1.f), *e = array(1.f), *f = array(1.f);
   unsigned char* bytes = array<unsigned char>(0);
-  int* most = array(0);
+  int *most = array(0), *small = array(77);
   for (int launch = 0; launch < 2; ++launch) {
     tagged<<<1, N>>>((float4*)a);
     beside<<<1, N>>>(b);
+    one_too_many<<<1, N>>>((float*)small);
     strided<<<1, N>>>(bytes + 2);
     descend<<<1, N>>>(c, d);
     largest<<<1, N>>>(e, most);

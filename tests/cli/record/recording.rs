@@ -196,7 +196,8 @@ fn what_a_tolerance_would_hide_is_wrong_or_said_to_be_unchecked() {
     let lab = Lab::built("-arch=native -lineinfo programs/blind_spots.cu");
     let report = lab.record("--skip 1 -- ./app").ok().json();
     assert_not_recorded(&report, "indirect", "calls through pointers");
-    for name in ["tagged", "beside", "strided", "descend"] {
+    assert_fates(&lab.bench("tagged", "", 0), &[("base", "ok", "its subnormal values may be integers")]);
+    for name in ["tagged", "beside", "one_too_many", "strided", "descend"] {
         let json = lab.bench(name, "[variants.faulty]\ndefine.FAULT = 1\n[variants.honest]\nfmad = false", 1);
         assert_fates(&json, &[("base", "ok", ""), ("honest", "ok", ""), ("faulty", "wrong", "")]);
     }

@@ -129,8 +129,9 @@ impl Kernels {
 
     /// The last word may reach into the guard zone, which is as constant as the input.
     pub fn queue_digest(&self, storage: &Storage) -> Result<()> {
-        let words = storage.buffer.bytes().div_ceil(8);
-        self.queue(self.digest, words, &[self.counters.address(), storage.address(), words])
+        let skipped = storage.address() % 8;
+        let words = (skipped + storage.buffer.bytes()).div_ceil(8);
+        self.queue(self.digest, words, &[self.counters.address(), storage.address() - skipped, words, skipped])
     }
 
     pub fn queue_compare(&self, comparand: &Comparand, moved: Option<Moved>) -> Result<()> {

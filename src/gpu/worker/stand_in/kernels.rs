@@ -26,8 +26,8 @@ pub fn run(name: &str, words: &[u64], memory: &mut DeviceMemory) -> Result<Endin
             let nudged: Vec<_> = read(memory, from, count)?.into_iter().map(nudge).collect();
             write(memory, to, &nudged)?;
         }
-        ("digest", &[tally, words, count]) => {
-            let hash = blake3::hash(memory.bytes(words, 8 * count)?);
+        ("digest", &[tally, words, count, skipped]) => {
+            let hash = blake3::hash(memory.bytes(words + skipped, 8 * count - skipped)?);
             memory.bytes(tally + 8 * 8, 8)?.copy_from_slice(&hash.as_bytes()[..8]);
         }
         ("guards", &[tally, start, bytes, zone, word]) => guards(memory, tally, start, bytes, zone, word as u32)?,
