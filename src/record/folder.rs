@@ -99,10 +99,10 @@ impl Folder {
 
     /// Removes the files of all other modules.
     pub fn keep_only_modules(&self, wanted: &[ContentHash]) {
-        for entry in fs::read_dir(self.path.join(MODULE_FOLDER)).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
+        for path in files::children(&self.path.join(MODULE_FOLDER)) {
+            let name = files::name(&path);
             if !wanted.iter().any(|hash| name.starts_with(&hash.to_string())) {
-                let _ = fs::remove_file(entry.path());
+                let _ = fs::remove_file(path);
             }
         }
     }

@@ -128,6 +128,13 @@ pub fn short(path: &Path) -> String {
     }
 }
 
+/// What lies directly in `folder`, by name. There is nothing in one that cannot be read.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut children: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    children.sort();
+    children
+}
+
 /// The last part of `path`.
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{install, layout, places};
+use super::{install, places};
 use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::support::release::Release;
 
 const VARIABLE: &str = "WARPDIAL_CUPTI";
@@ -21,7 +22,7 @@ pub fn find(driver: Release, root: Option<&Path>) -> Result<PathBuf> {
     let others = places::roots().map(|(root, _)| root).chain(std::iter::once_with(places::python_folders).flatten());
     let name = format!("libcupti.so.{}", driver.major);
     for root in named.chain(others) {
-        let targets = layout::children(&root.join("targets")).into_iter().map(|target| target.join("lib"));
+        let targets = files::children(&root.join("targets")).into_iter().map(|target| target.join("lib"));
         let mut folders = FOLDERS.iter().map(|folder| root.join(folder)).chain(targets);
         if let Some(folder) = folders.find(|folder| folder.join(&name).is_file()) {
             return Ok(folder.join(name));

@@ -5,14 +5,8 @@ use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
 use super::Tool;
-use crate::support::files;
+use crate::support::files::{self, children};
 use crate::support::release::Release;
-
-pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut children: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
-    children.sort();
-    children
-}
 
 /// The children of `folder` that are named like `12.4`, the newest first.
 pub fn versions_in(folder: &Path) -> Vec<PathBuf> {

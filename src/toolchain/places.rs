@@ -6,7 +6,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::install;
-use super::layout::{children, on_path, roots_in, versions_in};
+use super::layout::{on_path, roots_in, versions_in};
+use crate::support::files::children;
 use crate::support::process::{self, Cancel, Limits};
 
 pub const INSTALLED: &str = "installed by warpdial";

@@ -25,6 +25,7 @@ pub use rename::renamed;
 pub use unbind::unbind;
 
 use super::kernel::Kernel;
+use super::names;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 
@@ -82,6 +83,13 @@ pub struct Module {
     /// They are sorted by name.
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
+}
+
+impl Module {
+    /// The variable that has this name in every build.
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.variables.iter().find(|variable| names::of_variable(&variable.symbol) == name)
+    }
 }
 
 #[derive(Default)]

@@ -5,9 +5,6 @@ mod call;
 mod sizes;
 mod writer;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use call::Search;
 use sizes::{Constants, Sizes};
 use toml_edit::{DocumentMut, value};
@@ -36,7 +33,7 @@ impl Workspace {
     /// or all of a new one. It also records the settings, include folders and kernel that were asked for.
     pub fn draft(&self, compiled: &Compiled) -> Result<String> {
         let (kernel, project) = (compiled.kernel()?, &self.project);
-        let (paths, texts) = source_files(compiled);
+        let (paths, texts) = signature::source_files(compiled);
         let source = Signatures::new(texts.iter().map(|text| &text[..]));
         let usage = signature::usage(compiled, kernel);
         let arguments = Evidence { source: &source, usage: usage.as_ref(), is_strict: false }.arguments(kernel);
@@ -110,13 +107,6 @@ impl Workspace {
         }
         compiled.lasting_name(kernel)
     }
-}
-
-/// The source and the user's own headers.
-fn source_files(compiled: &Compiled) -> (Vec<PathBuf>, Vec<Arc<[u8]>>) {
-    let paths = compiled.build.dependencies.iter().filter(|_| compiled.spec.input.language == SourceLanguage::Cuda);
-    let text = |path: &PathBuf| compiled.spec.snapshot.file(path)?.text();
-    paths.filter_map(|path| Some((path.clone(), text(path).ok()?))).unzip()
 }
 
 fn has_namesake(module: &Module, kernel: &Kernel) -> bool {

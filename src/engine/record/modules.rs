@@ -1,7 +1,7 @@
 //! Stores the cubins that ran. CUPTI gives only those, so their PTX is looked for where the program took them from.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::asm::ptx;
@@ -53,17 +53,16 @@ fn in_triton_s_cache(capture: &Capture, symbol: &str) -> Option<PathBuf> {
         let home = std::env::var_os("TRITON_HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
         let is_inductor_s = |path: &PathBuf| files::name(path).starts_with("torchinductor_");
         let named = std::env::var_os("TORCHINDUCTOR_CACHE_DIR").map(PathBuf::from);
-        let of_inductor = children(&std::env::temp_dir()).filter(is_inductor_s).chain(named);
-        of_inductor.flat_map(|cache| children(&cache.join("triton"))).chain([home.join(".triton/cache")]).collect()
+        let of_inductor = files::children(&std::env::temp_dir()).into_iter().filter(is_inductor_s).chain(named);
+        of_inductor
+            .flat_map(|cache| files::children(&cache.join("triton")))
+            .chain([home.join(".triton/cache")])
+            .collect()
     });
     let named = capture.launch.triton_cache.as_ref().map(PathBuf::from);
-    let entries = named.iter().chain(&*USUAL).flat_map(|cache| children(cache));
+    let entries = named.iter().chain(&*USUAL).flat_map(|cache| files::children(cache));
     let mut cubins = entries.map(|entry| entry.join(format!("{symbol}.cubin")));
     cubins.find(|path| files::read(path).is_ok_and(|bytes| bytes == *capture.module.cubin))
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The PTX beside the same cubin in a fatbin, or else that from which the driver must have made it.

@@ -33,7 +33,7 @@ pub enum Use {
 
 impl Parameters {
     pub fn of(compiled: &Compiled, kernel: &Kernel, triton_ir: Option<&str>) -> Self {
-        let texts = signature::source_texts(compiled);
+        let (_, texts) = signature::source_files(compiled);
         let source = Signatures::new(texts.iter().map(|text| &text[..]));
         let all = Evidence { source: &source, usage: None, is_strict: false }.arguments(kernel);
         let mut parameters = Self {

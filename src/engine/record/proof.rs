@@ -7,6 +7,7 @@ use super::project_file;
 use crate::bench::{Candidate, Session};
 use crate::engine::{Compiled, Machine};
 use crate::gpu::protocol::Zeros;
+use crate::launch::plan::DEFAULT_TIMEOUT_S;
 use crate::launch::recording::{DATA_FOLDER, RecordedArgument, Recording, Region, StoredRecording};
 use crate::project::{BASE, Project};
 use crate::record::{Capture, Folder, Footprint, RankedKernel, Recorder, Replay, Root, Tunable};
@@ -17,8 +18,6 @@ use crate::support::{files, text};
 /// A replay may take this many times as long as the kernel did in the program, and at least so many seconds.
 const SLOWEST_REPLAY: f64 = 50.0;
 const SHORTEST_TIMEOUT_S: f64 = 2.0;
-/// A project file gets a `timeout_s` only if it needs more than this, which is the default.
-const USUAL_TIMEOUT_S: f64 = 10.0;
 
 pub struct Prover<'a> {
     machine: &'a Machine,
@@ -104,7 +103,7 @@ impl<'a> Prover<'a> {
 
         let comments = remarks.iter().flat_map(|remark| text::wrap(&text::printable(&remark.message), 110));
         let comments: String = comments.map(|line| format!("# {}\n", line.trim_end())).collect();
-        let timeout_s = Some(timeout_s(subject)).filter(|&seconds| seconds > USUAL_TIMEOUT_S);
+        let timeout_s = Some(timeout_s(subject)).filter(|&seconds| seconds > DEFAULT_TIMEOUT_S);
         let text = format!(
             "# Recorded from a running program. Its replay: {replay}.\n{comments}{}",
             project_text(subject, code, &recording, timeout_s)?
@@ -212,7 +211,7 @@ fn way_to_disturb(span: &Span, subject: &Subject, plain: &Recording, folder: &Fo
 }
 
 fn timeout_s(subject: &Subject) -> f64 {
-    subject.mean_us.map_or(USUAL_TIMEOUT_S, |us| (SLOWEST_REPLAY * us / 1e6).clamp(SHORTEST_TIMEOUT_S, 3600.0))
+    subject.mean_us.map_or(DEFAULT_TIMEOUT_S, |us| (SLOWEST_REPLAY * us / 1e6).clamp(SHORTEST_TIMEOUT_S, 3600.0))
 }
 
 fn recording(subject: &Subject, regions: Vec<Region>) -> Result<Recording> {

@@ -26,7 +26,7 @@ pub fn of(compiled: &Compiled, kernel: &Kernel) -> Signature {
     if is_settled(&signature) {
         return signature;
     }
-    let texts = source_texts(compiled);
+    let (_, texts) = source_files(compiled);
     signature = declared_in(&Signatures::new(texts.iter().map(|text| &text[..])), kernel);
     if !is_settled(&signature)
         && let Some(usage) = usage(compiled, kernel)
@@ -36,13 +36,13 @@ pub fn of(compiled: &Compiled, kernel: &Kernel) -> Signature {
     signature
 }
 
-/// The source and the user's own headers, where the kernel or its structs may be declared.
-pub fn source_texts(compiled: &Compiled) -> Vec<Arc<[u8]>> {
+/// The paths and the texts of the source and the user's own headers, where the kernel or its structs may be declared.
+pub fn source_files(compiled: &Compiled) -> (Vec<PathBuf>, Vec<Arc<[u8]>>) {
     if compiled.spec.input.language != SourceLanguage::Cuda {
-        return vec![];
+        return (vec![], vec![]);
     }
     let text = |path: &PathBuf| compiled.spec.snapshot.file(path)?.text();
-    compiled.build.dependencies.iter().flat_map(text).collect()
+    compiled.build.dependencies.iter().filter_map(|path| Some((path.clone(), text(path).ok()?))).unzip()
 }
 
 pub fn usage(compiled: &Compiled, kernel: &Kernel) -> Option<Usage> {

@@ -41,6 +41,12 @@ pub struct Swap {
     doubts: Mutex<BTreeSet<String>>,
 }
 
+/// What tells of the program's kernel and its launch. The base is compiled only where there is no recording.
+enum Witness {
+    Recording(Arc<StoredRecording>),
+    Base(Box<Compiled>),
+}
+
 pub struct Report {
     pub kernel: String,
     /// So many launches ran the variant, and so many of the kernel's ran the program's own code.
@@ -108,7 +114,6 @@ impl Swap {
             |why: String| Error::input(format!("{} cannot stand in for the program's kernel: {why}", variant.name));
         let stored = compiled.launch.as_ref().and_then(|launch| launch.recording.clone());
         let listing = compiled.sass_listing(&workspace.machine, cancel)?;
-        let base = workspace.compile_variant(&workspace.project.variant(BASE)?, cancel);
         let mut swap = Self {
             compiled,
             kernel,
@@ -120,19 +125,21 @@ impl Swap {
             doubts: Mutex::default(),
             original: String::new(),
         };
-        if let Some(stored) = &swap.stored {
+        let witness = if let Some(stored) = swap.stored.clone() {
             let module = LoadedModule::new(stored.cubin()?.into());
             swap.original = stored.recording.symbol.clone();
             swap.replacement(&swap.original, Some(&module)).map_err(refuse)?;
+            Witness::Recording(stored)
         } else {
-            swap.original = base.as_ref().map_err(Clone::clone)?.kernel()?.symbol.clone();
-        }
+            let base = workspace.compile_variant(&workspace.project.variant(BASE)?, cancel)?;
+            swap.original = base.kernel()?.symbol.clone();
+            Witness::Base(base.into())
+        };
         if swap.compiled.launch.as_ref().is_some_and(|launch| !launch.grid.is_empty()) {
             let candidate = workspace.candidate(&variant.name, &swap.compiled)?;
-            let known = match swap.recording() {
-                Some(recording) => reshape::KnownLaunch::recorded(recording),
-                None => {
-                    let base = base?;
+            let known = match witness {
+                Witness::Recording(stored) => reshape::KnownLaunch::recorded(&stored.recording),
+                Witness::Base(base) => {
                     swap.shaped_base = has_shape_from_macros(&base).then_some(base.kernel()?.code_hash);
                     reshape::KnownLaunch::described(&workspace.candidate(BASE, &base)?.plan)
                 }

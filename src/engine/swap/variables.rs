@@ -3,10 +3,10 @@
 //! Its code is pointed at the program's `__device__` variables. `__constant__` ones lie in a bank of the module, so
 //! their values are copied before each launch.
 
+use crate::asm::Kernel;
 use crate::asm::cubin::{self, Data, Module, Object};
 use crate::asm::listing::Listing;
 use crate::asm::ptx::CallGraph;
-use crate::asm::{Kernel, names};
 use crate::compile::Build;
 use crate::record::LoadedModule;
 use crate::record::wire::{AddressSlot, Constant, SharedVariable};
@@ -107,7 +107,7 @@ fn targets<'a>(object: &'a Object, data: &'a Data) -> Vec<(u64, &'a [u8], i64)> 
 }
 
 fn symbol_of(module: &Module, name: &str) -> Option<String> {
-    Some(module.variables.iter().find(|variable| names::of_variable(&variable.symbol) == name)?.symbol.clone())
+    Some(module.variable(name)?.symbol.clone())
 }
 
 /// The zeros at their end are left out.

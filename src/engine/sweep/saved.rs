@@ -62,7 +62,7 @@ impl Sweep {
 pub fn list(source: Option<&Path>) -> Vec<PathBuf> {
     match source {
         Some(source) => newest_first(&[folder_of(source)]),
-        None => newest_first(&entries(&home()).collect::<Vec<_>>()),
+        None => newest_first(&files::children(&home())),
     }
 }
 
@@ -100,12 +100,8 @@ fn folder_of(source: &Path) -> PathBuf {
     home().join(format!("{name}-{}", &blake3::hash(source.as_os_str().as_encoded_bytes()).to_hex()[..8]))
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn newest_first(folders: &[PathBuf]) -> Vec<PathBuf> {
-    let all = folders.iter().flat_map(|folder| entries(folder));
+    let all = folders.iter().flat_map(|folder| files::children(folder));
     let mut paths: Vec<_> = all.filter(|path| path.extension().is_some_and(|suffix| suffix == "json")).collect();
     paths.sort_by(|a, b| b.file_name().cmp(&a.file_name()));
     paths

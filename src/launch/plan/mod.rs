@@ -13,6 +13,8 @@ use crate::support::hash::ContentHash;
 
 /// The driver gives each thread this much stack, unless it knows that the kernel needs more.
 pub const DEFAULT_STACK_BYTES: u64 = 1024;
+/// A launch may take this long, unless its `timeout_s` says otherwise.
+pub const DEFAULT_TIMEOUT_S: f64 = 10.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {

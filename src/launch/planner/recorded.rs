@@ -119,8 +119,7 @@ impl<'a> Planner<'a> {
     fn counterpart(&self, symbol: &str, region: &Region, module: &Module) -> Result<Option<String>> {
         let (launch, name) = (self.launch, names::of_variable(symbol));
         let is_described = |own: &Argument| own.name == name && !matches!(own.kind, Kind::Recorded(_));
-        let found = module.variables.iter().find(|variable| names::of_variable(&variable.symbol) == name);
-        let why = match found {
+        let why = match module.variable(&name) {
             _ if launch.symbols.iter().any(is_described) => return Ok(None),
             Some(variable) if variable.size == region.bytes => return Ok(Some(variable.symbol.clone())),
             Some(variable) => format!("has {} bytes in the recording and {} in this code", region.bytes, variable.size),

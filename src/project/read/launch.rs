@@ -7,12 +7,12 @@ use toml_edit::{Key, Value};
 use super::arguments::{arguments, symbols};
 use super::formula::{amount, formula, formulas, whole};
 use super::node::{Node, TomlFile};
+use crate::launch::plan::DEFAULT_TIMEOUT_S;
 use crate::launch::recording::StoredRecording;
 use crate::launch::{Formula, Launch};
 use crate::project::{LAUNCH, LaunchKeys, Project, Variant};
 use crate::support::diagnostic::Result;
 
-const DEFAULT_TIMEOUT_S: f64 = 10.0;
 const RECORDING: &str = "recording";
 const LONGEST_TIMEOUT_S: f64 = 86_400.0;
 

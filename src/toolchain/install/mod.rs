@@ -157,8 +157,8 @@ pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Res
 fn headers_alone(site: &Path) -> std::io::Result<PathBuf> {
     let all = site.join("headers");
     fs::create_dir_all(&all)?;
-    for package in layout::children(&site.join("nvidia")) {
-        for header in layout::children(&package.join("include")) {
+    for package in files::children(&site.join("nvidia")) {
+        for header in files::children(&package.join("include")) {
             fs::rename(&header, all.join(files::name(&header)))?;
         }
     }
