@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Key, KeyKind, Kind, OptionSpec, Value, spelling};
+use super::{Key, KeyKind, Kind, OptionSpec, Value, spelling, unroll};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::{files, text};
@@ -106,6 +106,7 @@ fn value_for(key: &Key, value: &Value) -> Result<Value, String> {
         (KeyKind::Module, _) => name(text.trim(), "a part of the name of a module"),
         (KeyKind::Original, _) => switch(text.trim()),
         (KeyKind::Source, _) => source_path(&text),
+        (KeyKind::Unroll, _) => unroll::count(text.trim()),
         (KeyKind::Define | KeyKind::Param, _) => Ok(free_value(&text)),
     }
 }
@@ -201,6 +202,8 @@ mod tests {
             ("std=c++20", &["std=20", "-std=c++20", "std=C++20"]),
             ("debug=true", &["-G", "--device-debug"]),
             ("define.Tile=32", &["-DTile=32", "define.Tile=32", "Define.Tile = 32"]),
+            ("unroll.7=4", &["unroll.7=4", "Unroll.07 = 4"]),
+            ("unroll.7=full", &["unroll.7=Full"]),
             ("raw.nvcc=-a 'b c'", &["raw.nvcc=-a 'b c'", r#"raw.nvcc=["-a", "b c"]"#]),
         ] {
             for typed in spellings {
@@ -216,6 +219,8 @@ mod tests {
         assert_eq!(read("fats_math=1"), "there is no option `fats_math`; did you mean `fast_math`?");
         assert!(read("front_end=nvrct").ends_with("did you mean `nvrtc`?"));
         assert!(read("TILE=4").ends_with("define.TILE"));
+        assert!(read("unroll.7=0").starts_with("unroll.7 = 0: it takes 1 for no unrolling"));
+        assert!(read("unroll.k=2").ends_with("as in unroll.42") && read("unroll=2").contains("as in unroll.42"));
         assert!(read("define.1x=4").contains("no digit first"));
     }
 

@@ -190,6 +190,12 @@ pub fn refusal(settings: &Settings, first: Option<Consumer>, release: Release, a
         let why = format!("only CUDA source has macros; for a name in the launch, write {param}");
         return Some(Refusal { setting: format!("{define} = {value}"), why });
     }
+    if !first.is_some_and(Consumer::takes_macros)
+        && let Some((line, count)) = settings.unroll_counts().next()
+    {
+        let why = "only the loops of CUDA source can be unrolled; open the source that this was compiled from".into();
+        return Some(Refusal { setting: format!("{} = {count}", Key::unroll(line)), why });
+    }
     if first.is_none() && !settings.raw_flags(RawTool::Ptxas).is_empty() {
         return Some(Refusal { setting: Key::raw(RawTool::Ptxas).to_string(), why: why_not_honoured(first).into() });
     }

@@ -9,6 +9,7 @@ use super::{OptionSpec, TABLE};
 
 const DEFINE_PREFIX: &str = "define.";
 const PARAM_PREFIX: &str = "param.";
+const UNROLL_PREFIX: &str = "unroll.";
 
 /// A key that exists, in its one spelling. It orders, prints and serialises as that text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -23,6 +24,8 @@ pub enum KeyKind {
     Define,
     /// A name for the launch's expressions and the kernel's template arguments.
     Param,
+    /// The unroll count of the loop at a line of the source.
+    Unroll,
     /// The flags of one tool that have no typed option.
     Raw,
     Kernel,
@@ -79,6 +82,7 @@ impl Key {
     pub const PTXAS_OVERRIDE_DIRECTIVES: Self = Self::option("ptxas.override_directives");
     pub const PTXAS_PRESERVE_RELOCATIONS: Self = Self::option("ptxas.preserve_relocations");
     pub const RELOCATABLE: Self = Self::option("relocatable");
+    pub const SHARED_SPILLS: Self = Self::option("shared_spills");
     pub const STD: Self = Self::option("std");
     pub const TOOLCHAIN: Self = Self::option("toolchain");
     pub const VIRTUAL_ARCH: Self = Self::option("virtual_arch");
@@ -106,6 +110,10 @@ impl Key {
         Self(format!("{PARAM_PREFIX}{name}").into())
     }
 
+    pub fn unroll(line: u32) -> Self {
+        Self(format!("{UNROLL_PREFIX}{line}").into())
+    }
+
     pub const fn raw(tool: RawTool) -> Self {
         Self(Cow::Borrowed(match tool {
             RawTool::Nvrtc => "raw.nvrtc",
@@ -125,6 +133,8 @@ impl Key {
             KeyKind::Define
         } else if self.param_name().is_some() {
             KeyKind::Param
+        } else if self.unroll_line().is_some() {
+            KeyKind::Unroll
         } else if self.raw_tool().is_some() {
             KeyKind::Raw
         } else if *self == Self::KERNEL {
@@ -162,6 +172,10 @@ impl Key {
         self.0.strip_prefix(PARAM_PREFIX)
     }
 
+    pub fn unroll_line(&self) -> Option<u32> {
+        self.0.strip_prefix(UNROLL_PREFIX)?.parse().ok()
+    }
+
     pub fn raw_tool(&self) -> Option<RawTool> {
         RawTool::ALL.into_iter().find(|&tool| *self == Self::raw(tool))
     }
@@ -182,6 +196,7 @@ impl Key {
             KeyKind::Option(spec) => spec.help,
             KeyKind::Define => DEFINE_HELP,
             KeyKind::Param => PARAM_HELP,
+            KeyKind::Unroll => UNROLL_HELP,
             KeyKind::Raw => RAW_HELP,
             KeyKind::Kernel => KERNEL_HELP,
             KeyKind::Source => SOURCE_HELP,
@@ -191,7 +206,7 @@ impl Key {
         }
     }
 
-    /// Every key but those of macros and parameters, which have no end.
+    /// Every key but those of macros, parameters and loops, which have no end.
     pub fn fixed() -> impl Iterator<Item = Self> {
         let options = TABLE.iter().map(OptionSpec::key);
         options.chain(RawTool::ALL.map(Self::raw)).chain(Self::CHOOSING_CODE)
@@ -224,10 +239,12 @@ const MODULE_HELP: &str =
 const ORIGINAL_HELP: &str = "Takes a binary's machine code as it is, where its PTX would be assembled again.";
 const DEFINE_HELP: &str = "A macro. It also overrides the source's own #define or constexpr of that name.";
 const PARAM_HELP: &str = "A name for the launch's expressions, and for {NAME} in the kernel's template arguments.";
+const UNROLL_HELP: &str =
+    "The unroll count of the loop at this line of the source: 1 for no unrolling, a larger number, or full.";
 const RAW_HELP: &str = "Flags that have no typed option. Each item is one argument.";
 
 /// The keys that are no rows of the table, as a reference lists them, each with its help.
-pub const OTHER_KEYS: [(&str, &str); 8] = [
+pub const OTHER_KEYS: [(&str, &str); 9] = [
     ("kernel", KERNEL_HELP),
     ("source", SOURCE_HELP),
     ("revision", REVISION_HELP),
@@ -235,6 +252,7 @@ pub const OTHER_KEYS: [(&str, &str); 8] = [
     ("original", ORIGINAL_HELP),
     ("define.NAME", DEFINE_HELP),
     ("param.NAME", PARAM_HELP),
+    ("unroll.LINE", UNROLL_HELP),
     ("raw.nvrtc, raw.nvcc, raw.ptxas", RAW_HELP),
 ];
 
@@ -260,6 +278,7 @@ mod tests {
         assert!(matches!(Key::define("F(x)").kind(), KeyKind::Define));
         assert!(matches!(Key::param("source").kind(), KeyKind::Param));
         assert!(matches!(Key::raw(RawTool::Nvcc).kind(), KeyKind::Raw));
+        assert!(matches!(Key::unroll(7).kind(), KeyKind::Unroll));
         assert!(matches!(Key::KERNEL.kind(), KeyKind::Kernel));
         assert!(matches!(Key::SOURCE.kind(), KeyKind::Source));
     }

@@ -11,6 +11,7 @@ mod settings;
 mod spec;
 mod spelling;
 mod table;
+pub mod unroll;
 mod value;
 
 pub use assignment::Assignment;

@@ -166,6 +166,11 @@ impl Settings {
         self.entries().filter_map(|(key, value)| Some((key.param_name()?, value)))
     }
 
+    /// The unroll counts, by the lines of their loops.
+    pub fn unroll_counts(&self) -> impl Iterator<Item = (u32, &Value)> {
+        self.entries().filter_map(|(key, value)| Some((key.unroll_line()?, value)))
+    }
+
     /// The integer macros and parameters, for expressions. A parameter hides a macro of its name.
     pub fn names(&self) -> BTreeMap<String, i64> {
         let mut names = BTreeMap::new();

@@ -125,7 +125,7 @@ impl OptionSpec {
 
     /// Whether only the assembler sees it, so that changing it reuses the PTX.
     pub fn is_assembler_only(&self) -> bool {
-        self.key.starts_with("ptxas.")
+        self.ptxas.is_some() && self.nvrtc.is_none() && self.nvcc.is_none()
     }
 
     /// The one front end for CUDA source that has it, unless both do.

@@ -18,6 +18,7 @@ impl Key {
                     check_name(typed, name)?;
                     return Ok(Self::param(name));
                 }
+                "unroll" => return unroll_key(typed, name),
                 _ => {}
             }
         }
@@ -53,6 +54,13 @@ fn check_name(typed: &str, name: &str) -> Result<()> {
     Err(Error::input(format!("`{typed}`: a name has letters, digits and `_`, and no digit first")))
 }
 
+fn unroll_key(typed: &str, line: &str) -> Result<Key> {
+    match line.trim().parse() {
+        Ok(line) if line > 0 => Ok(Key::unroll(line)),
+        _ => Err(Error::input(format!("`{typed}`: a loop is named by its line in the source, as in unroll.42"))),
+    }
+}
+
 fn known_as(name: &str) -> Option<&'static OptionSpec> {
     let by_name = TABLE.iter().find(|spec| spec.key == name || spec.aliases.contains(&name));
     by_name.or_else(|| TABLE.iter().find(|spec| has_flag_named(spec, name)))
@@ -79,6 +87,8 @@ fn unknown(typed: &str) -> Error {
     let hint = text::did_you_mean(&normal(typed), keys.iter().map(Key::as_str));
     let way_out = if typed.starts_with("launch.") || ["grid", "block"].contains(&typed) {
         "; launch keys are set in [launch] or [variants.NAME.launch], and can use a `param.NAME` that you vary".into()
+    } else if normal(typed) == "unroll" {
+        "; a loop is named by its line in the source, as in unroll.42, and a macro is written define.NAME".into()
     } else if !hint.is_empty() {
         hint
     } else if typed.starts_with('-') {

@@ -101,6 +101,12 @@ pub static TABLE: &[OptionSpec] = &[
         .ptxas("--override-directive-values")
         .since(12, 4)
         .help("Lets the caps and bounds here overrule the kernel's own __launch_bounds__, .reqntid and .maxnreg."),
+    off(Registers, "shared_spills")
+        .ptxas("")
+        .aliases(&["enable_smem_spilling", "smem_spilling"])
+        .since(13, 0)
+        .conflicts(&["relocatable", "link_libdevice", "fast_compile", "ptxas.fast_compile"])
+        .help("Lets ptxas spill to shared memory first. The kernel needs launch bounds and no dynamic shared memory."),
     OptionSpec::new(Registers, "ptxas.function_max_registers", number(24, 255, &[32, 64, 128]), "")
         .ptxas("--device-function-maxrregcount={}")
         .needs(&["relocatable"])

@@ -5,6 +5,7 @@ mod definitions;
 mod expansion;
 pub mod host;
 mod includes;
+mod loops;
 mod outline;
 mod scopes;
 mod signatures;
@@ -15,6 +16,7 @@ pub use conditions::{certain_includes, deciding_names};
 pub use definitions::{Definition, Form, definitions};
 pub use expansion::{Expansion, largest_expansion};
 pub use includes::{Include, end_of_headers, includes, probed_headers};
+pub use loops::{SourceLoop, WrittenCount, loops};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
 pub use scopes::Scope;
 pub use signatures::{Signatures, Variable, alias_names};
@@ -81,6 +83,12 @@ mod tests {
         ":",
         "extern ",
         "void ",
+        "for ",
+        "do ",
+        "while ",
+        "if ",
+        "#pragma unroll",
+        "_Pragma",
         "é",
     ];
 
@@ -96,6 +104,8 @@ mod tests {
             prop_assert_eq!(splice(text, definitions(text).into_iter().map(|d| same(d.value))), text);
             prop_assert_eq!(splice(text, declarations(text).into_iter().map(|d| same(d.span()))), text);
             prop_assert_eq!(splice(text, includes(text).into_iter().map(|i| same(i.span))), text);
+            let pragmas = loops(text).into_iter().flat_map(|found| found.pragmas);
+            prop_assert_eq!(splice(text, pragmas.map(|pragma| same(pragma.span))), text);
             let code = host::HostCode::new([text]);
             for (item, call) in code.calls("A") {
                 prop_assert!(item.tokens()[call.end - 1].nesting() < 0);
