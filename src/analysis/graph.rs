@@ -71,6 +71,11 @@ impl Graph {
         self.block_at(line).in_loop.map(|index| &self.loops[index])
     }
 
+    /// Whether the loop `inner` is the loop `outer`, or lies in it.
+    pub fn is_within(&self, inner: usize, outer: usize) -> bool {
+        std::iter::successors(Some(inner), |&index| self.loops[index].parent).any(|index| index == outer)
+    }
+
     pub fn depth(&self, line: usize) -> usize {
         self.loop_at(line).map_or(0, |found| found.depth)
     }

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod flow;
 pub mod graph;
 pub mod live;
+pub mod main_loop;
 pub mod occupancy;
 
 use crate::asm::listing::{Kind, Line, Listing, Place};
@@ -33,6 +34,14 @@ impl Code {
         self.listing.place(self.graph.loops[index].latch)
     }
 
+    /// A loop's source line, or else its label.
+    pub fn loop_position(&self, index: usize) -> String {
+        match self.loop_place(index) {
+            Some(place) => place.to_string(),
+            None => self.lines()[self.graph.loops[index].lines.start].text.trim_end_matches(':').into(),
+        }
+    }
+
     /// Names the innermost loop around a line, or else the function that it is in.
     pub fn surroundings(&self, line: usize) -> String {
         let Some(index) = self.graph.block_at(line).in_loop else {
@@ -43,11 +52,7 @@ impl Code {
                 _ => "outside any loop".into(),
             };
         };
-        let found = &self.graph.loops[index];
-        let at = match self.loop_place(index) {
-            Some(place) => place.to_string(),
-            None => self.lines()[found.lines.start].text.trim_end_matches(':').into(),
-        };
-        format!("in the {}loop at {at}", if found.depth > 1 { "inner " } else { "" })
+        let inner = if self.graph.loops[index].depth > 1 { "inner " } else { "" };
+        format!("in the {inner}loop at {}", self.loop_position(index))
     }
 }

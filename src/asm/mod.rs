@@ -9,6 +9,7 @@ pub mod opcodes;
 mod places;
 pub mod ptx;
 pub mod sass;
+pub mod work;
 
 pub use kernel::Kernel;
 use listing::{Language, Listing};

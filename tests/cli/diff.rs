@@ -42,6 +42,29 @@ fn spills_are_placed_in_their_loop() {
 }
 
 #[test]
+fn the_summary_leads_with_the_main_loop_even_where_it_has_not_changed() {
+    let sandbox = Sandbox::new();
+    let arguments = "main_loop.cu -k pipelined -b fmad=false --summary --width 200";
+    let text = sandbox.run(&format!("diff --arch sm_90 {arguments}")).ok().out();
+    let lead: Vec<_> = text.split("\n\n").nth(1).unwrap().lines().collect();
+    assert_eq!(lead[0], "Main loop (a guess from the code)");
+    assert!(lead[1].starts_with("  at main_loop.cu:17: "), "{text}");
+    assert_eq!(lead[2], "  tensor core: 1 HMMA   TMA: none   barriers: 2 SYNCS   TMA in other loops: 1 UBLKCP");
+    assert_eq!(lead[3], "  1 tensor-core instruction: 0.5 per shared load (2 loads)");
+    let in_b = &diff(&sandbox, arguments)["main_loop"]["b"];
+    assert_eq!([&in_b["tensor_core"], &in_b["loads"]["shared"]], [&json!({ "HMMA": 1 }), &json!(2)]);
+}
+
+#[test]
+fn copies_of_a_loop_are_merged_in_the_text_and_kept_apart_in_json() {
+    let (sandbox, arguments) = (Sandbox::new(), "main_loop.cu -k rows -b fmad=false --summary");
+    let run = sandbox.run(&format!("diff --arch sm_90 {arguments}")).ok();
+    run.says("in 12 like loops at main_loop.cu:32, together").says("1 → 2 floating-point instructions");
+    let found = diff(&sandbox, arguments);
+    assert_eq!(found["places"].as_array().unwrap().iter().filter(|place| place["loop_depth"] == 1).count(), 12);
+}
+
+#[test]
 fn identical_means_equal_data_and_equal_control_bits() {
     let sandbox = Sandbox::new();
     sandbox

@@ -8,6 +8,7 @@ mod data;
 mod edits;
 mod fingerprint;
 mod fit;
+mod like_loops;
 mod pairing;
 mod proof;
 mod respelling;
@@ -26,6 +27,7 @@ use serde::Serialize;
 pub use edits::Rewrite;
 pub use proof::Doubt;
 pub use rows::{Fold, Row};
+pub use like_loops::merge_like_loops;
 pub use tally::{Site, StackUse, Tally};
 
 use super::Code;

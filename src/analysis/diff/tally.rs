@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{A, B, Change, Mark};
 use crate::analysis::Code;
+use crate::analysis::main_loop::MainLoop;
 use crate::asm::listing::Place;
 use crate::asm::opcodes::Class;
 
@@ -18,9 +19,12 @@ pub struct ClassCount {
 }
 
 /// A loop, without those inside it, or the rest of a function.
+#[derive(Clone)]
 pub struct Site {
     /// `in the loop at sgemm.cu:34`
     pub name: String,
+    /// `sgemm.cu:34`, for a loop.
+    pub loop_position: Option<String>,
     pub depth: usize,
     /// The side and line of one of its changes: B's first, if B has any.
     pub start: (usize, usize),
@@ -52,6 +56,8 @@ pub struct Tally {
     pub classes: Vec<ClassCount>,
     /// Loops come first, by their changes and how deep they lie.
     pub sites: Vec<Site>,
+    /// A side without a loop has none.
+    pub main_loops: [Option<MainLoop>; 2],
     /// It is B's.
     pub stack: StackUse,
 }
@@ -108,6 +114,7 @@ impl<'a> Counter<'a> {
         let (name, depth) = (code[side].surroundings(at), code[side].graph.depth(at));
         Some(Site {
             name,
+            loop_position: code[side].graph.block_at(at).in_loop.map(|index| code[side].loop_position(index)),
             depth,
             start,
             instructions,
@@ -183,6 +190,7 @@ impl Tally {
             opcodes: whole.deltas(),
             classes: classes.iter().map(class).collect(),
             sites,
+            main_loops: MainLoop::of_both(code),
             stack: StackUse::of(code[B]),
         }
     }

@@ -18,7 +18,7 @@ pub use calls::CallGraph;
 pub use kernel::parse;
 pub use operands::address;
 pub use outline::{
-    Parameter, find, has_debug_info, kernel_symbols, rename, target, target_directive, version, with_target,
+    Parameter, find, has_debug_info, items, kernel_symbols, rename, target, target_directive, version, with_target,
 };
 pub use restore::with_lines_of;
 pub use source_map::SourceMap;

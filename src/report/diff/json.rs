@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use super::summary;
+use super::{main_loop, summary};
 use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Diff, Site};
 
 pub fn summary(diff: &Diff) -> Value {
     let classes = diff.tally.classes.iter().map(|class| (class.class.to_string(), sides(class.counts)));
+    let [in_a, in_b] = diff.tally.main_loops.each_ref().map(|found| found.as_ref().map(main_loop::json));
     json!({
         "verdict": diff.verdict,
         "explanation": summary::explanation(diff),
@@ -16,6 +17,7 @@ pub fn summary(diff: &Diff) -> Value {
         "data": diff.data,
         "opcodes": deltas(&diff.tally.opcodes),
         "classes": classes.collect::<Map<_, _>>(),
+        "main_loop": { "a": in_a, "b": in_b },
         "places": diff.tally.sites.iter().map(place).collect::<Vec<_>>(),
     })
 }

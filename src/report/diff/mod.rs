@@ -2,6 +2,7 @@
 
 pub mod figures;
 pub mod json;
+mod main_loop;
 pub mod summary;
 pub mod text;
 pub mod variants;

@@ -1,8 +1,9 @@
-//! What changed, in the order in which it matters: the verdict, the figures, rewrites and places, the opcodes.
+//! What changed, in the order in which it matters: the verdict, the figures, the main loop, rewrites and
+//! places, the opcodes.
 
 use super::figures::figures;
-use super::{Paragraph, Piece, Tone};
-use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, StackUse, Tally, Verdict};
+use super::{Paragraph, Piece, Tone, main_loop};
+use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, StackUse, Tally, Verdict, merge_like_loops};
 use crate::asm::listing::{Language, Place};
 use crate::engine::diff::{SIDE_NAMES, Side};
 use crate::report::kernels;
@@ -25,8 +26,9 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
     top.extend(unknown_figures(sides));
     let mut sections = vec![top];
     if let Some(diff) = diff {
+        sections.push(main_loop::section(&diff.tally.main_loops, sides[B]));
         let rewrites = diff.rewrites.iter().map(|r| vec![Paragraph::new(2, []).words(Tone::Plain, &r.description)]);
-        let sites = diff.tally.sites.iter().map(|site| changes_at(site, sides[B]));
+        let sites = merge_like_loops(&diff.tally.sites).into_iter().map(|site| changes_at(&site, sides[B]));
         let mut middle = [titled("Rewrites", rewrites), titled("Where", sites)];
         // A small screen has room for only one of the two.
         if diff.rows_changed > diff.count(Change::Rewritten) {
@@ -49,7 +51,8 @@ pub fn of_one(side: &Side, tally: Option<&Tally>) -> Vec<Section> {
     }
     let mut sections = vec![top];
     if let Some(tally) = tally {
-        let sites = tally.sites.iter().map(|site| contents_of(site, side));
+        sections.push(main_loop::section(&tally.main_loops, side));
+        let sites = merge_like_loops(&tally.sites).into_iter().map(|site| contents_of(&site, side));
         sections.extend([titled("Where", sites), stack(tally, "Stack"), classes(tally, false)]);
     }
     sections.retain(|section| !section.is_empty());

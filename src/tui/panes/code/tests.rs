@@ -81,7 +81,7 @@ fn the_smallest_screen_says_what_matters() {
         &pane,
         Tab::Summary,
         SMALL,
-        &["SASS changed", "registers 56 → 32", "in the loop at sgemm.cu:34", "spill accesses"],
+        &["SASS changed", "registers 56 → 32", "Main loop", "at sgemm.cu:34", "spill accesses"],
     );
     shows(&pane, Tab::SASS, SMALL, &["A base", "B max_registers=32", "change 1/"]);
     shows(&pane, Tab::Registers, SMALL, &["live of 56 at sgemm.cu:", "live of 32", "Occupancy", "(100%)"]);
