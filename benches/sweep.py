@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
 """Times `warpdial tune` beside its peers, each from an empty cache and one after the other.
 
-    python3 benches/sweep.py target/release/warpdial [reference] [static] [scaling] [record]
+    python3 benches/sweep.py target/release/warpdial [reference] [static] [scaling] [ranking] [record]
 
 `reference` needs a GPU and `pip install kernel-tuner cuda-python`, and takes about six minutes.
 `static` needs `pip install cuxray==0.6.0`, and WARPDIAL_TOOLCHAIN set to a folder with bin/nvcc and bin/cuobjdump.
+`ranking` needs neither, and takes about three minutes on two cores.
 `record` needs a GPU, and measures each space that tests/spaces lacks. Exits 1 if a target is missed.
 """
 
 import itertools
 import json
+import math
 import os
 import subprocess
 import sys
@@ -162,14 +164,36 @@ def scaling(warpdial: str, folder: Path) -> bool:
     return growth <= 11 and runs[1].peak_mb < 300
 
 
-def record(warpdial: str, folder: Path) -> bool:
-    """Writes each space's axes, then its times in microseconds with the last axis turning fastest."""
-    spaces = {
+def measured_spaces() -> dict[str, list[str]]:
+    """The arguments of `tune` for each file of tests/spaces."""
+    return {
         "sgemm": [str(SGEMM)],
         "sgemm-wider": [str(SGEMM), "-s", "param.n=1024", *vary(WIDER), "--vary=ptxas.max_registers=40,64,96,168"],
         "blur": [str(ROOT / "benches/kernels/blur.cu")],
     }
-    for name, arguments in spaces.items():
+
+
+def ranking(warpdial: str, folder: Path) -> bool:
+    """The first ten of `--no-run` hold a variant within 10% of the measured best."""
+    met = True
+    for name, arguments in measured_spaces().items():
+        sweep = run([warpdial, "tune", "--json", "--no-run", "--arch=sm_90", *arguments], folder / "ranked").result
+        keys, values = zip(*((axis["key"], axis["values"]) for axis in sweep["axes"]))
+        words = " ".join((ROOT / f"tests/spaces/{name}.txt").read_text().splitlines()[1 + len(keys) :]).split()
+        times = {point: float(word) for point, word in zip(itertools.product(*values), words) if word != "-"}
+        best = min(times.values())
+        points = (tuple(variant["settings"][key] for key in keys) for variant in sweep["variants"][1:])
+        ratios = [times.get(point, math.inf) / best for point in points]
+        near = [rank for rank, ratio in enumerate(ratios, 1) if ratio <= 1.1]
+        print(f"  {name}: {len(near)} of {len(ratios)} are within 10%, the first at rank {near[0]}", end="; ")
+        print(f"rank 1 takes {ratios[0]:.2f}x the best time, and the fastest of ten {min(ratios[:10]):.2f}x")
+        met &= near[0] <= 10
+    return met
+
+
+def record(warpdial: str, folder: Path) -> bool:
+    """Writes each space's axes, then its times in microseconds with the last axis turning fastest."""
+    for name, arguments in measured_spaces().items():
         if (file := ROOT / f"tests/spaces/{name}.txt").exists():
             continue
         sweep = run([warpdial, "tune", "--json", *arguments], folder / "recorded")
@@ -188,7 +212,8 @@ def record(warpdial: str, folder: Path) -> bool:
 def main() -> None:
     if sys.argv[1:] == [PEER]:
         return be_kernel_tuner()
-    parts: dict[str, Callable[[str, Path], bool]] = {f.__name__: f for f in (reference, static, scaling, record)}
+    functions = (reference, static, scaling, ranking, record)
+    parts: dict[str, Callable[[str, Path], bool]] = {function.__name__: function for function in functions}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     met = True

@@ -37,7 +37,7 @@ pub struct Reports {
     /// Also write a report: NAME.html, .md, .csv or .json; may be repeated
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::FilePath)]
     output: Vec<PathBuf>,
-    /// Print every variant, not only the best
+    /// Print every variant, not only the first
     #[arg(long)]
     all: bool,
 }

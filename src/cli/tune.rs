@@ -12,7 +12,7 @@ use super::results::Reports;
 use super::shared::{Global, Open, seconds};
 use crate::engine::sweep::{Options, SweepAxis, TuneCommand, Tuner};
 use crate::project::BASE;
-use crate::report::{Format, sweep as report};
+use crate::report::sweep as report;
 use crate::support::diagnostic::Result;
 use crate::support::process::{Cancel, shutdown};
 
@@ -31,7 +31,7 @@ pub struct Args {
     /// An axis, in place of the project's; also ranges like 1..4, 32..128+32 and 16..256*2
     #[arg(long, value_name = "KEY=V1,V2,...", allow_hyphen_values = true)]
     vary: Vec<String>,
-    /// Only compile, and rank by spills, occupancy and registers; needs no GPU
+    /// Only compile, and make a short list by an estimate from the code; needs no GPU
     #[arg(long)]
     no_run: bool,
     /// Search for about this long instead of trying everything
@@ -84,8 +84,7 @@ impl Args {
     }
 
     fn options(&self) -> Result<Options> {
-        // Disassembling would be much of a sweep that runs nothing.
-        let wants_diff = self.reports.formats()?.contains(&Format::Html) || !self.no_run;
+        self.reports.formats()?;
         Ok(Options {
             budget: self.budget,
             trials: self.trials.map(|trials| trials as usize),
@@ -93,7 +92,7 @@ impl Args {
             numerics: self.numerics,
             fresh: self.fresh,
             method: self.timing.method()?,
-            format_diff: if wants_diff { Some(report::diff) } else { None },
+            format_diff: Some(report::diff),
         })
     }
 }

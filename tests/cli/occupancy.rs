@@ -137,7 +137,7 @@ fn a_sweep_marks_what_it_does_not_know_in_every_format() {
     sandbox.write("k.cu", sandbox.read(DYNAMIC).replace("__launch_bounds__(128)", ""));
     let tune = "tune k.cu --arch sm_90 --no-run --vary ptxas.opt_level=0,3";
     let run = sandbox.run(&format!("{tune} -o s.json -o s.csv -o s.md -o s.html")).ok();
-    let run = run.says("unknown occupancy").says("no variant has a known figure for occupancy");
+    let run = run.says("no variant has a known figure for occupancy");
     for report in [run.out(), sandbox.read("s.md"), sandbox.read("s.html"), sandbox.run("results s.json").ok().out()] {
         for words in ["≤100%?", "the block size is a guess", "it leaves out dynamic shared memory"] {
             assert!(report.contains(words), "no `{words}` in {report}");
@@ -152,13 +152,15 @@ fn a_sweep_marks_what_it_does_not_know_in_every_format() {
 }
 
 #[test]
-fn an_unknown_figure_does_not_win_a_sweep() {
+fn an_unknown_figure_does_not_lead_a_sweep() {
     let sandbox = Sandbox::new();
     sandbox.write("a.cu", "__global__ void k(int* p) { p[threadIdx.x] = p[0] / p[1]; }");
     sandbox.write("b.cu", "__device__ int far();\n__global__ void k(int* p) { *p = far(); }");
     let sweep = sandbox.json("tune b.cu --arch sm_90 --no-run -s relocatable --vary source=a.cu");
     assert_eq!(sweep["variants"][0]["kernel"]["occupancy"], json!(null));
-    assert!(sweep["best"] != "base" && warnings(&sweep, "unknown-figure").len() == 2, "{sweep:#}");
+    assert_eq!(warnings(&sweep, "unknown-figure").len(), 2, "{sweep:#}");
+    let table = sandbox.run("results").ok().out();
+    assert!(table.find("a.cu").unwrap() < table.find("\nbase").unwrap(), "{table}");
 }
 
 #[test]
@@ -212,7 +214,10 @@ fn a_block_that_the_launch_bounds_rule_out_has_no_occupancy() {
     assert_eq!((&kernel["occupancy"], &kernel["blocks_per_sm"]), (&0.0.into(), &0.into()));
     sandbox.run("build k.cu -D NT=128 --block 1024").ok().says("0%: a block of 1024 threads cannot be launched");
     let sweep = sandbox.json("tune k.cu --no-run -D NT=128 --block 1024 --vary define.NT=128,1024");
-    assert_eq!((&sweep["variants"][0]["status"], &sweep["best"]), (&"unlaunchable".into(), &"NT=1024".into()));
+    assert_eq!(
+        (&sweep["variants"][0]["status"], &sweep["variants"][1]["name"]),
+        (&"unlaunchable".into(), &"NT=1024".into())
+    );
     assert_eq!(
         sandbox.json("build triton_softmax.ptx --block 64 --dynamic-shared 0")["kernels"][0]["blocks_per_sm"],
         0

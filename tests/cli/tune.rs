@@ -36,7 +36,63 @@ fn without_a_gpu_variants_are_ranked_and_the_front_is_marked() {
     );
     assert!(capped["pareto"] == true && capped["kernel"]["spill_stores"].as_u64() > Some(0));
     assert_eq!(named(&json, "BM=64 TM=8 ptxas.max_registers=32")["pareto"], false);
-    assert_eq!((&json["best"], &json["ties"][0]), (&"base".into(), &"BM=64 TM=4".into()));
+    assert!(json["best"].is_null() && json["reduced"].is_null() && json["ties"] == Value::Array(vec![]));
+    let order: Vec<_> = variants(&json).iter().map(|variant| variant["name"].as_str().unwrap()).collect();
+    assert_eq!([order[0], order[1], order[4]], ["base", "BM=64 TM=8", "BM=64 TM=4"]);
+    assert_eq!(named(&json, "BM=64 TM=4")["same_as"], "base");
+}
+
+/// The time of each combination in a file of `tests/spaces`, by its settings.
+fn measured_times(space: &str) -> Vec<(Value, f64)> {
+    let (axes, rows): (Vec<_>, Vec<_>) = space.lines().skip(1).partition(|line| line.contains('='));
+    let mut combinations = vec![serde_json::json!({})];
+    for (key, values) in axes.iter().filter_map(|axis| axis.split_once('=')) {
+        for settings in std::mem::take(&mut combinations) {
+            for value in values.split(',') {
+                let mut settings = settings.clone();
+                settings[key] = value.parse::<i64>().unwrap().into();
+                combinations.push(settings);
+            }
+        }
+    }
+    let times = rows.iter().flat_map(|row| row.split(' ')).map(|time| time.parse().unwrap_or(f64::INFINITY));
+    combinations.into_iter().zip(times).collect()
+}
+
+/// This compiles a slice of two spaces, and holds it to the best of the whole. benches/sweep.py does all three whole.
+#[test]
+fn the_first_ten_without_a_gpu_hold_one_near_the_measured_best() {
+    let sandbox = Sandbox::new();
+    sandbox.write("blur.cu", include_str!("../../benches/kernels/blur.cu"));
+    sandbox.write("blur.warpdial.toml", include_str!("../../benches/kernels/blur.warpdial.toml"));
+    for (file, space, slice) in [
+        ("sgemm.cu", include_str!("../spaces/sgemm.txt"), &["ptxas.max_registers=128"][..]),
+        ("blur.cu", include_str!("../spaces/blur.txt"), &["define.BX=64", "define.BY=4"]),
+    ] {
+        let mut line = format!("tune {file} --no-run --arch sm_90");
+        for axis in space.lines().filter(|line| line.contains('=')) {
+            let narrowed = slice.iter().find(|narrow| narrow.split('=').next() == axis.split('=').next());
+            line += &format!(" --vary {}", narrowed.unwrap_or(&axis));
+        }
+        let (json, times) = (sandbox.json(&line), measured_times(space));
+        let best = times.iter().map(|(_, time)| *time).fold(f64::INFINITY, f64::min);
+        let is_near =
+            |variant: &Value| times.iter().any(|(own, time)| *own == variant["settings"] && *time <= 1.1 * best);
+        assert!(variants(&json)[..10].iter().any(is_near), "{file}");
+    }
+}
+
+#[test]
+fn no_report_of_a_sweep_that_ran_nothing_has_a_best() {
+    let sandbox = crate::stored::with_stored_files();
+    for line in ["tune sgemm.cu --no-run --vary TM=4,8", "results sweep.json"] {
+        let text = sandbox.run(&format!("{line} -o r.md -o r.html -o r.csv -o r.json")).ok().out();
+        let page = sandbox.read("r.html");
+        for report in [&text, &sandbox.read("r.md"), page.split_once("</style>").unwrap().1] {
+            assert!(report.contains("Nothing was timed") && !report.to_lowercase().contains("best"), "{report}");
+        }
+        assert!(sandbox.read("r.json").contains("\"best\": null"));
+    }
 }
 
 #[test]
@@ -93,11 +149,11 @@ fn saved_results_reopen_without_a_toolchain_and_names_stay_text() {
     let run = sandbox.run(&format!("tune sgemm.cu --no-run --vary TM=2 --vary {hostile} -o first.html")).ok();
     assert!(!run.out().contains('\u{1b}'));
     let mut reopen = sandbox.command("results sgemm.cu -o r.csv -o r.md -o r.html -o r.json");
-    Run::of(reopen.env("WARPDIAL_TOOLCHAIN", "/nowhere")).ok().says("best: TM=2");
+    Run::of(reopen.env("WARPDIAL_TOOLCHAIN", "/nowhere")).ok().says("Nothing was timed");
     assert!(sandbox.read("r.csv").contains(",2,'=1+1,ok,"));
     assert!(sandbox.read("r.md").contains("&lt;script&gt;") && sandbox.read("r.md").contains("a\\|b␛"));
     let page = sandbox.read("r.html");
-    assert!(!page.contains("<script>alert") && page.contains("From the base to the best") && !page.contains("http:"));
+    assert!(!page.contains("<script>alert") && page.contains("Short list") && !page.contains("http:"));
     assert_eq!(page, sandbox.read("first.html"));
     assert_eq!(variants(&sandbox.json("results r.json")).len(), 4);
     assert_eq!(sandbox.json("results --list")["sweeps"][0]["variants"], 4);

@@ -143,7 +143,7 @@ fn kernels_are_an_axis() {
     assert!(misspelt["status"] == "skipped" && misspelt["diagnostics"].to_string().contains("padded"), "{misspelt:#}");
 
     let shown = sandbox.run("results t.cu -o r.csv").ok().out();
-    assert!(shown.contains("\nt.cu · sm_90") && shown.contains("base  direct"), "{shown}");
+    assert!(shown.contains("\nt.cu · sm_90") && shown.contains("base    direct"), "{shown}");
     assert!(sandbox.read("r.csv").contains("kernel=padded,padded,ok"));
 }
 
@@ -177,20 +177,6 @@ fn the_project_s_sources_are_relative_to_its_file_and_combine_with_kernels() {
         .collect();
     tiles.sort_unstable();
     assert_eq!(tiles, [0, PADDED_TILE_BYTES, SECOND_TILE_BYTES, SECOND_TILE_BYTES]);
-}
-
-#[test]
-fn the_flags_of_a_winning_source_build_the_winner() {
-    let sandbox = transposes("");
-    let line = "tune t.cu --arch sm_90 --no-run --variant second --vary source=t.cu,next/t.cu --vary define.UNUSED=1";
-    let shown = sandbox.run(&format!("{line} -o r.json -o r.html")).ok().out();
-    let json = sandbox.json("results r.json");
-    assert_eq!(json["best"], "source=t.cu UNUSED=1");
-    assert!(sandbox.read("r.html").contains("From the base to the best"));
-    let flags = shown.lines().find_map(|line| line.strip_prefix("reduced: ")).unwrap();
-    assert!(!flags.contains("UNUSED"), "{flags}");
-    let built = sandbox.kernel(&format!("t.cu {flags}"));
-    assert_eq!(built["code_hash"], named(&json, "source=t.cu UNUSED=1")["kernel"]["code_hash"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use crate::support::arch::Arch;
 pub const INSTRUCTION_BYTES: usize = 16;
 /// R1 is the stack pointer.
 const STACK_POINTER: u8 = 1;
+const ZERO_REGISTER: u8 = 255;
 
 /// Opcodes, as the low twelve bits of an instruction. The top three of those tell the kinds of its operands.
 mod opcode {
@@ -49,6 +50,15 @@ impl Instruction {
         self.0 as u16 & 0xfff
     }
 
+    /// Its opcode, whatever the kinds of its operands.
+    pub fn operation(self) -> u16 {
+        self.opcode() & opcode::OPERATION
+    }
+
+    pub fn reads_zero_first(self) -> bool {
+        (self.0 >> 24) as u8 == ZERO_REGISTER
+    }
+
     /// The number of registers that a `setmaxnreg` gives its warp.
     pub fn register_limit(self) -> Option<u32> {
         (self.opcode() == opcode::USETMAXREG).then_some((self.0 >> 32) as u32 & 0x3ff)
@@ -78,7 +88,7 @@ impl Instruction {
     pub fn local_access(self) -> Option<LocalAccess> {
         // The sizes are `.U8`, `.S8`, `.U16`, `.S16`, the plain one, `.64` and `.128`.
         let bytes = *[1, 1, 2, 2, 4, 8, 16].get((self.1 >> 9) as usize & 7)?;
-        match self.opcode() & opcode::OPERATION {
+        match self.operation() {
             opcode::STORE_LOCAL => Some(LocalAccess::Store(bytes)),
             opcode::LOAD_LOCAL => Some(LocalAccess::Load(bytes)),
             _ => None,
@@ -86,7 +96,7 @@ impl Instruction {
     }
 
     pub fn may_access_shared(self) -> bool {
-        let operation = self.opcode() & opcode::OPERATION;
+        let operation = self.operation();
         opcode::SHARED_ACCESS.contains(&operation) || opcode::GENERIC_ACCESS.contains(&operation)
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod code;
 mod data;
+mod flops;
 mod hashes;
 mod kernels;
 mod origin;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use calls::calls_through_pointer;
 pub use data::{Data, Object, Objects};
+pub use flops::flops;
 pub use origin::Origin;
 pub use rename::renamed;
 pub use unbind::unbind;
@@ -60,6 +62,7 @@ mod attribute {
     pub const FRAME: u8 = 0x11;
     pub const STACK: u8 = 0x12;
     pub const PARAMETER: u8 = 0x17;
+    pub const MAX_REGISTERS: u8 = 0x1b;
     pub const REGISTERS: u8 = 0x2f;
     pub const CLUSTER: u8 = 0x3d;
     pub const MAX_CLUSTER_BLOCKS: u8 = 0x3f;

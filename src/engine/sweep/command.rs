@@ -38,7 +38,7 @@ fn start_session(workspace: &Workspace) -> Result<Session> {
 }
 
 fn suggest_no_run(error: Error) -> Error {
-    error.with(Diagnostic::note("--no-run needs no launch and no GPU: it ranks by spills, occupancy and registers"))
+    error.with(Diagnostic::note("--no-run needs no launch and no GPU: it ranks by an estimate from the code"))
 }
 
 fn failure(sweep: &Sweep, cancel: &Cancel) -> Option<Error> {
@@ -48,7 +48,7 @@ fn failure(sweep: &Sweep, cancel: &Cancel) -> Option<Error> {
     if !sweep.complete {
         return Some(Error { cause: Cause::Failed, diagnostics: vec![] });
     }
-    if sweep.best.is_some() {
+    if sweep.has_working_variant() {
         return None;
     }
     let mut error = Error::failed("no variant works");

@@ -2,6 +2,7 @@
 //!
 //! Start at tuner.rs. A [`Tuner`] has a `Stream` compile the combinations of its `Scope`, and a `Scoresheet` give each a
 //! row. With a GPU, a `Race` times them and holds a final. Last, a `Reducer` finds the settings that mattered.
+//! Without a GPU, a `CostEstimate` orders the rows, and there is no winner.
 //! The result is a [`Sweep`], which needs neither a GPU nor a toolchain to be shown again. [`TuneCommand`] adds what the
 //! command needs around that.
 
@@ -9,6 +10,7 @@ mod automatic;
 mod axis;
 mod caveats;
 mod command;
+mod estimate;
 mod gaussian_process;
 mod probe;
 mod race;

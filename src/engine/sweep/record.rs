@@ -34,12 +34,13 @@ pub struct Sweep {
     pub seed: Option<u64>,
     /// There is no timing where nothing was run.
     pub timing: Option<Timing>,
+    /// Only a timed sweep has one.
     pub best: Option<String>,
     /// The variants that could not be told from the best.
     pub ties: Vec<String>,
     pub reduced: Option<Reduced>,
     pub diff: Option<DiffText>,
-    /// The base, then the others from best to worst.
+    /// The base, then the others in the order of their ranks.
     pub variants: Vec<Row>,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -54,7 +55,7 @@ pub struct Timing {
     pub reused: usize,
 }
 
-/// The fewest settings that keep the winner's speed, or without a GPU its code.
+/// The fewest settings that keep the winner's speed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reduced {
     pub settings: Settings,
@@ -97,6 +98,9 @@ pub struct Row {
     pub toolchain: Option<String>,
     /// This is false for a variant that does not work, or that solves another problem than the base.
     pub ranked: bool,
+    /// Where nothing was run, the rows are ranked by this. It is no time, and less is better.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimated_cost: Option<f64>,
     /// Whether it was measured afresh beside the base.
     pub finalist: bool,
     /// Whether it is one of the ties.

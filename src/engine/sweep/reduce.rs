@@ -1,9 +1,9 @@
 //! Reducing the winner to the settings that made it win.
 //!
 //! A winner has a value on every axis, and most of them are chance. So its settings are taken back, for as long as its
-//! speed stays, or without a GPU its code.
+//! speed stays.
 //!
-//! By time, that is a descent. Each step times the current settings beside themselves less each one, and takes back
+//! That is a descent. Each step times the current settings beside themselves less each one, and takes back
 //! those that were not missed. It ends when all are missed, when only the base would be left, or when the budget is
 //! spent and no step makes the kernel faster. That last measurement shows what each remaining setting is worth.
 
@@ -13,11 +13,10 @@ use super::schedule::Schedule;
 use super::space::Space;
 use crate::bench::stats::Verdict;
 use crate::bench::{Candidate, TrialSet};
-use crate::engine::{Block, Compiled, Workspace};
+use crate::engine::{Compiled, Workspace};
 use crate::options::{Key, Settings, Value};
 use crate::project::BASE;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::hash::ContentHash;
 use crate::support::pool;
 use crate::support::process::Cancel;
 
@@ -29,36 +28,7 @@ pub struct Reducer<'a> {
     pub cancel: &'a Cancel,
 }
 
-/// All that tells two variants apart when neither is run.
-#[derive(PartialEq)]
-struct Identity {
-    code: ContentHash,
-    block: Block,
-    /// A macro or a parameter may matter to the launch alone. This is the candidate's key, where there is a launch.
-    launch: Option<ContentHash>,
-    parameters: Vec<Value>,
-}
-
 impl Reducer<'_> {
-    /// Takes back the settings that leave the winner's code and its launch as they are.
-    pub fn by_code(&self, winner: &Settings) -> Result<Reduced> {
-        let wanted = self.identity(winner)?;
-        let is_equal = |settings: &Settings| self.identity(settings).is_ok_and(|identity| identity == wanted);
-
-        let mut settings = winner.differing_from(self.base_settings);
-        let keys: Vec<Key> = settings.keys().cloned().collect();
-        let are_idle_alone = pool::map(&keys, |key| is_equal(&without(&settings, key)));
-        for (key, is_idle_alone) in keys.iter().zip(are_idle_alone) {
-            // Two settings that do the same are each idle alone, but only one of them can go.
-            let fewer = without(&settings, key);
-            if is_idle_alone && is_equal(&fewer) {
-                settings = fewer;
-            }
-        }
-        self.cancel.check()?;
-        Ok(Reduced { settings, ..Reduced::default() })
-    }
-
     /// Takes back the settings that leave the winner's speed as it is, and measures what each of the others adds.
     pub fn by_time(&self, winner: &Settings, race: &mut Race, schedule: &Schedule) -> Result<Reduced> {
         let candidate = self.candidate(winner)?;
@@ -73,17 +43,6 @@ impl Reducer<'_> {
             has_stepped: false,
         };
         descent.run(race)
-    }
-
-    fn identity(&self, settings: &Settings) -> Result<Identity> {
-        let compiled = self.compile(settings)?;
-        let kernel = compiled.kernel()?;
-        Ok(Identity {
-            code: kernel.code_hash,
-            block: self.workspace.block(&compiled, kernel),
-            launch: self.workspace.candidate("", &compiled).ok().map(|candidate| candidate.key()),
-            parameters: compiled.settings.params().map(|(_, value)| value.clone()).collect(),
-        })
     }
 
     fn candidate(&self, settings: &Settings) -> Result<Candidate> {

@@ -5,6 +5,7 @@ use std::mem::{self, Discriminant};
 use std::time::Duration;
 
 use super::caveats;
+use super::estimate::CostEstimate;
 use super::race::{Final, Race};
 use super::record::{Row, Sweep, refusal};
 use crate::bench::stats::Estimate;
@@ -39,12 +40,28 @@ impl<'a> Scoresheet<'a> {
             && row.kernel.is_some()
         {
             caveats::take_warnings(&mut self.sweep, row.name(), compiled);
-            self.time(&mut row, compiled)?;
+            match self.race {
+                Some(_) => self.time(&mut row, compiled)?,
+                None => self.estimate(&mut row, compiled)?,
+            }
         }
         let index = self.sweep.variants.len();
         self.sweep.variants.push(row);
         self.set_rough_ratio(index);
         Ok(&self.sweep.variants[index])
+    }
+
+    /// Gives the row that is about to be added its cost, and names an earlier one that has its code and launch.
+    fn estimate(&mut self, row: &mut Row, compiled: &Compiled) -> Result<()> {
+        if !row.ranked {
+            return Ok(());
+        }
+        let estimate = CostEstimate::new(self.workspace, compiled, compiled.kernel()?);
+        row.estimated_cost = Some(estimate.cost);
+        let equals = self.equals.entry(estimate.launch_key).or_default();
+        row.outcome.same_as = equals.first().map(|&first| self.sweep.variants[first].name().to_owned());
+        equals.push(self.sweep.variants.len());
+        Ok(())
     }
 
     /// Times the row that is about to be added, unless an earlier one has its code and launch.
@@ -105,7 +122,7 @@ impl<'a> Scoresheet<'a> {
         self.sweep.variants[index].outcome.set_ratio(ratio, race.margin());
     }
 
-    /// Names the winner and its ties. In a timed sweep the best are first measured afresh, for about `limit`.
+    /// Names the winner of a timed sweep and its ties. The best are first measured afresh, for about `limit`.
     pub fn choose_winner(&mut self, limit: Duration) -> Result<()> {
         let ending = match &mut self.race {
             Some(race) => race.finish(limit)?,
@@ -118,7 +135,7 @@ impl<'a> Scoresheet<'a> {
             }
             None => {
                 self.sweep.rank();
-                self.sweep.declare_cheapest_best();
+                self.sweep.declare_fastest_best();
             }
         }
         Ok(())
@@ -178,7 +195,7 @@ impl<'a> Scoresheet<'a> {
         self.sweep.complete = ended.is_ok();
         self.sweep.rank();
         if self.sweep.best.is_none() {
-            self.sweep.declare_cheapest_best();
+            self.sweep.declare_fastest_best();
             self.sweep.rank();
         }
         let remarks = self.remarks();

@@ -11,6 +11,8 @@ use crate::support::process::Cancel;
 
 /// Unknown spills rank behind all that are known, as an unknown occupancy does.
 const UNKNOWN_SPILLS: u32 = 1 << 26;
+/// This factor is more than any two estimates differ by.
+const LAST_RESORT: f64 = 1e15;
 
 /// How the variants did that share one value of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +45,22 @@ impl Sweep {
 
     pub fn winner(&self) -> Option<&Row> {
         self.row(self.best.as_deref()?)
+    }
+
+    pub fn has_working_variant(&self) -> bool {
+        self.variants.iter().any(|row| row.ranked)
+    }
+
+    /// Takes back the winner that the first release named where nothing was run.
+    pub(super) fn forget_untimed_winner(&mut self) {
+        if self.timing.is_some() {
+            return;
+        }
+        (self.best, self.reduced, self.diff) = (None, None, None);
+        self.ties.clear();
+        for row in &mut self.variants {
+            row.tied = false;
+        }
     }
 
     /// The value in effect for `row` on an axis.
@@ -153,7 +171,7 @@ impl Sweep {
         has_equal_pair
     }
 
-    /// Puts the base first and the others from best to worst, and marks the ties and the Pareto front.
+    /// Puts the base first and the others by their ranks, and marks the ties and the Pareto front.
     pub(super) fn rank(&mut self) {
         // Both sorts are stable, so of equals the one that differs least from the base comes first.
         self.variants.sort_by_cached_key(|row| row.distance_from(&self.base));
@@ -183,8 +201,11 @@ impl Sweep {
         front
     }
 
-    /// Names the best by the figures as they stand. Of equals, the first wins and the others are its ties.
-    pub(super) fn declare_cheapest_best(&mut self) {
+    /// Names the best by the times as they stand. Of equals, the first wins and the others are its ties.
+    pub(super) fn declare_fastest_best(&mut self) {
+        if self.timing.is_none() {
+            return;
+        }
         let Some(cheapest) = self.variants.iter().filter_map(Row::cost).reduce(f64::min) else { return };
         let equals = self.variants.iter().filter(|row| row.cost() == Some(cheapest));
         let mut names = equals.map(|row| row.name().to_owned());
@@ -202,15 +223,28 @@ impl Spread {
 impl Row {
     /// Orders two rows, the better first.
     pub fn standing(&self, other: &Self) -> Ordering {
-        let class = |row: &Self| (!row.ranked, row.outcome.status);
+        // A short list is of no use if it is filled with one kernel under many names.
+        let is_untimed_copy = |row: &Self| row.time().is_none() && row.outcome.same_as.is_some() && row.ranked;
+        let class = |row: &Self| (!row.ranked, row.outcome.status, is_untimed_copy(row));
         let cost = |row: &Self| row.cost().or(row.time()).unwrap_or(f64::MAX);
         class(self).cmp(&class(other)).then(cost(self).total_cmp(&cost(other)))
     }
 
-    /// A ranked row's time, or without one a number that orders by spills, then occupancy, then registers.
+    /// A ranked row's time. Without one it is its estimated cost, behind all others if it spills or its occupancy is unknown.
     pub fn cost(&self) -> Option<f64> {
-        let ResourceUse { spill_bytes, idle_warp_share, registers } = self.resource_use()?;
-        Some(self.time().unwrap_or(f64::from(spill_bytes) * 1e7 + idle_warp_share * 1e6 + f64::from(registers)))
+        let kernel = self.kernel.as_ref().filter(|_| self.ranked)?;
+        if let Some(time) = self.time() {
+            return Some(time);
+        }
+        // The rows of an older sweep have no estimate, and keep the order that they were saved in.
+        let mut cost = self.estimated_cost.unwrap_or(1.0);
+        if kernel.spill_bytes() != Some(0) {
+            cost *= LAST_RESORT;
+        }
+        if kernel.occupancy.is_none() {
+            cost *= LAST_RESORT;
+        }
+        Some(cost)
     }
 
     /// In how many settings it differs from `base`.

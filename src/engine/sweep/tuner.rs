@@ -69,7 +69,7 @@ impl<'a> Tuner<'a> {
         Ok(Self { workspace, options, scope })
     }
 
-    /// Without a `session` nothing is launched, and variants are ranked by what their cubins tell.
+    /// Without a `session` nothing is launched, and variants are ranked by an estimate, with no winner.
     /// A sweep that is cut short gives the rows that it has, and is not `complete`.
     pub fn run(
         self,
@@ -175,7 +175,7 @@ impl Run<'_> {
     fn reduce_winner(&mut self) -> Result<()> {
         let (workspace, cancel) = (self.workspace, self.cancel);
         let Scoresheet { sweep, race, .. } = &mut self.scoresheet;
-        let Some(winner) = sweep.winner() else { return Ok(()) };
+        let (Some(winner), Some(race)) = (sweep.winner(), race) else { return Ok(()) };
         let base_works = sweep.variants.iter().any(|row| row.is_base() && row.ranked);
         if winner.is_base() || !base_works {
             return Ok(());
@@ -184,10 +184,7 @@ impl Run<'_> {
         let base_settings = &workspace.without_imported_macros(&sweep.base);
         let reducer = Reducer { workspace, space: &self.scope.space, base_settings, cancel };
         let winner = Variant::new(winner.name(), winner.settings.clone());
-        let reduce = || match race {
-            Some(race) => reducer.by_time(&winner.settings, race, &self.schedule),
-            None => reducer.by_code(&winner.settings),
-        };
+        let reduce = || reducer.by_time(&winner.settings, race, &self.schedule);
         // The cores are idle while the GPU works, so the diff is made meanwhile.
         let format_diff = self.format_diff;
         let make_diff = || match format_diff {

@@ -22,6 +22,8 @@ pub enum Column {
     Occupancy,
     Shared,
     Instructions,
+    /// The estimate by which a sweep without times is ranked.
+    Cost,
     Time,
     /// The change against the base, or the status of a variant that does not work.
     Result,
@@ -43,6 +45,9 @@ impl Column {
             columns.extend(axes);
         }
         columns.extend([Self::Registers, Self::Spills, Self::Occupancy, Self::Shared, Self::Instructions]);
+        if sweep.variants.iter().any(|row| row.estimated_cost.is_some()) {
+            columns.push(Self::Cost);
+        }
         if sweep.timing.is_some() {
             columns.extend([Self::Time, Self::Result]);
         } else if sweep.variants.iter().any(|row| !row.outcome.is_ok()) {
@@ -66,6 +71,7 @@ impl Column {
             Self::Occupancy => "occ",
             Self::Shared => "shared",
             Self::Instructions => "instr",
+            Self::Cost => "cost",
             Self::Time => "time",
             Self::Result if sweep.timing.is_some() => "vs base",
             Self::Result => "status",
@@ -86,6 +92,7 @@ impl Column {
                 text::clip(&sweep.axes[axis].word(sweep.value(row, axis).as_ref()), WIDEST_VALUE).into()
             }
             Self::Occupancy => figure(row.kernel.as_ref().map(kernels::occupancy_cell)),
+            Self::Cost => figure(row.estimated_cost.map(|cost| format!("{cost:.2}"))),
             Self::Time => figure(row.time().map(timing::duration)),
             Self::Result if sweep.timing.is_none() => row.outcome.status.to_string(),
             Self::Result if row.ranked && (row.is_base() || row.outcome.ratio.is_none()) => String::new(),
@@ -106,6 +113,7 @@ impl Column {
             Self::Occupancy => kernel?.occupancy,
             Self::Shared => kernel.map(|kernel| kernel.shared_bytes.into()),
             Self::Instructions => kernel.map(|kernel| kernel.instructions.into()),
+            Self::Cost => row.estimated_cost,
             Self::Time => row.time(),
             Self::Result => Some(row.outcome.ratio?.median),
             Self::Error => row.outcome.worst_output()?.rel.error,

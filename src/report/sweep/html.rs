@@ -21,6 +21,7 @@ pub fn page(sweep: &Sweep) -> String {
         "notes": summary::notes(sweep),
         "best": sweep.best,
         "result": summary::result(sweep),
+        "short_list": summary::short_list(sweep),
         "reduced": reduced(sweep),
         "measure": measure_name(sweep),
         "scatter": scatter(sweep),

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use crate::asm;
 use crate::bench::stats::Verdict;
-use crate::engine::Figures;
 use crate::engine::sweep::{Contribution, Row, Sweep};
 use crate::options::{Key, Settings};
 use crate::report::{kernels, timing};
@@ -100,20 +99,13 @@ fn combinations(sweep: &Sweep) -> String {
 /// Says how the best did: `548 µs, 2.10× faster than base; tied with 3 others`.
 pub fn result(sweep: &Sweep) -> Option<String> {
     let winner = sweep.winner()?;
-    let is_timed = sweep.timing.is_some();
-    let mut line = match winner.outcome.time_us {
-        Some(time) => {
-            format!("{} {}", timing::duration(time.median), timing::spread(&winner.outcome)).trim_end().into()
-        }
-        None => resources(winner.kernel.as_ref()?),
-    };
+    let time = timing::duration(winner.time()?);
+    let mut line = format!("{time} {}", timing::spread(&winner.outcome)).trim_end().to_owned();
     if let Some(doubt) = timing::doubt(&winner.outcome) {
         line += &format!(" ({doubt})");
     }
     if winner.is_base() {
-        if is_timed {
-            line += "; nothing was clearly faster";
-        }
+        line += "; nothing was clearly faster";
     } else if let (Some(ratio), Some(verdict)) = (winner.outcome.ratio, winner.outcome.verdict) {
         line += &format!(", {}", against_base(ratio.median, verdict));
     }
@@ -125,24 +117,24 @@ pub fn result(sweep: &Sweep) -> Option<String> {
     if !sweep.ties.is_empty() {
         line += &format!("; tied with {}", text::count(sweep.ties.len(), "other"));
     }
-    if is_timed && !winner.finalist {
+    if !winner.finalist {
         line += "; not confirmed";
     }
     Some(line)
 }
 
-/// Gives `56 registers, 0 bytes of spills, 50% occupancy`.
-fn resources(kernel: &Figures) -> String {
-    let mut line = format!("{} registers", kernel.registers);
-    if let Some(bytes) = kernel.spill_bytes() {
-        line += &format!(", {bytes} bytes of spills");
+/// Says what the order rests on, for a sweep that ran nothing and has variants that work.
+pub fn short_list(sweep: &Sweep) -> Option<&'static str> {
+    if sweep.timing.is_some() || !sweep.has_working_variant() {
+        return None;
     }
-    let Some(share) = kernel.occupancy else { return line + ", unknown occupancy" };
-    line += &format!(", {} occupancy", kernels::percent(share));
-    if kernel.threads.is_none() {
-        line += " at a guessed block size";
+    if sweep.variants.iter().all(|row| row.estimated_cost.is_none()) {
+        return Some("Nothing was timed. The order is by spills, occupancy and registers, and says little of speed.");
     }
-    line
+    Some(
+        "Nothing was timed, so time the first ten. The order is by an estimated cost: instructions per floating-point \
+         operation, raised where an SM has under 16 warps. Variants that spill, and then repeats of a kernel, come last.",
+    )
 }
 
 /// Explains the marks that the column of the occupancy has.

@@ -16,16 +16,17 @@ fn table(sweep: &Sweep, rows: &[&Row]) -> Table {
     table
 }
 
-/// The best `most` rows and the base, in order. Where nothing was run, each point of the Pareto front has a row too.
+/// The first `most` rows and the base, in order. Where nothing was run, each point of the Pareto front has a row too.
 fn leading(sweep: &Sweep, most: usize) -> Vec<&Row> {
     let mut rows: Vec<_> = sweep.variants.iter().collect();
     rows.sort_by(|a, b| Column::Role.compare(sweep, false, a, b));
-    let mut costs_on_front = Vec::new();
+    let mut points_on_front = Vec::new();
     let mut shown = Vec::new();
     for (place, row) in rows.into_iter().enumerate() {
-        let is_new_on_front = sweep.timing.is_none() && row.pareto && !costs_on_front.contains(&row.cost());
+        let point = [Column::Registers, Column::Spills, Column::Occupancy].map(|column| column.number(row));
+        let is_new_on_front = sweep.timing.is_none() && row.pareto && !points_on_front.contains(&point);
         if is_new_on_front {
-            costs_on_front.push(row.cost());
+            points_on_front.push(point);
         }
         if is_new_on_front || place < most || row.is_base() {
             shown.push(row);
@@ -53,6 +54,10 @@ pub fn text(sweep: &Sweep, most: usize) -> String {
     if let (Some(best), Some(result)) = (&sweep.best, summary::result(sweep)) {
         lines.extend([String::new(), format!("best: {best}"), format!("  {result}")]);
     }
+    if let Some(explanation) = summary::short_list(sweep) {
+        lines.push(String::new());
+        lines.extend(explanation.split_inclusive(". ").map(|sentence| sentence.trim_end().to_owned()));
+    }
     if let Some(reduced) = &sweep.reduced {
         lines.push(format!("reduced: {}", summary::flags(&reduced.settings)));
         if let Some(remeasured) = summary::remeasured(sweep) {
@@ -77,6 +82,7 @@ pub fn markdown(sweep: &Sweep) -> String {
     if let (Some(best), Some(result)) = (&sweep.best, summary::result(sweep)) {
         parts.push(format!("**Best:** {}: {}", markdown_text(best), markdown_text(&result)));
     }
+    parts.extend(summary::short_list(sweep).map(markdown_text));
     if let Some(reduced) = &sweep.reduced {
         parts.push(format!("**Reduced:** {}", markdown_text(&summary::flags(&reduced.settings))));
         if !reduced.contributions.is_empty() {
@@ -95,7 +101,7 @@ pub fn markdown(sweep: &Sweep) -> String {
 /// The cells are plain numbers, under the names that the JSON has. What is unknown is empty.
 pub fn csv(sweep: &Sweep) -> String {
     type Field = (&'static str, fn(&Row) -> Option<String>);
-    let fields: [Field; 23] = [
+    let fields: [Field; 24] = [
         ("status", |row| Some(row.outcome.status.to_string())),
         ("verdict", |row| Some(row.outcome.verdict?.to_string())),
         ("time_us", |row| Some(format!("{:.3}", row.time()?))),
@@ -119,6 +125,7 @@ pub fn csv(sweep: &Sweep) -> String {
         ("problem", summary::problem),
         ("threads", |row| Some(row.kernel.as_ref()?.threads?.to_string())),
         ("dynamic_shared_bytes", |row| Some(row.kernel.as_ref()?.block?.dynamic_shared_bytes?.to_string())),
+        ("estimated_cost", |row| Some(format!("{:.4}", row.estimated_cost?))),
     ];
     let keys = sweep.axes.iter().map(|axis| axis.key.as_str());
     let mut table = Table::new(std::iter::once("name").chain(keys).chain(fields.iter().map(|(name, _)| *name)));

@@ -160,6 +160,6 @@ pub struct GpuOrder {
 pub enum GpuWork {
     /// `launched` are the `variants` with their kernels named.
     Benchmark { variants: Vec<Variant>, launched: Vec<Variant> },
-    /// A sweep that is not timed ranks by registers, spills and occupancy.
+    /// A sweep that is not timed ranks by an estimate from the code.
     Sweep { axes: Vec<SweepAxis>, is_timed: bool },
 }

@@ -90,7 +90,7 @@ fn marked_options_are_tuned() {
     let sandbox = Sandbox::new();
     let mut screen = sandbox.tui("sgemm.cu --no-project --arch sm_90");
     screen.sees("› sgemm").press("/ptxas.max_registers\rM\x1532,40\r").sees("1 to tune").press("t");
-    screen.sees("ranking by registers").sees_row("40 40");
+    screen.sees("ranking by an estimate").sees_row("40 40");
 }
 
 #[test]

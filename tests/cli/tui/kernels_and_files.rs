@@ -82,7 +82,7 @@ fn a_sweep_of_another_kernel_than_the_project_s_warns_and_is_not_timed() {
     let mut screen = sandbox.write("transpose.warpdial.toml", project).tui("transpose.cu --arch sm_90");
     screen.sees("› direct").press("Kpadded\r").sees_row("A base 4224");
     screen.press("/ptxas.max_registers\rM\x1532,40\r").sees("1 to tune").press("t");
-    screen.sees("the project's launch is for another kernel than padded; E edits it. Ranking by registers");
+    screen.sees("the project's launch is for another kernel than padded; E edits it. Ranking by an estimate");
 }
 
 #[test]
@@ -162,10 +162,10 @@ fn a_sweep_is_of_the_selected_kernel_keeps_its_launch_and_is_marked_after_a_save
                    { name = 'in', type = 'f32', len = 1024 }, { name = 'n', type = 'i32', value = 32 }]\n";
     sandbox.write("narrow.warpdial.toml", project);
     let mut screen = snapshots::open(&sandbox, "narrow.warpdial.toml --variant narrow", snapshots::LARGE);
-    screen.sees_row("B narrow 50%").press("t").sees("Best: ").sees("transpose.cu › padded  1/2");
-    screen.press("jn").sees("kept as v1").press("w").sees("saved narrow.warpdial.toml").sees_no("old: Best");
+    screen.sees_row("B narrow 50%").press("t").sees("Short list: ").sees("transpose.cu › padded  1/2");
+    screen.press("jn").sees("kept as v1").press("w").sees("saved narrow.warpdial.toml").sees_no("old: Short list");
     assert_eq!(sandbox.kernel("narrow.warpdial.toml --variant v1")["block"]["threads"], 32);
 
     sandbox.write("transpose.cu", sandbox.read("transpose.cu") + "\n");
-    screen.sees("old: Best");
+    screen.sees("old: Short list");
 }

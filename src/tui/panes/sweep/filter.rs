@@ -6,12 +6,13 @@ use crate::engine::sweep::{Row, Sweep};
 use crate::report::sweep::Column;
 use crate::support::filter::{Comparison, Filter};
 
-const FIGURES: [(&str, Column); 7] = [
+const FIGURES: [(&str, Column); 8] = [
     ("regs registers", Column::Registers),
     ("spills", Column::Spills),
     ("occupancy", Column::Occupancy),
     ("shared", Column::Shared),
     ("instructions", Column::Instructions),
+    ("cost", Column::Cost),
     ("time", Column::Time),
     ("error", Column::Error),
 ];

@@ -47,7 +47,7 @@ pub fn fit(pane: &SweepPane, width: u16) -> Table<Column> {
         table = with_all_columns(&pane.sweep, room, SHORT_HEADING);
     }
     // The first two go sooner than the gaps close.
-    let mut dispensable = vec![(Column::Instructions, GAP), (Column::Shared, GAP)];
+    let mut dispensable = vec![(Column::Instructions, GAP), (Column::Shared, GAP), (Column::Cost, GAP)];
     dispensable.extend([Column::Occupancy, Column::Spills, Column::Error].map(|column| (column, 1)));
     dispensable.extend((0..pane.sweep.axes.len()).rev().map(|axis| (Column::Axis(axis), 1)));
     for (column, gap) in dispensable {
@@ -91,7 +91,7 @@ fn widest_cell(sweep: &Sweep, column: Column) -> usize {
             let has_ceiling = kernels().any(|kernel| kernel.occupancy_ceiling.is_some());
             "100%".len() + usize::from(has_guess) + usize::from(has_ceiling)
         }
-        Column::Spills | Column::Shared | Column::Instructions => 5,
+        Column::Spills | Column::Shared | Column::Instructions | Column::Cost => 5,
         Column::Time | Column::Error => 7,
         Column::Settings => NARROWEST_SETTINGS,
         Column::Result => "unlaunchable".len(),

@@ -85,7 +85,7 @@ fn every_chart_draws_at_every_size() {
     let mut untimed = Sweep { timing: None, reduced: None, ..saved() };
     untimed.axes[0].values.extend((0..500).map(|n| Some(format!("漢\x1b{n}").as_str().into())));
     for (sweep, titles) in
-        [(saved(), ["Time against", "slower without it"]), (untimed, ["Spills against", "The settings"])]
+        [(saved(), ["Time against", "slower without it"]), (untimed, ["Spills against", "How these are ranked"])]
     {
         let (mut pane, mut seen) = (finished(sweep), String::new());
         for _ in 0..5 {
@@ -96,7 +96,7 @@ fn every_chart_draws_at_every_size() {
             pane.act(Action::NextChart, AREA);
         }
         assert!(
-            titles.iter().chain(&["Each axis", "solid is best"]).all(|title| seen.contains(title))
+            titles.iter().chain(&["Each axis", "solid is "]).all(|title| seen.contains(title))
                 && !seen.contains('\x1b')
         );
     }

@@ -10,7 +10,7 @@ use crate::engine::Workspace;
 use crate::engine::sweep::Row;
 use crate::options::Settings;
 use crate::project::Variant;
-use crate::report::sweep::Column;
+use crate::report::sweep::{Column, summary};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
 use crate::tui::action;
@@ -34,9 +34,9 @@ pub fn start(state: &mut State) {
     let mismatch = timing::launch_mismatch(state, row);
     let is_timed = why_untimed.is_none() && mismatch.is_none();
     if let Some(mismatch) = mismatch {
-        state.notice = Some(Diagnostic::warning(format!("{mismatch}. Ranking by registers, spills and occupancy")));
+        state.notice = Some(Diagnostic::warning(format!("{mismatch}. Ranking by an estimate from the code")));
     } else if let Some(why) = why_untimed {
-        state.say(format!("ranking by registers, spills and occupancy, since {why}"));
+        state.say(format!("ranking by an estimate from the code, since {why}"));
     }
     state.tab = Tab::Tune;
     state.focus = Pane::Tabs;
@@ -57,6 +57,9 @@ fn workspace_to_sweep(state: &State, row: usize) -> Arc<Workspace> {
 
 /// Does `action` in the tab, and then what that asks of the rest of the screen.
 pub fn act(state: &mut State, action: Action) {
+    if action == Action::KeepWinner && summary::short_list(&state.sweep.sweep).is_some() {
+        return state.say("a sweep that timed nothing has no winner; keep the row under the cursor instead");
+    }
     let area = Areas::of(state).tab_content();
     match state.sweep.act(action, area) {
         Some(Request::Keep(variant)) => keep(state, &variant),

@@ -45,16 +45,21 @@ impl SweepPane {
             return theme.span(Role::Bad, why).into();
         }
         let sweep = &self.sweep;
-        let Some(result) = summary::result(sweep) else {
+        let (word, role, result) = if let Some(result) = summary::result(sweep) {
+            ("Best", Role::Good, result)
+        } else if summary::short_list(sweep).is_some() {
+            ("Short list", Role::Text, "not timed, so its order is only an estimate".into())
+        } else {
             let status_counts = theme.span(Role::Dim, summary::status_counts(sweep));
             return Line::from_iter([theme.span(Role::Bad, "No variant works. "), status_counts]);
         };
-        let title = if self.is_reopened { format!("Best on {}: ", summary::date(sweep)) } else { "Best: ".into() };
+        let title =
+            if self.is_reopened { format!("{word} on {}: ", summary::date(sweep)) } else { format!("{word}: ") };
         Line::from_iter([
             theme.span(Role::Warning, if self.is_old { "old: " } else { "" }),
             theme.span(Role::Warning, if sweep.complete { "" } else { "Stopped. " }),
             theme.span(Role::Title, title),
-            theme.span(Role::Good, result),
+            theme.span(role, result),
             theme.span(Role::Dim, format!(" · {}", summary::setting(sweep))),
         ])
     }

@@ -40,7 +40,8 @@ pub fn draw(sweep: &Sweep, turns: usize, panel: &mut Panel) -> Option<()> {
     panel.title("Heat map", &[]);
     let pair = pair_of_axes(sweep, turns)?;
     let [down, across] = pair.map(|axis| labels(&sweep.axes)[axis]);
-    let legend = format!("lowest {}, solid is best", measure_name(sweep));
+    let solid = if sweep.timing.is_some() { "best" } else { "fewest" };
+    let legend = format!("lowest {}, solid is {solid}", measure_name(sweep));
     panel.title(&format!("{down} ↓  {across} →"), &[(Role::Dim, &legend)]);
     let measures = sweep.by_pair(pair);
     let scale = Scale::over(measures.values().copied(), true)?;

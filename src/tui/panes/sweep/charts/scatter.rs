@@ -20,7 +20,8 @@ struct Point {
 pub fn draw(pane: &SweepPane, panel: &mut Panel) -> Option<()> {
     let sweep = &pane.sweep;
     let (measure, name) = if sweep.timing.is_some() { (Column::Time, "Time") } else { (Column::Spills, "Spills") };
-    panel.title(&format!("{name} against registers"), &LEGEND);
+    let legend = if sweep.timing.is_some() { &LEGEND[..] } else { &LEGEND[1..] };
+    panel.title(&format!("{name} against registers"), legend);
     let points = points(pane, measure);
     let across = Scale::over(points.iter().map(|point| point.registers), false)?;
     let upward = Scale::over(points.iter().map(|point| point.measure), measure == Column::Time)?;

@@ -1,4 +1,4 @@
-//! What each setting of the reduced winner contributes, and then the sweep's notes.
+//! What each setting of the reduced winner contributes, or what a short list rests on, and then the sweep's notes.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -14,6 +14,11 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::chart::bar;
 
 pub fn draw(sweep: &Sweep, panel: &mut Panel) -> Option<()> {
+    if let Some(explanation) = summary::short_list(sweep) {
+        panel.title("How these are ranked", &[]);
+        let line = panel.canvas.theme.span(Role::Text, explanation).into();
+        return draw_with_notes(sweep, vec![line], panel);
+    }
     panel.title("The settings that matter", &[]);
     let (best, theme) = (sweep.winner()?, panel.canvas.theme);
     let shares = sweep.reduced.as_ref().map_or(&[][..], |reduced| &reduced.contributions);
@@ -40,6 +45,11 @@ pub fn draw(sweep: &Sweep, panel: &mut Panel) -> Option<()> {
         let text = if best.is_base() { "None: the base is best.".into() } else { settings.to_string() };
         lines.push(theme.span(Role::Text, text).into());
     }
+    draw_with_notes(sweep, lines, panel)
+}
+
+fn draw_with_notes(sweep: &Sweep, mut lines: Vec<Line>, panel: &mut Panel) -> Option<()> {
+    let theme = panel.canvas.theme;
     let mut notes = Vec::from_iter(summary::remeasured(sweep));
     notes.extend([String::new(), summary::status_counts(sweep)]);
     notes.extend(summary::notes(sweep));
