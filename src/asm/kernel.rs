@@ -79,6 +79,8 @@ pub struct Kernel {
     pub name: String,
     pub symbol: String,
     pub registers: u32,
+    /// The limit that the assembler held `registers` to, whatever set it.
+    pub max_registers: Option<u32>,
     /// The most registers that a `setmaxnreg` gives one of its warps.
     pub setmaxnreg: Option<u32>,
     /// Spills are in bytes. They are from the assembler's log, or else from its marks in the cubin.

@@ -11,6 +11,7 @@ use super::scan::{self, Against, Reports};
 use super::shared::{Global, OneVariant, Opened};
 use crate::engine::{Compiled, Workspace};
 use crate::options::Settings;
+use crate::report::stack::Stack;
 use crate::report::{kernels, scan as report};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
@@ -65,6 +66,7 @@ impl Args {
         };
         let build = &compiled.build;
         let figures: Vec<_> = compiled.kernels().iter().map(|k| kernels::json(&workspace, &compiled, k)).collect();
+        let stacks = Stack::of_each(&workspace, &compiled);
         let json = json!({
             "variant": variant.name,
             "settings": compiled.settings,
@@ -74,8 +76,9 @@ impl Args {
             "commands": build.commands,
             "reproduces": compiled.reproduces,
             "kernels": figures,
+            "stacks": stacks.iter().map(Stack::json).collect::<Vec<_>>(),
         });
-        let outcome = Outcome::new(kernels::text(&workspace, &compiled), json).with(compiled.diagnostics());
+        let outcome = Outcome::new(kernels::text(&workspace, &compiled, &stacks), json).with(compiled.diagnostics());
         let Some(emit) = emit else { return Ok(outcome) };
         deliver(code(&workspace, &compiled, emit)?, outcome, output, &workspace, global)
     }

@@ -78,6 +78,8 @@ impl Key {
     pub const LINK_LIBDEVICE: Self = Self::option("link_libdevice");
     pub const MAX_REGISTERS: Self = Self::option("max_registers");
     pub const PTXAS_MAX_REGISTERS: Self = Self::option("ptxas.max_registers");
+    pub const PTXAS_MAX_THREADS: Self = Self::option("ptxas.max_threads");
+    pub const PTXAS_MIN_BLOCKS: Self = Self::option("ptxas.min_blocks");
     pub const PTXAS_OPT_LEVEL: Self = Self::option("ptxas.opt_level");
     pub const PTXAS_OVERRIDE_DIRECTIVES: Self = Self::option("ptxas.override_directives");
     pub const PTXAS_PRESERVE_RELOCATIONS: Self = Self::option("ptxas.preserve_relocations");

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::stack::Stack;
 use super::table::{Table, figure};
 use crate::analysis::occupancy::Resource;
 use crate::asm::Kernel;
@@ -85,7 +86,7 @@ pub fn target(compiled: &Compiled) -> String {
     format!("{}{label}", compiled.build.arch)
 }
 
-pub fn text(workspace: &Workspace, compiled: &Compiled) -> String {
+pub fn text(workspace: &Workspace, compiled: &Compiled, stacks: &[Stack]) -> String {
     let headings = ["kernel", ">registers", ">spill st", ">spill ld", ">stack", ">shared", ">const", ">barriers"];
     let mut table = Table::new(headings.into_iter().chain([">instructions", "occupancy"]));
     let kernels = compiled.kernels();
@@ -104,17 +105,21 @@ pub fn text(workspace: &Workspace, compiled: &Compiled) -> String {
         ]);
     }
     let mut shown = format!("{} · {}\n{}", target(compiled), tools(&compiled.build), table.text());
-    for line in footnotes(workspace, compiled, &kernels) {
+    for line in footnotes(workspace, compiled, &kernels, stacks) {
         shown += &format!("{}\n", text::printable(&line));
     }
     shown
 }
 
-fn footnotes(workspace: &Workspace, compiled: &Compiled, kernels: &[&Kernel]) -> Vec<String> {
+fn footnotes(workspace: &Workspace, compiled: &Compiled, kernels: &[&Kernel], stacks: &[Stack]) -> Vec<String> {
     let mut lines = vec![];
     for kernel in kernels {
         let name = text::clip(kernel.short_name(), LONGEST_NAME);
-        lines.extend(remarks(kernel).iter().map(|remark| format!("{name} {remark}")));
+        let mut own = remarks(kernel);
+        if let Some(stack) = stacks.iter().find(|stack| stack.kernel.symbol == kernel.symbol) {
+            own.extend(stack.remarks());
+        }
+        lines.extend(own.iter().map(|remark| format!("{name} {remark}")));
     }
     if lines.len() > MOST_REMARKS {
         let more = lines.split_off(MOST_REMARKS).len();

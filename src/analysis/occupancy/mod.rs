@@ -17,7 +17,14 @@ pub const MAX_REGISTERS_PER_THREAD: u32 = 255;
 pub const REGISTERS_PER_SM: u32 = 64 * 1024;
 /// Each quarter of an SM has its own registers, and holds whole warps.
 const QUARTERS: u32 = 4;
-const REGISTER_STEP: u32 = 8;
+pub const REGISTER_STEP: u32 = 8;
+
+/// The most registers that a thread can have if so many blocks of so many threads are to fit on an SM.
+pub fn registers_for(threads: u32, blocks: u32) -> u32 {
+    let warps_per_quarter = threads.div_ceil(WARP).saturating_mul(blocks).div_ceil(QUARTERS).max(1);
+    let share = REGISTERS_PER_SM / QUARTERS / WARP / warps_per_quarter;
+    (share / REGISTER_STEP * REGISTER_STEP).min(MAX_REGISTERS_PER_THREAD)
+}
 
 /// What one SM of a target has. The limits that all targets share are the constants above.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -119,6 +119,7 @@ fn read_attributes(kernel: &mut Kernel, info: &[u8]) {
             (attribute::REQUIRED_BLOCK, &[x, y, z]) => kernel.required_block = Some([x, y, z]),
             (attribute::CLUSTER, &[x, y, z]) => kernel.cluster = Some([x, y, z]),
             (attribute::MAX_CLUSTER_BLOCKS, &[blocks]) => kernel.max_cluster_blocks = Some(blocks),
+            (attribute::MAX_REGISTERS, &[count]) => kernel.max_registers = Some(count),
             (attribute::BARRIERS, &[count]) => kernel.barriers = count,
             _ => {}
         }

@@ -45,6 +45,13 @@ impl<'a> Item<'a> {
         initialiser.filter(|token| statements::is_name(token)).last()
     }
 
+    /// The product of the numbers of a kernel's directive, such as 256 for `.maxntid 16, 16, 1`.
+    pub fn directive(&self, name: &str) -> Option<u32> {
+        let after_name = tokens(self.head).skip_while(|token| *token != name).skip(1);
+        let numbers = after_name.filter(|token| *token != ",").map_while(|token| token.parse::<u32>().ok());
+        numbers.reduce(u32::saturating_mul)
+    }
+
     pub fn parameters(&self) -> Vec<Parameter<'a>> {
         let after_name: Vec<_> = tokens(self.head).skip_while(|token| Some(*token) != self.name()).skip(1).collect();
         let ["(", list @ ..] = &after_name[..] else { return vec![] };

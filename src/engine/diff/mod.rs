@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::stack::{SpillCause, StackArray, stack_arrays};
 use super::{Block, Compiled, Workspace};
 use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Context, Diff};
@@ -34,6 +35,7 @@ pub struct Side {
     pub kernel: Kernel,
     pub arch: Arch,
     pub block: Block,
+    pub spill_cause: Option<SpillCause>,
     pub source: PathBuf,
     /// The sources as they were when it was compiled.
     pub snapshot: Arc<Snapshot>,
@@ -55,6 +57,7 @@ impl Side {
             kernel: kernel.clone(),
             arch: compiled.build.arch,
             block: workspace.block(compiled, kernel),
+            spill_cause: workspace.spill_cause(compiled, kernel),
             source: compiled.spec.input.source.clone(),
             snapshot: compiled.spec.snapshot.clone(),
             build: compiled.build.clone(),
@@ -73,6 +76,11 @@ impl Side {
 
     pub fn occupancy(&self) -> Option<Occupancy> {
         self.block.occupancy(self.arch, &self.kernel)
+    }
+
+    /// This parses its PTX, so it belongs in the background.
+    pub fn stack_arrays(&self) -> Vec<StackArray> {
+        stack_arrays(&self.build, &self.snapshot, &[&self.kernel]).remove(0)
     }
 
     /// What to call some of its loads and stores on the stack. One at a computed place is to an array, and no spill.

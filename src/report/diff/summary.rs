@@ -6,7 +6,7 @@ use super::{Paragraph, Piece, Tone, main_loop};
 use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, StackUse, Tally, Verdict, merge_like_loops};
 use crate::asm::listing::{Language, Place};
 use crate::engine::diff::{SIDE_NAMES, Side};
-use crate::report::kernels;
+use crate::report::{kernels, stack};
 use crate::support::text::count;
 
 /// The most rewrites or places that are listed, and the most opcodes or source lines for each. JSON has them all.
@@ -23,6 +23,9 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
             .words(Tone::Plain, &sides[side].label)
     };
     top.extend([labelled(A), labelled(B), figures(&sides)]);
+    for (name, side) in SIDE_NAMES.into_iter().zip(sides) {
+        top.extend(spill_cause(name, side));
+    }
     top.extend(unknown_figures(sides));
     let mut sections = vec![top];
     if let Some(diff) = diff {
@@ -35,7 +38,7 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
             middle.reverse();
         }
         sections.extend(middle);
-        sections.push(stack(&diff.tally, "Stack of B"));
+        sections.push(stack_use(&diff.tally, sides[B], "Stack of B"));
         sections.push(classes(&diff.tally, true));
     }
     sections.retain(|section| !section.is_empty());
@@ -45,6 +48,7 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
 /// The sections for one kernel.
 pub fn of_one(side: &Side, tally: Option<&Tally>) -> Vec<Section> {
     let mut top = vec![Paragraph::default().words(Tone::Title, &side.label), figures(&[side])];
+    top.extend(spill_cause("it", side));
     top.extend(occupancy(side).into_iter().map(|text| Paragraph::default().words(Tone::Dim, &text)));
     for remark in kernels::remarks(&side.kernel) {
         top.push(Paragraph::default().words(Tone::Dim, &format!("it {remark}")));
@@ -53,10 +57,15 @@ pub fn of_one(side: &Side, tally: Option<&Tally>) -> Vec<Section> {
     if let Some(tally) = tally {
         sections.push(main_loop::section(&tally.main_loops, side));
         let sites = merge_like_loops(&tally.sites).into_iter().map(|site| contents_of(&site, side));
-        sections.extend([titled("Where", sites), stack(tally, "Stack"), classes(tally, false)]);
+        sections.extend([titled("Where", sites), stack_use(tally, side, "Stack"), classes(tally, false)]);
     }
     sections.retain(|section| !section.is_empty());
     sections
+}
+
+fn spill_cause(name: &str, side: &Side) -> Option<Paragraph> {
+    let cause = side.spill_cause.as_ref()?;
+    Some(Paragraph::default().words(Tone::Bad, &format!("{name} {}", stack::spills(cause))))
 }
 
 /// Why a side's stack or occupancy is unknown.
@@ -191,15 +200,18 @@ fn source_lines(lines: &[(Place, usize)], most: usize) -> Vec<Piece> {
     pieces
 }
 
-/// Where the stack is used, whether or not anything changed there.
-fn stack(tally: &Tally, title: &str) -> Section {
+/// Where the stack is used and which arrays are on it, whether or not anything changed there.
+fn stack_use(tally: &Tally, side: &Side, title: &str) -> Section {
     let StackUse { accesses, in_loops, lines } = &tally.stack;
-    if *accesses == 0 {
+    let arrays = side.stack_arrays();
+    if *accesses == 0 && arrays.is_empty() {
         return vec![];
     }
     let total = Tone::Plain.on(format!("loads and stores: {accesses}, with {in_loops} in loops  "));
     let places = std::iter::once(total).chain(source_lines(lines, PER_ITEM));
-    vec![Paragraph::new(0, [Tone::Title.on(title)]), Paragraph::new(2, places)]
+    let mut section = vec![Paragraph::new(0, [Tone::Title.on(title)]), Paragraph::new(2, places)];
+    section.extend(stack::arrays(&arrays).iter().map(|array| Paragraph::new(2, []).words(Tone::Plain, array)));
+    section
 }
 
 fn opcodes(deltas: &[(String, i64)], signed: bool) -> Vec<Piece> {

@@ -130,6 +130,7 @@ fn pair_json(pair: &KernelPair, rows: Rows) -> Value {
     entry["same_machine_code"] = (a.kernel.code_hash == b.kernel.code_hash).into();
     for (key, side) in SIDE_KEYS.into_iter().zip(&found.sides) {
         entry[key]["kernel"] = json!(Figures::new(side.arch, &side.kernel, side.block));
+        entry[key]["spill_cause"] = json!(side.spill_cause);
     }
     if rows != Rows::None {
         entry["rows"] = diff_json::rows(found.code.each_ref(), &found.diff, rows == Rows::All);
