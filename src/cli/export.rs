@@ -14,6 +14,7 @@ use crate::support::text;
 /// Print a variant for your own build, or the command that runs it under a profiler
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  warpdial export sgemm.cu --variant wide --as nvcc\n  \
+                        warpdial export k.cu -s unroll.42=4 --as patch | git apply\n  \
                         warpdial export k.cu --as headers > headers.h")]
 pub struct Args {
     /// What to print; notes go to standard error
@@ -29,7 +30,8 @@ impl Args {
         let cancel = Cancel::default();
         let compiled = workspace.compile_variant(&variant, &cancel)?;
         let Export { text, args, same_code, notes } = export::export(&workspace, &compiled, self.format, &cancel)?;
-        let shown = if std::io::stdout().is_terminal() { text::printable_lines(&text) } else { format!("{text}\n") };
+        let is_plain = !std::io::stdout().is_terminal() && !text.is_empty();
+        let shown = if is_plain { format!("{text}\n") } else { text::printable_lines(&text) };
         let json = json!({
             "variant": variant.name,
             "format": self.format.to_string(),

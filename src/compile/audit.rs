@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 
 use super::assemble::{Unit, call_graph};
+use super::shared_spills::{self, SHARED_SPILLS};
 use super::{Compilation, FrontEnd, Purpose, VariantSpec};
 use crate::asm::Kernel;
 use crate::options::{Key, Settings};
@@ -23,6 +24,11 @@ impl Compilation<'_> {
         let mut warnings = Vec::new();
         for kernel in kernels {
             warnings.extend(register_cap_warning(&self.spec.settings, kernel));
+            if self.spec.settings.is_on(&Key::SHARED_SPILLS)
+                && let Some(obstacle) = shared_spills::obstacle(kernel, &calls)
+            {
+                warnings.push(warning(kernel, SHARED_SPILLS, &obstacle).on_setting(Key::SHARED_SPILLS.as_str()));
+            }
             if calls.only_traps(&kernel.symbol) {
                 let works_there = exact_calls.defines(&kernel.symbol) && !exact_calls.only_traps(&kernel.symbol);
                 warnings.push(trap_warning(self.spec.arch, kernel, works_there));

@@ -1,7 +1,7 @@
 //! A build of one module of a binary: its cubin as it is, or its PTX assembled again.
 
 use super::assemble::{self, Emitted, Object, Unit};
-use super::{BinaryModule, Build, Compilation, figures};
+use super::{BinaryModule, Build, Compilation, figures, shared_spills};
 use crate::asm::listing::Language;
 use crate::asm::{self, ptx};
 use crate::binary::Extract;
@@ -46,6 +46,7 @@ impl Compilation<'_> {
                 Err(error) => unit.diagnostics.push(Diagnostic::warning(format!("its source lines are lost: {error}"))),
             }
         }
+        shared_spills::enable(spec, &mut unit);
         self.machine_code(assemble::choose(spec)?, &[unit], &[], vec![])
     }
 

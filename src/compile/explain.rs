@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::assemble::{Object, PTX_FILE, Unit};
-use super::{Compilation, VariantSpec, run_program};
+use super::{Compilation, VariantSpec, run_program, shared_spills};
 use crate::asm::ptx::{self, SourceMap};
 use crate::options::Key;
 use crate::support::arch::{Arch, Features};
@@ -60,7 +60,7 @@ impl Compilation<'_> {
                 "a function of another source needs relocatable=true, and `source = [..]` in the project file";
             return Some(Diagnostic::note(message));
         }
-        None
+        shared_spills::advice(error)
     }
 
     /// The first target after the present one for which ptxas takes this PTX.

@@ -13,6 +13,7 @@ mod link;
 mod named_files;
 mod nvvm;
 mod program;
+pub mod shared_spills;
 mod spec;
 
 use std::collections::HashSet;
@@ -37,7 +38,7 @@ use crate::toolchain::{Tool, Toolchain};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
 pub use figures::complete_from_ptx;
-pub use front::{FRONT_END_CHOICE, folder_of_missing_header, include_flags, prerequisites};
+pub use front::{EditRequest, EditedFiles, FRONT_END_CHOICE, folder_of_missing_header, include_flags, prerequisites};
 pub use library::{ROLE, serve};
 pub use program::{UNLINKED, linkable};
 pub use spec::{Base, BinaryModule, FrontEnd, Input, SourceLanguage, VariantSpec};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::assemble::{self, Assembler, Emitted, Object, Unit};
-use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, figures, link};
+use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, figures, link, shared_spills};
 use crate::options::{self, Consumer, Key};
 use crate::source;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
@@ -30,6 +30,9 @@ impl Compilation<'_> {
         let sources = std::iter::once(&input.source).chain(&input.link);
         let (cubins, sources): (Vec<_>, Vec<_>) = sources.partition(|path| link::is_cubin(path));
         let mut units = pool::map(&sources, |path| self.unit(path)).into_iter().collect::<Result<Vec<_>>>()?;
+        for unit in &mut units {
+            shared_spills::enable(self.spec, unit);
+        }
         let dependencies = dependencies(input, &units);
 
         let Some(libdevice) = self.late_libdevice(&units)? else {

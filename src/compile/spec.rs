@@ -203,6 +203,15 @@ impl VariantSpec {
     pub(super) fn of_linked_source(&self, source: &Path) -> Result<Self> {
         let input = Input { source: source.into(), language: SourceLanguage::of(source)?, ..Input::clone(&self.input) };
         let base = self.base.as_ref().map(|base| base.spec.of_linked_source(source)).transpose()?;
-        Ok(Self { input: input.into(), kernel: None, base: base.map(Base::new), module: None, ..self.clone() })
+        // The lines of the loops are those of the first source.
+        let settings = self.settings.filtered(|key, _| key.unroll_line().is_none());
+        Ok(Self {
+            input: input.into(),
+            settings,
+            kernel: None,
+            base: base.map(Base::new),
+            module: None,
+            ..self.clone()
+        })
     }
 }

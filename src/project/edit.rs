@@ -239,8 +239,10 @@ mod tests {
 
     #[test]
     fn every_shape_of_file_reads_back_as_edited() {
-        let edits =
-            Edits { variants: vec![edit("a", Some("a"), "-DN=2 -O1"), edit("new", None, "")], ..Edits::default() };
+        let edits = Edits {
+            variants: vec![edit("a", Some("a"), "-DN=2 -O1 unroll.7=4 unroll.12=full"), edit("new", None, "")],
+            ..Edits::default()
+        };
         for text in
             ["", "[variants]\na = { define.M = 1 }", "variants = { a = { ftz = true } }", "variants.a.ftz = true"]
         {

@@ -57,6 +57,15 @@ impl Snapshot {
         Self { past: Some(past), ..Self::default() }
     }
 
+    /// A snapshot that has these texts, and what this one has seen of all other paths.
+    pub fn with_texts(&self, texts: &BTreeMap<PathBuf, Arc<[u8]>>) -> Self {
+        let mut entries = self.entries().clone();
+        for (path, text) in texts {
+            entries.insert(path.clone(), Entry::file(path, text.to_vec(), None));
+        }
+        Self { entries: entries.into(), ..Self::default() }
+    }
+
     pub fn past(&self) -> Option<&Past> {
         self.past.as_ref()
     }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::named_files::NamedFiles;
-use super::{Compilation, FrontEnd, Invocation, SourceLanguage, VariantSpec, failure, run_program};
+use super::{Compilation, FrontEnd, Invocation, SourceLanguage, VariantSpec, failure, run_program, shared_spills};
 use crate::asm::cubin::{self, Module};
 use crate::asm::log;
 use crate::asm::ptx::CallGraph;
@@ -45,6 +45,7 @@ pub fn choose(spec: &VariantSpec) -> Result<&'static dyn Assembler> {
             )));
         }
     }
+    shared_spills::check(spec)?;
     let assembler: &dyn Assembler = match settings.assembler() {
         AssemblerChoice::Ptxas => &ptxas::Program,
         AssemblerChoice::Nvrtc => &nvrtc::BuiltIn,

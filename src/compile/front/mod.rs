@@ -3,6 +3,7 @@
 mod advice;
 mod cached;
 mod choice;
+mod edits;
 mod header_table;
 mod nvcc;
 mod nvrtc;
@@ -16,13 +17,16 @@ use super::assemble::{Emitted, Unit};
 use super::{Compilation, FrontEnd, Invocation, VariantSpec, failure, libdevice};
 use crate::options::{self, Key};
 use crate::source::dependency::Dependency;
-use crate::source::overrides;
+use crate::source::lines::Layout;
+use crate::source::overrides::{self, Defaults};
 use crate::source::tree::{BLOW_UP, Search, Tree};
+use crate::source::unroll;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Limits;
 use crate::toolchain::Tool;
 pub use advice::folder_of_missing_header;
 pub use choice::CODE as FRONT_END_CHOICE;
+pub use edits::{EditRequest, EditedFiles};
 pub use nvcc::prerequisites;
 
 /// The code of an error in the template arguments that were asked for.
@@ -33,7 +37,7 @@ const INSTANCE_FILE: &str = "__nv_name_map";
 const EXHAUSTION: [&str; 5] =
     ["out of memory", "bad_alloc", "died due to signal", "Segmentation fault", "memory exhausted"];
 
-/// A variant with its files gathered, and its macros applied to the files that define them themselves.
+/// A variant with its files gathered, and its overrides and unroll counts applied to them.
 struct Prepared {
     /// Its settings are those that are left for the command line.
     spec: VariantSpec,
@@ -87,15 +91,20 @@ impl VariantSpec {
 
 impl Compilation<'_> {
     fn prepare(self, front_end: FrontEnd) -> Result<Prepared> {
+        let mut prepared = self.with_overrides(front_end, self.gather(front_end)?, Defaults::LeaveToFlags)?;
+        let VariantSpec { input, settings, .. } = self.spec;
+        prepared.notes.extend(unroll::apply(&mut prepared.tree, input.named(), settings, Layout::SameLines)?);
+        Ok(prepared)
+    }
+
+    /// The variant with its files as they are.
+    fn gather(self, front_end: FrontEnd) -> Result<Prepared> {
         let VariantSpec { settings, arch, toolchain, .. } = self.spec;
         let settings = libdevice::keeping_calls(settings);
         let tree = self.spec.tree(front_end)?;
         options::check(&settings, Some(front_end.consumer()), toolchain.release, *arch)?;
         let limits = tree.limits(self.compiler.limits)?;
-        self.with_overrides(
-            front_end,
-            Prepared { spec: self.spec.with_settings(settings), tree, limits, notes: vec![] },
-        )
+        Ok(Prepared { spec: self.spec.with_settings(settings), tree, limits, notes: vec![] })
     }
 }
 

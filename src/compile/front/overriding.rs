@@ -2,16 +2,21 @@
 
 use super::{Prepared, Run};
 use crate::compile::{Compilation, FrontEnd, Purpose};
-use crate::source::overrides::{Fidelity, Overrides};
+use crate::source::overrides::{Defaults, Fidelity, Overrides};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 
 impl Compilation<'_> {
     /// `untouched` has the files as they are, and all the variant's macros.
-    pub(super) fn with_overrides(self, front_end: FrontEnd, untouched: Prepared) -> Result<Prepared> {
+    pub(super) fn with_overrides(
+        self,
+        front_end: FrontEnd,
+        untouched: Prepared,
+        defaults: Defaults,
+    ) -> Result<Prepared> {
         let mut overrides = Overrides::find(&untouched.tree, &untouched.spec.settings, &untouched.spec.input.as_built);
         let probe_errors = self.settle_doubts(front_end, &untouched, &mut overrides)?;
         let Prepared { spec, mut tree, limits, .. } = untouched;
-        match overrides.apply(&mut tree, spec.kernel.as_deref()) {
+        match overrides.apply(&mut tree, spec.kernel.as_deref(), defaults) {
             Ok(applied) => {
                 Ok(Prepared { spec: spec.with_settings(applied.settings), tree, limits, notes: applied.notes })
             }

@@ -4,12 +4,14 @@ mod build_files;
 mod command;
 mod headers;
 mod notes;
+mod patch;
+mod unified_diff;
 
 use std::fmt;
 
 use crate::compile::{SourceLanguage, VariantSpec};
 use crate::engine::{Compiled, Workspace};
-use crate::options::{NvccFlag, Settings};
+use crate::options::{Key, NvccFlag, Settings};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
 use crate::support::text;
@@ -28,6 +30,8 @@ pub enum Format {
     CudaCore,
     /// The headers that NVRTC needs, as a C++ table for nvrtcCreateProgram
     Headers,
+    /// A patch that puts the overrides, the unroll counts and shared_spills into your files
+    Patch,
     /// A command that runs one launch under Nsight Compute
     Ncu,
     /// A command that runs one launch under compute-sanitizer
@@ -79,15 +83,21 @@ struct Exporter<'a> {
 }
 
 impl Exporter<'_> {
-    /// The settings without the macros that the source defines itself: as flags those would clash with it.
+    /// The settings without those that change the text of the source. As flags, the macros that it defines itself would
+    /// clash with it.
     fn settings_as_flags(&self) -> Settings {
         let sent = self.compiled.build.commands.first().map_or(&[][..], |command| &command.args);
         let is_sent = |name: &str| {
             let lead = format!("-D{name}=");
             sent.iter().any(|flag| flag.starts_with(&lead) || flag.starts_with(&NvccFlag::escape(&lead)))
         };
-        self.spec.settings.filtered(|key, _| key.define_name().is_none_or(is_sent))
+        self.spec.settings.filtered(|key, _| !is_pragma(key) && key.define_name().is_none_or(is_sent))
     }
+}
+
+/// Whether the setting is a pragma in the code, for which no tool has a flag.
+fn is_pragma(key: &Key) -> bool {
+    key.unroll_line().is_some() || *key == Key::SHARED_SPILLS
 }
 
 /// May compile the variant once more, to say whether another front end gives the same code.
@@ -117,6 +127,7 @@ pub fn export(workspace: &Workspace, compiled: &Compiled, format: Format, cancel
         Format::Cmake => (exporter.cmake()?, None),
         Format::CudaCore => (build_files::cuda_core(&nvrtc(), &mut notes), None),
         Format::Headers => (exporter.headers(&mut notes, cancel)?, None),
+        Format::Patch => return exporter.patch(cancel),
         Format::Ncu => line(exporter.launch_under(&["ncu", "--set", "full"])),
         Format::Sanitizer => line(exporter.launch_under(&["compute-sanitizer", "--tool", "memcheck"])),
     };

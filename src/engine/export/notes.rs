@@ -1,6 +1,6 @@
 //! What an export cannot carry, and whether the tool that it is for gives the same code.
 
-use super::{Exporter, Format};
+use super::{Exporter, Format, is_pragma};
 use crate::asm::Kernel;
 use crate::compile::{FrontEnd, OVERRIDE, Purpose, SourceLanguage};
 use crate::engine::Compiled;
@@ -20,6 +20,14 @@ pub fn missing(message: impl Into<String>) -> Diagnostic {
     Diagnostic::warning(message).with_code(MISSING)
 }
 
+pub fn same_code(message: String) -> Diagnostic {
+    Diagnostic::note(message).with_code("same-code")
+}
+
+pub fn other_code(message: String) -> Diagnostic {
+    Diagnostic::warning(message).with_code("other-code")
+}
+
 /// The variant as the tool that an export is for compiles it.
 pub struct Twin {
     front_end: FrontEnd,
@@ -31,7 +39,7 @@ impl Format {
         match self {
             Self::Nvcc | Self::Cmake => Some(FrontEnd::Nvcc),
             Self::Nvrtc | Self::CudaCore => Some(FrontEnd::Nvrtc),
-            Self::Ptxas | Self::Headers | Self::Ncu | Self::Sanitizer => None,
+            Self::Ptxas | Self::Headers | Self::Patch | Self::Ncu | Self::Sanitizer => None,
         }
     }
 }
@@ -59,7 +67,7 @@ impl Exporter<'_> {
     /// What bears on the variant's code or launch, and is not in the export.
     pub(super) fn left_behind(&self, format: Format) -> Vec<Diagnostic> {
         let messages = match (format, format.front_end()) {
-            (Format::Headers, _) => vec![],
+            (Format::Headers | Format::Patch, _) => vec![],
             (Format::Ncu | Format::Sanitizer, _) => self.not_in_launch_command(),
             (_, None) => self.not_in_flags(),
             (_, Some(front_end)) => [self.not_in_flags(), self.not_for(front_end)].concat(),
@@ -106,6 +114,14 @@ impl Exporter<'_> {
     fn not_in_flags(&self) -> Vec<String> {
         let setup = &self.spec.toolchain.setup;
         let mut messages = vec![];
+        let pragmas = self.spec.settings.filtered(|key, _| is_pragma(key)).differing_from(&Settings::default());
+        if !pragmas.is_empty() {
+            let way_out = match self.spec.input.language {
+                SourceLanguage::Cuda => "`--as patch` puts that into your source",
+                _ => "`build --emit ptx` gives the PTX with its pragma",
+            };
+            messages.push(format!("no flag stands for {pragmas}; {way_out}"));
+        }
         if !setup.env.is_empty() {
             let env = setup.env.iter().map(|(name, value)| format!("{name}={value}"));
             messages.push(format!("the tools ran with {}", text::shell_line(env)));
@@ -129,9 +145,12 @@ impl Exporter<'_> {
             messages.push(format!("no option of {tool} leaves libdevice out; `build --emit ptx` gives that PTX"));
         }
         for diagnostic in &self.compiled.build.diagnostics {
-            if matches!(diagnostic.code.as_deref(), Some(OVERRIDE | "pytorch" | "host-code")) {
-                messages.push(format!("your build must do this itself: {}", diagnostic.message));
-            }
+            let way_out = match diagnostic.code.as_deref() {
+                Some(OVERRIDE) => "; `--as patch` puts that into your source",
+                Some("pytorch" | "host-code") => "",
+                _ => continue,
+            };
+            messages.push(format!("your build must do this itself: {}{way_out}", diagnostic.message));
         }
         for [own, for_ptxas] in self.given_way(front_end) {
             messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
@@ -179,37 +198,36 @@ impl Exporter<'_> {
         let other = match &twin.outcome {
             Ok(other) => other,
             Err(error) => {
-                notes.push(
-                    Diagnostic::warning(format!("{name} could not compile this variant: {error}"))
-                        .with_code("other-code"),
-                );
+                notes.push(other_code(format!("{name} could not compile this variant: {error}")));
                 return None;
             }
         };
-        let kernels = self.compiled.kernels();
-        let pairs = kernels.iter().map(|&kernel| (kernel, other.counterpart(kernel, &kernels)));
         let is_whole = !notes.iter().any(|note| note.code.as_deref() == Some(MISSING));
-        let differing: Vec<_> =
-            pairs.filter(|(own, theirs)| theirs.is_none_or(|k| k.code_hash != own.code_hash)).collect();
-        let Some(&(own, theirs)) = differing.first() else {
+        let Some(difference) = self.difference_from(other) else {
             // The twin had warpdial's stand-ins, and the template that it instantiates. An nvcc command has neither.
             let is_whole = is_whole && (twin.front_end == FrontEnd::Nvrtc || build.instance.is_none());
             let condition = if is_whole { "" } else { ", given the above" };
-            notes.push(Diagnostic::note(format!("{name} gives the same code{condition}")).with_code("same-code"));
+            notes.push(same_code(format!("{name} gives the same code{condition}")));
             return is_whole.then_some(true);
         };
-        let figures = |k: &Kernel| format!("{} registers and {} instructions", k.registers, k.instructions);
         let way_out = if is_whole { format!("; front_end={} shows that code", tool.key()) } else { String::new() };
+        notes.push(other_code(format!("{name} gives different code for {difference}{way_out}")));
+        Some(false)
+    }
+
+    /// How many of the variant's kernels have other code in `other`, and how the first of them differs.
+    pub(super) fn difference_from(&self, other: &Compiled) -> Option<String> {
+        let kernels = self.compiled.kernels();
+        let pairs = kernels.iter().map(|&kernel| (kernel, other.counterpart(kernel, &kernels)));
+        let differing: Vec<_> =
+            pairs.filter(|(own, theirs)| theirs.is_none_or(|k| k.code_hash != own.code_hash)).collect();
+        let &(own, theirs) = differing.first()?;
+        let figures = |k: &Kernel| format!("{} registers and {} instructions", k.registers, k.instructions);
         let difference = match (theirs.map_or("no code".into(), figures), figures(own)) {
             (there, here) if there == here => "as many instructions there, but others".into(),
             (there, here) => format!("{there} there and {here} here"),
         };
-        let message = format!(
-            "{name} gives different code for {}: {} has {difference}{way_out}",
-            text::count(differing.len(), "kernel"),
-            text::clip(own.short_name(), 80),
-        );
-        notes.push(Diagnostic::warning(message).with_code("other-code"));
-        Some(false)
+        let count = text::count(differing.len(), "kernel");
+        Some(format!("{count}: {} has {difference}", text::clip(own.short_name(), 80)))
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::value_list;
-use crate::options::{Assignment, Key, KeyKind, Settings, Value};
+use crate::options::{Assignment, Key, KeyKind, Settings, Value, unroll};
 use crate::project::Axis;
 use crate::support::diagnostic::{Error, Result};
 
@@ -25,7 +25,7 @@ impl From<Axis> for SweepAxis {
 }
 
 impl SweepAxis {
-    /// Reads `KEY=V1,V2`, or an option's bare key for all its values. `base` tells what a bare `NAME` is.
+    /// Reads `KEY=V1,V2`, or the bare key of an option or a loop for all its values. `base` tells what a bare `NAME` is.
     pub fn parse(typed: &str, base: &Settings) -> Result<Self> {
         let (key, list) = typed.split_once('=').unwrap_or((typed, ""));
         let key = key_of(key.trim(), base)?;
@@ -34,6 +34,10 @@ impl SweepAxis {
             && !typed.contains('=')
         {
             values.extend(spec.values().into_iter().map(Some));
+        }
+        if key.unroll_line().is_some() && !typed.contains('=') {
+            values.push(None);
+            values.extend(unroll::steps().into_iter().map(Some));
         }
         // Square brackets belong to a value where that is itself a list of flags.
         let unwraps_brackets = key.raw_tool().is_none();
@@ -96,10 +100,9 @@ fn values_of(key: &Key, item: &str) -> Result<Vec<Option<Value>>> {
         KeyKind::Define | KeyKind::Param | KeyKind::Raw => item,
         _ => item.trim_matches(QUOTES),
     };
-    if let Some(spec) = key.spec()
-        && UNSET.contains(&item.to_lowercase().as_str())
-    {
-        return Ok(vec![spec.default()]);
+    let is_left_to_tools = key.spec().is_some() || key.unroll_line().is_some();
+    if is_left_to_tools && UNSET.contains(&item.to_lowercase().as_str()) {
+        return Ok(vec![key.spec().and_then(|spec| spec.default())]);
     }
     // `default` is a keyword of C++, and no file of that name could be compiled.
     if key.chooses_code() && item == UNSET[0] {

@@ -4,29 +4,30 @@ use std::collections::HashMap;
 
 use super::record::Sweep;
 use crate::asm::names;
+use crate::compile::shared_spills::SHARED_SPILLS;
 use crate::compile::{FRONT_END_CHOICE, OVERRIDE, OVERRIDE_HIDDEN};
 use crate::engine::block::LAUNCH_SIZE;
 use crate::engine::idle_settings::UNUSED;
 use crate::engine::other_source::OTHER_HEADER;
 use crate::engine::{Compiled, Figures};
 use crate::options::Key;
+use crate::source::unroll::SEVERAL_LOOPS;
 use crate::support::diagnostic::{Diagnostic, Severity};
 use crate::support::text;
 
 /// The codes of the warnings that a variant was not compiled, or its block not found, as for its base.
 const UNLIKE_THE_BASE: [&str; 3] = [FRONT_END_CHOICE, OTHER_HEADER, LAUNCH_SIZE];
-/// The codes of what is said about a macro or a parameter, which may be an axis that the base lacks.
-const ON_MACROS: [&str; 3] = [OVERRIDE, OVERRIDE_HIDDEN, UNUSED];
+/// The codes of what is said about one setting, which may be an axis that the base lacks.
+const ON_SETTINGS: [&str; 5] = [OVERRIDE, OVERRIDE_HIDDEN, UNUSED, SEVERAL_LOOPS, SHARED_SPILLS];
 
 /// Takes the warnings of the variant that is about to be added. The first that compiles gives them for all, and a later
-/// one adds only what became of its macros and that it is unlike the base, once for each kind.
+/// one adds only what became of its settings and that it is unlike the base, once for each kind.
 pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) {
     if sweep.variants.iter().all(|earlier| earlier.kernel.is_none()) {
         sweep.diagnostics.extend(compiled.diagnostics());
         return;
     }
-    for own in compiled.build.diagnostics.iter().filter(|d| ON_MACROS.contains(&d.code.as_deref().unwrap_or_default()))
-    {
+    for own in compiled.diagnostics().iter().filter(|d| ON_SETTINGS.contains(&d.code.as_deref().unwrap_or_default())) {
         // Those that differ only in the setting's value are alike.
         let is_alike =
             |d: &Diagnostic| (&d.code, &d.file, d.line, &d.setting) == (&own.code, &own.file, own.line, &own.setting);
@@ -76,7 +77,7 @@ fn ranked_without(sweep: &Sweep, figure: &str, is_unknown: fn(&Figures) -> bool)
     Some(Diagnostic::warning(message).with_code("unknown-figure"))
 }
 
-/// Without times, occupancy decides the ranks.
+/// Without times, occupancy counts in the ranks.
 fn guessed_beside_known_block(sweep: &Sweep) -> Option<Diagnostic> {
     if sweep.timing.is_some() {
         return None;

@@ -18,8 +18,8 @@ pub struct SourceLoop {
     pub start: usize,
     /// Its keyword and what is in parentheses after that, on one line.
     pub header: String,
-    /// The pragmas before it that are about unrolling. The compiler obeys the last.
-    pub pragmas: Vec<UnrollPragma>,
+    /// The pragma right before it, if that is about unrolling.
+    pub pragma: Option<UnrollPragma>,
     /// It lies inside an `#if`.
     pub is_conditional: bool,
 }
@@ -43,8 +43,14 @@ pub enum WrittenCount {
 impl SourceLoop {
     /// The count that the source asks for, if it has a pragma.
     pub fn written_count(&self) -> Option<WrittenCount> {
-        Some(self.pragmas.last()?.count)
+        Some(self.pragma.as_ref()?.count)
     }
+}
+
+/// The innermost loop that has `line` in it. Of several that start on one line, `unroll.LINE` means the first.
+pub fn loop_around(text: &[u8], line: u32) -> Option<SourceLoop> {
+    let around = loops(text).into_iter().filter(|found| (found.line..=found.last_line).contains(&line));
+    around.min_by_key(|found| std::cmp::Reverse(found.line))
 }
 
 /// The `for`, `while` and `do` loops in the order of their keywords, so an outer one comes before those inside it.
@@ -72,7 +78,7 @@ pub fn loops(text: &[u8]) -> Vec<SourceLoop> {
             last_line: all[end].line,
             start: token.start,
             header: spell(&all[index..=header_end]),
-            pragmas: pragmas_at_end(&all[..index]),
+            pragma: pragma_at_end(&all[..index]),
             is_conditional: conditions.is_conditional(),
         });
     }
@@ -150,15 +156,10 @@ fn block_end(all: &[Token], open: usize) -> Option<usize> {
     None
 }
 
-/// The pragmas about unrolling with which `before` ends.
-fn pragmas_at_end(mut before: &[Token]) -> Vec<UnrollPragma> {
-    let mut found = vec![];
-    while let Some((length, count)) = last_pragma(before) {
-        let (rest, pragma) = before.split_at(before.len() - length);
-        found.insert(0, UnrollPragma { span: pragma[0].start..pragma_end(&pragma[length - 1]), count });
-        before = rest;
-    }
-    found
+/// The pragma about unrolling with which `before` ends.
+fn pragma_at_end(before: &[Token]) -> Option<UnrollPragma> {
+    let (length, count) = last_pragma(before)?;
+    Some(UnrollPragma { span: before[before.len() - length].start..pragma_end(before.last()?), count })
 }
 
 /// A directive ends before the comment on its line.
@@ -254,7 +255,7 @@ mod tests {
         ] {
             let text = format!("{before}for (;;) {{}}");
             let found = &loops(text.as_bytes())[0];
-            assert_eq!((&text[found.pragmas[0].span.clone()], found.written_count()), (pragma, Some(count)));
+            assert_eq!((&text[found.pragma.clone().unwrap().span], found.written_count()), (pragma, Some(count)));
         }
         for before in ["if (UNROLL) ", "if (a && UNROLL(2)) ", "#pragma omp simd\n", "else "] {
             assert_eq!(loops(format!("{before}for (;;) {{}}").as_bytes())[0].written_count(), None, "{before}");

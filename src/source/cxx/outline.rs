@@ -71,6 +71,13 @@ impl<'a> Declaration<'a> {
         self.head().iter().any(is_mark)
     }
 
+    /// Whether it is a function with nothing in its head that could stand for `__device__`.
+    pub fn is_plain_host_function(&self) -> bool {
+        let mut before_parameters = self.head().iter().take_while(|token| !token.is("(")).filter_map(Token::word);
+        let may_be_mark = |word: &str| word == "constexpr" || (word.len() > 1 && !word.contains(char::is_lowercase));
+        self.body.is_some() && !self.is_for_device() && !before_parameters.any(may_be_mark)
+    }
+
     fn head(&self) -> &[Token<'a>] {
         &self.tokens[..self.body.unwrap_or(self.tokens.len())]
     }

@@ -12,6 +12,8 @@ pub struct Kernel<'a> {
     pub name: &'a str,
     file: usize,
     span: Range<usize>,
+    /// What lies between its braces.
+    body: Range<usize>,
     /// Where the source includes the kernel's header, if it does so itself.
     included_at: Option<usize>,
     namespaces: Vec<String>,
@@ -38,6 +40,7 @@ pub fn kernels<'a>(tree: &'a Tree, wanted: Option<&str>) -> Vec<Kernel<'a>> {
                 name,
                 file: index,
                 span: declaration.span(),
+                body: declaration.body().unwrap_or_default(),
                 included_at: include.map(|include| include.span.start),
                 namespaces: declaration.namespaces(),
                 tokens: tokens.to_vec(),
@@ -51,6 +54,15 @@ pub fn kernels<'a>(tree: &'a Tree, wanted: Option<&str>) -> Vec<Kernel<'a>> {
         all.retain(|kernel| kernel.is_named(wanted));
     }
     all
+}
+
+/// The bodies of the kernels with these symbols, in order and each with the index of its file. It gives `None` if the
+/// text does not show one of them.
+pub fn kernel_bodies(tree: &Tree, symbols: &[&str]) -> Option<Vec<(usize, Range<usize>)>> {
+    let mut found = kernels(tree, None);
+    found.retain(|kernel| symbols.iter().any(|symbol| kernel.is_named(symbol)));
+    let has_all = symbols.iter().all(|symbol| found.iter().any(|kernel| kernel.is_named(symbol)));
+    has_all.then(|| found.into_iter().map(|kernel| (kernel.file, kernel.body)).collect())
 }
 
 fn used_namespaces<'a>(tokens: &[Token<'a>]) -> Vec<&'a str> {

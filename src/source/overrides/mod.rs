@@ -16,6 +16,7 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::text;
 use candidate::Candidate;
 use lookup::Kernel;
+pub use lookup::kernel_bodies;
 pub use probe::Fidelity;
 
 /// The code of the note that a definition was changed in memory.
@@ -42,6 +43,13 @@ pub struct Overrides {
     settings: Settings,
     wanted: Vec<Wanted>,
     candidates: Vec<Candidate>,
+}
+
+/// What becomes of a definition that makes way for a `-D`, such as one inside `#ifndef`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Defaults {
+    LeaveToFlags,
+    Rewrite,
 }
 
 /// What is left to do once the files are changed.
@@ -84,7 +92,7 @@ impl Overrides {
     }
 
     /// Rewrites the definitions in `tree` that `kernel` means, line numbers kept. Without one, all kernels count.
-    pub fn apply(&self, tree: &mut Tree, kernel: Option<&str>) -> Result<Applied> {
+    pub fn apply(&self, tree: &mut Tree, kernel: Option<&str>, defaults: Defaults) -> Result<Applied> {
         let mut applied = Applied { settings: self.settings.clone(), notes: vec![] };
         let mut edits = Edits::default();
         let has_choice = self.candidates.iter().any(|one| one.guard.is_none());
@@ -94,7 +102,8 @@ impl Overrides {
             let live: Vec<_> = self.candidates.iter().filter(is_live).collect();
             let mut chosen = wanted.choose(&live, &kernels, tree)?;
             applied.notes.extend(wanted.hidden_by(&live, &chosen, &kernels, tree));
-            if wanted.needs_flag(&live, &chosen) {
+            let is_rewritten = defaults == Defaults::Rewrite && !chosen.is_empty();
+            if !is_rewritten && wanted.needs_flag(&live, &chosen) {
                 chosen.retain(|one| one.guard.is_none());
             } else {
                 applied.settings.remove(&wanted.key);

@@ -1,4 +1,4 @@
-//! What the TUI makes of macros that override a definition.
+//! What the TUI makes of the settings that change the source in memory.
 
 use crate::harness::Sandbox;
 
@@ -33,4 +33,14 @@ fn a_macro_of_a_pasted_command_loses_to_the_file_s_own_as_in_the_build() {
     );
     let mut screen = sandbox.tui("k.cu --arch sm_90");
     screen.sees("Opcodes").press("snvcc -DTILE=320 -DMORE=16 k.cu\r").sees("160 → 176");
+}
+
+#[test]
+fn an_unroll_count_has_a_row_that_steps_it_and_is_saved() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", crate::levers::LOOPS);
+    let mut screen = sandbox.tui("k.cu --arch sm_90");
+    screen.sees("Opcodes").press("sunroll.5=16\r").sees("unroll.5=16").sees("Loops");
+    screen.click("unroll.5  ").press("++").sees("unroll.5=full").press("wq").ends();
+    assert!(sandbox.read("k.warpdial.toml").contains("unroll.5 = \"full\""));
 }

@@ -105,6 +105,8 @@ pub fn rows(state: &State) -> Vec<Row> {
             };
             sections.push(("Macros", those_with(Key::define_name)));
             sections.push(("Parameters", those_with(Key::param_name)));
+            let lines: BTreeSet<_> = named.iter().filter_map(|key| key.unroll_line()).collect();
+            sections.push(("Loops", lines.into_iter().map(Key::unroll).collect()));
         }
     }
     sections.push(("Kernel and file", vec![Key::KERNEL, Key::SOURCE]));

@@ -2,7 +2,7 @@
 
 use crate::asm::names;
 use crate::engine::effects;
-use crate::options::{Group, Key, KeyKind, Kind, Value};
+use crate::options::{Group, Key, KeyKind, Kind, Value, unroll};
 use crate::tui::app::State;
 use crate::tui::widgets::list::Direction;
 
@@ -47,6 +47,7 @@ pub fn values_for(state: &State, key: &Key) -> Vec<Value> {
             (Kind::Toolchain, _) => state.options.toolchains.clone(),
             _ => spec.values(),
         },
+        KeyKind::Unroll => unroll::steps(),
         KeyKind::Kernel => {
             let all = build.map_or(&[][..], |build| &build.module.kernels);
             all.iter().map(|kernel| names::unique_name(all, kernel).into()).collect()
@@ -93,7 +94,11 @@ impl Steps {
             let place = values.iter().position(|value| *value > current).unwrap_or(values.len());
             values.insert(place, current.clone());
         }
-        let has_no_default = key.spec().is_some_and(|spec| spec.default().is_none() && spec.group != Group::Tools);
+        let has_no_default = match key.kind() {
+            KeyKind::Option(spec) => spec.default().is_none() && spec.group != Group::Tools,
+            KeyKind::Unroll => true,
+            _ => false,
+        };
         if current.is_none() || (has_no_default && state.variants.base.get(key).is_none()) {
             values.insert(0, None);
         }

@@ -46,7 +46,7 @@ pub fn open_palette(state: &mut State) {
     }
     // The options that are hidden can be found too. The kernel and the file have actions of their own.
     let mut own_keys = options::keys(state);
-    own_keys.retain(|key| matches!(key.kind(), KeyKind::Define | KeyKind::Param | KeyKind::Raw));
+    own_keys.retain(|key| matches!(key.kind(), KeyKind::Define | KeyKind::Param | KeyKind::Unroll | KeyKind::Raw));
     for key in TABLE.iter().map(OptionSpec::key).chain(own_keys) {
         let label = key.define_name().unwrap_or(key.as_str()).into();
         items.push(Item { label, detail: format!("option {}", key.help()), choice: Choice::GoTo(key) });

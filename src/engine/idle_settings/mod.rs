@@ -1,4 +1,6 @@
-//! The macros and parameters that do nothing: those that nothing names, and those that leave the code as it was.
+//! The macros, parameters and pragmas that do nothing: those that nothing names, and those that leave the code as it was.
+
+mod pragmas;
 
 use std::path::PathBuf;
 
@@ -15,7 +17,7 @@ use crate::support::{pool, text};
 
 /// The code of the note that nothing names a macro or a parameter.
 pub const UNUSED: &str = "unused";
-/// The code of the warning that a macro leaves the code as it is without it.
+/// The code of the warning that a setting leaves the code as it is without it.
 const NO_EFFECT: &str = "no-effect";
 /// The starts of the macros that the toolchain's own headers read.
 const LIBRARY_MACROS: [&str; 9] = ["_", "NDEBUG", "CUDA", "CUB_", "CCCL_", "THRUST_", "LIBCUDACXX_", "NV", "CURAND"];
@@ -63,11 +65,12 @@ impl Workspace {
         kernels.any(|pattern| pattern.contains(&format!("{{{name}}}"))) || self.project.has_formula_with(name)
     }
 
-    /// A warning for each macro without which the kernels of `compiled` have the same code. It may compile the variant
-    /// once for each macro that overrides a definition or that the project's base does not have.
+    /// A warning for each macro or pragma without which the kernels of `compiled` have the same code. It may compile the
+    /// variant once for each pragma, and each macro that overrides a definition or that the project's base lacks.
     pub fn idle_macros(&self, compiled: &Compiled, cancel: &Cancel) -> Vec<Diagnostic> {
         let mut keys = own_macros(compiled);
         keys.retain(|key| self.is_worth_checking(key, compiled));
+        keys.extend(pragmas::worth_checking(compiled));
         let are_idle = pool::map(&keys, |key| self.is_idle(key, compiled, cancel).unwrap_or(false));
         let subject = match compiled.kernels()[..] {
             [kernel] => format!("{} is unaffected: its", text::clip(kernel.short_name(), 80)),
@@ -76,7 +79,8 @@ impl Workspace {
         let mut warnings = vec![];
         for (key, is_idle) in keys.iter().zip(are_idle) {
             if is_idle && let Some(value) = compiled.settings.get(key) {
-                let message = format!("{key} = {value}: {subject} code is the same without it");
+                let cause = pragmas::cause(key, compiled).map(|cause| format!(", as {cause}")).unwrap_or_default();
+                let message = format!("{key} = {value}: {subject} code is the same without it{cause}");
                 warnings.push(Diagnostic::warning(message).with_code(NO_EFFECT));
             }
         }
@@ -127,8 +131,9 @@ impl Workspace {
         // no further compile. That it changes nothing is only ever said of the very variant.
         let spec = &compiled.spec;
         let files = compiled.build.dependencies.iter().map(|path| self.snapshot.file(path).ok().map(|file| file.hash));
-        let macros: Settings = spec.settings.filtered(|key, _| key.spec().is_none());
-        let question = (key, macros, files.collect::<Vec<Option<ContentHash>>>(), &compiled.wanted, spec.arch);
+        let deciding: Settings =
+            spec.settings.filtered(|other, _| other.spec().is_none() || pragmas::depends_on(key, other));
+        let question = (key, deciding, files.collect::<Vec<Option<ContentHash>>>(), &compiled.wanted, spec.arch);
         self.machine.cache.get_or_make(CacheKey::new("idle", &question), cancel, |is_idle: &bool| !is_idle, compare)
     }
 }

@@ -1,0 +1,128 @@
+//! The export that is a unified diff of the user's files.
+
+use super::Exporter;
+use super::notes::{missing, other_code, same_code};
+use super::{Export, unified_diff};
+use crate::compile::{EditRequest, EditedFiles, FrontEnd, Input, Purpose, VariantSpec, shared_spills};
+use crate::engine::Compiled;
+use crate::options::{Key, Settings};
+use crate::source::lines::Layout;
+use crate::source::overrides::Defaults;
+use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::process::Cancel;
+
+/// The ways to write a patch, from the one that reads best to the one that is closest to what was compiled. A new line
+/// changes the code of an `assert` below it, and a `-D` may reach further than the default that it replaces.
+const STYLES: [(Layout, Defaults); 3] = [
+    (Layout::NewLines, Defaults::Rewrite),
+    (Layout::SameLines, Defaults::Rewrite),
+    (Layout::SameLines, Defaults::LeaveToFlags),
+];
+
+/// One way to write the patch, and what the patched files compile to.
+struct Attempt {
+    edited: EditedFiles,
+    outcome: Result<Compiled>,
+}
+
+impl Exporter<'_> {
+    pub(super) fn patch(&self, cancel: &Cancel) -> Result<Export> {
+        let mut attempt = self.attempt(STYLES[0], cancel)?;
+        for style in &STYLES[1..] {
+            if attempt.outcome.as_ref().is_ok_and(|patched| self.difference_from(patched).is_none()) {
+                break;
+            }
+            attempt = self.attempt(*style, cancel)?;
+        }
+        let Attempt { edited, outcome } = attempt;
+        let diff = unified_diff::of(&self.spec.snapshot, &edited.texts)?;
+        let mut notes = self.not_in_patch(&edited.remaining);
+        if edited.texts.is_empty() {
+            let message = "this variant changes nothing in the text of its files, so the patch is empty";
+            notes.push(Diagnostic::warning(message).with_code("empty-patch"));
+            return Ok(Export { text: String::new(), args: None, same_code: None, notes });
+        }
+        let is_same = match outcome.map(|patched| self.difference_from(&patched)) {
+            Ok(None) => {
+                let condition = if notes.is_empty() { "" } else { ", given the above" };
+                notes.push(same_code(format!("the patched source gives the same code{condition}")));
+                Some(true)
+            }
+            Ok(Some(difference)) => {
+                notes.push(other_code(format!("the patched source gives different code for {difference}")));
+                Some(false)
+            }
+            Err(error) => {
+                notes.push(other_code(format!("the patched source does not compile: {error}")));
+                None
+            }
+        };
+        notes.push(self.how_to_apply(&diff.folder, &edited.remaining));
+        Ok(Export { text: diff.text, args: None, same_code: is_same, notes })
+    }
+
+    fn attempt(&self, (layout, defaults): (Layout, Defaults), cancel: &Cancel) -> Result<Attempt> {
+        let build = &self.compiled.build;
+        let mut kernels = self.compiled.kernels();
+        let has_pragma = |symbol: &str| build.ptx.as_ref().is_some_and(|ptx| shared_spills::is_enabled(ptx, symbol));
+        kernels.retain(|kernel| self.spec.settings.is_on(&Key::SHARED_SPILLS) && has_pragma(&kernel.symbol));
+        let front_end = build.front_end.unwrap_or(FrontEnd::Nvcc);
+        let request = EditRequest { front_end, layout, defaults, spilling_to_shared: &kernels };
+        let edited = self.workspace.machine.compiler.edited_files(self.spec, request, cancel)?;
+        let outcome = self.compile_patched(&edited, front_end, cancel);
+        cancel.check()?;
+        Ok(Attempt { edited, outcome })
+    }
+
+    /// Compiles the files as the user's build would: with its own macros, and each macro a plain `-D`.
+    fn compile_patched(&self, edited: &EditedFiles, front_end: FrontEnd, cancel: &Cancel) -> Result<Compiled> {
+        let of_build = self.workspace.input.as_built.filtered(|key, _| key.define_name().is_some());
+        let settings = edited.remaining.over(&of_build).with(&Key::FRONT_END, front_end.tool().key());
+        let spec = VariantSpec {
+            snapshot: self.spec.snapshot.with_texts(&edited.texts).into(),
+            input: Input { as_built: settings.clone(), ..Input::clone(&self.spec.input) }.into(),
+            settings,
+            base: None,
+            ..self.spec.clone()
+        };
+        let build = self.workspace.machine.compiler.build(&spec, Purpose::Once, cancel)?;
+        Ok(Compiled { spec: spec.into(), build: build.into(), ..self.compiled.clone() })
+    }
+
+    /// The warnings on those of the `remaining` settings that bear on the code, and that the user's build lacks.
+    fn not_in_patch(&self, remaining: &Settings) -> Vec<Diagnostic> {
+        let mut flags = remaining.differing_from(&self.workspace.input.as_built);
+        flags = flags.filtered(|key, _| !key.chooses_code() && key.param_name().is_none());
+        let mut messages = vec![];
+        if flags.remove(&Key::SHARED_SPILLS).is_some_and(|value| value.is_true()) {
+            messages.push(format!(
+                "the patch lacks shared_spills, as a macro or a library defines the kernel; start its body with {}",
+                shared_spills::inline_asm()
+            ));
+        }
+        if !flags.is_empty() {
+            messages.push(format!("a patch cannot hold {flags}; `--as nvcc` gives the flags for your build"));
+        }
+        if let Some(kernel) = self.spec.instantiate().filter(|_| self.compiled.build.instance.is_some()) {
+            messages.push(format!("a patch cannot hold the template arguments of `{kernel}`; launch it with those"));
+        }
+        let params =
+            remaining.filtered(|key, _| key.param_name().is_some()).differing_from(&self.workspace.project.base);
+        if !params.is_empty() {
+            messages.push(format!("a patch cannot hold the parameters {params}; give your launch those"));
+        }
+        messages.into_iter().map(missing).collect()
+    }
+
+    fn how_to_apply(&self, folder: &str, remaining: &Settings) -> Diagnostic {
+        let mut message = format!("apply it in {folder} with `git apply` or `patch -p1`");
+        if let Some(past) = self.spec.snapshot.past() {
+            message += &format!(", to the files as they were at {}", past.label);
+        }
+        let held = self.spec.settings.filtered(|key, _| remaining.get(key).is_none());
+        if !held.is_empty() {
+            message += &format!(", and then leave out {held}");
+        }
+        Diagnostic::note(message).with_code("patch")
+    }
+}
