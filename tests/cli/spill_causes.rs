@@ -43,6 +43,7 @@ fn the_bound_or_cap_that_ptxas_obeyed_is_named() {
     sandbox.run(&format!("build {HUNGRY} {bounds}")).ok().says(&format!("hungry {expected}"));
     let diff = format!("diff {HUNGRY} -b 'define.LIMIT=__launch_bounds__(256, 6)' --summary");
     sandbox.run(&diff).ok().says(&format!("B {expected}"));
+    assert_eq!(sandbox.json(&diff)["b"]["spill_cause"]["origin"], "launch_bounds");
 }
 
 #[test]

@@ -113,6 +113,7 @@ pub fn json(variants: &[VariantSide; 2], compared: &VariantDiff, language: Langu
             "arch": compiled.build.arch,
             "toolchain": compiled.build.toolchain.release.to_string(),
             "kernel": whole.get(key).map(|side| &side["kernel"]),
+            "spill_cause": whole.get(key).map(|side| &side["spill_cause"]),
         });
     }
     whole
