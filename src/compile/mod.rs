@@ -38,7 +38,10 @@ use crate::toolchain::{Tool, Toolchain};
 pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
 pub use figures::complete_from_ptx;
-pub use front::{EditRequest, EditedFiles, FRONT_END_CHOICE, folder_of_missing_header, include_flags, prerequisites};
+pub use front::{
+    AsmPlace, EditRequest, EditStyle, EditedFiles, FRONT_END_CHOICE, folder_of_missing_header, include_flags,
+    prerequisites,
+};
 pub use library::{ROLE, serve};
 pub use program::{UNLINKED, linkable};
 pub use spec::{Base, BinaryModule, FrontEnd, Input, SourceLanguage, VariantSpec};

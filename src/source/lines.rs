@@ -28,8 +28,8 @@ pub fn ends_line(text: &[u8], offset: usize) -> bool {
     cxx::tokens(&text[offset..]).next().is_none_or(|next| next.line > 1)
 }
 
-/// The offset and the text that make `statement` the first of the block whose `{` ends at `start`.
-pub fn first_statement(text: &[u8], start: usize, statement: &str, layout: Layout) -> (usize, String) {
+/// The offset and the text that put `statement` after the `{` or the `;` that ends at `start`.
+pub fn new_statement(text: &[u8], start: usize, statement: &str, layout: Layout) -> (usize, String) {
     let mut code = cxx::tokens(&text[start..]).filter(|token| token.kind != cxx::Kind::Directive);
     let indent = code.next().and_then(|next| indent_before(text, start + next.start));
     let rest_of_line = text[start..].split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();

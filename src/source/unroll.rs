@@ -33,7 +33,7 @@ pub fn apply(tree: &mut Tree, path: &Path, settings: &Settings, layout: Layout) 
     for (line, count) in counts {
         let key = Key::unroll(line);
         let on_line: Vec<_> = loops.iter().filter(|found| found.line == line).collect();
-        let Some(first) = on_line.first() else { return Err(no_loop(line, count, &loops).at(path, Some(line))) };
+        let Some(first) = on_line.first() else { return Err(no_loop(line, count, &file.text).at(path, Some(line))) };
         if on_line.len() > 1 {
             let message = format!(
                 "{key} = {count}: this means `{}`, the first of the line's {} loops; give another a line of its own",
@@ -70,11 +70,12 @@ fn edit(text: &[u8], found: &SourceLoop, count: &Value, layout: Layout) -> (Rang
     (found.start..found.start, new)
 }
 
-fn no_loop(line: u32, count: &Value, loops: &[SourceLoop]) -> Error {
+fn no_loop(line: u32, count: &Value, text: &[u8]) -> Error {
+    let loops = cxx::loops(text);
     let mut nearest: Vec<_> = loops.iter().collect();
     nearest.dedup_by_key(|found| found.line);
     // The innermost loop around the line is the likeliest, however far away it starts.
-    let around = nearest.iter().rfind(|found| (found.line..=found.last_line).contains(&line)).map(|found| found.line);
+    let around = cxx::loop_around(text, line).map(|found| found.line);
     nearest.sort_by_key(|found| (Some(found.line) != around, found.line.abs_diff(line)));
     nearest.truncate(MAX_LISTED);
     nearest.sort_by_key(|found| found.line);

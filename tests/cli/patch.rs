@@ -58,6 +58,14 @@ fn a_patch_holds_shared_spills() {
 }
 
 #[test]
+fn the_inline_ptx_goes_where_it_leaves_the_rest_of_the_code_alone() {
+    let index = "    int at = blockIdx.x * blockDim.x + threadIdx.x;\n";
+    let source = SPILLING.replace("threadIdx.x + i", "at + i").replace("    float v", &format!("{index}    float v"));
+    let patch = round_trip(&[("k.cu", &source)], "k.cu -k mix", "-s shared_spills");
+    assert!(patch.contains(&format!("{index}+    asm volatile")), "{patch}");
+}
+
+#[test]
 fn a_patch_moves_no_line_on_which_the_code_depends() {
     let source = LOOPS.replace("p[0] = s", "p[__LINE__] = s");
     let patch = round_trip(&[("k.cu", &source)], "k.cu", "-s unroll.5=3");

@@ -19,13 +19,26 @@ use crate::support::process::Cancel;
 #[derive(Clone, Copy)]
 pub struct EditRequest<'a> {
     pub front_end: FrontEnd,
-    pub layout: Layout,
-    pub defaults: Defaults,
+    pub style: EditStyle,
     /// These kernels get the pragma of `shared_spills`.
     pub spilling_to_shared: &'a [&'a Kernel],
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Copy)]
+pub struct EditStyle {
+    pub layout: Layout,
+    pub defaults: Defaults,
+    pub asm_place: AsmPlace,
+}
+
+/// Where a kernel gets its inline PTX. Ahead of `blockIdx.x * blockDim.x`, that makes the front end swap the factors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AsmPlace {
+    AfterIndices,
+    First,
+}
+
+#[derive(Default)]
 pub struct EditedFiles {
     /// The new text of each file that changes, as a compiler must get it.
     pub texts: BTreeMap<PathBuf, Arc<[u8]>>,
@@ -45,9 +58,9 @@ impl Compiler {
             let compilation = Compilation { compiler: self, spec, purpose: Purpose::Once, cancel };
             let untouched = compilation.gather(request.front_end)?;
             let Prepared { spec: rest, mut tree, .. } =
-                compilation.with_overrides(request.front_end, untouched, request.defaults)?;
+                compilation.with_overrides(request.front_end, untouched, request.style.defaults)?;
             // The lines of the loops are those of the file as it is, so they come before all else that adds a line.
-            unroll::apply(&mut tree, spec.input.named(), &spec.settings, request.layout)?;
+            unroll::apply(&mut tree, spec.input.named(), &spec.settings, request.style.layout)?;
             let mut remaining = rest.settings.filtered(|key, _| key.unroll_line().is_none());
             if add_shared_spills(&mut tree, request) {
                 remaining.remove(&Key::SHARED_SPILLS);
@@ -70,11 +83,31 @@ fn add_shared_spills(tree: &mut Tree, request: EditRequest) -> bool {
     // From the last to the first, so that no edit moves the next.
     for (index, body) in bodies.into_iter().rev() {
         let file = &mut tree.files[index];
-        if !cxx::mentions(&file.text[body.clone()], shared_spills::PRAGMA_NAME) {
-            let (at, new) =
-                lines::first_statement(&file.text, body.start, &shared_spills::inline_asm(), request.layout);
-            file.set_text(cxx::splice(&file.text, [(at..at, new)]));
+        if cxx::mentions(&file.text[body.clone()], shared_spills::PRAGMA_NAME) {
+            continue;
         }
+        let mut start = body.start;
+        if request.style.asm_place == AsmPlace::AfterIndices {
+            start += end_of_indices(&file.text[body]);
+        }
+        let (at, new) = lines::new_statement(&file.text, start, &shared_spills::inline_asm(), request.style.layout);
+        file.set_text(cxx::splice(&file.text, [(at..at, new)]));
     }
     true
+}
+
+/// The end of the last statement that reads a thread's or a block's index before `body` first branches, or else 0.
+fn end_of_indices(body: &[u8]) -> usize {
+    let (mut end, mut reads_index) = (0, false);
+    for token in cxx::tokens(body) {
+        let branches = token.is_any(&["if", "for", "while", "do", "switch", "return", "goto", "{"]);
+        if branches || token.kind == cxx::Kind::Directive {
+            break;
+        }
+        reads_index |= token.is_any(&["threadIdx", "blockIdx"]);
+        if reads_index && token.is(";") {
+            (end, reads_index) = (token.end(), false);
+        }
+    }
+    end
 }

@@ -26,7 +26,7 @@ use crate::support::process::Limits;
 use crate::toolchain::Tool;
 pub use advice::folder_of_missing_header;
 pub use choice::CODE as FRONT_END_CHOICE;
-pub use edits::{EditRequest, EditedFiles};
+pub use edits::{AsmPlace, EditRequest, EditStyle, EditedFiles};
 pub use nvcc::prerequisites;
 
 /// The code of an error in the template arguments that were asked for.

@@ -3,7 +3,10 @@
 use super::Exporter;
 use super::notes::{missing, other_code, same_code};
 use super::{Export, unified_diff};
-use crate::compile::{EditRequest, EditedFiles, FrontEnd, Input, Purpose, VariantSpec, shared_spills};
+use crate::asm::Kernel;
+use crate::compile::{
+    AsmPlace, EditRequest, EditStyle, EditedFiles, FrontEnd, Input, Purpose, VariantSpec, shared_spills,
+};
 use crate::engine::Compiled;
 use crate::options::{Key, Settings};
 use crate::source::lines::Layout;
@@ -13,10 +16,12 @@ use crate::support::process::Cancel;
 
 /// The ways to write a patch, from the one that reads best to the one that is closest to what was compiled. A new line
 /// changes the code of an `assert` below it, and a `-D` may reach further than the default that it replaces.
-const STYLES: [(Layout, Defaults); 3] = [
-    (Layout::NewLines, Defaults::Rewrite),
-    (Layout::SameLines, Defaults::Rewrite),
-    (Layout::SameLines, Defaults::LeaveToFlags),
+const STYLES: [EditStyle; 5] = [
+    EditStyle { layout: Layout::NewLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::AfterIndices },
+    EditStyle { layout: Layout::SameLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::AfterIndices },
+    EditStyle { layout: Layout::NewLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::First },
+    EditStyle { layout: Layout::SameLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::First },
+    EditStyle { layout: Layout::SameLines, defaults: Defaults::LeaveToFlags, asm_place: AsmPlace::AfterIndices },
 ];
 
 /// One way to write the patch, and what the patched files compile to.
@@ -27,14 +32,7 @@ struct Attempt {
 
 impl Exporter<'_> {
     pub(super) fn patch(&self, cancel: &Cancel) -> Result<Export> {
-        let mut attempt = self.attempt(STYLES[0], cancel)?;
-        for style in &STYLES[1..] {
-            if attempt.outcome.as_ref().is_ok_and(|patched| self.difference_from(patched).is_none()) {
-                break;
-            }
-            attempt = self.attempt(*style, cancel)?;
-        }
-        let Attempt { edited, outcome } = attempt;
+        let Attempt { edited, outcome } = self.best_attempt(cancel)?;
         let diff = unified_diff::of(&self.spec.snapshot, &edited.texts)?;
         let mut notes = self.not_in_patch(&edited.remaining);
         if edited.texts.is_empty() {
@@ -61,17 +59,35 @@ impl Exporter<'_> {
         Ok(Export { text: diff.text, args: None, same_code: is_same, notes })
     }
 
-    fn attempt(&self, (layout, defaults): (Layout, Defaults), cancel: &Cancel) -> Result<Attempt> {
-        let build = &self.compiled.build;
+    /// The first attempt that gives the variant's code. If none does, it is the one that reads best.
+    fn best_attempt(&self, cancel: &Cancel) -> Result<Attempt> {
+        let front_end = self.compiled.build.front_end.unwrap_or(FrontEnd::Nvcc);
+        let kernels = self.spilling_to_shared(cancel)?;
+        let mut attempts = vec![];
+        for style in STYLES {
+            let request = EditRequest { front_end, style, spilling_to_shared: &kernels };
+            let edited = self.workspace.machine.compiler.edited_files(self.spec, request, cancel)?;
+            let outcome = self.compile_patched(&edited, front_end, cancel);
+            cancel.check()?;
+            if outcome.as_ref().is_ok_and(|patched| self.difference_from(patched).is_none()) {
+                return Ok(Attempt { edited, outcome });
+            }
+            attempts.push(Attempt { edited, outcome });
+        }
+        Ok(attempts.swap_remove(0))
+    }
+
+    /// The kernels whose code `shared_spills` changes.
+    fn spilling_to_shared(&self, cancel: &Cancel) -> Result<Vec<&Kernel>> {
+        if !self.spec.settings.is_on(&Key::SHARED_SPILLS) {
+            return Ok(vec![]);
+        }
+        let spec = self.spec.with_settings(self.spec.settings.clone().with(&Key::SHARED_SPILLS, false));
+        let without = self.workspace.machine.compiler.build(&spec, Purpose::Once, cancel)?.module.kernels;
         let mut kernels = self.compiled.kernels();
-        let has_pragma = |symbol: &str| build.ptx.as_ref().is_some_and(|ptx| shared_spills::is_enabled(ptx, symbol));
-        kernels.retain(|kernel| self.spec.settings.is_on(&Key::SHARED_SPILLS) && has_pragma(&kernel.symbol));
-        let front_end = build.front_end.unwrap_or(FrontEnd::Nvcc);
-        let request = EditRequest { front_end, layout, defaults, spilling_to_shared: &kernels };
-        let edited = self.workspace.machine.compiler.edited_files(self.spec, request, cancel)?;
-        let outcome = self.compile_patched(&edited, front_end, cancel);
-        cancel.check()?;
-        Ok(Attempt { edited, outcome })
+        kernels
+            .retain(|own| !without.iter().any(|other| other.symbol == own.symbol && other.code_hash == own.code_hash));
+        Ok(kernels)
     }
 
     /// Compiles the files as the user's build would: with its own macros, and each macro a plain `-D`.
@@ -96,7 +112,7 @@ impl Exporter<'_> {
         let mut messages = vec![];
         if flags.remove(&Key::SHARED_SPILLS).is_some_and(|value| value.is_true()) {
             messages.push(format!(
-                "the patch lacks shared_spills, as a macro or a library defines the kernel; start its body with {}",
+                "the patch lacks shared_spills, as a macro or a library defines the kernel; put {} into its body",
                 shared_spills::inline_asm()
             ));
         }
