@@ -1,7 +1,7 @@
 //! `shared_spills`: the pragma that lets ptxas spill to shared memory, and the conditions under which it does.
 //!
 //! It goes into the PTX, where each kernel can be judged by itself. ptxas gives up on a whole file if one kernel with
-//! the pragma uses dynamic shared memory.
+//! the pragma uses dynamic shared memory, or spills and makes a call by the ABI.
 
 use super::VariantSpec;
 use super::assemble::Unit;
@@ -61,7 +61,7 @@ pub(super) fn enable(spec: &VariantSpec, unit: &mut Unit) {
     for item in ptx::items(&unit.ptx) {
         if let (Some(name), Some(body)) = (item.name(), item.body)
             && kernels.iter().any(|kernel| kernel == name)
-            && !calls.uses_dynamic_shared(&[name])
+            && refusal(name, &calls).is_none()
             && !unit.ptx[item.span.clone()].contains(PRAGMA_NAME)
         {
             let inside = item.span.end - body.len() + 1;
@@ -80,16 +80,28 @@ pub(super) fn enable(spec: &VariantSpec, unit: &mut Unit) {
     unit.ptx = String::from_utf8_lossy(&cxx::splice(unit.ptx.as_bytes(), edits)).into();
 }
 
+/// What the kernel with this symbol does that ptxas refuses beside the pragma, and the way out.
+fn refusal(symbol: &str, calls: &CallGraph) -> Option<(String, &'static str)> {
+    if calls.uses_dynamic_shared(&[symbol]) {
+        return Some(("uses dynamic shared memory".into(), "a __shared__ array of a fixed size would allow it"));
+    }
+    let external = calls.reachable(&[symbol]).into_iter().find(|function| !calls.defines(function))?;
+    Some(match external {
+        "__assertfail" => ("has an assert".into(), "define.NDEBUG=1 takes that out"),
+        "vprintf" => ("calls printf".into(), "take that call out"),
+        _ => (format!("calls {external}"), "take that call out"),
+    })
+}
+
 /// What keeps `shared_spills` from serving `kernel`, as the rest of a sentence that starts with its name.
 pub(super) fn obstacle(kernel: &Kernel, calls: &CallGraph) -> Option<String> {
-    if calls.uses_dynamic_shared(&[&kernel.symbol]) {
-        return Some(
-            "uses dynamic shared memory, beside which ptxas refuses shared_spills, so it is compiled without; \
-             a __shared__ array of a fixed size would allow it"
-                .into(),
-        );
+    if !calls.defines(&kernel.symbol) {
+        return None;
     }
-    if kernel.max_threads.is_none() && kernel.required_block.is_none() {
+    if let Some((what, way_out)) = refusal(&kernel.symbol, calls) {
+        return Some(format!("{what}, beside which ptxas refuses shared_spills, so it is compiled without; {way_out}"));
+    }
+    if kernel.shared_bytes > 0 && kernel.max_threads.is_none() && kernel.required_block.is_none() {
         return Some(format!(
             "has no launch bounds, so shared_spills sizes its spills for the largest block, and it has {} bytes of \
              shared memory; add __launch_bounds__, or set ptxas.max_threads",
@@ -101,9 +113,15 @@ pub(super) fn obstacle(kernel: &Kernel, calls: &CallGraph) -> Option<String> {
 
 /// What to do when ptxas has refused the pragma for a reason that the settings did not show.
 pub(super) fn advice(error: &Error) -> Option<Diagnostic> {
-    let is_refused = error.diagnostics.iter().any(|said| said.message.contains(PRAGMA_NAME));
-    let message = "spills go to shared memory only in a whole, optimised program, and in a kernel that reaches no \
-                   `extern __shared__`; leave out --compile-only, -g and --Ofast-compile, or do without shared_spills \
-                   and its pragma";
-    is_refused.then(|| Diagnostic::note(message).with_code(SHARED_SPILLS))
+    let says = |sign: &str| error.diagnostics.iter().any(|said| said.message.contains(sign));
+    let condition = if says("Smem spilling should not be enabled when functions use abi") {
+        "in a kernel without recursion, calls through pointers, assert or printf; take those out"
+    } else if says(PRAGMA_NAME) {
+        "in a whole, optimised program, and in a kernel that reaches no `extern __shared__`; leave out \
+         --compile-only, -g and --Ofast-compile"
+    } else {
+        return None;
+    };
+    let message = format!("spills go to shared memory only {condition}, or do without shared_spills and its pragma");
+    Some(Diagnostic::note(message).with_code(SHARED_SPILLS))
 }

@@ -23,15 +23,24 @@ pub fn indent_before(text: &[u8], offset: usize) -> Option<&str> {
     if before.trim_ascii().is_empty() { str::from_utf8(before).ok() } else { None }
 }
 
+fn indent_of_line(text: &[u8], offset: usize) -> Option<&str> {
+    let before = text[..offset].rsplit(|&byte| byte == b'\n').next()?;
+    indent_before(text, offset - before.trim_ascii_start().len())
+}
+
 /// Whether only space and comments follow `offset` on its line.
 pub fn ends_line(text: &[u8], offset: usize) -> bool {
     cxx::tokens(&text[offset..]).next().is_none_or(|next| next.line > 1)
 }
 
-/// The offset and the text that put `statement` after the `{` or the `;` that ends at `start`.
+/// The offset and the text that put `statement` after the brace or the `;` that ends at `start`.
 pub fn new_statement(text: &[u8], start: usize, statement: &str, layout: Layout) -> (usize, String) {
     let mut code = cxx::tokens(&text[start..]).filter(|token| token.kind != cxx::Kind::Directive);
-    let indent = code.next().and_then(|next| indent_before(text, start + next.start));
+    let indent = match code.next() {
+        Some(next) if next.is("}") => indent_of_line(text, start),
+        Some(next) => indent_before(text, start + next.start),
+        None => None,
+    };
     let rest_of_line = text[start..].split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
     let is_line_free = rest_of_line.trim_ascii().is_empty() || rest_of_line.trim_ascii().starts_with(b"//");
     match indent {

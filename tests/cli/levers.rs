@@ -155,12 +155,16 @@ fn shared_spills_moves_spills_and_the_figures_follow() {
 #[test]
 fn each_condition_of_shared_spills_is_named() {
     let sandbox = Sandbox::new();
-    sandbox.write("k.cu", SPILLING);
+    let recursion = "__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n";
+    let hook = "#ifdef CALL\nCALL;\n#endif\n    float v";
+    sandbox.write("k.cu", format!("{recursion}{}", SPILLING.replace("    float v", hook)));
     for (arguments, status, why) in [
         ("-k staged", 0, "staged uses dynamic shared memory"),
         ("-k mix -D BOUNDS= -s max_registers=32", 0, "add __launch_bounds__"),
         ("-k mix -D 'BOUNDS=__launch_bounds__(256)'", 0, "there are no spills to move"),
         ("-k mix -s ptxas.opt_level=0", 0, "ptxas ignores it at ptxas.opt_level=0"),
+        ("-k mix -D 'CALL=assert(n)'", 0, "mix has an assert"),
+        ("-k mix -D 'CALL=n = fib(n)'", 1, "in a kernel without recursion"),
         ("-s relocatable", 2, "conflicts with relocatable"),
         ("-s fast_compile=min", 2, "conflicts with fast_compile"),
         ("-s debug", 2, "unset debug, or set debug_optimize"),

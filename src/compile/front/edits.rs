@@ -32,10 +32,11 @@ pub struct EditStyle {
 }
 
 /// Where a kernel gets its inline PTX. Ahead of `blockIdx.x * blockDim.x`, that makes the front end swap the factors.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum AsmPlace {
     AfterIndices,
     First,
+    Last,
 }
 
 #[derive(Default)]
@@ -86,10 +87,15 @@ fn add_shared_spills(tree: &mut Tree, request: EditRequest) -> bool {
         if cxx::mentions(&file.text[body.clone()], shared_spills::PRAGMA_NAME) {
             continue;
         }
-        let mut start = body.start;
-        if request.style.asm_place == AsmPlace::AfterIndices {
-            start += end_of_indices(&file.text[body]);
-        }
+        let code = &file.text[body.clone()];
+        let offset = match request.style.asm_place {
+            AsmPlace::AfterIndices => end_of_indices(code),
+            AsmPlace::First => 0,
+            AsmPlace::Last => {
+                cxx::tokens(code).filter(|token| token.is_any(&[";", "}"])).last().map_or(0, |end| end.end())
+            }
+        };
+        let start = body.start + offset;
         let (at, new) = lines::new_statement(&file.text, start, &shared_spills::inline_asm(), request.style.layout);
         file.set_text(cxx::splice(&file.text, [(at..at, new)]));
     }

@@ -16,13 +16,17 @@ use crate::support::process::Cancel;
 
 /// The ways to write a patch, from the one that reads best to the one that is closest to what was compiled. A new line
 /// changes the code of an `assert` below it, and a `-D` may reach further than the default that it replaces.
-const STYLES: [EditStyle; 5] = [
-    EditStyle { layout: Layout::NewLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::AfterIndices },
-    EditStyle { layout: Layout::SameLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::AfterIndices },
-    EditStyle { layout: Layout::NewLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::First },
-    EditStyle { layout: Layout::SameLines, defaults: Defaults::Rewrite, asm_place: AsmPlace::First },
-    EditStyle { layout: Layout::SameLines, defaults: Defaults::LeaveToFlags, asm_place: AsmPlace::AfterIndices },
-];
+fn styles() -> Vec<EditStyle> {
+    let mut styles = vec![];
+    for defaults in [Defaults::Rewrite, Defaults::LeaveToFlags] {
+        for layout in [Layout::NewLines, Layout::SameLines] {
+            for asm_place in [AsmPlace::AfterIndices, AsmPlace::First, AsmPlace::Last] {
+                styles.push(EditStyle { layout, defaults, asm_place });
+            }
+        }
+    }
+    styles
+}
 
 /// One way to write the patch, and what the patched files compile to.
 struct Attempt {
@@ -59,12 +63,13 @@ impl Exporter<'_> {
         Ok(Export { text: diff.text, args: None, same_code: is_same, notes })
     }
 
-    /// The first attempt that gives the variant's code. If none does, it is the one that reads best.
+    /// The first attempt that gives the variant's code. If none does, it is the one that reads best. Styles that give
+    /// the same text meet in the cache.
     fn best_attempt(&self, cancel: &Cancel) -> Result<Attempt> {
         let front_end = self.compiled.build.front_end.unwrap_or(FrontEnd::Nvcc);
         let kernels = self.spilling_to_shared(cancel)?;
         let mut attempts = vec![];
-        for style in STYLES {
+        for style in styles() {
             let request = EditRequest { front_end, style, spilling_to_shared: &kernels };
             let edited = self.workspace.machine.compiler.edited_files(self.spec, request, cancel)?;
             let outcome = self.compile_patched(&edited, front_end, cancel);
