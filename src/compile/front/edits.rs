@@ -102,16 +102,19 @@ fn add_shared_spills(tree: &mut Tree, request: EditRequest) -> bool {
     true
 }
 
-/// The end of the last statement that reads a thread's or a block's index before `body` first branches, or else 0.
+/// The end of the last outermost statement that reads a thread's or a block's index, or else 0. The search ends at the
+/// first loop, `else` or directive of `body`.
 fn end_of_indices(body: &[u8]) -> usize {
-    let (mut end, mut reads_index) = (0, false);
-    for token in cxx::tokens(body) {
-        let branches = token.is_any(&["if", "for", "while", "do", "switch", "return", "goto", "{"]);
-        if branches || token.kind == cxx::Kind::Directive {
+    let (mut end, mut depth, mut reads_index) = (0, 0, false);
+    let mut tokens = cxx::tokens(body).peekable();
+    while let Some(token) = tokens.next() {
+        let comes_before_else = tokens.peek().is_some_and(|next| next.is("else"));
+        if comes_before_else || token.is_any(&["for", "while", "do"]) || token.kind == cxx::Kind::Directive {
             break;
         }
+        depth += token.nesting();
         reads_index |= token.is_any(&["threadIdx", "blockIdx"]);
-        if reads_index && token.is(";") {
+        if reads_index && depth == 0 && token.is(";") {
             (end, reads_index) = (token.end(), false);
         }
     }
