@@ -6,6 +6,8 @@ pub mod graph;
 pub mod live;
 pub mod main_loop;
 pub mod occupancy;
+pub mod profile;
+pub mod stack_slots;
 
 use crate::asm::listing::{Kind, Line, Listing, Place};
 use flow::Flow;

@@ -1,6 +1,6 @@
 //! `warpdial diff`.
 
-use std::io::{IsTerminal, stdout};
+use std::io::stdout;
 use std::path::PathBuf;
 
 use clap::ValueHint;
@@ -8,7 +8,7 @@ use clap::ValueHint;
 use super::outcome::Outcome;
 use super::progress::ProgressLine;
 use super::scan::{self, Against, Reports};
-use super::shared::{self, Global, Open};
+use super::shared::{self, Global, Open, terminal_columns};
 use crate::analysis::diff::{A, B};
 use crate::asm::listing::Language;
 use crate::engine::Workspace;
@@ -223,8 +223,7 @@ impl Args {
     }
 
     fn layout(&self, global: &Global) -> Layout {
-        let terminal = stdout().is_terminal().then(|| crossterm::terminal::size().ok()).flatten();
-        let columns = terminal.map(|(columns, _)| usize::from(columns)).filter(|&columns| columns > 0);
+        let columns = terminal_columns();
         Layout {
             width: self.width.map(usize::from).or(columns).unwrap_or(PIPED_WIDTH),
             side_by_side: self.side_by_side || !self.unified && columns.is_some_and(|n| n >= SIDE_BY_SIDE_FROM),

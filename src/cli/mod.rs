@@ -14,6 +14,7 @@ mod init;
 mod launch;
 mod options;
 mod outcome;
+mod profile;
 mod progress;
 mod record;
 mod results;
@@ -44,6 +45,7 @@ Examples:
   warpdial scan . --rev HEAD                 what your changes did to every kernel
   warpdial record -o rec -- ./train          take real launches from a program; then `warpdial rec`
   warpdial init kernel.cu && warpdial bench kernel.cu
+  warpdial profile kernel.cu                 why: stalls, memory traffic and findings
   warpdial tune kernel.cu --vary define.TILE=16,32,64
 
 Exit status: 0 done, 1 the work failed, 2 bad usage or input, 3 this machine lacks something.";
@@ -68,6 +70,7 @@ enum Command {
     Init(init::Args),
     Record(record::Args),
     Bench(bench::Args),
+    Profile(profile::Args),
     Tune(tune::Args),
     Results(results::Args),
     Check(check::Args),
@@ -107,6 +110,7 @@ impl Cli {
             Some(Command::Check(args)) => args.run(global),
             Some(Command::Init(args)) => args.run(global),
             Some(Command::Bench(args)) => args.run(global),
+            Some(Command::Profile(args)) => args.run(global),
             Some(Command::Launch(args)) => args.run(global),
             Some(Command::Record(args)) => args.run(global),
             Some(Command::Run(args)) => args.run(global),

@@ -234,3 +234,9 @@ impl OneVariant {
         Ok((workspace.for_only(&variant), variant))
     }
 }
+
+/// The width of the terminal that standard output goes to, if it goes to one.
+pub fn terminal_columns() -> Option<usize> {
+    let (columns, _) = std::io::stdout().is_terminal().then(|| crossterm::terminal::size().ok())??;
+    (columns > 0).then_some(columns.into())
+}

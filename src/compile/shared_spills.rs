@@ -93,6 +93,11 @@ fn refusal(symbol: &str, calls: &CallGraph) -> Option<(String, &'static str)> {
     })
 }
 
+/// Whether nothing in `ptx` keeps the pragma from serving `kernel`.
+pub fn suits(kernel: &Kernel, ptx: &str) -> bool {
+    kernel.unknown_stack.is_none() && refusal(&kernel.symbol, &CallGraph::new([ptx])).is_none()
+}
+
 /// What keeps `shared_spills` from serving `kernel`, as the rest of a sentence that starts with its name.
 pub(super) fn obstacle(kernel: &Kernel, calls: &CallGraph) -> Option<String> {
     if !calls.defines(&kernel.symbol) {

@@ -3,7 +3,7 @@
 use super::Workspace;
 use super::measure::{self, PreparedVariant};
 use crate::bench::stats::{self, Verdict};
-use crate::bench::{Comparison, Method, VariantResult};
+use crate::bench::{Comparison, Method, Session, VariantResult};
 use crate::project::{BASE, Variant};
 use crate::support::diagnostic::{Cause, Diagnostic, Result};
 use crate::support::process::Cancel;
@@ -30,6 +30,8 @@ pub struct Benchmark {
     pub runs: Vec<Comparison>,
     pub diagnostics: Vec<Diagnostic>,
     pub failure: Option<Cause>,
+    /// It still holds the variants of the last run.
+    pub session: Option<Session>,
 }
 
 impl Benchmark {
@@ -48,13 +50,14 @@ impl Benchmark {
         if options.self_check {
             variants.push(variants[0].twin(TWIN));
         }
-        let mut benchmark = Self { variants, runs: vec![], diagnostics: vec![], failure: None };
+        let mut benchmark = Self { variants, runs: vec![], diagnostics: vec![], failure: None, session: None };
         match session {
             Ok(mut session) => {
                 for _ in 0..options.repeat {
                     let run = measure::time(&benchmark.variants, &mut session, &options.method, progress, cancel)?;
                     benchmark.runs.push(run);
                 }
+                benchmark.session = Some(session);
             }
             Err(no_gpu) => {
                 benchmark.failure = Some(no_gpu.cause);

@@ -84,7 +84,7 @@ impl Workspace {
     }
 
     /// Plans the launch of a variant whose compile has ended in `compiled`.
-    fn prepare_compiled(&self, variant: &Variant, compiled: Result<Compiled>) -> PreparedVariant {
+    pub fn prepare_compiled(&self, variant: &Variant, compiled: Result<Compiled>) -> PreparedVariant {
         let candidate = match &compiled {
             Ok(compiled) => self.candidate(&variant.name, compiled),
             Err(error) => Err(error.clone()),

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use super::channel::{Connection, Disconnect};
 use super::protocol::{
-    BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, SEARCH_LAUNCHES, Workload, Zeros,
+    BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, SAMPLED_RANGE_LAUNCHES,
+    SEARCH_LAUNCHES, Workload, Zeros,
 };
 use super::{Device, Host, Mode};
+use crate::analysis::profile::{Counted, Sampled};
 use crate::launch::Blob;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::hash::ContentHash;
@@ -47,6 +49,7 @@ pub struct Context {
     loaded: HashMap<ContentHash, f64>,
     /// The worker holds the outputs of this workload as its reference.
     reference: Option<ContentHash>,
+    holds_counters: bool,
 }
 
 enum WorkerState {
@@ -58,7 +61,14 @@ enum WorkerState {
 
 impl Context {
     pub(super) fn open(host: Host, device: Device) -> Result<Self> {
-        let mut context = Self { host, device, worker: WorkerState::Gone, loaded: HashMap::new(), reference: None };
+        let mut context = Self {
+            host,
+            device,
+            worker: WorkerState::Gone,
+            loaded: HashMap::new(),
+            reference: None,
+            holds_counters: false,
+        };
         context.worker = WorkerState::Starting(context.start_worker()?);
         Ok(context)
     }
@@ -157,8 +167,7 @@ impl Context {
 
     /// Drops every workload and the reference. Their buffers wait to be used again.
     pub fn clear(&mut self, cancel: &Cancel) -> Result<(), Abort> {
-        self.loaded.clear();
-        self.reference = None;
+        self.forget_workloads();
         self.command(&Request::Clear, 0.0, cancel)
     }
 
@@ -199,6 +208,42 @@ impl Context {
             Reply::BytesPerMicrosecond(rate) => Ok(rate / 1e3),
             _ => Err(self.out_of_turn()),
         }
+    }
+
+    /// Takes the GPU's counters unless the worker has them, and with that drops every workload.
+    pub fn acquire_counters(&mut self, cancel: &Cancel) -> Result<(), Abort> {
+        if !self.holds_counters {
+            self.forget_workloads();
+            self.command(&Request::AcquireCounters, 0.0, cancel)?;
+            self.holds_counters = true;
+        }
+        Ok(())
+    }
+
+    /// Where the warps of a loaded workload wait, over as many launches as that takes to tell.
+    pub fn sample_stalls(&mut self, key: ContentHash, mode: Mode, cancel: &Cancel) -> Result<Sampled, Abort> {
+        let launches_s = self.timeout_s(key) * f64::from(SAMPLED_RANGE_LAUNCHES);
+        match self.ask(&Request::SampleStalls { key, mode }, launches_s, cancel)? {
+            Reply::Sampled(sampled) => Ok(sampled),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// What each instruction of a loaded workload does in one launch.
+    pub fn count(&mut self, key: ContentHash, cancel: &Cancel) -> Result<Counted, Abort> {
+        match self.ask(&Request::Count(key), self.timeout_s(key), cancel)? {
+            Reply::Counted(counted) => Ok(counted),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// This too drops every workload, and is not interrupted.
+    pub fn release_counters(&mut self) -> Result<(), Abort> {
+        if !std::mem::take(&mut self.holds_counters) {
+            return Ok(());
+        }
+        self.forget_workloads();
+        self.command(&Request::ReleaseCounters, 0.0, &Cancel::default())
     }
 
     fn timeout_s(&self, key: ContentHash) -> f64 {
@@ -270,12 +315,17 @@ impl Context {
 
     fn end_worker(&mut self) {
         self.worker = WorkerState::Gone;
+        self.holds_counters = false;
+        self.forget_workloads();
+    }
+
+    fn forget_workloads(&mut self) {
         self.loaded.clear();
         self.reference = None;
     }
 
     fn fail(&mut self, failure: Failure) -> Abort {
-        if failure.kind != FailureKind::Refused {
+        if !matches!(failure.kind, FailureKind::Refused | FailureKind::Unavailable) {
             tracing::info!("ending the process for GPU {}: {}", self.device.index, failure.message);
             self.end_worker();
         }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Device, Mode, Reading};
+use crate::analysis::profile::{Counted, Sampled};
 use crate::launch::plan::Plan;
 use crate::launch::{Blob, BlobId};
 use crate::support::arch::Arch;
@@ -18,12 +19,14 @@ use crate::support::hash::ContentHash;
 use crate::support::release::Release;
 
 /// Raise this with any change to a message, or to a type in one.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// A [`Request::FindOverwritten`] launches at most this often.
 pub const SEARCH_LAUNCHES: u32 = 8;
 /// A [`Request::Probe`] launches at most this often.
 pub const PROBE_LAUNCHES: u32 = 8;
+/// A [`Request::SampleStalls`] queues at most so many launches at once.
+pub const SAMPLED_RANGE_LAUNCHES: u32 = 256;
 
 /// Workloads are named by their keys.
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,6 +81,18 @@ pub enum Request {
         seconds: f64,
     },
     CopyRate,
+
+    /// Does a [`Request::Clear`], and takes the GPU's counters. Nothing is timed until they are released.
+    AcquireCounters,
+    /// Launches until CUPTI has enough samples of where the warps wait.
+    SampleStalls {
+        key: ContentHash,
+        mode: Mode,
+    },
+    /// Launches once with a counter in every instruction.
+    Count(ContentHash),
+    /// Does a [`Request::Clear`], and leaves the counters to other programs.
+    ReleaseCounters,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -102,6 +117,8 @@ pub enum Reply {
     Microseconds(Vec<f64>),
     /// The figure counts the bytes read and those written.
     BytesPerMicrosecond(f64),
+    Sampled(Sampled),
+    Counted(Counted),
 }
 
 /// Whether the words of a buffer that are zero may be changed before a launch. A kernel may wait for one to be zero.
@@ -146,8 +163,10 @@ pub struct Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FailureKind {
-    /// It was refused before it ran. This is the only kind that leaves the worker fit for use.
+    /// It was refused before it ran. Only this kind and the next leave the worker fit for use.
     Refused,
+    /// The GPU's counters cannot be read, whatever the kernel.
+    Unavailable,
     Fault,
     Timeout,
     /// The process uses addresses that a recording needs. Another process is laid out otherwise.
@@ -161,6 +180,10 @@ impl Failure {
 
     pub fn refused(message: impl Into<String>) -> Self {
         Self::new(FailureKind::Refused, message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Unavailable, message)
     }
 
     pub fn fault(message: impl Into<String>) -> Self {

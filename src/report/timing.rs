@@ -48,6 +48,15 @@ pub fn bandwidth(gb_per_s: f64) -> String {
     scaled(gb_per_s, &["GB/s", "TB/s"])
 }
 
+pub fn bytes(bytes: u64) -> String {
+    if bytes < 1000 { format!("{bytes} B") } else { scaled(bytes as f64 / 1e3, &["kB", "MB", "GB", "TB"]) }
+}
+
+/// Gives `524k` or `16.8M`.
+pub fn compact(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { scaled(count as f64 / 1e3, &["k", "M", "G", "T"]).replace(' ', "") }
+}
+
 pub fn flop_rate(gflop_per_s: f64) -> String {
     scaled(gflop_per_s, &["GFLOP/s", "TFLOP/s", "PFLOP/s"])
 }

@@ -24,6 +24,10 @@ pub enum Phase {
     },
     /// The energy of this variant is being measured.
     MeasuringEnergy(String),
+    /// This variant's stalls are being sampled.
+    Profiling(String),
+    /// This variant's instructions are being counted.
+    Counting(String),
     /// A sweep is going through its variants.
     Trying,
     /// This new recording is being replayed.
@@ -47,6 +51,8 @@ impl fmt::Display for Phase {
             Self::Checking(variant) => write!(f, "checking {variant}"),
             Self::Sampling { .. } => write!(f, "timing"),
             Self::MeasuringEnergy(variant) => write!(f, "measuring the energy of {variant}"),
+            Self::Profiling(variant) => write!(f, "sampling {variant}"),
+            Self::Counting(variant) => write!(f, "counting the instructions of {variant}"),
             Self::Trying => write!(f, "trying variants"),
             Self::Replaying(kernel) => write!(f, "replaying {kernel}"),
             Self::Finals => write!(f, "measuring the finalists"),

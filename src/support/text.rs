@@ -86,6 +86,20 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// `16,777,216`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `42%` for a share of 0.42, and `4.2%` for a small one.
+pub fn percent(share: f64) -> String {
+    let decimals = if share < 0.0995 { 1 } else { 0 };
+    format!("{:.decimals$}%", share * 100.0)
+}
+
 /// `a, b, c and 4 more`.
 pub fn some_of(names: impl IntoIterator<Item = String>, most: usize) -> String {
     let mut names = names.into_iter();

@@ -29,7 +29,7 @@ pub fn find(driver: Release, root: Option<&Path>) -> Result<PathBuf> {
         }
     }
     Err(Error::missing(format!(
-        "watching a program needs CUPTI for the driver's CUDA {driver}, and there is none; run `warpdial toolchain \
+        "recording and profiling need CUPTI for the driver's CUDA {driver}, and there is none; run `warpdial toolchain \
          install cupti`"
     )))
 }

@@ -25,9 +25,9 @@ use std::ops::Range;
 use serde::Serialize;
 
 pub use edits::Rewrite;
+pub use like_loops::merge_like_loops;
 pub use proof::Doubt;
 pub use rows::{Fold, Row};
-pub use like_loops::merge_like_loops;
 pub use tally::{Site, StackUse, Tally};
 
 use super::Code;

@@ -4,6 +4,7 @@
 #[cfg(test)]
 mod tests;
 
+mod profile;
 mod replay;
 
 use std::collections::BTreeSet;
@@ -315,7 +316,7 @@ fn failure_of(step: Result<(), Abort>) -> Result<Option<Failure>> {
 
 fn mark_failed(trial: &mut Trial, failure: Failure) {
     let status = match failure.kind {
-        FailureKind::Refused | FailureKind::AddressTaken => Status::Unlaunchable,
+        FailureKind::Refused | FailureKind::Unavailable | FailureKind::AddressTaken => Status::Unlaunchable,
         FailureKind::Fault => Status::Failed,
         FailureKind::Timeout => Status::Timeout,
     };

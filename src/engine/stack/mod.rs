@@ -4,4 +4,4 @@ mod arrays;
 mod spill_cause;
 
 pub use arrays::{StackArray, stack_arrays};
-pub use spill_cause::SpillCause;
+pub use spill_cause::{LimitOrigin, SpillCause};

@@ -5,12 +5,16 @@ mod address_space;
 mod blobs;
 mod buffers;
 mod checker;
+mod cupti;
 mod devices;
 mod driver;
 mod expected;
 mod loaded;
 mod nvml;
 mod overwritten;
+mod profiler;
+#[cfg(test)]
+mod profiler_tests;
 mod runner;
 #[cfg(test)]
 pub mod stand_in;
@@ -93,6 +97,11 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
                 return Ok(Reply::Watts(self.runner()?.mean_watts(key, seconds)?));
             }
             Request::CopyRate => return Ok(Reply::BytesPerMicrosecond(self.runner()?.copy_rate()?)),
+
+            Request::AcquireCounters => self.runner()?.acquire_counters()?,
+            Request::SampleStalls { key, mode } => return Ok(Reply::Sampled(self.runner()?.sample_stalls(key, mode)?)),
+            Request::Count(key) => return Ok(Reply::Counted(self.runner()?.count(key)?)),
+            Request::ReleaseCounters => self.runner()?.release_counters()?,
         }
         Ok(Reply::Done)
     }

@@ -11,7 +11,9 @@ use super::driver::Gpu;
 use super::loaded::Loaded;
 use super::nvml::Board;
 use super::overwritten::Search;
+use super::profiler::Profiler;
 use super::timer::Timer;
+use crate::analysis::profile::{Counted, Sampled};
 use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, Workload, Zeros};
 use crate::gpu::{Device, Mode};
 use crate::launch::BlobId;
@@ -25,6 +27,8 @@ pub struct Runner {
     pool: BufferPool,
     checker: Checker,
     timer: Timer,
+    /// It is opened for the first profile, so timing alone never loads CUPTI.
+    profiler: Option<Profiler>,
     workloads: HashMap<ContentHash, Loaded>,
     reference: Option<Reference>,
 }
@@ -35,6 +39,7 @@ impl Runner {
             pool: BufferPool::guarded(&gpu),
             checker: Checker::new(&gpu, &device)?,
             timer: Timer::new(&gpu, &device)?,
+            profiler: None,
             gpu,
             device,
             workloads: HashMap::new(),
@@ -97,6 +102,9 @@ impl Runner {
     }
 
     pub fn sample(&mut self, keys: &[ContentHash], order: &[usize], mode: Mode) -> Result<Vec<f64>, Failure> {
+        if self.profiler.as_ref().is_some_and(Profiler::is_enabled) {
+            return Err(Failure::fault("nothing is timed while a profile is being taken"));
+        }
         let workloads = keys.iter().map(|&key| find(&self.workloads, key)).collect::<Result<Vec<_>, _>>()?;
         self.timer.sample(&workloads, order, mode)
     }
@@ -113,6 +121,35 @@ impl Runner {
     pub fn copy_rate(&self) -> Result<f64, Failure> {
         self.timer.copy_rate()
     }
+
+    /// This and the release drop every workload, since CUPTI must see each profiled module come and go.
+    pub fn acquire_counters(&mut self) -> Result<(), Failure> {
+        self.clear()?;
+        self.timer.forget_l2();
+        let profiler = match self.profiler.take() {
+            Some(profiler) => profiler,
+            None => Profiler::new(self.gpu.open_counters(&self.device)?, &self.device),
+        };
+        self.profiler.insert(profiler).acquire()
+    }
+
+    pub fn sample_stalls(&mut self, key: ContentHash, mode: Mode) -> Result<Sampled, Failure> {
+        self.profiler.as_mut().ok_or_else(no_counters)?.sample(&self.timer, find(&self.workloads, key)?, mode)
+    }
+
+    pub fn count(&mut self, key: ContentHash) -> Result<Counted, Failure> {
+        self.profiler.as_mut().ok_or_else(no_counters)?.count(&self.timer, find(&self.workloads, key)?)
+    }
+
+    pub fn release_counters(&mut self) -> Result<(), Failure> {
+        self.clear()?;
+        self.profiler.as_mut().ok_or_else(no_counters)?.release();
+        Ok(())
+    }
+}
+
+fn no_counters() -> Failure {
+    Failure::fault("the counters have not been acquired")
 }
 
 fn find(workloads: &HashMap<ContentHash, Loaded>, key: ContentHash) -> Result<&Loaded, Failure> {

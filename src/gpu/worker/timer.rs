@@ -70,16 +70,34 @@ impl Timer {
         let started = Instant::now();
         let batch = (BATCH_US / self.launch_ungated(loaded)?).clamp(1.0, 500.0) as u32;
         while started.elapsed() < span {
-            self.between_events(|| {
-                for _ in 0..batch {
-                    loaded.restore()?;
-                    loaded.launch()?;
-                }
-                Ok(())
-            })?;
-            self.wait_for_time(loaded, batch)?;
+            self.launch_repeatedly(loaded, Mode::Hot, batch)?;
         }
         Ok(())
+    }
+
+    /// Queues `launches` without a gate, each after what precedes a sample in `mode`, and waits for them. It gives the
+    /// microseconds of each, with those preparations.
+    pub fn launch_repeatedly(&self, loaded: &Loaded, mode: Mode, launches: u32) -> Result<f64, Failure> {
+        self.between_events(|| {
+            for _ in 0..launches {
+                loaded.restore()?;
+                if mode == Mode::Cold {
+                    self.flush_l2()?;
+                }
+                loaded.launch()?;
+            }
+            Ok(())
+        })?;
+        self.wait_for_time(loaded, launches)
+    }
+
+    /// Other launches have run, so L2 holds no known problem's data.
+    pub fn forget_l2(&mut self) {
+        self.last_problem = None;
+    }
+
+    fn flush_l2(&self) -> driver::Result<()> {
+        self.gpu.set_bytes(self.flush.address(), 0, self.flush_bytes)
     }
 
     /// The rate is in bytes a microsecond, and is the median of three copies of far more than L2 holds.
@@ -117,7 +135,7 @@ impl Timer {
         loaded.restore()?;
         match mode {
             Mode::Cold => {
-                self.gpu.set_bytes(self.flush.address(), 0, self.flush_bytes)?;
+                self.flush_l2()?;
                 self.behind_gate(|| loaded.launch())?;
             }
             Mode::Hot => self.behind_gate(|| loaded.launch())?,

@@ -23,11 +23,16 @@ pub struct Layout {
 pub const PLAIN: Layout = Layout { width: 120, side_by_side: false, context: Some(2), colour: false };
 
 pub fn summary(sides: [&Side; 2], code: [&Code; 2], diff: &Diff, layout: Layout) -> String {
+    sections(&summary::of_two(sides, code[A].listing.language, Some(diff)), layout)
+}
+
+/// The sections, with an empty line between any two.
+pub fn sections(sections: &[summary::Section], layout: Layout) -> String {
     let section = |section: &summary::Section| {
         let lines = section.iter().flat_map(|paragraph| paragraph.wrap(layout.width));
         lines.map(|line| print(&line, layout.colour)).collect::<String>()
     };
-    summary::of_two(sides, code[A].listing.language, Some(diff)).iter().map(section).collect::<Vec<_>>().join("\n")
+    sections.iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
 /// The summary and at most `most_lines` rows, for a file.

@@ -1,5 +1,6 @@
 //! Reading CUDA C++ as text, without compiling it. Every branch of an `#if` is read, and any bytes are accepted.
 
+mod arrays;
 mod conditions;
 mod definitions;
 mod expansion;
@@ -12,11 +13,12 @@ mod signatures;
 mod token;
 mod tunables;
 
+pub use arrays::{LocalArray, local_arrays};
 pub use conditions::{certain_includes, deciding_names};
 pub use definitions::{Definition, Form, definitions};
 pub use expansion::{Expansion, largest_expansion};
 pub use includes::{Include, end_of_headers, includes, probed_headers};
-pub use loops::{SourceLoop, WrittenCount, loops};
+pub use loops::{SourceLoop, WrittenCount, loop_around, loops};
 pub use outline::{Declaration, KernelTemplate, declarations, host_code, kernel_names, kernel_templates};
 pub use scopes::Scope;
 pub use signatures::{Signatures, Variable, alias_names};
@@ -104,7 +106,7 @@ mod tests {
             prop_assert_eq!(splice(text, definitions(text).into_iter().map(|d| same(d.value))), text);
             prop_assert_eq!(splice(text, declarations(text).into_iter().map(|d| same(d.span()))), text);
             prop_assert_eq!(splice(text, includes(text).into_iter().map(|i| same(i.span))), text);
-            let pragmas = loops(text).into_iter().flat_map(|found| found.pragmas);
+            let pragmas = loops(text).into_iter().flat_map(|found| found.pragma);
             prop_assert_eq!(splice(text, pragmas.map(|pragma| same(pragma.span))), text);
             let code = host::HostCode::new([text]);
             for (item, call) in code.calls("A") {

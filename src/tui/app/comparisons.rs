@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::{Built, State};
 use crate::asm::Kernel;
+use crate::engine::Compiled;
 use crate::engine::diff::{self, Side};
 use crate::options::Settings;
+use crate::project::Variant;
 use crate::tui::panes::code::CodeComparison;
 
 /// So many are kept, so that going back to one is instant.
@@ -120,6 +122,20 @@ impl State {
             sides.push(Side::new(&self.workspace, &compiled, kernel, label));
         }
         sides
+    }
+
+    /// Gives the sides of [`Self::selected_comparison`], A first, as variants that can be launched.
+    pub fn sides_to_launch(&self) -> Option<Vec<(Variant, Compiled)>> {
+        let selected = self.selected_sides()?;
+        let mut sides = Vec::new();
+        for (position, SelectedSide { row, built, .. }) in selected.iter().enumerate() {
+            let mut variant = self.variants.rows[*row].variant.clone();
+            if position + 1 < selected.len() && self.is_against_previous_save() {
+                variant.name = "the previous save".into();
+            }
+            sides.push((variant, self.as_shown(*row, built)?));
+        }
+        Some(sides)
     }
 
     /// Hands the code tabs the wanted comparison, if it has been worked out and they do not have it.

@@ -10,6 +10,7 @@ use super::comparisons::ComparisonId;
 use crate::asm::Kernel;
 use crate::bench::Mode;
 use crate::engine::export::{Export, Format};
+use crate::engine::profile::Profiles;
 use crate::engine::sweep::{self, Sweep, SweepAxis};
 use crate::engine::{Compiled, Workspace};
 use crate::gpu::{Device, Reading};
@@ -81,8 +82,12 @@ pub enum Message {
 pub enum GpuEvent {
     Found(Result<Device>),
     Read(Reading),
-    BenchmarkProgress(Progress),
+    /// This tells how far a benchmark or a profile has got.
+    Progress(Progress),
     BenchmarkEnded(Result<Timings>),
+    /// A profile has its stalls, and goes on to count.
+    StallsSampled(ComparisonId, Profiles),
+    ProfileEnded(ComparisonId, Result<Profiles>),
     Sweep(sweep::Event),
     SweepEnded(Result<Sweep>),
     /// This is the sweep that was saved last for this source.
@@ -160,6 +165,8 @@ pub struct GpuOrder {
 pub enum GpuWork {
     /// `launched` are the `variants` with their kernels named.
     Benchmark { variants: Vec<Variant>, launched: Vec<Variant> },
+    /// These are the sides of the comparison `id`, A first, each with the kernel on the screen as its only one.
+    Profile { id: ComparisonId, sides: Vec<(Variant, Compiled)> },
     /// A sweep that is not timed ranks by an estimate from the code.
     Sweep { axes: Vec<SweepAxis>, is_timed: bool },
 }

@@ -6,6 +6,8 @@ mod comparisons;
 mod kernels;
 pub mod layout;
 mod message;
+#[cfg(test)]
+mod profile_tests;
 mod run;
 mod runtime;
 mod state;
@@ -16,7 +18,7 @@ mod update;
 mod view;
 
 pub use builds::Built;
-pub use comparisons::PreviousSave;
+pub use comparisons::{ComparisonId, PreviousSave};
 pub use kernels::KernelOwner;
 pub use message::{GpuWork, Operation, RecordRequest};
 pub use run::{Start, run};

@@ -21,6 +21,7 @@ use crate::tui::panes::code::{self, CodePane};
 use crate::tui::panes::log::LogPane;
 use crate::tui::panes::options::OptionsPane;
 use crate::tui::panes::overlay::Overlay;
+use crate::tui::panes::profile::ProfilePane;
 use crate::tui::panes::sweep::SweepPane;
 use crate::tui::panes::timing::TimingPane;
 use crate::tui::panes::unassembled::UnassembledPane;
@@ -47,6 +48,7 @@ pub struct State {
     pub table: VariantsPane,
     pub code: CodePane,
     pub timing: TimingPane,
+    pub profile: ProfilePane,
     pub sweep: SweepPane,
     pub log: LogPane,
     pub unassembled: UnassembledPane,
@@ -108,7 +110,7 @@ pub struct Gpu {
     pub running: Option<Running>,
 }
 
-/// The one benchmark or sweep that is under way.
+/// The one benchmark, profile or sweep that is under way.
 pub struct Running {
     pub measurement: Measurement,
     pub cancel: Cancel,
@@ -118,6 +120,7 @@ pub struct Running {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measurement {
     Benchmark,
+    Profile,
     Sweep,
 }
 
@@ -142,6 +145,7 @@ impl State {
             table: VariantsPane::new(edits),
             code: CodePane::default(),
             timing: TimingPane::default(),
+            profile: ProfilePane::default(),
             sweep: SweepPane::default(),
             log: LogPane::default(),
             unassembled: UnassembledPane::default(),
@@ -200,6 +204,7 @@ impl State {
     pub fn start_measurement(&mut self, workspace: Arc<Workspace>, work: GpuWork) {
         let measurement = match work {
             GpuWork::Benchmark { .. } => Measurement::Benchmark,
+            GpuWork::Profile { .. } => Measurement::Profile,
             GpuWork::Sweep { .. } => Measurement::Sweep,
         };
         let cancel = Cancel::default();

@@ -136,7 +136,7 @@ fn timings(state: &State) -> Timings {
     Timings { comparison, timed_variants }
 }
 
-fn screen(state: &State, area: Rect) -> Vec<String> {
+pub(super) fn screen(state: &State, area: Rect) -> Vec<String> {
     let mut terminal = ratatui::Terminal::new(TestBackend::new(state.size.width, state.size.height)).unwrap();
     let buffer = terminal.draw(|frame| view(state, frame)).unwrap().buffer;
     assert!(buffer.content.iter().all(|cell| !cell.symbol().contains(char::is_control)));

@@ -13,8 +13,9 @@ use crate::tui::widgets::canvas::{Canvas, spread};
 use crate::tui::widgets::page;
 
 /// A new user must find these, so the pane's own keys give way to them.
-const ALWAYS: [(Action, &str); 5] = [
+const ALWAYS: [(Action, &str); 6] = [
     (Action::Bench, "bench"),
+    (Action::Profile, "why"),
     (Action::Tune, "tune"),
     (Action::Export, "export"),
     (Action::Help, "help"),
@@ -64,6 +65,7 @@ fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) ->
         return Some(Diagnostic::note(match running.measurement {
             Measurement::Sweep => format!("tuning; {} stops it and keeps what is done", state.key(Action::Tune)),
             Measurement::Benchmark => format!("benchmark: {}", running.progress),
+            Measurement::Profile => format!("profile: {}", running.progress),
         }));
     }
     if gravest.is_some_and(|gravest| gravest.severity != Severity::Note) {
@@ -125,7 +127,8 @@ fn own_hints(state: &State) -> Vec<(Action, &'static str)> {
         (Pane::Tabs, Tab::Log) => vec![(Action::Jump, "to source"), (Action::EditSource, "edit")],
         (Pane::Tabs, Tab::Timing) => vec![(Action::SwitchL2, "L2"), (Action::EditProject, "edit launch")],
         (Pane::Tabs, Tab::Code(tab)) => {
-            code::hints(tab).iter().map(|&(action, word)| (Action::Code(action), word)).collect()
+            let hints = code::hints(tab, state.code.profile().is_some());
+            hints.into_iter().map(|(action, word)| (Action::Code(action), word)).collect()
         }
         (Pane::Tabs, Tab::Tune) => {
             state.sweep.hints().iter().map(|&(action, word)| (Action::Sweep(action), word)).collect()

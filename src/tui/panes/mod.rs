@@ -7,6 +7,7 @@ pub mod header;
 pub mod log;
 pub mod options;
 pub mod overlay;
+pub mod profile;
 pub mod sweep;
 pub mod tabs;
 pub mod timing;

@@ -224,3 +224,16 @@ impl Lab {
         self.run(&format!("record --json -o {folder} -- ./app")).ok().json()
     }
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_recorded_launch_is_profiled_with_its_source_lines() {
+    let lab = Lab::built("-arch=native -lineinfo programs/pointer_table.cu");
+    lab.record("-- ./app").ok();
+    let Lab { sandbox, _shared: shared } = lab;
+    drop(shared);
+    let json = crate::profile::profile(&sandbox, "rec/sum_rows.warpdial.toml", 0);
+    let base = variant(&json, "base");
+    assert!(base["stall_samples"].as_u64() > Some(1000) && base["traffic"]["bytes"].as_u64() > Some(0));
+    assert!(base["lines"][0]["name"].as_str().unwrap().starts_with("pointer_table.cu:"), "{}", base["lines"]);
+}

@@ -14,6 +14,9 @@ use cudarc::driver::{DriverError, result};
 
 use super::{Address, Driver, Event, Function, Geometry, Gpu, GraphHandle, ModuleHandle, Result, mapping};
 use crate::gpu::Device;
+use crate::gpu::protocol::Failure;
+use crate::gpu::worker::cupti;
+use crate::gpu::worker::profiler::Counters;
 use crate::launch::Element;
 use crate::launch::plan::TensorMap;
 
@@ -296,6 +299,10 @@ impl Driver for Cuda {
     fn wait(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         Ok(unsafe { result::stream::synchronize(self.stream) }?)
+    }
+
+    fn open_counters(&self, device: &Device) -> std::result::Result<Box<dyn Counters>, Failure> {
+        cupti::open(device)
     }
 }
 

@@ -13,6 +13,9 @@ use std::rc::Rc;
 
 pub use fault::Fault;
 
+use super::profiler::Counters;
+use crate::gpu::Device;
+use crate::gpu::protocol::Failure;
 use crate::launch::Element;
 use crate::launch::plan::TensorMap;
 
@@ -73,6 +76,9 @@ pub trait Driver {
     /// Whether all queued work has ended.
     fn is_idle(&self) -> Result<bool>;
     fn wait(&self) -> Result<()>;
+
+    /// Loads what profiles this context, which is on `device`.
+    fn open_counters(&self, device: &Device) -> std::result::Result<Box<dyn Counters>, Failure>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,10 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::sys::CUresult;
 
 use super::{Address, Driver, Event, Fault, Function, Geometry, GraphHandle, ModuleHandle, Result};
-use crate::gpu::worker::stand_in::{VARIABLE_BYTES, kernels};
+use crate::gpu::Device;
+use crate::gpu::protocol::Failure;
+use crate::gpu::worker::profiler::Counters;
+use crate::gpu::worker::stand_in::{VARIABLE_BYTES, counters, kernels};
 use crate::launch::Element;
 use crate::launch::plan::TensorMap;
 
@@ -28,6 +31,9 @@ pub enum Call {
     CloseGate,
     OpenGate,
     Record(Event),
+    EnableCounters,
+    SetPeriod(u32),
+    DisableCounters,
 }
 
 /// How a kernel's launch ends.
@@ -125,6 +131,10 @@ fn fault(code: CUresult, description: &str) -> Fault {
 }
 
 impl Driver for StandIn {
+    fn open_counters(&self, device: &Device) -> std::result::Result<Box<dyn Counters>, Failure> {
+        counters::open(device, self.calls.clone())
+    }
+
     fn shared_limit(&self) -> Result<u32> {
         Ok(SHARED_LIMIT)
     }

@@ -1,5 +1,6 @@
 //! The real worker over the stand-in driver, on a thread of a test.
 
+pub mod counters;
 pub mod kernels;
 
 use std::rc::Rc;

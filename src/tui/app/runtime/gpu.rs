@@ -1,4 +1,4 @@
-//! The TUI's side of the GPU: live readings, and one queue that benchmarks and tunes on a warm session.
+//! The TUI's side of the GPU: live readings, and one queue that benchmarks, profiles and tunes on a warm session.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,17 +7,21 @@ use crossbeam_channel::Sender;
 
 use super::Outbox;
 use crate::bench::{Method, Session};
+use crate::engine::profile::{Profiler, Profiles};
 use crate::engine::sweep::{self, Sweep, SweepAxis, Tuner};
-use crate::engine::{Workspace, measure};
+use crate::engine::{Compiled, Workspace, measure};
 use crate::gpu::Host;
 use crate::project::Variant;
 use crate::report;
 use crate::support::diagnostic::Result;
 use crate::support::pool::{self, Priority};
+use crate::tui::app::ComparisonId;
 use crate::tui::app::message::{GpuEvent, GpuOrder, GpuWork, Message};
 use crate::tui::panes::timing::{TimedVariant, Timings};
 
 const READING_PERIOD: Duration = Duration::from_secs(1);
+/// A profile is scaled to the times, which need not be as sharp for that as for a verdict on half a percent.
+const TIMING_BEFORE_PROFILE: Duration = Duration::from_millis(100);
 
 pub struct GpuQueue(Sender<GpuOrder>);
 
@@ -66,6 +70,7 @@ impl Runner {
             GpuWork::Benchmark { variants, launched } => {
                 GpuEvent::BenchmarkEnded(self.benchmark(order, variants, launched))
             }
+            GpuWork::Profile { id, sides } => GpuEvent::ProfileEnded(id.clone(), self.profile(order, id, sides)),
             GpuWork::Sweep { axes, is_timed } => GpuEvent::SweepEnded(self.sweep(order, axes, *is_timed)),
         };
         tell(&self.outbox, ended);
@@ -83,13 +88,25 @@ impl Runner {
         let outbox = self.outbox.clone();
         let session = self.warm_session(&order.workspace)?;
         let prepared = order.workspace.prepare(launched, &order.cancel)?;
-        let mut progress = |progress| tell(&outbox, GpuEvent::BenchmarkProgress(progress));
+        let mut progress = |progress| tell(&outbox, GpuEvent::Progress(progress));
         let comparison = measure::time(&prepared, session, &method(order), &mut progress, &order.cancel)?;
         let mut timed_variants = Vec::new();
         for (variant, prepared) in variants.iter().zip(prepared) {
             timed_variants.push(TimedVariant::new(variant, prepared.candidate.map(|candidate| candidate.key())));
         }
         Ok(Timings { comparison, timed_variants })
+    }
+
+    fn profile(&mut self, order: &GpuOrder, id: &ComparisonId, sides: &[(Variant, Compiled)]) -> Result<Profiles> {
+        let (outbox, workspace, cancel) = (self.outbox.clone(), &*order.workspace, &order.cancel);
+        let session = self.warm_session(workspace)?;
+        let variants: Vec<_> =
+            sides.iter().map(|(variant, compiled)| workspace.prepare_compiled(variant, Ok(compiled.clone()))).collect();
+        let progress = &mut |progress| tell(&outbox, GpuEvent::Progress(progress));
+        let method = Method { time_limit: Some(TIMING_BEFORE_PROFILE), ..method(order) };
+        let comparison = measure::time(&variants, session, &method, progress, cancel)?;
+        let profiler = Profiler { workspace, variants: &variants, comparison: &comparison, session, progress, cancel };
+        profiler.run(&mut |stalls| tell(&outbox, GpuEvent::StallsSampled(id.clone(), stalls)))
     }
 
     fn sweep(&mut self, order: &GpuOrder, axes: &[SweepAxis], is_timed: bool) -> Result<Sweep> {

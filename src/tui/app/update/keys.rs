@@ -7,7 +7,7 @@ use crate::tui::app::{Measurement, Operation, Pane, State, Tab};
 use crate::tui::keymap::Keystroke;
 use crate::tui::panes::code::{self, SourcePlace};
 use crate::tui::panes::overlay::{self, Question};
-use crate::tui::panes::{log, options, sweep, timing, unassembled, variants};
+use crate::tui::panes::{log, options, profile, sweep, timing, unassembled, variants};
 use crate::tui::theme::Theme;
 use crate::tui::widgets::list::Move;
 
@@ -23,6 +23,9 @@ pub fn press(state: &mut State, key: Keystroke) {
 
 pub fn act(state: &mut State, action: Action) {
     let rows = state.variants.rows.len();
+    if !matches!(action, Action::Code(code::Action::Unroll(_))) {
+        state.profile.stepped_loop = None;
+    }
     match action {
         Action::Quit => state.request(Operation::Quit),
         Action::Suspend => state.request(Operation::Suspend),
@@ -52,6 +55,9 @@ pub fn act(state: &mut State, action: Action) {
         Action::Save => variants::save(state),
 
         Action::Bench => start_or_stop(state, Measurement::Benchmark),
+        Action::Profile => start_or_stop(state, Measurement::Profile),
+        Action::NextFinding => profile::go_to_next_finding(state),
+        Action::TryLever => profile::try_lever(state),
         Action::Tune => start_or_stop(state, Measurement::Sweep),
         Action::SwitchL2 => timing::switch_mode(state),
 
@@ -62,6 +68,8 @@ pub fn act(state: &mut State, action: Action) {
         Action::Scan(_) => {}
         Action::Code(code::Action::Move(step)) if unassembled::is_shown(state) => unassembled::step(state, step),
         Action::Code(code::Action::Search) => overlay::ask(state, Question::Search, ""),
+        Action::Code(code::Action::Unroll(direction)) => profile::step_unrolling(state, direction),
+        Action::Code(action) if action.needs_profile() && state.code.profile().is_none() => profile::say_none(state),
         Action::Code(action) => {
             let area = Areas::of(state).tab_content();
             state.tab = Tab::Code(state.code.act(state.code_tab(), action, area));
@@ -87,19 +95,24 @@ pub fn move_in(state: &mut State, pane: Pane, step: Move) {
     }
 }
 
-/// The key that starts a benchmark or a sweep also stops it.
+/// The key that starts a measurement also stops it.
 fn start_or_stop(state: &mut State, measurement: Measurement) {
-    match (&state.gpu.running, measurement) {
-        (None, Measurement::Benchmark) => timing::start(state),
-        (None, Measurement::Sweep) => sweep::start(state),
-        (Some(running), _) if running.measurement == measurement => running.cancel.cancel(),
-        (Some(_), Measurement::Benchmark) => {
-            state.say(format!("a sweep is running; {} stops it", state.key(Action::Tune)))
-        }
-        (Some(_), Measurement::Sweep) => {
-            state.say(format!("a benchmark is running; {} stops it", state.key(Action::Bench)))
-        }
+    let Some(running) = &state.gpu.running else {
+        return match measurement {
+            Measurement::Benchmark => timing::start(state),
+            Measurement::Profile => profile::start(state),
+            Measurement::Sweep => sweep::start(state),
+        };
+    };
+    if running.measurement == measurement {
+        return running.cancel.cancel();
     }
+    let (name, action) = match running.measurement {
+        Measurement::Benchmark => ("benchmark", Action::Bench),
+        Measurement::Profile => ("profile", Action::Profile),
+        Measurement::Sweep => ("sweep", Action::Tune),
+    };
+    state.say(format!("a {name} is running; {} stops it", state.key(action)));
 }
 
 fn next_theme(state: &mut State) {

@@ -21,7 +21,7 @@ use crate::project::Variant;
 use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::Toolchains;
 use crate::tui::panes::overlay::{self, Installer, Overlay};
-use crate::tui::panes::{log, options, timing, variants};
+use crate::tui::panes::{log, options, profile, timing, variants};
 
 pub fn update(state: &mut State, message: Message) -> Vec<Operation> {
     receive(state, message);
@@ -76,7 +76,10 @@ fn input(state: &mut State, event: Event) {
             state.note_on_save = None;
             keys::press(state, key.into());
         }
-        Event::Mouse(event) => mouse::answer(state, event),
+        Event::Mouse(event) => {
+            state.profile.stepped_loop = None;
+            mouse::answer(state, event);
+        }
         Event::Paste(text) => overlay::paste(state, &text),
         _ => {}
     }
@@ -123,7 +126,7 @@ fn gpu_event(state: &mut State, event: GpuEvent) {
     match event {
         GpuEvent::Found(device) => state.gpu.device = Some(device),
         GpuEvent::Read(reading) => state.gpu.reading = reading,
-        GpuEvent::BenchmarkProgress(progress) => {
+        GpuEvent::Progress(progress) => {
             if let Some(running) = &mut state.gpu.running {
                 running.progress = progress;
             }
@@ -131,6 +134,11 @@ fn gpu_event(state: &mut State, event: GpuEvent) {
         GpuEvent::BenchmarkEnded(timings) => {
             state.gpu.running = None;
             timing::take_timings(state, timings);
+        }
+        GpuEvent::StallsSampled(id, profiles) => profile::take_stalls(state, id, profiles),
+        GpuEvent::ProfileEnded(id, profiles) => {
+            state.gpu.running = None;
+            profile::take_profiles(state, id, profiles);
         }
         GpuEvent::Sweep(event) => state.sweep.take(event),
         GpuEvent::SweepEnded(sweep) => {
@@ -149,6 +157,7 @@ fn gpu_event(state: &mut State, event: GpuEvent) {
 fn settle(state: &mut State) {
     project::follow_base(state);
     state.show_comparison();
+    profile::settle(state);
     if let Some(place) = state.code.file_to_read.take() {
         state.request(Operation::ReadSource(place));
     }

@@ -15,6 +15,7 @@ use crate::tui::panes::variants::Variants;
 /// A file has been saved outside.
 pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Option<Error>, has_edits: bool) {
     state.sweep.is_old |= has_edits;
+    state.profile.stepped_loop = None;
     if has_edits {
         (state.notice, state.note_on_save) = (None, None);
     }

@@ -23,6 +23,17 @@ pub enum Action {
     Columns,
     Sides,
     NextFile,
+    ToHottest(Direction),
+    Counts,
+    ByTime,
+    /// The frame finds the loop through `CodePane::places_under_cursor`, and changes the setting.
+    Unroll(Direction),
+}
+
+impl Action {
+    pub fn needs_profile(self) -> bool {
+        matches!(self, Self::ToHottest(_) | Self::Counts | Self::ByTime)
+    }
 }
 
 /// Each action with its name, its default keys and its help.
@@ -51,10 +62,29 @@ pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
     (Action::Columns, "columns", "s", "Side by side or unified"),
     (Action::Sides, "sides", "d", "Show the diff, B alone or A alone"),
     (Action::NextFile, "next_file", "i", "Next source file or inlined header"),
+    (Action::ToHottest(Forward), "next_hottest", "}", "The profile's hottest instruction or line, then the next"),
+    (Action::ToHottest(Backward), "previous_hottest", "{", "Back to the hotter one"),
+    (Action::Counts, "counts", "#", "Show the profile's stalls, runs or memory traffic, in turn"),
+    (Action::ByTime, "order_by_time", "%", "Order the SASS by where the time went, or by address"),
+    (Action::Unroll(Forward), "unroll_more", "+", "Give the loop under the cursor its next unroll count"),
+    (Action::Unroll(Backward), "unroll_less", "-", "Give it its previous unroll count"),
 ];
 
 /// The actions that a footer should name, each with a word.
-pub fn hints(tab: Tab) -> &'static [(Action, &'static str)] {
+pub fn hints(tab: Tab, has_profile: bool) -> Vec<(Action, &'static str)> {
+    let of_profile: &[_] = match tab {
+        _ if !has_profile => &[],
+        Tab::Summary => &[(Action::ToHottest(Forward), "hottest"), (Action::ByTime, "by time")],
+        Tab::SASS => {
+            &[(Action::ToHottest(Forward), "hottest"), (Action::Counts, "counts"), (Action::ByTime, "by time")]
+        }
+        Tab::Source => &[(Action::ToHottest(Forward), "hottest"), (Action::Counts, "counts")],
+        Tab::Listing(_) | Tab::Registers => &[],
+    };
+    [of_profile, usual_hints(tab)].concat()
+}
+
+fn usual_hints(tab: Tab) -> &'static [(Action, &'static str)] {
     match tab {
         Tab::Summary => &[(Action::Follow, "go to the changes")],
         Tab::Listing(_) => &[
@@ -64,9 +94,12 @@ pub fn hints(tab: Tab) -> &'static [(Action, &'static str)] {
             (Action::Search, "find"),
             (Action::Linked, "linked"),
         ],
-        Tab::Source => {
-            &[(Action::Follow, "its SASS"), (Action::ToChange(Forward), "next change"), (Action::NextFile, "next file")]
-        }
+        Tab::Source => &[
+            (Action::Follow, "its SASS"),
+            (Action::ToChange(Forward), "next change"),
+            (Action::NextFile, "next file"),
+            (Action::Unroll(Forward), "unroll"),
+        ],
         Tab::Registers => &[(Action::Follow, "go to the peak")],
     }
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::by_time;
 use super::reading::Listings;
 use crate::analysis::diff::{A, B, Change, Diff};
+use crate::analysis::profile::breakdown::PartTime;
 use crate::tui::widgets::list::{Cursor, Direction};
 
 /// A line of one side's listing.
@@ -42,18 +44,20 @@ impl Arrangement {
     }
 }
 
-/// One row on the screen, with each side's line in it. A closed fold has no lines.
-#[derive(Clone, Copy)]
+/// One row on the screen, with each side's line in it. A closed fold has no lines, and nor has a heading.
+#[derive(Clone, Copy, Default)]
 pub struct Row {
     pub lines: [Option<usize>; 2],
     pub fold: Option<usize>,
+    /// This is an index into the times that the rows are ordered by.
+    pub heading: Option<usize>,
 }
 
 impl Row {
-    fn of_one_side(Spot { side, line }: Spot, fold: Option<usize>) -> Self {
+    pub fn of_one_side(Spot { side, line }: Spot, fold: Option<usize>) -> Self {
         let mut lines = [None; 2];
         lines[side] = Some(line);
-        Self { lines, fold }
+        Self { lines, fold, heading: None }
     }
 
     pub fn spots(self) -> impl DoubleEndedIterator<Item = Spot> {
@@ -80,6 +84,8 @@ pub struct ListingView {
     /// These folds are not as the rest.
     toggled_folds: BTreeSet<usize>,
     way_back: Vec<Spot>,
+    /// With these, the rows are gathered by source line and in this order, and nothing is folded.
+    pub times: Option<Arc<[PartTime]>>,
 }
 
 impl ListingView {
@@ -98,6 +104,7 @@ impl ListingView {
             folds_are_open,
             toggled_folds: BTreeSet::new(),
             way_back: Vec::new(),
+            times: None,
         };
         view.lay_out();
         if view.listings.diff.is_some()
@@ -119,6 +126,11 @@ impl ListingView {
 
     pub fn is_unified(&self) -> bool {
         self.alone().is_none() && self.arrangement.unified
+    }
+
+    /// Gives the side that the cursor is on, or would be on a row that has both.
+    pub fn side(&self) -> usize {
+        self.alone().or(self.spot().map(|spot| spot.side)).unwrap_or(self.side)
     }
 
     /// Gives every line of the sides that are shown, B's first, also those in closed folds.
@@ -235,6 +247,13 @@ impl ListingView {
         self.lay_out();
     }
 
+    pub fn order_by(&mut self, times: Option<Arc<[PartTime]>>) {
+        if self.times.as_ref().map(Arc::as_ptr) != times.as_ref().map(Arc::as_ptr) {
+            self.times = times;
+            self.lay_out();
+        }
+    }
+
     /// Makes the rows anew, and keeps the cursor on its line.
     fn lay_out(&mut self) {
         let (listings, intended) = (self.listings.clone(), self.intended());
@@ -245,7 +264,16 @@ impl ListingView {
                 self.push(Row::of_one_side(Spot { side, line }, None));
             }
         } else if let Some(diff) = &listings.diff {
-            self.push_diff(&listings, diff);
+            match self.times {
+                Some(_) => self.push_part(diff, 0..diff.rows.len(), None),
+                None => self.push_diff(&listings, diff),
+            }
+        }
+        if let Some(times) = self.times.clone() {
+            for row in by_time::gather(&listings, std::mem::take(&mut self.rows), &times) {
+                self.push(row);
+            }
+            by_time::place_labels(&listings, &mut self.row_of);
         }
         if !self.has_two_columns() {
             self.place_unshown_lines();
@@ -266,9 +294,9 @@ impl ListingView {
                 self.push_part(diff, fold.rows.clone(), Some(index));
             } else {
                 for hidden in &diff.rows[fold.rows.clone()] {
-                    self.place_in_next_row(Row { lines: hidden.lines, fold: None });
+                    self.place_in_next_row(Row { lines: hidden.lines, ..Row::default() });
                 }
-                self.rows.push(Row { lines: [None; 2], fold: Some(index) });
+                self.rows.push(Row { fold: Some(index), ..Row::default() });
             }
             next = fold.rows.end;
         }
@@ -282,7 +310,7 @@ impl ListingView {
             }
         } else {
             for row in &diff.rows[part] {
-                self.push(Row { lines: row.lines, fold });
+                self.push(Row { lines: row.lines, fold, heading: None });
             }
         }
     }
@@ -316,6 +344,9 @@ impl ListingView {
     }
 
     fn find_stops(&self) -> Vec<usize> {
+        if self.times.is_some() {
+            return (0..self.rows.len()).filter(|&row| self.rows[row].heading.is_some()).collect();
+        }
         let Some(diff) = &self.listings.diff else {
             let mut loops: Vec<_> = self.listings.sides[A].code.graph.loops.iter().map(|l| l.lines.start).collect();
             loops.sort_unstable();

@@ -6,10 +6,12 @@
 
 mod action;
 mod arrows;
+mod by_time;
 mod comparison;
 mod file;
 mod link;
 mod listing;
+mod profile;
 mod reading;
 mod search;
 mod source;
@@ -22,6 +24,7 @@ mod view;
 pub use action::{Action, BINDINGS, hints};
 pub use comparison::CodeComparison;
 pub use file::SourceFile;
+pub use profile::ShownProfile;
 pub use reading::Listings;
 pub use source::SourcePlace;
 pub use state::{CodePane, Tab};

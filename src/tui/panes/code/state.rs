@@ -7,6 +7,7 @@ use super::comparison::CodeComparison;
 use super::file::SourceFile;
 use super::link::{Bookmark, Link};
 use super::listing::{Arrangement, ListingView};
+use super::profile::{Counts, ShownProfile};
 use super::reading::LineCode;
 use super::search::MarkedRegister;
 use super::source::{SourcePlace, SourceView};
@@ -47,6 +48,12 @@ pub struct CodePane {
     pub(super) summary_top: usize,
     pub(super) arrangement: Arrangement,
     pub(super) shows_control_bits: bool,
+    /// It is of the sides of `comparison`.
+    pub(super) profile: Option<Arc<ShownProfile>>,
+    pub(super) counts: Counts,
+    pub(super) orders_by_time: bool,
+    /// This is the index of the finding that the user went to last.
+    pub(super) last_finding: Option<usize>,
     /// The text that is searched for is kept in lower case.
     pub(super) search: String,
     pub(super) marked: Option<MarkedRegister>,
@@ -107,6 +114,7 @@ impl CodePane {
     /// Shows no code until the next comparison. The source stays.
     pub fn clear(&mut self) {
         self.comparison = None;
+        self.profile = None;
         self.source.name = None;
         self.marked = None;
         self.link = None;

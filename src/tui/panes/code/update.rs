@@ -21,12 +21,36 @@ const SCROLL_LIMIT: u16 = 2000;
 impl CodePane {
     /// Does `action` in `tab`, which is drawn in `area`. Gives the tab to show next, which is mostly the same.
     pub fn act(&mut self, tab: Tab, action: Action, area: Rect) -> Tab {
+        if action.needs_profile() {
+            return self.act_on_profile(tab, action);
+        }
         match tab {
             Tab::Summary => self.act_in_summary(action, area),
             Tab::Registers => self.act_in_registers(action),
             Tab::Listing(language) => self.act_in_listing(language, action, area),
             Tab::Source => self.act_in_source(action, area),
         }
+    }
+
+    /// A profile shows in the source and in the SASS, to which its keys lead from any other tab.
+    fn act_on_profile(&mut self, tab: Tab, action: Action) -> Tab {
+        match action {
+            Action::ToHottest(direction) if tab == Tab::Source => {
+                self.go_to_hot_source_line(direction);
+                self.link_from(tab);
+            }
+            Action::ToHottest(direction) => return self.go_to_hot_instruction(direction),
+            Action::Counts => self.counts = self.counts.next(),
+            _ => {
+                self.orders_by_time = !self.orders_by_time;
+                self.order_sass();
+                if let Some(sass) = self.listing_mut(Language::Sass).filter(|sass| sass.times.is_some()) {
+                    sass.cursor = Default::default();
+                }
+                return Tab::SASS;
+            }
+        }
+        if tab == Tab::Source { tab } else { Tab::SASS }
     }
 
     /// The summary scrolls, and leads to the place where most has changed.
@@ -58,7 +82,7 @@ impl CodePane {
     }
 
     /// Without a `spot`, the cursor of the SASS stays where it is.
-    fn open_sass_at(&mut self, spot: Option<Spot>) -> Tab {
+    pub(super) fn open_sass_at(&mut self, spot: Option<Spot>) -> Tab {
         if let Some(spot) = spot
             && let Some(sass) = self.listing_mut(Language::Sass)
         {
@@ -90,7 +114,8 @@ impl CodePane {
             // The key goes round: from the source to the PTX, on to the SASS, and back to the source.
             Action::Linked if language == Language::Ptx => return self.follow_link(tab, Tab::SASS),
             Action::Linked => return self.follow_link(tab, Tab::Source),
-            Action::Search | Action::NextFile => return tab,
+            Action::Search | Action::NextFile | Action::Unroll(_) => return tab,
+            Action::ToHottest(_) | Action::Counts | Action::ByTime => return tab,
         }
         self.link_from(tab);
         tab
@@ -205,7 +230,7 @@ impl CodePane {
         self.link = link;
     }
 
-    fn link_under_cursor(&self, tab: Tab) -> Option<Link> {
+    pub(super) fn link_under_cursor(&self, tab: Tab) -> Option<Link> {
         match tab {
             Tab::Listing(language) => {
                 let listing = self.listing(language)?;

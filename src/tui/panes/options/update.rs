@@ -13,7 +13,7 @@ use crate::tui::action;
 use crate::tui::app::layout::Areas;
 use crate::tui::app::{KernelOwner, State};
 use crate::tui::panes::overlay::{self, Question};
-use crate::tui::widgets::list::{Move, Viewport};
+use crate::tui::widgets::list::{Direction, Move, Viewport};
 
 /// So many columns at the start of an option's row hold its box.
 const BOX_WIDTH: u16 = 4;
@@ -25,11 +25,7 @@ pub fn act(state: &mut State, action: Action) {
             Some(value) => set_or_complain(state, &key, value.clone()),
             None => ask_for_value(state, key),
         },
-        Action::Step(direction) => {
-            if let Some(value) = Steps::of(state, &key).stepped(direction) {
-                set_or_complain(state, &key, value.clone());
-            }
-        }
+        Action::Step(direction) => step_value(state, &key, direction),
         Action::Enter if key.spec().is_some_and(|spec| matches!(spec.kind, Kind::Switch)) => act(state, Action::Toggle),
         Action::Enter => ask_for_value(state, key),
         Action::Reset if state.variants.b == 0 => state.set_in_base(&key, None),
@@ -37,6 +33,13 @@ pub fn act(state: &mut State, action: Action) {
         Action::Vary => toggle_axis(state, key),
         Action::VaryValues => ask_for_axis(state, key),
         Action::HideInert => state.options.hides_inert = !state.options.hides_inert,
+    }
+}
+
+/// Gives `key` its neighbouring value, if it has one on that side.
+pub fn step_value(state: &mut State, key: &Key, direction: Direction) {
+    if let Some(value) = Steps::of(state, key).stepped(direction) {
+        set_or_complain(state, key, value.clone());
     }
 }
 

@@ -10,5 +10,7 @@ mod update;
 mod view;
 
 pub use state::{LaunchQuery, TimedVariant, TimingPane, Timings};
-pub use update::{has_old_results, launch_mismatch, settle, start, switch_mode, take_timings, unplanned_launches};
+pub use update::{
+    has_old_results, launch_mismatch, prepare_to_launch, settle, start, switch_mode, take_timings, unplanned_launches,
+};
 pub use view::{draw, summary_of_selected};

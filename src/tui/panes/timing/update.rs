@@ -6,20 +6,27 @@ use crate::support::diagnostic::{Error, Result};
 use crate::tui::action::Action;
 use crate::tui::app::{GpuWork, Measurement, Operation, State};
 
-/// Without a launch, this drafts one first.
 pub fn start(state: &mut State) {
-    if state.workspace.project.launch.is_none() {
-        return match state.current_as_shown(0) {
-            Some(base) => state.request(Operation::Draft(state.workspace_for(0), base.into())),
-            None => state.complain(&Error::input("a launch can be drafted once the base has compiled")),
-        };
-    }
-    if let Some(error) = obstacle(state) {
-        return state.complain(&error);
+    if !prepare_to_launch(state) {
+        return;
     }
     let variants = state.variants.rows.iter().map(|row| row.variant.clone()).collect();
     let work = GpuWork::Benchmark { variants, launched: state.variants_to_launch() };
     state.start_measurement(state.workspace.clone(), work);
+}
+
+/// Says whether anything can be launched now. If not, it drafts the launch that is lacking, or tells the user why.
+pub fn prepare_to_launch(state: &mut State) -> bool {
+    if state.workspace.project.launch.is_none() {
+        match state.current_as_shown(0) {
+            Some(base) => state.request(Operation::Draft(state.workspace_for(0), base.into())),
+            None => state.complain(&Error::input("a launch can be drafted once the base has compiled")),
+        }
+        return false;
+    }
+    let Some(error) = obstacle(state) else { return true };
+    state.complain(&error);
+    false
 }
 
 fn obstacle(state: &State) -> Option<Error> {

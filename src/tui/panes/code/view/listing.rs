@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Regions, regions, source, viewport};
+use super::{Regions, heat, regions, source, viewport};
 use crate::analysis::diff::{A, B, Change};
 use crate::asm::listing::{self, Language, Line};
 use crate::asm::opcodes;
@@ -14,6 +14,7 @@ use crate::report::diff::{Tone, summary};
 use crate::support::text;
 use crate::tui::highlight::Grammar;
 use crate::tui::panes::code::listing::{ListingView, Spot};
+use crate::tui::panes::code::profile::Counts;
 use crate::tui::panes::code::reading::Listings;
 use crate::tui::panes::code::{CodeComparison, CodePane, Tab, arrows};
 use crate::tui::theme::Role;
@@ -28,27 +29,33 @@ struct Gutters {
     signs: usize,
     digits: usize,
     control: bool,
+    /// With a profile there is the heat, and these counts beside it.
+    heat: Option<Counts>,
     arrows: bool,
     live: bool,
     address: bool,
 }
 
 impl Gutters {
-    fn new(view: &ListingView, shows_control_bits: bool, width: usize) -> Self {
+    fn new(pane: &CodePane, view: &ListingView, width: usize) -> Self {
         let is_sass = view.listings.language == Language::Sass;
         let signs = usize::from(view.listings.diff.is_some()) + usize::from(view.is_unified());
         let digits = view.listings.sides.iter().map(|reading| reading.digits).max().unwrap_or(0);
-        let control = is_sass && shows_control_bits;
-        let always = signs + digits + 3 + if control { Control::HEADING.len() + 1 } else { 0 };
+        let control = is_sass && pane.shows_control_bits;
+        let heat = (is_sass && pane.profile.is_some()).then_some(pane.counts);
+        let control_width = if control { Control::HEADING.len() + 1 } else { 0 };
+        let always = signs + digits + 3 + control_width + heat.map_or(0, heat::width);
+        let has_arrows = !view.is_unified() && view.times.is_none();
         let with_live = always + if is_sass { 5 } else { 0 };
-        let with_arrows = with_live + if view.is_unified() { 0 } else { arrows::WIDTH };
+        let with_arrows = with_live + if has_arrows { arrows::WIDTH } else { 0 };
         let with_address = with_arrows + 6;
         let address = is_sass && with_address + CODE_WIDTH <= width;
         Self {
             signs,
             digits: if address { digits.max(4) } else { digits },
             control,
-            arrows: !view.is_unified() && with_arrows + CODE_WIDTH <= width,
+            heat,
+            arrows: has_arrows && with_arrows + CODE_WIDTH <= width,
             live: is_sass && with_live + CODE_WIDTH <= width,
             address,
         }
@@ -77,7 +84,7 @@ pub fn draw(pane: &CodePane, comparison: &CodeComparison, language: Language, ca
     } else {
         vec![(view.alone(), whole)]
     };
-    let gutters = Gutters::new(view, pane.shows_control_bits, columns[columns.len() - 1].1.width.into());
+    let gutters = Gutters::new(pane, view, columns[columns.len() - 1].1.width.into());
     let painter = Painter { pane, comparison, view, listings: &view.listings, gutters };
     for &(side, column) in &columns {
         painter.headings(side, canvas, column.intersection(headings));
@@ -88,6 +95,12 @@ pub fn draw(pane: &CodePane, comparison: &CodeComparison, language: Language, ca
             && let Some(fold) = view.rows[row].fold
         {
             painter.closed_fold(row, fold, canvas.pen(body, y));
+            continue;
+        }
+        if let (Some(heading), Some(times), Some(profile)) = (view.rows[row].heading, &view.times, &pane.profile) {
+            let mut pen = canvas.pen(body, y);
+            pen.tint(if row == view.cursor.row { Role::Selected } else { Role::Header });
+            heat::group_heading(profile, times.get(heading), &mut pen);
             continue;
         }
         for &(side, column) in &columns {
@@ -111,9 +124,10 @@ impl Painter<'_> {
             pen.put(&format!(" {} ", SIDE_NAMES[own]), role_of(Tone::Side(own)));
             pen.put(&self.label(own, room.saturating_sub(4)), Role::Text).skip(1);
         }
-        let Gutters { signs, digits, control, live, address, .. } = self.gutters;
+        let Gutters { signs, digits, control, heat, live, address, .. } = self.gutters;
+        let heat = heat.map(|counts| heat::heading("heat", counts)).unwrap_or_default();
         let line = format!("{:>digits$} ", if digits >= 4 { "line" } else { "" });
-        let names = [(address, " addr "), (true, &*line), (live, "live "), (control, Control::HEADING)];
+        let names = [(address, " addr "), (true, &*line), (live, "live "), (true, &*heat), (control, Control::HEADING)];
         let names: String = names.iter().filter(|(shown, _)| *shown).map(|(_, name)| *name).collect();
         canvas.pen(area, 1).skip(signs + 1).put(&names, Role::Dim);
     }
@@ -196,9 +210,9 @@ impl Painter<'_> {
         link.from != Tab::Listing(self.listings.language) && link.marks(self.listings, spot)
     }
 
-    /// Draws the address, source line, live registers and control bits of an instruction, or leaves their room blank.
+    /// Draws the address, source line, live registers, heat and control bits of an instruction, or leaves their room blank.
     fn figures(&self, instruction: Option<Spot>, is_linked: bool, pen: &mut Pen) {
-        let Gutters { digits, control, live, address, .. } = self.gutters;
+        let Gutters { digits, control, heat, live, address, .. } = self.gutters;
         let line = instruction.map(|spot| self.listings.line(spot));
         if address {
             figure(pen, 5, line.and_then(|line| line.address).map(|address| format!("{address:04x}")), Role::Dim);
@@ -216,6 +230,12 @@ impl Painter<'_> {
             }
             figure(pen, 4, count, role);
         }
+        if let Some(counts) = heat {
+            match instruction.and_then(|spot| Some((spot, self.pane.side_profile(Language::Sass, spot.side)?))) {
+                Some((spot, variant)) => heat::of_instruction(&variant.profile, spot.line, counts, pen),
+                None => _ = pen.skip(heat::width(counts)),
+            }
+        }
         if control {
             let bits = instruction.and_then(|spot| {
                 Control::of(self.comparison.sides[spot.side].arch, self.listings.line(spot).encoding?)
@@ -229,6 +249,7 @@ impl Painter<'_> {
         let reading = &self.listings.sides[side];
         // Where this side has no line, what passes the line above goes on through the row.
         let above = self.view.row_of[side].partition_point(|&other| other < row).checked_sub(1);
+        let above = above.filter(|_| self.view.times.is_none());
         let Some(line) = spot.map(|spot| spot.line).or(above) else { return };
         if !self.gutters.arrows {
             pen.put([" ", "│", "┃"][reading.code.graph.depth(line).min(2)], Role::Label);
@@ -266,8 +287,12 @@ impl Painter<'_> {
             let help = opcodes::help(self.listings.language, opcode);
             pen.put(opcode, Role::Opcode).skip(1);
             pen.put(help.as_deref().unwrap_or("warpdial does not know this opcode"), Role::Dim);
-            if area.height > 1 {
-                self.origin(spot, canvas.pen(area, 0));
+            let has_heat = self.gutters.heat.is_some();
+            if let Some(variant) = self.pane.side_profile(self.listings.language, spot.side) {
+                heat::status(variant, spot.line, &mut canvas.pen(area, 0));
+            }
+            if area.height > 1 + u16::from(has_heat) {
+                self.origin(spot, canvas.pen(area, has_heat.into()));
             }
         } else if let Some(diff) = &self.listings.diff {
             pen.pieces(&[summary::verdict(diff.verdict), Tone::Dim.on(format!(": {}", summary::explanation(diff)))]);
@@ -276,9 +301,11 @@ impl Painter<'_> {
 
     fn position(&self) -> String {
         let ListingView { stops, cursor, rows, .. } = self.view;
+        let passed = stops.partition_point(|&stop| stop <= cursor.row);
         match &self.listings.diff {
+            _ if self.view.times.is_some() => format!("by time {passed}/{} ", stops.len()),
             Some(diff) if stops.is_empty() => format!("{} ", diff.verdict),
-            Some(_) => format!("change {}/{} ", stops.partition_point(|&stop| stop <= cursor.row), stops.len()),
+            Some(_) => format!("change {passed}/{} ", stops.len()),
             None => format!("{}/{} ", cursor.row + 1, rows.len()),
         }
     }

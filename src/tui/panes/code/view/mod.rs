@@ -1,5 +1,6 @@
 //! Draws the code tabs. Nothing here changes state, or looks at more of a listing than is in view.
 
+mod heat;
 mod listing;
 mod registers;
 mod source;
@@ -25,7 +26,7 @@ impl CodePane {
             (_, None) => canvas.notice(area, "nothing has compiled yet"),
             (Tab::Listing(language), Some(comparison)) => listing::draw(self, comparison, language, canvas, area),
             (Tab::Registers, Some(comparison)) => registers::draw(comparison, canvas, area),
-            (Tab::Summary, Some(comparison)) => summary::draw(comparison, self.summary_top, canvas, area),
+            (Tab::Summary, Some(comparison)) => summary::draw(self, comparison, canvas, area),
         }
     }
 }
@@ -42,6 +43,7 @@ struct Regions {
 fn regions(pane: &CodePane, tab: Tab, area: Rect) -> Regions {
     let extra = u16::from(area.height >= TALL);
     let (headings, status) = if tab == Tab::Source { (1, 0) } else { (1 + extra, 1 + extra) };
+    let status = status + u16::from(tab == Tab::SASS && pane.profile.is_some());
     let [upper, status] = Layout::vertical([Fill(1), Length(status)]).areas(area);
     let [main, aside] = Layout::horizontal([Fill(1), Length(aside_width(pane, tab, area.width))]).areas(upper);
     let [headings, body] = Layout::vertical([Length(headings), Fill(1)]).areas(main);

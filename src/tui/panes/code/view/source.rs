@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{Regions, listing, regions, viewport};
+use super::{Regions, heat, listing, regions, viewport};
 use crate::analysis::diff::{A, B, Change};
 use crate::asm::listing::{Language, Listing};
 use crate::engine::diff::SIDE_NAMES;
@@ -24,6 +24,9 @@ struct Figures {
     against_a: bool,
     /// The column of spills has this heading, if there are any.
     stack: Option<&'static str>,
+    has_heat: bool,
+    /// Both sides have been profiled, so each line has its difference in time.
+    has_times: bool,
 }
 
 pub fn draw(pane: &CodePane, canvas: &mut Canvas, area: Rect) {
@@ -54,7 +57,9 @@ pub fn draw(pane: &CodePane, canvas: &mut Canvas, area: Rect) {
 }
 
 fn heading(pane: &CodePane, file: &SourceFile, figures: Option<&Figures>, pen: &mut Pen) {
-    if let Some(Figures { against_a, stack, .. }) = figures {
+    if let Some(Figures { against_a, stack, has_heat, has_times, .. }) = figures {
+        pen.put(&if *has_heat { heat::heading("heat", pane.counts) } else { String::new() }, Role::Dim);
+        pen.put(if *has_times { "time vs A " } else { "" }, Role::Dim);
         pen.put(" SASS", Role::Dim).put(if *against_a { "  vs A" } else { "" }, Role::Dim);
         pen.put(&stack.map_or(String::new(), |word| format!("{word:>8}")), Role::Dim).skip(2);
     }
@@ -83,10 +88,25 @@ fn figures(pane: &CodePane) -> Option<Figures> {
     let is_shared = comparison.sides[A].source == comparison.sides[side].source || comparison.uses(A, name);
     let are_at_fixed_places = sass.sides.iter().all(|reading| !reading.indexes_stack);
     let stack = using_stack.map(|(_, side)| side.stack_word(are_at_fixed_places));
-    Some(Figures { side, against_a: side == B && is_shared, stack })
+    let against_a = side == B && is_shared;
+    let has_times = against_a && pane.profile.as_ref().is_some_and(|shown| shown.profiles.comparable(B).is_some());
+    Some(Figures { side, against_a, stack, has_heat: pane.side_profile(Language::Sass, side).is_some(), has_times })
+}
+
+fn line_heat(pane: &CodePane, figures: &Figures, row: usize, pen: &mut Pen) {
+    let lines = |side| pane.line_code(Language::Sass, side, row).map_or(&[][..], |code| &code.lines);
+    if let Some(variant) = pane.side_profile(Language::Sass, figures.side) {
+        heat::of_source_line(&variant.profile, lines(figures.side), pane.counts, pen);
+    }
+    if figures.has_times
+        && let Some(variants) = pane.profile.as_ref().and_then(|shown| shown.profiles.comparable(B))
+    {
+        heat::difference(variants, [lines(A), lines(B)], pen);
+    }
 }
 
 fn line_figures(pane: &CodePane, figures: &Figures, row: usize, pen: &mut Pen) {
+    line_heat(pane, figures, row, pen);
     let codes = [if figures.against_a { A } else { figures.side }, figures.side]
         .map(|side| pane.line_code(Language::Sass, side, row));
     let [before, now] = codes.map(|code| code.map_or(0, |code| code.lines.len() as i64));

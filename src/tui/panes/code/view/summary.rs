@@ -20,7 +20,7 @@ struct Column {
 }
 
 impl Column {
-    fn new(sections: &[Section], area: Rect) -> Self {
+    fn new<'a>(sections: impl IntoIterator<Item = &'a Section>, area: Rect) -> Self {
         let area = Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area };
         let mut lines = Vec::new();
         for section in sections {
@@ -33,15 +33,18 @@ impl Column {
     }
 }
 
-fn columns(comparison: &CodeComparison, area: Rect) -> Vec<Column> {
+/// A profile comes first. On a wide screen it has the left column to itself.
+fn columns(pane: &CodePane, comparison: &CodeComparison, area: Rect) -> Vec<Column> {
     let sections = &comparison.summary;
-    if area.width >= TWO_COLUMNS && sections.len() > 1 {
-        let (first, last) = sections.split_at(sections.len() - 1);
+    let profile = pane.profile.as_ref().map_or(&[][..], |profile| &profile.summary);
+    if area.width >= TWO_COLUMNS && profile.len() + sections.len() > 1 {
+        let (first, last) =
+            if profile.is_empty() { sections.split_at(sections.len() - 1) } else { (profile, &sections[..]) };
         let width = (area.width * 11 / 20).min(WIDEST_COLUMN);
         let right = Rect { x: area.x + width, width: area.width - width, ..area };
         return vec![Column::new(first, Rect { width, ..area }), Column::new(last, right)];
     }
-    let mut column = Column::new(sections, area);
+    let mut column = Column::new(profile.iter().chain(sections), area);
     if comparison.listings(Language::Sass).is_none() {
         column.lines.push(vec![Tone::Dim.on(comparison.why_no(Language::Sass))]);
     }
@@ -50,12 +53,12 @@ fn columns(comparison: &CodeComparison, area: Rect) -> Vec<Column> {
 
 pub fn height(pane: &CodePane, area: Rect) -> usize {
     let Some(comparison) = &pane.comparison else { return 0 };
-    columns(comparison, area).iter().map(|column| column.lines.len()).max().unwrap_or(0)
+    columns(pane, comparison, area).iter().map(|column| column.lines.len()).max().unwrap_or(0)
 }
 
-pub fn draw(comparison: &CodeComparison, top: usize, canvas: &mut Canvas, area: Rect) {
-    let height = usize::from(area.height);
-    for Column { area: column, lines } in columns(comparison, area) {
+pub fn draw(pane: &CodePane, comparison: &CodeComparison, canvas: &mut Canvas, area: Rect) {
+    let (top, height) = (pane.summary_top, usize::from(area.height));
+    for Column { area: column, lines } in columns(pane, comparison, area) {
         let rest = &lines[top.min(lines.len().saturating_sub(height))..];
         for (row, line) in rest.iter().take(height).enumerate() {
             let mut pen = canvas.pen(column.intersection(area), row);

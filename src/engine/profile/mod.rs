@@ -1,0 +1,170 @@
+//! Why variants take the time that they do. `profile` and the TUI both profile here, after the variants have been timed.
+
+#[cfg(test)]
+pub mod fixture;
+mod levers;
+#[cfg(test)]
+mod tests;
+mod variant;
+
+use std::sync::Arc;
+
+use super::Workspace;
+use super::diff::Side;
+use super::measure::PreparedVariant;
+use crate::analysis::Code;
+use crate::analysis::profile::{Counted, Sampled};
+use crate::asm::listing::Language;
+use crate::bench::{Candidate, Comparison, Session};
+use crate::support::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::support::pool;
+use crate::support::process::Cancel;
+use crate::support::progress::{Phase, Progress};
+pub use variant::{Advice, VariantProfile};
+
+#[derive(Clone)]
+pub struct Profiles {
+    pub comparison: Comparison,
+    /// There is one for each result of the comparison. A variant that is not `ok`, or could not be sampled, has none.
+    pub variants: Vec<Option<Arc<VariantProfile>>>,
+    /// These say what could not be measured.
+    pub failures: Vec<Diagnostic>,
+    /// The stalls are known, and the counts are still to come.
+    pub is_counting: bool,
+}
+
+impl Profiles {
+    /// The first variant and the one at `index`, if both did the same work and have all their samples.
+    pub fn comparable(&self, index: usize) -> Option<[&VariantProfile; 2]> {
+        let pair = [self.variants[0].as_deref()?, self.variants.get(index)?.as_deref()?];
+        let is_ranked = index > 0 && self.comparison.outcomes[index].ratio.is_some();
+        (is_ranked && pair.iter().all(|own| own.profile.samples > 0 && own.profile.unsampled.is_empty()))
+            .then_some(pair)
+    }
+
+    /// The failures, and each variant's doubts about its own figures.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let doubts = self.variants.iter().flatten().flat_map(|variant| variant.doubts());
+        self.failures.iter().cloned().chain(doubts).collect()
+    }
+
+    /// [`Self::diagnostics`], after the errors and warnings of the comparison.
+    pub fn problems(&self) -> Vec<Diagnostic> {
+        let results = self.comparison.outcomes.iter().flat_map(|result| result.named_diagnostics());
+        let mut problems: Vec<_> = results.chain(self.comparison.diagnostics.iter().cloned()).collect();
+        problems.retain(|problem| problem.severity != Severity::Note);
+        problems.extend(self.diagnostics());
+        problems
+    }
+}
+
+/// Profiles the variants that a comparison has just timed on this session.
+pub struct Profiler<'a> {
+    pub workspace: &'a Workspace,
+    pub variants: &'a [PreparedVariant],
+    pub comparison: &'a Comparison,
+    pub session: &'a mut Session,
+    pub progress: &'a mut dyn FnMut(Progress),
+    pub cancel: &'a Cancel,
+}
+
+/// What has been measured of one variant so far.
+struct Measured<'a> {
+    index: usize,
+    candidate: &'a Candidate,
+    sampled: Sampled,
+    counted: Option<Counted>,
+}
+
+impl<'a> Profiler<'a> {
+    /// Counting can take seconds, so `stalls_are_known` is first given the profiles without the counts. An error means
+    /// that nothing can be profiled here.
+    pub fn run(mut self, stalls_are_known: &mut dyn FnMut(Profiles)) -> Result<Profiles> {
+        let profiles = self.measure(stalls_are_known);
+        self.session.release_counters()?;
+        profiles
+    }
+
+    fn measure(&mut self, stalls_are_known: &mut dyn FnMut(Profiles)) -> Result<Profiles> {
+        let (workspace, variants, cancel) = (self.workspace, self.variants, self.cancel);
+        let mut failures = Vec::new();
+        let disassemble = || pool::map(variants, |variant| read_code(workspace, variant, cancel));
+        let (measured, code) = pool::join(|| self.sample(&mut failures), disassemble);
+        let mut measured = measured?;
+        let mut sides = Vec::new();
+        for own in &measured {
+            sides.push(code[own.index].clone()?);
+        }
+        stalls_are_known(Profiles { is_counting: true, ..self.profiles(&measured, &sides, &failures) });
+        for position in 0..measured.len() {
+            let (earlier, rest) = measured.split_at_mut(position);
+            let own = &mut rest[0];
+            own.counted = match earlier.iter().find(|other| other.candidate.key() == own.candidate.key()) {
+                Some(same) => same.counted.clone(),
+                None => self.count(own.candidate, &mut failures)?,
+            };
+        }
+        Ok(self.profiles(&measured, &sides, &failures))
+    }
+
+    /// Variants with equal code and launch share their samples, as they do their time.
+    fn sample(&mut self, failures: &mut Vec<Diagnostic>) -> Result<Vec<Measured<'a>>> {
+        let mut measured = Vec::<Measured>::new();
+        for (index, variant) in self.variants.iter().enumerate() {
+            let Ok(candidate) = &variant.candidate else { continue };
+            if !self.comparison.outcomes[index].is_ok() {
+                continue;
+            }
+            (self.progress)(Phase::Profiling(candidate.name.clone()).into());
+            let sampled = match measured.iter().find(|other| other.candidate.key() == candidate.key()) {
+                Some(same) => Ok(same.sampled.clone()),
+                None => self.session.sample_stalls(candidate, self.comparison.mode, self.cancel)?,
+            };
+            match sampled {
+                Ok(sampled) => measured.push(Measured { index, candidate, sampled, counted: None }),
+                Err(why) => failures.push(Diagnostic::error(format!("{}: not profiled: {why}", candidate.name))),
+            }
+        }
+        Ok(measured)
+    }
+
+    fn count(&mut self, candidate: &Candidate, failures: &mut Vec<Diagnostic>) -> Result<Option<Counted>> {
+        (self.progress)(Phase::Counting(candidate.name.clone()).into());
+        match self.session.count(candidate, self.cancel)? {
+            Ok(counted) => Ok(Some(counted)),
+            Err(why) => {
+                let message = format!("{}: it has stalls, but no counts, traffic or findings: {why}", candidate.name);
+                failures.push(Diagnostic::error(message).with_code("not-counted"));
+                Ok(None)
+            }
+        }
+    }
+
+    fn profiles(&self, measured: &[Measured], sides: &[(Side, Arc<Code>)], failures: &[Diagnostic]) -> Profiles {
+        let mut variants = vec![None; self.variants.len()];
+        for (own, (side, code)) in measured.iter().zip(sides) {
+            let (Some(compiled), Some(time)) =
+                (&self.variants[own.index].compiled, self.comparison.outcomes[own.index].time_us)
+            else {
+                continue;
+            };
+            let subject = variant::Subject {
+                workspace: self.workspace,
+                compiled,
+                side,
+                code,
+                time_us: time.median,
+                copy_gb_per_s: self.comparison.copy_gb_per_s,
+            };
+            variants[own.index] = Some(subject.profile(&own.sampled, own.counted.as_ref()).into());
+        }
+        Profiles { comparison: self.comparison.clone(), variants, failures: failures.into(), is_counting: false }
+    }
+}
+
+fn read_code(workspace: &Workspace, prepared: &PreparedVariant, cancel: &Cancel) -> Result<(Side, Arc<Code>)> {
+    let compiled = prepared.compiled.as_ref().ok_or_else(|| Error::failed("it did not compile"))?;
+    let side = Side::new(workspace, compiled, compiled.kernel()?, prepared.variant.name.clone());
+    let code = workspace.code(&side, Language::Sass, cancel)?;
+    Ok((side, code.into()))
+}
