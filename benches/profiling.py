@@ -170,16 +170,17 @@ class Screen(Tui):
 
 
 def key_times(bench: Bench, file: str) -> list[float]:
-    """From the key to the stalls and to the counts: on a TUI that has not used the GPU yet, and then again."""
+    """From the key to the stalls and to the counts: on a TUI that has not used the GPU yet, and then for the next variant."""
     tui = Screen(bench, file)
-    tui.answer(">", "SASS changed")
     times = []
     for _ in range(2):
+        os.write(tui.master, b">")
+        tui.rest(1.0)
+        tui.until("SASS changed")
         start = time.perf_counter()
         tui.answer("W", "profile: ")
         times.append(tui.until("counting the|profiled") - start)
         times.append(tui.until("profiled") - start)
-        tui.rest(0.3)
     tui.close()
     return times
 

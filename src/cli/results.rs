@@ -53,7 +53,10 @@ impl Reports {
         let mut outcome = if global.json {
             Outcome::new("", json!(sweep))
         } else {
-            Outcome::new(report::text(sweep, if self.all { usize::MAX } else { ROWS_SHOWN }), Value::Null)
+            Outcome::new(
+                report::text(&sweep.as_reported(), if self.all { usize::MAX } else { ROWS_SHOWN }),
+                Value::Null,
+            )
         };
         outcome.json.shift_remove("diagnostics");
         outcome.diagnostics.clone_from(&sweep.diagnostics);

@@ -92,7 +92,7 @@ fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
         if !wanted.to_lowercase().starts_with(install::LIBRARIES)
             && let Err(error) = cupti()
         {
-            remarks.push(Diagnostic::warning(format!("`record` and `run` will lack CUPTI: {error}")));
+            remarks.push(Diagnostic::warning(format!("`record`, `run` and `profile` will lack CUPTI: {error}")));
         }
         // The install has succeeded, whatever keeps it from being looked at.
         remarks.extend(mismatches(&folder, global).unwrap_or_default());

@@ -132,11 +132,7 @@ fn sweeps_with_and_without_timings() {
     for file in ["sweep.json", "sweep_format_1.json"] {
         let sandbox = with_stored_files();
         let folder = restore_sweep(&sandbox, "sgemm.cu", file);
-        let mut stored: Value = serde_json::from_str(&sandbox.read(file)).unwrap();
-        // The first release named a best where it had timed nothing.
-        if stored["timing"].is_null() {
-            stored["best"] = Value::Null;
-        }
+        let stored: Value = serde_json::from_str(&sandbox.read(file)).unwrap();
         for line in ["results", "results sgemm.cu", &format!("results {file}")] {
             assert_holds(&sandbox.json(line), &stored, line);
         }

@@ -91,7 +91,8 @@ fn no_report_of_a_sweep_that_ran_nothing_has_a_best() {
         for report in [&text, &sandbox.read("r.md"), page.split_once("</style>").unwrap().1] {
             assert!(report.contains("Nothing was timed") && !report.to_lowercase().contains("best"), "{report}");
         }
-        assert!(sandbox.read("r.json").contains("\"best\": null"));
+        // What an older file holds stays in its JSON.
+        assert_eq!(sandbox.read("r.json").contains("\"best\": null"), line.starts_with("tune"));
     }
 }
 

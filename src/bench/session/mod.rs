@@ -7,16 +7,18 @@ mod tests;
 mod profile;
 mod replay;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::conditions::{Conditions, Monitor};
 use super::judge::{self, Reference};
 use super::{Candidate, Mode, Status, Trial, VariantResult, stats};
+use crate::analysis::profile::Counted;
 use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, FailureKind, Workload};
 use crate::gpu::{Abort, Context, Device, Host};
 use crate::launch::Role;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 
 /// The board's power is averaged over this long, since its energy counter moves only ten times a second.
@@ -31,6 +33,8 @@ pub struct Session {
     /// A reference writes to the inputs of these names, which therefore count as `inout`.
     written_inputs: BTreeSet<String>,
     copy_rate: Option<f64>,
+    /// These are the latest counts by their candidates' keys, the newest first.
+    counted: VecDeque<(ContentHash, Counted)>,
 }
 
 struct Checked {
@@ -54,6 +58,7 @@ impl Session {
             references: Vec::new(),
             written_inputs: BTreeSet::new(),
             copy_rate: None,
+            counted: VecDeque::new(),
         })
     }
 

@@ -10,6 +10,7 @@ use crate::support::process::Cancel;
 
 /// The code of the error that this machine, or this user, can profile nothing.
 const NO_COUNTERS: &str = "no-counters";
+const KEPT_COUNTS: usize = 16;
 
 impl Session {
     /// The inner error says why this one candidate could not be sampled.
@@ -33,10 +34,18 @@ impl Session {
         }
     }
 
-    /// The inner error says why this one candidate could not be counted.
+    /// Equal code and launch are counted once, since that is slow. The inner error says why this one could not be.
     pub fn count(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<Result<Counted, String>> {
-        match self.load_to_profile(candidate, cancel).and_then(|()| self.context.count(candidate.key(), cancel)) {
-            Ok(counted) => Ok(Ok(counted)),
+        let key = candidate.key();
+        if let Some((_, counted)) = self.counted.iter().find(|(own, _)| *own == key) {
+            return Ok(Ok(counted.clone()));
+        }
+        match self.load_to_profile(candidate, cancel).and_then(|()| self.context.count(key, cancel)) {
+            Ok(counted) => {
+                self.counted.push_front((key, counted.clone()));
+                self.counted.truncate(KEPT_COUNTS);
+                Ok(Ok(counted))
+            }
             Err(Abort::Workload(failure)) => Ok(Err(failure.message)),
             Err(Abort::Run(error)) => Err(error),
         }

@@ -96,13 +96,8 @@ impl<'a> Profiler<'a> {
             sides.push(code[own.index].clone()?);
         }
         stalls_are_known(Profiles { is_counting: true, ..self.profiles(&measured, &sides, &failures) });
-        for position in 0..measured.len() {
-            let (earlier, rest) = measured.split_at_mut(position);
-            let own = &mut rest[0];
-            own.counted = match earlier.iter().find(|other| other.candidate.key() == own.candidate.key()) {
-                Some(same) => same.counted.clone(),
-                None => self.count(own.candidate, &mut failures)?,
-            };
+        for own in &mut measured {
+            own.counted = self.count(own.candidate, &mut failures)?;
         }
         Ok(self.profiles(&measured, &sides, &failures))
     }

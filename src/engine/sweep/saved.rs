@@ -28,11 +28,7 @@ impl Sweep {
         };
         // A newer file may be laid out otherwise, so its version is judged first.
         match serde_json::from_str::<Versioned>(text).map_err(|e| refuse(&e))?.sweep_format {
-            Some(1..=FORMAT) => {
-                let mut sweep: Self = serde_json::from_str(text).map_err(|e| refuse(&e))?;
-                sweep.forget_untimed_winner();
-                Ok(sweep)
-            }
+            Some(1..=FORMAT) => serde_json::from_str(text).map_err(|e| refuse(&e)),
             Some(newer @ 1..) => Err(format!("this sweep is in format {newer}, which needs a newer warpdial")),
             _ => Err(refuse(&"it has no sweep_format")),
         }

@@ -1,5 +1,6 @@
 //! Ranking a sweep's variants, and summing them up by axis.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
@@ -51,16 +52,16 @@ impl Sweep {
         self.variants.iter().any(|row| row.ranked)
     }
 
-    /// Takes back the winner that the first release named where nothing was run.
-    pub(super) fn forget_untimed_winner(&mut self) {
-        if self.timing.is_some() {
-            return;
+    /// An older file names a winner even where nothing was run. Its JSON keeps that, and all other reports go without.
+    pub fn as_reported(&self) -> Cow<'_, Self> {
+        if self.timing.is_some() || self.best.is_none() {
+            return Cow::Borrowed(self);
         }
-        (self.best, self.reduced, self.diff) = (None, None, None);
-        self.ties.clear();
-        for row in &mut self.variants {
+        let mut sweep = Self { best: None, ties: vec![], reduced: None, diff: None, ..self.clone() };
+        for row in &mut sweep.variants {
             row.tied = false;
         }
+        Cow::Owned(sweep)
     }
 
     /// The value in effect for `row` on an axis.

@@ -34,7 +34,7 @@ impl List {
                 sweep.started.clone(),
                 summary::title(&sweep),
                 sweep.variants.len().to_string(),
-                figure(sweep.best.as_ref()),
+                figure(sweep.as_reported().best.as_ref()),
                 files::short(&path),
             ]);
             entries.push(json!({

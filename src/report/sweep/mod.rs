@@ -20,8 +20,8 @@ use crate::engine::sweep::Sweep;
 pub fn render(format: Format, sweep: &Sweep) -> String {
     match format {
         Format::Json => serde_json::to_string_pretty(sweep).expect("a sweep is plain data") + "\n",
-        Format::Csv => tables::csv(sweep),
-        Format::Markdown => tables::markdown(sweep),
-        Format::Html => html::page(sweep),
+        Format::Csv => tables::csv(&sweep.as_reported()),
+        Format::Markdown => tables::markdown(&sweep.as_reported()),
+        Format::Html => html::page(&sweep.as_reported()),
     }
 }

@@ -66,7 +66,7 @@ extern "C" __global__ void waits(float* out, const float* in, int n) {
 extern "C" __global__ void loads_singly(float* __restrict__ out, const float* __restrict__ in, int n) {
   if (blockIdx.x >= 64) return;
 #pragma unroll 1
-  for (int i = own_index(); i < n; i += 64 * blockDim.x) {
+  for (int i = own_index(); i < n; i += 64 * 256) {
     const float x = in[i];
     out[i] = x * 2.0f;
   }

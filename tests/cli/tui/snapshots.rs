@@ -85,5 +85,5 @@ fn a_variant_that_does_not_compile() {
 fn the_effect_map() {
     let sandbox = Sandbox::in_tmp();
     sandbox.write("../config/config.toml", "effect_map = true");
-    open(&sandbox, "saxpy.cu", LARGE).sees_row("ptxas.return_at_end same").looks_like("effect_map");
+    open(&sandbox, "saxpy.cu", LARGE).sees_row("ptxas.dont_merge_blocks same").looks_like("effect_map");
 }

@@ -54,7 +54,7 @@ fn tell(outbox: &Outbox, event: GpuEvent) {
 
 fn send_saved_sweep(source: &Path, outbox: &Outbox) {
     if let Some(newest) = sweep::saved::list(Some(source)).first() {
-        tell(outbox, GpuEvent::SavedSweep(Sweep::read(newest)));
+        tell(outbox, GpuEvent::SavedSweep(Sweep::read(newest).map(|sweep| sweep.as_reported().into_owned())));
     }
 }
 
