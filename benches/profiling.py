@@ -58,7 +58,7 @@ REASONS = {
 
 
 def profile_json(bench: Bench, *arguments: str) -> Json:
-    done = subprocess.run([bench.binary, "profile", "--json", *arguments], capture_output=True, text=True)
+    done = subprocess.run([bench.binary, "profile", "--json", *arguments], capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"profile {' '.join(arguments)} failed: {json.loads(done.stdout)['diagnostics']}")
     result: Json = json.loads(done.stdout)
@@ -80,8 +80,8 @@ def ncu_command(bench: Bench, file: str, variant: str) -> list[str]:
 def ncu_rows(bench: Bench, file: str, variant: str) -> dict[int, dict[str, str]]:
     """Nsight Compute's row for each instruction, by its address in the kernel."""
     wall(ncu_command(bench, file, variant))
-    page = subprocess.run(["ncu", "--import=report.ncu-rep", "--page=source", "--csv"], capture_output=True, text=True)
-    rows = list(csv.DictReader(io.StringIO(page.stdout.split("\n", 1)[1])))
+    page = subprocess.check_output(["ncu", "--import=report.ncu-rep", "--page=source", "--csv"], text=True)
+    rows = list(csv.DictReader(io.StringIO(page.split("\n", 1)[1])))
     return {int(row["Address"], 16) - int(rows[0]["Address"], 16): row for row in rows}
 
 
@@ -122,7 +122,8 @@ def agreement(bench: Bench, options: argparse.Namespace) -> bool:
     kernels = json.loads(subprocess.run(record, capture_output=True, check=True).stdout)["kernels"]
     recorded = next(kernel["project"] for kernel in kernels if kernel.get("project"))
     files = ["transpose.cu", "nbody.cu", "sgemm.cu", "softmax.cu", recorded, *options.files]
-    return all([agrees(bench, file, variant) for file in files for variant in profile(bench, file).values()])
+    met = [agrees(bench, file, variant) for file in files for variant in profile(bench, file).values()]
+    return all(met)
 
 
 def findings(bench: Bench, _: argparse.Namespace) -> bool:

@@ -95,3 +95,18 @@ fn a_first_compile_commands_json_is_noticed_and_so_is_an_edit_of_its_options_fil
     sandbox.write("flags", "-DBUILT -Inext");
     screen.sees_row("B base 800");
 }
+
+#[test]
+fn an_unroll_count_stays_with_its_loop_when_a_save_moves_it() {
+    let sandbox = Sandbox::new();
+    let nest = "for (int i = 0; i < n; ++i)\nfor (int j = 0; j < n; ++j)\nx[i] += x[n + j];";
+    let source = |body: &str| format!("__global__ void k(float* x, int n) {{\n{body}\n}}\n");
+    sandbox.write("k.cu", source(nest));
+    let mut screen = sandbox.tui("k.cu");
+    screen.sees("Opcodes").press("44gjj+").sees_row("v1* unroll.3=1");
+    // The outer loop takes the inner one's line.
+    sandbox.write("k.cu", source(&format!("// A comment.\n{nest}")));
+    screen.sees("unroll.3 is now unroll.4").sees_row("v1* unroll.4=1");
+    sandbox.write("k.cu", source("// A comment.\n// Another.\nfor (int i = 0; i < n; ++i)\nx[i] += x[n];"));
+    screen.sees("the loop of unroll.4 is no longer found");
+}

@@ -10,7 +10,7 @@ use crate::support::files;
 use crate::tui::action::Action;
 use crate::tui::app::State;
 use crate::tui::panes::overlay::Overlay;
-use crate::tui::panes::variants::Variants;
+use crate::tui::panes::variants::{Variants, moved_loops};
 
 /// A file has been saved outside.
 pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Option<Error>, has_edits: bool) {
@@ -27,6 +27,7 @@ pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Opt
     }
     match workspace {
         Some(workspace) => {
+            moved_loops::follow(state, &workspace);
             rebase_edits(state, &workspace);
             adopt(state, workspace);
         }

@@ -2,6 +2,7 @@
 
 mod action;
 mod history;
+pub mod moved_loops;
 pub mod past;
 mod state;
 mod update;
