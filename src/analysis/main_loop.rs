@@ -32,14 +32,15 @@ pub struct MainLoop {
 }
 
 impl MainLoop {
-    /// The main loop of each side. A's is at the source line of B's if it has a loop there, so that they compare.
+    /// The main loop of each side. So that they compare, both are at the source line of B's, or else of A's, if they can be.
     pub fn of_both([a, b]: [&Code; 2]) -> [Option<Self>; 2] {
-        let in_b = guess(b);
-        let mut in_a = None;
-        if let Some(place) = in_b.and_then(|index| b.loop_place(index)) {
-            in_a = heaviest(a, Some(place));
+        let (mut in_a, mut in_b) = (guess(a), guess(b));
+        if let Some(index) = counterpart(b, in_b, a) {
+            in_a = Some(index);
+        } else if let Some(index) = counterpart(a, in_a, b) {
+            in_b = Some(index);
         }
-        [in_a.or_else(|| guess(a)).map(|index| Self::new(a, index)), in_b.map(|index| Self::new(b, index))]
+        [in_a.map(|index| Self::new(a, index)), in_b.map(|index| Self::new(b, index))]
     }
 
     fn new(code: &Code, index: usize) -> Self {
@@ -77,6 +78,11 @@ impl MainLoop {
 /// The index in `code.graph.loops` of the loop that looks busiest. One that uses the tensor cores goes before any other.
 pub fn guess(code: &Code) -> Option<usize> {
     heaviest(code, None)
+}
+
+/// The loop of `other` at the source line of a loop of `code`.
+fn counterpart(code: &Code, index: Option<usize>, other: &Code) -> Option<usize> {
+    heaviest(other, Some(code.loop_place(index?)?))
 }
 
 fn heaviest(code: &Code, place: Option<&Place>) -> Option<usize> {

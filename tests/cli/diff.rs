@@ -164,3 +164,17 @@ fn mistakes_name_their_side_and_the_way_out() {
     sandbox.run("diff sgemm.cu -b max_registers=999").exits(2).says("255");
     sandbox.run("diff sgemm.cu -b define.BM=oops").exits(1).says("side B");
 }
+
+#[test]
+fn the_main_loop_is_one_loop_on_both_sides_and_has_only_loads_that_run() {
+    let sandbox = Sandbox::new();
+    let source = "#include <cuda_pipeline.h>\n__global__ void k(float* x, int n) {\n__shared__ float tile[256];\nfloat sum = 0;\n\
+                  #pragma unroll 1\nfor (int t = 0; t < n; ++t) {\n\
+                  __pipeline_memcpy_async(tile + threadIdx.x, x + t, 4); __pipeline_commit(); __pipeline_wait_prior(0);\n\
+                  __syncthreads();\nfor (int i = 0; i < 16; ++i) sum = sum * sum + tile[i * 16];\n}\nx[0] = sum;\n}\n";
+    sandbox.write("k.cu", source);
+    let json = sandbox.json("diff k.cu --arch sm_90 -b unroll.9=2");
+    let loops = &json["main_loop"];
+    assert_eq!([&loops["a"]["position"], &loops["b"]["position"]], ["k.cu:6"; 2], "{json:#}");
+    assert_eq!([&loops["a"]["loads"]["shared"], &loops["b"]["loads"]["shared"]], [16, 2]);
+}

@@ -175,3 +175,13 @@ fn each_condition_of_shared_spills_is_named() {
         sandbox.run(&format!("build k.cu --arch sm_90 -s shared_spills {arguments}")).exits(status).says(why);
     }
 }
+
+#[test]
+fn a_count_that_the_compiler_refuses_draws_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cu",
+        "__global__ void k(float* x, int n) {\n#pragma unroll 1\nfor (int i = 0; i < n; ++i) x[i] *= 2;\n}\n",
+    );
+    sandbox.run("build k.cu -s unroll.3=100000").ok().says("the compiler found that count too large");
+}

@@ -235,3 +235,17 @@ fn the_name_of_a_type_is_said_to_be_one() {
             .says("k.cu:1: note[override-refused]: real is a type's name here");
     }
 }
+
+/// As a flag, each of these names would break the compiler's own headers.
+#[test]
+fn the_live_branch_is_found_for_a_name_that_the_toolkit_uses() {
+    let sandbox = Sandbox::new();
+    for (name, front_end) in [("T", "nvrtc"), ("x", "nvrtc"), ("T", "nvcc")] {
+        let definitions = format!("#if __CUDA_ARCH__ >= 800\n#define {name} 4\n#else\n#define {name} 2\n#endif\n");
+        sandbox.write("k.cu", format!("{definitions}__global__ void k(int* out) {{ out[0] = 1000 + {name}; }}\n"));
+        sandbox
+            .run(&format!("build k.cu --arch sm_90 -D {name}=9 -s front_end={front_end} --emit ptx"))
+            .ok()
+            .says(", 1009;");
+    }
+}

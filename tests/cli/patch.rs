@@ -85,3 +85,12 @@ fn each_export_names_what_it_cannot_hold() {
     let empty = sandbox.run("export k.cu -s fast_math --as patch").ok().says("the patch is empty");
     assert_eq!(empty.out(), "");
 }
+
+#[test]
+fn a_default_that_the_user_s_build_overrides_is_not_patched() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "#ifndef TILE\n#define TILE 4\n#endif\n__global__ void k(float* x) { x[0] = TILE; }\n");
+    let run = sandbox.run("export k.cu --nvcc-line 'nvcc -DTILE=16' -D TILE=9 --as patch").ok();
+    assert_eq!(run.says("a patch cannot hold TILE=9").out().trim(), "");
+    sandbox.run("export k.cu -D TILE=9 --as patch").ok().says("the same code under NVRTC 13.0; nvcc's code can differ");
+}

@@ -84,3 +84,32 @@ fn arrays_on_the_stack_have_a_size_and_lines_and_a_name_only_if_one_fits() {
         run.says("128 bytes, probably `counts` (stack_arrays.cu:5), used at stack_arrays.cu:");
     }
 }
+
+#[test]
+fn a_cap_is_not_blamed_where_the_kernel_s_own_bounds_are_unknown() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(&format!(
+            "build {HUNGRY} -D 'LIMIT=__maxnreg__(40)' -s max_registers=40 -s line_info=false --emit cubin -o k.cubin"
+        ))
+        .ok();
+    assert!(cause(&sandbox, "k.cubin").contains("or a bound of its own that the cubin does not keep"));
+}
+
+#[test]
+fn an_array_in_registers_does_not_lend_its_name_to_another_use_of_the_stack() {
+    let sandbox = Sandbox::new();
+    for body in [
+        "for (int i = 0; i < 4; i++) kept[i] = sinf(x[i]);",
+        "for (int i = 0; i < 4; i++) printf(\"%f %d\", kept[i], n);",
+        "float other[32], *p = other;\nfor (int i = 0; i < 4; i++) p[(int)x[i + 4]] = kept[i];\nfor (int i = 0; i < 4; i++) kept[i] += p[n + i];",
+    ] {
+        let source = format!(
+            "#include <cstdio>\n__global__ void k(float* x, int n) {{\nfloat kept[4] = {{x[0], x[1], x[2], x[3]}};\n{body}\n\
+             x[0] = kept[0] * kept[1] * kept[2] * kept[3];\n}}\n"
+        );
+        sandbox.write("k.cu", source);
+        let array = &sandbox.json("build k.cu --arch sm_90")["stacks"][0]["arrays"][0];
+        assert!(array["bytes"].is_number() && array["likely_name"].is_null(), "{body}: {array}");
+    }
+}

@@ -37,7 +37,7 @@ impl Compilation<'_> {
             return Ok(vec![]);
         }
         let mut errors = vec![];
-        for fidelity in [Fidelity::Shared, Fidelity::Exact] {
+        for fidelity in [Fidelity::Shared, Fidelity::Exact, Fidelity::WithoutFlags] {
             let (tree, settings) = overrides.probe(&untouched.tree, fidelity);
             let probe = Prepared {
                 spec: untouched.spec.with_settings(settings),

@@ -47,7 +47,13 @@ impl Exporter<'_> {
         let is_same = match outcome.map(|patched| self.difference_from(&patched)) {
             Ok(None) => {
                 let condition = if notes.is_empty() { "" } else { ", given the above" };
-                notes.push(same_code(format!("the patched source gives the same code{condition}")));
+                let build = &self.compiled.build;
+                let (tool, release) = (build.front_end.unwrap_or(FrontEnd::Nvcc).tool(), build.toolchain.release);
+                let mut message = format!("the patched source gives the same code under {tool} {release}{condition}");
+                if build.front_end == Some(FrontEnd::Nvrtc) {
+                    message += "; nvcc's code can differ from that, and front_end=nvcc shows it";
+                }
+                notes.push(same_code(message));
                 Some(true)
             }
             Ok(Some(difference)) => {
@@ -97,7 +103,7 @@ impl Exporter<'_> {
 
     /// Compiles the files as the user's build would: with its own macros, and each macro a plain `-D`.
     fn compile_patched(&self, edited: &EditedFiles, front_end: FrontEnd, cancel: &Cancel) -> Result<Compiled> {
-        let of_build = self.workspace.input.as_built.filtered(|key, _| key.define_name().is_some());
+        let of_build = self.workspace.build.settings.filtered(|key, _| key.define_name().is_some());
         let settings = edited.remaining.over(&of_build).with(&Key::FRONT_END, front_end.tool().key());
         let spec = VariantSpec {
             snapshot: self.spec.snapshot.with_texts(&edited.texts).into(),

@@ -82,6 +82,8 @@ impl Workspace {
                 let cause = pragmas::cause(key, compiled).map(|cause| format!(", as {cause}")).unwrap_or_default();
                 let message = format!("{key} = {value}: {subject} code is the same without it{cause}");
                 warnings.push(Diagnostic::warning(message).with_code(NO_EFFECT));
+            } else {
+                warnings.extend(pragmas::unreached_count(key, compiled).map(|warning| warning.with_code(NO_EFFECT)));
             }
         }
         warnings

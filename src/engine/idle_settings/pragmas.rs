@@ -6,6 +6,7 @@ use crate::compile::shared_spills::{self, SHARED_SPILLS};
 use crate::engine::Compiled;
 use crate::options::{Key, Value};
 use crate::source::cxx::{self, SourceLoop, WrittenCount};
+use crate::support::diagnostic::Diagnostic;
 
 /// The keys of the pragmas that are expected to change the code of `compiled`.
 pub(super) fn worth_checking(compiled: &Compiled) -> Vec<Key> {
@@ -71,6 +72,19 @@ pub(super) fn cause(key: &Key, compiled: &Compiled) -> Option<String> {
     let is_conditional = loop_at(compiled, line)?.is_conditional;
     causes.push(if is_conditional { "an #if leaves that loop out" } else { "that loop is not reached" });
     Some(causes.join(", or "))
+}
+
+/// The warning that no kernel is long enough to hold as many copies of a loop as `key` asks for.
+pub(super) fn unreached_count(key: &Key, compiled: &Compiled) -> Option<Diagnostic> {
+    key.unroll_line()?;
+    let count = compiled.settings.get(key)?.as_int()?;
+    let longest = compiled.kernels().iter().map(|kernel| kernel.instructions).max()?;
+    (count > longest.into()).then(|| {
+        Diagnostic::warning(format!(
+            "{key} = {count}: the code has only {longest} instructions, so the loop has fewer iterations, or the \
+             compiler found that count too large"
+        ))
+    })
 }
 
 fn loop_at(compiled: &Compiled, line: u32) -> Option<SourceLoop> {

@@ -58,6 +58,12 @@ impl Sources<'_> {
             let mut named = Vec::new();
             for place in chain {
                 for array in self.arrays_in(&place.file).iter().filter(|array| array.named_at.contains(&place.line)) {
+                    // A slot is padded to the alignment of the next.
+                    let fits =
+                        |bytes: u32| [1, 2, 4, 8, 16].map(|step| bytes.next_multiple_of(step)).contains(&slot.bytes);
+                    if !array.bytes.is_none_or(fits) {
+                        continue;
+                    }
                     named.push((array.name.clone(), Place { file: place.file.clone(), line: array.line }));
                 }
             }

@@ -89,8 +89,14 @@ impl Workspace {
         limits.extend(directives.maxnreg());
         limits.extend(directives.block_size(&settings));
         if let Some(cap) = self.cap(&settings) {
-            let place = if settings.is_on(&Key::PTXAS_OVERRIDE_DIRECTIVES) { 0 } else { limits.len() };
-            limits.insert(place, cap);
+            if settings.is_on(&Key::PTXAS_OVERRIDE_DIRECTIVES) {
+                limits.insert(0, cap);
+            } else if compiled.build.ptx_of(kernel).is_some() {
+                limits.push(cap);
+            } else {
+                let name = format!("{}, or a bound of its own that the cubin does not keep,", cap.name);
+                limits.push(Limit { origin: LimitOrigin::Unknown, name, ..cap });
+            }
         }
         if let Some(limit) = limits.into_iter().find(|limit| limit.registers == registers) {
             return limit;

@@ -5,13 +5,18 @@ use super::token::{Kind, Token, tokens};
 /// An array that is declared with one of these is not on a thread's stack.
 const NOT_LOCAL: [&str; 6] = ["__shared__", "__constant__", "__device__", "static", "extern", "typedef"];
 const NOT_TYPES: [&str; 5] = ["return", "else", "do", "delete", "case"];
+/// These keep something of their own on the stack, at the line of their call.
+const STACK_USERS: [&str; 9] = ["printf", "sin", "sinf", "cos", "cosf", "tan", "tanf", "sincos", "sincosf"];
+const ELEMENT_BYTES: [(&str, u32); 5] = [("char", 1), ("short", 2), ("int", 4), ("float", 4), ("double", 8)];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LocalArray {
     pub name: String,
     pub line: u32,
+    /// The text tells this only for a plain type and plain numbers.
+    pub bytes: Option<u32>,
     /// The lines that have its name, from its declaration to the end of its block. An element that is picked by a
-    /// number does not count, since that needs no stack.
+    /// number does not count, since that needs no stack, and nor does a line that has another use for the stack.
     pub named_at: Vec<u32>,
 }
 
@@ -41,7 +46,12 @@ pub fn local_arrays(text: &[u8]) -> Vec<LocalArray> {
                 && leads_to_declarator(&all[statement..at])
             {
                 block.push(arrays.len());
-                arrays.push(LocalArray { name: name.into(), line: token.line, named_at: vec![token.line] });
+                arrays.push(LocalArray {
+                    name: name.into(),
+                    line: token.line,
+                    bytes: size(&all[statement..at], &all[at + 1..]),
+                    named_at: vec![token.line],
+                });
                 continue;
             }
             let is_member = at > 0 && all[at - 1].is(".");
@@ -54,7 +64,27 @@ pub fn local_arrays(text: &[u8]) -> Vec<LocalArray> {
             }
         }
     }
+    let other_uses: Vec<_> = all.iter().filter(|token| token.is_any(&STACK_USERS)).map(|token| token.line).collect();
+    for array in &mut arrays {
+        array.named_at.retain(|line| !other_uses.contains(line));
+    }
     arrays
+}
+
+/// `before` is the array's statement up to its name, and `after` all that follows that.
+fn size(before: &[Token], mut after: &[Token]) -> Option<u32> {
+    if before.iter().any(|token| token.is_any(&["*", "<", "long"])) {
+        return None;
+    }
+    let (_, mut bytes) = ELEMENT_BYTES.into_iter().find(|(name, _)| before.iter().any(|token| token.is(name)))?;
+    while let [open, length, close, rest @ ..] = after
+        && open.is("[")
+    {
+        let length: u32 = str::from_utf8(length.text).ok()?.parse().ok().filter(|_| close.is("]"))?;
+        bytes = bytes.checked_mul(length)?;
+        after = rest;
+    }
+    Some(bytes)
 }
 
 /// Whether the name that follows the start of a statement is declared by it: after `float`, or after `float a[4],`.

@@ -24,6 +24,8 @@ pub enum Fidelity {
     /// It leaves out the values that decide nothing about the definitions, so that variants share it.
     Shared,
     Exact,
+    /// It leaves out each `-D` that no file asks about. One such as `-DT=4` breaks the compiler's own headers.
+    WithoutFlags,
 }
 
 impl Overrides {
@@ -46,8 +48,10 @@ impl Overrides {
         for wanted in &self.wanted {
             let own: Vec<_> = self.candidates.iter().filter(|one| one.name == wanted.name).collect();
             let is_number = matches!(wanted.value, Value::Int(_));
-            let value_matters = fidelity == Fidelity::Exact || !is_number || deciding.by_value.contains(&wanted.name);
-            if wanted.place.is_some() || !may_need_flag(&own) {
+            let value_matters = fidelity != Fidelity::Shared || !is_number || deciding.by_value.contains(&wanted.name);
+            let is_unasked = !own.is_empty() && own.iter().all(|one| !one.is_asked_about);
+            let is_left_out = fidelity == Fidelity::WithoutFlags && is_unasked;
+            if wanted.place.is_some() || !may_need_flag(&own) || is_left_out {
                 settings.remove(&wanted.key);
             } else if !value_matters {
                 settings.set(&wanted.key, 1);

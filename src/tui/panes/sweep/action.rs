@@ -53,7 +53,7 @@ pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
 
 impl SweepPane {
     /// Gives the actions that a footer should name, each with a word.
-    pub fn hints(&self) -> &'static [(Action, &'static str)] {
+    pub fn hints(&self) -> Vec<(Action, &'static str)> {
         const ALL: [(Action, &str); 6] = [
             (Action::Diff, "diff"),
             (Action::KeepWinner, "keep winner"),
@@ -62,6 +62,7 @@ impl SweepPane {
             (Action::Filter, "filter"),
             (Action::Export, "export"),
         ];
-        if self.sweep().is_some() { &ALL } else { &[] }
+        let Some(sweep) = self.sweep() else { return vec![] };
+        ALL.into_iter().filter(|&(action, _)| action != Action::KeepWinner || sweep.winner().is_some()).collect()
     }
 }
