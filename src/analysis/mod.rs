@@ -9,8 +9,10 @@ pub mod occupancy;
 pub mod profile;
 pub mod stack_slots;
 
+use std::collections::BTreeSet;
+
 use crate::asm::listing::{Kind, Line, Listing, Place};
-use flow::Flow;
+use flow::{Flow, Value};
 use graph::Graph;
 
 /// A listing with its control flow and its data flow.
@@ -42,6 +44,21 @@ impl Code {
             Some(place) => place.to_string(),
             None => self.lines()[self.graph.loops[index].lines.start].text.trim_end_matches(':').into(),
         }
+    }
+
+    /// The lines whose results lead to what `line` reads, by any number of steps. It is among them if it feeds itself.
+    pub fn inputs_of(&self, line: usize) -> BTreeSet<usize> {
+        let (mut inputs, mut merges) = (BTreeSet::new(), BTreeSet::new());
+        let sources = |line: usize| self.flow.sources(line).iter().map(|source| source.value);
+        let mut pending: Vec<_> = sources(line).collect();
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Result { line, .. } if inputs.insert(line as usize) => pending.extend(sources(line as usize)),
+                Value::Merge(index) if merges.insert(index) => pending.extend(&self.flow.merges[index as usize].inputs),
+                _ => {}
+            }
+        }
+        inputs
     }
 
     /// Names the innermost loop around a line, or else the function that it is in.

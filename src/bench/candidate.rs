@@ -139,6 +139,11 @@ impl Candidate {
         launched.map_err(|failure| Error::failed(format!("{}: {}", self.name, self.explain(&failure))))
     }
 
+    /// A profile names functions, and equal code may have other names. So this has a key that no other cubin shares.
+    pub fn to_profile(&self) -> Self {
+        Self { key: ContentHash::of(&(self.key, self.cubin, &self.symbol)), ..self.clone() }
+    }
+
     /// A twin has the same code and launch, but is loaded and timed by itself, as a test of the method.
     pub fn twin(&self, name: &str) -> Self {
         let key = ContentHash::of(&(self.key, name));

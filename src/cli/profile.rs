@@ -12,7 +12,7 @@ use crate::engine::benchmark::{Benchmark, Options};
 use crate::engine::profile::Profiler;
 use crate::report::diff::text;
 use crate::report::{benchmark as bench_report, profile as report};
-use crate::support::diagnostic::{Cause, Result};
+use crate::support::diagnostic::{Cause, Diagnostic, Result};
 use crate::support::process::Cancel;
 
 /// Say why the base and every named variant take the time they do: stalls, memory traffic and findings
@@ -65,7 +65,7 @@ impl Args {
             let layout = text::Layout { width, colour: global.colours(&std::io::stdout()), ..text::PLAIN };
             words += &format!("\n{}", text::sections(&report::of_variants(profiles), layout));
             benchmark.diagnostics.extend(profiles.diagnostics());
-            if !profiles.failures.is_empty() {
+            if profiles.remarks.iter().any(Diagnostic::is_error) {
                 benchmark.failure = Some(Cause::Failed);
             }
         }

@@ -187,3 +187,33 @@ fn each_press_profiles_the_code_that_is_there_now() {
         .press("W")
         .sees("profiled;");
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_straggler_and_a_graph_of_other_launches_draw_warnings() {
+    let sandbox = Sandbox::new();
+    let source = "extern \"C\" __global__ void copies(float* out, const float* in, int n) {\n\
+                  int i = blockIdx.x * 256 + threadIdx.x; float x = in[i];\n\
+                  if (i == 0) for (int k = 0; k < n / 64; ++k) x = x * x * 0.5f + 0.1f;\nout[i] = x; }\n";
+    sandbox.write("profile/planted.cu", source);
+    let json = profile(&sandbox, "profile/planted.cu", 0);
+    assert_eq!(
+        (codes(&json["diagnostics"]), codes(&variant(&json, "base")["findings"])),
+        (vec!["uneven-load"], vec![])
+    );
+    assert!(codes(&profile(&sandbox, "saxpy.cu --graph", 0)["diagnostics"]).contains(&"other-launches"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn equal_code_under_another_name_has_its_own_counts() {
+    let sandbox = Sandbox::new();
+    let twin = "extern \"C\" __global__ void twin(float* out, const float* in, int n) { out[own_index()] = in[own_index()]; }\n";
+    sandbox.write("profile/planted.cu", sandbox.read("profile/planted.cu") + twin);
+    let project = sandbox.read("profile/planted.warpdial.toml");
+    sandbox.write("profile/planted.warpdial.toml", project + "[variants.twin]\nkernel = 'twin'\n");
+    let json = profile(&sandbox, "profile/planted.cu", 0);
+    let first = &variant(&json, "twin")["instructions"][0];
+    assert_eq!((&first["function"], &first["executed"]), (&json!("twin"), &json!(4_194_304 / 32)));
+    assert!(variant(&json, "twin")["stall_samples"].as_u64() > Some(1000));
+}

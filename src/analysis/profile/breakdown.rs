@@ -33,6 +33,8 @@ pub enum Part {
     Function(String),
     NoLine,
     Reason(String),
+    /// The time for which SMs had no warps, as while a few run on after all others.
+    EmptySms,
 }
 
 impl Part {
@@ -104,6 +106,13 @@ pub struct Timed<'a> {
     pub time_us: f64,
 }
 
+impl Timed<'_> {
+    /// The time that the samples stand for.
+    pub fn busy_us(&self) -> f64 {
+        self.time_us * self.profile.busy_share.unwrap_or(1.0)
+    }
+}
+
 /// The time that one part takes on each side: its share of that side's samples, of that side's time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartTime {
@@ -123,7 +132,10 @@ pub fn times(sides: &[Timed], by: By) -> Vec<PartTime> {
     let mut times = BTreeMap::<Part, [f64; 2]>::new();
     for (side, timed) in sides.iter().enumerate() {
         for (part, share) in shares(timed.code, timed.profile, by, side) {
-            times.entry(part).or_default()[side] = share * timed.time_us;
+            times.entry(part).or_default()[side] = share * timed.busy_us();
+        }
+        if timed.profile.busy_share.is_some() {
+            times.entry(Part::EmptySms).or_default()[side] = timed.time_us - timed.busy_us();
         }
     }
     let mut times: Vec<_> = times.into_iter().map(|(part, time_us)| PartTime { part, time_us }).collect();

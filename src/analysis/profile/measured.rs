@@ -24,6 +24,8 @@ pub struct Sampled {
     /// The hardware lost so many samples.
     pub dropped: u64,
     pub launches: u32,
+    /// Each SM that has a warp gives one sample in so many cycles.
+    pub period_cycles: u64,
 }
 
 impl Sampled {
@@ -41,6 +43,8 @@ pub struct Counts {
     pub executed: u64,
     /// This is the sum of those warps' active threads.
     pub thread_executed: u64,
+    /// Of those, so many had a true predicate. It is all of them for an instruction that has none.
+    pub predicated_on: u64,
     /// So many times a branch sent the threads of a warp different ways.
     pub diverged: u64,
     /// A sector is 32 bytes of global memory.
@@ -59,12 +63,32 @@ impl Counts {
     pub fn active_threads(&self) -> Option<f64> {
         (self.executed > 0).then(|| self.thread_executed as f64 / self.executed as f64)
     }
+
+    /// The mean number of those whose predicate was true.
+    pub fn working_threads(&self) -> Option<f64> {
+        (self.executed > 0).then(|| self.predicated_on as f64 / self.executed as f64)
+    }
+
+    pub fn wasted_sectors(&self) -> u64 {
+        waste(self.sectors, self.ideal_sectors)
+    }
+
+    /// A copy from global to shared memory takes a wavefront for each stray sector, however its banks lie.
+    pub fn wasted_wavefronts(&self) -> u64 {
+        if self.wasted_sectors() > 0 { 0 } else { waste(self.wavefronts, self.ideal_wavefronts) }
+    }
+}
+
+/// Anything under one and a half times the ideal, as from a misaligned start, does not count.
+fn waste(used: u64, ideal: u64) -> u64 {
+    if ideal > 0 && 2 * used >= 3 * ideal { used - ideal } else { 0 }
 }
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.executed += other.executed;
         self.thread_executed += other.thread_executed;
+        self.predicated_on += other.predicated_on;
         self.diverged += other.diverged;
         self.sectors += other.sectors;
         self.ideal_sectors += other.ideal_sectors;

@@ -1,13 +1,14 @@
 //! A kernel's profile: what the GPU `measured`, laid on its SASS.
 //!
 //! A sample is charged to the instruction that waits. `causes` traces it back to the one that is waited for, and
-//! `breakdown` and the `findings` go by that. docs/profile.md has the method.
+//! `queues` on to the wasteful accesses before that. The `breakdown` and the `findings` go by that. docs/profile.md has the method.
 
 pub mod breakdown;
 mod causes;
 mod divergence;
 pub mod findings;
 mod measured;
+mod queues;
 pub mod reasons;
 mod traffic;
 
@@ -24,6 +25,8 @@ use crate::support::arch::Arch;
 pub const FEWEST_SAMPLES: u64 = 1000;
 /// Samples or instructions that are not accounted for matter from this share on.
 pub const NOTABLE_SHARE: f64 = 0.01;
+/// Every launch ramps up and down, so SMs count as having been without work only below this share of the time.
+const LEAST_BUSY: f64 = 0.4;
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -33,6 +36,8 @@ pub struct Profile {
     pub samples: u64,
     /// In this share of the samples, the warp's scheduler had nothing to issue.
     pub idle_share: f64,
+    /// If the SMs had warps for only a small share of the time, this is that share. The samples say nothing of the rest.
+    pub busy_share: Option<f64>,
     pub launches: u32,
     pub dropped: u64,
     /// These samples are of functions that the listing does not have, by name. They count in no share.
@@ -77,7 +82,8 @@ impl LineProfile {
 }
 
 impl Profile {
-    pub fn new(code: &Code, arch: Arch, sampled: &Sampled, counted: Option<&Counted>) -> Self {
+    /// `sm_cycles` is the length of one timed launch in cycles, times the SMs that its grid can use.
+    pub fn new(code: &Code, arch: Arch, sampled: &Sampled, counted: Option<&Counted>, sm_cycles: Option<f64>) -> Self {
         let mut lines = vec![LineProfile::default(); code.lines().len()];
         let mut line_at = HashMap::new();
         for (index, pc) in program_counters(code) {
@@ -92,10 +98,12 @@ impl Profile {
             }
         }
         causes::trace(code, arch, &mut lines);
+        queues::blame_waste(code, &mut lines);
         let mut profile = Self {
             samples: lines.iter().map(LineProfile::samples).sum(),
             lines,
             idle_share: sampled.idle as f64 / sampled.total().max(1) as f64,
+            busy_share: None,
             launches: sampled.launches,
             dropped: sampled.dropped,
             unlisted,
@@ -103,6 +111,11 @@ impl Profile {
             counts: counted.map(|counted| sum(counted.values().copied())),
         };
         profile.unsampled = profile.unsampled_callees(code);
+        if let Some(sm_cycles) = sm_cycles.filter(|_| profile.unsampled.is_empty()) {
+            let sampled_cycles = (sampled.total() + sampled.dropped) as f64 * sampled.period_cycles as f64;
+            let busy_share = sampled_cycles / f64::from(sampled.launches) / sm_cycles;
+            profile.busy_share = (busy_share < LEAST_BUSY).then_some(busy_share);
+        }
         profile
     }
 

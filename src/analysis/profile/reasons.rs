@@ -2,8 +2,10 @@
 
 pub const BARRIER: &str = "barrier";
 pub const DRAIN: &str = "drain";
+pub const LG_THROTTLE: &str = "lg_throttle";
 pub const LONG_SCOREBOARD: &str = "long_scoreboard";
 pub const MEMBAR: &str = "membar";
+pub const MIO_THROTTLE: &str = "mio_throttle";
 pub const SHORT_SCOREBOARD: &str = "short_scoreboard";
 
 const MEANINGS: [(&str, &str); 19] = [
@@ -12,11 +14,11 @@ const MEANINGS: [(&str, &str); 19] = [
     ("dispatch_stall", "held back by the dispatcher"),
     (DRAIN, "ended, and waiting for its stores"),
     ("imc_miss", "waiting for the constant cache"),
-    ("lg_throttle", "the queue to global and local memory is full"),
+    (LG_THROTTLE, "the queue to global and local memory is full"),
     (LONG_SCOREBOARD, "waiting for global, local or texture memory"),
     ("math_pipe_throttle", "its arithmetic unit is busy"),
     (MEMBAR, "waiting at a memory fence"),
-    ("mio_throttle", "the queue to shared memory and special functions is full"),
+    (MIO_THROTTLE, "the queue to shared memory and special functions is full"),
     ("misc", "held back for another reason"),
     ("no_instructions", "waiting for the next instruction to be fetched"),
     ("not_selected", "ready, while another warp is issued"),

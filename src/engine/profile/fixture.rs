@@ -30,7 +30,7 @@ pub struct MeasuredVariant {
     sampled_launches: u32,
     idle_share: f64,
     /// Each has its address, its text, its stalls and its counts.
-    pub instructions: Vec<(u32, String, Stalls, [u64; 8])>,
+    pub instructions: Vec<(u32, String, Stalls, [u64; 9])>,
 }
 
 impl Fixture {
@@ -60,6 +60,7 @@ impl Fixture {
                 code: &code,
                 time_us: own.time_us.median,
                 copy_gb_per_s: Some(self.copy_gb_per_s),
+                sm_cycles: None,
             };
             profiles.push(Some(Arc::new(subject.profile(&sampled, is_counted.then_some(&counted)))));
             let MeasuredVariant { time_us, ratio, verdict, .. } = *own;
@@ -82,7 +83,7 @@ impl Fixture {
             copy_gb_per_s: Some(self.copy_gb_per_s),
             diagnostics: vec![],
         };
-        Profiles { comparison, variants: profiles, failures: vec![], is_counting: !is_counted }
+        Profiles { comparison, variants: profiles, remarks: vec![], is_counting: !is_counted }
     }
 }
 
@@ -97,6 +98,7 @@ impl MeasuredVariant {
             let [
                 executed,
                 thread_executed,
+                predicated_on,
                 sectors,
                 ideal_sectors,
                 wavefronts,
@@ -107,6 +109,7 @@ impl MeasuredVariant {
             let counts = Counts {
                 executed,
                 thread_executed,
+                predicated_on,
                 diverged,
                 sectors,
                 ideal_sectors,

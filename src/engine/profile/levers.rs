@@ -1,5 +1,6 @@
 //! The setting that is worth trying against a finding. Only timing can tell whether it helps.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::variant::Subject;
@@ -18,7 +19,11 @@ const MOST_UNROLLED: usize = 32;
 pub fn for_finding(subject: &Subject, finding: &Finding) -> Option<Assignment> {
     let lever = match finding.kind {
         Kind::Spill => higher_cap(subject).or_else(|| shared_spills(subject))?,
-        Kind::LocalArray => Assignment { key: unroll_key(subject, finding)?, value: unroll::FULL.into() },
+        Kind::LocalArray if unrolling_fixes_indices(subject, finding) => {
+            Assignment { key: unroll_key(subject, finding)?, value: unroll::FULL.into() }
+        }
+        // A load whose address comes from its own last result cannot start sooner.
+        Kind::Latency if subject.code.inputs_of(finding.instruction).contains(&finding.instruction) => return None,
         Kind::Latency => {
             let count = (2 * copies_in_loop(subject, finding.instruction)).next_power_of_two().max(4);
             if count > MOST_UNROLLED {
@@ -26,7 +31,7 @@ pub fn for_finding(subject: &Subject, finding: &Finding) -> Option<Assignment> {
             }
             Assignment { key: unroll_key(subject, finding)?, value: Value::Int(count as i64) }
         }
-        Kind::Uncoalesced | Kind::BankConflict | Kind::Divergence | Kind::Barrier => return None,
+        _ => return None,
     };
     let settings = &subject.compiled.settings;
     let is_new = settings.value(&lever.key).as_ref() != Some(&lever.value);
@@ -56,6 +61,22 @@ fn shared_spills(subject: &Subject) -> Option<Assignment> {
     let has_bounds = kernel.max_threads.is_some() || kernel.required_block.is_some();
     let suits = has_bounds && shared_spills::suits(kernel, subject.side.build.ptx_of(kernel)?);
     suits.then(|| Assignment { key: Key::SHARED_SPILLS, value: true.into() })
+}
+
+/// Whether all indices into the stack are in the finding's loop, and they and its end come of constants alone.
+fn unrolling_fixes_indices(subject: &Subject, finding: &Finding) -> bool {
+    let (code, lines) = (subject.code, subject.code.lines());
+    let Some(found) = code.graph.loop_at(finding.instruction) else { return false };
+    let reads_outside = |line: usize| lines[line].text.contains("c[") || !lines[line].class.computes();
+    let is_constant = |inputs: BTreeSet<usize>| {
+        // The stack pointer is read from the constant bank, by the first instruction.
+        inputs.into_iter().all(|input| lines[input].address == Some(0) || !reads_outside(input))
+    };
+    let indexed: Vec<_> =
+        (0..lines.len()).filter(|&line| lines[line].accesses_stack() && !lines[line].on_stack).collect();
+    let loads = indexed.iter().filter(|&&line| lines[line].opcode() == "LDL");
+    indexed.iter().all(|line| found.lines.contains(line))
+        && loads.chain([&found.latch]).all(|&line| is_constant(code.inputs_of(line)))
 }
 
 /// The key for the source loop that the loop around the finding's instruction was made of.

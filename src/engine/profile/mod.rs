@@ -15,7 +15,7 @@ use super::measure::PreparedVariant;
 use crate::analysis::Code;
 use crate::analysis::profile::{Counted, Sampled};
 use crate::asm::listing::Language;
-use crate::bench::{Candidate, Comparison, Session};
+use crate::bench::{Candidate, Comparison, Mode, Session};
 use crate::support::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::support::pool;
 use crate::support::process::Cancel;
@@ -27,8 +27,8 @@ pub struct Profiles {
     pub comparison: Comparison,
     /// There is one for each result of the comparison. A variant that is not `ok`, or could not be sampled, has none.
     pub variants: Vec<Option<Arc<VariantProfile>>>,
-    /// These say what could not be measured.
-    pub failures: Vec<Diagnostic>,
+    /// An error among these says what could not be measured.
+    pub remarks: Vec<Diagnostic>,
     /// The stalls are known, and the counts are still to come.
     pub is_counting: bool,
 }
@@ -42,10 +42,10 @@ impl Profiles {
             .then_some(pair)
     }
 
-    /// The failures, and each variant's doubts about its own figures.
+    /// The remarks, and each variant's doubts about its own figures.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let doubts = self.variants.iter().flatten().flat_map(|variant| variant.doubts());
-        self.failures.iter().cloned().chain(doubts).collect()
+        self.remarks.iter().cloned().chain(doubts).collect()
     }
 
     /// [`Self::diagnostics`], after the errors and warnings of the comparison.
@@ -69,14 +69,14 @@ pub struct Profiler<'a> {
 }
 
 /// What has been measured of one variant so far.
-struct Measured<'a> {
+struct Measured {
     index: usize,
-    candidate: &'a Candidate,
+    candidate: Candidate,
     sampled: Sampled,
     counted: Option<Counted>,
 }
 
-impl<'a> Profiler<'a> {
+impl Profiler<'_> {
     /// Counting can take seconds, so `stalls_are_known` is first given the profiles without the counts. An error means
     /// that nothing can be profiled here.
     pub fn run(mut self, stalls_are_known: &mut dyn FnMut(Profiles)) -> Result<Profiles> {
@@ -87,55 +87,56 @@ impl<'a> Profiler<'a> {
 
     fn measure(&mut self, stalls_are_known: &mut dyn FnMut(Profiles)) -> Result<Profiles> {
         let (workspace, variants, cancel) = (self.workspace, self.variants, self.cancel);
-        let mut failures = Vec::new();
+        let mut remarks = Vec::new();
         let disassemble = || pool::map(variants, |variant| read_code(workspace, variant, cancel));
-        let (measured, code) = pool::join(|| self.sample(&mut failures), disassemble);
+        let (measured, code) = pool::join(|| self.sample(&mut remarks), disassemble);
         let mut measured = measured?;
         let mut sides = Vec::new();
         for own in &measured {
             sides.push(code[own.index].clone()?);
         }
-        stalls_are_known(Profiles { is_counting: true, ..self.profiles(&measured, &sides, &failures) });
+        stalls_are_known(Profiles { is_counting: true, ..self.profiles(&measured, &sides, &remarks) });
         for own in &mut measured {
-            own.counted = self.count(own.candidate, &mut failures)?;
+            own.counted = self.count(&own.candidate, &mut remarks)?;
         }
-        Ok(self.profiles(&measured, &sides, &failures))
+        Ok(self.profiles(&measured, &sides, &remarks))
     }
 
-    /// Variants with equal code and launch share their samples, as they do their time.
-    fn sample(&mut self, failures: &mut Vec<Diagnostic>) -> Result<Vec<Measured<'a>>> {
+    /// Variants with one cubin and launch share their samples, as they do their time.
+    fn sample(&mut self, remarks: &mut Vec<Diagnostic>) -> Result<Vec<Measured>> {
         let mut measured = Vec::<Measured>::new();
         for (index, variant) in self.variants.iter().enumerate() {
-            let Ok(candidate) = &variant.candidate else { continue };
+            let Ok(candidate) = variant.candidate.as_ref().map(Candidate::to_profile) else { continue };
             if !self.comparison.outcomes[index].is_ok() {
                 continue;
             }
             (self.progress)(Phase::Profiling(candidate.name.clone()).into());
             let sampled = match measured.iter().find(|other| other.candidate.key() == candidate.key()) {
                 Some(same) => Ok(same.sampled.clone()),
-                None => self.session.sample_stalls(candidate, self.comparison.mode, self.cancel)?,
+                None => self.session.sample_stalls(&candidate, self.comparison.mode, self.cancel)?,
             };
+            remarks.extend(doubt_about_graph(self.comparison, &candidate));
             match sampled {
                 Ok(sampled) => measured.push(Measured { index, candidate, sampled, counted: None }),
-                Err(why) => failures.push(Diagnostic::error(format!("{}: not profiled: {why}", candidate.name))),
+                Err(why) => remarks.push(Diagnostic::error(format!("{}: not profiled: {why}", candidate.name))),
             }
         }
         Ok(measured)
     }
 
-    fn count(&mut self, candidate: &Candidate, failures: &mut Vec<Diagnostic>) -> Result<Option<Counted>> {
+    fn count(&mut self, candidate: &Candidate, remarks: &mut Vec<Diagnostic>) -> Result<Option<Counted>> {
         (self.progress)(Phase::Counting(candidate.name.clone()).into());
         match self.session.count(candidate, self.cancel)? {
             Ok(counted) => Ok(Some(counted)),
             Err(why) => {
                 let message = format!("{}: it has stalls, but no counts, traffic or findings: {why}", candidate.name);
-                failures.push(Diagnostic::error(message).with_code("not-counted"));
+                remarks.push(Diagnostic::error(message).with_code("not-counted"));
                 Ok(None)
             }
         }
     }
 
-    fn profiles(&self, measured: &[Measured], sides: &[(Side, Arc<Code>)], failures: &[Diagnostic]) -> Profiles {
+    fn profiles(&self, measured: &[Measured], sides: &[(Side, Arc<Code>)], remarks: &[Diagnostic]) -> Profiles {
         let mut variants = vec![None; self.variants.len()];
         for (own, (side, code)) in measured.iter().zip(sides) {
             let (Some(compiled), Some(time)) =
@@ -150,11 +151,32 @@ impl<'a> Profiler<'a> {
                 code,
                 time_us: time.median,
                 copy_gb_per_s: self.comparison.copy_gb_per_s,
+                sm_cycles: sm_cycles(self.comparison, &own.candidate, time.median),
             };
             variants[own.index] = Some(subject.profile(&own.sampled, own.counted.as_ref()).into());
         }
-        Profiles { comparison: self.comparison.clone(), variants, failures: failures.into(), is_counting: false }
+        Profiles { comparison: self.comparison.clone(), variants, remarks: remarks.into(), is_counting: false }
     }
+}
+
+/// The cycles of one launch, times the SMs that it has blocks for. A short launch is mostly its own overhead.
+fn sm_cycles(comparison: &Comparison, candidate: &Candidate, time_us: f64) -> Option<f64> {
+    const SHORTEST_US: f64 = 30.0;
+    let blocks: u64 = candidate.plan.grid.iter().product();
+    let multiprocessors = blocks.min(comparison.gpu.multiprocessors.into());
+    let clock_mhz = comparison.conditions.lowest_clock_mhz.filter(|_| time_us >= SHORTEST_US)?;
+    Some(time_us * f64::from(clock_mhz) * multiprocessors as f64)
+}
+
+/// A graph's launches follow one another with nothing restored, and the profiled ones all start afresh.
+fn doubt_about_graph(comparison: &Comparison, candidate: &Candidate) -> Option<Diagnostic> {
+    let buffer = candidate.plan.buffers.iter().find(|buffer| comparison.mode == Mode::Graph && buffer.is_restored())?;
+    let message = format!(
+        "{}: the time is of launches that find `{}` as the last one left it, and the profile of launches that find it \
+         restored; if its values decide the work, use hot L2 instead of a graph",
+        candidate.name, buffer.name
+    );
+    Some(Diagnostic::warning(message).with_code("other-launches"))
 }
 
 fn read_code(workspace: &Workspace, prepared: &PreparedVariant, cancel: &Cancel) -> Result<(Side, Arc<Code>)> {

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::fixture::Fixture;
 use super::variant::Subject;
 use super::{Profiles, VariantProfile, read_code};
-use crate::analysis::profile::breakdown::{self, By, Part};
-use crate::analysis::profile::{Counted, Counts, Pc, Sampled, program_counters};
+use crate::analysis::profile::breakdown::{self, By, Part, Timed};
+use crate::analysis::profile::{Counted, Counts, Pc, Profile, Sampled, program_counters};
 use crate::project::Variant;
 use crate::report::diff::text;
 use crate::report::profile as report;
@@ -63,7 +63,8 @@ fn the_transposes_have_their_known_faults() {
     assert!((shares.sum::<f64>() - 1.0).abs() < 1e-9);
     expect_file!["../../../tests/expected/profile/transpose.txt"].assert_eq(&words(&profiles));
     let instructions = direct["instructions"].as_array().unwrap();
-    let store = instructions.iter().find(|row| row["text"].as_str().unwrap().starts_with("STG")).unwrap();
+    let mut store = instructions.iter().find(|row| row["text"].as_str().unwrap().starts_with("STG")).unwrap().clone();
+    store["file"] = store["file"].as_str().unwrap().trim_start_matches(env!("CARGO_MANIFEST_DIR")).into();
     expect_file!["../../../tests/expected/profile/instruction.txt"].assert_eq(&format!("{store:#}\n"));
 }
 
@@ -75,6 +76,10 @@ fn each_planted_fault_is_found_at_its_line_and_a_clean_kernel_has_none() {
     assert!(
         matches!(&of("loops_unevenly")[..], [only] if only.starts_with("divergence: for (int i = 0; i < threadIdx.x"))
     );
+    assert_eq!(of("stores_to_one_bank"), ["bank-conflict: own[threadIdx.x % 32 * 32] = x;"]);
+    assert_eq!(of("stores_apart"), ["uncoalesced: out[own_index() * 32 + i] = sum;"]);
+    assert_eq!(of("contends"), ["atomic: atomicAdd(&total, 1.0f);"]);
+    assert_eq!(of("chases"), ["latency: for (int i = 0; i < n / 65536; ++i) at = in[at * 1024] * 4095;"]);
     assert_eq!(of("waits"), ["barrier: __syncthreads();"]);
     assert_eq!(of("loads_singly"), ["latency: const float x = in[i]; -> unroll.69=4"]);
     assert!(
@@ -173,6 +178,7 @@ fn made_up(file: &str, settings: &str, samples: u64) -> VariantProfile {
         code: &code,
         time_us: 1.0,
         copy_gb_per_s: None,
+        sm_cycles: None,
     };
     subject.profile(&sampled, Some(&counted))
 }
@@ -186,4 +192,23 @@ fn samples_that_are_missing_or_cannot_be_placed_draw_a_warning() {
     assert!(warnings[0].contains("are in elsewhere") && warnings[1].contains("no samples of pick"), "{warnings:?}");
     assert!(separate.advice.is_none());
     assert!(made_up("callee_stack.cu", "", 0).advice.is_none());
+}
+
+#[test]
+fn the_time_for_which_sms_are_empty_is_put_on_no_line() {
+    let profiles = profiles("transpose", "transpose.cu");
+    let [direct, tiled] = profiles.comparable(1).unwrap();
+    let stalls =
+        program_counters(&tiled.code).into_iter().map(|(line, pc)| (pc, tiled.profile.lines[line].stalls.clone()));
+    let sampled = Sampled { stalls: stalls.collect(), launches: 1, period_cycles: 1024, ..Sampled::default() };
+    let profile_at = |busy_share: f64| {
+        let sm_cycles = sampled.total() as f64 * 1024.0 / busy_share;
+        Profile::new(&tiled.code, tiled.side.arch, &sampled, None, Some(sm_cycles))
+    };
+    assert_eq!(profile_at(0.8).busy_share, None);
+    let straggling = Timed { code: &tiled.code, profile: &profile_at(0.1), time_us: 1000.0 };
+    let times = breakdown::times(&[direct.timed(), straggling], By::Line);
+    assert_eq!((&times[0].part, times[0].difference_us().round()), (&Part::EmptySms, 900.0));
+    let sum_us: f64 = times.iter().map(|time| time.difference_us()).sum();
+    assert!((sum_us - (1000.0 - direct.time_us)).abs() < 1e-6);
 }

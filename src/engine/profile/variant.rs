@@ -14,7 +14,7 @@ use crate::engine::stack::SpillCause;
 use crate::engine::{Compiled, Workspace};
 use crate::options::Assignment;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text::{count, grouped, percent, some_of};
+use crate::support::text::{count, percent, some_of};
 
 pub struct VariantProfile {
     /// Its label is the variant's name.
@@ -48,12 +48,14 @@ pub(super) struct Subject<'a> {
     pub code: &'a Arc<Code>,
     pub time_us: f64,
     pub copy_gb_per_s: Option<f64>,
+    /// See [`Profile::new`].
+    pub sm_cycles: Option<f64>,
 }
 
 impl Subject<'_> {
     pub fn profile(&self, sampled: &Sampled, counted: Option<&Counted>) -> VariantProfile {
         let Self { side, code, time_us, copy_gb_per_s, .. } = *self;
-        let profile = Profile::new(code, side.arch, sampled, counted);
+        let profile = Profile::new(code, side.arch, sampled, counted, self.sm_cycles);
         let spills = side.kernel.spill_bytes().map(|bytes| bytes > 0);
         let findings = findings::of(code, &profile, Circumstances { time_us, copy_gb_per_s, spills });
         let advice = findings.map(|findings| findings.into_iter().map(|finding| self.advise(finding)).collect());
@@ -110,17 +112,25 @@ impl VariantProfile {
 
     /// The warnings on why its shares may be off.
     pub fn doubts(&self) -> Vec<Diagnostic> {
-        let (name, Profile { samples, launches, dropped, unlisted, unsampled, .. }) = (self.name(), &self.profile);
+        let (name, Profile { samples, dropped, unlisted, unsampled, .. }) = (self.name(), &self.profile);
         let mut doubts = Vec::new();
         let mut warn = |code: &str, message: String| {
             doubts.push(Diagnostic::warning(format!("{name}: {message}")).with_code(code));
         };
         if *samples < FEWEST_SAMPLES {
-            let (samples, launches) = (count(*samples as usize, "sample"), grouped((*launches).into()));
+            let samples = count(*samples as usize, "sample");
             let message = format!(
-                "{launches} launches gave only {samples}, too few to trust any share; launch more work, or profile with hot L2"
+                "a second of launches gave only {samples}, too few to trust any share; launch more work, or profile with hot L2"
             );
             warn("few-samples", message);
+        }
+        if let Some(busy_share) = self.profile.busy_share {
+            let message = format!(
+                "its SMs have work for only {} of the time, as when a few blocks run on long after the others; the \
+                 shares are of that part, and may not show those blocks",
+                percent(busy_share)
+            );
+            warn("uneven-load", message);
         }
         let dropped_share = *dropped as f64 / (samples + dropped).max(1) as f64;
         if dropped_share >= NOTABLE_SHARE {

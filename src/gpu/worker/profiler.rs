@@ -92,7 +92,7 @@ impl Profiler {
             let samples_per_launch = sm_cycles / f64::from(1u32 << period);
             let launches = ((AIM_IN_RANGE / samples_per_launch) as u32).clamp(1, SAMPLED_RANGE_LAUNCHES);
             if let Some(sampled) = self.sample_ranges(timer, loaded, mode, launches)? {
-                return Ok(sampled);
+                return Ok(Sampled { period_cycles: 1 << period, ..sampled });
             }
             self.restart()?;
             period += PERIOD_SLACK;

@@ -1,5 +1,7 @@
 //! Where the difference in time between two variants lies.
 
+use std::path::Path;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::{heading, part_detail, part_name};
@@ -10,6 +12,7 @@ use crate::engine::profile::{Profiles, VariantProfile};
 use crate::report::diff::summary::Section;
 use crate::report::diff::{Paragraph, Tone};
 use crate::report::timing::{change, duration};
+use crate::support::files;
 
 /// So many parts are listed, and the rest are summed.
 const LISTED: usize = 4;
@@ -62,7 +65,14 @@ fn rows(times: &[PartTime], variants: [&VariantProfile; 2]) -> Vec<Paragraph> {
     }
     let mut named = Vec::new();
     for time in &times[..listed] {
-        named.push((time.difference_us(), part_name(&time.part), part_detail(&time.part, &variants)));
+        let name = match time.part.place() {
+            // Two sources may have one name.
+            Some(place) if variants[0].side.source != variants[1].side.source => {
+                format!("{}:{}", files::short(Path::new(&*place.file)), place.line)
+            }
+            _ => part_name(&time.part),
+        };
+        named.push((time.difference_us(), name, part_detail(&time.part, &variants)));
     }
     if listed < times.len() {
         let name = if listed == 0 { "all together" } else { "all else" };

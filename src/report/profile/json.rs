@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{part_name, spill_cause};
+use super::{own_part_name, part_name, spill_cause};
 use crate::analysis::profile::breakdown::{self, By, Part};
 use crate::analysis::profile::{Counts, Pc, program_counters};
 use crate::asm::listing::Place;
@@ -78,7 +78,10 @@ fn parts(variant: &VariantProfile, by: By) -> Value {
     let mut parts = Vec::new();
     for (part, lines) in breakdown::lines_by_part(&variant.code, by) {
         let (share, counts) = (variant.profile.caused_share(&lines), variant.profile.counts_of(&lines));
-        parts.push((share, with_counts(with_part(json!({ "share": share }), &part), counts)));
+        parts.push((
+            share,
+            with_counts(with_part(json!({ "name": own_part_name(&part), "share": share }), &part), counts),
+        ));
     }
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));
     parts.into_iter().map(|(_, object)| object).collect()
@@ -91,7 +94,7 @@ fn difference(profiles: &Profiles, index: usize) -> Value {
         let mut rows = Vec::new();
         for time in breakdown::times(&[base.timed(), own.timed()], by) {
             let [base_us, own_us] = time.time_us;
-            let row = json!({ "base_us": base_us, "time_us": own_us, "difference_us": time.difference_us() });
+            let row = json!({ "name": part_name(&time.part), "base_us": base_us, "time_us": own_us, "difference_us": time.difference_us() });
             rows.push(with_part(row, &time.part));
         }
         object[field] = rows.into();
@@ -113,8 +116,7 @@ fn instruction(variant: &VariantProfile, line: usize, Pc { function, address }: 
     with_counts(with_place(object, variant.code.listing.place(line)), own.counts)
 }
 
-fn with_part(mut object: Value, part: &Part) -> Value {
-    object["name"] = part_name(part).into();
+fn with_part(object: Value, part: &Part) -> Value {
     if matches!(part, Part::Reason(_)) { object } else { with_place(object, part.place()) }
 }
 

@@ -40,12 +40,12 @@ pub fn of_sides(profiles: &Profiles, offer: &dyn Fn(&Assignment, bool) -> String
     let problems =
         profiles.problems().into_iter().map(|problem| Paragraph::default().words(Tone::Bad, &problem.message));
     let mut sections = vec![problems.collect(), difference(profiles, 1)];
+    sections[1].push(Paragraph::default().words(Tone::Dim, &timing::setting(&profiles.comparison)));
     for (position, variant) in profiles.variants.iter().rev().enumerate() {
         if let Some(variant) = variant {
             sections.push(of_variant(profiles, variant, (position == 0).then_some(offer)));
         }
     }
-    sections.push(vec![Paragraph::default().words(Tone::Dim, &timing::setting(&profiles.comparison))]);
     sections.retain(|section| !section.is_empty());
     sections
 }
@@ -69,8 +69,17 @@ pub fn part_name(part: &Part) -> String {
         Part::Label { label, side } => format!("{}'s loop at {label}", SIDE_NAMES[*side]),
         Part::OutsideLoops => "outside any loop".into(),
         Part::Function(name) => format!("in {name}"),
+        Part::EmptySms => "SMs without work".into(),
         Part::NoLine => "no source line".into(),
         Part::Reason(reason) => reason.clone(),
+    }
+}
+
+/// [`part_name`] where there is only one variant.
+fn own_part_name(part: &Part) -> String {
+    match part {
+        Part::Label { label, .. } => format!("the loop at {label}"),
+        _ => part_name(part),
     }
 }
 

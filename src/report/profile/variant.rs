@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Offer, heading, part_detail, part_name, spill_cause};
+use super::{Offer, heading, own_part_name, part_detail, spill_cause};
 use crate::analysis::profile::Traffic;
 use crate::analysis::profile::breakdown::{self, By, Part};
 use crate::analysis::profile::findings::Finding;
@@ -36,13 +36,9 @@ pub fn of_variant(profiles: &Profiles, variant: &VariantProfile, offer: Offer) -
         shares.truncate(LISTED);
         shares.retain(|(_, share)| *share >= LEAST_SHARE);
         section.push(Paragraph::new(2, [Tone::Title.on(heading(by))]));
-        let name = |part: &Part| match part {
-            Part::Label { label, .. } => format!("the loop at {label}"),
-            _ => part_name(part),
-        };
-        let width = shares.iter().map(|(part, _)| name(part).width()).max().unwrap_or(0);
+        let width = shares.iter().map(|(part, _)| own_part_name(part).width()).max().unwrap_or(0);
         for (part, share) in shares {
-            let start = Tone::Plain.on(format!("{:>5}  {:width$}  ", percent(share), name(&part)));
+            let start = Tone::Plain.on(format!("{:>5}  {:width$}  ", percent(share), own_part_name(&part)));
             section.push(Paragraph::new(4, [start]).words(Tone::Dim, &part_detail(&part, &[variant])));
         }
     }

@@ -71,3 +71,43 @@ extern "C" __global__ void loads_singly(float* __restrict__ out, const float* __
     out[i] = x * 2.0f;
   }
 }
+
+extern "C" __global__ void stores_to_one_bank(float* out, const float* in, int n) {
+  __shared__ float tiles[8][1024];
+  float* own = tiles[threadIdx.x / 32];
+  float x = in[own_index()];
+#pragma unroll 1
+  for (int i = 0; i < 32; ++i) {
+    own[threadIdx.x % 32 * 32] = x;
+    __syncwarp();
+    x = (x + own[i * 32]) * 0.5f;
+    __syncwarp();
+  }
+  out[own_index()] = x;
+}
+
+extern "C" __global__ void stores_apart(float* __restrict__ out, const float* __restrict__ in, int n) {
+  if (own_index() >= n / 32) return;
+  float sum = 0;
+#pragma unroll 1
+  for (int i = 0; i < 32; ++i) {
+    sum += in[i * (n / 32) + own_index()];
+    out[own_index() * 32 + i] = sum;
+  }
+}
+
+__device__ float total;
+
+extern "C" __global__ void contends(float* out, const float* in, int n) {
+  if (blockIdx.x >= 1024) return;
+  const float x = in[own_index()];
+  atomicAdd(&total, 1.0f);
+  out[own_index()] = x;
+}
+
+extern "C" __global__ void chases(float* out, const float* in, int n) {
+  if (blockIdx.x >= 128) return;
+  int at = blockIdx.x;
+  for (int i = 0; i < n / 65536; ++i) at = in[at * 1024] * 4095;
+  out[own_index()] = at;
+}

@@ -47,7 +47,7 @@ pub fn of_source_line(profile: &Profile, lines: &[usize], counts: Counts, pen: &
 
 /// Draws how much longer B takes than A in these instructions of each.
 pub fn difference(variants: [&VariantProfile; 2], lines: [&[usize]; 2], pen: &mut Pen) {
-    let [a, b] = [0, 1].map(|side| variants[side].profile.caused_share(lines[side]) * variants[side].time_us);
+    let [a, b] = [0, 1].map(|side| variants[side].profile.caused_share(lines[side]) * variants[side].timed().busy_us());
     let is_notable = (b - a).abs() >= NOTABLE_SHARE * variants[0].time_us.max(variants[1].time_us);
     let text = if is_notable { signed_duration(b - a) } else { String::new() };
     pen.put(&format!("{text:>9} "), if b < a { Role::Good } else { Role::Bad });
@@ -73,7 +73,7 @@ fn columns(reason: Option<&str>, own: Option<profile::Counts>, counts: Counts, p
         (Counts::None, _) => return,
         (Counts::Stalls, _) => (format!("{:REASON_WIDTH$}", clip(reason.unwrap_or_default(), REASON_WIDTH)), Role::Dim),
         (Counts::Executed, Some(own)) => {
-            let active = own.active_threads().map_or(String::new(), |active| format!("{active:.1}"));
+            let active = own.working_threads().map_or(String::new(), |active| format!("{active:.1}"));
             (format!("{:>7} {active:>7}", compact(own.executed)), Role::Bar)
         }
         (Counts::Memory, Some(own)) => memory(own),
@@ -125,8 +125,10 @@ pub fn status(variant: &VariantProfile, line: usize, pen: &mut Pen) {
         if counts.local_sectors > 0 {
             facts.push(format!("{} local sectors", grouped(counts.local_sectors)));
         }
-        facts.push(match counts.active_threads() {
-            Some(active) => format!("{} runs of {active:.1} threads", grouped(counts.executed)),
+        let runs = grouped(counts.executed);
+        facts.push(match counts.active_threads().zip(counts.working_threads()) {
+            Some((active, on)) if on < active => format!("{runs} runs of {active:.1} threads, {on:.1} predicated on"),
+            Some((active, _)) => format!("{runs} runs of {active:.1} threads"),
             None => "never runs".into(),
         });
     }

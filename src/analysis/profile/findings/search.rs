@@ -1,146 +1,38 @@
-//! What a profile shows to be wrong with a kernel, in plain words. docs/profile.md lists the thresholds.
+//! Looks through a profile for each kind of finding, and puts its evidence into words.
 
 use std::collections::BTreeMap;
 
-use super::breakdown::Part;
-use super::{Counts, Profile, Traffic, divergence, reasons};
+use super::{Finding, Kind};
 use crate::analysis::Code;
-use crate::asm::listing::{Line, Place};
+use crate::analysis::profile::breakdown::Part;
+use crate::analysis::profile::{Counts, Profile, divergence, reasons};
+use crate::asm::listing::Line;
 use crate::asm::opcodes::Class;
 use crate::asm::work::Load;
 use crate::support::text::{grouped, percent};
 
 /// Wasteful accesses are worth a finding if they cause this share of the samples.
 const LEAST_SHARE: f64 = 0.03;
-/// They are wasteful if they take this many times the sectors or wavefronts that would do.
-const LEAST_EXCESS: f64 = 1.5;
 /// Divergence is worth one if this share of the samples, and of the instructions executed, is lost to idle threads.
 const LEAST_DIVERGENCE: f64 = 0.1;
-/// Warps always wait, which costs time only if their scheduler has nothing to issue for this share of the samples.
-const LEAST_IDLE: f64 = 0.5;
-/// Nor does it cost much while the kernel's traffic is above this share of the copy rate.
-const MOST_OF_COPY_RATE: f64 = 1.0 / 3.0;
-/// Nor is it the thing to mend once wasteful accesses, which hold up all others, cause this share.
-const MOST_WASTE: f64 = 0.15;
 /// A kernel that does wait has a finding for each line that causes this share of the samples.
 const LEAST_WAITING: f64 = 0.15;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Uncoalesced,
-    BankConflict,
-    Divergence,
-    Spill,
-    /// The stack is used for something other than spills.
-    LocalArray,
-    Barrier,
-    Latency,
-}
-
-impl Kind {
-    pub fn code(self) -> &'static str {
-        match self {
-            Self::Uncoalesced => "uncoalesced",
-            Self::BankConflict => "bank-conflict",
-            Self::Divergence => "divergence",
-            Self::Spill => "spill",
-            Self::LocalArray => "local-array",
-            Self::Barrier => "barrier",
-            Self::Latency => "latency",
-        }
-    }
-
-    pub fn cure(self) -> &'static str {
-        match self {
-            Self::Uncoalesced => {
-                "Let neighbouring threads touch neighbouring addresses, or pass the data through shared memory."
-            }
-            Self::BankConflict => {
-                "Pad the rows or swizzle the index, so that the threads of a warp use different banks."
-            }
-            Self::Divergence => "Give the threads of a warp like work, so that they take the same way equally often.",
-            Self::Spill => "Allow more registers, keep fewer values live, or spill to shared memory.",
-            Self::LocalArray => {
-                "Index the array by constants, unrolling its loops, so that it stays in registers; or use shared memory."
-            }
-            Self::Barrier => {
-                "Even out the warps' work before it, or use smaller blocks, so that others run while one waits."
-            }
-            Self::Latency => "Have more loads under way: unroll, give each thread several elements, or run more warps.",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub kind: Kind,
-    /// This line of the listing is the one to look at first.
-    pub instruction: usize,
-    pub place: Option<Place>,
-    /// This is the share of the samples that it accounts for.
-    pub share: f64,
-    /// It is one or two whole sentences.
-    pub evidence: String,
-}
-
-/// What is known of a kernel besides its profile.
-#[derive(Clone, Copy)]
-pub struct Circumstances {
-    pub time_us: f64,
-    pub copy_gb_per_s: Option<f64>,
-    /// It is unknown for a cubin that does not mark its spills.
-    pub spills: Option<bool>,
-}
-
-/// The findings, the largest share first. They are unknown without the counts, or without the samples of a callee.
-pub fn of(code: &Code, profile: &Profile, circumstances: Circumstances) -> Option<Vec<Finding>> {
-    let traffic = Traffic::of(code, profile)?;
-    if profile.samples == 0 || !profile.unsampled.is_empty() {
-        return None;
-    }
-    let mut search = Search { code, profile, findings: vec![], explained: vec![false; code.lines().len()] };
-    search.uncoalesced();
-    search.bank_conflicts();
-    search.stack(circumstances.spills);
-    // Warps that feed asynchronous tensor cores are meant to wait, and to leave the work to one thread.
-    if !search.has_run(|line| line.class == Class::Tensor && is_asynchronous(line)) {
-        let waste: f64 = search.findings.iter().map(|finding| finding.share).sum();
-        search.divergence();
-        if waste < MOST_WASTE && waits_needlessly(profile, traffic, circumstances) {
-            search.barriers();
-            search.latency();
-        }
-    }
-    search.findings.sort_by(|a, b| b.share.total_cmp(&a.share));
-    Some(search.findings)
-}
-
-fn is_asynchronous(line: &Line) -> bool {
-    line.opcode().ends_with("GMMA") || line.opcode().starts_with("UTC")
-}
-
-fn waits_needlessly(profile: &Profile, traffic: Traffic, circumstances: Circumstances) -> bool {
-    let (Some(rate), Some(copy_rate)) = (traffic.ideal_rate(circumstances.time_us), circumstances.copy_gb_per_s) else {
-        return false;
-    };
-    profile.idle_share >= LEAST_IDLE && rate < copy_rate * MOST_OF_COPY_RATE
-}
-
-fn is_excessive(actual: u64, ideal: u64) -> bool {
-    ideal > 0 && actual as f64 >= ideal as f64 * LEAST_EXCESS
-}
-
-struct Search<'a> {
+pub struct Search<'a> {
     code: &'a Code,
     profile: &'a Profile,
-    findings: Vec<Finding>,
+    pub findings: Vec<Finding>,
     /// The wait for each of these lines has a finding already.
     explained: Vec<bool>,
 }
 
-impl Search<'_> {
-    fn uncoalesced(&mut self) {
-        for lines in self.by_line(|_, counts| is_excessive(counts.sectors, counts.ideal_sectors)) {
+impl<'a> Search<'a> {
+    pub fn new(code: &'a Code, profile: &'a Profile) -> Self {
+        Self { code, profile, findings: vec![], explained: vec![false; code.lines().len()] }
+    }
+
+    pub fn uncoalesced(&mut self) {
+        for lines in self.by_line(|_, counts| counts.wasted_sectors() > 0) {
             let counts = self.counts(&lines);
             let evidence = format!(
                 "Its {} touch {} sectors of global memory where {} would do.",
@@ -152,8 +44,8 @@ impl Search<'_> {
         }
     }
 
-    fn bank_conflicts(&mut self) {
-        for lines in self.by_line(|_, counts| is_excessive(counts.wavefronts, counts.ideal_wavefronts)) {
+    pub fn bank_conflicts(&mut self) {
+        for lines in self.by_line(|_, counts| counts.wasted_wavefronts() > 0) {
             let counts = self.counts(&lines);
             let evidence = format!(
                 "Its {} take {} wavefronts of shared memory where {} would do.",
@@ -166,7 +58,7 @@ impl Search<'_> {
     }
 
     /// Spills are strewn over many lines, so they make one finding, which is in the loop where they cost most.
-    fn stack(&mut self, spills: Option<bool>) {
+    pub fn stack(&mut self, spills: Option<bool>) {
         let is_spill = |line: &Line| line.on_stack && spills == Some(true);
         for kind in [Kind::Spill, Kind::LocalArray] {
             let lines = self.matching(|line, _| line.accesses_stack() && is_spill(line) == (kind == Kind::Spill));
@@ -190,7 +82,7 @@ impl Search<'_> {
         }
     }
 
-    fn divergence(&mut self) {
+    pub fn divergence(&mut self) {
         let (Some(full), Some(all)) = (divergence::full_warp(self.profile), self.profile.counts) else { return };
         let regions = divergence::by_branch(self.code, self.profile);
         for branches in group(regions.keys().copied().collect(), |branch| self.part_of(branch)) {
@@ -210,7 +102,23 @@ impl Search<'_> {
         }
     }
 
-    fn barriers(&mut self) {
+    /// Says whether it found any. Slow atomics hold up the accesses behind them, whose waits then mean nothing.
+    pub fn atomics(&mut self) -> bool {
+        let before = self.findings.len();
+        for lines in self.by_line(|line, _| matches!(line.opcode(), "ATOM" | "ATOMG" | "RED" | "REDG")) {
+            let share = self.profile.caused_share(&lines);
+            if share >= LEAST_WAITING {
+                let evidence = format!(
+                    "Warps wait for its {} atomic operations, which take turns where they share an address.",
+                    grouped(self.counts(&lines).predicated_on)
+                );
+                self.add(Kind::Atomic, self.hottest(&lines), share, evidence);
+            }
+        }
+        self.findings.len() > before
+    }
+
+    pub fn barriers(&mut self) {
         for lines in self.by_line(|line, _| line.opcode() == "BAR") {
             let share = self.share_of(&lines, reasons::BARRIER);
             if share >= LEAST_WAITING {
@@ -223,7 +131,7 @@ impl Search<'_> {
         }
     }
 
-    fn latency(&mut self) {
+    pub fn latency(&mut self) {
         let mut loads = self.matching(|line, _| line.class == Class::Global);
         loads.retain(|&load| !self.explained[load]);
         for lines in group(loads, |line| self.part_of(line)) {
@@ -266,7 +174,7 @@ impl Search<'_> {
         ran.filter(|&line| wanted(&self.code.lines()[line], self.counts(&[line]))).collect()
     }
 
-    fn has_run(&self, wanted: impl Fn(&Line) -> bool) -> bool {
+    pub fn has_run(&self, wanted: impl Fn(&Line) -> bool) -> bool {
         !self.matching(|line, _| wanted(line)).is_empty()
     }
 
