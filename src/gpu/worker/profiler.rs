@@ -8,7 +8,7 @@ use crate::analysis::profile::{Counted, FEWEST_SAMPLES, Sampled};
 use crate::gpu::protocol::{Failure, FailureKind, SAMPLED_RANGE_LAUNCHES};
 use crate::gpu::{Device, Mode};
 
-/// An SM is sampled every `2^period` cycles. At shorter periods the hardware loses samples.
+/// An SM is sampled every `2^period` cycles. Shorter periods fill the hardware's buffer too soon.
 const SHORTEST_PERIOD: u32 = 10;
 const LONGEST_PERIOD: u32 = 31;
 /// A period that is this much longer than needed still serves, and spares enabling the sampler anew.
