@@ -35,7 +35,6 @@ MOST_POINTS = 5.0
 COUNTS = {
     "executed": "Instructions Executed",
     "thread_executed": "Thread Instructions Executed",
-    "predicated_on": "Predicated-On Thread Instructions Executed",
     "sectors": "L2 Theoretical Sectors Global",
     "ideal_sectors": "L2 Theoretical Sectors Global Ideal",
     "wavefronts": "L1 Wavefronts Shared",

@@ -41,10 +41,8 @@ pub type Counted = BTreeMap<Pc, Counts>;
 pub struct Counts {
     /// So many times a warp executed it.
     pub executed: u64,
-    /// This is the sum of those warps' active threads.
+    /// This is the sum of those warps' active threads, whatever their predicates. Counting those too takes 40% longer.
     pub thread_executed: u64,
-    /// Of those, so many had a true predicate. It is all of them for an instruction that has none.
-    pub predicated_on: u64,
     /// So many times a branch sent the threads of a warp different ways.
     pub diverged: u64,
     /// A sector is 32 bytes of global memory.
@@ -62,11 +60,6 @@ impl Counts {
     /// The mean number of active threads in a warp. It is unknown for what never ran.
     pub fn active_threads(&self) -> Option<f64> {
         (self.executed > 0).then(|| self.thread_executed as f64 / self.executed as f64)
-    }
-
-    /// The mean number of those whose predicate was true.
-    pub fn working_threads(&self) -> Option<f64> {
-        (self.executed > 0).then(|| self.predicated_on as f64 / self.executed as f64)
     }
 
     pub fn wasted_sectors(&self) -> u64 {
@@ -88,7 +81,6 @@ impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.executed += other.executed;
         self.thread_executed += other.thread_executed;
-        self.predicated_on += other.predicated_on;
         self.diverged += other.diverged;
         self.sectors += other.sectors;
         self.ideal_sectors += other.ideal_sectors;

@@ -30,7 +30,7 @@ pub struct MeasuredVariant {
     sampled_launches: u32,
     idle_share: f64,
     /// Each has its address, its text, its stalls and its counts.
-    pub instructions: Vec<(u32, String, Stalls, [u64; 9])>,
+    pub instructions: Vec<(u32, String, Stalls, [u64; 8])>,
 }
 
 impl Fixture {
@@ -98,7 +98,6 @@ impl MeasuredVariant {
             let [
                 executed,
                 thread_executed,
-                predicated_on,
                 sectors,
                 ideal_sectors,
                 wavefronts,
@@ -109,7 +108,6 @@ impl MeasuredVariant {
             let counts = Counts {
                 executed,
                 thread_executed,
-                predicated_on,
                 diverged,
                 sectors,
                 ideal_sectors,

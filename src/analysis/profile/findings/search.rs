@@ -109,8 +109,8 @@ impl<'a> Search<'a> {
             let share = self.profile.caused_share(&lines);
             if share >= LEAST_WAITING {
                 let evidence = format!(
-                    "Warps wait for its {} atomic operations, which take turns where they share an address.",
-                    grouped(self.counts(&lines).predicated_on)
+                    "Warps wait for these atomics, which they run {} times, and which take turns where they share an address.",
+                    grouped(self.counts(&lines).executed)
                 );
                 self.add(Kind::Atomic, self.hottest(&lines), share, evidence);
             }

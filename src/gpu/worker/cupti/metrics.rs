@@ -8,10 +8,9 @@ use crate::analysis::profile::{Counted, Counts, Pc};
 
 type Field = fn(&mut Counts) -> &mut u64;
 
-const METRICS: [(&CStr, Field); 9] = [
+const METRICS: [(&CStr, Field); 8] = [
     (c"smsp__sass_inst_executed", |counts| &mut counts.executed),
     (c"smsp__sass_thread_inst_executed", |counts| &mut counts.thread_executed),
-    (c"smsp__sass_thread_inst_executed_pred_on", |counts| &mut counts.predicated_on),
     (c"smsp__sass_branch_targets_threads_divergent", |counts| &mut counts.diverged),
     (c"smsp__sass_sectors_mem_global", |counts| &mut counts.sectors),
     (c"smsp__sass_sectors_mem_global_ideal", |counts| &mut counts.ideal_sectors),

@@ -21,7 +21,7 @@ use crate::tui::panes::timing::{TimedVariant, Timings};
 
 const READING_PERIOD: Duration = Duration::from_secs(1);
 /// A profile is scaled to the times, which need not be as sharp for that as for a verdict on half a percent.
-const TIMING_BEFORE_PROFILE: Duration = Duration::from_millis(100);
+const TIMING_BEFORE_PROFILE: Duration = Duration::from_millis(50);
 
 pub struct GpuQueue(Sender<GpuOrder>);
 

@@ -27,6 +27,7 @@ pub fn start(state: &mut State) {
         return state.complain(&Error::input(mismatch));
     }
     state.start_measurement(state.workspace.clone(), GpuWork::Profile { id, sides });
+    state.code.scroll_summary_to_top();
     if !matches!(state.tab, Tab::Code(code::Tab::Summary | code::Tab::SASS | code::Tab::Source)) {
         state.tab = Tab::SUMMARY;
     }
@@ -39,7 +40,6 @@ pub fn take_stalls(state: &mut State, id: ComparisonId, profiles: Profiles) {
         format!("{}={}, with {key}{}", lever.key, lever.value, if is_first { "" } else { " on its line" })
     };
     state.profile.insert(id, ShownProfile::new(profiles, &offer));
-    state.code.scroll_summary_to_top();
 }
 
 pub fn take_profiles(state: &mut State, id: ComparisonId, profiles: Result<Profiles>) {

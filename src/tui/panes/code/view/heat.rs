@@ -73,7 +73,7 @@ fn columns(reason: Option<&str>, own: Option<profile::Counts>, counts: Counts, p
         (Counts::None, _) => return,
         (Counts::Stalls, _) => (format!("{:REASON_WIDTH$}", clip(reason.unwrap_or_default(), REASON_WIDTH)), Role::Dim),
         (Counts::Executed, Some(own)) => {
-            let active = own.working_threads().map_or(String::new(), |active| format!("{active:.1}"));
+            let active = own.active_threads().map_or(String::new(), |active| format!("{active:.1}"));
             (format!("{:>7} {active:>7}", compact(own.executed)), Role::Bar)
         }
         (Counts::Memory, Some(own)) => memory(own),
@@ -126,9 +126,10 @@ pub fn status(variant: &VariantProfile, line: usize, pen: &mut Pen) {
             facts.push(format!("{} local sectors", grouped(counts.local_sectors)));
         }
         let runs = grouped(counts.executed);
-        facts.push(match counts.active_threads().zip(counts.working_threads()) {
-            Some((active, on)) if on < active => format!("{runs} runs of {active:.1} threads, {on:.1} predicated on"),
-            Some((active, _)) => format!("{runs} runs of {active:.1} threads"),
+        let is_guarded = !variant.code.lines()[line].guard().is_empty();
+        facts.push(match counts.active_threads() {
+            Some(active) if is_guarded => format!("{runs} runs of {active:.1} threads, before its predicate"),
+            Some(active) => format!("{runs} runs of {active:.1} threads"),
             None => "never runs".into(),
         });
     }
