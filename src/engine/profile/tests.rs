@@ -212,3 +212,9 @@ fn the_time_for_which_sms_are_empty_is_put_on_no_line() {
     let sum_us: f64 = times.iter().map(|time| time.difference_us()).sum();
     assert!((sum_us - (1000.0 - direct.time_us)).abs() < 1e-6);
 }
+
+#[test]
+fn a_kernel_that_copies_by_tma_has_no_rate() {
+    let traffic = made_up("main_loop.cu", "kernel=pipelined", 1000).traffic.unwrap();
+    assert_eq!((traffic.uncounted, traffic.ideal_rate(1.0)), (Some("TMA copies"), None));
+}
