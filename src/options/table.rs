@@ -104,7 +104,7 @@ pub static TABLE: &[OptionSpec] = &[
     off(Registers, "shared_spills")
         .ptxas("")
         .aliases(&["enable_smem_spilling", "smem_spilling"])
-        .since(13, 0)
+        .since(12, 8)
         .conflicts(&["relocatable", "link_libdevice", "fast_compile", "ptxas.fast_compile"])
         .help("Lets ptxas spill to shared memory first. The kernel needs launch bounds and no dynamic shared memory."),
     OptionSpec::new(Registers, "ptxas.function_max_registers", number(24, 255, &[32, 64, 128]), "")

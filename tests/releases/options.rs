@@ -56,6 +56,14 @@ pub fn lacks_each_value_that_is_refused(release: &str) {
     }
     refused.dedup_by_key(|setting| (setting.key(), setting.since.clone()));
     for setting in &refused {
+        // This one is a pragma and has no flag.
+        if setting.key() == "shared_spills" {
+            toolkit
+                .sandbox
+                .write("pragma.cu", KERNEL.replace("{ ", "{ asm(\".pragma \\\"enable_smem_spilling\\\";\"); "));
+            toolkit.run("build pragma.cu --arch sm_90").says("Pragma 'enable_smem_spilling' unsupported");
+            continue;
+        }
         let fails = |tool: &str| {
             let Some(flag) = setting.option["flags"][tool].as_str() else { return false };
             let front_end = if tool == "nvcc" { "nvcc" } else { "nvrtc" };
