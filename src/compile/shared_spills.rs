@@ -106,7 +106,7 @@ pub(super) fn obstacle(kernel: &Kernel, calls: &CallGraph) -> Option<String> {
     if let Some((what, way_out)) = refusal(&kernel.symbol, calls) {
         return Some(format!("{what}, beside which ptxas refuses shared_spills, so it is compiled without; {way_out}"));
     }
-    if kernel.shared_bytes > 0 && kernel.max_threads.is_none() && kernel.required_block.is_none() {
+    if kernel.shared_bytes > 0 && kernel.stated_threads().is_none() {
         return Some(format!(
             "has no launch bounds, so shared_spills sizes its spills for the largest block, and it has {} bytes of \
              shared memory; add __launch_bounds__, or set ptxas.max_threads",

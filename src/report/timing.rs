@@ -3,7 +3,7 @@
 use super::table::{Table, UNKNOWN, figure};
 use crate::bench::stats::{Estimate, Verdict};
 use crate::bench::{Comparison, OutputError, Status, VariantResult};
-use crate::support::text::printable;
+use crate::support::text::{percent, printable};
 
 const HEADINGS: [&str; 11] =
     ["variant", ">time", "", "", "vs base", "ratio", ">bandwidth", ">arithmetic", ">energy", "error", ">samples"];
@@ -99,8 +99,7 @@ pub fn spread(result: &VariantResult) -> String {
     let Some(spread) = result.time_us.filter(|_| result.samples != 1).and_then(Estimate::spread) else {
         return String::new();
     };
-    let decimals = if spread < 0.0995 { 1 } else { 0 };
-    format!("±{:.decimals$}%", spread * 100.0)
+    format!("±{}", percent(spread))
 }
 
 /// Gives `1.010 (1.009–1.011)`.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use super::{A, B, Site};
+use crate::support::text::some_of;
 
 /// So many of a run's positions are named.
 const NAMED: usize = 3;
@@ -77,8 +78,5 @@ fn positions(run: &[&Site]) -> String {
             distinct.push(position);
         }
     }
-    if distinct.len() <= NAMED {
-        return distinct.join(", ");
-    }
-    format!("{} and {} more", distinct[..NAMED].join(", "), distinct.len() - NAMED)
+    some_of(distinct.into_iter().map(String::from), NAMED)
 }

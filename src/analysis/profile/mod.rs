@@ -88,11 +88,11 @@ impl Profile {
         let mut line_at = HashMap::new();
         for (index, pc) in program_counters(code) {
             lines[index].counts = counted.map(|counted| counted.get(&pc).copied().unwrap_or_default());
-            line_at.insert((pc.function, pc.address), index);
+            line_at.insert(pc, index);
         }
         let mut unlisted = BTreeMap::new();
         for (pc, stalls) in &sampled.stalls {
-            match line_at.get(&(pc.function.clone(), pc.address)) {
+            match line_at.get(pc) {
                 Some(&index) => lines[index].stalls.extend(stalls.clone().into_iter().filter(|&(_, count)| count > 0)),
                 None => *unlisted.entry(pc.function.clone()).or_default() += stalls.values().sum::<u64>(),
             }

@@ -65,6 +65,11 @@ impl Side {
         }
     }
 
+    /// Where the file is that the line information calls `name`.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.source.with_file_name("").join(name)
+    }
+
     /// Whether it is known to be made of other source text than `other`. A cubin by itself does not tell.
     fn is_edit_of(&self, other: &Self) -> bool {
         if self.build.ptx_of(&self.kernel).is_none() || other.build.ptx_of(&other.kernel).is_none() {
@@ -157,7 +162,7 @@ impl Workspace {
         }
         let names: BTreeSet<_> = listing.places.all().map(|place| place.file.clone()).collect();
         for name in names {
-            let path = side.source.with_file_name("").join(&*name);
+            let path = side.path_of(&name);
             if side.snapshot.has_seen(&path)
                 && let (Ok(earlier), Ok(now)) = (side.snapshot.text(&path), self.snapshot.text(&path))
                 && earlier != now

@@ -58,7 +58,7 @@ fn higher_cap(subject: &Subject) -> Option<Assignment> {
 
 fn shared_spills(subject: &Subject) -> Option<Assignment> {
     let kernel = &subject.side.kernel;
-    let has_bounds = kernel.max_threads.is_some() || kernel.required_block.is_some();
+    let has_bounds = kernel.stated_threads().is_some();
     let suits = has_bounds && shared_spills::suits(kernel, subject.side.build.ptx_of(kernel)?);
     suits.then(|| Assignment { key: Key::SHARED_SPILLS, value: true.into() })
 }
@@ -89,7 +89,7 @@ fn unroll_key(subject: &Subject, finding: &Finding) -> Option<Key> {
     let latch = code.graph.loop_at(finding.instruction)?.latch;
     let place = code.listing.places.chain(code.lines()[latch].place).next()?;
     let source = compiled.spec.input.named();
-    if tidy(&side.source.with_file_name("").join(&*place.file)) != tidy(source) {
+    if tidy(&side.path_of(&place.file)) != tidy(source) {
         return None;
     }
     let text = side.snapshot.text(source).ok()?;

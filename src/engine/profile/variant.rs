@@ -87,7 +87,7 @@ impl Subject<'_> {
         }
         let mut texts = BTreeMap::new();
         for (file, numbers) in wanted {
-            let Ok(text) = self.workspace.snapshot.text(&self.side.source.with_file_name("").join(&*file)) else {
+            let Ok(text) = self.workspace.snapshot.text(&self.side.path_of(&file)) else {
                 continue;
             };
             let lines: Vec<_> = text.lines().collect();

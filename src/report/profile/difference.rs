@@ -5,6 +5,7 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use super::{heading, part_detail, part_name};
+use crate::analysis::profile::NOTABLE_SHARE;
 use crate::analysis::profile::breakdown::{self, By, Part, PartTime};
 use crate::bench::VariantResult;
 use crate::bench::stats::Verdict;
@@ -16,8 +17,6 @@ use crate::support::files;
 
 /// So many parts are listed, and the rest are summed.
 const LISTED: usize = 4;
-/// A part is not listed for less than this share of the longer time, which is within the noise of sampling.
-const LEAST_SHARE: f64 = 0.01;
 
 /// The variant at `index` against the first. It is empty unless both have samples, and did the same work.
 pub fn difference(profiles: &Profiles, index: usize) -> Section {
@@ -58,7 +57,8 @@ fn verdict(result: &VariantResult) -> String {
 
 /// The rows add up to the whole difference.
 fn rows(times: &[PartTime], variants: [&VariantProfile; 2]) -> Vec<Paragraph> {
-    let least_us = LEAST_SHARE * variants[0].time_us.max(variants[1].time_us);
+    // A smaller difference is within the noise of sampling.
+    let least_us = NOTABLE_SHARE * variants[0].time_us.max(variants[1].time_us);
     let mut listed = times.iter().take(LISTED).take_while(|time| time.difference_us().abs() >= least_us).count();
     if times.len() == listed + 1 {
         listed += 1;

@@ -17,19 +17,18 @@ const WARM: f64 = 0.02;
 const HOT: f64 = 0.1;
 const REASON_WIDTH: usize = 16;
 
-/// `name` says what the heat is a share of.
-pub fn heading(name: &str, counts: Counts) -> String {
+pub fn heading(counts: Counts) -> String {
     let rest = match counts {
         Counts::None => String::new(),
         Counts::Stalls => format!("{:REASON_WIDTH$} ", "stall"),
         Counts::Executed => "   runs threads ".into(),
         Counts::Memory => "     used ideal ".into(),
     };
-    format!("{name:>5} {rest}")
+    format!(" heat {rest}")
 }
 
 pub fn width(counts: Counts) -> usize {
-    heading("", counts).len()
+    heading(counts).len()
 }
 
 /// Draws the figures of one instruction, whose heat is that of the samples found there.

@@ -125,7 +125,7 @@ impl Painter<'_> {
             pen.put(&self.label(own, room.saturating_sub(4)), Role::Text).skip(1);
         }
         let Gutters { signs, digits, control, heat, live, address, .. } = self.gutters;
-        let heat = heat.map(|counts| heat::heading("heat", counts)).unwrap_or_default();
+        let heat = heat.map(heat::heading).unwrap_or_default();
         let line = format!("{:>digits$} ", if digits >= 4 { "line" } else { "" });
         let names = [(address, " addr "), (true, &*line), (live, "live "), (true, &*heat), (control, Control::HEADING)];
         let names: String = names.iter().filter(|(shown, _)| *shown).map(|(_, name)| *name).collect();

@@ -58,7 +58,7 @@ pub fn draw(pane: &CodePane, canvas: &mut Canvas, area: Rect) {
 
 fn heading(pane: &CodePane, file: &SourceFile, figures: Option<&Figures>, pen: &mut Pen) {
     if let Some(Figures { against_a, stack, has_heat, has_times, .. }) = figures {
-        pen.put(&if *has_heat { heat::heading("heat", pane.counts) } else { String::new() }, Role::Dim);
+        pen.put(&if *has_heat { heat::heading(pane.counts) } else { String::new() }, Role::Dim);
         pen.put(if *has_times { "time vs A " } else { "" }, Role::Dim);
         pen.put(" SASS", Role::Dim).put(if *against_a { "  vs A" } else { "" }, Role::Dim);
         pen.put(&stack.map_or(String::new(), |word| format!("{word:>8}")), Role::Dim).skip(2);
