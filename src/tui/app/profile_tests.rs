@@ -146,6 +146,13 @@ fn keys_go_round_the_findings_and_the_hottest() {
 }
 
 #[test]
+fn a_profile_without_findings_says_so_on_a_heading_after_one_with_findings() {
+    let mut tui = direct_against_tiled();
+    tui.press("!W").answer("transpose", false);
+    tui.press("%g!").shows("there are no findings");
+}
+
+#[test]
 fn no_key_fails_on_a_profile_at_any_size() {
     let mut tui = direct_against_tiled();
     let keys: Vec<_> = "12345%%##}{!][jkgGdsfo .zc".chars().collect();

@@ -116,7 +116,7 @@ impl CodePane {
         let spot_of = |(side, advice): (usize, &Advice)| Spot { side, line: advice.finding.instruction };
         let spots: Vec<_> = profile.findings().into_iter().map(spot_of).collect();
         let here = self.listing(Language::Sass)?.spot();
-        let last = self.last_finding.filter(|&last| spots.get(last).copied() == here);
+        let last = self.last_finding.filter(|&last| spots.get(last).is_some_and(|&spot| Some(spot) == here));
         let next = last.map_or(0, |last| (last + 1) % spots.len());
         self.open_sass_at(Some(*spots.get(next)?));
         self.last_finding = Some(next);
