@@ -17,7 +17,9 @@ use crate::support::process::Cancel;
 
 /// Say why the base and every named variant take the time they do: stalls, memory traffic and findings
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  warpdial profile nbody.cu --variant fast\n  warpdial profile rec/gemm --json")]
+#[command(
+    after_help = "Examples:\n  warpdial profile nbody.cu --variant fast\n  warpdial profile rec/gemm.warpdial.toml --json"
+)]
 pub struct Args {
     /// A source with a project file beside it, the .warpdial.toml file, or a recording
     #[arg(value_hint = ValueHint::FilePath)]
