@@ -7,6 +7,8 @@ use std::process::Command;
 fn main() {
     println!("cargo::rerun-if-changed=src/record/injected");
     println!("cargo::rerun-if-changed=src/record/wire.rs");
+    // The build's id names its entries in the cache, and its copies on other machines.
+    println!("cargo::rustc-link-arg=-Wl,--build-id");
     let variable = |name| env::var_os(name).expect("cargo sets it");
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args([

@@ -67,7 +67,9 @@ impl Sampler<'_> {
         loop {
             let batch_started = Instant::now();
             self.sample(set, batch)?;
-            let elapsed = Elapsed { total: started.elapsed(), per_round: batch_started.elapsed() / batch as u32 };
+            let round_trip = self.session.round_trip;
+            let per_round = batch_started.elapsed().saturating_sub(round_trip) / batch as u32;
+            let elapsed = Elapsed { total: started.elapsed(), per_round, round_trip };
             let undecided = set.undecided();
             progress(Progress { done: set.rounds(), ..Phase::Sampling { undecided }.into() });
             match rule.next_batch(set, undecided, elapsed) {
@@ -78,10 +80,9 @@ impl Sampler<'_> {
     }
 
     /// Frees what the trials hold on the GPU. Their samples stay.
-    pub fn release(&mut self, set: &TrialSet) -> Result<()> {
+    pub fn release(&mut self, set: &TrialSet) {
         for trial in &set.trials {
-            self.session.release(&trial.candidate, self.cancel)?;
+            self.session.release(&trial.candidate);
         }
-        Ok(())
     }
 }

@@ -12,10 +12,10 @@ use crate::asm::Kernel;
 use crate::asm::cubin::{Module, Variable};
 use crate::asm::kernel::Parameter;
 use crate::gpu::protocol::{
-    BufferReport, CheckedLaunch, Failure, FailureKind, Inventory, Mismatch, Reply, Request, VERSION, Workload,
+    BufferReport, CheckedLaunch, Failure, FailureKind, Inventory, Mismatch, Reply, Request, Samples, VERSION, Workload,
 };
 pub use crate::gpu::stand_in::device;
-use crate::gpu::{Channel, Host, Reading, stand_in};
+use crate::gpu::{Channel, Disconnect, Host, Reading, stand_in};
 use crate::launch::Signature;
 use crate::project::Project;
 use crate::support::arch::Arch;
@@ -105,14 +105,21 @@ impl Worker {
         for &index in order {
             times_us.push(self.launch(keys[index]).map_err(|status| failure(status).blamed_on(index))?);
         }
-        Ok(Reply::Microseconds(times_us))
+        Ok(Reply::Timed(Samples { microseconds: times_us, took: Duration::ZERO }))
     }
 
     fn answer(&mut self, request: &Request) -> Result<Reply, Failure> {
         match request {
-            Request::OpenContext(_) | Request::DropIdleBuffers => {}
+            Request::Batch(requests) => {
+                let mut last = Reply::Done;
+                for request in requests {
+                    last = self.answer(request)?;
+                }
+                return Ok(last);
+            }
+            Request::OpenContext(_) | Request::DropIdleBuffers | Request::Store { .. } => {}
             Request::Load(workload) => drop(self.workloads.insert(workload.key, Workload::clone(workload))),
-            Request::Unload(key) => drop(self.workloads.remove(key).unwrap()),
+            Request::Unload(key) => drop(self.workloads.remove(key)),
             Request::Check(key) => return Ok(Reply::Checked(self.check(*key)?)),
             Request::Probe(key) => return Ok(Reply::Probed(self.check(*key)?.buffers)),
             Request::KeepReference(_) => self.has_reference = true,
@@ -143,13 +150,13 @@ fn failure(status: Status) -> Failure {
 }
 
 impl Channel for Worker {
-    fn send(&mut self, request: &Request, _: Duration, _: &Cancel) -> Result<(), Stop> {
+    fn send(&mut self, request: &Request, _: Duration, _: &Cancel) -> Result<(), Disconnect> {
         let reply = self.answer(request).unwrap_or_else(Reply::Failed);
         self.replies.push_back(reply);
         Ok(())
     }
 
-    fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Stop> {
-        self.replies.pop_front().ok_or(Stop::TimedOut(within))
+    fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Disconnect> {
+        self.replies.pop_front().ok_or(Stop::TimedOut(within).into())
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Elapsed {
     pub total: Duration,
     /// This is the mean of the latest batch.
     pub per_round: Duration,
+    /// Each batch costs this much besides, where the GPU is behind a link.
+    pub round_trip: Duration,
 }
 
 impl StoppingRule {
@@ -76,12 +78,16 @@ impl StoppingRule {
         if undecided == 0 && rounds >= fewest && self.is_sharp(set, elapsed) {
             return None;
         }
-        let affordable = (limit - elapsed.total).min(self.longest_batch).div_duration_f64(elapsed.per_round);
+        let longest_batch = self.longest_batch.max(elapsed.round_trip * 4);
+        let affordable = (limit - elapsed.total).min(longest_batch).div_duration_f64(elapsed.per_round);
         // A batch grows with the rounds so far, so few are taken after the verdicts were in.
         let mut largest = (rounds / 4).max(fewest);
         if undecided == 0 && rounds < self.sharp_rounds {
             largest = largest.min(self.sharp_rounds - rounds);
         }
+        // Across a link, a batch that is over sooner than its round trip would leave the GPU idle for most of the time.
+        let worth_the_trip = elapsed.round_trip.div_duration_f64(elapsed.per_round) as usize;
+        largest = largest.max(worth_the_trip.min(self.most_rounds - rounds));
         Some((affordable as usize).clamp(1, largest))
     }
 
@@ -110,7 +116,15 @@ mod tests {
 
     fn next(rule: StoppingRule, rounds: usize, undecided: usize, total_ms: u64) -> Option<usize> {
         let total = Duration::from_millis(total_ms);
-        rule.next_batch(&sampled(rounds), undecided, Elapsed { total, per_round: total / rounds as u32 })
+        let elapsed = Elapsed { total, per_round: total / rounds as u32, round_trip: Duration::ZERO };
+        rule.next_batch(&sampled(rounds), undecided, elapsed)
+    }
+
+    #[test]
+    fn across_a_link_a_batch_lasts_as_long_as_its_round_trip() {
+        let [total, per_round, round_trip] = [60, 1, 50].map(Duration::from_millis);
+        let next = StoppingRule::comparison(None).next_batch(&sampled(1), 1, Elapsed { total, per_round, round_trip });
+        assert_eq!(next, Some(50));
     }
 
     #[test]

@@ -98,7 +98,8 @@ impl Args {
             repeat: self.repeat,
             method: Method { energy: self.energy, ..self.timing.method()? },
         };
-        let workspace = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
+        let workspace =
+            self.open.workspace_on(global.machine_to_launch()?, self.timing.gpu.as_deref(), &self.file, global)?;
         let line = if global.json { ProgressLine::hidden() } else { ProgressLine::spinner() };
         let benchmark = Benchmark::run(&workspace, options, &mut |progress| line.show(&progress), &Cancel::default())?;
         let outcome = Outcome::new(report::text(&benchmark), report::json(&workspace, &benchmark));

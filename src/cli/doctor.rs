@@ -27,10 +27,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let workspace = self.file.as_deref().map(|file| self.open.workspace(file, global)).transpose()?;
+        let machine = global.machine_to_launch()?;
+        let open = |file| self.open.workspace_on(machine.clone(), None, file, global);
+        let workspace = self.file.as_deref().map(open).transpose()?;
         let (machine, settings) = match &workspace {
             Some(workspace) => (workspace.machine.clone(), workspace.base.clone()),
-            None => (global.machine()?, self.open.opening()?.settings),
+            None => (machine, self.open.opening()?.settings),
         };
         let mut sections = Vec::new();
         let devices = machine.host.devices();
@@ -50,6 +52,9 @@ impl Args {
                 sections.push(tools(&toolchain).with(warnings));
             }
             Err(error) => sections.push(Outcome { text: "Toolchain  none\n".into(), ..error.into() }),
+        }
+        if let Some(via) = machine.host.command() {
+            sections.push(Outcome::new(lines([("Via", via.into())]), json!({ "via": via })));
         }
         sections.push(gpus(devices));
         sections.push(folders());

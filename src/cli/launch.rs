@@ -23,7 +23,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         crate::gpu::restart_without_stubs()?;
-        let (workspace, variant) = self.variant.open_for(self.gpu.as_deref(), global)?;
+        let (workspace, variant) =
+            self.variant.open_on(global.local_machine("launch")?, self.gpu.as_deref(), global)?;
         let compiled = workspace.compile_variant(&variant, &Cancel::default())?;
         let candidate = workspace.candidate(&variant.name, &compiled)?;
         let device = workspace.machine.host.choose(self.gpu.as_deref())?;

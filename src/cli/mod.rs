@@ -24,6 +24,7 @@ mod shared;
 mod toolchain;
 mod tui;
 mod tune;
+mod via;
 pub mod worker;
 
 use std::process::ExitCode;
@@ -47,6 +48,7 @@ Examples:
   warpdial init kernel.cu && warpdial bench kernel.cu
   warpdial profile kernel.cu                 why: stalls, memory traffic and findings
   warpdial tune kernel.cu --vary define.TILE=16,32,64
+  warpdial bench kernel.cu --via 'ssh host'  the GPU is elsewhere
 
 Exit status: 0 done, 1 the work failed, 2 bad usage or input, 3 this machine lacks something.";
 
@@ -98,6 +100,7 @@ impl Cli {
         } else if global.verbose > 0 {
             log::to_standard_error(global.verbose);
         }
+        via::report_links_on_standard_error();
         match self.command {
             None => self.tui.run(global),
             Some(_) if !self.tui.is_empty() => Err(Error::input("the file and its flags go after the command")),

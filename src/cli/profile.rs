@@ -36,7 +36,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let options = Options { variants: &self.variant, self_check: false, repeat: 1, method: self.timing.method()? };
-        let workspace = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
+        let workspace =
+            self.open.workspace_on(global.machine_to_launch()?, self.timing.gpu.as_deref(), &self.file, global)?;
         let line = if global.json { ProgressLine::hidden() } else { ProgressLine::spinner() };
         let (progress, cancel) = (&mut |progress| line.show(&progress), &Cancel::default());
         let mut benchmark = Benchmark::run(&workspace, options, progress, cancel)?;

@@ -1,15 +1,41 @@
 //! Showing progress on standard error, where that is a terminal.
 
 use std::io::Write;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, WeakProgressBar};
 
+use super::outcome::say;
 use crate::support::progress::Progress;
 use crate::support::text;
 
 const BAR_STEPS: u64 = 1000;
 const SPIN_PERIOD: Duration = Duration::from_millis(100);
+
+static SHOWN: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+fn shown() -> Option<ProgressBar> {
+    SHOWN.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.upgrade()
+}
+
+/// Prints a note at once, above the line if there is one.
+pub fn note(words: &str) {
+    let print = || say(&text::printable(&format!("note: {words}")));
+    match shown() {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
+}
+
+/// Runs `work`, which lets another program use the terminal, with no line in its way.
+pub fn hiding(work: impl FnOnce()) {
+    let Some(bar) = shown() else { return work() };
+    bar.set_draw_target(ProgressDrawTarget::hidden());
+    say("");
+    work();
+    bar.set_draw_target(ProgressDrawTarget::stderr());
+}
 
 /// One line that says what is going on. It goes when it is dropped.
 pub struct ProgressLine(ProgressBar);
@@ -34,6 +60,7 @@ impl ProgressLine {
         if !line.0.is_hidden() {
             line.show(&Progress::default());
             line.0.enable_steady_tick(SPIN_PERIOD);
+            *SHOWN.lock().unwrap_or_else(PoisonError::into_inner) = Some(line.0.downgrade());
         }
         line
     }

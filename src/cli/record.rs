@@ -82,8 +82,9 @@ impl Args {
         // The terminal is the program's until it has ended.
         let mut line = None;
         let new_line = || if global.json { ProgressLine::hidden() } else { ProgressLine::bar() };
-        let found =
-            record::run(&global.machine()?, &request, &mut |step| line.get_or_insert_with(new_line).show(&step))?;
+        let found = record::run(&global.local_machine("record")?, &request, &mut |step| {
+            line.get_or_insert_with(new_line).show(&step)
+        })?;
         let outcome = Outcome::new(report::text(&found, &request), report::json(&found, &request));
         Ok(outcome.with(report::diagnostics(&found)).after_program(found.exit_status, found.failure))
     }

@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let program = Program::find(&self.program, global.json)?;
-        let (workspace, variant) = self.variant.open(global)?;
+        let (workspace, variant) = self.variant.open_on(global.local_machine("run")?, None, global)?;
         let found = swap::run(&workspace, &variant, &program, &Cancel::default())?;
         let outcome = Outcome::new(report::text(&found, &variant.name), report::json(&found, &variant.name));
         Ok(outcome.with(found.diagnostics).after_program(found.exit_status, found.failure))

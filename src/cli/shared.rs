@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use clap::{ColorChoice, ValueHint};
 
+use super::via;
 use crate::engine::{BuildFlags, Machine, Opening, Workspace, scan};
+use crate::gpu::GpuUse;
 use crate::options::{Assignment, Key, Settings};
 use crate::project::{Project, Variant};
 use crate::record::Index;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::support::log::Verbosity;
 
 #[derive(Clone, Default, clap::Args)]
@@ -29,6 +32,9 @@ pub struct Global {
     /// The CUDA to use: the folder that holds bin/ptxas, or an installed release [env: WARPDIAL_TOOLCHAIN]
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     toolchain: Option<String>,
+    /// Reach the GPU through a command prefix, such as 'ssh host' or 'srun --gpus=1'; `local` is this machine
+    #[arg(long, global = true, value_name = "COMMAND", value_hint = ValueHint::CommandString)]
+    pub via: Vec<String>,
     /// Consent to the programs, flags and environment that the project file names; it is remembered
     #[arg(long, global = true)]
     pub trust: bool,
@@ -46,7 +52,35 @@ impl Global {
         Self { json: std::env::args_os().any(|argument| argument == "--json"), ..Self::default() }
     }
 
+    /// Its GPUs are where `--via` says, else where a project does that is opened later, else the configuration.
     pub fn machine(&self) -> Result<Machine> {
+        match (&self.via[..], via::configured()) {
+            ([via], _) => self.machine_behind(via),
+            ([], Ok(Some(via))) => self.bare_machine()?.behind(&via).map_err(|e| e.at(&files::config_file(), None)),
+            ([], Ok(None)) => self.bare_machine(),
+            ([], Err(error)) => Err(error),
+            _ => Err(Error::input("only a `tune` that launches takes several --via; give one")),
+        }
+    }
+
+    pub fn machine_to_launch(&self) -> Result<Machine> {
+        Ok(self.machine()?.using_gpu_for(GpuUse::Launches))
+    }
+
+    pub fn machine_behind(&self, via: &str) -> Result<Machine> {
+        Ok(self.bare_machine()?.behind(via)?.using_gpu_for(GpuUse::Target).with_host_settled())
+    }
+
+    /// The machine of a `command` that can use only this machine's GPUs.
+    pub fn local_machine(&self, command: &str) -> Result<Machine> {
+        let machine = self.bare_machine()?.with_host_settled();
+        if self.via.iter().all(|via| machine.host.is_named_by(via)) {
+            return Ok(machine);
+        }
+        Err(Error::input(format!("`{command}` cannot use --via; run it on the machine that has the GPU")))
+    }
+
+    fn bare_machine(&self) -> Result<Machine> {
         Machine::new(Cache::open()?, self.toolchain.clone(), self.timeout)
     }
 
@@ -167,13 +201,13 @@ impl Open {
     }
 
     pub fn workspace(&self, file: &Path, global: &Global) -> Result<Workspace> {
-        self.workspace_for(None, file, global)
+        self.workspace_on(global.machine()?, None, file, global)
     }
 
     /// The default target is that of `gpu`, which is the value of `--gpu`.
-    pub fn workspace_for(&self, gpu: Option<&str>, file: &Path, global: &Global) -> Result<Workspace> {
+    pub fn workspace_on(&self, machine: Machine, gpu: Option<&str>, file: &Path, global: &Global) -> Result<Workspace> {
         let opening = Opening { gpu: gpu.map(str::to_owned), ..self.opening()? };
-        open(global.machine()?, file, opening, global)
+        open(machine, file, opening, global)
     }
 }
 
@@ -215,7 +249,7 @@ impl OneVariant {
         if scan::is_project(&self.file) || self.open.without_all_targets().1 {
             return Ok(Opened::Several(Project::default().variant(&self.variant)?.settings));
         }
-        let (workspace, variant) = self.open_for(gpu, global)?;
+        let (workspace, variant) = self.open_on(global.machine()?, gpu, global)?;
         Ok(if workspace.has_several_modules(&variant.settings) {
             Opened::Several(variant.settings)
         } else {
@@ -224,12 +258,12 @@ impl OneVariant {
     }
 
     pub fn open(&self, global: &Global) -> Result<(Workspace, Variant)> {
-        self.open_for(None, global)
+        self.open_on(global.machine()?, None, global)
     }
 
     /// The default target is that of `gpu`, which is the value of `--gpu`.
-    pub fn open_for(&self, gpu: Option<&str>, global: &Global) -> Result<(Workspace, Variant)> {
-        let workspace = self.open.workspace_for(gpu, &self.file, global)?;
+    pub fn open_on(&self, machine: Machine, gpu: Option<&str>, global: &Global) -> Result<(Workspace, Variant)> {
+        let workspace = self.open.workspace_on(machine, gpu, &self.file, global)?;
         let variant = workspace.project.variant(&self.variant)?;
         Ok((workspace.for_only(&variant), variant))
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::outcome::{Outcome, say};
 use super::progress::ProgressLine;
 use super::shared::{self, Global};
-use crate::engine::Opening;
+use crate::engine::{Machine, Opening};
 use crate::report::table::figure;
 use crate::report::toolchain as report;
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -57,16 +57,15 @@ impl Args {
 }
 
 fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
-    let mut remarks = Vec::new();
+    let (machine, mut remarks) = (global.machine()?, Vec::new());
     let wanted = match wanted {
         Some(wanted) if wanted.eq_ignore_ascii_case(install::LIBRARIES) => {
-            let machine = global.machine()?;
             let in_use = machine.toolchain(None, machine.host.attached_arch()).map(|toolchain| toolchain.release);
             install::libraries_for(in_use.unwrap_or_else(|_| suited_release(machine.needs()).0)).into()
         }
         Some(wanted) => wanted,
         None => {
-            let (release, why) = suited_release(global.machine()?.needs());
+            let (release, why) = suited_release(machine.needs());
             remarks.extend(why);
             release.to_string()
         }
@@ -81,7 +80,7 @@ fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
         }
     };
     let cupti = || {
-        let driver = global.machine().ok().and_then(|machine| machine.host.driver_release());
+        let driver = machine.host.driver_release();
         install::install_cupti(driver.unwrap_or(install::DEFAULT), &show, &Cancel::default())
     };
     let folder = if wanted.eq_ignore_ascii_case(install::CUPTI) {
@@ -95,9 +94,10 @@ fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
             remarks.push(Diagnostic::warning(format!("`record`, `run` and `profile` will lack CUPTI: {error}")));
         }
         // The install has succeeded, whatever keeps it from being looked at.
-        remarks.extend(mismatches(&folder, global).unwrap_or_default());
+        remarks.extend(mismatches(&folder, &machine).unwrap_or_default());
         folder
     };
+    remarks.extend(machine.host.remark());
     let folder = folder.display().to_string();
     Ok(Outcome::new(format!("installed in {}\n", text::printable(&folder)), json!({ "path": folder })).with(remarks))
 }
@@ -117,8 +117,8 @@ fn suited_release(needs: Needs) -> (Release, Option<Diagnostic>) {
 }
 
 /// What keeps the toolchain in `folder` from serving this machine's GPU.
-fn mismatches(folder: &Path, global: &Global) -> Result<Vec<Diagnostic>> {
-    let machine = global.machine()?;
+fn mismatches(folder: &Path, machine: &Machine) -> Result<Vec<Diagnostic>> {
+    machine.toolchains.forget_choices();
     let toolchain = machine.toolchain(Some(&folder.to_string_lossy()), None)?;
     Ok(toolchain.mismatches(machine.needs()))
 }
@@ -128,7 +128,7 @@ fn list(global: &Global) -> Result<Outcome> {
     let default = machine.toolchain(None, machine.host.attached_arch()).ok();
     let found: Vec<_> = machine.toolchains.all().collect();
     let (text, json) = report::list(&found, default.as_deref(), &install::releases());
-    Ok(Outcome::new(text, json))
+    Ok(Outcome::new(text, json).with(machine.host.remark()))
 }
 
 fn pin(file: &Path, global: &Global) -> Result<Outcome> {

@@ -63,7 +63,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let options = self.options()?;
-        let opened = self.open.workspace_for(self.timing.gpu.as_deref(), &self.file, global)?;
+        let opened =
+            self.open.workspace_on(global.machine_to_launch()?, self.timing.gpu.as_deref(), &self.file, global)?;
         let start = opened.project.variant(&self.variant)?;
         let workspace = opened.trying_options().for_only(&start).starting_from(&start);
         let axes = self.vary.iter().map(|typed| SweepAxis::parse(typed, &workspace.base)).collect::<Result<_>>()?;

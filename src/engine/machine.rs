@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{BuildFlags, Opening, Workspace};
 use crate::compile::{Compiler, Purpose, VariantSpec};
-use crate::gpu::Host;
+use crate::gpu::{GpuUse, Host};
 use crate::options::{FrontEndChoice, Key, Settings};
 use crate::support::arch::Arch;
 use crate::support::cache::Cache;
@@ -21,6 +21,8 @@ pub struct Machine {
     pub toolchains: Arc<Toolchains>,
     pub compiler: Arc<Compiler>,
     pub host: Host,
+    /// Whether the host stays what it is, whatever a project's `via` says.
+    pub is_host_settled: bool,
 }
 
 impl Machine {
@@ -31,8 +33,25 @@ impl Machine {
             toolchains: Toolchains::new(toolchain, cache.clone()).into(),
             compiler: Compiler::new(cache.clone(), timeout)?.into(),
             host: Host::local(cache.clone()),
+            is_host_settled: false,
             cache,
         })
+    }
+
+    /// The same, with its GPUs behind the command `via`.
+    pub fn behind(mut self, via: &str) -> Result<Self> {
+        let gpu_use = self.host.gpu_use;
+        self.host = Host::via(via, self.cache.clone())?;
+        Ok(self.using_gpu_for(gpu_use))
+    }
+
+    pub fn using_gpu_for(mut self, gpu_use: GpuUse) -> Self {
+        self.host.gpu_use = gpu_use;
+        self
+    }
+
+    pub fn with_host_settled(self) -> Self {
+        Self { is_host_settled: true, ..self }
     }
 
     /// The toolchain for a variant with this `toolchain` setting and this target.

@@ -79,6 +79,11 @@ impl Workspace {
         let mut descriptions = vec![(project.file.clone(), Stamp::of(&project.file))];
         project.consent().check()?;
         machine.toolchains = machine.toolchains.under(&project.toolchain);
+        if let Some(via) = project.via.as_ref().filter(|_| !machine.is_host_settled) {
+            machine = machine.behind(via).map_err(|error| error.at(&project.file, None))?;
+        }
+        // A TUI opens its workspace again after each edit, and keeps its link.
+        let machine = machine.with_host_settled();
         let source = files::absolute(opening.through.as_ref().or(project.through.as_ref()).unwrap_or(&project.source));
         let language = SourceLanguage::of(&source)?;
         let gpu_arch = match &opening.gpu {
@@ -229,6 +234,11 @@ impl Workspace {
     pub(super) fn remarks(&self) -> Vec<Diagnostic> {
         let mut remarks = self.build.notes.clone();
         remarks.extend(self.overruled.clone());
+        remarks.extend(self.machine.host.remark());
+        if let Some(via) = self.project.via.as_ref().filter(|via| !self.machine.host.is_named_by(via)) {
+            let message = format!("the project's via = `{via}` is not used, as the GPU was chosen before it was read");
+            remarks.push(Diagnostic::note(message));
+        }
         for folder in self.opening.include.iter().chain(&self.project.include) {
             if !folder.is_dir() {
                 remarks

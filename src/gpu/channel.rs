@@ -1,32 +1,35 @@
 //! The way to one worker: the handshake, and requests that each have a deadline.
 
 use std::fmt;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::Duration;
 
 use super::protocol::{Reply, Request, VERSION};
-use super::{ROLE, stubs};
+use super::stubs;
+use crate::support::diagnostic::Error;
 use crate::support::files;
 use crate::support::process::{Cancel, Stop, Worker};
 
 /// Carries messages to a worker and back, in order. Dropping it ends the worker.
 pub trait Channel: Send {
     /// A worker that has died is reported by the next [`Self::receive`].
-    fn send(&mut self, request: &Request, within: Duration, cancel: &Cancel) -> Result<(), Stop>;
-    fn receive(&mut self, within: Duration, cancel: &Cancel) -> Result<Reply, Stop>;
+    fn send(&mut self, request: &Request, within: Duration, cancel: &Cancel) -> Result<(), Disconnect>;
+    fn receive(&mut self, within: Duration, cancel: &Cancel) -> Result<Reply, Disconnect>;
 }
 
 impl Channel for Worker {
-    fn send(&mut self, request: &Request, within: Duration, cancel: &Cancel) -> Result<(), Stop> {
-        self.send_within(request, within, cancel)
+    fn send(&mut self, request: &Request, within: Duration, cancel: &Cancel) -> Result<(), Disconnect> {
+        Ok(self.send_within(request, within, cancel)?)
     }
 
-    fn receive(&mut self, within: Duration, cancel: &Cancel) -> Result<Reply, Stop> {
-        Worker::receive(self, within, cancel)
+    fn receive(&mut self, within: Duration, cancel: &Cancel) -> Result<Reply, Disconnect> {
+        Ok(Worker::receive(self, within, cancel)?)
     }
 }
 
-pub fn start_local_worker() -> Result<Box<dyn Channel>, Stop> {
+/// Starts a worker on this machine.
+pub fn start_worker(role: &str) -> Result<Box<dyn Channel>, Stop> {
     let set_up = |command: &mut Command| {
         // A launch that blocks would wait behind its own gate for ever.
         command.env_remove("CUDA_LAUNCH_BLOCKING");
@@ -36,7 +39,7 @@ pub fn start_local_worker() -> Result<Box<dyn Channel>, Stop> {
             command.env(stubs::LIBRARY_PATH, path);
         }
     };
-    Ok(Box::new(Worker::spawn(ROLE, None, set_up)?))
+    Ok(Box::new(Worker::spawn(role, None, set_up)?))
 }
 
 /// Why a worker gave no reply. It is then of no further use.
@@ -46,6 +49,16 @@ pub enum Disconnect {
     OtherVersion(u32),
     /// It sent a message that the protocol does not allow at that point.
     OutOfTurn,
+    /// The command that it lies behind has failed, which is no fault of the worker's or its kernel's.
+    Link(Error),
+}
+
+impl Disconnect {
+    /// Whether someone else has ended the worker. No kernel can send these signals.
+    pub fn is_kill(&self) -> bool {
+        let Self::Stopped(Stop::Died { status, .. }) = self else { return false };
+        matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM))
+    }
 }
 
 impl From<Stop> for Disconnect {
@@ -71,6 +84,7 @@ impl fmt::Display for Disconnect {
                  run the same release of warpdial at both ends"
             ),
             Self::OutOfTurn => write!(f, "the GPU process does not follow warpdial's protocol"),
+            Self::Link(error) => error.fmt(f),
         }
     }
 }
@@ -93,7 +107,7 @@ impl Connection {
 
     /// The first request does not wait for the greeting, so the worker starts on it while this process goes on.
     pub fn send(&mut self, request: &Request, within: Duration, cancel: &Cancel) -> Result<(), Disconnect> {
-        Ok(self.channel.send(request, within, cancel)?)
+        self.channel.send(request, within, cancel)
     }
 
     pub fn receive(&mut self, within: Duration, cancel: &Cancel) -> Result<Reply, Disconnect> {
@@ -104,13 +118,14 @@ impl Connection {
                 _ => return Err(Disconnect::OutOfTurn),
             }
         }
-        Ok(self.channel.receive(within, cancel)?)
+        self.channel.receive(within, cancel)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gpu::ROLE;
 
     const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -122,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_real_worker_greets_and_refuses_work_before_it_has_a_context() {
-        let mut connection = Connection::new(start_local_worker().unwrap());
+        let mut connection = Connection::new(start_worker(ROLE).unwrap());
         let reply = connection.ask(&Request::CopyRate, PATIENCE, &Cancel::default()).unwrap();
         assert!(matches!(reply, Reply::Failed(failure) if failure.message == "no context is open"));
     }
@@ -136,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_worker_that_is_silent_runs_into_the_deadline() {
-        let mut connection = Connection::new(start_local_worker().unwrap());
+        let mut connection = Connection::new(start_worker(ROLE).unwrap());
         connection.ask(&Request::CopyRate, PATIENCE, &Cancel::default()).unwrap();
         let unasked = connection.receive(Duration::from_millis(10), &Cancel::default());
         assert!(matches!(unasked, Err(Disconnect::Stopped(Stop::TimedOut(_)))));

@@ -1,27 +1,33 @@
 //! A worker with a context on one GPU. When a kernel takes it down, the next request starts a fresh one, which holds
 //! nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Duration;
 
 use super::channel::{Connection, Disconnect};
 use super::protocol::{
     BufferReport, CheckedLaunch, Failure, FailureKind, PROBE_LAUNCHES, Reply, Request, SAMPLED_RANGE_LAUNCHES,
-    SEARCH_LAUNCHES, Workload, Zeros,
+    SEARCH_LAUNCHES, Samples, Workload, Zeros,
 };
-use super::{Device, Host, Mode};
+use super::site::Site;
+use super::via::{Link, Transfer};
+use super::{Device, Mode};
 use crate::analysis::profile::{Counted, Sampled};
-use crate::launch::Blob;
+use crate::launch::{Blob, BlobId};
 use crate::support::diagnostic::{Error, Result};
+use crate::support::files;
 use crate::support::hash::ContentHash;
 use crate::support::process::{Cancel, Stop};
+use crate::toolchain::cupti;
 
 /// Each request has this long besides its launches, whose time the worker limits itself. It covers starting the driver
 /// and making large inputs.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// A blob is sent in parts of this size, so this process never holds a large file whole.
 const PART_BYTES: u64 = 4 << 20;
+/// A cubin up to this size is sent unasked, which saves two round trips for each variant.
+const ENCLOSED_BYTES: u64 = 256 << 10;
 /// So many workers are tried for one in which a recording's addresses are free.
 const ADDRESS_TRIES: usize = 4;
 const OTHER_USERS: &str = "`nvidia-smi` shows what else is using it";
@@ -42,14 +48,27 @@ impl From<Error> for Abort {
 }
 
 pub struct Context {
-    host: Host,
+    site: Site,
     device: Device,
     worker: WorkerState,
+    /// Nobody waits for these requests, so they go with the next and cost no round trip.
+    queued: Vec<Request>,
+    /// These cubins have gone to the worker unasked.
+    enclosed: HashSet<BlobId>,
+    /// So many workers were ended by a signal from outside, and not by their kernels.
+    pub workers_killed: usize,
     /// The worker holds these workloads. Each has its time limit in seconds.
     loaded: HashMap<ContentHash, f64>,
     /// The worker holds the outputs of this workload as its reference.
     reference: Option<ContentHash>,
     holds_counters: bool,
+}
+
+/// What follows a load in the same round trip.
+#[derive(Clone, Copy, PartialEq)]
+enum Then {
+    Nothing,
+    Check,
 }
 
 enum WorkerState {
@@ -60,11 +79,14 @@ enum WorkerState {
 }
 
 impl Context {
-    pub(super) fn open(host: Host, device: Device) -> Result<Self> {
+    pub(super) fn open(site: Site, device: Device) -> Result<Self> {
         let mut context = Self {
-            host,
+            site,
             device,
             worker: WorkerState::Gone,
+            queued: Vec::new(),
+            enclosed: HashSet::new(),
+            workers_killed: 0,
             loaded: HashMap::new(),
             reference: None,
             holds_counters: false,
@@ -77,6 +99,10 @@ impl Context {
         &self.device
     }
 
+    pub fn link(&self) -> Option<&Link> {
+        self.site.link().map(|link| &**link)
+    }
+
     pub fn is_loaded(&self, key: ContentHash) -> bool {
         self.loaded.contains_key(&key)
     }
@@ -85,52 +111,72 @@ impl Context {
         self.reference
     }
 
-    /// Of `blobs`, the worker is sent only those that it asks for.
-    pub fn load(&mut self, workload: Workload, blobs: &[Blob], cancel: &Cancel) -> Result<(), Abort> {
-        for _ in 1..ADDRESS_TRIES {
-            match self.load_once(workload.clone(), blobs, cancel) {
-                Err(Abort::Workload(Failure { kind: FailureKind::AddressTaken, .. })) => {}
-                outcome => return outcome,
-            }
+    /// Of `blobs`, the worker is sent only those that it lacks.
+    pub fn load(&mut self, workload: &Workload, blobs: &[Blob], cancel: &Cancel) -> Result<(), Abort> {
+        match self.load_and(workload, blobs, Then::Nothing, cancel)? {
+            Reply::Done => Ok(()),
+            _ => Err(self.out_of_turn()),
         }
-        self.load_once(workload, blobs, cancel)
     }
 
-    fn load_once(&mut self, workload: Workload, blobs: &[Blob], cancel: &Cancel) -> Result<(), Abort> {
-        tracing::debug!("loading {} on GPU {}", workload.name, self.device.index);
-        let (key, timeout_s) = (workload.key, workload.plan.timeout_s);
-        let request = Request::Load(workload.into());
-        let mut reply = self.ask(&request, 0.0, cancel)?;
-        if let Reply::Missing(missing) = reply {
-            for id in missing {
-                let Some(blob) = blobs.iter().find(|blob| blob.id == id) else { return Err(self.out_of_turn()) };
-                self.send_blob(blob, cancel)?;
-            }
-            reply = self.ask(&request, 0.0, cancel)?;
-        }
-        let Reply::Done = reply else { return Err(self.out_of_turn()) };
-        self.loaded.insert(key, timeout_s);
-        Ok(())
-    }
-
-    pub fn unload(&mut self, key: ContentHash, cancel: &Cancel) -> Result<(), Abort> {
-        if self.loaded.remove(&key).is_none() {
-            return Ok(());
-        }
-        self.command(&Request::Unload(key), 0.0, cancel)
-    }
-
-    /// Launches a loaded workload once, and compares its outputs with their namesakes in the reference, if one is kept.
-    pub fn check(&mut self, key: ContentHash, cancel: &Cancel) -> Result<CheckedLaunch, Abort> {
-        match self.ask(&Request::Check(key), self.timeout_s(key), cancel)? {
+    /// Launches a workload once, loading it if need be, and compares its outputs with their namesakes in the reference,
+    /// if one is kept.
+    pub fn check(&mut self, workload: &Workload, blobs: &[Blob], cancel: &Cancel) -> Result<CheckedLaunch, Abort> {
+        let reply = if self.is_loaded(workload.key) {
+            self.ask(Request::Check(workload.key), workload.plan.timeout_s, cancel)?
+        } else {
+            self.load_and(workload, blobs, Then::Check, cancel)?
+        };
+        match reply {
             Reply::Checked(launch) => Ok(launch),
             _ => Err(self.out_of_turn()),
         }
     }
 
+    fn load_and(&mut self, workload: &Workload, blobs: &[Blob], then: Then, cancel: &Cancel) -> Result<Reply, Abort> {
+        for _ in 1..ADDRESS_TRIES {
+            match self.load_once(workload, blobs, then, cancel) {
+                Err(Abort::Workload(Failure { kind: FailureKind::AddressTaken, .. })) => {}
+                outcome => return outcome,
+            }
+        }
+        self.load_once(workload, blobs, then, cancel)
+    }
+
+    fn load_once(&mut self, workload: &Workload, blobs: &[Blob], then: Then, cancel: &Cancel) -> Result<Reply, Abort> {
+        tracing::debug!("loading {} on GPU {}", workload.name, self.device.index);
+        if let Some(cubin) = blobs.iter().find(|blob| blob.id == workload.cubin)
+            && cubin.id.bytes <= ENCLOSED_BYTES
+            && self.enclosed.insert(cubin.id)
+        {
+            let store = self.part_of(cubin, 0)?;
+            self.queued.push(store);
+        }
+        let request = || {
+            let mut steps = vec![Request::Load(workload.clone().into())];
+            if then == Then::Check {
+                steps.push(Request::Check(workload.key));
+            }
+            Request::Batch(steps)
+        };
+        let reply = self.ask_with_blobs(request, blobs, workload.plan.timeout_s, cancel);
+        match reply {
+            Ok(_) => drop(self.loaded.insert(workload.key, workload.plan.timeout_s)),
+            // It may have been loaded before its launch was refused.
+            Err(_) => self.queued.push(Request::Unload(workload.key)),
+        }
+        reply
+    }
+
+    pub fn unload(&mut self, key: ContentHash) {
+        if self.loaded.remove(&key).is_some() {
+            self.queued.push(Request::Unload(key));
+        }
+    }
+
     /// The reports on the workload that was just checked, with the errors of ill-conditioned elements excused.
     pub fn probe(&mut self, key: ContentHash, cancel: &Cancel) -> Result<Vec<BufferReport>, Abort> {
-        match self.ask(&Request::Probe(key), self.timeout_s(key) * f64::from(PROBE_LAUNCHES), cancel)? {
+        match self.ask(Request::Probe(key), self.timeout_s(key) * f64::from(PROBE_LAUNCHES), cancel)? {
             Reply::Probed(reports) => Ok(reports),
             _ => Err(self.out_of_turn()),
         }
@@ -145,7 +191,7 @@ impl Context {
         cancel: &Cancel,
     ) -> Result<Vec<Range<u64>>, Abort> {
         let launches_s = self.timeout_s(key) * f64::from(SEARCH_LAUNCHES);
-        match self.ask(&Request::FindOverwritten { key, buffer, zeros }, launches_s, cancel)? {
+        match self.ask(Request::FindOverwritten { key, buffer, zeros }, launches_s, cancel)? {
             Reply::Overwritten(ranges) => Ok(ranges),
             _ => Err(self.out_of_turn()),
         }
@@ -153,42 +199,41 @@ impl Context {
 
     /// Keeps the outputs of the workload that was just checked as the reference.
     pub fn keep_reference(&mut self, key: ContentHash, cancel: &Cancel) -> Result<(), Abort> {
-        self.command(&Request::KeepReference(key), 0.0, cancel)?;
+        self.command(Request::KeepReference(key), 0.0, cancel)?;
         self.reference = Some(key);
         Ok(())
     }
 
-    pub fn drop_reference(&mut self, cancel: &Cancel) -> Result<(), Abort> {
-        if self.reference.take().is_none() {
-            return Ok(());
+    pub fn drop_reference(&mut self) {
+        if self.reference.take().is_some() {
+            self.queued.push(Request::DropReference);
         }
-        self.command(&Request::DropReference, 0.0, cancel)
     }
 
     /// Drops every workload and the reference. Their buffers wait to be used again.
     pub fn clear(&mut self, cancel: &Cancel) -> Result<(), Abort> {
         self.forget_workloads();
-        self.command(&Request::Clear, 0.0, cancel)
+        self.command(Request::Clear, 0.0, cancel)
     }
 
     /// Drops the buffers that no loaded workload uses, so that they are made afresh when they are needed.
     pub fn drop_idle_buffers(&mut self, cancel: &Cancel) -> Result<(), Abort> {
-        self.command(&Request::DropIdleBuffers, 0.0, cancel)
+        self.command(Request::DropIdleBuffers, 0.0, cancel)
     }
 
-    /// Takes one sample, in microseconds, for each index into `keys` in `order`.
+    /// Takes one sample for each index into `keys` in `order`.
     pub fn sample(
         &mut self,
         keys: &[ContentHash],
         order: &[usize],
         mode: Mode,
         cancel: &Cancel,
-    ) -> Result<Vec<f64>, Abort> {
+    ) -> Result<Samples, Abort> {
         // One more round may warm the GPU up, and each sample may need an untimed launch before it.
         let timeouts_s: f64 = order.iter().copied().chain(0..keys.len()).map(|index| self.timeout_s(keys[index])).sum();
         let launches_s = 2.0 * timeouts_s * f64::from(mode.launches());
-        match self.ask(&Request::Sample { keys: keys.into(), order: order.into(), mode }, launches_s, cancel)? {
-            Reply::Microseconds(times) => Ok(times),
+        match self.ask(Request::Sample { keys: keys.into(), order: order.into(), mode }, launches_s, cancel)? {
+            Reply::Timed(samples) => Ok(samples),
             _ => Err(self.out_of_turn()),
         }
     }
@@ -196,7 +241,7 @@ impl Context {
     /// The board's mean power while a workload is launched without pause for `span`. Not every GPU can tell.
     pub fn mean_watts(&mut self, key: ContentHash, span: Duration, cancel: &Cancel) -> Result<Option<f64>, Abort> {
         let seconds = span.as_secs_f64();
-        match self.ask(&Request::MeasurePower { key, seconds }, seconds + 2.0 * self.timeout_s(key), cancel)? {
+        match self.ask(Request::MeasurePower { key, seconds }, seconds + 2.0 * self.timeout_s(key), cancel)? {
             Reply::Watts(watts) => Ok(watts),
             _ => Err(self.out_of_turn()),
         }
@@ -204,7 +249,7 @@ impl Context {
 
     /// The rate of a large copy in GB/s, read and written together.
     pub fn copy_rate(&mut self, cancel: &Cancel) -> Result<f64, Abort> {
-        match self.ask(&Request::CopyRate, 0.0, cancel)? {
+        match self.ask(Request::CopyRate, 0.0, cancel)? {
             Reply::BytesPerMicrosecond(rate) => Ok(rate / 1e3),
             _ => Err(self.out_of_turn()),
         }
@@ -213,8 +258,11 @@ impl Context {
     /// Takes the GPU's counters unless the worker has them, and with that drops every workload.
     pub fn acquire_counters(&mut self, cancel: &Cancel) -> Result<(), Abort> {
         if !self.holds_counters {
+            if self.link().is_some() {
+                self.offer_cupti(cancel)?;
+            }
             self.forget_workloads();
-            self.command(&Request::AcquireCounters, 0.0, cancel)?;
+            self.command(Request::AcquireCounters, 0.0, cancel)?;
             self.holds_counters = true;
         }
         Ok(())
@@ -223,7 +271,7 @@ impl Context {
     /// Where the warps of a loaded workload wait, over as many launches as that takes to tell.
     pub fn sample_stalls(&mut self, key: ContentHash, mode: Mode, cancel: &Cancel) -> Result<Sampled, Abort> {
         let launches_s = self.timeout_s(key) * f64::from(SAMPLED_RANGE_LAUNCHES);
-        match self.ask(&Request::SampleStalls { key, mode }, launches_s, cancel)? {
+        match self.ask(Request::SampleStalls { key, mode }, launches_s, cancel)? {
             Reply::Sampled(sampled) => Ok(sampled),
             _ => Err(self.out_of_turn()),
         }
@@ -231,7 +279,7 @@ impl Context {
 
     /// What each instruction of a loaded workload does in one launch.
     pub fn count(&mut self, key: ContentHash, cancel: &Cancel) -> Result<Counted, Abort> {
-        match self.ask(&Request::Count(key), self.timeout_s(key), cancel)? {
+        match self.ask(Request::Count(key), self.timeout_s(key), cancel)? {
             Reply::Counted(counted) => Ok(counted),
             _ => Err(self.out_of_turn()),
         }
@@ -243,20 +291,58 @@ impl Context {
             return Ok(());
         }
         self.forget_workloads();
-        self.command(&Request::ReleaseCounters, 0.0, &Cancel::default())
+        self.command(Request::ReleaseCounters, 0.0, &Cancel::default())
     }
 
     fn timeout_s(&self, key: ContentHash) -> f64 {
         self.loaded.get(&key).copied().unwrap_or(0.0)
     }
 
+    /// Offers this machine's CUPTI to a far one. If neither has one, the worker says so when it needs it.
+    fn offer_cupti(&mut self, cancel: &Cancel) -> Result<(), Abort> {
+        let Some(Ok(library)) = self.device.needs().driver.map(|driver| cupti::find(driver, None)) else {
+            return Ok(());
+        };
+        let (mut names, mut blobs) = (Vec::new(), Vec::new());
+        for path in cupti::with_companions(library) {
+            let blob = path.metadata().and_then(|file| Blob::in_file(&path, 0, file.len()));
+            let blob = blob.map_err(|error| files::unreadable(&path, &error))?;
+            names.push((files::name(&path), blob.id));
+            blobs.push(blob);
+        }
+        self.ask_with_blobs(|| Request::OfferCupti(names.clone()), &blobs, 0.0, cancel)?;
+        Ok(())
+    }
+
+    /// If the worker lacks some of `blobs` for the request, it is sent those and asked again.
+    fn ask_with_blobs(
+        &mut self,
+        request: impl Fn() -> Request,
+        blobs: &[Blob],
+        launches_s: f64,
+        cancel: &Cancel,
+    ) -> Result<Reply, Abort> {
+        let missing = match self.ask(request(), launches_s, cancel)? {
+            Reply::Missing(missing) => missing,
+            reply => return Ok(reply),
+        };
+        for id in missing {
+            let Some(blob) = blobs.iter().find(|blob| blob.id == id) else { return Err(self.out_of_turn()) };
+            self.send_blob(blob, cancel)?;
+        }
+        self.ask(request(), launches_s, cancel)
+    }
+
     fn send_blob(&mut self, blob: &Blob, cancel: &Cancel) -> Result<(), Abort> {
         tracing::debug!("sending {} ({} bytes) to the GPU process", blob.name(), blob.id.bytes);
+        let mut transfer = Transfer::new(blob.name(), blob.id.bytes);
         // An empty blob takes one part too.
         for offset in (0..blob.id.bytes.max(1)).step_by(PART_BYTES as usize) {
-            let part = blob.read(offset, PART_BYTES.min(blob.id.bytes - offset) as usize);
-            let part = part.map_err(|error| self.fail(Failure::unreadable(blob, &error)))?;
-            match self.ask(&Request::Store { blob: blob.id, part }, 0.0, cancel)? {
+            if let Some(link) = self.link() {
+                link.report_sending(&mut transfer, offset);
+            }
+            let store = self.part_of(blob, offset)?;
+            match self.ask(store, 0.0, cancel)? {
                 Reply::Done => {}
                 Reply::Damaged => return Err(self.fail(Failure::changed(blob))),
                 _ => return Err(self.out_of_turn()),
@@ -265,8 +351,15 @@ impl Context {
         Ok(())
     }
 
+    fn part_of(&mut self, blob: &Blob, offset: u64) -> Result<Request, Abort> {
+        match blob.read(offset, PART_BYTES.min(blob.id.bytes - offset) as usize) {
+            Ok(part) => Ok(Request::Store { blob: blob.id, part }),
+            Err(error) => Err(self.fail(Failure::unreadable(blob, &error))),
+        }
+    }
+
     /// Makes a request whose reply only says that it is done.
-    fn command(&mut self, request: &Request, launches_s: f64, cancel: &Cancel) -> Result<(), Abort> {
+    fn command(&mut self, request: Request, launches_s: f64, cancel: &Cancel) -> Result<(), Abort> {
         match self.ask(request, launches_s, cancel)? {
             Reply::Done => Ok(()),
             _ => Err(self.out_of_turn()),
@@ -274,31 +367,41 @@ impl Context {
     }
 
     /// `launches_s` is the longest that the request's launches may take together.
-    fn ask(&mut self, request: &Request, launches_s: f64, cancel: &Cancel) -> Result<Reply, Abort> {
+    fn ask(&mut self, mut request: Request, launches_s: f64, cancel: &Cancel) -> Result<Reply, Abort> {
         cancel.check()?;
-        let mut connection = self.take_ready_worker(cancel)?;
+        if !self.queued.is_empty() {
+            self.queued.push(request);
+            request = Request::Batch(std::mem::take(&mut self.queued));
+        }
+        let (mut connection, is_starting) = match std::mem::replace(&mut self.worker, WorkerState::Gone) {
+            WorkerState::Ready(connection) => (connection, false),
+            WorkerState::Starting(connection) => (connection, true),
+            WorkerState::Gone => (self.start_worker()?, true),
+        };
         let within = Duration::try_from_secs_f64(PATIENCE.as_secs_f64() + launches_s).unwrap_or(Duration::MAX);
-        let reply = connection.ask(request, within, cancel);
+        let sent = connection.send(&request, within, cancel);
+        if is_starting {
+            self.await_context(&mut connection, cancel)?;
+        }
+        let reply = sent.and_then(|()| connection.receive(within, cancel));
         self.worker = WorkerState::Ready(connection);
         match reply {
             Ok(Reply::Failed(failure)) => Err(self.fail(failure)),
             Ok(reply) => Ok(reply),
-            Err(Disconnect::Stopped(Stop::Cancelled)) => {
+            Err(disconnect @ (Disconnect::Stopped(Stop::Cancelled) | Disconnect::Link(_))) => {
                 self.end_worker();
-                Err(Error::cancelled().into())
+                Err(self.unreachable(disconnect).into())
             }
-            Err(disconnect) => Err(self.fail(Failure::fault(disconnect.to_string()))),
+            Err(disconnect) => {
+                self.workers_killed += usize::from(disconnect.is_kill());
+                Err(self.fail(Failure::fault(disconnect.to_string())))
+            }
         }
     }
 
-    fn take_ready_worker(&mut self, cancel: &Cancel) -> Result<Connection> {
-        let mut connection = match std::mem::replace(&mut self.worker, WorkerState::Gone) {
-            WorkerState::Ready(connection) => return Ok(connection),
-            WorkerState::Starting(connection) => connection,
-            WorkerState::Gone => self.start_worker()?,
-        };
+    fn await_context(&self, connection: &mut Connection, cancel: &Cancel) -> Result<()> {
         match connection.receive(PATIENCE, cancel) {
-            Ok(Reply::Done) => Ok(connection),
+            Ok(Reply::Done) => Ok(()),
             Ok(Reply::Failed(failure)) => Err(self.unusable(&format!("{}; {OTHER_USERS}", failure.message))),
             Ok(_) => Err(self.unreachable(Disconnect::OutOfTurn)),
             Err(disconnect) => Err(self.unreachable(disconnect)),
@@ -307,7 +410,7 @@ impl Context {
 
     fn start_worker(&self) -> Result<Connection> {
         tracing::info!("starting a process for GPU {}", self.device.index);
-        let mut connection = self.host.connect().map_err(|disconnect| self.unreachable(disconnect))?;
+        let mut connection = self.site.connect_for_context().map_err(|disconnect| self.unreachable(disconnect))?;
         let request = Request::OpenContext(self.device.clone());
         connection.send(&request, PATIENCE, &Cancel::default()).map_err(|disconnect| self.unreachable(disconnect))?;
         Ok(connection)
@@ -316,6 +419,8 @@ impl Context {
     fn end_worker(&mut self) {
         self.worker = WorkerState::Gone;
         self.holds_counters = false;
+        self.queued.clear();
+        self.enclosed.clear();
         self.forget_workloads();
     }
 
@@ -340,6 +445,7 @@ impl Context {
     fn unreachable(&self, disconnect: Disconnect) -> Error {
         match disconnect {
             Disconnect::Stopped(Stop::Cancelled) => Error::cancelled(),
+            Disconnect::Link(error) => error,
             Disconnect::Stopped(_) => self.unusable(&format!("{disconnect}; {OTHER_USERS}")),
             Disconnect::OtherVersion(_) | Disconnect::OutOfTurn => self.unusable(&disconnect.to_string()),
         }

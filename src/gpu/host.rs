@@ -1,62 +1,121 @@
 //! The machine that has the GPUs: which ones there are, and the workers that use them.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::channel::{self, Channel, Connection, Disconnect};
+use super::channel::{self, Connection, Disconnect};
+use super::memo::MemoKeys;
 use super::protocol::{Inventory, Reply, Request};
-use super::{Context, Device, Sensors, stubs};
+use super::site::{Site, StartWorker};
+use super::via::{LINK, Link, Via};
+use super::{Context, Device, ROLE, Sensors};
 use crate::support::arch::Arch;
 use crate::support::cache::{Cache, CacheKey};
-use crate::support::diagnostic::{Error, Result};
-use crate::support::files::{self, Stamp};
-use crate::support::hash::ContentHash;
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::{Cancel, Stop};
 use crate::support::release::Release;
 
 /// A machine with many GPUs and no persistence daemon takes many seconds to start its driver.
 pub(super) const DRIVER_START: Duration = Duration::from_secs(60);
+/// As a value of `via`, this means no command at all.
+const LOCAL: &str = "local";
 
-type StartWorker = dyn Fn() -> Result<Box<dyn Channel>, Stop> + Send + Sync;
+/// What a command wants of a GPU behind `via`, where asking may mean a login or a queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GpuUse {
+    /// It only compiles, for the GPU that was found there last. If none was, it asks and leaves.
+    #[default]
+    LastTarget,
+    /// It only compiles, so it asks and leaves.
+    Target,
+    Launches,
+    /// It stays, but compiles for the GPU that was found there last instead of waiting.
+    Interactive,
+}
 
-/// Making one starts no process.
+#[derive(Clone)]
+enum Place {
+    Here(Arc<StartWorker>),
+    Behind(Arc<Via>),
+}
+
+/// The GPU behind a command that the default target and toolchain follow.
+enum Followed {
+    Found(Device),
+    Remembered(Device),
+    Unknown(Error),
+}
+
+/// Making one starts no process. Clones share what has been found, so all the compiles of a run have one default target.
 #[derive(Clone)]
 pub struct Host {
-    start_worker: Arc<StartWorker>,
+    place: Place,
+    pub gpu_use: GpuUse,
     /// The driver's answers are remembered here, since starting it takes longer than a compile.
     memo: Option<Arc<Cache>>,
-    /// Clones share it, so all the compiles of a run have one default target.
     attached_arch: Arc<OnceLock<Option<Arch>>>,
     driver_release: Arc<OnceLock<Option<Release>>>,
+    followed: Arc<OnceLock<Followed>>,
 }
 
 impl Host {
     /// The host is this machine.
     pub fn local(cache: Arc<Cache>) -> Self {
-        Self::new(Arc::new(channel::start_local_worker), Some(cache))
+        Self::new(Place::Here(Arc::new(|| channel::start_worker(ROLE))), Some(cache))
     }
 
-    fn new(start_worker: Arc<StartWorker>, memo: Option<Arc<Cache>>) -> Self {
-        Self { start_worker, memo, attached_arch: Arc::default(), driver_release: Arc::default() }
+    /// The host is where `command` runs its program.
+    pub fn via(command: &str, cache: Arc<Cache>) -> Result<Self> {
+        if command.trim() == LOCAL {
+            return Ok(Self::local(cache));
+        }
+        Ok(Self::new(Place::Behind(Via::new(command)?.into()), Some(cache)))
+    }
+
+    fn new(place: Place, memo: Option<Arc<Cache>>) -> Self {
+        Self {
+            place,
+            gpu_use: GpuUse::default(),
+            memo,
+            attached_arch: Arc::default(),
+            driver_release: Arc::default(),
+            followed: Arc::default(),
+        }
     }
 
     /// A host whose workers are at the other end of the channels that `connect` makes.
     #[cfg(test)]
-    pub fn behind<C: Channel + 'static>(connect: impl Fn() -> C + Send + Sync + 'static) -> Self {
-        Self::new(Arc::new(move || Ok(Box::new(connect()))), None)
+    pub fn behind<C: super::Channel + 'static>(connect: impl Fn() -> C + Send + Sync + 'static) -> Self {
+        Self::new(Place::Here(Arc::new(move || Ok(Box::new(connect())))), None)
+    }
+
+    /// The command that it lies behind, unless it is this machine.
+    pub fn command(&self) -> Option<&str> {
+        match &self.place {
+            Place::Here(_) => None,
+            Place::Behind(via) => Some(&via.command),
+        }
+    }
+
+    pub fn is_named_by(&self, via: &str) -> bool {
+        self.command().unwrap_or(LOCAL) == via.trim()
+    }
+
+    /// Waits until its command has got through, and runs that again if it has failed before.
+    pub fn reach(&self, cancel: &Cancel) -> Result<()> {
+        let Place::Behind(via) = &self.place else { return Ok(()) };
+        via.leave_if_down();
+        via.visit().wait_until_up(cancel)
+    }
+
+    /// The latest run of its command. The first is started now.
+    pub fn link(&self) -> Option<Arc<Link>> {
+        self.site().link().cloned()
     }
 
     /// At least one GPU, or an [`Error::missing`] that says why there is none and how to get one.
     pub fn devices(&self) -> Result<Vec<Device>> {
-        let key = MemoKeys::of_this_machine().inventory;
-        let inventory = match self.recall(key) {
-            // Whoever asks again may have just installed the driver, in a way that the key does not see.
-            None | Some(Inventory::NoDriver) => self.take_inventory(&mut self.connect().map_err(no_answer)?, key)?,
-            Some(remembered) => remembered,
-        };
-        let why = match inventory {
+        let why = match self.inventory()? {
             Inventory::Devices(devices) => return Ok(devices),
             Inventory::NoDriver => {
                 "NVIDIA's driver (libcuda.so.1) is not installed; timing needs it, so install it on \
@@ -70,7 +129,26 @@ impl Host {
                 "NVIDIA's driver is installed but finds none; see what `nvidia-smi` says".into()
             }
         };
-        Err(Error::missing(format!("no GPU: {why}")))
+        Err(Error::missing(format!("no GPU{}: {why}", self.whereabouts())))
+    }
+
+    /// The words that follow "GPU" in a message.
+    fn whereabouts(&self) -> String {
+        self.command().map_or(String::new(), |command| format!(" behind `{command}`"))
+    }
+
+    fn inventory(&self) -> Result<Inventory> {
+        if let Place::Behind(via) = &self.place {
+            let inventory = via.visit().inventory()?;
+            self.remember(last_inventory_key(via), &inventory);
+            return Ok(inventory);
+        }
+        let key = MemoKeys::of_this_machine().inventory;
+        match self.recall(key) {
+            // Whoever asks again may have just installed the driver, in a way that the key does not see.
+            None | Some(Inventory::NoDriver) => self.take_inventory(&mut self.connect()?, key),
+            Some(remembered) => Ok(remembered),
+        }
     }
 
     /// The GPU that `wanted` names by its index or the start of its UUID; by default the first.
@@ -81,7 +159,8 @@ impl Host {
             return Ok(device.clone());
         }
         let list: Vec<_> = devices.iter().map(|d| format!("{} ({}, {})", d.index, d.short_name(), d.uuid)).collect();
-        Err(Error::missing(format!("there is no GPU `{}`; there is {}", wanted.unwrap_or_default(), list.join(", "))))
+        let (wanted, place) = (wanted.unwrap_or_default(), self.whereabouts());
+        Err(Error::missing(format!("there is no GPU `{wanted}`{place}; there is {}", list.join(", "))))
     }
 
     /// The target of the first GPU. Every compile without a target asks this, so the lack of one is remembered too.
@@ -95,12 +174,15 @@ impl Host {
     }
 
     fn find_attached_arch(&self) -> Option<Arch> {
+        if let Place::Behind(via) = &self.place {
+            return Some(self.followed_device(via)?.arch);
+        }
         let keys = MemoKeys::of_this_machine();
         if let Some(arch) = self.recall(keys.target) {
             return Some(arch);
         }
         if let Some(inventory) = self.recall(keys.inventory) {
-            return first_arch(&inventory);
+            return Some(first_device(inventory)?.arch);
         }
         match self.ask_for_target(&keys) {
             Ok(arch) => arch,
@@ -118,6 +200,9 @@ impl Host {
     }
 
     fn find_driver_release(&self) -> Option<Release> {
+        if let Place::Behind(via) = &self.place {
+            return self.followed_device(via)?.needs().driver;
+        }
         let key = MemoKeys::of_this_machine().driver_release;
         if let Some(remembered) = self.recall(key) {
             return remembered;
@@ -129,36 +214,89 @@ impl Host {
         release
     }
 
+    fn followed_device(&self, via: &Via) -> Option<&Device> {
+        match self.followed.get_or_init(|| self.follow(via)) {
+            Followed::Found(device) | Followed::Remembered(device) => Some(device),
+            Followed::Unknown(_) => None,
+        }
+    }
+
+    fn follow(&self, via: &Via) -> Followed {
+        if matches!(self.gpu_use, GpuUse::LastTarget | GpuUse::Interactive)
+            && let Some(device) = self.recall(last_inventory_key(via)).and_then(first_device)
+        {
+            return Followed::Remembered(device);
+        }
+        let found = self.choose(None);
+        if matches!(self.gpu_use, GpuUse::LastTarget | GpuUse::Target) {
+            via.leave();
+        }
+        found.map_or_else(Followed::Unknown, Followed::Found)
+    }
+
+    /// Says so if the default target or toolchain does not come from a GPU that was asked just now.
+    pub fn remark(&self) -> Option<Diagnostic> {
+        let remark = match (self.followed.get()?, self.gpu_use) {
+            // These report on the link themselves.
+            (Followed::Found(_), _) | (_, GpuUse::Launches) | (Followed::Remembered(_), GpuUse::Interactive) => {
+                return None;
+            }
+            (Followed::Remembered(device), _) => Diagnostic::note(format!(
+                "the default target and toolchain follow the {} that was last found{}; `warpdial doctor` looks again",
+                device.short_name(),
+                self.whereabouts()
+            )),
+            (Followed::Unknown(why), _) => {
+                Diagnostic::warning(format!("the default target and toolchain follow no GPU, since {why}"))
+            }
+        };
+        Some(remark.with_code(LINK))
+    }
+
+    /// A warning if the first GPU is now of another kind than the one that the defaults follow.
+    pub fn change_of_gpu(&self) -> Option<Diagnostic> {
+        let (Followed::Found(then) | Followed::Remembered(then)) = self.followed.get()? else { return None };
+        let now = self.choose(None).ok().filter(|now| (now.arch, &now.cuda) != (then.arch, &then.cuda))?;
+        let [now, then] = [&now, then].map(|device| format!("{} with CUDA {}", device.arch, device.cuda));
+        let place = self.whereabouts();
+        let message = format!("the GPU{place} is now {now}, and was {then}; restart warpdial to compile for it");
+        Some(Diagnostic::warning(message).with_code(LINK))
+    }
+
     /// Starts a worker that makes a context on `device`, and returns without waiting for it.
     pub fn open(&self, device: Device) -> Result<Context> {
-        Context::open(self.clone(), device)
+        Context::open(self.site(), device)
     }
 
     /// Starts a worker for the sensors alone, which therefore answers while another is busy timing. There are none
     /// without NVML.
     pub fn sensors(&self, device: &Device) -> Option<Sensors> {
-        Sensors::open(self, device)
+        Sensors::open(&self.site(), device)
     }
 
-    pub(super) fn connect(&self) -> Result<Connection, Disconnect> {
-        Ok(Connection::new((self.start_worker)()?))
+    fn site(&self) -> Site {
+        match &self.place {
+            Place::Here(start_worker) => Site::Here(start_worker.clone()),
+            Place::Behind(via) => Site::Far(via.visit()),
+        }
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        self.site().connect().map_err(no_answer)
     }
 
     fn ask_for_target(&self, keys: &MemoKeys) -> Result<Option<Arch>> {
-        let mut connection = self.connect().map_err(no_answer)?;
+        let mut connection = self.connect()?;
         let quick = connection.ask(&Request::QuickTarget, DRIVER_START, &Cancel::default()).map_err(no_answer)?;
         if let Reply::Target(Some(arch)) = quick {
             self.remember(keys.target, &arch);
             return Ok(Some(arch));
         }
-        Ok(first_arch(&self.take_inventory(&mut connection, keys.inventory)?))
+        Ok(first_device(self.take_inventory(&mut connection, keys.inventory)?).map(|device| device.arch))
     }
 
     fn take_inventory(&self, connection: &mut Connection, key: CacheKey) -> Result<Inventory> {
-        tracing::info!("asking NVIDIA's driver for its GPUs");
-        let reply = connection.ask(&Request::ListDevices, DRIVER_START, &Cancel::default()).map_err(no_answer)?;
-        let Reply::Devices(inventory) = reply else { return Err(no_answer(Disconnect::OutOfTurn)) };
-        let inventory = inventory?;
+        let inventory = ask_for_inventory(connection)?;
         self.remember(key, &inventory);
         Ok(inventory)
     }
@@ -174,48 +312,31 @@ impl Host {
     }
 }
 
-fn first_arch(inventory: &Inventory) -> Option<Arch> {
-    let Inventory::Devices(devices) = inventory else { return None };
-    Some(devices.first()?.arch)
+pub(super) fn ask_for_inventory(connection: &mut Connection) -> Result<Inventory> {
+    tracing::info!("asking NVIDIA's driver for its GPUs");
+    match connection.ask(&Request::ListDevices, DRIVER_START, &Cancel::default()).map_err(no_answer)? {
+        Reply::Devices(inventory) => inventory,
+        _ => Err(no_answer(Disconnect::OutOfTurn)),
+    }
 }
 
-fn no_answer(disconnect: Disconnect) -> Error {
+fn last_inventory_key(via: &Via) -> CacheKey {
+    CacheKey::new("gpus", &("behind", &via.command))
+}
+
+fn first_device(inventory: Inventory) -> Option<Device> {
+    let Inventory::Devices(devices) = inventory else { return None };
+    devices.into_iter().next()
+}
+
+pub(super) fn no_answer(disconnect: Disconnect) -> Error {
     const ADVICE: &str = "see whether `nvidia-smi` works";
     Error::missing(match disconnect {
+        Disconnect::Link(error) => return error,
         Disconnect::Stopped(Stop::TimedOut(_)) => format!("no GPU: NVIDIA's driver does not answer; {ADVICE}"),
         Disconnect::Stopped(Stop::Died { .. }) => format!("no GPU: NVIDIA's driver crashed as it started; {ADVICE}"),
         other => format!("no GPU: {other}"),
     })
-}
-
-struct MemoKeys {
-    inventory: CacheKey,
-    target: CacheKey,
-    driver_release: CacheKey,
-}
-
-impl MemoKeys {
-    /// The keys are made of everything that can change the driver's answer. Swapping a card takes a reboot; a new
-    /// driver or a container with other GPUs brings other device nodes, and installing the library changes the loader's
-    /// cache.
-    fn of_this_machine() -> Self {
-        // A batch scheduler hands out GPUs by control group, under the same names.
-        let facts = ["sys/kernel/random/boot_id", "sys/kernel/hostname", "driver/nvidia/version", "self/cgroup"];
-        let facts = facts.map(|fact| fs::read_to_string(format!("/proc/{fact}")).ok());
-        let variables = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"];
-        let paths = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
-        let nodes = paths.filter(|path| files::name(path).starts_with("nvidia"));
-        let nodes: BTreeMap<_, _> = nodes.map(|path| (files::name(&path), Stamp::of(&path))).collect();
-        let on_library_path = stubs::library_folders().into_iter().map(|folder| folder.join("libcuda.so.1"));
-        let libraries: Vec<_> =
-            on_library_path.chain(["/etc/ld.so.cache".into()]).map(|path| Stamp::of(&path)).collect();
-        let machine = ContentHash::of(&(facts, variables.map(std::env::var_os), nodes, libraries));
-        Self {
-            inventory: CacheKey::new("gpus", &("devices", machine)),
-            target: CacheKey::new("gpus", &("target", machine)),
-            driver_release: CacheKey::new("gpus", &("driver", machine)),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -226,18 +347,18 @@ mod tests {
 
     use super::*;
     use crate::gpu::protocol::VERSION;
-    use crate::gpu::{Abort, Reading, stand_in};
+    use crate::gpu::{Abort, Channel, Reading, stand_in};
 
     /// A worker that gives these replies, whatever it is asked, and then no more.
     struct Scripted(VecDeque<Reply>);
 
     impl Channel for Scripted {
-        fn send(&mut self, _: &Request, _: Duration, _: &Cancel) -> Result<(), Stop> {
+        fn send(&mut self, _: &Request, _: Duration, _: &Cancel) -> Result<(), Disconnect> {
             Ok(())
         }
 
-        fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Stop> {
-            self.0.pop_front().ok_or(Stop::TimedOut(within))
+        fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Disconnect> {
+            self.0.pop_front().ok_or(Stop::TimedOut(within).into())
         }
     }
 

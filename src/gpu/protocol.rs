@@ -5,6 +5,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ use crate::support::hash::ContentHash;
 use crate::support::release::Release;
 
 /// Raise this with any change to a message, or to a type in one.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// A [`Request::FindOverwritten`] launches at most this often.
 pub const SEARCH_LAUNCHES: u32 = 8;
@@ -31,6 +32,9 @@ pub const SAMPLED_RANGE_LAUNCHES: u32 = 256;
 /// Workloads are named by their keys.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
+    /// Saves round trips. The worker goes through these until one's reply is not [`Reply::Done`], and gives that reply.
+    Batch(Vec<Request>),
+
     ListDevices,
     /// Asks NVML for the target of the first GPU, which is quicker than starting CUDA's driver.
     QuickTarget,
@@ -82,6 +86,8 @@ pub enum Request {
     },
     CopyRate,
 
+    /// Names CUPTI's files for a machine that may have none. The reply is [`Reply::Missing`] while it needs their blobs.
+    OfferCupti(Vec<(String, BlobId)>),
     /// Does a [`Request::Clear`], and takes the GPU's counters. Nothing is timed until they are released.
     AcquireCounters,
     /// Launches until CUPTI has enough samples of where the warps wait.
@@ -114,11 +120,18 @@ pub enum Reply {
     Checked(CheckedLaunch),
     Probed(Vec<BufferReport>),
     Overwritten(Vec<Range<u64>>),
-    Microseconds(Vec<f64>),
+    Timed(Samples),
     /// The figure counts the bytes read and those written.
     BytesPerMicrosecond(f64),
     Sampled(Sampled),
     Counted(Counted),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Samples {
+    pub microseconds: Vec<f64>,
+    /// The worker was busy with them for this long. The rest of the wait for them is the link's.
+    pub took: Duration,
 }
 
 /// Whether the words of a buffer that are zero may be changed before a launch. A kernel may wait for one to be zero.

@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Device;
 use super::channel::Connection;
 use super::host::DRIVER_START;
 use super::protocol::{Reply, Request};
-use super::{Device, Host};
+use super::site::Site;
 use crate::support::process::Cancel;
 
 /// Why the GPU runs under its clock. Idling and clocks that the user has set do not count.
@@ -60,8 +61,8 @@ pub struct Sensors {
 }
 
 impl Sensors {
-    pub(super) fn open(host: &Host, device: &Device) -> Option<Self> {
-        let connection = host.connect().inspect_err(|why| tracing::info!("the sensors cannot be read: {why}")).ok();
+    pub(super) fn open(site: &Site, device: &Device) -> Option<Self> {
+        let connection = site.connect().inspect_err(|why| tracing::info!("the sensors cannot be read: {why}")).ok();
         let mut sensors = Self { connection };
         sensors.ask(&Request::OpenSensors(device.clone()))?;
         Some(sensors)

@@ -35,6 +35,7 @@ impl Project {
         for axis in &self.tune.vary {
             wishes.extend(axis.values.iter().filter_map(|value| wish_for_setting(&axis.key, value)));
         }
+        wishes.extend(self.via.iter().filter(|via| *via != "local").map(|via| format!("run `{via}` to reach a GPU")));
         let setup = &self.toolchain;
         wishes.extend(setup.paths.iter().map(|(tool, path)| format!("run {} as {tool}", path.display())));
         wishes.extend(setup.env.iter().map(|(name, value)| format!("set {name}={value} for every tool")));

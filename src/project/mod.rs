@@ -92,6 +92,8 @@ pub struct Project {
     /// May hold `{NAME}` for a parameter.
     pub kernel: Option<String>,
     pub include: Vec<PathBuf>,
+    /// The command that its GPU lies behind.
+    pub via: Option<String>,
     pub base: Settings,
     pub variants: Vec<Variant>,
     /// The base's launch. [`Self::launch_for`] gives any variant's.

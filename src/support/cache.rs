@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::support::diagnostic::{Diagnostic, Error, Result};
-use crate::support::files;
 use crate::support::process::Cancel;
+use crate::support::{files, own_program};
 
 const DEFAULT_LIMIT_MB: u64 = 2048;
 /// How stale an entry's time of last use may get. Updating it on every hit would make each read a write.
@@ -30,9 +30,7 @@ pub struct CacheKey {
 impl CacheKey {
     pub fn new(stage: &'static str, inputs: &impl Serialize) -> Self {
         // Another build of warpdial may make other entries of the same inputs.
-        static PROGRAM: OnceLock<Option<files::Stamp>> = OnceLock::new();
-        let program = PROGRAM.get_or_init(|| files::Stamp::of(Path::new("/proc/self/exe")));
-        let bytes = rmp_serde::to_vec(&(program, inputs)).expect("keys are made of plain data");
+        let bytes = rmp_serde::to_vec(&(own_program::build_id(), inputs)).expect("keys are made of plain data");
         Self { stage, hash: blake3::hash(&bytes) }
     }
 }

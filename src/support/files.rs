@@ -281,6 +281,10 @@ pub fn data_folder() -> PathBuf {
     folder("WARPDIAL_DATA_DIR", BaseStrategy::data_dir)
 }
 
+pub fn config_file() -> PathBuf {
+    config_folder().join("config.toml")
+}
+
 /// The user's configuration and themes.
 pub fn config_folder() -> PathBuf {
     folder("WARPDIAL_CONFIG_DIR", BaseStrategy::config_dir)

@@ -9,6 +9,7 @@ pub mod filter;
 pub mod hash;
 pub mod log;
 pub mod mapping;
+pub mod own_program;
 pub mod pool;
 pub mod process;
 pub mod progress;

@@ -33,3 +33,9 @@ pub fn find(driver: Release, root: Option<&Path>) -> Result<PathBuf> {
          install cupti`"
     )))
 }
+
+/// `library`, and then those beside it that it loads for a profile.
+pub fn with_companions(library: PathBuf) -> Vec<PathBuf> {
+    let beside = ["libnvperf_host.so", "libnvperf_target.so"].map(|name| library.with_file_name(name));
+    std::iter::once(library).chain(beside.into_iter().filter(|path| path.is_file())).collect()
+}

@@ -24,6 +24,9 @@ struct File {
     mouse: Option<bool>,
     effect_map: Option<bool>,
     keys: BTreeMap<String, Keys>,
+    /// Every command has read this already.
+    #[serde(rename = "via")]
+    _via: Option<String>,
 }
 
 pub struct Config {
@@ -42,7 +45,7 @@ impl Config {
     pub fn for_terminal(colours: bool) -> Result<Self> {
         crossterm::style::force_color_output(colours);
         let depth = if colours { Depth::of_terminal() } else { Depth::None };
-        let path = files::config_folder().join("config.toml");
+        let path = files::config_file();
         let text = if path.exists() { files::read_text(&path)? } else { String::new() };
         Self::parse(&text, depth).map_err(|mut error| {
             error.diagnostics[0].file.get_or_insert(path.to_string_lossy().into());

@@ -8,7 +8,7 @@ mod profile;
 mod replay;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::conditions::{Conditions, Monitor};
 use super::judge::{self, Reference};
@@ -33,6 +33,8 @@ pub struct Session {
     /// A reference writes to the inputs of these names, which therefore count as `inout`.
     written_inputs: BTreeSet<String>,
     copy_rate: Option<f64>,
+    /// This much of the wait for the latest samples was the link's.
+    pub(super) round_trip: Duration,
     /// These are the latest counts by their candidates' keys, the newest first.
     counted: VecDeque<(ContentHash, Counted)>,
 }
@@ -58,12 +60,27 @@ impl Session {
             references: Vec::new(),
             written_inputs: BTreeSet::new(),
             copy_rate: None,
+            round_trip: Duration::ZERO,
             counted: VecDeque::new(),
         })
     }
 
     pub fn device(&self) -> &Device {
         self.context.device()
+    }
+
+    /// The command that its GPU lies behind, if any.
+    pub fn via(&self) -> Option<&str> {
+        Some(self.context.link()?.command())
+    }
+
+    /// Whether its link is down, after which it is of no use.
+    pub fn is_cut_off(&self) -> bool {
+        self.context.link().is_some_and(|link| link.failure().is_some())
+    }
+
+    pub fn workers_killed(&self) -> usize {
+        self.context.workers_killed
     }
 
     /// The candidate whose outputs `candidate` is held to. There is none for the first of its problem, which becomes
@@ -101,7 +118,7 @@ impl Session {
         }
         trial.checked.diagnostics.extend(candidate.warnings.iter().cloned());
         if !trial.is_ok() {
-            self.release(candidate, cancel)?;
+            self.release(candidate);
         }
         Ok(trial)
     }
@@ -124,14 +141,13 @@ impl Session {
                 None => return Err(Error::failed(failure.message)),
             };
             mark_failed(running[culprit], failure);
-            self.release(&running[culprit].candidate, cancel)?;
+            self.release(&running[culprit].candidate);
         }
     }
 
     /// Unloads a candidate. Sampling its trial later loads it again, without another check.
-    pub fn release(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<()> {
-        failure_of(self.context.unload(candidate.key(), cancel))?;
-        Ok(())
+    pub fn release(&mut self, candidate: &Candidate) {
+        self.context.unload(candidate.key());
     }
 
     /// The rate of a large copy in GB/s, read and written together. It is unknown where there is no room for the copy.
@@ -187,7 +203,7 @@ impl Session {
 
     /// Checks the first candidate of a problem, and keeps its outputs if it runs cleanly.
     fn check_as_reference(&mut self, trial: &mut Trial, cancel: &Cancel) -> Result<(), Abort> {
-        self.context.drop_reference(cancel)?;
+        self.context.drop_reference();
         let mut checked = self.launch_checked(&trial.candidate, cancel)?;
         let warnings = self.note_written_inputs(&trial.candidate, &checked.launch);
         if !warnings.is_empty() {
@@ -231,10 +247,10 @@ impl Session {
     }
 
     fn launch_checked(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<Checked, Abort> {
-        self.load(candidate, cancel)?;
-        let mut launch = self.context.check(candidate.key(), cancel)?;
+        let workload = self.workload(candidate);
+        let mut launch = self.context.check(&workload, candidate.blobs(), cancel)?;
         let mut probe_failure = None;
-        if judge::may_be_cancellation(&self.workload(candidate).plan, &launch.buffers) {
+        if judge::may_be_cancellation(&workload.plan, &launch.buffers) {
             match self.context.probe(candidate.key(), cancel) {
                 Ok(reports) => launch.buffers = reports,
                 Err(Abort::Workload(failure)) => probe_failure = Some(failure),
@@ -253,11 +269,11 @@ impl Session {
     /// otherwise fill the GPU with them.
     fn replay(&mut self, reference: &Candidate, cancel: &Cancel) -> Result<(), Abort> {
         let was_loaded = self.context.is_loaded(reference.key());
-        self.context.drop_reference(cancel)?;
+        self.context.drop_reference();
         self.launch_checked(reference, cancel)?;
         self.context.keep_reference(reference.key(), cancel)?;
         if !was_loaded {
-            self.context.unload(reference.key(), cancel)?;
+            self.context.unload(reference.key());
         }
         Ok(())
     }
@@ -282,9 +298,13 @@ impl Session {
         }
         let keys: Vec<_> = trials.iter().map(|trial| trial.candidate.key()).collect();
         self.monitor.request_reading();
-        let times_us = self.context.sample(&keys, &order, mode, cancel)?;
+        let asked = Instant::now();
+        let samples = self.context.sample(&keys, &order, mode, cancel)?;
+        if self.context.link().is_some() {
+            self.round_trip = asked.elapsed().saturating_sub(samples.took);
+        }
         let disturbed = usize::from(self.monitor.is_disturbed());
-        for (index, time_us) in order.into_iter().zip(times_us) {
+        for (index, time_us) in order.into_iter().zip(samples.microseconds) {
             trials[index].samples_us.push(time_us);
             trials[index].checked.disturbed += disturbed;
         }
@@ -295,7 +315,7 @@ impl Session {
         if self.context.is_loaded(candidate.key()) {
             return Ok(());
         }
-        self.context.load(self.workload(candidate), candidate.blobs(), cancel)
+        self.context.load(&self.workload(candidate), candidate.blobs(), cancel)
     }
 
     /// The candidate's workload, with the roles that its buffers have turned out to have.

@@ -15,7 +15,7 @@ impl Session {
         if let Some(why) = candidate.obstacle_on(self.device()) {
             return Ok(Err(why));
         }
-        match self.load(candidate, cancel).and_then(|()| self.context.check(candidate.key(), cancel)) {
+        match self.context.check(&self.workload(candidate), candidate.blobs(), cancel) {
             Ok(launch) => Ok(Ok(launch.buffers.iter().all(|own| own.wrong == 0 && !own.input_modified))),
             Err(Abort::Workload(failure)) => Ok(Err(failure.message)),
             Err(Abort::Run(error)) => Err(error),

@@ -132,7 +132,7 @@ fn each_size_has_its_own_reference_and_they_do_not_pile_up() {
         for extra in 0..3 {
             let candidate = candidate(kernel, (1 << 18) + extra);
             assert_eq!(session.admit(&candidate, &Cancel::default()).unwrap().result().status, status);
-            session.release(&candidate, &Cancel::default()).unwrap();
+            session.release(&candidate);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::cli::outcome::say;
 use crate::engine::scan::Selection;
 use crate::record::Folder;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::{files, process, text};
+use crate::support::{files, own_program, text};
 use crate::tui::RecordRequest;
 use crate::tui::scan::Recorded;
 
@@ -23,12 +23,12 @@ const PATIENCE_AFTER_EXIT: Duration = Duration::from_millis(500);
 /// Runs this program again with the same arguments, for one row of a scan.
 pub fn open_row(selection: &Selection) -> Result<()> {
     let row = serde_json::to_string(selection).map_err(|error| cannot_open(&error.to_string()))?;
-    open(Command::new(process::OWN_PROGRAM).arg("--row").arg(row).args(std::env::args_os().skip(1)))
+    open(Command::new(own_program::PATH).arg("--row").arg(row).args(std::env::args_os().skip(1)))
 }
 
 /// Runs this program again with the same arguments, for one project file of a folder of recordings.
 pub fn open_recorded(project: &Path) -> Result<()> {
-    open(Command::new(process::OWN_PROGRAM).arg(flag("--recorded", project)).args(std::env::args_os().skip(1)))
+    open(Command::new(own_program::PATH).arg(flag("--recorded", project)).args(std::env::args_os().skip(1)))
 }
 
 /// The child's complaint would vanish under the next frame, so it becomes the error.
@@ -57,7 +57,9 @@ pub struct Recorder {
     pub home: PathBuf,
     /// These are the flags that hold for every command.
     pub global: Vec<String>,
+    /// These two are for the warpdial that shows the recording.
     pub gpu: Option<String>,
+    pub via: Option<String>,
 }
 
 impl Recorder {
@@ -82,7 +84,7 @@ impl Recorder {
             return Err(failed(&error.map_or(status.to_string(), |line| line.replacen("error: ", "", 1))));
         }
         let path = Recorded::read(&folder)?.path_to_open()?;
-        let gpu = self.gpu.iter().map(|gpu| flag("--gpu", gpu));
+        let gpu = self.gpu.iter().map(|gpu| flag("--gpu", gpu)).chain(self.via.iter().map(|via| flag("--via", via)));
         open(Command::new(&self.warpdial).args(&self.global).args(gpu).arg(&path))?;
         Ok(path)
     }
@@ -134,7 +136,8 @@ mod tests {
             let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0"; chmod +x "$0""#;
             assert!(Command::new("sh").args(["-c", write]).arg(&warpdial).arg(STAND_IN).status().unwrap().success());
         }
-        let recorder = Recorder { warpdial, home: home.into(), global: vec!["--jobs=2".into()], gpu: Some("1".into()) };
+        let recorder =
+            Recorder { warpdial, home: home.into(), global: vec!["--jobs=2".into()], gpu: Some("1".into()), via: None };
         let command = command.iter().map(|word| word.to_string()).collect();
         recorder.record_and_open(&RecordRequest { kernel: "k".into(), include: vec!["inc".into()], command })
     }

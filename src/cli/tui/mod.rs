@@ -14,11 +14,12 @@ use super::shared::{self, Global, Open};
 use crate::compile::SourceLanguage;
 use crate::engine::scan::{Selection, is_project};
 use crate::engine::{Opening, Workspace};
+use crate::gpu::{GpuUse, via};
 use crate::options::Settings;
 use crate::project::{BASE, Variant};
 use crate::record::Index;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::{files, process};
+use crate::support::{files, own_program};
 use crate::tui::Start;
 use crate::tui::scan::{self as list, Recorded};
 
@@ -67,10 +68,11 @@ impl Args {
         }
         let (open, has_all_targets) = self.open.without_all_targets();
         let opening = Opening { gpu: self.gpu.clone(), keep_headers: true, tries_options: true, ..open.opening()? };
+        let machine = global.machine()?.using_gpu_for(GpuUse::Interactive);
         if let Some(row) = &self.row {
             let Selection { address, symbol, sides } =
                 serde_json::from_str(row).map_err(|error| Error::input(format!("--row: {error}")))?;
-            let workspace = shared::open(global.machine()?, &address.file, address.opening(opening), global)?;
+            let workspace = shared::open(machine, &address.file, address.opening(opening), global)?;
             return self.show(workspace, sides, symbol, global);
         }
         let file = self.file.clone().map_or_else(example, Ok)?;
@@ -81,7 +83,7 @@ impl Args {
         if has_all_targets || self.against.baseline.is_some() || is_project(&file) {
             return self.list(file, global);
         }
-        let workspace = shared::open(global.machine()?, &file, Opening { tries_options: false, ..opening }, global)?;
+        let workspace = shared::open(machine, &file, Opening { tries_options: false, ..opening }, global)?;
         workspace.require_source()?;
         if self.needs_list(&workspace) {
             return self.list(file, global);
@@ -113,7 +115,13 @@ impl Args {
         }
         let mut request = scan::request(&self.open, &Settings::default(), global)?;
         request.opening.gpu.clone_from(&self.gpu);
-        list::run(self.against.survey(&[path], request, global)?, self.list_start(&child::open_row, global))?;
+        // The list has no place for a login or a queue, so a far GPU's target is settled before it opens.
+        if request.machine.host.command().is_some() {
+            request.machine.host.attached_arch();
+        }
+        let survey = self.against.survey(&[path], request, global)?;
+        via::listen(|_, _| {});
+        list::run(survey, self.list_start(&child::open_row, global))?;
         Ok(Outcome::default())
     }
 
@@ -134,10 +142,11 @@ impl Args {
     ) -> Result<Outcome> {
         workspace.require_source()?;
         let recorder = Recorder {
-            warpdial: process::OWN_PROGRAM.into(),
+            warpdial: own_program::PATH.into(),
             home: PathBuf::new(),
             global: global.for_child(),
             gpu: self.gpu.clone(),
+            via: global.via.first().cloned(),
         };
         let record = Box::new(move |request: &_| recorder.record_and_open(request));
         crate::tui::run(workspace, Start { sides, kernel, colours: global.colours(&std::io::stdout()), record })?;

@@ -9,6 +9,7 @@ use super::scan::{Fate, Scan};
 use super::{Block, Compiled, Figures, Workspace};
 use crate::asm::Kernel;
 use crate::bench::{self, Method};
+use crate::gpu::GpuUse;
 use crate::project::{Budget, Variant};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::process::Cancel;
@@ -38,11 +39,17 @@ pub struct Time {
 
 impl Check {
     pub fn run(workspace: &Workspace, variant: &Variant, options: Options, cancel: &Cancel) -> Result<Self> {
+        let limits = Limits { budget: workspace.project.budget, baseline: options.baseline };
+        let is_timed = limits.needs_gpu() && !options.no_run;
+        let mut workspace = workspace.clone();
+        if is_timed {
+            workspace.machine.host.gpu_use = GpuUse::Launches;
+        }
+        let workspace = &workspace;
         let compiled = workspace.compile_variant(variant, cancel)?;
         if let Some(baseline) = options.baseline {
             baseline.require_target(compiled.build.arch)?;
         }
-        let limits = Limits { budget: workspace.project.budget, baseline: options.baseline };
         let findings = compiled.kernels().into_iter().flat_map(|kernel| limits.resources(kernel)).collect();
         let mut check = Self { findings, time: None, diagnostics: compiled.diagnostics(), untimed: None, compiled };
         check.diagnostics.extend(unchecked_kernels(workspace, &check.compiled));
@@ -50,7 +57,7 @@ impl Check {
             let block = workspace.block(&check.compiled, kernel);
             check.diagnostics.extend(unchecked_dynamic_shared(kernel, block, limits.budget));
         }
-        if limits.needs_gpu() && !options.no_run {
+        if is_timed {
             match check.measure(workspace, variant, &options.method, cancel) {
                 Ok(time) => check.hold_time(limits, time)?,
                 Err(error) => check.go_on_untimed(error),

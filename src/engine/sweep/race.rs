@@ -113,7 +113,7 @@ impl<'a> Race<'a> {
         if field.len() > MOST_FINALISTS / 2 {
             let mut set = self.admit(&field)?;
             self.sampler.sample(&mut set, HEAT_ROUNDS)?;
-            self.sampler.release(&set)?;
+            self.sampler.release(&set);
             field = self.qualifiers(&set);
             heats = set.trials;
         }
@@ -126,7 +126,7 @@ impl<'a> Race<'a> {
     pub fn time_side_by_side(&mut self, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
         let mut set = self.admit(candidates)?;
         self.sampler.sample_until(&mut set, &StoppingRule::decision(limit), &mut |_| {})?;
-        self.sampler.release(&set)?;
+        self.sampler.release(&set);
         Ok(set)
     }
 
@@ -159,7 +159,7 @@ impl<'a> Race<'a> {
         if set.trials[0].samples_us.iter().any(|&time| time < SHORT_US || self.contends(time)) {
             self.sampler.sample(&mut set, SECOND_ROUNDS)?;
         }
-        self.sampler.release(&set)?;
+        self.sampler.release(&set);
         Ok(set.trials[0].result())
     }
 

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
+use serde_bytes::{ByteBuf, Bytes};
+
 use crate::gpu::protocol::Failure;
 use crate::launch::BlobId;
+use crate::support::cache::{Cache, CacheKey};
 use crate::support::hash::ContentHash;
 
 /// Beyond this many bytes, those that have gone unused for longest are dropped. They are asked for again if needed.
@@ -15,6 +18,8 @@ pub struct BlobStore {
     /// These have not received their last part yet.
     arriving: HashMap<BlobId, Vec<u8>>,
     uses: u64,
+    /// They outlast the worker here.
+    cache: Option<Cache>,
 }
 
 struct Entry {
@@ -26,6 +31,10 @@ struct Entry {
 pub struct Damaged;
 
 impl BlobStore {
+    pub fn keeping_in(cache: Option<Cache>) -> Self {
+        Self { cache, ..Self::default() }
+    }
+
     /// Which of `needed` it lacks, each once. The others count as used now.
     pub fn missing(&mut self, needed: impl IntoIterator<Item = BlobId>) -> Vec<BlobId> {
         self.uses += 1;
@@ -33,6 +42,8 @@ impl BlobStore {
         for id in needed {
             if let Some(entry) = self.whole.get_mut(&id) {
                 entry.last_use = self.uses;
+            } else if let Some(kept) = self.cache.as_ref().and_then(|cache| cache.get::<ByteBuf>(cache_key(id))) {
+                self.whole.insert(id, Entry { bytes: kept.into_vec(), last_use: self.uses });
             } else if !missing.contains(&id) {
                 missing.push(id);
             }
@@ -49,6 +60,9 @@ impl BlobStore {
         }
         if ContentHash::of_bytes(&bytes) != id.hash {
             return Err(Damaged);
+        }
+        if let Some(cache) = &self.cache {
+            cache.put(cache_key(id), &Bytes::new(&bytes));
         }
         self.whole.insert(id, Entry { bytes, last_use: self.uses });
         Ok(())
@@ -75,6 +89,10 @@ impl BlobStore {
             }
         }
     }
+}
+
+fn cache_key(id: BlobId) -> CacheKey {
+    CacheKey::new("inputs", &id)
 }
 
 #[cfg(test)]

@@ -22,6 +22,8 @@ pub mod stand_in;
 mod tests;
 mod timer;
 
+use std::time::Instant;
+
 use blobs::{BlobStore, Damaged};
 use buffers::BufferPool;
 use driver::{Gpu, cuda};
@@ -30,16 +32,20 @@ use nvml::Board;
 use runner::Runner;
 
 use super::Device;
-use super::protocol::{Failure, Reply, Request, VERSION, Workload};
+use super::protocol::{Failure, Reply, Request, Samples, VERSION, Workload};
 use crate::launch::Blob;
+use crate::support::cache::Cache;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Link;
 
 pub const ROLE: &str = "gpu";
+/// This is a worker at the far end of a link.
+pub const FAR_ROLE: &str = "far-gpu";
 
-/// Answers requests until the parent goes.
-pub fn serve(link: &Link) {
-    Server::new(cuda::open).serve(|| link.receive(), |reply| link.send(reply));
+/// Answers requests until the parent goes. A far worker keeps its blobs in a `cache`, so that they cross only once.
+pub fn serve(link: &Link, cache: Option<Cache>) {
+    let mut server = Server { blobs: BlobStore::keeping_in(cache), ..Server::new(cuda::open) };
+    server.serve(|| link.receive(), |reply| link.send(reply));
 }
 
 /// What one worker holds. It opens the sensors or a context only when it is asked to.
@@ -64,6 +70,15 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
 
     fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
         match request {
+            Request::Batch(requests) => {
+                for request in requests {
+                    match self.answer(request)? {
+                        Reply::Done => {}
+                        reply => return Ok(reply),
+                    }
+                }
+            }
+
             Request::ListDevices => return Ok(Reply::Devices(devices::inventory())),
             Request::QuickTarget => return Ok(Reply::Target(nvml::first_target())),
             Request::DriverRelease => return Ok(Reply::Release(devices::driver_release())),
@@ -91,13 +106,16 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
             Request::Clear => self.runner()?.clear()?,
             Request::DropIdleBuffers => self.runner()?.drop_idle_buffers(),
             Request::Sample { keys, order, mode } => {
-                return Ok(Reply::Microseconds(self.runner()?.sample(&keys, &order, mode)?));
+                let started = Instant::now();
+                let microseconds = self.runner()?.sample(&keys, &order, mode)?;
+                return Ok(Reply::Timed(Samples { microseconds, took: started.elapsed() }));
             }
             Request::MeasurePower { key, seconds } => {
                 return Ok(Reply::Watts(self.runner()?.mean_watts(key, seconds)?));
             }
             Request::CopyRate => return Ok(Reply::BytesPerMicrosecond(self.runner()?.copy_rate()?)),
 
+            Request::OfferCupti(files) => return cupti::offered::take(&files, &mut self.blobs),
             Request::AcquireCounters => self.runner()?.acquire_counters()?,
             Request::SampleStalls { key, mode } => return Ok(Reply::Sampled(self.runner()?.sample_stalls(key, mode)?)),
             Request::Count(key) => return Ok(Reply::Counted(self.runner()?.count(key)?)),

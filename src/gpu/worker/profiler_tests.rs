@@ -20,7 +20,7 @@ fn open(device_name: &str) -> (Rig, Context, Candidate) {
 }
 
 fn load(context: &mut Context, candidate: &Candidate) -> ContentHash {
-    context.load(candidate.workload(), candidate.blobs(), &Cancel::default()).unwrap();
+    context.load(&candidate.workload(), candidate.blobs(), &Cancel::default()).unwrap();
     candidate.key()
 }
 
@@ -87,6 +87,6 @@ fn without_permission_the_cure_is_named_and_the_same_worker_goes_on_timing() {
     assert!(failure.message.contains("may not read") && failure.message.contains("RestrictProfilingToAdminUsers=0"));
     context.release_counters().unwrap();
     let key = load(&mut context, &candidate);
-    assert_eq!(context.sample(&[key], &[0, 0], Mode::Cold, &Cancel::default()).unwrap().len(), 2);
+    assert_eq!(context.sample(&[key], &[0, 0], Mode::Cold, &Cancel::default()).unwrap().microseconds.len(), 2);
     assert_eq!(rig.contexts_opened(), 1);
 }

@@ -33,18 +33,17 @@ impl Bench {
     }
 
     fn load(&mut self, candidate: &Candidate) -> Result<ContentHash, Abort> {
-        self.context.load(candidate.workload(), candidate.blobs(), &self.cancel)?;
+        self.context.load(&candidate.workload(), candidate.blobs(), &self.cancel)?;
         Ok(candidate.key())
     }
 
     fn check(&mut self, candidate: &Candidate) -> Result<Vec<BufferReport>, Abort> {
-        let key = self.load(candidate)?;
-        Ok(self.context.check(key, &self.cancel)?.buffers)
+        Ok(self.context.check(&candidate.workload(), candidate.blobs(), &self.cancel)?.buffers)
     }
 
     fn sample(&mut self, candidates: &[&Candidate], order: &[usize], mode: Mode) -> Result<Vec<f64>, Abort> {
         let keys: Vec<_> = candidates.iter().map(|candidate| self.load(candidate).unwrap()).collect();
-        self.context.sample(&keys, order, mode, &self.cancel)
+        Ok(self.context.sample(&keys, order, mode, &self.cancel)?.microseconds)
     }
 }
 
@@ -111,7 +110,7 @@ fn a_variable_is_set_before_each_launch() {
     let candidate = candidate_of("scale_by_variable", &table);
     let mut bench = Bench::new();
     bench.check(&candidate).unwrap();
-    assert_eq!(bench.context.check(candidate.key(), &bench.cancel).unwrap().buffers[1].wrong, 0);
+    assert_eq!(bench.check(&candidate).unwrap()[1].wrong, 0);
 }
 
 #[test]
@@ -250,9 +249,9 @@ fn idle_buffers_give_way_to_new_ones_and_those_in_use_do_not() {
     bench.load(&first).unwrap();
     let failure = failure(bench.load(&second));
     assert!(failure.kind == FailureKind::Refused && failure.message.starts_with("its buffers need"), "{failure:?}");
-    assert_eq!(bench.context.sample(&[first.key()], &[0], Mode::Cold, &bench.cancel).unwrap(), [10.0]);
+    assert_eq!(bench.context.sample(&[first.key()], &[0], Mode::Cold, &bench.cancel).unwrap().microseconds, [10.0]);
 
-    bench.context.unload(first.key(), &bench.cancel).unwrap();
+    bench.context.unload(first.key());
     bench.load(&second).unwrap();
     assert_eq!(bench.rig.contexts_opened(), 1);
 }
@@ -294,9 +293,10 @@ fn only_what_a_launch_writes_and_does_not_read_is_overwritten() {
     let (input, output) = (holding("in", "[1, 0, 3, 4]"), holding("out", "[2, 0, 6, 8, 5, 5]"));
     let found = |kernel, arguments: &[&str], buffer, zeros| {
         let mut bench = Bench::new();
-        let key = bench.load(&launching(kernel, arguments)).unwrap();
+        let candidate = launching(kernel, arguments);
+        let key = bench.load(&candidate).unwrap();
         let ranges = bench.context.overwritten(key, buffer, zeros, &bench.cancel).unwrap();
-        assert!(bench.context.check(key, &bench.cancel).unwrap().buffers.iter().all(|report| report.wrong == 0));
+        assert!(bench.check(&candidate).unwrap().iter().all(|report| report.wrong == 0));
         Vec::from_iter(ranges.into_iter().map(|range| (range.start, range.end)))
     };
     assert_eq!(found("double", &[&input, &output], 1, Zeros::Disturbed), [(0, 16)]);

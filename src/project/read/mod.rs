@@ -17,8 +17,20 @@ use crate::support::diagnostic::Result;
 use crate::support::files;
 pub(super) use launch::{LAUNCH_KEYS, unsaved_launch};
 
-const TOP_LEVEL: [&str; 11] =
-    ["version", "source", "through", "kernel", "include", "base", "variants", LAUNCH, "tune", "budget", "toolchain"];
+const TOP_LEVEL: [&str; 12] = [
+    "version",
+    "source",
+    "through",
+    "kernel",
+    "include",
+    "via",
+    "base",
+    "variants",
+    LAUNCH,
+    "tune",
+    "budget",
+    "toolchain",
+];
 const BUDGET_KEYS: [&str; 5] = ["registers", "spill_bytes", "stack_bytes", "shared_bytes", "time_us"];
 
 impl Project {
@@ -52,6 +64,10 @@ fn project(root: Node) -> Result<Project> {
                 project.kernel = Some(name.trim().into());
             }
             "include" => project.include = paths(node)?,
+            "via" => {
+                let command = node.as_str().ok_or_else(|| node.invalid("must be a command in quotes"))?;
+                project.via = Some(command.trim().into());
+            }
             "base" => project.base = settings::base(node)?,
             "variants" => project.variants = node.table()?.into_iter().map(settings::variant).collect::<Result<_>>()?,
             "tune" => project.tune = settings::tune(node)?,

@@ -97,22 +97,12 @@ impl Group {
     /// The status of a child that has closed its streams.
     pub fn wait(&mut self, deadline: &Deadline) -> Result<ExitStatus, Stop> {
         let mut pause = Duration::from_micros(50);
-        while self.ended.is_none() && !self.has_exited() {
+        while self.ended.is_none() && !has_state(self.child.id(), libc::WEXITED) {
             deadline.check()?;
             std::thread::sleep(pause);
             pause = (pause * 2).min(POLL);
         }
         Ok(self.end())
-    }
-
-    /// Leaves the child unreaped, so that its group's number cannot be reused before `end` signals it.
-    fn has_exited(&self) -> bool {
-        // SAFETY: zeroes are a valid `siginfo_t`, and `waitid` only writes to it.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-            libc::waitid(libc::P_PID, self.child.id(), &mut info, flags) != 0 || info.si_pid() != 0
-        }
     }
 
     fn end(&mut self) -> ExitStatus {
@@ -126,6 +116,19 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.end();
+    }
+}
+
+/// Whether a child has exited or is stopped, as `state` asks. It stays unreaped, so that its group's number cannot be
+/// reused before that is signalled.
+pub(super) fn has_state(id: u32, state: libc::c_int) -> bool {
+    // SAFETY: zeroes are a valid `siginfo_t`, and `waitid` only writes to it.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        if libc::waitid(libc::P_PID, id, &mut info, state | libc::WNOHANG | libc::WNOWAIT) != 0 {
+            return state == libc::WEXITED;
+        }
+        info.si_pid() != 0
     }
 }
 

@@ -3,6 +3,7 @@
 mod cancel;
 mod child;
 pub mod foreground;
+mod piped;
 pub mod scratch;
 pub mod shutdown;
 mod tool;
@@ -10,5 +11,6 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use child::{Limits, Stop};
+pub use piped::Piped;
 pub use tool::{Output, run};
-pub use worker::{Link, OWN_PROGRAM, WORKER_ARGUMENT, Worker, exit_worker, memory_file};
+pub use worker::{Link, WORKER_ARGUMENT, Worker, exit_worker, memory_file};

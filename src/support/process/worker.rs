@@ -16,11 +16,10 @@ use serde::de::DeserializeOwned;
 
 use super::child::{Deadline, Group, POLL, tail};
 use super::{Cancel, Stop};
+use crate::support::own_program;
 
 /// The first argument of a worker. Its role comes second.
 pub const WORKER_ARGUMENT: &str = "__worker";
-/// This is the very program that runs, even if an update has replaced its file.
-pub const OWN_PROGRAM: &str = "/proc/self/exe";
 
 /// The parent's end. Dropping it kills the child and everything that the child started.
 pub struct Worker {
@@ -35,7 +34,7 @@ impl Worker {
         let spawn = || -> io::Result<Self> {
             let (socket, theirs) = UnixStream::pair()?;
             let stderr = memory_file()?;
-            let mut command = Command::new(OWN_PROGRAM);
+            let mut command = Command::new(own_program::PATH);
             command.arg0("warpdial").args([WORKER_ARGUMENT, role]);
             command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(stderr.try_clone()?);
             set_up(&mut command);

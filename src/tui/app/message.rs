@@ -13,6 +13,7 @@ use crate::engine::export::{Export, Format};
 use crate::engine::profile::Profiles;
 use crate::engine::sweep::{self, Sweep, SweepAxis};
 use crate::engine::{Compiled, Workspace};
+use crate::gpu::via::{LinkEvent, Login};
 use crate::gpu::{Device, Reading};
 use crate::options::{Settings, Value};
 use crate::project::import::Imported;
@@ -82,6 +83,9 @@ pub enum Message {
 pub enum GpuEvent {
     Found(Result<Device>),
     Read(Reading),
+    Link(LinkEvent),
+    /// The link has led to another kind of GPU than the one that is compiled for.
+    Changed(Diagnostic),
     /// This tells how far a benchmark or a profile has got.
     Progress(Progress),
     BenchmarkEnded(Result<Timings>),
@@ -141,6 +145,8 @@ pub enum Operation {
     Draft(Arc<Workspace>, Box<Compiled>),
     /// Lends the terminal to record a program, and then to show the recording.
     Record(RecordRequest),
+    /// Lends the terminal to the command that the GPU lies behind, until that has got through.
+    LogIn(Login),
     Gpu(GpuOrder),
 }
 

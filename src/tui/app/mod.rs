@@ -5,6 +5,7 @@ mod builds;
 mod comparisons;
 mod kernels;
 pub mod layout;
+mod link;
 mod message;
 #[cfg(test)]
 mod profile_tests;

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 
 use super::builds::{BuildStatus, Builds};
 use super::comparisons::Comparisons;
+use super::link::LinkState;
 use super::message::{GpuOrder, GpuWork, Operation};
 use crate::asm::Kernel;
 use crate::engine::Workspace;
@@ -107,6 +108,7 @@ pub struct Gpu {
     /// The device is unknown until the driver has answered.
     pub device: Option<Result<Device>>,
     pub reading: Reading,
+    pub link: LinkState,
     pub running: Option<Running>,
 }
 
@@ -115,6 +117,8 @@ pub struct Running {
     pub measurement: Measurement,
     pub cancel: Cancel,
     pub progress: Progress,
+    /// This tells of a file that is crossing the link, until the work moves on.
+    pub sending: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,7 +212,9 @@ impl State {
             GpuWork::Sweep { .. } => Measurement::Sweep,
         };
         let cancel = Cancel::default();
-        self.gpu.running = Some(Running { measurement, cancel: cancel.clone(), progress: Progress::default() });
+        self.gpu.running =
+            Some(Running { measurement, cancel: cancel.clone(), progress: Progress::default(), sending: None });
+        self.log_in();
         self.request(Operation::Gpu(GpuOrder { workspace, work, mode: self.timing.mode, cancel }));
     }
 

@@ -61,7 +61,13 @@ fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) ->
     if error.is_some() {
         return error.cloned();
     }
+    if let Some(trouble) = state.link_trouble() {
+        return Some(trouble);
+    }
     if let Some(running) = &state.gpu.running {
+        if let Some(sending) = &running.sending {
+            return Some(Diagnostic::note(sending));
+        }
         return Some(Diagnostic::note(match running.measurement {
             Measurement::Sweep => format!("tuning; {} stops it and keeps what is done", state.key(Action::Tune)),
             Measurement::Benchmark => format!("benchmark: {}", running.progress),

@@ -51,7 +51,7 @@ fn file_and_kernel(state: &State, width: usize) -> Vec<Span<'static>> {
 
 fn gpu(state: &State) -> Vec<Span<'static>> {
     let (theme, reading) = (&state.config.theme, &state.gpu.reading);
-    match &state.gpu.device {
+    let mut spans = match &state.gpu.device {
         None => vec![],
         Some(Err(_)) => vec![theme.span(Role::Dim, " no GPU ")],
         Some(Ok(device)) => {
@@ -62,5 +62,8 @@ fn gpu(state: &State) -> Vec<Span<'static>> {
             spans.extend(reading.throttles.iter().map(|why| theme.span(Role::Warning, format!("! {why} "))));
             spans
         }
-    }
+    };
+    let role = if state.gpu.link.is_down() { Role::Warning } else { Role::Dim };
+    spans.extend(state.gpu.link.label().map(|label| theme.span(role, format!(" {label} "))));
+    spans
 }

@@ -56,7 +56,8 @@ impl<'a> Canvas<'a> {
 
     /// Fills `area` with a few sentences, wrapped.
     pub fn message(&mut self, area: Rect, role: Role, text: &str) {
-        let paragraph = Paragraph::new(self.theme.span(role, text)).wrap(Wrap { trim: true });
+        let lines: Vec<_> = text.lines().map(|line| Line::from(self.theme.span(role, line))).collect();
+        let paragraph = Paragraph::new(lines).wrap(Wrap { trim: true });
         self.render(paragraph, area.inner(Margin::new(1, 0)));
     }
 

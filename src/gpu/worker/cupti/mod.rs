@@ -8,6 +8,7 @@
 //! - Samples from before a change of period can turn up after it, so a new period starts from a sampler enabled anew.
 
 mod metrics;
+pub mod offered;
 mod sampling;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -131,10 +132,15 @@ struct Cupti {
 pub fn open(device: &Device) -> Result<Box<dyn Counters>> {
     let driver = device.needs().driver;
     let driver = driver.ok_or_else(|| Failure::unavailable("the driver does not say which CUDA it supports"))?;
-    let path = toolchain::cupti::find(driver, None).map_err(|error| Failure::unavailable(error.message()))?;
+    let path = match offered::library() {
+        Some(sent) => sent,
+        None => toolchain::cupti::find(driver, None).map_err(|error| Failure::unavailable(error.message()))?,
+    };
     // SAFETY: the library is NVIDIA's, and loading it only runs its own initialisers.
     let library = unsafe { Library::new(&path) }.map_err(|_| {
-        Failure::unavailable(format!("{} cannot be loaded; run `warpdial toolchain install cupti`", path.display()))
+        let place = if offered::library().is_some() { " on the GPU's own machine" } else { "" };
+        let path = path.display();
+        Failure::unavailable(format!("{path} cannot be loaded; run `warpdial toolchain install cupti`{place}"))
     })?;
     let context = cudarc::driver::result::ctx::get_current().ok().flatten();
     let context = context.ok_or_else(|| Failure::fault("no context is open"))?;

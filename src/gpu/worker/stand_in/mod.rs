@@ -13,7 +13,7 @@ use super::Server;
 use super::driver::Gpu;
 use super::driver::stand_in::{Call, StandIn};
 use crate::gpu::protocol::{Reply, Request};
-use crate::gpu::{Channel, Device, Host};
+use crate::gpu::{Channel, Device, Disconnect, Host};
 use crate::support::arch::Arch;
 use crate::support::process::{Cancel, Stop};
 
@@ -85,17 +85,17 @@ impl WorkerThread {
 }
 
 impl Channel for WorkerThread {
-    fn send(&mut self, request: &Request, _: Duration, _: &Cancel) -> Result<(), Stop> {
+    fn send(&mut self, request: &Request, _: Duration, _: &Cancel) -> Result<(), Disconnect> {
         let bytes = rmp_serde::to_vec_named(request).unwrap();
         self.sent.lock().unwrap().extend(&bytes);
         self.requests.send(bytes).unwrap();
         Ok(())
     }
 
-    fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Stop> {
+    fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Disconnect> {
         match self.replies.recv_timeout(within) {
             Ok(bytes) => Ok(rmp_serde::from_slice(&bytes).unwrap()),
-            Err(RecvTimeoutError::Timeout) => Err(Stop::TimedOut(within)),
+            Err(RecvTimeoutError::Timeout) => Err(Stop::TimedOut(within).into()),
             Err(RecvTimeoutError::Disconnected) => panic!("the worker has panicked"),
         }
     }

@@ -1,16 +1,15 @@
-//! The TUI's side of the GPU: live readings, and one queue that benchmarks, profiles and tunes on a warm session.
+//! The TUI's side of the GPU: one queue that benchmarks, profiles and tunes on a warm session.
 
 use std::path::Path;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
-use super::Outbox;
+use super::{Outbox, readings};
 use crate::bench::{Method, Session};
 use crate::engine::profile::{Profiler, Profiles};
 use crate::engine::sweep::{self, Sweep, SweepAxis, Tuner};
 use crate::engine::{Compiled, Workspace, measure};
-use crate::gpu::Host;
 use crate::project::Variant;
 use crate::report;
 use crate::support::diagnostic::Result;
@@ -19,7 +18,6 @@ use crate::tui::app::ComparisonId;
 use crate::tui::app::message::{GpuEvent, GpuOrder, GpuWork, Message};
 use crate::tui::panes::timing::{TimedVariant, Timings};
 
-const READING_PERIOD: Duration = Duration::from_secs(1);
 /// A profile is scaled to the times, which need not be as sharp for that as for a verdict on half a percent.
 const TIMING_BEFORE_PROFILE: Duration = Duration::from_millis(50);
 
@@ -27,10 +25,7 @@ pub struct GpuQueue(Sender<GpuOrder>);
 
 impl GpuQueue {
     pub fn start(workspace: &Workspace, outbox: Outbox) -> Self {
-        let (host, wanted_gpu, readings) =
-            (workspace.machine.host.clone(), workspace.opening.gpu.clone(), outbox.clone());
-        pool::spawn(Priority::Speculative, move || keep_reading(&host, wanted_gpu.as_deref(), &readings));
-
+        readings::start(workspace, outbox.clone());
         let (sender, orders) = crossbeam_channel::unbounded();
         let source = workspace.input.source.clone();
         pool::spawn(Priority::Interactive, move || {
@@ -48,7 +43,7 @@ impl GpuQueue {
     }
 }
 
-fn tell(outbox: &Outbox, event: GpuEvent) {
+pub(super) fn tell(outbox: &Outbox, event: GpuEvent) {
     outbox.send(Message::Gpu(event.into()));
 }
 
@@ -76,17 +71,20 @@ impl Runner {
         tell(&self.outbox, ended);
     }
 
-    fn warm_session(&mut self, workspace: &Workspace) -> Result<&mut Session> {
+    fn warm_session(&mut self, order: &GpuOrder) -> Result<&mut Session> {
         let session = match self.session.take() {
-            Some(warm) => warm,
-            None => workspace.start_session()?,
+            Some(warm) if !warm.is_cut_off() => warm,
+            _ => {
+                order.workspace.machine.host.reach(&order.cancel)?;
+                order.workspace.start_session()?
+            }
         };
         Ok(self.session.insert(session))
     }
 
     fn benchmark(&mut self, order: &GpuOrder, variants: &[Variant], launched: &[Variant]) -> Result<Timings> {
         let outbox = self.outbox.clone();
-        let session = self.warm_session(&order.workspace)?;
+        let session = self.warm_session(order)?;
         let prepared = order.workspace.prepare(launched, &order.cancel)?;
         let mut progress = |progress| tell(&outbox, GpuEvent::Progress(progress));
         let comparison = measure::time(&prepared, session, &method(order), &mut progress, &order.cancel)?;
@@ -99,7 +97,7 @@ impl Runner {
 
     fn profile(&mut self, order: &GpuOrder, id: &ComparisonId, sides: &[(Variant, Compiled)]) -> Result<Profiles> {
         let (outbox, workspace, cancel) = (self.outbox.clone(), &*order.workspace, &order.cancel);
-        let session = self.warm_session(workspace)?;
+        let session = self.warm_session(order)?;
         let variants: Vec<_> =
             sides.iter().map(|(variant, compiled)| workspace.prepare_compiled(variant, Ok(compiled.clone()))).collect();
         let progress = &mut |progress| tell(&outbox, GpuEvent::Progress(progress));
@@ -111,7 +109,7 @@ impl Runner {
 
     fn sweep(&mut self, order: &GpuOrder, axes: &[SweepAxis], is_timed: bool) -> Result<Sweep> {
         let outbox = self.outbox.clone();
-        let session = if is_timed { Some(self.warm_session(&order.workspace)?) } else { None };
+        let session = if is_timed { Some(self.warm_session(order)?) } else { None };
         let options =
             sweep::Options { method: method(order), format_diff: Some(report::sweep::diff), ..Default::default() };
         let tuner = Tuner::new(&order.workspace, axes.into(), options)?;
@@ -123,23 +121,4 @@ impl Runner {
 
 fn method(order: &GpuOrder) -> Method {
     Method { mode: order.mode, ..Method::default() }
-}
-
-/// A reading is sent only if it would change the screen.
-fn keep_reading(host: &Host, wanted_gpu: Option<&str>, outbox: &Outbox) {
-    let found = host.choose(wanted_gpu);
-    tell(outbox, GpuEvent::Found(found.clone()));
-    let Ok(device) = found else { return };
-    let Some(mut sensors) = host.sensors(&device) else { return };
-    let mut shown = None;
-    while let Some(reading) = sensors.read() {
-        let now = Some((reading.to_string(), reading.throttles.clone()));
-        if now != shown {
-            shown = now;
-            tell(outbox, GpuEvent::Read(reading));
-        }
-        std::thread::sleep(READING_PERIOD);
-    }
-    // The last figures must not stand there as if they were live.
-    tell(outbox, GpuEvent::Read(Default::default()));
 }

@@ -4,6 +4,7 @@
 mod gpu;
 mod lookups;
 mod project_files;
+mod readings;
 mod tasks;
 
 use std::io;
@@ -161,6 +162,7 @@ impl Runtime {
             Operation::Record(request) => {
                 return Ok(Some(Message::Recorded(terminal.lend(|| (self.record)(&request))?)));
             }
+            Operation::LogIn(login) => terminal.lend(|| login.run())?,
             Operation::Gpu(order) => self.gpu.send(order),
         }
         Ok(None)

@@ -172,19 +172,19 @@ mod tests {
     use super::*;
     use crate::engine::Machine;
     use crate::gpu::protocol::{self, Inventory, Reply};
-    use crate::gpu::{Channel, Host, stand_in};
+    use crate::gpu::{Channel, Disconnect, Host, stand_in};
     use crate::support::process::{Cancel, Stop};
 
     /// A worker that gives these replies, the last first.
     struct Replies(Vec<Reply>);
 
     impl Channel for Replies {
-        fn send(&mut self, _: &protocol::Request, _: Duration, _: &Cancel) -> Result<(), Stop> {
+        fn send(&mut self, _: &protocol::Request, _: Duration, _: &Cancel) -> Result<(), Disconnect> {
             Ok(())
         }
 
-        fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Stop> {
-            self.0.pop().ok_or(Stop::TimedOut(within))
+        fn receive(&mut self, within: Duration, _: &Cancel) -> Result<Reply, Disconnect> {
+            self.0.pop().ok_or(Stop::TimedOut(within).into())
         }
     }
 

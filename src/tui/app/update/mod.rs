@@ -123,7 +123,12 @@ fn offer_way_out(state: &mut State, error: &Error) {
 }
 
 fn gpu_event(state: &mut State, event: GpuEvent) {
+    if let (GpuEvent::Progress(_) | GpuEvent::Sweep(_), Some(running)) = (&event, &mut state.gpu.running) {
+        running.sending = None;
+    }
     match event {
+        GpuEvent::Link(event) => state.take_link_event(event),
+        GpuEvent::Changed(warning) => state.notice = Some(warning),
         GpuEvent::Found(device) => state.gpu.device = Some(device),
         GpuEvent::Read(reading) => state.gpu.reading = reading,
         GpuEvent::Progress(progress) => {

@@ -22,6 +22,10 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
     if let Some(timings) = &state.timing.timings {
         return draw_comparison(&timings.comparison, state.timing.index_of(state.variants.b), canvas, area);
     }
+    if let Some(trouble) = state.link_trouble() {
+        let lines = [state.gpu.link.news(), &[trouble.message]].concat();
+        return canvas.message(area, Role::Dim, &lines.join("\n"));
+    }
     let why_none = match &state.gpu.device {
         Some(Err(no_gpu)) => no_gpu.to_string(),
         _ => format!(

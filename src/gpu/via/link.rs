@@ -1,0 +1,303 @@
+//! This end of one run of the user's command: the threads that carry its messages, and how it ends.
+
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ChildStderr, ExitStatus};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+
+use super::event::{self, LinkEvent, Transfer};
+use super::frame::{self, FromRelay, Item, ToRelay, WorkerId};
+use super::handshake::{self, Break};
+use super::pulse::{BEAT, Pulse};
+use super::{LINK, PATIENCE_VARIABLE};
+use crate::gpu::channel::Disconnect;
+use crate::gpu::protocol::{Reply, Request};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files;
+use crate::support::process::{Cancel, Piped, Stop};
+
+pub(super) const POLL: Duration = Duration::from_millis(2);
+const START_POLL: Duration = Duration::from_millis(20);
+/// An error repeats so many of the command's last lines.
+const LAST_LINES: usize = 3;
+/// What the command has left in the background may hold its standard error open.
+const PATIENCE_WITH_STDERR: Duration = Duration::from_millis(200);
+
+pub(super) type Delivery = Result<Reply, Disconnect>;
+
+pub struct Link {
+    /// This is the command as the user wrote it.
+    command: String,
+    started: Instant,
+    piped: OnceLock<Arc<Piped>>,
+    /// A thread writes these frames, so that no sender waits for a slow link.
+    outgoing: Sender<Vec<u8>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    has_been_up: bool,
+    /// Why it is down, which it then stays.
+    failure: Option<Error>,
+    workers: HashMap<WorkerId, Sender<Delivery>>,
+    workers_started: WorkerId,
+    last_lines: VecDeque<String>,
+}
+
+impl Link {
+    /// Returns at once. Either end gives the other up after `patience_s` seconds of silence.
+    pub(super) fn start(command: &str, words: &[String], patience_s: u64) -> Arc<Self> {
+        let (outgoing, frames) = unbounded();
+        let link = Arc::new(Self {
+            command: command.into(),
+            started: Instant::now(),
+            piped: OnceLock::new(),
+            outgoing,
+            state: Mutex::default(),
+        });
+        let (its_link, words) = (link.clone(), [words, &[handshake::SHELL.into()]].concat());
+        thread::spawn(move || its_link.run(&words, frames, patience_s));
+        link
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn command(&self) -> &str {
+        &self.command
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        self.state().failure.clone()
+    }
+
+    fn is_starting(&self) -> bool {
+        let state = self.state();
+        !state.has_been_up && state.failure.is_none()
+    }
+
+    /// A job may wait in its queue for hours, so there is no time limit.
+    pub(super) fn wait_until_up(&self, cancel: &Cancel) -> Result<()> {
+        while self.is_starting() {
+            cancel.check()?;
+            thread::sleep(POLL);
+        }
+        self.failure().map_or(Ok(()), Err)
+    }
+
+    /// Ends the command, which is no news to the user.
+    pub(super) fn close(&self) {
+        self.state().failure.get_or_insert_with(Error::cancelled);
+        if let Some(piped) = self.piped.get() {
+            piped.hang_up();
+        }
+    }
+
+    pub fn report_sending(&self, transfer: &mut Transfer, sent: u64) {
+        transfer.advance(&self.command, sent);
+    }
+
+    pub(super) fn send(&self, message: &ToRelay<&Request>) {
+        let _ = self.outgoing.send(frame::encode(message));
+    }
+
+    /// Has the relay start a worker, and gives the way by which its replies come.
+    pub(super) fn start_worker(&self) -> (WorkerId, Receiver<Delivery>) {
+        let (deliveries, replies) = unbounded();
+        let mut state = self.state();
+        state.workers_started += 1;
+        let id = state.workers_started;
+        state.workers.insert(id, deliveries);
+        self.send(&ToRelay::Start(id));
+        (id, replies)
+    }
+
+    pub(super) fn end_worker(&self, id: WorkerId) {
+        self.state().workers.remove(&id);
+        self.send(&ToRelay::End(id));
+    }
+
+    fn run(self: Arc<Self>, words: &[String], frames: Receiver<Vec<u8>>, patience_s: u64) {
+        tracing::info!("{} {}", self.command, handshake::SHELL);
+        let (piped, stdout, stderr) = match Piped::spawn(words) {
+            Ok(spawned) => spawned,
+            Err(error) => {
+                let why = files::reason(&error);
+                return self.fail(&format!("cannot be started: {}: {why}; no shell reads the command", words[0]));
+            }
+        };
+        let piped = self.piped.get_or_init(|| piped);
+        let pulse = Pulse::default();
+        let mut output = BufReader::new(pulse.watch(stdout));
+        let stderr_ended = self.clone().read_lines(stderr);
+        let link = self.clone();
+        thread::spawn(move || link.watch_start());
+
+        let on_line = |line| self.note_line(line);
+        let shaken = handshake::shake_hands(&self.command, &mut &piped.input, &mut output, patience_s, &on_line);
+        let ending = match shaken {
+            Ok(()) => {
+                self.come_up(piped, frames, pulse, patience_s);
+                self.deliver_all(&mut output)
+            }
+            Err(ending) => ending,
+        };
+        if let Break::Because(why) = &ending {
+            self.fail(why);
+        }
+        drop(output);
+        let status = piped.end();
+        let _ = stderr_ended.recv_timeout(PATIENCE_WITH_STDERR);
+        self.fail(&self.explain_end(status));
+    }
+
+    /// The channel that this gives closes at the end of the stream.
+    fn read_lines(self: Arc<Self>, stderr: ChildStderr) -> Receiver<()> {
+        let (is_open, ended) = unbounded();
+        thread::spawn(move || {
+            let mut stderr = BufReader::new(stderr);
+            while let Ok(line) = frame::read_line(&mut stderr) {
+                self.note_line(line);
+            }
+            drop(is_open);
+        });
+        ended
+    }
+
+    fn note_line(&self, line: String) {
+        tracing::info!("{}: {line}", self.command);
+        let mut state = self.state();
+        state.last_lines.push_back(line.clone());
+        if state.last_lines.len() > LAST_LINES {
+            state.last_lines.pop_front();
+        }
+        let is_of_interest = state.failure.is_none() && !Piped::is_program_ending();
+        drop(state);
+        if is_of_interest {
+            event::tell(&self.command, LinkEvent::Said(line));
+        }
+    }
+
+    fn watch_start(self: Arc<Self>) {
+        let (mut waited, mut has_asked) = (Duration::ZERO, false);
+        while self.is_starting() {
+            if self.started.elapsed() >= waited {
+                event::tell(&self.command, LinkEvent::Waiting(waited));
+                waited += BEAT;
+            }
+            if !has_asked && self.piped.get().is_some_and(|piped| piped.wants_terminal()) {
+                has_asked = true;
+                event::tell(&self.command, LinkEvent::WantsTerminal(Login(self.clone())));
+            }
+            thread::sleep(START_POLL);
+        }
+    }
+
+    fn come_up(self: &Arc<Self>, piped: &Arc<Piped>, frames: Receiver<Vec<u8>>, pulse: Pulse, patience_s: u64) {
+        piped.set_heard(true);
+        let its_piped = piped.clone();
+        thread::spawn(move || frames.iter().try_for_each(|frame| (&its_piped.input).write_all(&frame)));
+        let link = self.clone();
+        thread::spawn(move || link.keep_pulse(&pulse, patience_s));
+
+        let mut state = self.state();
+        state.has_been_up = true;
+        // A banner does not explain what goes wrong later.
+        state.last_lines.clear();
+        drop(state);
+        event::tell(&self.command, LinkEvent::Up);
+    }
+
+    fn keep_pulse(&self, pulse: &Pulse, patience_s: u64) {
+        while self.failure().is_none() {
+            if pulse.beat() >= patience_s {
+                self.fail(&format!("has passed nothing on for {patience_s} s; {PATIENCE_VARIABLE} raises that limit"));
+            }
+            self.send(&ToRelay::Ping(self.started.elapsed().as_micros() as u64));
+            thread::sleep(BEAT);
+        }
+    }
+
+    fn deliver_all(&self, output: &mut impl BufRead) -> Break {
+        loop {
+            match frame::read(output) {
+                Ok(Item::Frame(FromRelay::Reply(worker, reply))) => self.deliver(worker, Ok(reply)),
+                Ok(Item::Frame(FromRelay::Died { worker, status, said })) => {
+                    self.deliver(worker, Err(Stop::Died { status: ExitStatus::from_raw(status), said }.into()));
+                }
+                Ok(Item::Frame(FromRelay::Failed(why))) => return Break::Because(format!("has no GPU process: {why}")),
+                Ok(Item::Frame(FromRelay::Pong(sent_us))) => {
+                    let round_trip = self.started.elapsed().saturating_sub(Duration::from_micros(sent_us));
+                    event::tell(&self.command, LinkEvent::RoundTrip(round_trip));
+                }
+                Ok(Item::Frame(FromRelay::Alive)) => {}
+                Ok(Item::Foreign(line)) if !line.contains(frame::MARK) => self.note_line(line),
+                Err(error) if error.kind() != io::ErrorKind::InvalidData => return Break::Ended,
+                _ => return handshake::garbled(),
+            }
+        }
+    }
+
+    fn deliver(&self, worker: WorkerId, delivery: Delivery) {
+        if let Some(deliveries) = self.state().workers.get(&worker) {
+            let _ = deliveries.send(delivery);
+        }
+    }
+
+    fn explain_end(&self, status: Option<ExitStatus>) -> String {
+        let state = self.state();
+        let mut why = status.map_or("ended".into(), |status| format!("ended ({status})"));
+        if !state.last_lines.is_empty() {
+            why += &format!(": {}", Vec::from(state.last_lines.clone()).join(" / "));
+        }
+        if !state.has_been_up && status.is_some_and(|status| status.success()) {
+            why += "; it must run the program that follows it and pass its input on, as `docker exec` does with -i";
+        }
+        why
+    }
+
+    /// Only the first reason counts. `why` follows the command's name.
+    fn fail(&self, why: &str) {
+        let mut state = self.state();
+        if state.failure.is_some() || Piped::is_program_ending() {
+            return;
+        }
+        let what = if state.has_been_up { "the link to the GPU was lost" } else { "the GPU cannot be reached" };
+        let message = format!("{what}: `{}` {why}", self.command);
+        let error = Error::new(Cause::Missing, Diagnostic::error(message).with_code(LINK));
+        state.failure = Some(error.clone());
+        drop(state);
+        if let Some(piped) = self.piped.get() {
+            piped.set_heard(false);
+            piped.hang_up();
+        }
+        event::tell(&self.command, LinkEvent::Down(error));
+    }
+}
+
+/// A command that waits for the terminal, to ask for a password or the like.
+#[derive(Clone)]
+pub struct Login(Arc<Link>);
+
+impl Login {
+    /// The command has the terminal until it has got through or failed.
+    pub fn run(&self) {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let (link, Some(piped)) = (&self.0, self.0.piped.get()) else { return };
+        while link.is_starting() {
+            if let Err(error) = piped.lend_terminal() {
+                link.fail(&format!("asks for the terminal, and cannot have it: {}", files::reason(&error)));
+            }
+            thread::sleep(START_POLL);
+        }
+        piped.take_terminal_back();
+    }
+}
