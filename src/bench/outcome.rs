@@ -109,6 +109,20 @@ impl VariantResult {
         self.verdict = ratio.map(|ratio| ratio.verdict(margin));
     }
 
+    /// Makes it what a GPU would have given that takes `factor` times as long for everything.
+    pub fn scale(&mut self, factor: f64) {
+        if let Some(time) = &mut self.time_us {
+            time.median *= factor;
+            time.low = time.low.map(|low| low * factor);
+            time.high = time.high.map(|high| high * factor);
+        }
+        for quantile in &mut self.quantiles_us {
+            *quantile *= factor;
+        }
+        self.gb_per_s = self.gb_per_s.map(|rate| rate / factor);
+        self.gflop_per_s = self.gflop_per_s.map(|rate| rate / factor);
+    }
+
     /// This result for the variant `name`, which has the same code and launch.
     pub fn shared_with(&self, name: &str) -> Self {
         if name == self.name {

@@ -55,9 +55,9 @@ pub struct Timing {
     /// The longest that a comparison samples [default: 2, and up to 30 for slow kernels]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
-    /// The GPU, by its CUDA index or its UUID [default: the first]
-    #[arg(long, value_name = "GPU")]
-    pub gpu: Option<String>,
+    /// The GPU, by its CUDA index or its UUID; `tune` takes several, or `all` [default: the first]
+    #[arg(long, value_name = "GPU", value_delimiter = ',')]
+    pub gpu: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -74,6 +74,14 @@ fn percent(text: &str) -> Result<f64, String> {
 }
 
 impl Timing {
+    pub fn one_gpu(&self) -> Result<Option<&str>> {
+        match &self.gpu[..] {
+            [] => Ok(None),
+            [gpu] => Ok(Some(gpu)),
+            _ => Err(Error::input("only `tune` takes several --gpu; name one")),
+        }
+    }
+
     pub fn method(&self) -> Result<Method> {
         let mode = match (self.l2, self.graph) {
             (Some(L2::Cold), true) => {
@@ -99,7 +107,7 @@ impl Args {
             method: Method { energy: self.energy, ..self.timing.method()? },
         };
         let workspace =
-            self.open.workspace_on(global.machine_to_launch()?, self.timing.gpu.as_deref(), &self.file, global)?;
+            self.open.workspace_on(global.machine_to_launch()?, self.timing.one_gpu()?, &self.file, global)?;
         let line = if global.json { ProgressLine::hidden() } else { ProgressLine::spinner() };
         let benchmark = Benchmark::run(&workspace, options, &mut |progress| line.show(&progress), &Cancel::default())?;
         let outcome = Outcome::new(report::text(&benchmark), report::json(&workspace, &benchmark));

@@ -37,7 +37,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let (workspace, variant) = match self.variant.open_unless_several(self.timing.gpu.as_deref(), global)? {
+        let (workspace, variant) = match self.variant.open_unless_several(self.timing.one_gpu()?, global)? {
             Opened::One(workspace, variant) => (workspace, variant),
             Opened::Several(own) => return self.check_all(&own, global),
         };

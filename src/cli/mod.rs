@@ -21,6 +21,7 @@ mod results;
 mod run;
 mod scan;
 mod shared;
+mod slurm_task;
 mod toolchain;
 mod tui;
 mod tune;
@@ -31,9 +32,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::engine::sweep::slurm::TASK_COMMAND;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::shutdown;
-use crate::support::{log, pool, text};
+use crate::support::text;
 use outcome::Outcome;
 use shared::Global;
 
@@ -86,20 +88,14 @@ enum Command {
     Completions(completions::Args),
     /// Print the manual page, in roff
     Man,
+    #[command(name = TASK_COMMAND, hide = true)]
+    SlurmTask(slurm_task::Args),
 }
 
 impl Cli {
     fn run(self) -> Result<Outcome> {
         let global = &self.global;
-        if let Some(jobs) = global.jobs {
-            pool::set_limit(jobs.into());
-        }
-        if global.verbose > 0 && self.command.is_none() {
-            let path = log::to_file(global.verbose)?;
-            outcome::say(&format!("note: the log goes to {}", text::printable(&path.to_string_lossy())));
-        } else if global.verbose > 0 {
-            log::to_standard_error(global.verbose);
-        }
+        global.set_up(self.command.is_none())?;
         via::report_links_on_standard_error();
         match self.command {
             None => self.tui.run(global),
@@ -123,6 +119,7 @@ impl Cli {
             Some(Command::Toolchain(args)) => args.run(global),
             Some(Command::Cache(args)) => args.run(global),
             Some(Command::Completions(args)) => Ok(args.run()),
+            Some(Command::SlurmTask(args)) => args.run(),
             Some(Command::Man) => completions::manual(),
         }
     }

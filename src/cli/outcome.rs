@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::shared::Global;
 use crate::engine::scan::Row;
+use crate::engine::sweep;
 use crate::support::diagnostic::{self, Cause, Diagnostic, Error, Severity};
 use crate::support::{files, text};
 
@@ -21,6 +22,8 @@ pub struct Outcome {
     pub json: Map<String, Value>,
     /// The field `kernels` of a scan, which is made a kernel at a time as it is printed.
     pub kernels: Option<Kernels>,
+    /// The field `variants` of a sweep, which as a [`Value`] would take many times the memory.
+    pub variants: Option<Vec<sweep::Row>>,
     pub diagnostics: Vec<Diagnostic>,
     /// Set when there is something to print although the command failed.
     pub failure: Option<Cause>,
@@ -48,6 +51,8 @@ struct Object<'a> {
     fields: &'a Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kernels: &'a Option<Kernels>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variants: &'a Option<Vec<sweep::Row>>,
     diagnostics: &'a [Diagnostic],
 }
 
@@ -85,11 +90,11 @@ impl Outcome {
     }
 
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
-        let Self { json: fields, kernels, diagnostics, failure, .. } = self;
+        let Self { json: fields, kernels, variants, diagnostics, failure, .. } = self;
         let mut out = BufWriter::with_capacity(1 << 16, WithoutControls(out));
         serde_json::to_writer_pretty(
             &mut out,
-            &Object { schema: SCHEMA, ok: failure.is_none(), fields, kernels, diagnostics },
+            &Object { schema: SCHEMA, ok: failure.is_none(), fields, kernels, variants, diagnostics },
         )?;
         writeln!(out).and_then(|()| out.flush())
     }

@@ -37,7 +37,7 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let options = Options { variants: &self.variant, self_check: false, repeat: 1, method: self.timing.method()? };
         let workspace =
-            self.open.workspace_on(global.machine_to_launch()?, self.timing.gpu.as_deref(), &self.file, global)?;
+            self.open.workspace_on(global.machine_to_launch()?, self.timing.one_gpu()?, &self.file, global)?;
         let line = if global.json { ProgressLine::hidden() } else { ProgressLine::spinner() };
         let (progress, cancel) = (&mut |progress| line.show(&progress), &Cancel::default());
         let mut benchmark = Benchmark::run(&workspace, options, progress, cancel)?;

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::outcome::Outcome;
 use super::shared::Global;
-use crate::engine::sweep::{Sweep, saved};
+use crate::engine::sweep::{Sweep, merge, saved};
 use crate::report::{Format, sweep as report};
-use crate::support::diagnostic::{Cause, Result};
+use crate::support::diagnostic::{Cause, Error, Result};
 use crate::support::files;
 
 const ROWS_SHOWN: usize = 15;
@@ -19,11 +19,15 @@ const ROWS_SHOWN: usize = 15;
 #[command(after_help = "Examples:
   warpdial results                         the latest sweep
   warpdial results sgemm.cu -o page.html   the latest of this file, as a page
-  warpdial results sweep.json --all        what `tune --json` or `tune -o` wrote on another machine")]
+  warpdial results sweep.json --all        what `tune --json` or `tune -o` wrote on another machine
+  warpdial results shard-*.json --merge    one table of what `tune --shard` wrote")]
 pub struct Args {
     /// A sweep's JSON, or a source or project file for its latest sweep [default: the latest of all]
-    #[arg(value_hint = ValueHint::FilePath)]
-    file: Option<PathBuf>,
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+    /// Join the files, which are shards of one sweep, and save the result as a sweep
+    #[arg(long, requires = "files", conflicts_with = "list")]
+    merge: bool,
     /// List the sweeps that are saved instead
     #[arg(long, conflicts_with_all = ["output", "all"])]
     list: bool,
@@ -31,7 +35,7 @@ pub struct Args {
     reports: Reports,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Reports")]
 pub struct Reports {
     /// Also write a report: NAME.html, .md, .csv or .json; may be repeated
@@ -48,24 +52,23 @@ impl Reports {
     }
 
     /// Writes the files, and gives what there is to print even if one of them could not be written.
-    pub fn write(&self, sweep: &Sweep, global: &Global) -> Outcome {
-        // A sweep can be large, so only the form that is printed is made.
-        let mut outcome = if global.json {
-            Outcome::new("", json!(sweep))
-        } else {
-            Outcome::new(
-                report::text(&sweep.as_reported(), if self.all { usize::MAX } else { ROWS_SHOWN }),
-                Value::Null,
-            )
-        };
-        outcome.json.shift_remove("diagnostics");
-        outcome.diagnostics.clone_from(&sweep.diagnostics);
+    pub fn write(&self, mut sweep: Sweep, global: &Global) -> Outcome {
+        let mut outcome = Outcome { diagnostics: sweep.diagnostics.clone(), ..Outcome::default() };
         for path in &self.output {
-            if let Err(error) = write_report(sweep, path) {
+            if let Err(error) = write_report(&sweep, path) {
                 outcome.diagnostics.extend(error.diagnostics);
                 outcome.failure = Some(Cause::Failed);
             }
         }
+        // A sweep can be large, so only the form that is printed is made.
+        if !global.json {
+            outcome.text = report::text(&sweep.as_reported(), if self.all { usize::MAX } else { ROWS_SHOWN }).into();
+            return outcome;
+        }
+        outcome.variants = Some(std::mem::take(&mut sweep.variants));
+        outcome.json = Outcome::new("", json!(sweep)).json;
+        outcome.json.shift_remove("variants");
+        outcome.json.shift_remove("diagnostics");
         outcome
     }
 }
@@ -77,13 +80,26 @@ fn write_report(sweep: &Sweep, path: &Path) -> Result<()> {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         self.reports.formats()?;
+        if self.merge {
+            let mut sweep = merge::files(&self.files)?;
+            let saved = sweep.keep(None);
+            let mut outcome = self.reports.write(sweep, global);
+            outcome.json.insert("saved".into(), saved.map(|path| path.to_string_lossy().into_owned()).into());
+            return Ok(outcome);
+        }
+        let file = match &self.files[..] {
+            [] => None,
+            [file] => Some(file.as_path()),
+            _ => return Err(Error::input("name one file, or add --merge to join the shards of a sweep")),
+        };
         if self.list {
-            let list = report::List::of(saved::each(self.file.as_deref())?);
+            let list = report::List::of(saved::each(file)?);
             return Ok(Outcome::new(list.text, list.json).with(list.warnings));
         }
-        let sweep = saved::latest(self.file.as_deref())?;
-        let mut outcome = self.reports.write(&sweep, global);
-        outcome.text.splice(..0, report::date_line(&sweep).into_bytes());
+        let sweep = saved::latest(file)?;
+        let date = report::date_line(&sweep);
+        let mut outcome = self.reports.write(sweep, global);
+        outcome.text.splice(..0, date.into_bytes());
         Ok(outcome)
     }
 }

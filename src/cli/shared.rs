@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{ColorChoice, ValueHint};
 
+use super::outcome::say;
 use super::via;
 use crate::engine::{BuildFlags, Machine, Opening, Workspace, scan};
 use crate::gpu::GpuUse;
@@ -14,8 +15,8 @@ use crate::project::{Project, Variant};
 use crate::record::Index;
 use crate::support::cache::Cache;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
 use crate::support::log::Verbosity;
+use crate::support::{files, log, pool, text};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -52,6 +53,20 @@ impl Global {
         Self { json: std::env::args_os().any(|argument| argument == "--json"), ..Self::default() }
     }
 
+    /// Sets the limit of the pool, and starts the log.
+    pub fn set_up(&self, is_tui: bool) -> Result<()> {
+        if let Some(jobs) = self.jobs {
+            pool::set_limit(jobs.into());
+        }
+        if self.verbose > 0 && is_tui {
+            let path = log::to_file(self.verbose)?;
+            say(&format!("note: the log goes to {}", text::printable(&path.to_string_lossy())));
+        } else if self.verbose > 0 {
+            log::to_standard_error(self.verbose);
+        }
+        Ok(())
+    }
+
     /// Its GPUs are where `--via` says, else where a project does that is opened later, else the configuration.
     pub fn machine(&self) -> Result<Machine> {
         match (&self.via[..], via::configured()) {
@@ -77,7 +92,7 @@ impl Global {
         if self.via.iter().all(|via| machine.host.is_named_by(via)) {
             return Ok(machine);
         }
-        Err(Error::input(format!("`{command}` cannot use --via; run it on the machine that has the GPU")))
+        Err(Error::input(format!("`{command}` cannot use --via; log in there, and run it without")))
     }
 
     fn bare_machine(&self) -> Result<Machine> {
@@ -197,6 +212,7 @@ impl Open {
             gpu: None,
             keep_headers: false,
             tries_options: false,
+            frozen: None,
         })
     }
 

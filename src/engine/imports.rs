@@ -23,6 +23,8 @@ pub enum BuildFlags {
     Database(PathBuf),
     /// From an nvcc command.
     Line(String),
+    /// From what was read of such a place earlier, with the words for that place.
+    Read(Box<(Imported, String)>),
 }
 
 impl BuildFlags {
@@ -31,7 +33,7 @@ impl BuildFlags {
         match self {
             Self::Line(line) => Imported::from_line(line, &absolute(Path::new("."))?).map(drop),
             Self::Database(path) => import::sources(&database_at(path)?).map(drop),
-            Self::Found | Self::Ignored => Ok(()),
+            Self::Found | Self::Ignored | Self::Read(_) => Ok(()),
         }
     }
 }
@@ -57,6 +59,8 @@ pub struct BuildSettings {
     pub notes: Vec<Diagnostic>,
     /// The files that were read or looked for. With any change to one, the flags may be others.
     pub consulted: Vec<(PathBuf, Option<Stamp>)>,
+    /// This is all of it before a target was chosen, for a [`BuildFlags::Read`].
+    pub as_read: Option<Box<(Imported, String)>>,
 }
 
 impl BuildSettings {
@@ -86,6 +90,7 @@ pub fn of(
             let imported = Imported::from_line(line, &absolute(Path::new("."))?)?;
             Ok(take(imported, "the nvcc line", "", gpu))
         }
+        BuildFlags::Read(read) => Ok(take(read.0.clone(), &read.1, "", gpu)),
         BuildFlags::Database(path) => {
             let database = database_at(path)?;
             let stamp = Stamp::of(&database);
@@ -162,7 +167,7 @@ fn without_harmless_flags(settings: &Settings) -> Settings {
 }
 
 fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Option<Arch>) -> BuildSettings {
-    let warnings = imported.warnings();
+    let (warnings, as_read) = (imported.warnings(), Some((imported.clone(), origin.to_owned()).into()));
     let Imported { mut settings, include, compiler, targets, options_files, output, .. } = imported;
     let loaded = targets.choose(gpu);
     if let Some(Ok(target)) = loaded {
@@ -180,6 +185,7 @@ fn take(imported: Imported, origin: &str, way_out: &str, gpu: &dyn Fn() -> Optio
         output,
         notes,
         consulted: options_files,
+        as_read,
     }
 }
 

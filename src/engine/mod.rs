@@ -12,6 +12,7 @@ pub mod effects;
 pub mod export;
 mod figures;
 mod fragment;
+pub mod frozen;
 mod history;
 mod idle_settings;
 mod imports;

@@ -12,6 +12,7 @@ use crate::compile::{Base, Input, SourceLanguage};
 use crate::options::{Key, Settings, Value};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
+use crate::source::frozen::Frozen;
 use crate::source::tree::{Search, Tree};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -36,6 +37,8 @@ pub struct Opening {
     pub keep_headers: bool,
     /// For a caller that compares options: a binary's PTX is assembled again for the base too.
     pub tries_options: bool,
+    /// For a batch job: the sources are those of this snapshot, and not those on the disk.
+    pub frozen: Option<Arc<Frozen>>,
 }
 
 /// A workspace never changes. To see edits, open a new one; for another base, derive one with the methods here.
@@ -119,7 +122,7 @@ impl Workspace {
             source,
             language,
         };
-        let snapshot = Arc::new(Snapshot::default());
+        let snapshot = Arc::new(opening.frozen.clone().map(Snapshot::of_frozen).unwrap_or_default());
         let mut base = own.over(&build.settings);
         if let Some(arch) = gpu_arch
             && base.arch().is_none()

@@ -31,6 +31,11 @@ impl Device {
         }
     }
 
+    /// Slices of one model differ in their multiprocessors.
+    pub fn is_same_model_as(&self, other: &Self) -> bool {
+        (&self.name, self.multiprocessors) == (&other.name, other.multiprocessors)
+    }
+
     pub fn is_mig_slice(&self) -> bool {
         self.uuid.starts_with("MIG-")
     }

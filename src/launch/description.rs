@@ -121,6 +121,27 @@ pub struct TensorMap {
     pub nan_outside: bool,
 }
 
+impl Kind {
+    fn add_data_files<'a>(&'a mut self, paths: &mut Vec<&'a mut PathBuf>) {
+        match self {
+            Self::Buffer(buffer) => {
+                for fill in buffer.fill.iter_mut().chain(&mut buffer.expect) {
+                    if let Fill::File { path, .. } = fill {
+                        paths.push(path);
+                    }
+                }
+            }
+            Self::Struct { fields, .. } => {
+                for field in fields {
+                    field.kind.add_data_files(paths);
+                }
+            }
+            Self::TensorMap(map) => map.data.add_data_files(paths),
+            Self::Value(..) | Self::Null | Self::Alias { .. } | Self::Recorded(_) => {}
+        }
+    }
+}
+
 impl Launch {
     /// The number of threads in a block, unless the table leaves that to the code.
     pub fn threads(&self, names: &Names) -> Result<Option<u32>> {
@@ -153,6 +174,15 @@ impl Launch {
         let value = self.integer(formula, names)?;
         let negative = |_| self.error(formula.line, format!("`{}` is {value}, and no size is negative", formula.expr));
         value.try_into().map_err(negative)
+    }
+
+    /// The path of each file that it fills a buffer from or expects.
+    pub fn data_files(&mut self) -> Vec<&mut PathBuf> {
+        let mut paths = Vec::new();
+        for argument in self.args.iter_mut().chain(&mut self.symbols) {
+            argument.kind.add_data_files(&mut paths);
+        }
+        paths
     }
 
     pub fn error(&self, line: u32, message: impl Into<String>) -> Error {

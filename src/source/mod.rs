@@ -3,6 +3,7 @@
 pub mod cxx;
 pub mod dependency;
 pub mod dialect;
+pub mod frozen;
 pub mod history;
 pub mod lines;
 pub mod overrides;

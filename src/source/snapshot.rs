@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::cxx::{self, Include};
 use super::dialect::Reliance;
+use super::frozen::Frozen;
 use super::history::Past;
 use super::text;
 use crate::binary::Binary;
@@ -22,6 +23,8 @@ pub struct Snapshot {
     binaries: Mutex<BTreeMap<PathBuf, MappedBinary>>,
     /// Where it has the files of a commit or a pin, and not those on the disk.
     past: Option<Past>,
+    /// Where it has the files of an earlier snapshot.
+    frozen: Option<Arc<Frozen>>,
 }
 
 /// It is mapped and not read, so it is known by its stamp.
@@ -45,7 +48,7 @@ pub struct SavedFile {
     pub bytes: Arc<[u8]>,
     pub hash: ContentHash,
     /// It is `None` if the file was too young for its stamp to prove anything.
-    stamp: Option<Stamp>,
+    pub(super) stamp: Option<Stamp>,
     text: OnceLock<Result<Arc<[u8]>>>,
     headers: OnceLock<Vec<Include>>,
     first_host_line: OnceLock<Option<u32>>,
@@ -57,13 +60,22 @@ impl Snapshot {
         Self { past: Some(past), ..Self::default() }
     }
 
+    pub fn of_frozen(frozen: Arc<Frozen>) -> Self {
+        Self { frozen: Some(frozen), ..Self::default() }
+    }
+
+    /// What to ask git for in place of `revision`, which may have meant another commit when the snapshot was taken.
+    pub(super) fn commit_for<'a>(&'a self, revision: &'a str) -> &'a str {
+        self.frozen.as_ref().and_then(|frozen| frozen.commits.get(revision)).map_or(revision, String::as_str)
+    }
+
     /// A snapshot that has these texts, and what this one has seen of all other paths.
     pub fn with_texts(&self, texts: &BTreeMap<PathBuf, Arc<[u8]>>) -> Self {
         let mut entries = self.entries().clone();
         for (path, text) in texts {
             entries.insert(path.clone(), Entry::file(path, text.to_vec(), None));
         }
-        Self { entries: entries.into(), ..Self::default() }
+        Self { entries: entries.into(), frozen: self.frozen.clone(), ..Self::default() }
     }
 
     pub fn past(&self) -> Option<&Past> {
@@ -72,7 +84,8 @@ impl Snapshot {
 
     pub fn binary(&self, path: &Path) -> Result<Arc<Binary>> {
         let mut binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
-        let map = || MappedBinary { stamp: Stamp::of(path), opened: Binary::open(path).map(Arc::new) };
+        let file = self.frozen.as_ref().map_or(path, |frozen| frozen.binary(path));
+        let map = || MappedBinary { stamp: Stamp::of(path), opened: Binary::open(file).map(Arc::new) };
         binaries.entry(path.into()).or_insert_with(map).opened.clone()
     }
 
@@ -81,7 +94,11 @@ impl Snapshot {
             return known.clone();
         }
         // The lock is not held while reading. Of two threads that read at once, the first to finish decides.
-        let read = self.past.as_ref().map_or_else(|| Entry::read(path), |past| past.entry(path));
+        let read = match (&self.past, &self.frozen) {
+            (Some(past), _) => past.entry(path),
+            (None, Some(frozen)) => frozen.entry(path),
+            (None, None) => Entry::read(path),
+        };
         self.entries().entry(path.into()).or_insert(read).clone()
     }
 
@@ -113,6 +130,10 @@ impl Snapshot {
 
     pub fn has_seen(&self, path: &Path) -> bool {
         self.entries().contains_key(path)
+    }
+
+    pub(super) fn has_mapped(&self, path: &Path) -> bool {
+        self.binaries.lock().unwrap_or_else(PoisonError::into_inner).contains_key(path)
     }
 
     /// The paths at which it has found a file.
@@ -181,7 +202,7 @@ impl Entry {
         }))
     }
 
-    fn read(path: &Path) -> Self {
+    pub(super) fn read(path: &Path) -> Self {
         // The stamp comes first: if the file changes while it is read, the stamp no longer matches.
         let stamp = Stamp::of(path);
         match files::read(path) {

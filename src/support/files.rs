@@ -107,6 +107,21 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     })
 }
 
+pub fn make_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)
+        .map_err(|error| Error::failed(format!("cannot make {}: {}", short(folder), reason(&error))))
+}
+
+/// Copies `file` into `folder` under its own name, which may say what it holds, and gives the copy.
+pub fn copy_into(folder: &Path, file: &Path) -> Result<PathBuf> {
+    open(file)?;
+    make_folder(folder)?;
+    let copy = folder.join(name(file));
+    let failed = |error| Error::failed(format!("cannot copy {} to {}: {}", short(file), short(folder), reason(&error)));
+    fs::copy(file, &copy).map_err(failed)?;
+    Ok(copy)
+}
+
 /// Writes one of warpdial's own records as JSON, making its folder if need be.
 pub fn write_record(path: &Path, record: &impl Serialize) -> Result<()> {
     // If this fails, the write says why.

@@ -110,7 +110,7 @@ pub fn helpers(tool: Tool, path: &Path) -> Vec<PathBuf> {
         }
         Tool::Nvcc => {
             let own = ["nvcc.profile", "../nvvm/bin/cicc", "../nvvm/libdevice/libdevice.10.bc"];
-            own.into_iter().map(|name| folder.join(name)).chain(on_path("gcc")).collect()
+            own.into_iter().map(|name| folder.join(name)).collect()
         }
         _ => vec![],
     }

@@ -11,6 +11,7 @@ mod setup;
 mod tool;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::support::arch::Arch;
 use crate::support::cache::{Cache, CacheKey};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
+use crate::support::hash::ContentHash;
 use crate::support::process::{self, Cancel, Limits};
 use crate::support::release::Release;
 pub use fit::Needs;
@@ -129,7 +131,9 @@ impl Toolchain {
         let path = self.path(tool)?;
         let helpers = layout::helpers(tool, path);
         let stamped = |path: PathBuf| (Stamp::of(&path), path.into_os_string());
-        Ok((std::iter::once(path.to_owned()).chain(helpers).map(stamped).collect::<Vec<_>>(), self.setup.env.clone()))
+        let own: Vec<_> = std::iter::once(path.to_owned()).chain(helpers).map(stamped).collect();
+        let gcc = if tool == Tool::Nvcc { on_path("gcc").map(|gcc| host_compiler_identity(&gcc)) } else { None };
+        Ok((own, gcc, self.setup.env.clone()))
     }
 
     /// The flags that the project file puts before all others.
@@ -180,6 +184,11 @@ fn abilities(ptxas: &Path) -> Result<Abilities> {
     targets.sort();
     targets.dedup();
     Ok(Abilities { release, targets })
+}
+
+/// Each node of a cluster has its own copy of the system's compiler, so that is known by its content, which is small.
+pub fn host_compiler_identity(program: &Path) -> (OsString, Option<ContentHash>) {
+    (program.into(), files::read(program).ok().map(|bytes| ContentHash::of_bytes(&bytes)))
 }
 
 /// The default release, from the product's own installer.

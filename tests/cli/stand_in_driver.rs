@@ -13,21 +13,24 @@ pub struct Driver {
     pub mig_slices: u32,
     /// This is what `cuInit` returns.
     pub status: u32,
+    /// Whether it pretends to launch kernels, as the head of the C file describes.
+    pub launches: bool,
 }
 
 impl Driver {
     pub const fn new(cuda: u32, sm: u32) -> Self {
-        Self { cuda, sm, mig_slices: 0, status: 0 }
+        Self { cuda, sm, mig_slices: 0, status: 0, launches: false }
     }
 
     /// Puts it into `folder` of the sandbox under these names, which are links to the first, and gives that folder.
     pub fn build_as(self, sandbox: &Sandbox, folder: &str, names: &[&str]) -> PathBuf {
-        let Self { cuda, sm, mig_slices, status } = self;
+        let Self { cuda, sm, mig_slices, status, launches } = self;
         sandbox.write(&format!("{folder}/driver.c"), include_str!("stand_in_driver.c"));
         let (folder, log) = (sandbox.path(folder), sandbox.path("driver.log"));
         let macros = format!("-DCUDA={cuda} -DSM={sm} -DSLICES={mig_slices} -DINIT={status}");
         let mut cc = Command::new("cc");
         cc.args(["-shared", "-fPIC", "driver.c", "-o", names[0]]).args(macros.split(' ')).arg(format!("-DLOG={log:?}"));
+        cc.args(launches.then_some("-DLAUNCHES"));
         Run::of(cc.current_dir(&folder)).ok();
         for name in &names[1..] {
             let _ = std::fs::remove_file(folder.join(name));

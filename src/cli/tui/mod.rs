@@ -3,7 +3,7 @@
 mod child;
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use child::Recorder;
 use include_dir::{Dir, include_dir};
@@ -13,10 +13,11 @@ use super::scan::{self, Against};
 use super::shared::{self, Global, Open};
 use crate::compile::SourceLanguage;
 use crate::engine::scan::{Selection, is_project};
+use crate::engine::sweep::{Sweep, saved};
 use crate::engine::{Opening, Workspace};
 use crate::gpu::{GpuUse, via};
 use crate::options::Settings;
-use crate::project::{BASE, Variant};
+use crate::project::{BASE, Consent, Variant};
 use crate::record::Index;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::{files, own_program};
@@ -29,7 +30,7 @@ const FIRST_EXAMPLE: &str = "nbody.cu";
 #[derive(Default, PartialEq, clap::Args)]
 pub struct Args {
     /// A source or a project file to open in the TUI, or a folder of sources or of recordings, a
-    /// compile_commands.json or a binary to list the kernels of [default: a bundled example]
+    /// compile_commands.json or a binary to list the kernels of, or a saved sweep [default: a bundled example]
     #[arg(value_hint = clap::ValueHint::AnyPath)]
     file: Option<PathBuf>,
     /// The variant to start on
@@ -73,9 +74,20 @@ impl Args {
             let Selection { address, symbol, sides } =
                 serde_json::from_str(row).map_err(|error| Error::input(format!("--row: {error}")))?;
             let workspace = shared::open(machine, &address.file, address.opening(opening), global)?;
-            return self.show(workspace, sides, symbol, global);
+            workspace.require_source()?;
+            return self.show(workspace, sides, symbol, None, global);
         }
         let file = self.file.clone().map_or_else(example, Ok)?;
+        if saved::is_sweep(&file) {
+            let (sweep, source) = open_sweep(&file, global)?;
+            return self.show(
+                shared::open(machine, &source, opening, global)?,
+                [None, None],
+                None,
+                Some(sweep),
+                global,
+            );
+        }
         if Index::is_in(&file) {
             list::run_recorded(Recorded::read(&file)?, self.list_start(&child::open_recorded, global))?;
             return Ok(Outcome::default());
@@ -95,7 +107,7 @@ impl Args {
             settings: past.over(&selected.settings),
             ..selected.clone()
         });
-        self.show(workspace.trying_options(), [earlier, Some(selected)], None, global)
+        self.show(workspace.trying_options(), [earlier, Some(selected)], None, None, global)
     }
 
     /// A binary opens at once if it is a cubin, or if its kernel or its module has been named.
@@ -138,9 +150,9 @@ impl Args {
         workspace: Workspace,
         sides: [Option<Variant>; 2],
         kernel: Option<String>,
+        sweep: Option<Sweep>,
         global: &Global,
     ) -> Result<Outcome> {
-        workspace.require_source()?;
         let recorder = Recorder {
             warpdial: own_program::PATH.into(),
             home: PathBuf::new(),
@@ -149,9 +161,30 @@ impl Args {
             via: global.via.first().cloned(),
         };
         let record = Box::new(move |request: &_| recorder.record_and_open(request));
-        crate::tui::run(workspace, Start { sides, kernel, colours: global.colours(&std::io::stdout()), record })?;
+        crate::tui::run(
+            workspace,
+            Start { sides, kernel, sweep, colours: global.colours(&std::io::stdout()), record },
+        )?;
         Ok(Outcome::default())
     }
+}
+
+/// A sweep and its source. One from another machine gets the file of that name beside it or in the working folder, and
+/// its table can be read even if there is none.
+fn open_sweep(file: &Path, global: &Global) -> Result<(Sweep, PathBuf)> {
+    let sweep = Sweep::read(file)?;
+    // A key turns any row into a variant, which is then compiled.
+    let mut consent = Consent::for_settings(&files::absolute(file), &sweep.base);
+    let reduced = sweep.reduced.iter().map(|reduced| &reduced.settings);
+    for settings in sweep.variants.iter().map(|row| &row.settings).chain(reduced) {
+        consent.wishes.extend(Consent::for_settings(file, settings).wishes);
+    }
+    super::consent::asking(global, || consent.check())?;
+
+    let source = PathBuf::from(&sweep.source);
+    let name = files::name(&source);
+    let places = [source.clone(), file.with_file_name(&name), name.into()];
+    Ok((sweep, places.into_iter().find(|place| place.exists()).unwrap_or(source)))
 }
 
 /// The examples are real files in the data folder, so that they can be edited. An edited one is left alone.

@@ -121,7 +121,7 @@ impl Search<'_> {
                 let anchors = [self.request.program.path.clone(), files::absolute(import::FILE_NAME)];
                 anchors.iter().filter_map(|anchor| import::places(anchor).find(|place| place.is_file())).collect()
             }
-            BuildFlags::Line(_) | BuildFlags::Ignored => vec![],
+            BuildFlags::Line(_) | BuildFlags::Read(_) | BuildFlags::Ignored => vec![],
         }
     }
 

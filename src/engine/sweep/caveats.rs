@@ -9,7 +9,7 @@ use crate::compile::{FRONT_END_CHOICE, OVERRIDE, OVERRIDE_HIDDEN};
 use crate::engine::block::LAUNCH_SIZE;
 use crate::engine::idle_settings::UNUSED;
 use crate::engine::other_source::OTHER_HEADER;
-use crate::engine::{Compiled, Figures};
+use crate::engine::{Compiled, Figures, Workspace};
 use crate::options::Key;
 use crate::source::unroll::SEVERAL_LOOPS;
 use crate::support::diagnostic::{Diagnostic, Severity};
@@ -19,6 +19,9 @@ use crate::support::text;
 const UNLIKE_THE_BASE: [&str; 3] = [FRONT_END_CHOICE, OTHER_HEADER, LAUNCH_SIZE];
 /// The codes of what is said about one setting, which may be an axis that the base lacks.
 const ON_SETTINGS: [&str; 5] = [OVERRIDE, OVERRIDE_HIDDEN, UNUSED, SEVERAL_LOOPS, SHARED_SPILLS];
+
+/// Contenders are within 10% of the leader, which leaves room for GPUs that differ by this factor.
+const EQUAL_GPUS: f64 = 1.05;
 
 /// Takes the warnings of the variant that is about to be added. The first that compiles gives them for all, and a later
 /// one adds only what became of its settings and that it is unlike the base, once for each kind.
@@ -47,14 +50,32 @@ pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) 
     }
 }
 
-pub(super) fn on_unlike_rows(sweep: &Sweep) -> Vec<Diagnostic> {
+/// What shows only once all rows are there. A merge has no `workspace`.
+pub(super) fn on_all_rows(sweep: &Sweep, workspace: Option<&Workspace>) -> Vec<Diagnostic> {
     let caveats = [
         guessed_beside_known_block(sweep),
         ranked_without(sweep, "spills", |kernel| kernel.spill_bytes().is_none()),
         ranked_without(sweep, "occupancy", |kernel| kernel.occupancy.is_none()),
         other_kernel_in_another_source(sweep),
+        unequal_gpus(sweep),
     ];
-    caveats.into_iter().flatten().collect()
+    let idle = sweep.idle_keys(workspace).into_iter();
+    let idle = idle.map(|key| Diagnostic::note(format!("{key} gave the same code with each value")));
+    caveats.into_iter().flatten().chain(idle).collect()
+}
+
+/// Scaling by the base is only as good as the base stands for the others, and as its own time was undisturbed.
+fn unequal_gpus(sweep: &Sweep) -> Option<Diagnostic> {
+    let [low_us, high_us] = sweep.timing.as_ref()?.span_of_base_us()?;
+    if high_us <= low_us * EQUAL_GPUS {
+        return None;
+    }
+    let message = format!(
+        "the base took {:.0}% longer with one worker than with another, so the final may have missed a contender; \
+         sweep the first rows again on one GPU",
+        (high_us / low_us - 1.0) * 100.0
+    );
+    Some(Diagnostic::warning(message).with_code("unequal-gpus"))
 }
 
 /// A warning if a sweep without times lacks one of the figures that it ranks by.

@@ -4,21 +4,15 @@
 
 use std::time::Duration;
 
+use super::gpus::{Gpus, Screened};
 use super::record::Timing;
 use crate::bench::stats::Verdict;
-use crate::bench::{Candidate, Pairs, Sampler, Status, StoppingRule, Trial, TrialSet, VariantResult};
-use crate::support::cache::{self, Cache};
+use crate::bench::{Candidate, Method, Pairs, Sampler, StoppingRule, Trial, TrialSet};
 use crate::support::diagnostic::Result;
-
-/// Every candidate gets this many samples, and a contender or a short kernel gets the second rounds too.
-const FIRST_ROUNDS: usize = 2;
-const SECOND_ROUNDS: usize = 3;
-/// Up to this length, in microseconds, launches are so cheap and so noisy that all get the second rounds.
-const SHORT_US: f64 = 200.0;
 
 /// A candidate whose quickest sample passes this stays in the race.
 const CONTENDING: Cutoff = Cutoff { factor: 1.10, ticks: 8.0 };
-const MOST_CONTENDERS: usize = 32;
+pub const MOST_CONTENDERS: usize = 32;
 const HEAT_ROUNDS: usize = 7;
 
 /// A contender whose median in the heats passes this goes on to the final.
@@ -31,20 +25,21 @@ struct Cutoff {
     ticks: f64,
 }
 
+impl Cutoff {
+    /// The longest time that passes.
+    fn slowest(&self, leading_us: f64, method: &Method) -> f64 {
+        leading_us * self.factor + self.ticks * method.mode.tick()
+    }
+}
+
 struct Contender {
     candidate: Candidate,
     quickest_us: f64,
 }
 
-pub struct Race<'a> {
-    sampler: Sampler<'a>,
-    /// It keeps each candidate's first result, so that a sweep can be resumed.
-    cache: &'a Cache,
-    /// Whether to take results from earlier sweeps.
-    resumes: bool,
-    reused: usize,
-    /// The first candidate that worked, which is the base if that does. Only those with its problem are ranked.
-    anchor: Option<Candidate>,
+pub struct Race {
+    pub gpus: Gpus,
+    method: Method,
     /// The quickest comes first.
     contenders: Vec<Contender>,
 }
@@ -56,133 +51,118 @@ pub struct Final {
     pub heats: Vec<Trial>,
     /// The anchor and the best of the heats, measured afresh.
     pub finalists: TrialSet,
+    /// The index of the GPU that it was held on.
+    pub gpu: usize,
 }
 
-impl<'a> Race<'a> {
-    pub fn new(sampler: Sampler<'a>, cache: &'a Cache, resumes: bool) -> Self {
-        Self { sampler, cache, resumes, reused: 0, anchor: None, contenders: Vec::new() }
+impl Race {
+    pub fn new(gpus: Gpus, method: Method) -> Self {
+        Self { gpus, method, contenders: Vec::new() }
     }
 
     pub fn anchor(&self) -> Option<&Candidate> {
-        self.anchor.as_ref()
+        self.gpus.anchor()
     }
 
     pub fn margin(&self) -> f64 {
-        self.sampler.method.margin
+        self.method.margin
     }
 
     /// How long one sample of the quickest candidate takes.
     pub fn leading_time(&self) -> Option<Duration> {
-        let launches = f64::from(self.sampler.method.mode.launches());
+        let launches = f64::from(self.method.mode.launches());
         Duration::try_from_secs_f64(self.contenders.first()?.quickest_us * launches / 1e6).ok()
     }
 
-    pub fn timing(&mut self) -> Timing {
+    pub fn timing(&self) -> Timing {
         Timing {
-            gpu: self.sampler.session.device().clone(),
-            mode: self.sampler.method.mode,
+            gpu: self.gpus.lead().gpu.clone(),
+            mode: self.method.mode,
             margin: self.margin(),
-            conditions: self.sampler.session.conditions(),
-            reused: self.reused,
+            conditions: self.gpus.lead_conditions(),
+            reused: self.gpus.reused,
+            base_us: self.gpus.lead().base_us,
+            screens: self.gpus.screens(),
         }
     }
 
-    /// Checks a candidate and takes as many samples as it deserves. Enter the base first, and each key once.
-    pub fn enter(&mut self, candidate: &Candidate) -> Result<VariantResult> {
-        if self.anchor.is_none() {
-            // A warm session may still hold the references of earlier work.
-            self.sampler.session.reset(self.sampler.cancel)?;
+    /// Has a candidate checked and given as many samples as it deserves. Enter the base first, and each key once.
+    pub fn enter(&mut self, candidate: &Candidate) -> Result<()> {
+        let leading_us = self.contenders.first().map_or(f64::INFINITY, |leader| leader.quickest_us);
+        self.gpus.submit(candidate, self.slowest_contender(leading_us))
+    }
+
+    /// Waits for what became of a candidate that was entered.
+    pub fn result_of(&mut self, candidate: &Candidate) -> Result<Screened> {
+        let screened = self.gpus.take_result(candidate.key())?;
+        if let Some(&quickest_us) = screened.result.quantiles_us.first() {
+            self.consider(candidate, quickest_us);
         }
-        let result = self.recall_or_screen(candidate)?;
-        let Some(&quickest_us) = result.quantiles_us.first() else { return Ok(result) };
-        let anchor = self.anchor.get_or_insert_with(|| candidate.clone());
-        if candidate.is_ranked_against(anchor) {
+        Ok(screened)
+    }
+
+    /// Keeps a candidate for the heats if it is among the quickest.
+    pub fn consider(&mut self, candidate: &Candidate, quickest_us: f64) {
+        let is_new = self.contenders.iter().all(|other| other.candidate.key() != candidate.key());
+        if is_new && self.anchor().is_some_and(|anchor| candidate.is_ranked_against(anchor)) {
             let place = self.contenders.partition_point(|other| other.quickest_us <= quickest_us);
             self.contenders.insert(place, Contender { candidate: candidate.clone(), quickest_us });
             self.contenders.truncate(MOST_CONTENDERS);
         }
-        Ok(result)
     }
 
-    /// Holds the heats, and a final of about `limit`. There is none if no candidate has worked.
+    pub fn slowest_contender(&self, leading_us: f64) -> f64 {
+        CONTENDING.slowest(leading_us, &self.method)
+    }
+
+    /// Holds the heats, and a final of about `limit`, on one GPU. There is none if no candidate has worked.
     pub fn finish(&mut self, limit: Duration) -> Result<Option<Final>> {
-        let Some(anchor) = self.anchor.clone() else { return Ok(None) };
-        let contending = self.contenders.iter().filter(|contender| self.contends(contender.quickest_us));
-        let mut field: Vec<_> = contending.map(|contender| contender.candidate.clone()).collect();
-        let mut heats = Vec::new();
-        if field.len() > MOST_FINALISTS / 2 {
-            let mut set = self.admit(&field)?;
-            self.sampler.sample(&mut set, HEAT_ROUNDS)?;
-            self.sampler.release(&set);
-            field = self.qualifiers(&set);
-            heats = set.trials;
-        }
-        field.insert(0, anchor.clone());
-        Ok(Some(Final { anchor, heats, finalists: self.time_side_by_side(&field, limit)? }))
+        let (Some(anchor), Some(leader)) = (self.anchor().cloned(), self.contenders.first()) else { return Ok(None) };
+        let slowest_us = self.slowest_contender(leader.quickest_us);
+        let contending = self.contenders.iter().filter(|contender| contender.quickest_us <= slowest_us);
+        let contending: Vec<_> = contending.map(|contender| contender.candidate.clone()).collect();
+        let hold = |sampler: &mut Sampler| {
+            let (mut field, mut heats) = (contending.clone(), Vec::new());
+            if field.len() > MOST_FINALISTS / 2 {
+                let mut set = sampler.admit(&field, Pairs::All, &mut |_| {})?;
+                sampler.sample(&mut set, HEAT_ROUNDS)?;
+                sampler.release(&set);
+                field = qualifiers(&set, &sampler.method);
+                heats = set.trials;
+            }
+            field.insert(0, anchor.clone());
+            Ok((heats, side_by_side(sampler, &field, limit)?))
+        };
+        let ((heats, finalists), gpu) =
+            self.gpus.on_one(hold, |(heats, finalists)| has_failures(heats) || has_failures(&finalists.trials))?;
+        Ok(Some(Final { anchor, heats, finalists, gpu }))
     }
 
     /// Checks `candidates` again, and samples them side by side until each stands clear against both the first and the
     /// leader. `limit` ends that sooner, once there are intervals. They must all solve the anchor's problem.
     pub fn time_side_by_side(&mut self, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
-        let mut set = self.admit(candidates)?;
-        self.sampler.sample_until(&mut set, &StoppingRule::decision(limit), &mut |_| {})?;
-        self.sampler.release(&set);
-        Ok(set)
+        let time = |sampler: &mut Sampler| side_by_side(sampler, candidates, limit);
+        Ok(self.gpus.on_one(time, |set| has_failures(&set.trials))?.0)
     }
+}
 
-    fn recall_or_screen(&mut self, candidate: &Candidate) -> Result<VariantResult> {
-        // A candidate that will be a reference is always run, for the sake of its output.
-        let Some(reference) = self.sampler.session.reference_for(candidate) else { return self.screen(candidate) };
-        let (gpu, mode) = (self.sampler.session.device(), self.sampler.method.mode);
-        let key = cache::CacheKey::new(
-            "timing",
-            &(&gpu.uuid, &gpu.driver, &gpu.cuda, mode, reference.key(), candidate.key()),
-        );
-        if self.resumes
-            && let Some(earlier) = self.cache.get::<VariantResult>(key)
-        {
-            self.reused += 1;
-            return Ok(VariantResult { name: candidate.name.clone(), ..earlier });
-        }
-        let result = self.screen(candidate)?;
-        // Any other status may have been the machine's fault, such as memory that another process held.
-        if matches!(result.status, Status::Ok | Status::Wrong) {
-            self.cache.put(key, &result);
-        }
-        Ok(result)
-    }
+fn side_by_side(sampler: &mut Sampler, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
+    let mut set = sampler.admit(candidates, Pairs::All, &mut |_| {})?;
+    sampler.sample_until(&mut set, &StoppingRule::decision(limit), &mut |_| {})?;
+    sampler.release(&set);
+    Ok(set)
+}
 
-    /// Takes just enough samples to tell a contender from a clear loser.
-    fn screen(&mut self, candidate: &Candidate) -> Result<VariantResult> {
-        let mut set = self.admit(std::slice::from_ref(candidate))?;
-        self.sampler.sample(&mut set, FIRST_ROUNDS)?;
-        if set.trials[0].samples_us.iter().any(|&time| time < SHORT_US || self.contends(time)) {
-            self.sampler.sample(&mut set, SECOND_ROUNDS)?;
-        }
-        self.sampler.release(&set);
-        Ok(set.trials[0].result())
-    }
+fn has_failures(trials: &[Trial]) -> bool {
+    !trials.iter().all(Trial::is_ok)
+}
 
-    fn admit(&mut self, candidates: &[Candidate]) -> Result<TrialSet> {
-        self.sampler.admit(candidates, Pairs::All, &mut |_| {})
-    }
-
-    fn contends(&self, time_us: f64) -> bool {
-        self.contenders.first().is_none_or(|leader| time_us <= self.slowest(&CONTENDING, leader.quickest_us))
-    }
-
-    fn qualifiers(&self, heats: &TrialSet) -> Vec<Candidate> {
-        let ranking = heats.fastest_first();
-        let Some(&(_, leading_us)) = ranking.first() else { return vec![] };
-        let slowest_us = self.slowest(&QUALIFYING, leading_us);
-        let qualified = ranking.iter().take(MOST_FINALISTS).filter(|(_, time_us)| *time_us <= slowest_us);
-        qualified.map(|(trial, _)| trial.candidate.clone()).collect()
-    }
-
-    /// The longest time that passes `cutoff`.
-    fn slowest(&self, cutoff: &Cutoff, leading_us: f64) -> f64 {
-        leading_us * cutoff.factor + cutoff.ticks * self.sampler.method.mode.tick()
-    }
+fn qualifiers(heats: &TrialSet, method: &Method) -> Vec<Candidate> {
+    let ranking = heats.fastest_first();
+    let Some(&(_, leading_us)) = ranking.first() else { return vec![] };
+    let slowest_us = QUALIFYING.slowest(leading_us, method);
+    let qualified = ranking.iter().take(MOST_FINALISTS).filter(|(_, time_us)| *time_us <= slowest_us);
+    qualified.map(|(trial, _)| trial.candidate.clone()).collect()
 }
 
 impl Final {

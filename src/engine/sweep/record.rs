@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::SweepAxis;
-use crate::bench::stats::{Estimate, Verdict};
+use super::fingerprint::Fingerprint;
+use crate::bench::stats::{self, Estimate, Verdict};
 use crate::bench::{Conditions, Mode, Status, VariantResult};
 use crate::compile::FrontEnd;
 use crate::engine::{Compiled, Figures, Workspace};
@@ -12,6 +13,7 @@ use crate::options::{Key, Settings, Value};
 use crate::project::{BASE, LaunchKeys, Variant};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::hash::ContentHash;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
@@ -32,6 +34,15 @@ pub struct Sweep {
     pub combinations: Option<usize>,
     /// There is a seed if the variants were chosen by a search.
     pub seed: Option<u64>,
+    /// A shard has only its part of the combinations, and no final.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Part>,
+    /// A sweep that was merged has an entry for each shard, also for those that are missing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardProgress>,
+    /// Shards and their merges have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
     /// There is no timing where nothing was run.
     pub timing: Option<Timing>,
     /// Only a timed sweep has one.
@@ -53,6 +64,63 @@ pub struct Timing {
     pub conditions: Conditions,
     /// How many times came from an earlier sweep.
     pub reused: usize,
+    /// The anchor took this long on `gpu`, and the times of the other `screens` are scaled to that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_us: Option<f64>,
+    /// There are none where one process has timed it all on one GPU of this machine.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub screens: Vec<Screen>,
+}
+
+impl Timing {
+    /// The least and the most that the anchor took, if it was timed by several workers.
+    pub fn span_of_base_us(&self) -> Option<[f64; 2]> {
+        let times_us = stats::sorted(&Vec::from_iter(self.screens.iter().filter_map(|screen| screen.base_us)));
+        if let [low, .., high] = times_us[..] { Some([low, high]) } else { None }
+    }
+}
+
+/// One GPU that has screened variants, in one process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Screen {
+    pub gpu: Device,
+    pub via: Option<String>,
+    /// This is the anchor's time there.
+    pub base_us: Option<f64>,
+    /// Why it handed its work back.
+    pub failure: Option<String>,
+}
+
+impl Screen {
+    pub(super) fn new(gpu: Device, via: Option<String>) -> Self {
+        Self { gpu, via, base_us: None, failure: None }
+    }
+
+    pub(super) fn name(&self) -> String {
+        let place = self.via.as_ref().map_or(String::new(), |via| format!(" behind `{via}`"));
+        format!("GPU {}{place}", self.gpu.index)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// It runs from 1 to `count`.
+    pub index: u32,
+    pub count: u32,
+    /// This many combinations are its own.
+    pub combinations: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShardProgress {
+    pub index: u32,
+    pub complete: bool,
+    /// It has tried so many of its `combinations`, which are unknown while it is missing.
+    pub done: usize,
+    pub combinations: Option<usize>,
+    /// This is what Slurm says of its task, while that is in the queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
 }
 
 /// The fewest settings that keep the winner's speed.
@@ -107,6 +175,12 @@ pub struct Row {
     pub tied: bool,
     /// Whether no other is at least as good in registers, spills and occupancy, and better in one.
     pub pareto: bool,
+    /// Its time is from this one of the timing's `screens`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<usize>,
+    /// It is equal for equal code and launch. Only shards and their merges keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launch_key: Option<ContentHash>,
 }
 
 impl Row {

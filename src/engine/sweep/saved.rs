@@ -1,20 +1,32 @@
 //! Sweeps on disk. A saved sweep is the object that `tune --json` prints, so either can be reopened.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::Sweep;
+use super::shard::Shard;
+use super::slurm::Job;
 use crate::project::Project;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
+use crate::support::hash::ContentHash;
 
 /// The newest format that this program reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
+/// The code of the warning that a source was saved during the sweep.
+pub const EDITED: &str = "edited";
 const KEPT_FOR_EACH_SOURCE: usize = 20;
+/// The folder of a Slurm job has this in place of `json`.
+const JOB_SUFFIX: &str = "slurm";
 
 impl Sweep {
+    /// The folder of a Slurm job gives what its shards have done so far.
     pub fn read(path: &Path) -> Result<Self> {
+        if is_job(path) {
+            return Job::read(path)?.progress();
+        }
         Self::parse(&files::read_text(path)?).map_err(|why| Error::input(why).at(path, None))
     }
 
@@ -34,28 +46,88 @@ impl Sweep {
         }
     }
 
-    /// Saves it beside the latest others of its source, and gives its file. Trouble goes into its diagnostics.
-    pub fn keep(&mut self) -> Option<PathBuf> {
-        match self.save() {
-            Ok(path) => Some(path),
-            Err(why) => {
-                self.diagnostics.push(Diagnostic::warning(format!("the results were not saved: {why}")));
-                None
-            }
+    /// Saves it in `file`, or else beside the latest others of its source, and gives the path. Trouble goes into its
+    /// diagnostics.
+    pub fn keep(&mut self, file: Option<PathBuf>) -> Option<PathBuf> {
+        let path = file.unwrap_or_else(|| self.own_path("json"));
+        if let Err(why) = self.write_to(&path) {
+            self.diagnostics.push(Diagnostic::warning(format!("the results were not saved: {why}")));
+            return None;
         }
+        remove_oldest(&folder_of(Path::new(&self.source)));
+        Some(path)
     }
 
-    fn save(&self) -> Result<PathBuf> {
-        let folder = folder_of(Path::new(&self.source));
-        std::fs::create_dir_all(&folder)
-            .map_err(|e| Error::failed(format!("cannot make {}: {}", folder.display(), files::reason(&e))))?;
-        let path = folder.join(format!("{}.json", self.started.replace(':', "")));
-        files::write_atomically(&path, &serde_json::to_vec(self).expect("a sweep is plain data"))?;
-        for old in newest_first(&[folder]).iter().skip(KEPT_FOR_EACH_SOURCE) {
-            let _ = std::fs::remove_file(old);
-        }
-        Ok(path)
+    pub(super) fn write_to(&self, path: &Path) -> Result<()> {
+        files::make_folder(path.parent().unwrap_or(path))?;
+        files::write_atomically(path, &serde_json::to_vec(self).expect("a sweep is plain data"))
     }
+
+    pub(super) fn job_folder(&self) -> PathBuf {
+        self.own_path(JOB_SUFFIX)
+    }
+
+    fn own_path(&self, suffix: &str) -> PathBuf {
+        // The date may come from a stranger's file.
+        let date: String = self.started.chars().filter(|c| c.is_ascii_alphanumeric() || "-.".contains(*c)).collect();
+        folder_of(Path::new(&self.source)).join(format!("{date}.{suffix}"))
+    }
+}
+
+/// Shards that are started by hand keep their rows here.
+pub(super) fn folder_of_shards(shard: &Sweep) -> PathBuf {
+    let gpu = shard.timing.as_ref().map(|timing| (&timing.gpu.name, timing.mode));
+    let sweep = ContentHash::of(&(shard.fingerprint, &shard.axes, &shard.base, gpu)).to_string();
+    folder_of(Path::new(&shard.source)).join(format!("shards-{}", &sweep[..12]))
+}
+
+pub(super) fn shard_file(folder: &Path, Shard { index, count }: Shard) -> PathBuf {
+    folder.join(format!("shard-{index}-of-{count}.json"))
+}
+
+/// The files that any run of this source has left for this shard, the newest first.
+pub(super) fn all_files_of_shard(sweep: &Sweep, shard: Shard) -> Vec<PathBuf> {
+    let folders = subfolders_newest_first(&folder_of(Path::new(&sweep.source)));
+    folders.iter().map(|folder| shard_file(folder, shard)).filter(|file| file.is_file()).collect()
+}
+
+fn subfolders_newest_first(folder: &Path) -> Vec<PathBuf> {
+    let mut folders = files::children(folder);
+    folders.retain(|child| child.is_dir());
+    folders.sort_by_cached_key(|folder| std::cmp::Reverse(folder.metadata().and_then(|it| it.modified()).ok()));
+    folders
+}
+
+fn remove_oldest(folder: &Path) {
+    let sweeps = newest_first(&[folder.into()]).into_iter().filter(|path| !is_job(path));
+    for old in sweeps.skip(KEPT_FOR_EACH_SOURCE) {
+        let _ = std::fs::remove_file(old);
+    }
+    for old in subfolders_newest_first(folder).into_iter().skip(KEPT_FOR_EACH_SOURCE) {
+        // A job that waits in the queue has not written for long.
+        if !Job::is_unfinished(&old) {
+            let _ = std::fs::remove_dir_all(old);
+        }
+    }
+}
+
+fn is_job(path: &Path) -> bool {
+    path.extension().is_some_and(|suffix| suffix == JOB_SUFFIX)
+}
+
+/// Whether `path` is a saved sweep or a job's folder, and not other JSON such as a `compile_commands.json`.
+pub fn is_sweep(path: &Path) -> bool {
+    let mut start = Vec::new();
+    if is_json(path)
+        && let Ok(file) = files::open(path)
+    {
+        let _ = file.take(256).read_to_end(&mut start);
+    }
+    is_job(path) || files::decode(&start).trim_start().starts_with('{')
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("json"))
 }
 
 /// The saved sweeps of one source or of all, the newest first.
@@ -69,7 +141,7 @@ pub fn list(source: Option<&Path>) -> Vec<PathBuf> {
 /// The sweeps that a user means by `file`, which is a sweep itself, a source or a project file. The newest is first.
 fn meant_by(file: Option<&Path>) -> Result<Vec<PathBuf>> {
     let Some(file) = file else { return Ok(list(None)) };
-    if file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("json")) {
+    if is_json(file) || is_job(file) {
         return Ok(vec![file.into()]);
     }
     Ok(list(Some(&Project::open(file, false)?.source)))
@@ -102,7 +174,9 @@ fn folder_of(source: &Path) -> PathBuf {
 
 fn newest_first(folders: &[PathBuf]) -> Vec<PathBuf> {
     let all = folders.iter().flat_map(|folder| files::children(folder));
-    let mut paths: Vec<_> = all.filter(|path| path.extension().is_some_and(|suffix| suffix == "json")).collect();
+    // A job that has come to its end has saved a sweep of its name.
+    let is_listed = |path: &PathBuf| is_json(path) || (is_job(path) && !path.with_extension("json").exists());
+    let mut paths: Vec<_> = all.filter(is_listed).collect();
     paths.sort_by(|a, b| b.file_name().cmp(&a.file_name()));
     paths
 }

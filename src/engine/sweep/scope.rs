@@ -14,6 +14,8 @@ use crate::support::progress::Progress;
 
 /// A larger space can only be searched.
 const MOST_COMBINATIONS: usize = 50_000;
+/// A merge holds all rows in memory.
+const MOST_OF_ALL_SHARDS: usize = 500_000;
 /// This many combinations are tried of a space that the user did not choose.
 const AUTOMATIC_TRIALS: usize = 120;
 
@@ -30,10 +32,12 @@ pub struct Scope {
 
 impl Scope {
     /// The scope of axes that the user chose. It refuses a space that is too large, or that names what is not there.
-    pub fn chosen(workspace: &Workspace, axes: Vec<SweepAxis>, options: &Options) -> Result<Self> {
-        let scope = Self::new(workspace, axes, options)?;
+    /// It may be that much larger if it is divided into `shards`.
+    pub fn chosen(workspace: &Workspace, axes: Vec<SweepAxis>, options: &Options, shards: usize) -> Result<Self> {
+        let most = (MOST_COMBINATIONS * shards).min(MOST_OF_ALL_SHARDS);
+        let scope = Self::new(workspace, axes, options, most)?;
         if !scope.is_search && scope.combinations.is_none() {
-            return Err(oversized(&scope.space));
+            return Err(oversized(&scope.space, most));
         }
         for toolchain in scope.texts_of(&Key::TOOLCHAIN) {
             workspace.machine.toolchain(Some(toolchain), None)?;
@@ -56,7 +60,7 @@ impl Scope {
         cancel: &Cancel,
     ) -> Result<Self> {
         let axes = automatic::axes(workspace, options.numerics, limit, progress, cancel)?;
-        let mut scope = Self::new(workspace, axes, options)?;
+        let mut scope = Self::new(workspace, axes, options, MOST_COMBINATIONS)?;
         if !scope.is_search && scope.combinations.is_none_or(|count| count > AUTOMATIC_TRIALS) {
             scope.is_search = true;
             scope.trials = Some(AUTOMATIC_TRIALS);
@@ -64,10 +68,10 @@ impl Scope {
         Ok(scope)
     }
 
-    fn new(workspace: &Workspace, axes: Vec<SweepAxis>, options: &Options) -> Result<Self> {
+    fn new(workspace: &Workspace, axes: Vec<SweepAxis>, options: &Options, most: usize) -> Result<Self> {
         let project = &workspace.project;
         let space = Space::new(axes, &workspace.base, &project.tune.require, &project.file)?;
-        let combinations = space.count(MOST_COMBINATIONS);
+        let combinations = space.count(most);
         if combinations == Some(0) {
             let line = project.tune.require.first().and_then(|condition| condition.line);
             return Err(Error::input("`require` removes every combination of these axes").at(&project.file, line));
@@ -89,11 +93,11 @@ impl Scope {
     }
 }
 
-fn oversized(space: &Space) -> Error {
+fn oversized(space: &Space, most: usize) -> Error {
     let size = space.size();
     let size = if size < 9e15 { size.to_string() } else { format!("{size:.2e}") };
     Error::input(format!(
-        "this space has {size} combinations, and a sweep covers at most {MOST_COMBINATIONS}; \
+        "this space has {size} combinations, and a sweep covers at most {most}; \
          search it with --budget SECONDS, or give fewer values"
     ))
 }

@@ -1,15 +1,16 @@
 //! The rows of a sweep under way: each variant's as it comes, and at the end the winner and its ties.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::mem::{self, Discriminant};
 use std::time::Duration;
 
 use super::caveats;
 use super::estimate::CostEstimate;
+use super::ledger::Ledger;
+use super::merge::{self, Earlier};
 use super::race::{Final, Race};
 use super::record::{Row, Sweep, refusal};
-use crate::bench::stats::Estimate;
-use crate::bench::{Candidate, Status, VariantResult};
+use crate::bench::{Candidate, Session, Status};
 use crate::engine::{Compiled, Workspace};
 use crate::launch::plan::Difference;
 use crate::project::{BASE, Variant};
@@ -18,82 +19,88 @@ use crate::support::hash::ContentHash;
 
 pub struct Scoresheet<'a> {
     workspace: &'a Workspace,
-    /// Its variants are in the order tried, so the base is the first.
-    pub sweep: Sweep,
+    pub ledger: Ledger,
     /// There is none where nothing is run.
-    pub race: Option<Race<'a>>,
-    /// The indices of the rows that have one code and launch. The first was timed for them all.
-    equals: HashMap<ContentHash, Vec<usize>>,
+    pub race: Option<Race>,
+    /// The candidates with these keys are with a GPU, and have no row yet.
+    entered: HashSet<ContentHash>,
     /// Why variants are not ranked, with one example for each kind of reason.
     unranked: Vec<(Discriminant<Difference>, Diagnostic)>,
+    /// This is what came with the rows that were taken over from another run.
+    earlier: Earlier,
+}
+
+/// A variant whose row is complete but for its time.
+pub struct Entry {
+    row: Row,
+    /// There is none if it is not timed, or shares the result of an earlier one.
+    candidate: Option<Candidate>,
 }
 
 impl<'a> Scoresheet<'a> {
-    pub fn new(workspace: &'a Workspace, sweep: Sweep, race: Option<Race<'a>>) -> Self {
-        Self { workspace, sweep, race, equals: HashMap::new(), unranked: Vec::new() }
+    pub fn new(workspace: &'a Workspace, sweep: Sweep, race: Option<Race>) -> Self {
+        let (ledger, earlier) = (Ledger::new(sweep), Earlier::default());
+        Self { workspace, ledger, race, entered: HashSet::new(), unranked: Vec::new(), earlier }
     }
 
-    /// Adds the row of a variant, which is timed if there is a race.
-    pub fn add(&mut self, variant: Variant, compiled: &Result<Compiled>) -> Result<&Row> {
-        let mut row = Row::new(self.workspace, variant, compiled);
+    /// Starts on the row of a variant, which is timed if there is a race. [`Self::finish`] takes them in this order.
+    pub fn begin(&mut self, variant: Variant, compiled: &Result<Compiled>) -> Result<Entry> {
+        let mut entry = Entry { row: Row::new(self.workspace, variant, compiled), candidate: None };
         if let Ok(compiled) = compiled
-            && row.kernel.is_some()
+            && entry.row.kernel.is_some()
         {
-            caveats::take_warnings(&mut self.sweep, row.name(), compiled);
-            match self.race {
-                Some(_) => self.time(&mut row, compiled)?,
-                None => self.estimate(&mut row, compiled)?,
+            caveats::take_warnings(&mut self.ledger.sweep, entry.row.name(), compiled);
+            if self.race.is_some() {
+                entry.candidate = self.enter(&mut entry.row, compiled)?;
+            } else if entry.row.ranked {
+                let estimate = CostEstimate::new(self.workspace, compiled, compiled.kernel()?);
+                (entry.row.estimated_cost, entry.row.launch_key) = (Some(estimate.cost), Some(estimate.launch_key));
             }
         }
-        let index = self.sweep.variants.len();
-        self.sweep.variants.push(row);
-        self.set_rough_ratio(index);
-        Ok(&self.sweep.variants[index])
+        Ok(entry)
     }
 
-    /// Gives the row that is about to be added its cost, and names an earlier one that has its code and launch.
-    fn estimate(&mut self, row: &mut Row, compiled: &Compiled) -> Result<()> {
-        if !row.ranked {
-            return Ok(());
-        }
-        let estimate = CostEstimate::new(self.workspace, compiled, compiled.kernel()?);
-        row.estimated_cost = Some(estimate.cost);
-        let equals = self.equals.entry(estimate.launch_key).or_default();
-        row.outcome.same_as = equals.first().map(|&first| self.sweep.variants[first].name().to_owned());
-        equals.push(self.sweep.variants.len());
-        Ok(())
-    }
-
-    /// Times the row that is about to be added, unless an earlier one has its code and launch.
-    fn time(&mut self, row: &mut Row, compiled: &Compiled) -> Result<()> {
-        let Some(race) = &mut self.race else { return Ok(()) };
+    fn enter(&mut self, row: &mut Row, compiled: &Compiled) -> Result<Option<Candidate>> {
         let candidate = match self.workspace.candidate(row.name(), compiled) {
             Ok(candidate) => candidate,
             // A mistake in the base's launch is one in the project file, unless the axes give what the base lacks.
-            Err(error) if row.is_base() && !self.axes_complete_the_base() => return Err(error),
+            Err(error) if row.is_base() && !axes_complete_the_base(self.workspace, &self.ledger.sweep) => {
+                return Err(error);
+            }
             Err(error) => {
                 row.set_result(refusal(row.name(), Status::Unlaunchable, &error));
-                return Ok(());
+                return Ok(None);
             }
         };
-        let equals = self.equals.entry(candidate.key()).or_default();
-        match equals.first() {
-            Some(&timed) => {
-                row.set_result(self.sweep.variants[timed].outcome.shared_with(row.name()));
-                row.ranked = self.sweep.variants[timed].ranked;
+        row.launch_key = Some(candidate.key());
+        match &mut self.race {
+            Some(race) if !self.ledger.has(candidate.key()) && self.entered.insert(candidate.key()) => {
+                race.enter(&candidate)?;
+                Ok(Some(candidate))
             }
-            None => row.set_result(race.enter(&candidate)?),
+            _ => Ok(None),
         }
-        equals.push(self.sweep.variants.len());
-        if row.ranked {
-            self.unrank_if_incomparable(row, &candidate);
-        }
-        Ok(())
     }
 
-    /// Whether the axes set a macro, a parameter or the like that the base leaves out.
-    fn axes_complete_the_base(&self) -> bool {
-        self.sweep.axes.iter().any(|axis| axis.key.spec().is_none() && self.workspace.base.get(&axis.key).is_none())
+    /// Whether [`Self::finish`] would not have to wait.
+    pub fn is_ready(&self, entry: &Entry) -> bool {
+        match (&entry.candidate, &self.race) {
+            (Some(candidate), Some(race)) => race.gpus.has_result(candidate.key()),
+            _ => true,
+        }
+    }
+
+    pub fn finish(&mut self, Entry { mut row, candidate }: Entry) -> Result<&Row> {
+        if let (Some(candidate), Some(race)) = (&candidate, &mut self.race) {
+            let screened = race.result_of(candidate)?;
+            self.entered.remove(&candidate.key());
+            row.set_result(screened.result);
+            row.screen = Some(screened.gpu);
+            if row.ranked {
+                self.unrank_if_incomparable(&mut row, candidate);
+            }
+        }
+        Ok(self.ledger.push(row))
     }
 
     fn unrank_if_incomparable(&mut self, row: &mut Row, candidate: &Candidate) {
@@ -109,67 +116,46 @@ impl<'a> Scoresheet<'a> {
         row.outcome.diagnostics.push(why);
     }
 
-    /// Gives a row its ratio to the base, from samples that were not taken side by side.
-    fn set_rough_ratio(&mut self, index: usize) {
-        let Some(race) = &self.race else { return };
-        let (base, row) = (&self.sweep.variants[0], &self.sweep.variants[index]);
-        let has_base_code = row.is_base() || row.outcome.same_as.as_deref() == Some(BASE);
-        let ratio = match (row.outcome.time_us, base.outcome.time_us) {
-            (Some(_), Some(_)) if has_base_code => Some(Estimate::ONE),
-            (Some(time), Some(base)) if row.ranked => Some(Estimate::rough_ratio(time, base)),
-            _ => None,
-        };
-        self.sweep.variants[index].outcome.set_ratio(ratio, race.margin());
+    /// Adds the rows of another run of this sweep that it lacks, scaled to this run's GPU.
+    pub fn take_over(&mut self, other: Sweep) {
+        self.ledger.sweep.timing = self.race.as_ref().map(Race::timing);
+        let known: HashSet<_> = self.ledger.sweep.variants.iter().map(|row| row.name().to_owned()).collect();
+        let mut rows = self.earlier.take_from(other, self.ledger.sweep.timing.as_ref());
+        rows.retain(|row| !known.contains(row.name()));
+        merge::sort_as_walked(&mut rows, &self.ledger.sweep.axes);
+        for row in rows {
+            self.ledger.push(row);
+        }
+    }
+
+    /// How many times were taken over.
+    pub fn count_as_reused(&mut self, times: usize) {
+        self.earlier.reused = times;
     }
 
     /// Names the winner of a timed sweep and its ties. The best are first measured afresh, for about `limit`.
     pub fn choose_winner(&mut self, limit: Duration) -> Result<()> {
-        let ending = match &mut self.race {
-            Some(race) => race.finish(limit)?,
-            None => None,
-        };
-        match ending {
-            Some(ending) => {
-                self.record_final(&ending);
-                self.declare_winner(&ending);
-            }
-            None => {
-                self.sweep.rank();
-                self.sweep.declare_fastest_best();
-            }
+        let Some(race) = &mut self.race else { return Ok(()) };
+        let Some(ending) = race.finish(limit)? else { return Ok(()) };
+        let factor = race.gpus.make_lead(ending.gpu);
+        for row in &mut self.ledger.sweep.variants {
+            row.outcome.scale(factor);
         }
+        self.record_final(&ending);
+        self.declare_winner(&ending);
         Ok(())
     }
 
     fn record_final(&mut self, ending: &Final) {
         for trial in &ending.heats {
-            self.replace_result(&trial.candidate, &trial.result(), false);
+            self.ledger.replace_result(trial.candidate.key(), &trial.result(), ending.gpu, false);
         }
         // Ratios are to the base only, not to a variant that stands in for it.
         let base = if ending.anchor.name == BASE { Some(&ending.anchor) } else { None };
         for trial in &ending.finalists.trials {
-            self.replace_result(&trial.candidate, &ending.finalists.result(trial, base), true);
+            self.ledger.replace_result(trial.candidate.key(), &ending.finalists.result(trial, base), ending.gpu, true);
         }
-        // The final has sharpened the base's time.
-        for index in 0..self.sweep.variants.len() {
-            if !self.sweep.variants[index].finalist {
-                self.set_rough_ratio(index);
-            }
-        }
-    }
-
-    /// Gives a fresh result to all rows with the code and launch of `candidate`.
-    fn replace_result(&mut self, candidate: &Candidate, result: &VariantResult, is_finalist: bool) {
-        for &index in &self.equals[&candidate.key()] {
-            let row = &mut self.sweep.variants[index];
-            let mut fresh = result.shared_with(row.name());
-            if fresh.is_ok() {
-                // What is said of a reference is said at its first check only.
-                fresh.diagnostics = mem::take(&mut row.outcome.diagnostics);
-            }
-            row.set_result(fresh);
-            row.finalist = is_finalist;
-        }
+        self.ledger.update_rough_ratios();
     }
 
     fn declare_winner(&mut self, ending: &Final) {
@@ -178,55 +164,67 @@ impl<'a> Scoresheet<'a> {
         for tie in ending.ties(winner) {
             names.extend(self.names_simplest_first(tie));
         }
-        self.sweep.best = Some(names.remove(0));
-        self.sweep.ties = names;
+        self.ledger.sweep.best = Some(names.remove(0));
+        self.ledger.sweep.ties = names;
     }
 
     /// The names of the rows with the code and launch of `candidate`, from the one that differs least from the base.
     fn names_simplest_first(&self, candidate: &Candidate) -> Vec<String> {
-        let mut rows: Vec<_> = self.equals[&candidate.key()].iter().map(|&index| &self.sweep.variants[index]).collect();
-        rows.sort_by_cached_key(|row| row.distance_from(&self.sweep.base));
+        let mut rows: Vec<_> = self.ledger.rows_with(candidate.key()).collect();
+        rows.sort_by_cached_key(|row| row.distance_from(&self.ledger.sweep.base));
         rows.into_iter().map(|row| row.name().to_owned()).collect()
     }
 
+    /// A copy of the sweep as it stands.
+    pub fn so_far(&self) -> Sweep {
+        let mut sweep = self.ledger.sweep.clone();
+        self.complete(&mut sweep);
+        sweep
+    }
+
     /// Ranks the rows and adds the closing remarks. `ended` says whether the sweep ran to its end, and if not why.
-    pub fn close(mut self, ended: Result<()>) -> Sweep {
-        self.sweep.timing = self.race.as_mut().map(Race::timing);
-        self.sweep.complete = ended.is_ok();
-        self.sweep.rank();
-        if self.sweep.best.is_none() {
-            self.sweep.declare_fastest_best();
-            self.sweep.rank();
+    /// The sessions of the GPUs that still work are given back.
+    pub fn close(mut self, ended: Result<()>) -> (Sweep, Vec<Session>) {
+        let sessions = self.race.as_mut().map_or(vec![], |race| race.gpus.end());
+        let mut sweep = mem::take(&mut self.ledger.sweep);
+        sweep.complete = ended.is_ok();
+        self.complete(&mut sweep);
+        // A part of the combinations says nothing of what an axis does.
+        if sweep.shard.is_none() {
+            let remarks = caveats::on_all_rows(&sweep, Some(self.workspace));
+            let new: Vec<_> = remarks.into_iter().filter(|remark| !sweep.diagnostics.contains(remark)).collect();
+            sweep.diagnostics.extend(new);
         }
-        let remarks = self.remarks();
-        self.sweep.diagnostics.extend(remarks);
         if let Err(error) = ended
             && !error.is_cancelled()
         {
-            self.sweep.diagnostics.extend(error.diagnostics);
+            sweep.diagnostics.extend(error.diagnostics);
         }
-        self.sweep
+        sweep.drop_what_only_merges_need();
+        (sweep, sessions)
     }
 
-    fn remarks(&self) -> Vec<Diagnostic> {
-        let mut remarks = Vec::new();
-        if let Some(reference) = self.sweep.variants.iter().find(|row| row.ranked) {
-            remarks.extend(reference.outcome.diagnostics.clone());
+    fn complete(&self, sweep: &mut Sweep) {
+        sweep.timing = self.race.as_ref().map(Race::timing);
+        sweep.rank_and_name_best();
+        if let Some(reference) = sweep.variants.iter().find(|row| row.ranked) {
+            sweep.diagnostics.extend(reference.outcome.diagnostics.clone());
         }
-        if let Some(timing) = &self.sweep.timing {
-            remarks.extend(timing.conditions.warnings());
+        if let Some(race) = &self.race {
+            sweep.diagnostics.extend(race.gpus.warnings());
         }
         if let Some(Candidate { name, .. }) = self.race.as_ref().and_then(Race::anchor)
             && name != BASE
         {
-            remarks
-                .push(Diagnostic::warning(format!("the base does not work, so results were checked against {name}")));
+            let message = format!("the base does not work, so results were checked against {name}");
+            sweep.diagnostics.push(Diagnostic::warning(message));
         }
-        remarks.extend(self.unranked.iter().map(|(_, why)| why.clone()));
-        remarks.extend(caveats::on_unlike_rows(&self.sweep));
-        for key in self.sweep.idle_keys(self.workspace) {
-            remarks.push(Diagnostic::note(format!("{key} gave the same code with each value")));
-        }
-        remarks
+        sweep.diagnostics.extend(self.unranked.iter().map(|(_, why)| why.clone()));
+        self.earlier.add_to(sweep);
     }
+}
+
+/// Whether the axes set a macro, a parameter or the like that the base leaves out.
+pub fn axes_complete_the_base(workspace: &Workspace, sweep: &Sweep) -> bool {
+    sweep.axes.iter().any(|axis| axis.key.spec().is_none() && workspace.base.get(&axis.key).is_none())
 }

@@ -51,10 +51,7 @@ impl Space {
         for Condition { text, line } in require {
             requirements.push(Requirement::new(text, &axes, base).map_err(|error| error.at(file, *line))?);
         }
-        // Neighbours in a walk are compiled at one time, so they should not wait for one run of the front end.
-        let mut fastest_first: Vec<_> = (0..axes.len()).rev().collect();
-        fastest_first.sort_by_key(|&index| shares_ptx(&axes[index].key));
-        Ok(Self { axes, base: base.clone(), requirements, fastest_first })
+        Ok(Self { fastest_first: fastest_first(&axes), axes, base: base.clone(), requirements })
     }
 
     pub fn axis(&self, key: &Key) -> Option<&SweepAxis> {
@@ -123,6 +120,12 @@ impl Space {
         assignments.into_iter().collect()
     }
 
+    /// The combination that has a variant's own settings, if there is one.
+    pub fn point_of(&self, own: &Settings) -> Option<Point> {
+        let place = |axis: &SweepAxis| axis.values.iter().position(|value| value.as_ref() == own.get(&axis.key));
+        self.axes.iter().map(place).collect()
+    }
+
     /// Gives `BM=64 fast_math=true`. No two combinations share a name: a value that could pass for more is quoted.
     fn name(&self, point: &[usize]) -> String {
         let labels = axis::labels(&self.axes);
@@ -152,8 +155,15 @@ fn joined(given: Vec<SweepAxis>) -> Vec<SweepAxis> {
     axes
 }
 
+/// Neighbours in a walk are compiled at one time, so they should not wait for one run of the front end.
+pub fn fastest_first(axes: &[SweepAxis]) -> Vec<usize> {
+    let mut indices: Vec<_> = (0..axes.len()).rev().collect();
+    indices.sort_by_key(|&index| shares_ptx(&axes[index].key));
+    indices
+}
+
 /// Whether variants that differ only in `key` come from one PTX.
-fn shares_ptx(key: &Key) -> bool {
+pub fn shares_ptx(key: &Key) -> bool {
     key.is_assembler_only() || *key == Key::ASSEMBLER
 }
 

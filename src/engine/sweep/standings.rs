@@ -144,7 +144,7 @@ impl Sweep {
     }
 
     /// The keys that gave equal code with each of their values, whatever the others were: likely a misspelt macro.
-    pub(super) fn idle_keys(&self, workspace: &Workspace) -> Vec<&Key> {
+    pub(super) fn idle_keys(&self, workspace: Option<&Workspace>) -> Vec<&Key> {
         // A search has tried too few combinations to tell, and a parameter may matter to the launch alone.
         if self.seed.is_some() {
             return vec![];
@@ -153,7 +153,7 @@ impl Sweep {
         keys.filter(|key| key.param_name().is_none() && self.is_idle(key, workspace)).collect()
     }
 
-    fn is_idle(&self, key: &Key, workspace: &Workspace) -> bool {
+    fn is_idle(&self, key: &Key, workspace: Option<&Workspace>) -> bool {
         let mut first_of_other_settings = HashMap::new();
         let mut has_equal_pair = false;
         for row in self.combinations_tried() {
@@ -163,7 +163,8 @@ impl Sweep {
                 continue;
             };
             let [one, other] = [first, row].map(|row| row.kernel.as_ref().map(|kernel| kernel.code_hash));
-            let is_same = one == other || (key.define_name().is_some() && has_same_own_code([first, row], workspace));
+            let is_same = one == other
+                || (key.define_name().is_some() && workspace.is_some_and(|it| has_same_own_code([first, row], it)));
             if !is_same {
                 return false;
             }
@@ -172,8 +173,35 @@ impl Sweep {
         has_equal_pair
     }
 
+    /// Without a final, the best is named by the times as they stand.
+    pub(super) fn rank_and_name_best(&mut self) {
+        self.rank();
+        if self.best.is_none() {
+            self.declare_fastest_best();
+            self.rank();
+        }
+    }
+
+    /// Leaves out what says nothing: the keys where no merge can follow, and the one screen of a plain sweep.
+    pub(super) fn drop_what_only_merges_need(&mut self) {
+        if self.fingerprint.is_some() {
+            return;
+        }
+        let mut has_screens = false;
+        if let Some(timing) = &mut self.timing {
+            has_screens = !matches!(&timing.screens[..], [only] if only.via.is_none());
+            if !has_screens {
+                (timing.screens, timing.base_us) = (vec![], None);
+            }
+        }
+        for row in &mut self.variants {
+            row.launch_key = None;
+            row.screen = row.screen.filter(|_| has_screens);
+        }
+    }
+
     /// Puts the base first and the others by their ranks, and marks the ties and the Pareto front.
-    pub(super) fn rank(&mut self) {
+    fn rank(&mut self) {
         // Both sorts are stable, so of equals the one that differs least from the base comes first.
         self.variants.sort_by_cached_key(|row| row.distance_from(&self.base));
         let best = self.best.as_deref();
@@ -203,7 +231,7 @@ impl Sweep {
     }
 
     /// Names the best by the times as they stand. Of equals, the first wins and the others are its ties.
-    pub(super) fn declare_fastest_best(&mut self) {
+    fn declare_fastest_best(&mut self) {
         if self.timing.is_none() {
             return;
         }

@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::scope::Scope;
 use super::search::Search;
-use super::space::{Point, Walk};
+use super::space::Point;
 use crate::engine::{Compiled, Workspace};
 use crate::options::Settings;
 use crate::support::diagnostic::{Error, Result};
@@ -23,7 +23,7 @@ const AHEAD_PER_CORE: usize = 16;
 
 /// Where the combinations come from.
 enum Route<'a> {
-    Walk(Walk<'a>),
+    Walk(Box<dyn Iterator<Item = Point> + 'a>),
     Search(Box<Search<'a>>),
 }
 
@@ -51,14 +51,21 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// Begins to compile at once.
     pub fn start(workspace: &Workspace, scope: &'a Scope) -> Self {
-        let cores = pool::limit();
-        let (route, window) = if scope.is_search {
-            // A search chooses better the fewer answers it still waits for.
-            (Route::Search(Search::new(&scope.space, scope.seed).into()), cores.max(2) + 2)
-        } else {
-            (Route::Walk(scope.space.walk()), cores * AHEAD_PER_CORE)
-        };
-        let workers = Workers::start(workspace, cores);
+        if !scope.is_search {
+            return Self::through(workspace, scope, scope.space.walk());
+        }
+        // A search chooses better the fewer answers it still waits for.
+        let window = pool::limit().max(2) + 2;
+        Self::along(workspace, scope, Route::Search(Search::new(&scope.space, scope.seed).into()), window)
+    }
+
+    /// A stream of just these combinations.
+    pub fn through(workspace: &Workspace, scope: &'a Scope, points: impl Iterator<Item = Point> + 'a) -> Self {
+        Self::along(workspace, scope, Route::Walk(Box::new(points)), pool::limit() * AHEAD_PER_CORE)
+    }
+
+    fn along(workspace: &Workspace, scope: &'a Scope, route: Route<'a>, window: usize) -> Self {
+        let workers = Workers::start(workspace, pool::limit());
         let mut stream =
             Self { scope, route, workers, window, asked: 0, taken: 0, keeps_order: true, arrived: BTreeMap::new() };
         stream.ask_ahead();

@@ -52,7 +52,7 @@ impl Rig {
     fn sweep(&self, axes: &[&str], rows: usize, behaviour: Behaviour) -> Sweep {
         let launches = self.launches.clone();
         launches.lock().unwrap().clear();
-        let mut session = simulated::session(move |name| {
+        let session = simulated::session(move |name| {
             *launches.lock().unwrap().entry(name.into()).or_default() += 1;
             behaviour(&|setting| name.split(' ').any(|word| word == setting))
         });
@@ -63,12 +63,12 @@ impl Rig {
             Event::Progress(progress) if progress.done == rows => cancel.cancel(),
             _ => {}
         };
-        tuner.run(Some(&mut session), &cancel, &interrupt).unwrap()
+        tuner.run(&mut vec![session], &cancel, &interrupt).unwrap().0
     }
 
     fn tuner(&self, axes: &[&str], options: Options) -> Tuner<'_> {
         let axes = axes.iter().map(|typed| SweepAxis::parse(typed, &self.workspace.base).unwrap()).collect();
-        Tuner::new(&self.workspace, axes, options).unwrap()
+        Tuner::new(&self.workspace, axes, options, Share::Whole).unwrap()
     }
 
     fn launches(&self, name: &str) -> usize {
@@ -226,7 +226,7 @@ fn an_edit_during_a_sweep_reaches_none_of_its_variants() {
                 }
             }
         };
-        rig.tuner(&[&format!("A=1..{count}")], options).run(None, &Cancel::default(), &edit).unwrap()
+        rig.tuner(&[&format!("A=1..{count}")], options).run(&mut vec![], &Cancel::default(), &edit).unwrap().0
     };
     let codes = |sweep: &Sweep| -> BTreeMap<_, _> {
         sweep.variants.iter().map(|row| (row.name().to_owned(), row.kernel.as_ref().unwrap().code_hash)).collect()

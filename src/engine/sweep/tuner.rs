@@ -1,29 +1,24 @@
-//! One sweep from start to end: try the variants, hold a final among the best, and reduce the winner.
-//!
-//! The [`Scope`] has the combinations to try, and the [`Stream`] compiles them in the background. The [`Scoresheet`]
-//! gives each a row, for which a [`Race`] times it if there is a GPU. The [`Schedule`] divides a budget among the steps.
+//! A sweep as it is asked for: its options, its axes, and which part of it this process does.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
+use super::gpus::Gpus;
 use super::race::Race;
 use super::record::{DiffText, Row, Sweep};
-use super::reduce::Reducer;
+use super::run::Run;
 use super::schedule::Schedule;
 use super::scope::Scope;
 use super::scoresheet::Scoresheet;
-use super::stream::Stream;
-use super::{SweepAxis, probe, saved};
-use crate::asm::listing::Language;
-use crate::bench::{Method, Sampler, Session};
-use crate::engine::diff::{KernelDiff, Side};
-use crate::engine::{Compiled, Workspace};
+use super::shard::Shard;
+use super::{SweepAxis, saved};
+use crate::bench::{Method, Session};
+use crate::engine::Workspace;
+use crate::engine::diff::KernelDiff;
 use crate::options::{Key, Settings};
-use crate::project::{BASE, Variant};
-use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::files;
-use crate::support::pool;
+use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
-use crate::support::progress::{Pace, Phase, Progress};
+use crate::support::progress::Progress;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -49,35 +44,59 @@ pub enum Event {
     Progress(Progress),
 }
 
+/// How much of a sweep one process does.
+pub enum Share {
+    Whole,
+    /// It keeps its rows in the folder of its Slurm job, if it has one.
+    Shard {
+        shard: Shard,
+        job: Option<PathBuf>,
+    },
+    /// It holds the final for the rows of these merged shards.
+    Final(Box<Sweep>),
+}
+
 /// A sweep whose axes have been checked. Making one is quick, so bad input is refused before a GPU is started.
 pub struct Tuner<'a> {
     pub(super) workspace: &'a Workspace,
     options: Options,
+    share: Share,
     /// There is none yet if the axes are to come from the effect map.
-    scope: Option<Scope>,
+    pub(super) scope: Option<Scope>,
 }
 
 impl<'a> Tuner<'a> {
     /// With no `axes`, it takes the project's, or else the options that the effect map shows to matter.
-    pub fn new(workspace: &'a Workspace, mut axes: Vec<SweepAxis>, options: Options) -> Result<Self> {
+    pub fn new(workspace: &'a Workspace, mut axes: Vec<SweepAxis>, options: Options, share: Share) -> Result<Self> {
         // A fault in the file comes before the lack of a launch or a GPU.
         workspace.input_of(&workspace.base)?.require(&workspace.snapshot)?;
         if axes.is_empty() {
             axes = workspace.project.tune.vary.iter().cloned().map(SweepAxis::from).collect();
         }
-        let scope = if axes.is_empty() { None } else { Some(Scope::chosen(workspace, axes, &options)?) };
-        Ok(Self { workspace, options, scope })
+        let shards = match &share {
+            Share::Whole => 1,
+            _ if axes.is_empty() => {
+                let message = "shards must agree on their axes, so they cannot find those themselves; name them with \
+                               --vary or in [tune.vary]";
+                return Err(Error::input(message));
+            }
+            Share::Shard { shard, .. } => shard.count as usize,
+            Share::Final(merged) => merged.shards.len(),
+        };
+        let scope = if axes.is_empty() { None } else { Some(Scope::chosen(workspace, axes, &options, shards)?) };
+        Ok(Self { workspace, options, share, scope })
     }
 
-    /// Without a `session` nothing is launched, and variants are ranked by an estimate, with no winner.
-    /// A sweep that is cut short gives the rows that it has, and is not `complete`.
+    /// Without `sessions` nothing is launched, and variants are ranked by an estimate, with no winner. Those that have
+    /// failed are gone afterwards. A sweep that is cut short gives the rows that it has, and is not `complete`.
+    /// A shard gives the file that it has kept them in too.
     pub fn run(
         self,
-        session: Option<&mut Session>,
+        sessions: &mut Vec<Session>,
         cancel: &Cancel,
         on_event: &(dyn Fn(Event) + Sync),
-    ) -> Result<Sweep> {
-        let Self { workspace, options, scope } = self;
+    ) -> Result<(Sweep, Option<PathBuf>)> {
+        let Self { workspace, options, share, scope } = self;
         let (schedule, date) = (Schedule::start(&options), SystemTime::now());
         let scope = match scope {
             Some(scope) => scope,
@@ -86,134 +105,28 @@ impl<'a> Tuner<'a> {
                 Scope::automatic(workspace, &options, schedule.mapping_limit(), &progress, cancel)?
             }
         };
-        let mut race = session.map(|session| {
-            let sampler = Sampler { session, method: options.method, cancel };
-            Race::new(sampler, &workspace.machine.cache, !options.fresh)
-        });
-        let sweep = Sweep { timing: race.as_mut().map(Race::timing), ..empty_sweep(workspace, &scope, date) };
+        let mut race = None;
+        if !sessions.is_empty() {
+            let cache = workspace.machine.cache.clone();
+            let gpus = Gpus::new(std::mem::take(sessions), options.method, cache, !options.fresh, cancel);
+            race = Some(Race::new(gpus, options.method));
+        }
+        let sweep = Sweep { timing: race.as_ref().map(Race::timing), ..empty_sweep(workspace, &scope, date) };
         on_event(Event::Begun(sweep.clone().into()));
 
         let scoresheet = Scoresheet::new(workspace, sweep, race);
-        let mut run =
-            Run { workspace, scope: &scope, schedule, scoresheet, format_diff: options.format_diff, cancel, on_event };
-        let ended = run.all_steps();
-        run.close(ended)
-    }
-}
-
-/// A sweep under way.
-struct Run<'a> {
-    workspace: &'a Workspace,
-    scope: &'a Scope,
-    schedule: Schedule,
-    scoresheet: Scoresheet<'a>,
-    format_diff: Option<fn(&KernelDiff) -> DiffText>,
-    cancel: &'a Cancel,
-    on_event: &'a (dyn Fn(Event) + Sync),
-}
-
-impl Run<'_> {
-    fn all_steps(&mut self) -> Result<()> {
-        self.try_variants()?;
-        self.choose_winner()?;
-        self.reduce_winner()
-    }
-
-    /// Gives the base a row, and then each combination, until the scope or the time is used up.
-    fn try_variants(&mut self) -> Result<()> {
-        let (workspace, scope, cancel) = (self.workspace, self.scope, self.cancel);
-        let mut pace = Pace::new(Phase::Trying, scope.rows());
-
-        // The first combinations compile in the background while the base does.
-        let mut stream = Stream::start(workspace, scope);
-        let base = workspace.compile_one_of_many(&Settings::default(), cancel);
-        cancel.check()?;
-        if let Some(base_error) = probe::fault_of(&base) {
-            // A few trial compiles show whether every variant would fail as the base has. The stream is stopped
-            // meanwhile, so that they get all the cores.
-            drop(stream);
-            probe::refuse_common_fault(workspace, scope, base_error, cancel)?;
-            stream = Stream::start(workspace, scope);
-        }
-        self.try_variant(Variant::new(BASE, Settings::default()), &base, &mut pace)?;
-
-        while let Some((point, compiled)) = stream.next(self.deadline(), cancel)? {
-            let cost = self.try_variant(scope.space.variant(&point), &compiled, &mut pace)?;
-            stream.tell(point, cost);
-        }
-        // This may compile, so it comes after the rows. What an axis does, they show themselves.
-        drop(stream);
-        if let Ok(base) = &base {
-            self.scoresheet.sweep.diagnostics.extend(workspace.idle_macros(base, cancel));
-        }
-        Ok(())
-    }
-
-    /// Times one variant, reports its row, and gives its cost for a search to learn from.
-    fn try_variant(&mut self, variant: Variant, compiled: &Result<Compiled>, pace: &mut Pace) -> Result<Option<f64>> {
-        let row = self.scoresheet.add(variant, compiled)?;
-        let cost = row.cost();
-        (self.on_event)(Event::Tried(row.clone().into()));
-        (self.on_event)(Event::Progress(pace.step(Instant::now(), self.deadline())));
-        Ok(cost)
-    }
-
-    /// When to stop trying variants, which is sooner the longer their launches take.
-    fn deadline(&self) -> Option<Instant> {
-        self.schedule.end_of_trying(self.scoresheet.race.as_ref().and_then(Race::leading_time))
-    }
-
-    fn choose_winner(&mut self) -> Result<()> {
-        if self.scoresheet.race.is_some() {
-            (self.on_event)(Event::Progress(Progress::closing(Phase::Finals)));
-        }
-        self.scoresheet.choose_winner(self.schedule.final_limit())
-    }
-
-    /// Finds which of the winner's settings made it win, and makes its diff from the base. Both take a base that works,
-    /// and a winner that beat it.
-    fn reduce_winner(&mut self) -> Result<()> {
-        let (workspace, cancel) = (self.workspace, self.cancel);
-        let Scoresheet { sweep, race, .. } = &mut self.scoresheet;
-        let (Some(winner), Some(race)) = (sweep.winner(), race) else { return Ok(()) };
-        let base_works = sweep.variants.iter().any(|row| row.is_base() && row.ranked);
-        if winner.is_base() || !base_works {
-            return Ok(());
-        }
-        (self.on_event)(Event::Progress(Progress::closing(Phase::Reducing)));
-        let base_settings = &workspace.without_imported_macros(&sweep.base);
-        let reducer = Reducer { workspace, space: &self.scope.space, base_settings, cancel };
-        let winner = Variant::new(winner.name(), winner.settings.clone());
-        let reduce = || reducer.by_time(&winner.settings, race, &self.schedule);
-        // The cores are idle while the GPU works, so the diff is made meanwhile.
-        let format_diff = self.format_diff;
-        let make_diff = || match format_diff {
-            Some(format) => Ok(Some(format(&diff_from_base(workspace, &winner, cancel)?))),
-            None => Result::<_>::Ok(None),
+        let mut run = Run::new(workspace, &scope, &options, schedule, scoresheet, cancel, on_event);
+        let ended = match share {
+            Share::Whole => run.whole(),
+            Share::Shard { shard, job } => run.shard(shard, job),
+            Share::Final(merged) => run.final_of(*merged),
         };
-        let (reduced, diff) = pool::join(reduce, make_diff);
-        sweep.reduced = Some(reduced?);
-        match diff {
-            Ok(diff) => sweep.diff = diff,
-            Err(error) => sweep.diagnostics.push(Diagnostic::note(format!("the winner has no diff: {error}"))),
-        }
-        Ok(())
-    }
-
-    /// `ended` says whether all steps were done. A failure is an error only while there is no row to show.
-    fn close(self, ended: Result<()>) -> Result<Sweep> {
-        let mut sweep = match ended {
-            Err(error) if self.scoresheet.sweep.variants.is_empty() => return Err(error),
-            ended => self.scoresheet.close(ended),
-        };
-        sweep.seconds = self.schedule.elapsed().as_secs_f64();
-        sweep.diagnostics.extend(warning_of_edits(self.workspace));
-        Ok(sweep)
+        run.close(ended, sessions)
     }
 }
 
 /// What is known of a sweep before its first variant.
-fn empty_sweep(workspace: &Workspace, scope: &Scope, date: SystemTime) -> Sweep {
+pub(super) fn empty_sweep(workspace: &Workspace, scope: &Scope, date: SystemTime) -> Sweep {
     Sweep {
         sweep_format: saved::FORMAT,
         source: workspace.input.source.to_string_lossy().into_owned(),
@@ -239,21 +152,4 @@ fn base_on_all_axes(workspace: &Workspace, scope: &Scope) -> Settings {
         implicit.set(&Key::SOURCE, &*workspace.project.source.to_string_lossy());
     }
     workspace.base.over(&implicit)
-}
-
-fn diff_from_base(workspace: &Workspace, winner: &Variant, cancel: &Cancel) -> Result<KernelDiff> {
-    let side = |name: &str, own: &Settings| -> Result<Side> {
-        let compiled = workspace.compile_one_of_many(own, cancel)?;
-        Ok(Side::new(workspace, &compiled, compiled.kernel()?, name.into()))
-    };
-    let sides = [side(BASE, &Settings::default())?, side(&winner.name, &winner.settings)?];
-    workspace.diff(sides, Language::Sass, cancel)
-}
-
-/// All variants are compiled from one snapshot, so after an edit the results are of text that is not on the disk.
-fn warning_of_edits(workspace: &Workspace) -> Option<Diagnostic> {
-    let file = files::short(workspace.snapshot.edited().first()?);
-    Some(Diagnostic::warning(format!(
-        "{file} was saved during the sweep, whose results are all of the earlier text; run it again for the new"
-    )))
 }

@@ -39,15 +39,18 @@ pub fn shake_hands(
     let (build, bytes) = (own_program::build_id().to_string(), program.bytes().len().to_string());
     let machine = format!("Linux {}", std::env::consts::ARCH);
     let call = text::shell_line(["serve", &release(), &build, &bytes, &machine, &patience_s.to_string()]);
+    let script = format!("{SCRIPT}{call}; exit\n");
     // A command that reads nothing ends soon, and says why on its way.
-    let _ = write!(input, "{SCRIPT}{call}; exit\n");
+    let _ = input.write_all(script.as_bytes());
 
     let mut has_sent = false;
     loop {
         let signal = match frame::read::<()>(output).map_err(|_| Break::Ended)? {
             Item::Signal(signal) => signal,
             // A terminal echoes what it is sent.
-            Item::Foreign(line) if SCRIPT.lines().any(|own| own.len() > 1 && line.ends_with(own)) => continue,
+            Item::Foreign(line) if script.lines().any(|own| line == own || own.len() > 1 && line.ends_with(own)) => {
+                continue;
+            }
             Item::Foreign(line) if line.contains(MARK) => return Err(garbled()),
             Item::Foreign(line) => {
                 on_line(line);

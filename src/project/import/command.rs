@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -11,7 +12,7 @@ use crate::support::files;
 const SEPARATORS: [&str; 4] = ["&&", "||", "|", ";"];
 const OTHER_COMPILERS: [&str; 10] = ["clang", "clang++", "g++", "gcc", "c++", "cc", "nvc++", "hipcc", "icpx", "cl"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Compiler {
     /// The path is the program as the line names it. A line of flags alone has none.
     Nvcc(Option<PathBuf>),

@@ -109,7 +109,7 @@ fn own_entry(named: &[&Command], database: &Path, source: &Path, wanted: &Path) 
         if (&other.settings, &other.include, &other.targets) != (&own.settings, &own.include, &own.targets) {
             let why = "they have other flags than the first, which is followed; --nvcc-line takes any of them";
             let flag = format!("the further commands for {}", files::short(&entry.file));
-            entry.flags.dropped.push(Dropped { flag, why });
+            entry.flags.dropped.push(Dropped { flag, why: why.into() });
             break;
         }
     }

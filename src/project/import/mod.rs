@@ -13,6 +13,8 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::options::Settings;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::files::Stamp;
@@ -29,7 +31,7 @@ pub use targets::{Target, Targets};
 pub const DROPPED: &str = "dropped-flag";
 
 /// Paths are absolute.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Imported {
     pub compiler: Compiler,
     /// They leave out `arch`, since a build may have several targets.
@@ -43,10 +45,10 @@ pub struct Imported {
 }
 
 /// A flag that may bear on the device code, and is not followed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Dropped {
     flag: String,
-    why: &'static str,
+    why: String,
 }
 
 impl Imported {
@@ -83,8 +85,8 @@ impl Imported {
         }
         let mut reasons: Vec<&str> = vec![];
         for dropped in &self.dropped {
-            if !reasons.contains(&dropped.why) {
-                reasons.push(dropped.why);
+            if !reasons.contains(&&*dropped.why) {
+                reasons.push(&dropped.why);
             }
         }
         for why in reasons {

@@ -46,7 +46,7 @@ impl Reader {
     }
 
     pub fn drop(&mut self, flag: impl Into<String>, why: &'static str) {
-        self.imported.dropped.push(Dropped { flag: flag.into(), why });
+        self.imported.dropped.push(Dropped { flag: flag.into(), why: why.into() });
     }
 
     pub fn keep_raw(&mut self, tool: RawTool, flag: impl Into<String>) {

@@ -1,5 +1,7 @@
 //! The targets of a build, and which of them a GPU would load.
 
+use serde::{Deserialize, Serialize};
+
 use super::DROPPED;
 use crate::support::arch::{Arch, Features};
 use crate::support::diagnostic::Diagnostic;
@@ -10,13 +12,13 @@ const OLDEST: u32 = 75;
 const MAJORS: [u32; 6] = [75, 80, 90, 100, 110, 120];
 
 /// Machine code for `arch`, assembled from the PTX for `virtual_arch`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Target {
     pub arch: Arch,
     pub virtual_arch: Arch,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Targets {
     cubins: Vec<Target>,
     /// The build embeds PTX for these, which the driver assembles if no cubin fits.

@@ -5,6 +5,7 @@ mod column;
 mod diff;
 mod html;
 mod list;
+mod shards;
 pub mod summary;
 mod tables;
 
@@ -12,6 +13,7 @@ pub use charts::{Scale, format_measure, measure_name};
 pub use column::Column;
 pub use diff::diff;
 pub use list::List;
+pub use shards::{submitted_json, submitted_text};
 pub use tables::{date_line, text};
 
 use super::Format;

@@ -44,6 +44,8 @@ pub fn setting(sweep: &Sweep) -> String {
         }
         parts.extend(timing.conditions.clock());
         parts.push(timing.mode.to_string());
+    } else if sweep.variants.is_empty() {
+        parts.push("no results yet".into());
     } else {
         parts.push("not run".into());
     }
@@ -63,6 +65,10 @@ fn distinct(sweep: &Sweep, word_of: fn(&Row) -> Option<String>) -> Option<String
 
 /// Gives `361 variants in 14.2 s: 349 ok, 12 unlaunchable; 252 distinct kernels`.
 pub fn status_counts(sweep: &Sweep) -> String {
+    let shards_done = sweep.shards.iter().filter(|shard| shard.complete).count();
+    if sweep.variants.is_empty() && !sweep.shards.is_empty() {
+        return format!("none of {} has begun", text::count(sweep.shards.len(), "shard"));
+    }
     let mut statuses = BTreeMap::new();
     let mut codes = HashSet::new();
     for row in &sweep.variants {
@@ -80,7 +86,13 @@ pub fn status_counts(sweep: &Sweep) -> String {
     {
         line += &format!("; {} from earlier sweeps", text::count(timing.reused, "time"));
     }
-    if !sweep.complete {
+    if let Some(part) = sweep.shard {
+        let state = if sweep.complete { "" } else { "unfinished " };
+        let (index, count, own) = (part.index, part.count, part.combinations);
+        line += &format!("; {state}shard {index} of {count}, which has {own} of {} combinations", combinations(sweep));
+    } else if !sweep.shards.is_empty() {
+        line += &format!("; {shards_done} of {} done", text::count(sweep.shards.len(), "shard"));
+    } else if !sweep.complete {
         line += &format!("; stopped early, of {} combinations", combinations(sweep));
     } else if let Some(seed) = sweep.seed {
         line += &format!("; searched among {} combinations with seed {seed}", combinations(sweep));
@@ -137,7 +149,7 @@ pub fn short_list(sweep: &Sweep) -> Option<&'static str> {
     )
 }
 
-/// Explains the marks that the column of the occupancy has.
+/// Explains the marks that the column of the occupancy has, and times that are scaled.
 pub fn legend(sweep: &Sweep) -> Vec<String> {
     let kernels = || sweep.variants.iter().filter_map(|row| row.kernel.as_ref());
     let mut lines = Vec::new();
@@ -150,7 +162,19 @@ pub fn legend(sweep: &Sweep) -> Vec<String> {
             kernels::HOW_TO_GIVE_SHARED
         ));
     }
+    lines.extend(scaling(sweep));
     lines
+}
+
+/// Says that the times are not all as they were measured, where several GPUs or runs have taken them.
+fn scaling(sweep: &Sweep) -> Option<String> {
+    let timed = sweep.timing.as_ref()?;
+    let [low, high] = timed.span_of_base_us()?.map(timing::duration);
+    let span = if low == high { low } else { format!("{low} to {high}") };
+    let used: Vec<_> = timed.screens.iter().filter(|screen| screen.base_us.is_some()).collect();
+    let cards: HashSet<_> = used.iter().map(|screen| &screen.gpu.uuid).collect();
+    let (workers, cards) = (used.len(), text::count(cards.len(), "GPU"));
+    Some(format!("{workers} workers on {cards} screened these; times are scaled by the base's in each ({span})"))
 }
 
 /// How the reduced winner did in its own measurement.

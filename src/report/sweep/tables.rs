@@ -1,6 +1,6 @@
 //! A sweep for a terminal, a spreadsheet and a pull request.
 
-use super::{Column, summary};
+use super::{Column, shards, summary};
 use crate::engine::sweep::{Reduced, Row, Sweep};
 use crate::report::table::{Table, markdown_text};
 use crate::support::text::printable;
@@ -44,12 +44,15 @@ pub fn date_line(sweep: &Sweep) -> String {
 pub fn text(sweep: &Sweep, most: usize) -> String {
     let rows = leading(sweep, most);
     let mut lines = vec![format!("{} · {}", summary::title(sweep), summary::setting(sweep))];
-    lines.extend(table(sweep, &rows).text().lines().map(str::to_owned));
+    if !rows.is_empty() {
+        lines.extend(table(sweep, &rows).text().lines().map(str::to_owned));
+    }
     if rows.len() < sweep.variants.len() {
         lines.push(format!("… {} more; --all shows them", sweep.variants.len() - rows.len()));
     }
     lines.extend(summary::legend(sweep));
     lines.extend([String::new(), summary::status_counts(sweep)]);
+    lines.extend(shards::progress_lines(sweep));
     lines.extend(summary::failures(sweep).iter().map(|line| format!("  {line}")));
     if let (Some(best), Some(result)) = (&sweep.best, summary::result(sweep)) {
         lines.extend([String::new(), format!("best: {best}"), format!("  {result}")]);

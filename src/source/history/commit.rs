@@ -13,7 +13,7 @@ use crate::support::files;
 
 pub struct Commit {
     pub repository: Repository,
-    hash: String,
+    pub(super) hash: String,
     nodes: HashMap<PathBuf, Node>,
     submodules: Vec<Submodule>,
     /// The files that git tracks now. One that the commit lacks was added since, and any other is generated.

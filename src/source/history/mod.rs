@@ -53,12 +53,20 @@ impl Past {
                 for path in &repository.head_files {
                     present.entry(path);
                 }
-                let commit = Commit::named(&repository, revision)?;
+                let commit = Commit::named(&repository, present.commit_for(revision))?;
                 let label = commit.label(revision);
                 (Origin::Commit(commit), label)
             }
         };
         Ok(Self { label, origin, present: present.clone(), from_present: Mutex::default() })
+    }
+
+    /// The hash of its commit, unless it is a pin.
+    pub fn commit(&self) -> Option<&str> {
+        match &self.origin {
+            Origin::Commit(commit) => Some(&commit.hash),
+            Origin::Pin(_) => None,
+        }
     }
 
     pub(super) fn entry(&self, path: &Path) -> Entry {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Operation, State};
-use crate::gpu::via::{LinkEvent, Login};
+use crate::gpu::via::{self, LinkEvent, Login};
 use crate::support::diagnostic::{Diagnostic, Error};
 use crate::tui::action::Action;
 
@@ -70,8 +70,10 @@ impl State {
                 }
             }
             LinkEvent::Up => {
-                link.status = Some(Status::Up(None));
-                link.has_been_up = true;
+                (link.status, link.has_been_up) = (Some(Status::Up(None)), true);
+                if self.notice.as_ref().is_some_and(|notice| notice.code.as_deref() == Some(via::LINK)) {
+                    self.say("the link to the GPU is back; the measurement that it cut short must be started again");
+                }
             }
             LinkEvent::RoundTrip(_) if link.is_down() => {}
             LinkEvent::RoundTrip(time) => link.status = Some(Status::Up(Some(time))),

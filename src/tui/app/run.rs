@@ -7,13 +7,14 @@ use std::sync::Arc;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Size;
 
-use super::State;
 use super::message::{Message, Operation, Record};
 use super::runtime::Runtime;
 use super::update::update;
 use super::view::view;
+use super::{Pane, State, Tab};
 use crate::asm::Kernel;
 use crate::engine::Workspace;
+use crate::engine::sweep::Sweep;
 use crate::project::Variant;
 use crate::support::diagnostic::Result;
 use crate::tui::config::Config;
@@ -26,11 +27,13 @@ pub struct Start {
     pub sides: [Option<Variant>; 2],
     /// This is the symbol of the kernel to show, among the several that the workspace may ask for.
     pub kernel: Option<String>,
+    /// The Tune tab opens on this one, in place of the source's latest.
+    pub sweep: Option<Sweep>,
     pub colours: bool,
     pub record: Record,
 }
 
-pub fn run(workspace: Workspace, Start { sides, kernel, colours, record }: Start) -> Result<()> {
+pub fn run(workspace: Workspace, Start { sides, kernel, sweep, colours, record }: Start) -> Result<()> {
     let config = Config::for_terminal(colours)?;
     let unsaved = workspace.project.unsaved();
     let mouse = config.mouse;
@@ -44,6 +47,10 @@ pub fn run(workspace: Workspace, Start { sides, kernel, colours, record }: Start
     }
     let [a, b] = sides.map(|side| side.map_or(0, |variant| row_of(&mut state, &variant)));
     (state.variants.a, state.variants.b) = (a, b);
+    if let Some(sweep) = sweep {
+        state.sweep.finish(Ok(sweep.as_reported().into_owned()));
+        (state.tab, state.focus) = (Tab::Tune, Pane::Tabs);
+    }
     let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state, record));
     terminal::give_back();
     result.map_err(terminal::lost)

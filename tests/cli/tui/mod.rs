@@ -2,6 +2,7 @@
 
 mod code;
 mod editing;
+mod elsewhere;
 mod endings;
 mod feel;
 mod figures;

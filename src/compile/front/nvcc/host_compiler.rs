@@ -10,7 +10,8 @@ use super::Flags;
 use crate::compile::VariantSpec;
 use crate::options::NvccFlag;
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files::{self, Stamp};
+use crate::support::files;
+use crate::support::hash::ContentHash;
 use crate::toolchain;
 
 const VARIABLE: &str = "NVCC_CCBIN";
@@ -22,7 +23,7 @@ pub struct HostCompiler {
     chosen_by: Option<String>,
     /// This is the value for `NVCC_CCBIN`, if the choice comes from the user's environment.
     variable: Option<OsString>,
-    program: Option<(OsString, Option<Stamp>)>,
+    program: Option<(OsString, Option<ContentHash>)>,
 }
 
 impl HostCompiler {
@@ -49,7 +50,7 @@ impl HostCompiler {
         } else {
             Some(value.into())
         };
-        let program = program.map(|path| (path.clone().into(), Stamp::of(&path)));
+        let program = program.map(|path| toolchain::host_compiler_identity(&path));
         Self { chosen_by: Some(format!("{by}={}", value.display())), variable: None, program }
     }
 
