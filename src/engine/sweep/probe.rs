@@ -27,16 +27,36 @@ pub fn refuse_common_fault(workspace: &Workspace, scope: &Scope, base_error: Err
     if is_worth_every_try(&base_error, scope) {
         return Ok(());
     }
-    let fails_alike = |point: &Point| {
-        let compiled = workspace.compile_one_of_many(&scope.space.settings(point), cancel);
-        fault_of(&compiled).is_some_and(|error| error.first() == base_error.first())
-    };
-    for batch in probes(scope).chunks(pool::limit()) {
-        if pool::map(batch, fails_alike).contains(&false) {
-            return cancel.check();
-        }
+    let is_other = |fault: Option<Error>| fault.is_none_or(|error| error.first() != base_error.first());
+    if any_probe(workspace, scope, is_other, cancel) {
+        return cancel.check();
     }
     Err(base_error)
+}
+
+/// Before a wait in a queue, it is reason enough to fail with `base_error` that no probe compiles either.
+pub fn refuse_unless_one_compiles(
+    workspace: &Workspace,
+    scope: &Scope,
+    base_error: Error,
+    cancel: &Cancel,
+) -> Result<()> {
+    if base_error.first().is_some_and(log::is_assertion) || any_probe(workspace, scope, |fault| fault.is_none(), cancel)
+    {
+        return cancel.check();
+    }
+    Err(base_error)
+}
+
+fn any_probe(
+    workspace: &Workspace,
+    scope: &Scope,
+    passes: impl Fn(Option<Error>) -> bool + Sync,
+    cancel: &Cancel,
+) -> bool {
+    let try_one =
+        |point: &Point| passes(fault_of(&workspace.compile_one_of_many(&scope.space.settings(point), cancel)));
+    probes(scope).chunks(pool::limit()).any(|batch| pool::map(batch, try_one).contains(&true))
 }
 
 fn probes(scope: &Scope) -> Vec<Point> {

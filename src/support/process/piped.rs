@@ -31,8 +31,8 @@ pub struct Piped {
     pub input: UnixStream,
     /// Whether anything at the far end reads the input, and so notices its end. A job in a queue does not.
     is_heard: AtomicBool,
-    /// The terminal, while the command has it.
-    terminal: Mutex<Option<File>>,
+    /// The terminal while the command has it, and its modes from before. ssh may put back those of the TUI.
+    terminal: Mutex<Option<(File, libc::termios)>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -86,25 +86,32 @@ impl Piped {
         let mut lent = lock(&self.terminal);
         if lent.is_none() {
             let terminal = File::open("/dev/tty")?;
-            // SAFETY: the descriptor is open, and the call touches no memory.
-            if unsafe { libc::tcsetpgrp(terminal.as_raw_fd(), self.id as libc::pid_t) } != 0 {
-                return Err(io::Error::last_os_error());
-            }
-            *lent = Some(terminal);
+            // SAFETY: the descriptor is open, zeroes are a valid `termios`, and the calls write only to that.
+            let modes = unsafe {
+                let (descriptor, mut modes) = (terminal.as_raw_fd(), std::mem::zeroed());
+                if libc::tcgetattr(descriptor, &mut modes) != 0
+                    || libc::tcsetpgrp(descriptor, self.id as libc::pid_t) != 0
+                {
+                    return Err(io::Error::last_os_error());
+                }
+                modes
+            };
+            *lent = Some((terminal, modes));
         }
         self.signal(libc::SIGCONT);
         Ok(())
     }
 
     pub fn take_terminal_back(&self) {
-        let Some(terminal) = lock(&self.terminal).take() else { return };
-        // SAFETY: the descriptor is open, zeroes are a valid set of signals, and both sets outlive the calls.
+        let Some((terminal, modes)) = lock(&self.terminal).take() else { return };
+        // SAFETY: the descriptor is open, zeroes are a valid set of signals, and all values outlive the calls.
         unsafe {
             // A process in the background may take the terminal only while it blocks this signal.
             let (mut blocked, mut before) = (std::mem::zeroed(), std::mem::zeroed());
             libc::sigaddset(&mut blocked, libc::SIGTTOU);
             libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
             libc::tcsetpgrp(terminal.as_raw_fd(), libc::getpgrp());
+            libc::tcsetattr(terminal.as_raw_fd(), libc::TCSANOW, &modes);
             libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         }
     }

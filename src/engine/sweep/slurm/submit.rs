@@ -80,7 +80,7 @@ impl Submission<'_> {
         }
         let base = workspace.compile_one_of_many(&Settings::default(), cancel);
         if let Some(error) = probe::fault_of(&base) {
-            return probe::refuse_common_fault(workspace, scope, error, cancel);
+            return probe::refuse_unless_one_compiles(workspace, scope, error, cancel);
         }
         if self.is_timed && !axes_complete_the_base(workspace, outline) {
             workspace.candidate(BASE, &base?)?;
