@@ -202,16 +202,23 @@ fn a_slow_link_is_named_and_changes_no_time() {
 #[ignore = "needs a GPU"]
 fn a_real_gpu_behind_a_prefix_times_profiles_and_survives_faults() {
     let sandbox = Sandbox::new();
-    // The far side finds no CUDA, and so no CUPTI.
-    let via =
-        format!("env WARPDIAL_CUPTI= WARPDIAL_TOOLCHAIN= WARPDIAL_CACHE_DIR={}", sandbox.path("../far").display());
+    // The far side has the driver and the file tools, and finds no CUPTI.
+    std::fs::create_dir(sandbox.path("bin")).unwrap();
+    for tool in ["sh", "mkdir", "uname", "find", "mktemp", "head", "wc", "chmod", "mv", "touch"] {
+        std::os::unix::fs::symlink(format!("/usr/bin/{tool}"), sandbox.path("bin").join(tool)).unwrap();
+    }
+    let libraries = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let driver = Vec::from_iter(libraries.split(':').filter(|folder| !folder.contains("cuda"))).join(":");
+    let [bin, cache] = ["bin", "../far"].map(|name| sandbox.path(name).display().to_string());
+    let via = format!("env -i PATH={bin} LD_LIBRARY_PATH={driver} WARPDIAL_CUDA_FOLDERS= WARPDIAL_CACHE_DIR={cache}");
     let statuses =
         |json: Value| Vec::from_iter(json["variants"].as_array().unwrap().iter().map(|it| it["status"].clone()));
     let [here, there] =
         ["local", &via].map(|via| sandbox.run(&format!("bench faults.warpdial.toml --json --via '{via}'")));
     assert_eq!(statuses(there.exits(1).json()), statuses(here.json()));
 
-    let profile = sandbox.json(&format!("profile transpose.warpdial.toml --via '{via}'"));
+    let profile = sandbox.run(&format!("profile transpose.warpdial.toml --json --via '{via}'"));
+    let profile = profile.ok().says("sending libnvperf_host.so").json();
     assert_eq!(profile["variants"][0]["findings"][0]["code"], "uncoalesced");
     sandbox.leaves_nothing_running();
 }
