@@ -12,6 +12,7 @@ import os
 import queue
 import resource
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -128,7 +129,11 @@ def worst_percent(ours: list[float], local: list[float]) -> float:
 def links(warpdial: Warpdial) -> bool:
     print("file, variants: worst difference of a ratio and of a time from the local run, and the wall time")
     is_met = True
-    for file in COMPARISONS:
+    many = warpdial.folder / "many.warpdial.toml"
+    caps = "".join(f"\n[variants.cap{cap}]\nptxas.max_registers = {cap}\n" for cap in range(32, 76, 4))
+    many.write_text((EXAMPLES / "sgemm.warpdial.toml").read_text() + caps)
+    shutil.copy(SGEMM, warpdial.folder)
+    for file in [*COMPARISONS, many]:
         local, again, prompt, slow = in_turns(
             warpdial, file, ["local", "local", warpdial.prompt_prefix, warpdial.slow_prefix]
         )

@@ -1,5 +1,6 @@
 //! The one sampler, which checks candidates and times them in interleaved rounds, for a comparison or for a sweep.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::stopping::{Elapsed, StoppingRule};
@@ -40,11 +41,12 @@ impl Sampler<'_> {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<TrialSet> {
         let mut set = TrialSet::new(pairs, self.method);
-        for candidate in candidates {
-            if set.trial(candidate).is_none() {
-                progress(Phase::Checking(candidate.name.clone()).into());
-                set.trials.push(self.session.admit(candidate, self.cancel)?);
-            }
+        let mut keys = HashSet::new();
+        let distinct: Vec<_> = candidates.iter().filter(|candidate| keys.insert(candidate.key())).collect();
+        for (index, candidate) in distinct.iter().enumerate() {
+            progress(Phase::Checking(candidate.name.clone()).into());
+            self.session.check_ahead(&distinct[index..], self.cancel)?;
+            set.trials.push(self.session.admit(candidate, self.cancel)?);
         }
         Ok(set)
     }

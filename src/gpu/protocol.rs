@@ -57,6 +57,9 @@ pub enum Request {
     Unload(ContentHash),
     /// Launches once from a clean start, and compares the outputs with their namesakes in the reference, if one is kept.
     Check(ContentHash),
+    /// Loads and checks these in turn, in one round trip. It stops after one that fails or is not clean, which may have
+    /// damaged what the others need.
+    CheckEach(Vec<Workload>),
     /// Launches the workload that was just checked with nudged inputs, and reports on the checked launch again, with the
     /// errors of ill-conditioned elements excused.
     Probe(ContentHash),
@@ -118,6 +121,7 @@ pub enum Reply {
     /// The parts of a blob do not have its hash.
     Damaged,
     Checked(CheckedLaunch),
+    CheckedEach(Vec<Result<CheckedLaunch, Failure>>),
     Probed(Vec<BufferReport>),
     Overwritten(Vec<Range<u64>>),
     Timed(Samples),
@@ -222,6 +226,12 @@ pub struct CheckedLaunch {
     pub rough_us: f64,
     /// There is one for each of the plan's buffers, in their order.
     pub buffers: Vec<BufferReport>,
+}
+
+impl CheckedLaunch {
+    pub fn is_clean(&self) -> bool {
+        self.buffers.iter().all(|report| report.wrong == 0 && !report.input_modified && !report.has_strays())
+    }
 }
 
 /// What one launch did to one buffer.

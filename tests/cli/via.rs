@@ -67,6 +67,28 @@ fn the_program_and_the_inputs_cross_once_even_past_a_kernel_that_traps() {
 }
 
 #[test]
+fn more_variants_take_no_more_round_trips_and_one_that_traps_among_them_is_blamed_alone() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    sandbox.script("counted", &format!("tee crossed | {} \"$@\"", sandbox.far("")));
+    let project = sandbox.read("scale.warpdial.toml");
+    let with_blocks = |blocks: &[u32]| {
+        let variants: String = blocks.iter().map(|block| format!("[variants.t{block}]\nparam.T = {block}\n")).collect();
+        sandbox.write("scale.warpdial.toml", format!("{project}{variants}"));
+        let json = sandbox.run("bench scale.cu --via ./counted --json").json();
+        let crossed = std::fs::read(sandbox.path("crossed")).unwrap();
+        let frames = String::from_utf8_lossy(&crossed).into_owned();
+        let checks = frames.split("\nwarpdial-via frame").skip(1).filter(|frame| frame.contains("Check")).count();
+        (json["variants"].as_array().unwrap().clone(), checks)
+    };
+    with_blocks(&[]);
+    assert_eq!(with_blocks(&Vec::from_iter(40..60)).1, 2);
+    let (variants, _) = with_blocks(&[40, 13, 41, 42]);
+    let medians = Vec::from_iter(variants.iter().map(|variant| variant["time_us"]["median"].as_f64()));
+    assert_eq!(medians, [Some(228.0), Some(132.0), Some(140.0), None, Some(141.0), Some(142.0)]);
+    assert_eq!((&variants[3]["status"], &variants[5]["outputs"][0]["against"]), (&"failed".into(), &"base".into()));
+}
+
+#[test]
 fn only_a_matching_warpdial_on_the_far_path_is_used() {
     let sandbox = Sandbox::for_elsewhere(90);
     let via = sandbox.far(&format!("PATH={}:/usr/bin:/bin", sandbox.path("bin").display()));
@@ -218,7 +240,7 @@ fn a_real_gpu_behind_a_prefix_times_profiles_and_survives_faults() {
     assert_eq!(statuses(there.exits(1).json()), statuses(here.json()));
 
     let profile = sandbox.run(&format!("profile transpose.warpdial.toml --json --via '{via}'"));
-    let profile = profile.ok().says("sending libnvperf_host.so").json();
+    let profile = profile.ok().says("libnvperf_host.so (").json();
     assert_eq!(profile["variants"][0]["findings"][0]["code"], "uncoalesced");
     sandbox.leaves_nothing_running();
 }

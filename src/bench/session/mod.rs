@@ -4,10 +4,11 @@
 #[cfg(test)]
 mod tests;
 
+mod ahead;
 mod profile;
 mod replay;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::conditions::{Conditions, Monitor};
@@ -32,6 +33,8 @@ pub struct Session {
     references: Vec<Candidate>,
     /// A reference writes to the inputs of these names, which therefore count as `inout`.
     written_inputs: BTreeSet<String>,
+    /// The candidates with these keys have been launched, and are about to be admitted.
+    ahead: HashMap<ContentHash, Result<CheckedLaunch, Abort>>,
     copy_rate: Option<f64>,
     /// This much of the wait for the latest samples was the link's.
     pub(super) round_trip: Duration,
@@ -59,6 +62,7 @@ impl Session {
             random,
             references: Vec::new(),
             written_inputs: BTreeSet::new(),
+            ahead: HashMap::new(),
             copy_rate: None,
             round_trip: Duration::ZERO,
             counted: VecDeque::new(),
@@ -100,6 +104,7 @@ impl Session {
     pub fn reset(&mut self, cancel: &Cancel) -> Result<()> {
         self.references.clear();
         self.written_inputs.clear();
+        self.ahead.clear();
         self.monitor.reset();
         // A worker that fails here is replaced by one that holds nothing.
         failure_of(self.context.clear(cancel))?;
@@ -189,6 +194,7 @@ impl Session {
 
     fn check_against(&mut self, reference: &Candidate, trial: &mut Trial, cancel: &Cancel) -> Result<(), Abort> {
         if self.context.reference() != Some(reference.key())
+            && !self.ahead.contains_key(&trial.candidate.key())
             && let Some(failure) = failure_of(self.replay(reference, cancel))?
         {
             let (name, why) = (&reference.name, failure.message);
@@ -248,7 +254,10 @@ impl Session {
 
     fn launch_checked(&mut self, candidate: &Candidate, cancel: &Cancel) -> Result<Checked, Abort> {
         let workload = self.workload(candidate);
-        let mut launch = self.context.check(&workload, candidate.blobs(), cancel)?;
+        let mut launch = match self.ahead.remove(&candidate.key()) {
+            Some(outcome) => outcome?,
+            None => self.context.check(&workload, candidate.blobs(), cancel)?,
+        };
         let mut probe_failure = None;
         if judge::may_be_cancellation(&workload.plan, &launch.buffers) {
             match self.context.probe(candidate.key(), cancel) {

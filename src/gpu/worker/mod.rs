@@ -97,6 +97,7 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
             }
             Request::Unload(key) => self.runner()?.unload(key),
             Request::Check(key) => return Ok(Reply::Checked(self.runner()?.check(key)?)),
+            Request::CheckEach(workloads) => return self.check_each(&workloads),
             Request::Probe(key) => return Ok(Reply::Probed(self.runner()?.probe(key)?)),
             Request::FindOverwritten { key, buffer, zeros } => {
                 return Ok(Reply::Overwritten(self.runner()?.overwritten(key, buffer, zeros)?));
@@ -134,6 +135,23 @@ impl<F: Fn(&Device) -> driver::Result<Gpu>> Server<F> {
         self.blobs.trim_to(blobs::BUDGET_BYTES);
         loaded?;
         Ok(Reply::Done)
+    }
+
+    fn check_each(&mut self, workloads: &[Workload]) -> Result<Reply, Failure> {
+        let runner = self.runner.as_mut().ok_or_else(no_context)?;
+        let missing = self.blobs.missing(workloads.iter().flat_map(|workload| runner.blobs_needed(workload)));
+        if !missing.is_empty() {
+            return Ok(Reply::Missing(missing));
+        }
+        let mut outcomes = Vec::new();
+        for workload in workloads {
+            outcomes.push(runner.load(workload, &self.blobs).and_then(|()| runner.check(workload.key)));
+            if !matches!(outcomes.last(), Some(Ok(launch)) if launch.is_clean()) {
+                break;
+            }
+        }
+        self.blobs.trim_to(blobs::BUDGET_BYTES);
+        Ok(Reply::CheckedEach(outcomes))
     }
 
     fn board(&self) -> Result<&Board, Failure> {
