@@ -18,8 +18,14 @@ receive() {
     if [ "$(uname -sm)" != "$machine" ]; then say unfit "it is $(uname -sm), and this is for $machine"; exit; fi
     find "$cache/programs" -type f -mtime +30 -delete 2>/dev/null
     part=$(mktemp "$program.XXXXXX") || exit
+    trap 'rm -f "$part"; exit 1' HUP INT TERM
     say send
-    if ! head -c "$bytes" >"$part" || [ "$(wc -c <"$part")" -ne "$bytes" ]; then rm -f "$part"; exit 1; fi
+    if ! head -c "$bytes" >"$part" || [ "$(wc -c <"$part")" -ne "$bytes" ]; then
+        rm -f "$part"
+        echo "warpdial did not arrive whole in $cache/programs; WARPDIAL_CACHE_DIR there moves that folder" >&2
+        exit 1
+    fi
+    trap - HUP INT TERM
     chmod +x "$part"
     if ! fits "$part"; then
         say unfit "$("$part" __worker release </dev/null 2>&1 | sed -n "1{s|.*${part##*/}: ||p;q}")"

@@ -10,6 +10,7 @@ use super::progress::ProgressLine;
 use super::shared::{Global, Open, seconds};
 use crate::bench::{Method, Mode, stats};
 use crate::engine::benchmark::{Benchmark, Options};
+use crate::engine::sweep::ALL_GPUS;
 use crate::report::benchmark as report;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
@@ -77,6 +78,7 @@ impl Timing {
     pub fn one_gpu(&self) -> Result<Option<&str>> {
         match &self.gpu[..] {
             [] => Ok(None),
+            [gpu] if gpu == ALL_GPUS => Err(Error::missing("there is no GPU `all`; only `tune` takes them all")),
             [gpu] => Ok(Some(gpu)),
             _ => Err(Error::input("only `tune` takes several --gpu; name one")),
         }

@@ -96,6 +96,7 @@ impl Cli {
     fn run(self) -> Result<Outcome> {
         let global = &self.global;
         global.set_up(self.command.is_none())?;
+        via::refuse_dropped(&global.via)?;
         via::report_links_on_standard_error();
         match self.command {
             None => self.tui.run(global),

@@ -81,7 +81,7 @@ impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         self.reports.formats()?;
         if self.merge {
-            let mut sweep = merge::files(&self.files)?;
+            let mut sweep = merge::files(&self.files, merge::Misfits::Refused)?;
             let saved = sweep.keep(None);
             let mut outcome = self.reports.write(sweep, global);
             outcome.json.insert("saved".into(), saved.map(|path| path.to_string_lossy().into_owned()).into());

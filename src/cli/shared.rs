@@ -71,7 +71,7 @@ impl Global {
     pub fn machine(&self) -> Result<Machine> {
         match (&self.via[..], via::configured()) {
             ([via], _) => self.machine_behind(via),
-            ([], Ok(Some(via))) => self.bare_machine()?.behind(&via).map_err(|e| e.at(&files::config_file(), None)),
+            ([], Ok(Some(via))) => self.bare_machine()?.behind(&via, Some(&files::config_file())),
             ([], Ok(None)) => self.bare_machine(),
             ([], Err(error)) => Err(error),
             _ => Err(Error::input("only a `tune` that launches takes several --via; give one")),
@@ -83,7 +83,7 @@ impl Global {
     }
 
     pub fn machine_behind(&self, via: &str) -> Result<Machine> {
-        Ok(self.bare_machine()?.behind(via)?.using_gpu_for(GpuUse::Target).with_host_settled())
+        Ok(self.bare_machine()?.behind(via, None)?.using_gpu_for(GpuUse::Target).with_host_settled())
     }
 
     /// The machine of a `command` that can use only this machine's GPUs.

@@ -10,6 +10,7 @@ use super::outcome::{Outcome, say};
 use super::progress::ProgressLine;
 use super::shared::{self, Global};
 use crate::engine::{Machine, Opening};
+use crate::gpu::GpuUse;
 use crate::report::table::figure;
 use crate::report::toolchain as report;
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -57,7 +58,7 @@ impl Args {
 }
 
 fn install(wanted: Option<String>, global: &Global) -> Result<Outcome> {
-    let (machine, mut remarks) = (global.machine()?, Vec::new());
+    let (machine, mut remarks) = (global.machine()?.using_gpu_for(GpuUse::Target), Vec::new());
     let wanted = match wanted {
         Some(wanted) if wanted.eq_ignore_ascii_case(install::LIBRARIES) => {
             let in_use = machine.toolchain(None, machine.host.attached_arch()).map(|toolchain| toolchain.release);

@@ -12,12 +12,14 @@ use super::results::Reports;
 use super::shared::{Global, Open, seconds};
 use crate::engine::frozen::FrozenWorkspace;
 use crate::engine::sweep::slurm::{Job, Submission};
-use crate::engine::sweep::{ALL_GPUS, Fleet, MOST_SHARDS, Options, Shard, Share, Sweep, SweepAxis, TuneCommand, Tuner};
-use crate::engine::{Machine, Opening, Workspace};
+use crate::engine::sweep::{
+    ALL_GPUS, Fleet, MOST_SHARDS, Machines, Options, Shard, Share, Sweep, SweepAxis, TuneCommand, Tuner,
+};
+use crate::engine::{Opening, Workspace};
 use crate::gpu::GpuUse;
 use crate::project::BASE;
 use crate::report::sweep as report;
-use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::diagnostic::{Error, Result};
 use crate::support::process::{Cancel, shutdown};
 use crate::support::progress::Phase;
 
@@ -96,16 +98,16 @@ impl Args {
             (None, Some(path)) => Share::Final(read_merge(path)?.into()),
             (None, None) => Share::Whole,
         };
-        let (machines, warnings) = match &global.via[..] {
-            _ if self.no_run => (vec![global.machine()?], vec![]),
-            [] | [_] => (vec![global.machine_to_launch()?], vec![]),
+        let machines = match &global.via[..] {
+            _ if self.no_run => Machines::one(global.machine()?),
+            [] | [_] => Machines::one(global.machine_to_launch()?),
             several => {
                 let machine = |via: &String| Ok(global.machine_behind(via)?.using_gpu_for(GpuUse::Launches));
-                Fleet::reach(several.iter().map(machine).collect::<Result<_>>()?)?
+                Machines::reach(several.iter().map(machine).collect::<Result<_>>()?)?
             }
         };
-        let opened = self.open.workspace_on(machines[0].clone(), self.first_gpu(), &self.file, global)?;
-        let command = self.sweep(opened, share, &machines[1..], warnings)?;
+        let opened = self.open.workspace_on(machines.ready[0].clone(), self.first_gpu(), &self.file, global)?;
+        let command = self.sweep(opened, share, machines)?;
         Ok(outcome(command, &self.reports, global))
     }
 
@@ -113,12 +115,15 @@ impl Args {
     pub fn run_task(self, job: &Job, frozen: &FrozenWorkspace, index: Option<u32>, global: &Global) -> Result<Outcome> {
         let sweep = |share| {
             let opening = Opening { gpu: self.first_gpu().map(str::to_owned), ..self.open.opening()? };
-            self.sweep(frozen.open(global.local_machine("tune --slurm")?, opening)?, share, &[], vec![])
+            let machine = global.local_machine("tune --slurm")?;
+            self.sweep(frozen.open(machine.clone(), opening)?, share, Machines::one(machine))
         };
         if let Some(index) = index {
             let shard = Shard { index, count: job.shards };
-            let command = sweep(Share::Shard { shard, job: Some(job.folder.clone()) })?;
-            return Ok(outcome(command, &Reports::default(), global));
+            job.note_error(shard, None);
+            let command = sweep(Share::Shard { shard, job: Some(job.folder.clone()) });
+            job.note_error(shard, command.as_ref().err());
+            return Ok(outcome(command?, &Reports::default(), global));
         }
         let merged = job.merged()?;
         let gets_final = merged.complete && !self.no_run;
@@ -146,19 +151,15 @@ impl Args {
         self.timing.gpu.first().map(String::as_str).filter(|gpu| *gpu != ALL_GPUS)
     }
 
-    fn sweep(
-        &self,
-        opened: Workspace,
-        share: Share,
-        further: &[Machine],
-        warnings: Vec<Diagnostic>,
-    ) -> Result<TuneCommand> {
+    fn sweep(&self, opened: Workspace, share: Share, machines: Machines) -> Result<TuneCommand> {
         let workspace = self.starting_from_variant(opened)?;
         let tuner = self.tuner(&workspace, share)?;
         // Until here Ctrl-C ends the program, also while it waits in a queue.
-        let mut fleet =
-            if self.no_run { Fleet::default() } else { Fleet::start(&workspace, further, &self.timing.gpu)? };
-        fleet.warnings.extend(warnings);
+        let fleet = if self.no_run {
+            Fleet::default()
+        } else {
+            TuneCommand::start_gpus(&workspace, machines, &self.timing.gpu)?
+        };
         let (cancel, line) = (Cancel::default(), ProgressLine::bar());
         shutdown::cancel_on_interrupt(&cancel);
         TuneCommand::run(tuner, fleet, &|step| line.show(&step), &cancel)

@@ -19,24 +19,39 @@ pub fn configured() -> Result<Option<String>> {
         return Ok(None);
     }
     let text = files::read_text(&path)?;
-    if !text.contains("via") {
+    if !text.to_lowercase().contains("via") {
         return Ok(None);
     }
     #[derive(serde::Deserialize)]
     struct File {
         via: Option<String>,
+        #[serde(flatten)]
+        rest: toml::Table,
     }
-    match toml::from_str::<File>(&text) {
-        Ok(file) => Ok(file.via),
-        Err(error) => {
-            let line = error.span().map(|span| files::line_of(&text, span.start));
-            Err(Error::input(error.message()).at(&path, line))
-        }
+    let file: File = toml::from_str(&text).map_err(|error| {
+        let line = error.span().map(|span| files::line_of(&text, span.start));
+        Error::input(error.message()).at(&path, line)
+    })?;
+    let tables = std::iter::once(&file.rest).chain(file.rest.values().filter_map(toml::Value::as_table));
+    if let Some(stray) = tables.flat_map(toml::Table::keys).find(|key| key.eq_ignore_ascii_case("via")) {
+        let message = format!("`{stray}` has no effect here; write `via`, above the first [table]");
+        return Err(Error::input(message).at(&path, None));
     }
+    Ok(file.via)
+}
+
+/// Of the values before a command and those after it, clap would keep only the latter.
+pub fn refuse_dropped(parsed: &[String]) -> Result<()> {
+    let own = std::env::args_os().take_while(|word| word != "--");
+    let typed = own.filter(|word| word == "--via" || word.as_encoded_bytes().starts_with(b"--via=")).count();
+    if typed > parsed.len() && !parsed.is_empty() {
+        return Err(Error::input("--via stands both before and after the command; put them all after it"));
+    }
+    Ok(())
 }
 
 pub fn report_links_on_standard_error() {
-    let slow_links = Mutex::new(BTreeSet::new());
+    let measured = Mutex::new(BTreeSet::new());
     via::listen(move |command, event| {
         let note = |words: &str| progress::note(&format!("via `{command}`: {words}"));
         match event {
@@ -48,8 +63,10 @@ pub fn report_links_on_standard_error() {
             },
             LinkEvent::WantsTerminal(login) => progress::hiding(|| login.run()),
             LinkEvent::Sending(transfer) => note(&transfer.to_string()),
-            LinkEvent::RoundTrip(time) if time >= SLOW_ROUND_TRIP => {
-                if slow_links.lock().unwrap_or_else(PoisonError::into_inner).insert(command.to_owned()) {
+            // A later one may have waited behind an upload.
+            LinkEvent::RoundTrip(time) => {
+                let is_first = measured.lock().unwrap_or_else(PoisonError::into_inner).insert(command.to_owned());
+                if is_first && time >= SLOW_ROUND_TRIP {
                     note(&format!(
                         "a round trip takes {} ms, which slows the run but enters no time",
                         time.as_millis()
@@ -57,7 +74,7 @@ pub fn report_links_on_standard_error() {
                 }
             }
             // Whoever needed the link reports its loss.
-            LinkEvent::RoundTrip(_) | LinkEvent::Up | LinkEvent::Down(_) => {}
+            LinkEvent::Up | LinkEvent::Down(_) => {}
         }
     });
 }

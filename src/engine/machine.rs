@@ -1,6 +1,6 @@
 //! The cache, the tools and the GPUs, which do not depend on the file that is open.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,10 +38,13 @@ impl Machine {
         })
     }
 
-    /// The same, with its GPUs behind the command `via`.
-    pub fn behind(mut self, via: &str) -> Result<Self> {
+    /// The same, with its GPUs behind the command `via`, which may come from a `file`.
+    pub fn behind(mut self, via: &str, file: Option<&Path>) -> Result<Self> {
         let gpu_use = self.host.gpu_use;
-        self.host = Host::via(via, self.cache.clone())?;
+        self.host = Host::via(via, file, self.cache.clone()).map_err(|error| match file {
+            Some(file) => error.at(file, None),
+            None => error,
+        })?;
         Ok(self.using_gpu_for(gpu_use))
     }
 

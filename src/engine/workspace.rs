@@ -80,10 +80,14 @@ impl Workspace {
 
     pub fn of(mut machine: Machine, project: Project, opening: Opening) -> Result<Self> {
         let mut descriptions = vec![(project.file.clone(), Stamp::of(&project.file))];
-        project.consent().check()?;
+        let mut consent = project.consent();
+        if !machine.is_host_settled {
+            consent.wishes.extend(project.wish_for_via());
+        }
+        consent.check()?;
         machine.toolchains = machine.toolchains.under(&project.toolchain);
         if let Some(via) = project.via.as_ref().filter(|_| !machine.is_host_settled) {
-            machine = machine.behind(via).map_err(|error| error.at(&project.file, None))?;
+            machine = machine.behind(via, Some(&project.file))?;
         }
         // A TUI opens its workspace again after each edit, and keeps its link.
         let machine = machine.with_host_settled();
@@ -239,11 +243,13 @@ impl Workspace {
         remarks.extend(self.overruled.clone());
         remarks.extend(self.machine.host.remark());
         if let Some(via) = self.project.via.as_ref().filter(|via| !self.machine.host.is_named_by(via)) {
-            let message = format!("the project's via = `{via}` is not used, as the GPU was chosen before it was read");
+            let place =
+                self.machine.host.command().map_or("on this machine".into(), |other| format!("behind `{other}`"));
+            let message = format!("the project's via = `{via}` is not used; for this run the GPU is {place}");
             remarks.push(Diagnostic::note(message));
         }
         for folder in self.opening.include.iter().chain(&self.project.include) {
-            if !folder.is_dir() {
+            if !folder.is_dir() && self.opening.frozen.is_none() {
                 remarks
                     .push(Diagnostic::warning(format!("the include folder {} does not exist", files::short(folder))));
             }

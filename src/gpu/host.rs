@@ -1,5 +1,6 @@
 //! The machine that has the GPUs: which ones there are, and the workers that use them.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ const LOCAL: &str = "local";
 /// What a command wants of a GPU behind `via`, where asking may mean a login or a queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum GpuUse {
-    /// It only compiles, for the GPU that was found there last. If none was, it asks and leaves.
+    /// It only compiles, for the GPU that was found there last, and never asks.
     #[default]
     LastTarget,
     /// It only compiles, so it asks and leaves.
@@ -64,12 +65,12 @@ impl Host {
         Self::new(Place::Here(Arc::new(|| channel::start_worker(ROLE))), Some(cache))
     }
 
-    /// The host is where `command` runs its program.
-    pub fn via(command: &str, cache: Arc<Cache>) -> Result<Self> {
+    /// The host is where `command` runs its program. A command from a `file` runs in that file's folder.
+    pub fn via(command: &str, file: Option<&Path>, cache: Arc<Cache>) -> Result<Self> {
         if command.trim() == LOCAL {
             return Ok(Self::local(cache));
         }
-        Ok(Self::new(Place::Behind(Via::new(command)?.into()), Some(cache)))
+        Ok(Self::new(Place::Behind(Via::new(command, file.and_then(Path::parent))?.into()), Some(cache)))
     }
 
     fn new(place: Place, memo: Option<Arc<Cache>>) -> Self {
@@ -93,7 +94,7 @@ impl Host {
     pub fn command(&self) -> Option<&str> {
         match &self.place {
             Place::Here(_) => None,
-            Place::Behind(via) => Some(&via.command),
+            Place::Behind(via) => Some(via.command()),
         }
     }
 
@@ -140,7 +141,7 @@ impl Host {
     fn inventory(&self) -> Result<Inventory> {
         if let Place::Behind(via) = &self.place {
             let inventory = via.visit().inventory()?;
-            self.remember(last_inventory_key(via), &inventory);
+            self.remember(via.memo_key(), &inventory);
             return Ok(inventory);
         }
         let key = MemoKeys::of_this_machine().inventory;
@@ -223,12 +224,16 @@ impl Host {
 
     fn follow(&self, via: &Via) -> Followed {
         if matches!(self.gpu_use, GpuUse::LastTarget | GpuUse::Interactive)
-            && let Some(device) = self.recall(last_inventory_key(via)).and_then(first_device)
+            && let Some(device) = self.recall(via.memo_key()).and_then(first_device)
         {
             return Followed::Remembered(device);
         }
+        if self.gpu_use == GpuUse::LastTarget {
+            let why = format!("none has been found{} yet; `warpdial doctor` looks", self.whereabouts());
+            return Followed::Unknown(Error::missing(why));
+        }
         let found = self.choose(None);
-        if matches!(self.gpu_use, GpuUse::LastTarget | GpuUse::Target) {
+        if self.gpu_use == GpuUse::Target {
             via.leave();
         }
         found.map_or_else(Followed::Unknown, Followed::Found)
@@ -320,10 +325,6 @@ pub(super) fn ask_for_inventory(connection: &mut Connection) -> Result<Inventory
     }
 }
 
-fn last_inventory_key(via: &Via) -> CacheKey {
-    CacheKey::new("gpus", &("behind", &via.command))
-}
-
 fn first_device(inventory: Inventory) -> Option<Device> {
     let Inventory::Devices(devices) = inventory else { return None };
     devices.into_iter().next()
@@ -342,7 +343,6 @@ pub(super) fn no_answer(disconnect: Disconnect) -> Error {
 #[cfg(test)]
 mod tests {
     use std::collections::VecDeque;
-    use std::path::Path;
     use std::sync::Mutex;
 
     use super::*;

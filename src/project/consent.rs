@@ -35,12 +35,16 @@ impl Project {
         for axis in &self.tune.vary {
             wishes.extend(axis.values.iter().filter_map(|value| wish_for_setting(&axis.key, value)));
         }
-        wishes.extend(self.via.iter().filter(|via| *via != "local").map(|via| format!("run `{via}` to reach a GPU")));
         let setup = &self.toolchain;
         wishes.extend(setup.paths.iter().map(|(tool, path)| format!("run {} as {tool}", path.display())));
         wishes.extend(setup.env.iter().map(|(name, value)| format!("set {name}={value} for every tool")));
         wishes.extend(setup.flags.iter().filter_map(|(tool, flags)| wish_for_flags(tool.key(), flags)));
         Consent { file: self.file.clone(), wishes }
+    }
+
+    /// This is apart from the rest, since it needs no consent where another GPU has been chosen.
+    pub fn wish_for_via(&self) -> Option<String> {
+        self.via.as_ref().filter(|via| *via != "local").map(|via| format!("run `{via}` to reach a GPU"))
     }
 }
 

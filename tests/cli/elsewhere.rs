@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::harness::{Run, Sandbox};
+use crate::harness::{GIT_USER, Run, Sandbox};
 use crate::stand_in_driver::Driver;
 
 /// Only so that a failing test ends.
@@ -41,6 +41,16 @@ impl Sandbox {
         command.env("LD_LIBRARY_PATH", self.path("driver")).env("STAND_IN_DIR", self.path(""));
         command.envs(variables.split_whitespace().map(|variable| variable.split_once('=').unwrap()));
         command
+    }
+
+    /// Puts warpdial into the far side's cache, so that later links come up at once.
+    pub fn send_program_ahead(&self) {
+        self.run(&format!("doctor --via '{}'", self.far(""))).ok();
+    }
+
+    pub fn git(&self, arguments: &str) {
+        let words = GIT_USER.split(' ').chain(["git"]).chain(arguments.split(' '));
+        Run::of(Command::new("env").args(words).current_dir(self.path(""))).ok();
     }
 
     /// Each launch of a user's kernel so far, as its GPU and the threads of its block.

@@ -12,6 +12,10 @@ use serde_json::Value;
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/examples");
 static CASES: Dir = include_dir!("$CARGO_MANIFEST_DIR/tests/cases");
 
+/// With these variables, git knows its user and reads nobody's configuration.
+pub const GIT_USER: &str = "GIT_AUTHOR_NAME=Test GIT_AUTHOR_EMAIL=test@example.com GIT_COMMITTER_NAME=Test \
+                            GIT_COMMITTER_EMAIL=test@example.com GIT_CONFIG_GLOBAL=/dev/null GIT_ALLOW_PROTOCOL=file";
+
 /// `WARPDIAL_TEST_BINARY` lets these tests run on a machine that did not build them.
 pub fn binary() -> PathBuf {
     std::path::absolute(std::env::var("WARPDIAL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_warpdial").into())).unwrap()

@@ -3,16 +3,14 @@
 use serde_json::Value;
 
 use crate::export::shell;
-use crate::harness::{Run, Sandbox};
+use crate::harness::{GIT_USER, Run, Sandbox};
 
 pub const KERNEL: &str =
     "#include \"size.h\"\n__global__ void k(char* x) { __shared__ volatile char s[SIZE]; s[x[0]] = 1; }\n";
 
 /// Runs a line in the folder `repo`, where git knows its user and reads nobody's configuration.
 pub fn git(sandbox: &Sandbox, line: &str) -> Run {
-    let user = "GIT_AUTHOR_NAME=Test GIT_AUTHOR_EMAIL=test@example.com GIT_COMMITTER_NAME=Test \
-                GIT_COMMITTER_EMAIL=test@example.com GIT_CONFIG_GLOBAL=/dev/null GIT_ALLOW_PROTOCOL=file";
-    shell(sandbox, &format!("export {user} && mkdir -p repo && cd repo && {line}")).ok()
+    shell(sandbox, &format!("export {GIT_USER} && mkdir -p repo && cd repo && {line}")).ok()
 }
 
 pub fn commit(sandbox: &Sandbox, subject: &str) {

@@ -52,6 +52,7 @@ fn different_models_are_refused_before_anything_runs() {
     let sandbox = Sandbox::for_elsewhere(90);
     let mut command = sandbox.with_driver("STAND_IN_GPUS=H100,H200", &format!("{SWEEP} --gpu all"));
     Run::of(&mut command).exits(2).says("cannot rank times of H100 (64 SMs) and of H200");
+    sandbox.send_program_ahead();
     let [one, other] = ["STAND_IN_GPUS=H100", "STAND_IN_GPUS=H200"].map(|gpus| sandbox.far(gpus));
     sandbox.run(&format!("{SWEEP} --via '{one}' --via '{other}'")).exits(2).says("cannot rank times of H100");
     assert_eq!(sandbox.launches(), []);
@@ -76,6 +77,7 @@ fn a_gpu_that_breaks_hands_its_work_back_even_if_it_was_to_hold_the_final() {
 fn a_lost_link_a_killed_worker_and_a_dead_end_each_leave_the_work_to_the_others() {
     for victim in ["relay", "far-gpu"] {
         let sandbox = Sandbox::for_elsewhere(90);
+        sandbox.send_program_ahead();
         let via = sandbox.far("STAND_IN_GPUS=H,H STAND_IN_SERIAL=1 STAND_IN_LAUNCH_MS=10");
         let line = format!("{LONG_SWEEP} --via false --via '{via}' --via local");
         let running = start(&mut sandbox.with_driver("STAND_IN_GPUS=H STAND_IN_LAUNCH_MS=10", &line));
@@ -84,7 +86,7 @@ fn a_lost_link_a_killed_worker_and_a_dead_end_each_leave_the_work_to_the_others(
         let sweep = finish(running).ok().json();
         assert_all_times(&sweep, 1.0);
         let warnings = messages(&sweep, "gpu-failed");
-        assert!(warnings[0].starts_with("GPU 0 behind `env") && warnings[1].contains("`false` ended"), "{warnings:?}");
+        assert!(warnings[1].starts_with("GPU 0 behind `env") && warnings[0].contains("`false` ended"), "{warnings:?}");
         sandbox.leaves_nothing_running();
     }
 }
@@ -119,4 +121,36 @@ fn two_workers_on_one_real_card_hand_work_over() {
     let sweep = finish(running).ok().json();
     assert_eq!((messages(&sweep, "gpu-failed").len(), screens_used(&sweep)), (1, [0, 1].into()));
     assert!(sweep["variants"].as_array().unwrap().iter().all(|row| row["status"] == "ok"), "{:?}", table(&sweep));
+}
+
+#[test]
+fn a_last_gpu_that_breaks_while_screening_or_in_the_final_blames_no_variant_and_ends_the_sweep() {
+    for (block, times) in [(40, 1), (32, 12)] {
+        let sandbox = Sandbox::for_elsewhere(90);
+        let running = start(&mut sandbox.with_driver("STAND_IN_LAUNCH_MS=10", LONG_SWEEP));
+        until("that launch", || sandbox.launches().iter().filter(|launch| launch.1 == block).count() >= times);
+        sandbox.write("broken-0", "");
+        let sweep = finish(running).exits(1).says("GPU 0 has failed").json();
+        assert_eq!((&sweep["complete"], &sweep["best"]), (&false.into(), &"T=32".into()));
+        assert!(
+            sweep["variants"].as_array().unwrap().iter().all(|row| row["status"] == "ok" && row["finalist"] == false)
+        );
+    }
+}
+
+#[test]
+fn a_command_that_is_still_queued_holds_nothing_up_and_joins_when_it_is_through() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    sandbox.script("never", "exec sleep 600");
+    for (name, gpu) in [("late", "H STAND_IN_SLOWNESS=2"), ("other", "Other")] {
+        let far = sandbox.far(&format!("STAND_IN_SERIAL=1 STAND_IN_GPUS={gpu}"));
+        sandbox.script(name, &format!("until [ -s launches ]; do sleep 0.05; done; exec {far} \"$@\""));
+    }
+    sandbox.send_program_ahead();
+    let line = format!("{LONG_SWEEP} --via ./never --via ./late --via ./other --via local");
+    let run = Run::of(&mut sandbox.with_driver("STAND_IN_GPUS=H STAND_IN_LAUNCH_MS=50", &line)).ok();
+    let sweep = run.says("`./never` did not get through in time").json();
+    assert_all_times(&sweep, 1.0);
+    assert_eq!(screens_used(&sweep), [0, 1].into());
+    assert!(messages(&sweep, "gpu-failed")[0].contains("cannot rank times of H (64 SMs) and of Other"));
 }

@@ -94,6 +94,7 @@ fn shards_of_another_sweep_or_source_are_refused_with_the_difference() {
     refused("", "--shard 2/2 --vary fast_math", "other axes");
     refused("", "--shard 2/2 -s fast_math", "other settings in its base");
     refused("", "--shard 2/2 --no-run", "no times");
+    refused("", "--shard 2/2 --margin 3", "another --margin");
     refused("", "--shard 2/2 --l2 hot", "times with hot L2");
     let other_machine = format!("STAND_IN_GPUS=H200 WARPDIAL_CACHE_DIR={}", sandbox.path("../other").display());
     refused(&other_machine, "--shard 2/2", "another model of GPU, H200");
@@ -176,6 +177,7 @@ fn what_has_no_fixed_parts_is_refused() {
         ("--slurm 2 --shard 1/2", "cannot be used with"),
         ("-- --gpus=1", "--slurm"),
         ("--slurm 2 -- --array=1-9", "leave sbatch's --array out"),
+        ("--slurm 2 -- --arr=1-9", "leave sbatch's --array out"),
         ("--final scale.cu", "not a saved sweep"),
     ] {
         sandbox.run(&format!("{SWEEP} {flags}")).exits(2).says(expected);
@@ -185,4 +187,49 @@ fn what_has_no_fixed_parts_is_refused() {
     let mut without_slurm = sandbox.command(&format!("{SWEEP} --slurm 2"));
     Run::of(without_slurm.env("PATH", "/nowhere")).exits(3).says("cannot run sbatch");
     sandbox.run("results").exits(2).says("no sweep is saved");
+}
+
+#[test]
+fn what_only_some_variants_are_made_of_is_held_to_as_well() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    sandbox.write("factor.h", "#define FACTOR 2\n#ifdef MORE\n#include MORE\n#endif").write("more.h", "// one");
+    sandbox.git("init -q");
+    sandbox.git("add scale.cu factor.h");
+    sandbox.git("commit -qm first");
+    let edit_header = || _ = sandbox.write("more.h", "// two");
+    let commit = || sandbox.git("commit -qm second --allow-empty");
+    let changes: [(&str, &dyn Fn(), &str); 2] = [
+        ("'define.MORE=\"more.h\"'", &edit_header, "edited in between: more.h"),
+        ("revision=HEAD", &commit, "another commit or release"),
+    ];
+    for (axis, change, expected) in changes {
+        let line = format!("tune scale.cu --vary {axis} --vary define.A=2,3");
+        let shard = |index: u32| sandbox.timed("", &format!("{line} --shard {index}/2 -o {index}.json"));
+        assert_eq!([shard(1), shard(2)].map(|shard| table(&shard).len()), [2, 2]);
+        sandbox.run("results 1.json 2.json --merge -o merged.json").ok();
+        change();
+        Run::of(&mut sandbox.with_driver("", &format!("{line} --final merged.json"))).exits(2).says(expected);
+        assert_eq!(shard(2)["timing"]["screens"].as_array().unwrap().len(), 1, "it has not resumed");
+        sandbox.run("results 1.json 2.json --merge").exits(2).says(expected);
+    }
+}
+
+#[test]
+fn a_shard_on_a_gpu_that_is_broken_or_breaks_is_named_and_the_rest_is_merged() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    let line = "tune scale.cu --vary define.A=1..3 --vary param.T=32..47";
+    sandbox.timed("", &format!("{line} --shard 3/3 -o 3.json"));
+    sandbox.forget_launches();
+    let running = start(&mut sandbox.with_driver("STAND_IN_LAUNCH_MS=20", &format!("{line} --shard 2/3 -o 2.json")));
+    until("some rows", || sandbox.launches().contains(&(0, 35)));
+    sandbox.write("broken-0", "");
+    finish(running).exits(1);
+    Run::of(&mut sandbox.with_driver("", &format!("{line} --shard 1/3 -o 1.json"))).exits(1);
+
+    let merged = sandbox.json("results 1.json 2.json 3.json --merge");
+    assert_eq!(messages(&merged, "missing-shard"), ["shard 1 of 3 is missing", "shard 2 of 3 is unfinished"]);
+    let reasons = messages(&merged, "shard-failed");
+    assert!(reasons[0].starts_with("shard 2 failed: GPU 0 has failed"), "{reasons:?}");
+    assert!(reasons[1].starts_with("shard 1 is left out, as it has a base that does not work there"), "{reasons:?}");
+    assert!(merged["variants"].as_array().unwrap().iter().all(|row| row["status"] == "ok"));
 }

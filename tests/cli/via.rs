@@ -140,6 +140,7 @@ fn flags_that_cannot_be_followed_are_refused() {
         ("bench scale.cu --via 'ssh \"a'", "quotes closed"),
         ("bench scale.cu --via ''", "it takes a command"),
         ("bench scale.cu --via a --via b", "several --via"),
+        ("--via a tune scale.cu --via b", "both before and after"),
         ("bench scale.cu --gpu 0 --gpu 1", "several --gpu"),
         ("tune scale.cu --gpu all,0", "--gpu all names every GPU"),
         ("launch scale.cu --via a", "`launch` cannot use --via"),
@@ -154,12 +155,14 @@ fn flags_that_cannot_be_followed_are_refused() {
 #[test]
 fn the_flag_beats_the_project_which_needs_consent_and_beats_the_configuration() {
     let sandbox = Sandbox::for_elsewhere(86);
-    for name in ["configured", "of-project", "typed"] {
-        sandbox.prefix(name, &format!("echo {name} >> used"));
+    // A command from a file runs in that file's folder.
+    for (name, file) in [("configured", "../config/configured"), ("of-project", "of-project"), ("typed", "typed")] {
+        sandbox.prefix(file, &format!("echo {name} >> {}", sandbox.path("used").display()));
     }
     sandbox.write("../config/config.toml", "\u{feff}via = './configured'\r\ntheme = 'none of that name'\r\n");
+    // A command that only compiles waits for no login or queue.
+    assert!(messages(&sandbox.json("build scale.cu"), "link")[0].contains("none has been found behind"));
     sandbox.run("bench scale.cu").ok();
-    // A command that only compiles does not wait for a login or a queue again.
     let built = sandbox.json("build scale.cu");
     assert!(built["arch"] == "sm_86" && messages(&built, "link")[0].contains("last found behind `./configured`"));
     assert_eq!(sandbox.json("build scale.cu --via local")["arch"], "sm_90");
@@ -167,9 +170,13 @@ fn the_flag_beats_the_project_which_needs_consent_and_beats_the_configuration() 
     sandbox.write("scale.warpdial.toml", format!("via = './of-project'\n{}", sandbox.read("scale.warpdial.toml")));
     sandbox.run("bench scale.cu").exits(2).says("run `./of-project` to reach a GPU");
     sandbox.run("scan .").exits(2).says("consent");
-    sandbox.run("bench scale.cu --trust").ok();
     sandbox.run("bench scale.cu --via ./typed").ok().says("the project's via = `./of-project` is not used");
-    assert_eq!(sandbox.read("used"), "configured\nof-project\ntyped\n");
+    Run::of(sandbox.command("bench ../scale.cu --trust").current_dir(sandbox.path("driver"))).ok();
+    assert_eq!(sandbox.read("used"), "configured\ntyped\nof-project\n");
+
+    for misplaced in ["Via = 'ssh host'", "[keys]\nvia = 'ssh host'"] {
+        sandbox.write("../config/config.toml", misplaced).run("bench saxpy.cu").exits(2).says("has no effect here");
+    }
 
     sandbox.write("../config/config.toml", "\nvia = ['ssh', 'host']");
     sandbox.run("build saxpy.cu").exits(2).says("config.toml:2");
@@ -194,6 +201,17 @@ fn a_link_that_is_lost_blames_no_variant_and_keeps_no_time() {
 }
 
 #[test]
+fn a_link_that_stalls_while_the_program_crosses_is_given_up() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    let some = "dd bs=1M count=1 2>/dev/null; head -c 500000; exec sleep 600";
+    sandbox.script("stalls", &format!("({some}) | {} \"$@\"", sandbox.far("")));
+    let run = Run::of(sandbox.command("bench scale.cu --via ./stalls").env("WARPDIAL_VIA_TIMEOUT", "2"));
+    assert!(!run.exits(3).says("has passed nothing on for 4 s").err().contains("its queue"));
+    sandbox.leaves_nothing_running();
+    assert_eq!(std::fs::read_dir(sandbox.path("../far/programs")).unwrap().count(), 0);
+}
+
+#[test]
 fn nothing_is_left_running_however_this_end_goes() {
     let sandbox = Sandbox::for_elsewhere(90);
     // In a session of its own, the far side is out of the reach of signals, as on another machine.
@@ -213,7 +231,7 @@ fn nothing_is_left_running_however_this_end_goes() {
 #[test]
 fn a_slow_link_is_named_and_changes_no_time() {
     let sandbox = Sandbox::for_elsewhere(90);
-    sandbox.run(&format!("doctor --via '{}'", sandbox.far(""))).ok();
+    sandbox.send_program_ahead();
     let delay = "while dd bs=1M count=1 of=part 2>/dev/null && [ -s part ]; do sleep 0.1; cat part; done";
     sandbox.script("slow", &format!("{delay} | {} \"$@\"", sandbox.far("")));
     let run = sandbox.run("bench scale.cu --via ./slow --json").ok().says("a round trip takes");

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::elsewhere::{SWEEP, messages, table, until};
+use crate::elsewhere::{SOURCE, SWEEP, messages, table, until};
 use crate::harness::{Run, Sandbox};
 use crate::{slurm, wait_for_empty_queue};
 
@@ -34,12 +34,6 @@ impl Sandbox {
         let has_rows = |shard: &Value| shard["done"].as_u64() >= Some(rows);
         until("the shards' rows", || self.json("results")["shards"].as_array().unwrap().iter().all(has_rows));
     }
-
-    fn git(&self, arguments: &str) {
-        let mut git = std::process::Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
-        Run::of(git.current_dir(self.path(""))).ok();
-    }
 }
 
 #[test]
@@ -51,11 +45,13 @@ fn a_job_gives_the_sweep_of_the_files_as_they_were_when_it_was_submitted() {
     };
     sandbox.write("compile_commands.json", database("-DBIAS=3")).write("flags.rsp", "-DSTEP=5");
     sandbox.write("factor.h", "#define FACTOR (BIAS + STEP)");
+    sandbox.write("old/scale.cu", SOURCE.replace("+ A", "- A"));
     sandbox.git("init -q");
-    sandbox.git("add scale.cu factor.h");
+    sandbox.git("add scale.cu factor.h old");
     sandbox.git("commit -qm first");
     sandbox.write("factor.h", "#define FACTOR (BIAS * STEP)");
-    let line = "tune scale.cu --vary param.T=13,32,64 --vary define.A=1,2 --vary revision=default,HEAD";
+    let line = "tune scale.cu --vary param.T=13,32,64 --vary define.A=1,2 --vary revision=default,HEAD \
+                --vary source=default,old/scale.cu";
     let here = sandbox.here(line);
 
     // The login node has no GPU, and so cannot know the target.
@@ -65,11 +61,12 @@ fn a_job_gives_the_sweep_of_the_files_as_they_were_when_it_was_submitted() {
         &format!("{line} --slurm 3 -o report.md"),
         &format!("--gpus=1 --hold {export}"),
     );
-    sandbox.run("results scale.cu").ok().says("none of 3 shards has begun").says("pending (JobHeldUser)");
+    sandbox.run("results scale.cu").ok().says("none of 3 shards has rows").says("pending (JobHeldUser)");
     sandbox.write("factor.h", "#define FACTOR 99").write("flags.rsp", "-DSTEP=6").write("x.bin", "short");
     sandbox.write("compile_commands.json", database("-DBIAS=4")).write("scale.warpdial.toml", "not TOML");
     sandbox.git("commit -qam second");
     sandbox.write("scale.cu", "not C++");
+    std::fs::remove_dir_all(sandbox.path("old")).unwrap();
     slurm(&format!("scontrol release {},{}", job.array, job.last));
     wait_for_empty_queue();
 
@@ -161,4 +158,25 @@ fn mistakes_show_before_the_queue_and_leave_no_job() {
     sandbox.run(&format!("{SWEEP} --slurm 2")).exits(2).says("x.bin");
     assert_eq!(slurm("squeue --noheader"), "");
     sandbox.run("results").exits(2);
+}
+
+#[test]
+fn a_shard_that_cannot_start_says_why_in_the_results() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    sandbox.submit("", &format!("{SWEEP} --slurm 2 --gpu 7"), "--gpus=1");
+    wait_for_empty_queue();
+    sandbox.run("results").ok().says("shard 2 failed: there is no GPU `7`");
+}
+
+#[test]
+fn the_tui_follows_a_job_from_the_queue_to_its_final() {
+    let sandbox = Sandbox::for_elsewhere(90);
+    let job = sandbox.submit("", &format!("{SWEEP} --slurm 2"), "--gpus=1 --hold");
+    let mut screen = sandbox.tui("scale.cu");
+    screen.press("7").sees("none of 2 shards has rows").sees("is under way");
+    slurm(&format!("scontrol release {}_1", job.array));
+    screen.sees("Running, 1 of 2 shards done.").sees("132 µs");
+    slurm(&format!("scontrol release {}_2,{}", job.array, job.last));
+    screen.sees("│ Best on").sees("/17");
+    wait_for_empty_queue();
 }

@@ -34,7 +34,7 @@ fn a_sweep_through_ssh_srun_or_both_is_the_local_one() {
 #[test]
 fn options_that_would_mangle_the_data_are_named() {
     let sandbox = Sandbox::for_elsewhere(90);
-    sandbox.run(&format!("doctor --via '{}'", sandbox.far(""))).ok();
+    sandbox.send_program_ahead();
     for (prefix, expected) in [
         (ssh().replace("ssh -F", "ssh -tt -F"), "leave out its -t"),
         (ssh().replace("ssh -F", "ssh -n -F"), "pass its input on"),
@@ -115,10 +115,14 @@ fn a_passphrase_is_asked_for_on_the_terminal_by_a_command_and_by_the_tui() {
         assert!(!screen.bytes().contains("sesame"));
     }
 
+    let mut screen = sandbox.tui("bench scale.cu --via ./ssh");
+    assert_eq!(screen.sees("Enter passphrase").press("\x03").ends().exit_code(), 130);
+    sandbox.tui("scale.cu --via ./ssh").sees("Enter passphrase").press("\x03").sees("the login was interrupted");
+
     let mut screen = sandbox.tui("scale.cu --via ./ssh");
     screen.sees("Enter passphrase").press("open sesame\r").sees("1234 MHz");
     sandbox.signal_client(libc::SIGKILL);
-    screen.sees("asks for the terminal to log in again; b lends it").press("b");
+    screen.sees("asks for the terminal to log in; b lends it").press("b");
     screen.until("a second question", |screen| screen.bytes().matches("Enter passphrase").count() == 2);
     assert!(screen.press("open sesame\r").sees("132 µs").press("q").ends().success());
     sandbox.leaves_nothing_running();

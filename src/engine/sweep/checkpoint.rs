@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::fleet::GPU_FAILED;
 use super::record::Sweep;
-use super::{gpus, saved};
+use super::{saved, screening};
+use crate::engine::Workspace;
 use crate::support::diagnostic::Result;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -34,10 +36,13 @@ impl Checkpoint {
 }
 
 /// What the first of `files` that is of this very shard has done, less what may have failed by the machine's fault.
-pub fn resume(shard: &Sweep, files: &[PathBuf]) -> Option<Sweep> {
+pub fn resume(shard: &Sweep, workspace: &Workspace, files: &[PathBuf]) -> Option<Sweep> {
     let mut runs = files.iter().filter_map(|file| Sweep::read(file).ok());
-    let mut earlier = runs.find(|run| run.shard == shard.shard && run.difference_from(shard).is_none())?;
-    earlier.variants.retain(|row| gpus::is_lasting(row.outcome.status));
-    earlier.diagnostics.retain(|remark| !remark.is_error() && remark.code.as_deref() != Some(saved::EDITED));
+    let mut earlier =
+        runs.find(|run| run.shard == shard.shard && run.difference_from_run(shard, workspace).is_none())?;
+    earlier.variants.retain(|row| screening::is_lasting(row.outcome.status));
+    earlier.diagnostics.retain(|remark| {
+        !remark.is_error() && ![Some(saved::EDITED), Some(GPU_FAILED)].contains(&remark.code.as_deref())
+    });
     Some(earlier)
 }

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use super::ledger::Ledger;
 use super::record::{Part, Row, Screen, ShardProgress, Sweep, Timing};
-use super::{SweepAxis, caveats, space};
+use super::{SweepAxis, caveats, fingerprint, space};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::{files, pool, text};
 
 /// The code of the warnings that shards are missing or unfinished.
 pub const INCOMPLETE: &str = "missing-shard";
+/// The code of the warnings that say why.
+pub const SHARD_FAILED: &str = "shard-failed";
 const MOST_NAMED: usize = 20;
 
 /// What comes with rows that are taken over from other runs.
@@ -73,29 +75,65 @@ pub(super) fn sort_as_walked(rows: &mut [Row], axes: &[SweepAxis]) {
     });
 }
 
-/// There is at least one path. It fails if a file is no shard, or one of another sweep than the first.
-pub fn files(paths: &[PathBuf]) -> Result<Sweep> {
+/// What a merge does with a shard that does not belong with the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Misfits {
+    Refused,
+    /// They are left out with a warning, as among a job's own shards, which the user has not chosen.
+    LeftOut,
+}
+
+/// There is at least one path. A shard whose base has failed, unlike another's, is always left out with a warning.
+pub fn files(paths: &[PathBuf], misfits: Misfits) -> Result<Sweep> {
     let mut shards = Vec::new();
     for (path, read) in paths.iter().zip(pool::map(paths, |path| Sweep::read(path))) {
         let sweep = read?;
-        let Some(part) = sweep.shard.filter(|part| (1..=part.count).contains(&part.index)) else {
+        let (Some(part), Some(_)) =
+            (sweep.shard.filter(|part| (1..=part.count).contains(&part.index)), sweep.variants.first())
+        else {
             let message = "this is a whole sweep or a merge, and no shard; `tune --shard I/N -o NAME.json` writes one";
             return Err(Error::input(message).at(path, None));
         };
         shards.push((part, sweep));
     }
-    let (first_part, first) = &shards[0];
-    for (path, (part, sweep)) in paths.iter().zip(&shards) {
-        let other_count = format!("{} shards in all, and not {}", part.count, first_part.count);
-        if let Some(difference) =
-            sweep.difference_from(first).or((part.count != first_part.count).then_some(other_count))
-        {
+    let health = |(_, sweep): &(Part, Sweep)| (!sweep.variants[0].ranked, !sweep.has_working_variant());
+    let model = (0..shards.len()).min_by_key(|&index| health(&shards[index])).expect("there is a path");
+    let (model_part, model_sweep) = &shards[model];
+    let mut fingerprint = model_sweep.fingerprint.clone();
+    let (mut fits, mut warnings) = (Vec::new(), Vec::new());
+    for (path, shard @ (part, sweep)) in paths.iter().zip(&shards) {
+        let has_failed =
+            health(shard) > health(&shards[model]) && sweep.difference_in_setup_from(model_sweep).is_none();
+        let difference = if has_failed {
+            Some(format!(
+                "a base that does not work there: {}",
+                sweep.variants[0].outcome.problem().unwrap_or_default()
+            ))
+        } else if part.count != model_part.count {
+            Some(format!("{} shards in all, and not {}", part.count, model_part.count))
+        } else if let Some(difference) = sweep.difference_from(model_sweep) {
+            Some(difference)
+        } else {
+            let added = fingerprint.as_mut().zip(sweep.fingerprint.as_ref()).map(|(all, own)| all.add_files_of(own));
+            added.and_then(Result::err).map(|name| fingerprint::other_text_of(&name))
+        };
+        fits.push(difference.is_none());
+        let Some(difference) = difference else { continue };
+        if misfits == Misfits::Refused && !has_failed {
             let message =
-                format!("this is a shard of another sweep than {}: it has {difference}", files::short(&paths[0]));
+                format!("this is a shard of another sweep than {}: it has {difference}", files::short(&paths[model]));
             return Err(Error::input(message).at(path, None));
         }
+        let message = format!("shard {} is left out, as it has {difference}", part.index);
+        warnings.push(Diagnostic::warning(message).with_code(SHARD_FAILED));
     }
-    Ok(join(shards))
+    if !fits[model] {
+        return Err(Error::input("this shard has no fingerprint").at(&paths[model], None));
+    }
+    let mut sweep = join(shards.into_iter().zip(fits).filter(|(_, fits)| *fits).map(|(shard, _)| shard).collect());
+    sweep.fingerprint = fingerprint;
+    sweep.diagnostics.extend(warnings);
+    Ok(sweep)
 }
 
 fn join(given: Vec<(Part, Sweep)>) -> Sweep {
@@ -110,7 +148,7 @@ fn join(given: Vec<(Part, Sweep)>) -> Sweep {
         whole.seconds += shard.seconds;
         whole.started = whole.started.clone().min(shard.started.clone());
         // Each has the base, and where that does not work, the rows up to the first that does.
-        let own = earlier.take_from(shard, whole.timing.as_ref());
+        let own = earlier.take_from(with_errors_named(part, shard), whole.timing.as_ref());
         rows.extend(own.into_iter().filter(|row| names.insert(row.name().to_owned())));
     }
 
@@ -130,6 +168,15 @@ fn join(given: Vec<(Part, Sweep)>) -> Sweep {
     sweep
 }
 
+/// The error that has ended a shard is no error of the merge.
+fn with_errors_named(part: Part, mut shard: Sweep) -> Sweep {
+    for remark in shard.diagnostics.iter_mut().filter(|remark| remark.is_error()) {
+        *remark =
+            Diagnostic::warning(format!("shard {} failed: {}", part.index, remark.message)).with_code(SHARD_FAILED);
+    }
+    shard
+}
+
 /// All of a shard that holds for the whole sweep.
 fn outline_of(shard: &Sweep) -> Sweep {
     Sweep {
@@ -140,7 +187,6 @@ fn outline_of(shard: &Sweep) -> Sweep {
         launch_keys: shard.launch_keys.clone(),
         axes: shard.axes.clone(),
         combinations: shard.combinations,
-        fingerprint: shard.fingerprint,
         timing: shard.timing.clone().map(|timing| Timing { reused: 0, screens: vec![], ..timing }),
         ..Sweep::default()
     }

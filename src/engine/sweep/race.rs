@@ -4,10 +4,10 @@
 
 use std::time::Duration;
 
-use super::gpus::{Gpus, Screened};
+use super::gpus::Gpus;
 use super::record::Timing;
 use crate::bench::stats::Verdict;
-use crate::bench::{Candidate, Method, Pairs, Sampler, StoppingRule, Trial, TrialSet};
+use crate::bench::{Candidate, Method, Pairs, Sampler, StoppingRule, Trial, TrialSet, VariantResult};
 use crate::support::diagnostic::Result;
 
 /// A candidate whose quickest sample passes this stays in the race.
@@ -92,13 +92,13 @@ impl Race {
         self.gpus.submit(candidate, self.slowest_contender(leading_us))
     }
 
-    /// Waits for what became of a candidate that was entered.
-    pub fn result_of(&mut self, candidate: &Candidate) -> Result<Screened> {
-        let screened = self.gpus.take_result(candidate.key())?;
-        if let Some(&quickest_us) = screened.result.quantiles_us.first() {
+    /// Waits for what became of a candidate that was entered, and gives the index of its GPU too.
+    pub fn result_of(&mut self, candidate: &Candidate) -> Result<(VariantResult, usize)> {
+        let (result, gpu) = self.gpus.take_result(candidate.key())?;
+        if let Some(&quickest_us) = result.quantiles_us.first() {
             self.consider(candidate, quickest_us);
         }
-        Ok(screened)
+        Ok((result, gpu))
     }
 
     /// Keeps a candidate for the heats if it is among the quickest.
@@ -142,7 +142,11 @@ impl Race {
     /// leader. `limit` ends that sooner, once there are intervals. They must all solve the anchor's problem.
     pub fn time_side_by_side(&mut self, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
         let time = |sampler: &mut Sampler| side_by_side(sampler, candidates, limit);
-        Ok(self.gpus.on_one(time, |set| has_failures(&set.trials))?.0)
+        let (mut set, gpu) = self.gpus.on_one(time, |set| has_failures(&set.trials))?;
+        for sample_us in set.trials.iter_mut().flat_map(|trial| &mut trial.samples_us) {
+            *sample_us *= self.gpus.scale_of(gpu);
+        }
+        Ok(set)
     }
 }
 

@@ -92,10 +92,6 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub(super) fn new(gpu: Device, via: Option<String>) -> Self {
-        Self { gpu, via, base_us: None, failure: None }
-    }
-
     pub(super) fn name(&self) -> String {
         let place = self.via.as_ref().map_or(String::new(), |via| format!(" behind `{via}`"));
         format!("GPU {}{place}", self.gpu.index)

@@ -77,7 +77,8 @@ impl Sweep {
 /// Shards that are started by hand keep their rows here.
 pub(super) fn folder_of_shards(shard: &Sweep) -> PathBuf {
     let gpu = shard.timing.as_ref().map(|timing| (&timing.gpu.name, timing.mode));
-    let sweep = ContentHash::of(&(shard.fingerprint, &shard.axes, &shard.base, gpu)).to_string();
+    let sweep =
+        ContentHash::of(&(shard.fingerprint.as_ref().map(|it| it.hashes), &shard.axes, &shard.base, gpu)).to_string();
     folder_of(Path::new(&shard.source)).join(format!("shards-{}", &sweep[..12]))
 }
 

@@ -44,7 +44,10 @@ impl Scope {
         }
         // This also puts each source and its headers into the snapshot, so that all are of one moment.
         for source in scope.texts_of(&Key::SOURCE) {
-            files::open(Path::new(source))?;
+            // A job has it in its snapshot, whatever has become of the file.
+            if workspace.opening.frozen.is_none() {
+                files::open(Path::new(source))?;
+            }
             // Any other fault of one source belongs to its variants alone.
             let _ = workspace.source_files(&Settings::default().with(&Key::SOURCE, source));
         }

@@ -92,10 +92,10 @@ impl<'a> Scoresheet<'a> {
 
     pub fn finish(&mut self, Entry { mut row, candidate }: Entry) -> Result<&Row> {
         if let (Some(candidate), Some(race)) = (&candidate, &mut self.race) {
-            let screened = race.result_of(candidate)?;
+            let (result, gpu) = race.result_of(candidate)?;
             self.entered.remove(&candidate.key());
-            row.set_result(screened.result);
-            row.screen = Some(screened.gpu);
+            row.set_result(result);
+            row.screen = Some(gpu);
             if row.ranked {
                 self.unrank_if_incomparable(&mut row, candidate);
             }
@@ -206,6 +206,9 @@ impl<'a> Scoresheet<'a> {
 
     fn complete(&self, sweep: &mut Sweep) {
         sweep.timing = self.race.as_ref().map(Race::timing);
+        if let Some(fingerprint) = &mut sweep.fingerprint {
+            fingerprint.note_files_read(self.workspace);
+        }
         sweep.rank_and_name_best();
         if let Some(reference) = sweep.variants.iter().find(|row| row.ranked) {
             sweep.diagnostics.extend(reference.outcome.diagnostics.clone());

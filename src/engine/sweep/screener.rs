@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::record::Screen;
 use crate::bench::{Candidate, Method, Pairs, Sampler, Session, TrialSet, VariantResult};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
@@ -26,6 +27,11 @@ pub struct Screener {
 impl Screener {
     pub fn new(session: Session, method: Method, cancel: Cancel) -> Self {
         Self { session, method, cancel, anchor_us: None }
+    }
+
+    pub fn describe(&self) -> Screen {
+        let (gpu, via) = (self.session.device().clone(), self.session.via().map(str::to_owned));
+        Screen { gpu, via, base_us: self.anchor_us, failure: None }
     }
 
     pub fn sampler(&mut self) -> Sampler<'_> {
@@ -77,9 +83,9 @@ impl Screener {
     }
 
     /// Fails if this GPU, and not a kernel, is to blame for something that has just gone wrong. Before that,
-    /// `killed_before` of its workers had been killed.
-    pub fn require_health(&mut self, anchor: &Candidate, killed_before: usize) -> Result<()> {
-        if self.session.workers_killed() > killed_before {
+    /// `killed_before` of its workers had been killed. That is a reason to give it up only if there is a spare.
+    pub fn require_health(&mut self, anchor: &Candidate, killed_before: usize, has_spare: bool) -> Result<()> {
+        if has_spare && self.session.workers_killed() > killed_before {
             return Err(Error::missing("its process was killed"));
         }
         let trial = self.session.admit(anchor, &self.cancel)?;
@@ -90,5 +96,9 @@ impl Screener {
 
 /// The error of a GPU on which a candidate that is known to work has given `result`.
 pub fn broken(result: &VariantResult) -> Error {
-    Error::missing(format!("{} does not work there: {}", result.name, result.problem().unwrap_or("it was not timed")))
+    Error::missing(format!(
+        "{} is known to work, and now fails on it: {}",
+        result.name,
+        result.problem().unwrap_or("it was not timed")
+    ))
 }

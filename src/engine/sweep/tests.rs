@@ -63,7 +63,7 @@ impl Rig {
             Event::Progress(progress) if progress.done == rows => cancel.cancel(),
             _ => {}
         };
-        tuner.run(&mut vec![session], &cancel, &interrupt).unwrap().0
+        tuner.run(&mut Fleet::of(vec![session]), &cancel, &interrupt).unwrap().0
     }
 
     fn tuner(&self, axes: &[&str], options: Options) -> Tuner<'_> {
@@ -226,7 +226,7 @@ fn an_edit_during_a_sweep_reaches_none_of_its_variants() {
                 }
             }
         };
-        rig.tuner(&[&format!("A=1..{count}")], options).run(&mut vec![], &Cancel::default(), &edit).unwrap().0
+        rig.tuner(&[&format!("A=1..{count}")], options).run(&mut Fleet::default(), &Cancel::default(), &edit).unwrap().0
     };
     let codes = |sweep: &Sweep| -> BTreeMap<_, _> {
         sweep.variants.iter().map(|row| (row.name().to_owned(), row.kernel.as_ref().unwrap().code_hash)).collect()

@@ -11,8 +11,8 @@ use super::schedule::Schedule;
 use super::scope::Scope;
 use super::scoresheet::Scoresheet;
 use super::shard::Shard;
-use super::{SweepAxis, saved};
-use crate::bench::{Method, Session};
+use super::{Fleet, SweepAxis, saved};
+use crate::bench::Method;
 use crate::engine::Workspace;
 use crate::engine::diff::KernelDiff;
 use crate::options::{Key, Settings};
@@ -87,12 +87,12 @@ impl<'a> Tuner<'a> {
         Ok(Self { workspace, options, share, scope })
     }
 
-    /// Without `sessions` nothing is launched, and variants are ranked by an estimate, with no winner. Those that have
-    /// failed are gone afterwards. A sweep that is cut short gives the rows that it has, and is not `complete`.
+    /// With no GPU in `fleet` nothing is launched, and variants are ranked by an estimate, with no winner. Sessions that have
+    /// failed are gone from it afterwards. A sweep that is cut short gives the rows that it has, and is not `complete`.
     /// A shard gives the file that it has kept them in too.
     pub fn run(
         self,
-        sessions: &mut Vec<Session>,
+        fleet: &mut Fleet,
         cancel: &Cancel,
         on_event: &(dyn Fn(Event) + Sync),
     ) -> Result<(Sweep, Option<PathBuf>)> {
@@ -106,9 +106,9 @@ impl<'a> Tuner<'a> {
             }
         };
         let mut race = None;
-        if !sessions.is_empty() {
+        if !fleet.sessions.is_empty() {
             let cache = workspace.machine.cache.clone();
-            let gpus = Gpus::new(std::mem::take(sessions), options.method, cache, !options.fresh, cancel);
+            let gpus = Gpus::new(std::mem::take(fleet), options.method, cache, !options.fresh, cancel);
             race = Some(Race::new(gpus, options.method));
         }
         let sweep = Sweep { timing: race.as_ref().map(Race::timing), ..empty_sweep(workspace, &scope, date) };
@@ -121,7 +121,7 @@ impl<'a> Tuner<'a> {
             Share::Shard { shard, job } => run.shard(shard, job),
             Share::Final(merged) => run.final_of(*merged),
         };
-        run.close(ended, sessions)
+        run.close(ended, &mut fleet.sessions)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::link::Login;
+use super::login::Login;
 use crate::support::diagnostic::Error;
 
 /// Less than this crosses without a word.

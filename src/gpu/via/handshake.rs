@@ -26,13 +26,14 @@ pub enum Break {
     Because(String),
 }
 
-/// Returns once the relay runs. `on_line` gets what else the command prints.
+/// Returns once the relay runs. `on_line` gets what else the command prints, and `on_part` how much of this program
+/// has been sent.
 pub fn shake_hands(
-    command: &str,
     input: &mut impl Write,
     output: &mut impl BufRead,
     patience_s: u64,
     on_line: &dyn Fn(String),
+    on_part: &dyn Fn(&mut Transfer, u64),
 ) -> Result<(), Break> {
     let unreadable = |error| Break::Because(format!("cannot be sent this program: {}", files::reason(&error)));
     let program = own_program::map().map_err(unreadable)?;
@@ -62,11 +63,12 @@ pub fn shake_hands(
             ("ready", _) => return Ok(()),
             ("send", _) if !has_sent => {
                 has_sent = true;
-                send_program(command, input, program.bytes());
+                send_program(input, program.bytes(), on_part);
             }
             ("unfit", why) => return Err(unfit(why)),
             ("terminal", _) => {
-                let why = "gives its program a terminal, which cannot carry data; leave out its -t or --pty";
+                let why =
+                    "gives its program a terminal, which cannot carry data; leave out its -t, --pty or --unbuffered";
                 return Err(Break::Because(why.into()));
             }
             _ => return Err(garbled()),
@@ -74,10 +76,10 @@ pub fn shake_hands(
     }
 }
 
-fn send_program(command: &str, input: &mut impl Write, program: &[u8]) {
+fn send_program(input: &mut impl Write, program: &[u8], on_part: &dyn Fn(&mut Transfer, u64)) {
     let mut transfer = Transfer::new("warpdial".into(), program.len() as u64);
     for (index, part) in program.chunks(PART_BYTES).enumerate() {
-        transfer.advance(command, (index * PART_BYTES) as u64);
+        on_part(&mut transfer, (index * PART_BYTES) as u64);
         if input.write_all(part).is_err() {
             return;
         }

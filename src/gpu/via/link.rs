@@ -3,8 +3,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{ChildStderr, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use super::event::{self, LinkEvent, Transfer};
 use super::frame::{self, FromRelay, Item, ToRelay, WorkerId};
 use super::handshake::{self, Break};
+use super::login::Login;
 use super::pulse::{BEAT, Pulse};
 use super::{LINK, PATIENCE_VARIABLE};
 use crate::gpu::channel::Disconnect;
@@ -22,7 +24,7 @@ use crate::support::files;
 use crate::support::process::{Cancel, Piped, Stop};
 
 pub(super) const POLL: Duration = Duration::from_millis(2);
-const START_POLL: Duration = Duration::from_millis(20);
+pub(super) const START_POLL: Duration = Duration::from_millis(20);
 /// An error repeats so many of the command's last lines.
 const LAST_LINES: usize = 3;
 /// What the command has left in the background may hold its standard error open.
@@ -30,11 +32,21 @@ const PATIENCE_WITH_STDERR: Duration = Duration::from_millis(200);
 
 pub(super) type Delivery = Result<Reply, Disconnect>;
 
-pub struct Link {
+/// How a link is made.
+#[derive(Clone)]
+pub(super) struct Route {
     /// This is the command as the user wrote it.
-    command: String,
+    pub command: String,
+    pub words: Vec<String>,
+    /// A command from a file runs in that file's folder.
+    pub folder: Option<PathBuf>,
+    /// Either end gives the other up after so many seconds of silence.
+    pub patience_s: u64,
+}
+
+pub struct Link {
+    route: Route,
     started: Instant,
-    piped: OnceLock<Arc<Piped>>,
     /// A thread writes these frames, so that no sender waits for a slow link.
     outgoing: Sender<Vec<u8>>,
     state: Mutex<State>,
@@ -42,6 +54,11 @@ pub struct Link {
 
 #[derive(Default)]
 struct State {
+    piped: Option<Arc<Piped>>,
+    /// Whether to run the command once more when it ends.
+    restarts: bool,
+    /// This is when the far shell has last taken a part of the program, if it has asked for that.
+    last_part: Option<Instant>,
     has_been_up: bool,
     /// Why it is down, which it then stays.
     failure: Option<Error>,
@@ -51,19 +68,26 @@ struct State {
 }
 
 impl Link {
-    /// Returns at once. Either end gives the other up after `patience_s` seconds of silence.
-    pub(super) fn start(command: &str, words: &[String], patience_s: u64) -> Arc<Self> {
+    /// Returns at once.
+    pub(super) fn start(route: Route) -> Arc<Self> {
         let (outgoing, frames) = unbounded();
-        let link = Arc::new(Self {
-            command: command.into(),
-            started: Instant::now(),
-            piped: OnceLock::new(),
-            outgoing,
-            state: Mutex::default(),
-        });
-        let (its_link, words) = (link.clone(), [words, &[handshake::SHELL.into()]].concat());
-        thread::spawn(move || its_link.run(&words, frames, patience_s));
+        let link = Arc::new(Self { route, started: Instant::now(), outgoing, state: Mutex::default() });
+        let (runner, watcher) = (link.clone(), link.clone());
+        thread::spawn(move || runner.run(&frames));
+        thread::spawn(move || watcher.watch_start());
         link
+    }
+
+    pub(super) fn piped(&self) -> Option<Arc<Piped>> {
+        self.state().piped.clone()
+    }
+
+    /// Ends the command, which has not got through yet, for it to be run again. It gives the one that ends.
+    pub(super) fn restart(&self) -> Option<Arc<Piped>> {
+        let piped = self.piped().filter(|_| self.is_starting())?;
+        self.state().restarts = true;
+        piped.hang_up();
+        Some(piped)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -71,14 +95,14 @@ impl Link {
     }
 
     pub fn command(&self) -> &str {
-        &self.command
+        &self.route.command
     }
 
     pub fn failure(&self) -> Option<Error> {
         self.state().failure.clone()
     }
 
-    fn is_starting(&self) -> bool {
+    pub(super) fn is_starting(&self) -> bool {
         let state = self.state();
         !state.has_been_up && state.failure.is_none()
     }
@@ -95,13 +119,13 @@ impl Link {
     /// Ends the command, which is no news to the user.
     pub(super) fn close(&self) {
         self.state().failure.get_or_insert_with(Error::cancelled);
-        if let Some(piped) = self.piped.get() {
+        if let Some(piped) = self.piped() {
             piped.hang_up();
         }
     }
 
     pub fn report_sending(&self, transfer: &mut Transfer, sent: u64) {
-        transfer.advance(&self.command, sent);
+        transfer.advance(self.command(), sent);
     }
 
     pub(super) fn send(&self, message: &ToRelay<&Request>) {
@@ -124,27 +148,45 @@ impl Link {
         self.send(&ToRelay::End(id));
     }
 
-    fn run(self: Arc<Self>, words: &[String], frames: Receiver<Vec<u8>>, patience_s: u64) {
-        tracing::info!("{} {}", self.command, handshake::SHELL);
-        let (piped, stdout, stderr) = match Piped::spawn(words) {
-            Ok(spawned) => spawned,
-            Err(error) => {
-                let why = files::reason(&error);
-                return self.fail(&format!("cannot be started: {}: {why}; no shell reads the command", words[0]));
+    fn run(self: Arc<Self>, frames: &Receiver<Vec<u8>>) {
+        loop {
+            let status = self.run_command(frames);
+            if std::mem::take(&mut self.state().restarts) {
+                continue;
             }
-        };
-        let piped = self.piped.get_or_init(|| piped);
+            // Only the terminal sends it this, while it asks there.
+            if status.is_some_and(|status| status.signal() == Some(libc::SIGINT)) && self.is_starting() {
+                return self.fail_with(Cause::Cancelled, "the login was interrupted".into());
+            }
+            return self.fail(&self.explain_end(status));
+        }
+    }
+
+    fn run_command(self: &Arc<Self>, frames: &Receiver<Vec<u8>>) -> Option<ExitStatus> {
+        let Route { command, words, folder, patience_s } = &self.route;
+        tracing::info!("{command} {}", handshake::SHELL);
+        let (piped, stdout, stderr) =
+            match Piped::spawn(&[words, &[handshake::SHELL.into()][..]].concat(), folder.as_deref()) {
+                Ok(spawned) => spawned,
+                Err(error) => {
+                    let why = files::reason(&error);
+                    self.fail(&format!("cannot be started: {}: {why}; no shell reads the command", words[0]));
+                    return None;
+                }
+            };
+        self.state().piped = Some(piped.clone());
         let pulse = Pulse::default();
         let mut output = BufReader::new(pulse.watch(stdout));
         let stderr_ended = self.clone().read_lines(stderr);
-        let link = self.clone();
-        thread::spawn(move || link.watch_start());
 
         let on_line = |line| self.note_line(line);
-        let shaken = handshake::shake_hands(&self.command, &mut &piped.input, &mut output, patience_s, &on_line);
-        let ending = match shaken {
+        let on_part = |transfer: &mut Transfer, sent| {
+            self.state().last_part = Some(Instant::now());
+            self.report_sending(transfer, sent);
+        };
+        let ending = match handshake::shake_hands(&mut &piped.input, &mut output, *patience_s, &on_line, &on_part) {
             Ok(()) => {
-                self.come_up(piped, frames, pulse, patience_s);
+                self.come_up(&piped, frames.clone(), pulse);
                 self.deliver_all(&mut output)
             }
             Err(ending) => ending,
@@ -155,7 +197,7 @@ impl Link {
         drop(output);
         let status = piped.end();
         let _ = stderr_ended.recv_timeout(PATIENCE_WITH_STDERR);
-        self.fail(&self.explain_end(status));
+        status
     }
 
     /// The channel that this gives closes at the end of the stream.
@@ -172,7 +214,7 @@ impl Link {
     }
 
     fn note_line(&self, line: String) {
-        tracing::info!("{}: {line}", self.command);
+        tracing::info!("{}: {line}", self.command());
         let mut state = self.state();
         state.last_lines.push_back(line.clone());
         if state.last_lines.len() > LAST_LINES {
@@ -181,44 +223,50 @@ impl Link {
         let is_of_interest = state.failure.is_none() && !Piped::is_program_ending();
         drop(state);
         if is_of_interest {
-            event::tell(&self.command, LinkEvent::Said(line));
+            event::tell(self.command(), LinkEvent::Said(line));
         }
     }
 
     fn watch_start(self: Arc<Self>) {
         let (mut waited, mut has_asked) = (Duration::ZERO, false);
+        // The last parts may lie in buffers on the way for long.
+        let patience = Duration::from_secs(self.route.patience_s * 2);
         while self.is_starting() {
-            if self.started.elapsed() >= waited {
-                event::tell(&self.command, LinkEvent::Waiting(waited));
+            let last_part = self.state().last_part;
+            if last_part.is_some_and(|last| last.elapsed() > patience) {
+                self.fail(&stalled(patience.as_secs()));
+            }
+            if last_part.is_none() && self.started.elapsed() >= waited {
+                event::tell(self.command(), LinkEvent::Waiting(waited));
                 waited += BEAT;
             }
-            if !has_asked && self.piped.get().is_some_and(|piped| piped.wants_terminal()) {
+            if !has_asked && self.piped().is_some_and(|piped| piped.wants_terminal()) {
                 has_asked = true;
-                event::tell(&self.command, LinkEvent::WantsTerminal(Login(self.clone())));
+                event::tell(self.command(), LinkEvent::WantsTerminal(Login(self.clone())));
             }
             thread::sleep(START_POLL);
         }
     }
 
-    fn come_up(self: &Arc<Self>, piped: &Arc<Piped>, frames: Receiver<Vec<u8>>, pulse: Pulse, patience_s: u64) {
+    fn come_up(self: &Arc<Self>, piped: &Arc<Piped>, frames: Receiver<Vec<u8>>, pulse: Pulse) {
         piped.set_heard(true);
         let its_piped = piped.clone();
         thread::spawn(move || frames.iter().try_for_each(|frame| (&its_piped.input).write_all(&frame)));
         let link = self.clone();
-        thread::spawn(move || link.keep_pulse(&pulse, patience_s));
+        thread::spawn(move || link.keep_pulse(&pulse));
 
         let mut state = self.state();
         state.has_been_up = true;
         // A banner does not explain what goes wrong later.
         state.last_lines.clear();
         drop(state);
-        event::tell(&self.command, LinkEvent::Up);
+        event::tell(self.command(), LinkEvent::Up);
     }
 
-    fn keep_pulse(&self, pulse: &Pulse, patience_s: u64) {
+    fn keep_pulse(&self, pulse: &Pulse) {
         while self.failure().is_none() {
-            if pulse.beat() >= patience_s {
-                self.fail(&format!("has passed nothing on for {patience_s} s; {PATIENCE_VARIABLE} raises that limit"));
+            if pulse.beat() >= self.route.patience_s {
+                self.fail(&stalled(self.route.patience_s));
             }
             self.send(&ToRelay::Ping(self.started.elapsed().as_micros() as u64));
             thread::sleep(BEAT);
@@ -235,7 +283,7 @@ impl Link {
                 Ok(Item::Frame(FromRelay::Failed(why))) => return Break::Because(format!("has no GPU process: {why}")),
                 Ok(Item::Frame(FromRelay::Pong(sent_us))) => {
                     let round_trip = self.started.elapsed().saturating_sub(Duration::from_micros(sent_us));
-                    event::tell(&self.command, LinkEvent::RoundTrip(round_trip));
+                    event::tell(self.command(), LinkEvent::RoundTrip(round_trip));
                 }
                 Ok(Item::Frame(FromRelay::Alive)) => {}
                 Ok(Item::Foreign(line)) if !line.contains(frame::MARK) => self.note_line(line),
@@ -263,41 +311,29 @@ impl Link {
         why
     }
 
-    /// Only the first reason counts. `why` follows the command's name.
-    fn fail(&self, why: &str) {
+    /// `why` follows the command's name.
+    pub(super) fn fail(&self, why: &str) {
+        let what = if self.state().has_been_up { "the link to the GPU was lost" } else { "the GPU cannot be reached" };
+        self.fail_with(Cause::Missing, format!("{what}: `{}` {why}", self.command()));
+    }
+
+    /// Only the first reason counts.
+    fn fail_with(&self, cause: Cause, message: String) {
         let mut state = self.state();
         if state.failure.is_some() || Piped::is_program_ending() {
             return;
         }
-        let what = if state.has_been_up { "the link to the GPU was lost" } else { "the GPU cannot be reached" };
-        let message = format!("{what}: `{}` {why}", self.command);
-        let error = Error::new(Cause::Missing, Diagnostic::error(message).with_code(LINK));
+        let error = Error::new(cause, Diagnostic::error(message).with_code(LINK));
         state.failure = Some(error.clone());
         drop(state);
-        if let Some(piped) = self.piped.get() {
+        if let Some(piped) = self.piped() {
             piped.set_heard(false);
             piped.hang_up();
         }
-        event::tell(&self.command, LinkEvent::Down(error));
+        event::tell(self.command(), LinkEvent::Down(error));
     }
 }
 
-/// A command that waits for the terminal, to ask for a password or the like.
-#[derive(Clone)]
-pub struct Login(Arc<Link>);
-
-impl Login {
-    /// The command has the terminal until it has got through or failed.
-    pub fn run(&self) {
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-        let (link, Some(piped)) = (&self.0, self.0.piped.get()) else { return };
-        while link.is_starting() {
-            if let Err(error) = piped.lend_terminal() {
-                link.fail(&format!("asks for the terminal, and cannot have it: {}", files::reason(&error)));
-            }
-            thread::sleep(START_POLL);
-        }
-        piped.take_terminal_back();
-    }
+fn stalled(seconds: u64) -> String {
+    format!("has passed nothing on for {seconds} s; {PATIENCE_VARIABLE} raises that limit")
 }

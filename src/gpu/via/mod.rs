@@ -8,19 +8,24 @@ mod far_worker;
 mod frame;
 mod handshake;
 mod link;
+mod login;
 mod pulse;
 pub mod relay;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use event::{LinkEvent, Transfer, listen};
 use far_worker::FarWorker;
 pub use handshake::release;
-pub use link::{Link, Login};
+pub use link::Link;
+use link::Route;
+pub use login::Login;
 
 use super::channel::{Connection, Disconnect};
 use super::host::{ask_for_inventory, no_answer};
 use super::protocol::Inventory;
+use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::process::Cancel;
@@ -32,9 +37,7 @@ const DEFAULT_PATIENCE_S: u64 = 30;
 
 /// A command, and its latest run. Making one runs nothing.
 pub struct Via {
-    pub command: String,
-    words: Vec<String>,
-    patience_s: u64,
+    route: Route,
     visit: Mutex<Option<Arc<Visit>>>,
 }
 
@@ -51,21 +54,34 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Via {
-    /// `command` is split into words as a shell would, but no shell runs it.
-    pub fn new(command: &str) -> Result<Self> {
-        let Some(words) = shlex::split(command).filter(|words| !words.is_empty()) else {
+    /// `command` is split into words as a shell would, but no shell runs it. One from a file has that file's `folder`.
+    pub fn new(command: &str, folder: Option<&Path>) -> Result<Self> {
+        let Some(mut words) = shlex::split(command).filter(|words| !words.is_empty()) else {
             return Err(Error::input(format!(
                 "via = `{command}`: it takes a command with its quotes closed, such as 'ssh host', or `local`"
             )));
         };
         let patience_s = files::limit(PATIENCE_VARIABLE, DEFAULT_PATIENCE_S)?.max(2);
-        Ok(Self { command: command.trim().into(), words, patience_s, visit: Mutex::default() })
+        if let Some(folder) = folder.filter(|_| words[0].contains('/')) {
+            words[0] = folder.join(&words[0]).to_string_lossy().into();
+        }
+        let route = Route { command: command.trim().into(), words, folder: folder.map(Path::to_owned), patience_s };
+        Ok(Self { route, visit: Mutex::default() })
+    }
+
+    pub fn command(&self) -> &str {
+        &self.route.command
+    }
+
+    /// The inventory that it has last led to is remembered under this.
+    pub fn memo_key(&self) -> CacheKey {
+        CacheKey::new("gpus", &("behind", &self.route.words))
     }
 
     /// The latest visit, even if its link is down. The first is started now.
     pub fn visit(&self) -> Arc<Visit> {
         let start = || {
-            let link = Link::start(&self.command, &self.words, self.patience_s);
+            let link = Link::start(self.route.clone());
             Arc::new(Visit { link, inventory: Mutex::default(), warm_worker: Mutex::default() })
         };
         lock(&self.visit).get_or_insert_with(start).clone()

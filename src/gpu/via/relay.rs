@@ -2,13 +2,14 @@
 //! allocation serves them all, and outlasts a kernel that takes its worker down.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
+use super::PATIENCE_VARIABLE;
 use super::frame::{self, FromRelay, Item, ToRelay, WorkerId};
 use super::pulse::{BEAT, Pulse};
 use crate::gpu::channel::{self, Disconnect};
@@ -37,6 +38,9 @@ pub fn serve(patience_s: u64) {
         while pulse.beat() < patience_s {
             thread::sleep(BEAT);
         }
+        let why =
+            format!("warpdial was silent for {patience_s} s, as when suspended; {PATIENCE_VARIABLE} raises that limit");
+        let _ = writeln!(io::stderr(), "{why}");
         exit_worker(1);
     });
 

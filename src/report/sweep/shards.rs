@@ -21,7 +21,7 @@ pub fn submitted_text(job: &Job, file: &Path) -> String {
             text::count(job.shards as usize, "shard")
         ),
         format!("`{results}` shows the progress, and `scancel {array}` stops it and keeps what is done"),
-        format!("the logs go to {}", files::short(&job.folder)),
+        format!("its rows, and its logs unless you have named others, go to {}", files::short(&job.folder)),
     ];
     lines.iter().map(|line| text::printable(line).into_owned() + "\n").collect()
 }

@@ -67,7 +67,7 @@ fn distinct(sweep: &Sweep, word_of: fn(&Row) -> Option<String>) -> Option<String
 pub fn status_counts(sweep: &Sweep) -> String {
     let shards_done = sweep.shards.iter().filter(|shard| shard.complete).count();
     if sweep.variants.is_empty() && !sweep.shards.is_empty() {
-        return format!("none of {} has begun", text::count(sweep.shards.len(), "shard"));
+        return format!("none of {} has rows", text::count(sweep.shards.len(), "shard"));
     }
     let mut statuses = BTreeMap::new();
     let mut codes = HashSet::new();
@@ -98,6 +98,19 @@ pub fn status_counts(sweep: &Sweep) -> String {
         line += &format!("; searched among {} combinations with seed {seed}", combinations(sweep));
     }
     line
+}
+
+/// A short sentence to put before the result of a sweep that is not whole, and else nothing.
+pub fn incompleteness(sweep: &Sweep) -> String {
+    let (done, all) = (sweep.shards.iter().filter(|shard| shard.complete).count(), sweep.shards.len());
+    match sweep.shard {
+        Some(part) => format!("Shard {} of {}. ", part.index, part.count),
+        None if sweep.complete && sweep.winner().is_some_and(|winner| !winner.finalist) => "No final. ".into(),
+        None if sweep.complete => String::new(),
+        None if sweep.job_under_way().is_some() => format!("Running, {done} of {all} shards done. "),
+        None if done < all => format!("Only {done} of {all} shards done. "),
+        None => "Stopped. ".into(),
+    }
 }
 
 /// How many combinations there are, or roughly how many where they could not be counted.

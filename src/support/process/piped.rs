@@ -8,6 +8,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
@@ -41,13 +42,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Piped {
     /// The command gets SIGTERM when the calling *thread* ends, so that must outlive it.
-    pub fn spawn(words: &[String]) -> io::Result<(Arc<Self>, ChildStdout, ChildStderr)> {
+    pub fn spawn(words: &[String], folder: Option<&Path>) -> io::Result<(Arc<Self>, ChildStdout, ChildStderr)> {
         static END_AT_EXIT: Once = Once::new();
         END_AT_EXIT.call_once(|| shutdown::at_exit(end_all));
 
         let (input, theirs) = UnixStream::pair()?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(folder) = folder {
+            command.current_dir(folder);
+        }
         let tie = || {
             // SAFETY: it is a plain system call.
             unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) };
@@ -83,6 +87,9 @@ impl Piped {
 
     /// Lets it go on with the terminal. Call this repeatedly: ssh stops itself once more, a moment after a wrapper has.
     pub fn lend_terminal(&self) -> io::Result<()> {
+        if lock(&self.child).is_none() {
+            return Ok(());
+        }
         let mut lent = lock(&self.terminal);
         if lent.is_none() {
             let terminal = File::open("/dev/tty")?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Operation, State};
 use crate::gpu::via::{self, LinkEvent, Login};
 use crate::support::diagnostic::{Diagnostic, Error};
+use crate::support::text;
 use crate::tui::action::Action;
 
 #[derive(Default)]
@@ -15,7 +16,8 @@ pub struct LinkState {
     news: Vec<String>,
     /// The command waits for the terminal, which it gets once the user needs the GPU.
     login: Option<Login>,
-    has_been_up: bool,
+    /// Whether the link has ever been up or down, after which a login is a repeated one.
+    has_begun: bool,
 }
 
 enum Status {
@@ -65,12 +67,12 @@ impl State {
             LinkEvent::WantsTerminal(login) => {
                 link.login = Some(login);
                 // Unasked, it would take the keys that the user is just typing.
-                if !link.has_been_up || self.gpu.running.is_some() {
+                if !link.has_begun || self.gpu.running.is_some() {
                     self.log_in();
                 }
             }
             LinkEvent::Up => {
-                (link.status, link.has_been_up) = (Some(Status::Up(None)), true);
+                (link.status, link.has_begun) = (Some(Status::Up(None)), true);
                 if self.notice.as_ref().is_some_and(|notice| notice.code.as_deref() == Some(via::LINK)) {
                     self.say("the link to the GPU is back; the measurement that it cut short must be started again");
                 }
@@ -78,7 +80,7 @@ impl State {
             LinkEvent::RoundTrip(_) if link.is_down() => {}
             LinkEvent::RoundTrip(time) => link.status = Some(Status::Up(Some(time))),
             LinkEvent::Down(error) => {
-                link.status = Some(Status::Down(error));
+                (link.status, link.has_begun) = (Some(Status::Down(error)), true);
                 link.login = None;
                 self.gpu.device = None;
                 self.gpu.reading = Default::default();
@@ -96,12 +98,16 @@ impl State {
     /// What there is to say while the link is not up.
     pub fn link_trouble(&self) -> Option<Diagnostic> {
         let (link, key) = (&self.gpu.link, self.key(Action::Bench));
-        let command = self.workspace.machine.host.command()?;
+        let whole = self.workspace.machine.host.command()?;
+        // The reason must fit into the status line too.
+        let command = text::clip(whole, 20);
         Some(match link.status.as_ref()? {
             Status::Up(_) => return None,
-            Status::Down(error) => Diagnostic::warning(format!("{error}; {key} tries again")),
+            Status::Down(error) => {
+                Diagnostic::warning(format!("{}; {key} tries again", error.message().replacen(whole, &command, 1)))
+            }
             Status::Waiting(_) if link.login.is_some() => {
-                Diagnostic::warning(format!("`{command}` asks for the terminal to log in again; {key} lends it"))
+                Diagnostic::warning(format!("`{command}` asks for the terminal to log in; {key} lends it"))
             }
             Status::Waiting(_) => Diagnostic::note(match link.news.last() {
                 Some(line) => format!("waiting for `{command}`: {line}"),

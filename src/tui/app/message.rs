@@ -94,7 +94,7 @@ pub enum GpuEvent {
     ProfileEnded(ComparisonId, Result<Profiles>),
     Sweep(sweep::Event),
     SweepEnded(Result<Sweep>),
-    /// This is the sweep that was saved last for this source.
+    /// This is the sweep that was saved last for this source, or a later look at a Slurm job.
     SavedSweep(Result<Sweep>),
 }
 
@@ -140,6 +140,8 @@ pub enum Operation {
 
     Install(Release),
     WriteSweep(Box<Sweep>, PathBuf),
+    /// Reads the sweep of the Slurm job in this folder again, after a pause.
+    LookAgainAt(PathBuf),
     Export(Arc<Workspace>, Variant, Format),
     /// Drafts the project file, with a launch for this kernel.
     Draft(Arc<Workspace>, Box<Compiled>),

@@ -19,6 +19,7 @@ use crate::project::Variant;
 use crate::support::diagnostic::Result;
 use crate::tui::config::Config;
 use crate::tui::panes::code::SourcePlace;
+use crate::tui::panes::sweep;
 use crate::tui::terminal::{self, Terminal, Waker};
 
 /// What the command line says beside the workspace.
@@ -48,7 +49,7 @@ pub fn run(workspace: Workspace, Start { sides, kernel, sweep, colours, record }
     let [a, b] = sides.map(|side| side.map_or(0, |variant| row_of(&mut state, &variant)));
     (state.variants.a, state.variants.b) = (a, b);
     if let Some(sweep) = sweep {
-        state.sweep.finish(Ok(sweep.as_reported().into_owned()));
+        sweep::take_saved(&mut state, Ok(sweep.as_reported().into_owned()));
         (state.tab, state.focus) = (Tab::Tune, Pane::Tabs);
     }
     let result = Terminal::open(mouse).and_then(|(terminal, waker)| run_on(terminal, waker, state, record));

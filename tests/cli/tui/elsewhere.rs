@@ -45,7 +45,13 @@ fn a_merged_sweep_opens_on_its_table_even_without_its_source() {
         Run::of(&mut sandbox.with_driver("", &format!("{SWEEP} --shard {index}/2 -o {index}.json"))).ok();
     }
     sandbox.run("results 1.json 2.json --merge -o merged.json").ok();
-    sandbox.tui("merged.json").sees("132 µs").sees("scale.cu › scale").press("\r").sees("B small: T=32");
+    sandbox
+        .tui("merged.json")
+        .sees("No final. Best")
+        .sees("132 µs")
+        .sees("scale.cu › scale")
+        .press("\r")
+        .sees("B small: T=32");
     std::fs::remove_file(sandbox.path("scale.cu")).unwrap();
     sandbox.tui("merged.json").sees("cannot read").sees("132 µs").sees("356 µs");
 }

@@ -15,7 +15,9 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::pool;
 use crate::support::progress::{Pace, Phase};
 
-/// The code of the error that a final was asked for the shards of another sweep.
+/// Every shard compiles these if the base does not work.
+const MOST_TRIES_FOR_ANCHOR: usize = 200;
+/// The code of the error that the rows of a merge are not those of the run that was to hold its final.
 pub const OTHER_SWEEP: &str = "other-sweep";
 
 impl Run<'_> {
@@ -37,7 +39,15 @@ impl Run<'_> {
 
     pub fn final_of(&mut self, merged: Sweep) -> Result<()> {
         self.find_anchor()?;
-        if let Some(difference) = merged.difference_from(&self.scoresheet.ledger.sweep) {
+        let own = &self.scoresheet.ledger.sweep;
+        if let (Some(problem), Some(base)) = (own.variants[0].outcome.problem(), merged.variants.first())
+            && base.ranked
+            && merged.difference_in_setup_from(own).is_none()
+        {
+            let message = format!("there is no final, as the base worked in the shards and fails here: {problem}");
+            return Err(Error::new(Cause::Failed, Diagnostic::error(message).with_code(OTHER_SWEEP)));
+        }
+        if let Some(difference) = merged.difference_from_run(own, self.workspace) {
             let message = format!("the merge is of another sweep than this command's: it has {difference}");
             return Err(Error::new(Cause::Input, Diagnostic::error(message).with_code(OTHER_SWEEP)));
         }
@@ -55,7 +65,8 @@ impl Run<'_> {
     fn find_anchor(&mut self) -> Result<()> {
         let base = self.try_base(&mut None)?;
         if !self.scoresheet.ledger.sweep.has_working_variant() {
-            let mut stream = Stream::start(self.workspace, self.scope);
+            let mut stream =
+                Stream::through(self.workspace, self.scope, self.scope.space.walk().take(MOST_TRIES_FOR_ANCHOR));
             while let Some((point, compiled)) = stream.next(None, self.cancel)? {
                 let entry = self.scoresheet.begin(self.scope.space.variant(&point), &compiled)?;
                 if self.finish(entry)?.is_some() {
@@ -64,7 +75,14 @@ impl Run<'_> {
             }
         }
         let sweep = &mut self.scoresheet.ledger.sweep;
-        sweep.fingerprint = Some(Fingerprint::of(self.workspace, sweep, &base));
+        sweep.fingerprint = Some(Fingerprint::of(self.workspace, sweep));
+        if !sweep.has_working_variant() && sweep.combinations > Some(MOST_TRIES_FOR_ANCHOR) {
+            let why = sweep.variants[0].outcome.problem().unwrap_or_default();
+            return Err(Error::failed(format!(
+                "neither the base nor the first {MOST_TRIES_FOR_ANCHOR} combinations work, so the shards have nothing to \
+                 check against; give the base settings that work ({why})"
+            )));
+        }
         if sweep.shard.is_some_and(|part| part.index == 1) {
             self.note_idle_macros(&base);
         }
@@ -82,7 +100,7 @@ impl Run<'_> {
         if !self.options.fresh {
             files.extend(saved::all_files_of_shard(sweep, shard));
         }
-        if let Some(earlier) = checkpoint::resume(sweep, &files) {
+        if let Some(earlier) = checkpoint::resume(sweep, self.workspace, &files) {
             let before = sweep.variants.len();
             self.scoresheet.take_over(earlier);
             let taken = &self.scoresheet.ledger.sweep.variants[before..];

@@ -201,11 +201,10 @@ fn diff_from_base(workspace: &Workspace, winner: &Variant, cancel: &Cancel) -> R
 
 /// All variants are compiled from one snapshot, so after an edit the results are of text that is not on the disk.
 fn warning_of_edits(workspace: &Workspace) -> Option<Diagnostic> {
-    let file = files::short(workspace.snapshot.edited().first()?);
-    Some(
-        Diagnostic::warning(format!(
-            "{file} was saved during the sweep, whose results are all of the earlier text; run it again for the new"
-        ))
-        .with_code(saved::EDITED),
-    )
+    let path = workspace.snapshot.edited().into_iter().next()?;
+    let (file, fate) = (files::short(&path), if path.exists() { "saved" } else { "removed" });
+    let message = format!(
+        "{file} was {fate} during the sweep, whose results are all of the earlier text; run it again for the new"
+    );
+    Some(Diagnostic::warning(message).with_code(saved::EDITED))
 }

@@ -24,6 +24,9 @@ const VERSION: u32 = 1;
 const RECORD: &str = "job.json";
 const SNAPSHOT: &str = "snapshot";
 const ORDER: &str = "order.json";
+const MOST_ERRORS: usize = 3;
+/// The code of the note that a job is still in the queue.
+const UNDER_WAY: &str = "under-way";
 
 /// This is the job's record, which any later warpdial can read.
 #[derive(Serialize, Deserialize)]
@@ -70,6 +73,19 @@ impl Job {
         !has_result && Self::read(folder).is_ok_and(|job| !commands::queue(&job).is_ok_and(|tasks| tasks.is_empty()))
     }
 
+    /// Keeps the error of a shard that has no rows to write, or forgets that of an earlier try. Its log has it too.
+    pub fn note_error(&self, shard: Shard, error: Option<&Error>) {
+        let file = self.error_file(shard.index);
+        let _ = match error {
+            Some(error) => std::fs::write(file, error.to_string()),
+            None => std::fs::remove_file(file),
+        };
+    }
+
+    fn error_file(&self, index: u32) -> PathBuf {
+        self.folder.join(format!("shard-{index}.error"))
+    }
+
     /// All that its shards have done so far.
     pub fn merged(&self) -> Result<Sweep> {
         let all = (1..=self.shards).map(|index| saved::shard_file(&self.folder, Shard { index, count: self.shards }));
@@ -78,8 +94,13 @@ impl Job {
         if present.is_empty() {
             sweep.set_shards((1..=self.shards).map(ShardProgress::missing).collect());
         } else {
-            sweep = Sweep { started: sweep.started, ..merge::files(&present)? };
+            sweep = Sweep { started: sweep.started, ..merge::files(&present, merge::Misfits::LeftOut)? };
         }
+        let errors = (1..=self.shards).filter_map(|index| {
+            let why = files::read_text(&self.error_file(index)).ok()?;
+            Some(Diagnostic::warning(format!("shard {index} failed: {why}")).with_code(merge::SHARD_FAILED))
+        });
+        sweep.diagnostics.extend(errors.take(MOST_ERRORS));
         if !sweep.complete {
             let message =
                 format!("the logs are in {}, and the same `tune --slurm` resumes", files::short(&self.folder));
@@ -88,11 +109,17 @@ impl Job {
         Ok(sweep)
     }
 
-    /// [`Self::merged`] with what Slurm says of each task, for a job that has saved no sweep.
+    /// [`Self::merged`] with what Slurm says of each task, until the job has saved its sweep.
     pub(super) fn progress(&self) -> Result<Sweep> {
+        // The queue is asked first, or a final that ends in between would seem to have left nothing.
+        let tasks = commands::queue(self);
+        let result = self.folder.with_extension("json");
+        if result.exists() {
+            return Sweep::read(&result);
+        }
         let mut sweep = self.merged()?;
         let Some([array, last]) = &self.ids else { return Ok(sweep) };
-        let tasks = commands::queue(self).unwrap_or_else(|error| {
+        let tasks = tasks.unwrap_or_else(|error| {
             sweep.diagnostics.push(Diagnostic::warning(format!("whether job {array} still runs is unknown: {error}")));
             Default::default()
         });
@@ -106,9 +133,12 @@ impl Job {
         let log = files::short(&self.folder.join("final.log"));
         sweep.diagnostics.push(match tasks.get(last) {
             Some(state) => {
-                Diagnostic::note(format!("Slurm job {array} is under way; its final, job {last}, is {state}"))
+                let message = format!("Slurm job {array} is under way; its final, job {last}, is {state}");
+                Diagnostic::note(message).with_code(UNDER_WAY)
             }
-            None => Diagnostic::warning(format!("the final, Slurm job {last}, has left no result; see {log}")),
+            None => {
+                Diagnostic::warning(format!("the final, Slurm job {last}, has left no result; if it ran, see {log}"))
+            }
         });
         sweep.complete = false;
         Ok(sweep)
@@ -117,6 +147,13 @@ impl Job {
     /// Frees the room that only its tasks need.
     pub fn remove_snapshot(&self) {
         let _ = std::fs::remove_dir_all(self.folder.join(SNAPSHOT));
+    }
+}
+
+impl Sweep {
+    /// The folder of its job, if that was still in the queue when this was read from there.
+    pub fn job_under_way(&self) -> Option<PathBuf> {
+        self.diagnostics.iter().any(|remark| remark.code.as_deref() == Some(UNDER_WAY)).then(|| self.job_folder())
     }
 }
 

@@ -22,7 +22,8 @@ use crate::support::{files, own_program, text};
 /// This hidden command does one task of the job in the folder that follows it.
 pub const TASK_COMMAND: &str = "slurm-task";
 /// These would make another job than the two that belong together.
-const OWN_OPTIONS: [&str; 3] = ["--array", "-a", "--wrap"];
+/// sbatch takes any start of a name that is no other's.
+const OWN_OPTIONS: [(&str, &str); 3] = [("--ar", "--array"), ("-a", "--array"), ("--wr", "--wrap")];
 
 pub struct Submission<'a> {
     /// The sweep is divided into at most so many.
@@ -61,7 +62,7 @@ impl Submission<'_> {
 
     fn check_options(&self) -> Result<Vec<Diagnostic>> {
         let has = |start: &str| self.sbatch_options.iter().any(|option| option.starts_with(start));
-        if let Some(own) = OWN_OPTIONS.into_iter().find(|own| has(own)) {
+        if let Some((_, own)) = OWN_OPTIONS.into_iter().find(|(start, _)| has(start)) {
             return Err(Error::input(format!("warpdial makes the array and its script, so leave sbatch's {own} out")));
         }
         if self.sbatch_options.first().is_some_and(|first| !first.starts_with('-')) {

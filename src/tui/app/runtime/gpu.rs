@@ -8,7 +8,7 @@ use crossbeam_channel::Sender;
 use super::{Outbox, readings};
 use crate::bench::{Method, Session};
 use crate::engine::profile::{Profiler, Profiles};
-use crate::engine::sweep::{self, Share, Sweep, SweepAxis, Tuner};
+use crate::engine::sweep::{self, Fleet, Share, Sweep, SweepAxis, Tuner};
 use crate::engine::{Compiled, Workspace, measure};
 use crate::project::Variant;
 use crate::report;
@@ -115,9 +115,9 @@ impl Runner {
         let options =
             sweep::Options { method: method(order), format_diff: Some(report::sweep::diff), ..Default::default() };
         let tuner = Tuner::new(&order.workspace, axes.into(), options, Share::Whole)?;
-        let mut sessions = Vec::from_iter(self.session.take_if(|_| is_timed));
-        let ended = tuner.run(&mut sessions, &order.cancel, &|event| tell(&outbox, GpuEvent::Sweep(event)));
-        self.session = self.session.take().or(sessions.pop());
+        let mut fleet = Fleet::of(Vec::from_iter(self.session.take_if(|_| is_timed)));
+        let ended = tuner.run(&mut fleet, &order.cancel, &|event| tell(&outbox, GpuEvent::Sweep(event)));
+        self.session = self.session.take().or(fleet.sessions.pop());
         let (mut sweep, _) = ended?;
         sweep.keep(None);
         Ok(sweep)

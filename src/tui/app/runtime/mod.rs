@@ -10,11 +10,12 @@ mod tasks;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::State;
-use super::message::{Message, Operation, Record};
+use super::message::{GpuEvent, Message, Operation, Record};
 use super::tasks::Task;
 use crate::engine::export::export;
 use crate::engine::sweep::Sweep;
@@ -38,6 +39,9 @@ use gpu::GpuQueue;
 use project_files::{FileQueue, Request};
 #[cfg(test)]
 pub use tasks::outline;
+
+/// Each look at a job asks Slurm's controller, which all its users share.
+const JOB_PERIOD: Duration = Duration::from_secs(10);
 
 /// An outbox sends messages to the screen's thread, and wakes it.
 #[derive(Clone)]
@@ -151,6 +155,10 @@ impl Runtime {
                     Err(error) => Message::Failed(error),
                 });
             }
+            Operation::LookAgainAt(job) => self.answer_later(Priority::Speculative, move || {
+                std::thread::sleep(JOB_PERIOD);
+                Message::Gpu(GpuEvent::SavedSweep(Sweep::read(&job)).into())
+            }),
             Operation::Export(workspace, variant, format) => self.answer_later(Priority::Interactive, move || {
                 let cancel = Cancel::default();
                 let compiled = workspace.compile_variant(&variant, &cancel);
@@ -162,7 +170,7 @@ impl Runtime {
             Operation::Record(request) => {
                 return Ok(Some(Message::Recorded(terminal.lend(|| (self.record)(&request))?)));
             }
-            Operation::LogIn(login) => terminal.lend(|| login.run())?,
+            Operation::LogIn(login) => terminal.lend(|| login.run_afresh())?,
             Operation::Gpu(order) => self.gpu.send(order),
         }
         Ok(None)

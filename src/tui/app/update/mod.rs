@@ -21,7 +21,7 @@ use crate::project::Variant;
 use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::Toolchains;
 use crate::tui::panes::overlay::{self, Installer, Overlay};
-use crate::tui::panes::{log, options, profile, timing, variants};
+use crate::tui::panes::{log, options, profile, sweep, timing, variants};
 
 pub fn update(state: &mut State, message: Message) -> Vec<Operation> {
     receive(state, message);
@@ -150,11 +150,7 @@ fn gpu_event(state: &mut State, event: GpuEvent) {
             state.gpu.running = None;
             state.sweep.finish(sweep);
         }
-        GpuEvent::SavedSweep(sweep) => {
-            if state.sweep.sweep().is_none() && state.gpu.running.is_none() {
-                state.sweep.finish(sweep);
-            }
-        }
+        GpuEvent::SavedSweep(sweep) => sweep::take_saved(state, sweep),
     }
 }
 

@@ -14,4 +14,4 @@ mod view;
 use action::Request;
 pub use action::{Action, BINDINGS};
 pub use state::SweepPane;
-pub use update::{act, start};
+pub use update::{act, start, take_saved};

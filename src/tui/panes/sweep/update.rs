@@ -7,15 +7,15 @@ use ratatui::layout::{Position, Rect};
 use super::layout::{Chart, Panels};
 use super::{Action, Request, SweepPane, table};
 use crate::engine::Workspace;
-use crate::engine::sweep::Row;
+use crate::engine::sweep::{Row, Sweep};
 use crate::options::Settings;
 use crate::project::Variant;
 use crate::report::sweep::{Column, summary};
-use crate::support::diagnostic::Diagnostic;
+use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::files;
 use crate::tui::action;
 use crate::tui::app::layout::Areas;
-use crate::tui::app::{GpuWork, Pane, PreviousSave, State, Tab};
+use crate::tui::app::{GpuWork, Operation, Pane, PreviousSave, State, Tab};
 use crate::tui::panes::overlay::{self, Question};
 use crate::tui::panes::timing;
 
@@ -42,6 +42,20 @@ pub fn start(state: &mut State) {
     state.focus = Pane::Tabs;
     let axes = state.options.axes.values().cloned().collect();
     state.start_measurement(workspace_to_sweep(state, row), GpuWork::Sweep { axes, is_timed });
+}
+
+/// Shows a sweep from the disk unless another has the tab, and keeps looking at one whose Slurm job is under way.
+pub fn take_saved(state: &mut State, saved: Result<Sweep>) {
+    let shown = &state.sweep.sweep.started;
+    let is_wanted =
+        shown.is_empty() || saved.as_ref().is_ok_and(|sweep| sweep.started == *shown && !sweep.shards.is_empty());
+    if !is_wanted || state.sweep.progress.is_some() {
+        return;
+    }
+    if let Some(job) = saved.as_ref().ok().and_then(Sweep::job_under_way) {
+        state.request(Operation::LookAgainAt(job));
+    }
+    state.sweep.finish(saved);
 }
 
 /// A sweep starts from the base, unless the selected variant has a kernel, a file or a launch that the base has not.

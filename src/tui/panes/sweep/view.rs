@@ -20,7 +20,11 @@ impl SweepPane {
         if self.sweep.variants.is_empty() && self.progress.is_none() {
             return match &self.refusal {
                 Some(why) => canvas.message(area, Role::Bad, why),
-                None => canvas.message(area, Role::Dim, INTRODUCTION),
+                None if self.sweep.shards.is_empty() => canvas.message(area, Role::Dim, INTRODUCTION),
+                None => {
+                    let lines = [vec![summary::status_counts(&self.sweep)], summary::notes(&self.sweep)].concat();
+                    canvas.message(area, Role::Dim, &lines.join("\n"));
+                }
             };
         }
         let (panels, theme) = (Panels::of(self, area), canvas.theme);
@@ -57,7 +61,7 @@ impl SweepPane {
             if self.is_reopened { format!("{word} on {}: ", summary::date(sweep)) } else { format!("{word}: ") };
         Line::from_iter([
             theme.span(Role::Warning, if self.is_old { "old: " } else { "" }),
-            theme.span(Role::Warning, if sweep.complete { "" } else { "Stopped. " }),
+            theme.span(Role::Warning, summary::incompleteness(sweep)),
             theme.span(Role::Title, title),
             theme.span(role, result),
             theme.span(Role::Dim, format!(" · {}", summary::setting(sweep))),
