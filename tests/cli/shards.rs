@@ -38,6 +38,10 @@ fn shards_on_unequal_gpus_merge_into_the_table_of_one_sweep_and_get_its_final() 
     for field in ["/best", "/ties", "/reduced/settings", "/diff", "/variants/1/finalist"] {
         assert_eq!(ended.pointer(field), whole.pointer(field), "{field}");
     }
+    let screens = ended["timing"]["screens"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(screens.iter().map(|it| it["base_us"].as_f64().unwrap())), [228.0, 228.0, 456.0, 684.0]);
+    sandbox.run("results 3.json 1.json 2.json --merge").ok();
+    assert_eq!(sandbox.json("results")["reduced"], ended["reduced"]);
 }
 
 #[test]

@@ -61,11 +61,12 @@ impl Fingerprint {
         }
     }
 
-    /// Takes in the files of another shard, unless it has another text of one. That one is then the error.
-    pub(super) fn add_files_of(&mut self, other: &Self) -> Result<(), PathBuf> {
+    /// Takes in the files of another shard, unless it has another text of one. The error is then that difference.
+    pub(super) fn add_files_of(&mut self, shard: &Sweep) -> Result<(), String> {
+        let Some(other) = &shard.fingerprint else { return Ok(()) };
         for (name, its) in &other.files {
             if self.files.get(name).is_some_and(|own| own.hash != its.hash) {
-                return Err(name.clone());
+                return Err(other_text_of(name));
             }
         }
         self.files.extend(other.files.clone());
@@ -176,6 +177,6 @@ impl Sweep {
     }
 }
 
-pub(super) fn other_text_of(name: &Path) -> String {
+fn other_text_of(name: &Path) -> String {
     format!("{EDITED}: {}", name.display())
 }

@@ -45,7 +45,7 @@ struct Gpu {
 enum State {
     Idle(Box<Screener>),
     Busy(Receiver<Report>),
-    /// It has failed, or is one of an earlier sweep whose results are reused.
+    /// It has failed, or is one of an earlier run whose results are used again.
     Gone,
 }
 
@@ -76,6 +76,13 @@ impl Gpus {
     fn add(&mut self, screen: Screen, state: State) -> usize {
         self.gpus.push(Gpu { screen, conditions: Conditions::default(), state });
         self.gpus.len() - 1
+    }
+
+    /// Lists the screens of another run after those so far.
+    pub fn add_earlier(&mut self, screens: Vec<Screen>) {
+        for screen in screens {
+            self.add(screen, State::Gone);
+        }
     }
 
     pub fn anchor(&self) -> Option<&Candidate> {

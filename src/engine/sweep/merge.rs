@@ -1,11 +1,11 @@
 //! Joining shards into the table that one sweep would have made. It needs no source, no toolchain and no GPU.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::ledger::Ledger;
 use super::record::{Part, Row, Screen, ShardProgress, Sweep, Timing};
-use super::{SweepAxis, caveats, fingerprint, space};
+use super::{MOST_SHARDS, SweepAxis, caveats, space};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::{files, pool, text};
 
@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 20;
 /// What comes with rows that are taken over from other runs.
 #[derive(Default)]
 pub(super) struct Earlier {
-    screens: Vec<Screen>,
+    pub screens: Vec<Screen>,
     diagnostics: Vec<Diagnostic>,
     pub reused: usize,
 }
@@ -85,55 +85,57 @@ pub enum Misfits {
 
 /// There is at least one path. A shard whose base has failed, unlike another's, is always left out with a warning.
 pub fn files(paths: &[PathBuf], misfits: Misfits) -> Result<Sweep> {
-    let mut shards = Vec::new();
-    for (path, read) in paths.iter().zip(pool::map(paths, |path| Sweep::read(path))) {
-        let sweep = read?;
-        let (Some(part), Some(_)) =
-            (sweep.shard.filter(|part| (1..=part.count).contains(&part.index)), sweep.variants.first())
-        else {
-            let message = "this is a whole sweep or a merge, and no shard; `tune --shard I/N -o NAME.json` writes one";
-            return Err(Error::input(message).at(path, None));
-        };
-        shards.push((part, sweep));
-    }
-    let health = |(_, sweep): &(Part, Sweep)| (!sweep.variants[0].ranked, !sweep.has_working_variant());
-    let model = (0..shards.len()).min_by_key(|&index| health(&shards[index])).expect("there is a path");
+    let shards = pool::map(paths, |path| read_shard(path)).into_iter().collect::<Result<Vec<_>>>()?;
+    let model = (0..shards.len()).min_by_key(|&index| trouble(&shards[index].1)).expect("there is a path");
     let (model_part, model_sweep) = &shards[model];
-    let mut fingerprint = model_sweep.fingerprint.clone();
+    let Some(mut fingerprint) = model_sweep.fingerprint.clone() else {
+        return Err(
+            Error::input("this shard was interrupted before it had begun; run it again").at(&paths[model], None)
+        );
+    };
     let (mut fits, mut warnings) = (Vec::new(), Vec::new());
-    for (path, shard @ (part, sweep)) in paths.iter().zip(&shards) {
-        let has_failed =
-            health(shard) > health(&shards[model]) && sweep.difference_in_setup_from(model_sweep).is_none();
+    for (path, (part, sweep)) in paths.iter().zip(&shards) {
+        let has_failed = trouble(sweep) > trouble(model_sweep) && sweep.difference_in_setup_from(model_sweep).is_none();
         let difference = if has_failed {
-            Some(format!(
-                "a base that does not work there: {}",
-                sweep.variants[0].outcome.problem().unwrap_or_default()
-            ))
+            let problem = sweep.variants[0].outcome.problem().unwrap_or_default();
+            Some(format!("a base that does not work there: {problem}"))
         } else if part.count != model_part.count {
             Some(format!("{} shards in all, and not {}", part.count, model_part.count))
-        } else if let Some(difference) = sweep.difference_from(model_sweep) {
-            Some(difference)
         } else {
-            let added = fingerprint.as_mut().zip(sweep.fingerprint.as_ref()).map(|(all, own)| all.add_files_of(own));
-            added.and_then(Result::err).map(|name| fingerprint::other_text_of(&name))
+            sweep.difference_from(model_sweep).or_else(|| fingerprint.add_files_of(sweep).err())
         };
         fits.push(difference.is_none());
         let Some(difference) = difference else { continue };
         if misfits == Misfits::Refused && !has_failed {
-            let message =
-                format!("this is a shard of another sweep than {}: it has {difference}", files::short(&paths[model]));
+            let other = files::short(&paths[model]);
+            let message = format!("this is a shard of another sweep than {other}: it has {difference}");
             return Err(Error::input(message).at(path, None));
         }
         let message = format!("shard {} is left out, as it has {difference}", part.index);
         warnings.push(Diagnostic::warning(message).with_code(SHARD_FAILED));
     }
-    if !fits[model] {
-        return Err(Error::input("this shard has no fingerprint").at(&paths[model], None));
-    }
     let mut sweep = join(shards.into_iter().zip(fits).filter(|(_, fits)| *fits).map(|(shard, _)| shard).collect());
-    sweep.fingerprint = fingerprint;
+    sweep.fingerprint = Some(fingerprint);
     sweep.diagnostics.extend(warnings);
     Ok(sweep)
+}
+
+fn read_shard(path: &Path) -> Result<(Part, Sweep)> {
+    let sweep = Sweep::read(path)?;
+    if let Some(part) = sweep.shard
+        && (1..=part.count).contains(&part.index)
+        && part.count <= MOST_SHARDS
+        && sweep.variants.first().is_some_and(Row::is_base)
+    {
+        return Ok((part, sweep));
+    }
+    let message = "this is a whole sweep or a merge, and no shard; `tune --shard I/N -o NAME.json` writes one";
+    Err(Error::input(message).at(path, None))
+}
+
+/// It is 0 if the base works, 1 if only other variants do, and 2 if none does.
+fn trouble(shard: &Sweep) -> u8 {
+    u8::from(!shard.variants[0].ranked) + u8::from(!shard.has_working_variant())
 }
 
 fn join(given: Vec<(Part, Sweep)>) -> Sweep {

@@ -121,6 +121,9 @@ impl<'a> Scoresheet<'a> {
         self.ledger.sweep.timing = self.race.as_ref().map(Race::timing);
         let known: HashSet<_> = self.ledger.sweep.variants.iter().map(|row| row.name().to_owned()).collect();
         let mut rows = self.earlier.take_from(other, self.ledger.sweep.timing.as_ref());
+        if let Some(race) = &mut self.race {
+            race.gpus.add_earlier(mem::take(&mut self.earlier.screens));
+        }
         rows.retain(|row| !known.contains(row.name()));
         merge::sort_as_walked(&mut rows, &self.ledger.sweep.axes);
         for row in rows {

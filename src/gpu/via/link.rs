@@ -175,6 +175,10 @@ impl Link {
                 }
             };
         self.state().piped = Some(piped.clone());
+        // It may have been closed before there was anything to end.
+        if self.failure().is_some() {
+            piped.hang_up();
+        }
         let pulse = Pulse::default();
         let mut output = BufReader::new(pulse.watch(stdout));
         let stderr_ended = self.clone().read_lines(stderr);

@@ -52,7 +52,11 @@ impl Run<'_> {
             return Err(Error::new(Cause::Input, Diagnostic::error(message).with_code(OTHER_SWEEP)));
         }
         let sweep = &mut self.scoresheet.ledger.sweep;
-        (sweep.started, sweep.shards) = (merged.started.clone(), merged.shards.clone());
+        sweep.shards.clone_from(&merged.shards);
+        // A job's result is found by the name of its folder. Any other is saved beside its merge, and not over it.
+        if merged.job_folder().is_dir() {
+            sweep.started.clone_from(&merged.started);
+        }
         self.seconds_before = merged.seconds;
         self.scoresheet.take_over(merged);
         self.compile_contenders()?;
@@ -93,6 +97,10 @@ impl Run<'_> {
     fn resume(&mut self, shard: Shard, job: Option<PathBuf>) {
         let sweep = &self.scoresheet.ledger.sweep;
         let file = saved::shard_file(&job.clone().unwrap_or_else(|| saved::folder_of_shards(sweep)), shard);
+        // On a broken GPU, it must not write over what it has done elsewhere.
+        if !sweep.has_working_variant() && file.exists() {
+            return;
+        }
         let mut files = vec![];
         if job.is_some() || !self.options.fresh {
             files.push(file.clone());

@@ -157,7 +157,10 @@ impl Runtime {
             }
             Operation::LookAgainAt(job) => self.answer_later(Priority::Speculative, move || {
                 std::thread::sleep(JOB_PERIOD);
-                Message::Gpu(GpuEvent::SavedSweep(Sweep::read(&job)).into())
+                match Sweep::read(&job) {
+                    Ok(sweep) => Message::Gpu(GpuEvent::SavedSweep(Ok(sweep)).into()),
+                    Err(error) => Message::Failed(error),
+                }
             }),
             Operation::Export(workspace, variant, format) => self.answer_later(Priority::Interactive, move || {
                 let cancel = Cancel::default();
