@@ -89,7 +89,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        self.check_flags(global)?;
+        self.check_flags()?;
         if let Some(shards) = self.slurm {
             return self.submit(shards, global);
         }
@@ -134,14 +134,11 @@ impl Args {
         Ok(outcome(command, &self.reports, global))
     }
 
-    fn check_flags(&self, global: &Global) -> Result<()> {
+    fn check_flags(&self) -> Result<()> {
         self.reports.formats()?;
         self.timing.method()?;
         if self.timing.gpu.len() > 1 && self.timing.gpu.iter().any(|gpu| gpu == ALL_GPUS) {
             return Err(Error::input("--gpu all names every GPU already; leave the others out"));
-        }
-        if self.slurm.is_some() {
-            global.local_machine("tune --slurm")?;
         }
         Ok(())
     }

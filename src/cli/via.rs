@@ -1,13 +1,14 @@
 //! Where a command's GPUs are, and what it says on standard error about the way there.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::progress;
 use crate::gpu::via::{self, LinkEvent};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
+use crate::support::sync::lock;
 
 const FIRST_WAIT_NOTED_S: u64 = 3;
 const SLOW_ROUND_TRIP: Duration = Duration::from_millis(20);
@@ -65,7 +66,7 @@ pub fn report_links_on_standard_error() {
             LinkEvent::Sending(transfer) => note(&transfer.to_string()),
             // A later one may have waited behind an upload.
             LinkEvent::RoundTrip(time) => {
-                let is_first = measured.lock().unwrap_or_else(PoisonError::into_inner).insert(command.to_owned());
+                let is_first = lock(&measured).insert(command.to_owned());
                 if is_first && time >= SLOW_ROUND_TRIP {
                     note(&format!(
                         "a round trip takes {} ms, which slows the run but enters no time",

@@ -16,4 +16,5 @@ pub mod progress;
 pub mod ranges;
 pub mod release;
 pub mod sealed;
+pub mod sync;
 pub mod text;

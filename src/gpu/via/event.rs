@@ -1,11 +1,12 @@
 //! What a link tells the user while it is set up and used.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::login::Login;
 use crate::support::diagnostic::Error;
+use crate::support::sync::lock;
 
 /// Less than this crosses without a word.
 const NOTABLE_BYTES: u64 = 4 << 20;
@@ -33,11 +34,11 @@ static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
 
 /// Whoever has the screen listens, in place of the one before.
 pub fn listen(listener: impl Fn(&str, LinkEvent) + Send + Sync + 'static) {
-    *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(listener));
+    *lock(&LISTENER) = Some(Arc::new(listener));
 }
 
 pub(super) fn tell(command: &str, event: LinkEvent) {
-    let listener = LISTENER.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let listener = lock(&LISTENER).clone();
     if let Some(listener) = listener {
         listener(command, event);
     }

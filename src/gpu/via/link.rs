@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ChildStderr, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,7 @@ use crate::gpu::protocol::{Reply, Request};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files;
 use crate::support::process::{Cancel, Piped, Stop};
+use crate::support::sync::lock;
 
 pub(super) const POLL: Duration = Duration::from_millis(2);
 pub(super) const START_POLL: Duration = Duration::from_millis(20);
@@ -91,7 +92,7 @@ impl Link {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn command(&self) -> &str {

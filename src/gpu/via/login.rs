@@ -1,11 +1,12 @@
 //! Giving the terminal to a command that asks for a password, or about a host's key.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::link::{Link, START_POLL};
 use crate::support::files;
 use crate::support::process::Piped;
+use crate::support::sync::lock;
 
 /// The command stands still until one of these methods is called.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ impl Login {
 
     fn lend_terminal_unless_to(&self, ended: Option<Arc<Piped>>) {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let (_turn, link) = (ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner), &self.0);
+        let (_turn, link) = (lock(&ONE_AT_A_TIME), &self.0);
         while link.is_starting() {
             if let Some(piped) = link.piped().filter(|piped| ended.as_ref().is_none_or(|old| !Arc::ptr_eq(piped, old)))
                 && let Err(error) = piped.lend_terminal()

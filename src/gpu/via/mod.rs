@@ -13,7 +13,7 @@ mod pulse;
 pub mod relay;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use event::{LinkEvent, Transfer, listen};
 use far_worker::FarWorker;
@@ -29,6 +29,7 @@ use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::process::Cancel;
+use crate::support::sync::lock;
 
 /// The code of the error that a link could not be made, or was lost.
 pub const LINK: &str = "link";
@@ -47,10 +48,6 @@ pub struct Visit {
     inventory: Mutex<Option<Inventory>>,
     /// The worker that listed the GPUs has started the driver, which the first context then need not do again.
     warm_worker: Mutex<Option<Connection>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Via {

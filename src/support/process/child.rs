@@ -119,6 +119,17 @@ impl Drop for Group {
     }
 }
 
+/// Has the kernel send the child SIGTERM when the *thread* that starts it ends.
+pub(super) fn terminate_with_this_thread(command: &mut Command) {
+    let tie = || {
+        // SAFETY: it is a plain system call.
+        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) };
+        Ok(())
+    };
+    // SAFETY: between fork and exec, `tie` allocates nothing and takes no lock.
+    unsafe { command.pre_exec(tie) };
+}
+
 /// Whether a child has exited or is stopped, as `state` asks. It stays unreaped, so that its group's number cannot be
 /// reused before that is signalled.
 pub(super) fn has_state(id: u32, state: libc::c_int) -> bool {

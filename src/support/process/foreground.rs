@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+use super::child::terminate_with_this_thread;
 use super::shutdown;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
@@ -47,13 +48,7 @@ impl Program {
         if self.makes_way {
             command.stdout(io::stderr());
         }
-        let tie = || {
-            // SAFETY: it is a plain system call.
-            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) };
-            Ok(())
-        };
-        // SAFETY: between fork and exec, `tie` allocates nothing and takes no lock.
-        unsafe { command.pre_exec(tie) };
+        terminate_with_this_thread(&mut command);
         let status = shutdown::ignoring_interrupts(|| command.status());
         status.map_err(|error| {
             Error::input(format!("cannot run {}: {}", files::short(&self.path), files::reason(&error)))

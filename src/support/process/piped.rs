@@ -11,11 +11,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::{Duration, Instant};
 
-use super::child::has_state;
+use super::child::{has_state, terminate_with_this_thread};
 use super::shutdown;
+use crate::support::sync::lock;
 
 /// It gets this long to end at the end of its input, and as long again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(3);
@@ -36,10 +37,6 @@ pub struct Piped {
     terminal: Mutex<Option<(File, libc::termios)>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Piped {
     /// The command gets SIGTERM when the calling *thread* ends, so that must outlive it.
     pub fn spawn(words: &[String], folder: Option<&Path>) -> io::Result<(Arc<Self>, ChildStdout, ChildStderr)> {
@@ -52,13 +49,8 @@ impl Piped {
         if let Some(folder) = folder {
             command.current_dir(folder);
         }
-        let tie = || {
-            // SAFETY: it is a plain system call.
-            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) };
-            Ok(())
-        };
-        // SAFETY: between fork and exec, `tie` allocates nothing and takes no lock.
-        let mut child = unsafe { command.process_group(0).pre_exec(tie) }.spawn()?;
+        terminate_with_this_thread(&mut command);
+        let mut child = command.process_group(0).spawn()?;
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let piped = Arc::new(Self {
             id: child.id(),

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock};
+use std::sync::{Mutex, Once, RwLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::{Cancel, scratch};
+use crate::support::sync::lock;
 
 static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 /// Read while a child starts, and written for good at the end, so that no child slips past the clean-up.
@@ -16,10 +17,6 @@ static STARTING: RwLock<()> = RwLock::new(());
 static INTERRUPT: Mutex<Option<Cancel>> = Mutex::new(None);
 static LENT: AtomicBool = AtomicBool::new(false);
 static LAST_STEPS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(super) fn adopt(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Child> {
     let _starting = STARTING.read();
