@@ -4,6 +4,7 @@ mod consent;
 mod edit;
 mod formulas;
 pub mod import;
+mod last_kernel;
 mod launch_keys;
 mod pin;
 mod read;

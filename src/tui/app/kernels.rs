@@ -1,7 +1,7 @@
 //! Which kernel of each variant the screen is about.
 //!
 //! A variant that asks for one kernel, by its own `kernel` key or by the workspace's, shows that one. Where a variant
-//! asks for several, it shows the counterpart of the one that the user picked, or else of the base's first.
+//! asks for several, it shows the counterpart of the one that the user picked, or else of the base's default.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ impl State {
     pub fn kernel_of<'a>(&self, built: &'a Built) -> Option<&'a Kernel> {
         let compiled = &built.compiled;
         let base = self.status(0).last_built.unwrap_or(built);
-        let leading = self.picked_kernel.as_ref().or(base.compiled.kernels().first().copied())?;
+        let leading = self.picked_kernel.as_ref().or_else(|| self.default_kernel.of(&base.compiled))?;
         let siblings = self.siblings_of(leading);
         if let Some(counterpart) = compiled.counterpart(leading, &siblings) {
             return Some(counterpart);

@@ -115,6 +115,8 @@ pub enum Operation {
         before: Edits,
         now: Edits,
     },
+    /// Stores the symbol of the kernel to open on the next time.
+    KeepLastKernel(String),
     /// Opens the workspace again with these include folders before the others.
     AddIncludeFolders(Vec<PathBuf>),
 

@@ -3,6 +3,7 @@
 
 mod builds;
 mod comparisons;
+mod default_kernel;
 mod kernels;
 pub mod layout;
 mod link;
@@ -20,6 +21,7 @@ mod view;
 
 pub use builds::Built;
 pub use comparisons::{ComparisonId, PreviousSave};
+pub use default_kernel::is_of_library;
 pub use kernels::KernelOwner;
 pub use message::{GpuWork, Operation, RecordRequest};
 pub use run::{Start, run};

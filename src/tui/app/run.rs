@@ -7,8 +7,9 @@ use std::sync::Arc;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Size;
 
+use super::default_kernel::DefaultKernel;
 use super::message::{Message, Operation, Record};
-use super::runtime::Runtime;
+use super::runtime::{Runtime, latest_recording};
 use super::update::update;
 use super::view::view;
 use super::{Pane, State, Tab};
@@ -40,6 +41,8 @@ pub fn run(workspace: Workspace, Start { sides, kernel, sweep, colours, record }
     let mouse = config.mouse;
     let mut state = State::new(Arc::new(workspace), unsaved.clone().unwrap_or_default(), config, Default::default());
     state.picked_kernel = kernel.map(Kernel::named);
+    let project = &state.saved.project;
+    state.default_kernel = DefaultKernel::new(project.last_kernel(), latest_recording(&project.source));
     let restored = state.variants.edits(&state.saved);
     match unsaved {
         Ok(_) if restored.is_empty() => {}

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 
 use super::builds::{BuildStatus, Builds};
 use super::comparisons::Comparisons;
+use super::default_kernel::DefaultKernel;
 use super::link::LinkState;
 use super::message::{GpuOrder, GpuWork, Operation};
 use crate::asm::Kernel;
@@ -40,6 +41,7 @@ pub struct State {
     pub is_snapshot_stale: bool,
     /// The user picked this among several kernels that the workspace asks for.
     pub picked_kernel: Option<Kernel>,
+    pub default_kernel: DefaultKernel,
     pub variants: Variants,
     pub builds: Builds,
     pub comparisons: Comparisons,
@@ -56,8 +58,8 @@ pub struct State {
     pub overlay: Option<Overlay>,
     /// A notice stays until the next key.
     pub notice: Option<Diagnostic>,
-    /// This says what the last save did. It stays until the next key too, but gives way to a warning.
-    pub note_on_save: Option<String>,
+    /// A note, such as what the last save did, stays until the next key too, but gives way to a warning.
+    pub note: Option<String>,
 
     pub config: Config,
     pub size: Rect,
@@ -141,6 +143,7 @@ impl State {
             project_error: None,
             is_snapshot_stale: false,
             picked_kernel: None,
+            default_kernel: DefaultKernel::default(),
             variants: Variants::new(&saved, &edits),
             builds: Builds::default(),
             comparisons: Comparisons::default(),
@@ -155,7 +158,7 @@ impl State {
             unassembled: UnassembledPane::default(),
             overlay: None,
             notice: None,
-            note_on_save: None,
+            note: None,
             config,
             size,
             focus: Pane::Options,

@@ -77,7 +77,7 @@ fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) ->
     if gravest.is_some_and(|gravest| gravest.severity != Severity::Note) {
         return gravest.cloned();
     }
-    if let Some(note) = &state.note_on_save {
+    if let Some(note) = &state.note {
         return Some(Diagnostic::note(note));
     }
     if let Some(timed) = timing::summary_of_selected(state) {

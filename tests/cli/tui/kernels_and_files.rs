@@ -51,9 +51,9 @@ fn an_instance_that_only_one_side_has_is_not_compared_with_another() {
 #[test]
 fn a_files_only_kernel_stands_for_its_twin_and_for_no_other() {
     let overload = |of: &str| format!("__global__ void k({of}* x) {{ x[0] += 1; }}\n");
-    let sandbox = Sandbox::new();
-    sandbox.write("both.cu", overload("float") + &overload("int")).write("only.cu", overload("int"));
     for name in ["", "-k k"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("both.cu", overload("float") + &overload("int")).write("only.cu", overload("int"));
         let mut screen = sandbox
             .write("both.warpdial.toml", "[variants.only]\nsource = 'only.cu'\n")
             .tui(&format!("both.cu --arch sm_90 {name}"));
@@ -104,7 +104,7 @@ fn a_file_without_the_project_s_kernel_offers_its_own() {
     let mut screen = sandbox.tui("k.cu");
     screen.sees("Opcodes").press("Fno/such.cu\r").sees_row("B v1* error").sees("cannot read");
     screen.press("Ffar/away/other.cu\r").sees_row("B v1* source=far/away/other.cu error");
-    screen.press("C").sees_row("second kernel").press("\r").sees("other.cu › second").sees("shared 160 → 480");
+    screen.press("C").sees_row("second regs").press("\r").sees("other.cu › second").sees("shared 160 → 480");
 }
 
 #[test]

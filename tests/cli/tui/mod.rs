@@ -1,6 +1,7 @@
 //! The TUI, driven through a pseudo-terminal.
 
 mod code;
+mod default_kernel;
 mod editing;
 mod elsewhere;
 mod endings;

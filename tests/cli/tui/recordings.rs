@@ -9,7 +9,7 @@ use crate::harness::Sandbox;
 const ESCAPE: &str = "\x1b";
 const CTRL_R: &str = "\x12";
 
-fn write_index(sandbox: &Sandbox, kernels: Value) {
+pub fn write_index(sandbox: &Sandbox, kernels: Value) {
     let content = json!({ "program": "app", "kernels": kernels }).to_string();
     let hash = &blake3::hash(content.as_bytes()).to_hex()[..32];
     sandbox.write("rec/kernels.json", format!(r#"{{"warpdial_recording":1,"hash":"{hash}","content":{content}}}"#));

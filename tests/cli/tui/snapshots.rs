@@ -6,7 +6,7 @@ use super::screen::Screen;
 use crate::harness::{Sandbox, toolchain};
 use crate::stored::restore_sweep;
 
-const SMALL: (u16, u16) = (80, 24);
+pub const SMALL: (u16, u16) = (80, 24);
 pub const LARGE: (u16, u16) = (160, 45);
 
 /// Opens the TUI in exact colours, as on a machine without a GPU.

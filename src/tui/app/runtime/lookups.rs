@@ -1,10 +1,11 @@
-//! The lists that the user chooses from: toolchains, kernels and source files.
+//! The lists that the user chooses from: toolchains, kernels and source files; and the latest recording.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::engine::{Machine, Workspace};
 use crate::options::{Settings, Value};
+use crate::record::Index;
 use crate::support::process::Cancel;
 use crate::tui::app::message::Message;
 
@@ -41,6 +42,15 @@ pub fn sources_near(source: &Path) -> Vec<PathBuf> {
     }
     found.retain(|path| path.is_file());
     found
+}
+
+/// Gives the index of the newest folder of recordings that lies in the working folder or beside `source`.
+pub fn latest_recording(source: &Path) -> Option<Index> {
+    let mut folders = folders_in(Path::new("."));
+    folders.extend(source.parent().map(folders_in).unwrap_or_default());
+    folders.retain(|folder| Index::is_in(folder));
+    folders.sort_by_key(|folder| folder.metadata().and_then(|facts| facts.modified()).ok());
+    Index::read(folders.last()?).ok()
 }
 
 /// Gives what is in `folder` and not hidden, in the order of the names.

@@ -36,6 +36,7 @@ use crate::tui::panes::variants::past::{self, Pinning};
 use crate::tui::terminal::Terminal;
 use crate::tui::theme::Theme;
 use gpu::GpuQueue;
+pub use lookups::latest_recording;
 use project_files::{FileQueue, Request};
 #[cfg(test)]
 pub use tasks::outline;
@@ -115,6 +116,7 @@ impl Runtime {
             Operation::SaveVariants(workspace, edits) => self.files.send(Request::SaveVariants(workspace, edits)),
             Operation::WriteProject(text) => self.files.send(Request::WriteProject(state.saved.clone(), text)),
             Operation::KeepUnsaved { before, now } => self.files.send(Request::KeepUnsaved { before, now }),
+            Operation::KeepLastKernel(symbol) => self.files.send(Request::KeepLastKernel(symbol)),
             Operation::AddIncludeFolders(folders) => self.files.send(Request::AddIncludeFolders(folders)),
 
             Operation::ReadSource(SourcePlace { path, line }) => {

@@ -29,6 +29,7 @@ pub enum Request {
         before: Edits,
         now: Edits,
     },
+    KeepLastKernel(String),
     AddIncludeFolders(Vec<PathBuf>),
     /// This writes to the sources. Its answer comes after they have been read again, which would clear it.
     WriteSources(Box<dyn FnOnce() -> Message + Send>),
@@ -95,6 +96,7 @@ impl ProjectFiles {
                 self.outbox.send(Message::ProjectWritten(written));
             }
             Request::KeepUnsaved { before, now } => return self.workspace.project.keep_unsaved(&before, now),
+            Request::KeepLastKernel(symbol) => return self.workspace.project.keep_last_kernel(symbol),
             Request::WriteSources(write) => {
                 let answer = write();
                 self.reopen();

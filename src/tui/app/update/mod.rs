@@ -73,7 +73,7 @@ fn input(state: &mut State, event: Event) {
         Event::Resize(width, height) => state.size = Rect::new(0, 0, width, height),
         Event::Key(key) if key.kind != KeyEventKind::Release => {
             state.notice = None;
-            state.note_on_save = None;
+            state.note = None;
             keys::press(state, key.into());
         }
         Event::Mouse(event) => {
@@ -157,6 +157,7 @@ fn gpu_event(state: &mut State, event: GpuEvent) {
 /// Brings up to date all that follows from the rest of the state.
 fn settle(state: &mut State) {
     project::follow_base(state);
+    state.remember_kernel();
     state.show_comparison();
     profile::settle(state);
     if let Some(place) = state.code.file_to_read.take() {

@@ -17,7 +17,7 @@ pub fn reopened(state: &mut State, workspace: Option<Arc<Workspace>>, error: Opt
     state.sweep.is_old |= has_edits;
     state.profile.stepped_loop = None;
     if has_edits {
-        (state.notice, state.note_on_save) = (None, None);
+        (state.notice, state.note) = (None, None);
     }
     // An old complaint would hide what the compiler has to say now. But one save can be reported twice, and the second
     // report must leave the answer to a key that was pressed in between.

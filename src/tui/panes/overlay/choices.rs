@@ -10,7 +10,7 @@ use crate::engine::export::Format;
 use crate::options::{Key, KeyKind, OptionSpec, TABLE, Value};
 use crate::source::history::git::LogEntry;
 use crate::support::diagnostic::Result;
-use crate::support::{files, text};
+use crate::support::files;
 use crate::tui::action::{Action, Scope};
 use crate::tui::app::{self, KernelOwner, Operation, Pane, State, Tab};
 use crate::tui::panes::options;
@@ -51,7 +51,9 @@ pub fn open_palette(state: &mut State) {
         let label = key.define_name().unwrap_or(key.as_str()).into();
         items.push(Item { label, detail: format!("option {}", key.help()), choice: Choice::GoTo(key) });
     }
-    items.extend(kernel_items(known_kernels(state), state.kernel_owner()));
+    for item in kernel_items(known_kernels(state), state.kernel_owner()) {
+        items.push(Item { detail: format!("kernel {}", item.detail), ..item });
+    }
     items.extend(template_items(state, state.kernel_owner()));
     for row in 0..state.variants.rows.len() {
         let label = state.variants.rows[row].variant.name.clone();
@@ -72,18 +74,25 @@ fn known_kernels(state: &State) -> &[Kernel] {
     state.nearest_built().map_or(&[], |built| &built.compiled.build.module.kernels)
 }
 
+/// The user's own kernels come before those of libraries.
 fn kernel_items(kernels: &[Kernel], owner: KernelOwner) -> Vec<Item> {
     let labels = names::DistinctNames::among(kernels);
-    let item = |kernel: &Kernel| Item {
-        label: labels.of(kernel),
-        detail: format!(
-            "kernel {} registers, {}",
-            kernel.registers,
-            text::count(kernel.instructions as usize, "instruction")
-        ),
-        choice: Choice::Kernel(owner, kernel.clone().into(), names::unique_name(kernels, kernel).into()),
-    };
-    kernels.iter().map(item).collect()
+    let mut ordered = Vec::from_iter(kernels);
+    ordered.sort_by_cached_key(|kernel| app::is_of_library(kernel));
+    let mut items = Vec::new();
+    for kernel in ordered {
+        let spills = match kernel.spill_bytes() {
+            Some(0) => "no spills".into(),
+            Some(bytes) => format!("{bytes} B spilled"),
+            None => "spills unknown".into(),
+        };
+        items.push(Item {
+            label: labels.of(kernel),
+            detail: format!("{:>3} regs {:>5} instr  {spills}", kernel.registers, kernel.instructions),
+            choice: Choice::Kernel(owner, kernel.clone().into(), names::unique_name(kernels, kernel).into()),
+        });
+    }
+    items
 }
 
 fn template_items(state: &State, owner: KernelOwner) -> Vec<Item> {
@@ -104,10 +113,9 @@ fn template_items(state: &State, owner: KernelOwner) -> Vec<Item> {
 
 /// A variant that asks for a kernel that its file lacks has no build, so then the file's kernels are looked up.
 pub fn open_kernels(state: &mut State, owner: KernelOwner) {
-    let kernels = known_kernels(state);
     let shown = state.current_kernel(state.variants.b).map(|(_, kernel)| kernel);
-    let row = kernels.iter().position(|kernel| Some(kernel) == shown).unwrap_or(0);
-    let mut items = kernel_items(kernels, owner);
+    let mut items = kernel_items(known_kernels(state), owner);
+    let row = items.iter().position(|item| item.kernel().is_some_and(|kernel| Some(kernel) == shown)).unwrap_or(0);
     if items.is_empty() {
         let mut base = state.variants.base.clone();
         let mut own = state.variants.selected().settings.clone();

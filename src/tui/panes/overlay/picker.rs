@@ -9,6 +9,7 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::choices::Choice;
+use crate::asm::Kernel;
 use crate::tui::app::{KernelOwner, layout};
 use crate::tui::keymap::Keystroke;
 use crate::tui::widgets::canvas::inside;
@@ -19,6 +20,12 @@ pub struct Item {
     pub label: String,
     pub detail: String,
     pub choice: Choice,
+}
+
+impl Item {
+    pub(super) fn kernel(&self) -> Option<&Kernel> {
+        if let Choice::Kernel(_, kernel, _) = &self.choice { Some(kernel) } else { None }
+    }
 }
 
 /// What a picker lists. That decides what text means that matches no item.

@@ -6,7 +6,7 @@ use ratatui::widgets::{Paragraph, Wrap};
 use unicode_width::UnicodeWidthStr;
 
 use super::choices::question_for_typed;
-use super::picker::Picker;
+use super::picker::{Picker, Topic};
 use super::prompts::Question;
 use super::state::{Installer, Overlay, ProjectEditor, Sheet};
 use crate::support::{files, text};
@@ -16,6 +16,8 @@ use crate::tui::app::layout::{self, Areas};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::{Canvas, inside};
 use crate::tui::widgets::{chart, field};
+
+const SHORTEST_LABEL: usize = 20;
 
 pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
     match &state.overlay {
@@ -48,14 +50,23 @@ fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas) {
         canvas.pen(list, 0).put(&hint, Role::Dim);
         return;
     }
-    let widest = picker.cursor.visible(viewport).map(|row| picker.item(row).label.width()).max().unwrap_or(0);
-    let label_width = widest.min(usize::from(list.width) * 2 / 3);
+    let (mut label_width, mut room) = (0, usize::from(list.width) * 2 / 3);
+    for item in picker.cursor.visible(viewport).map(|row| picker.item(row)) {
+        label_width = label_width.max(item.label.width());
+        // The instances of a template have long names, which give way to their figures.
+        if matches!(picker.topic, Topic::Kernels(_)) {
+            room = room.min(usize::from(list.width).saturating_sub(item.detail.width() + 6).max(SHORTEST_LABEL));
+        }
+    }
+    let label_width = label_width.min(room);
     picker.cursor.draw(canvas, list, viewport, Some(Role::Selected), |row| {
         let item = picker.item(row);
         let label = text::clip(&item.label, label_width);
         let padding = " ".repeat(label_width.saturating_sub(label.width()));
         let detail = text::clip(&item.detail, usize::from(list.width).saturating_sub(label_width + 5));
-        Line::from_iter([theme.span(Role::Text, format!("   {label}{padding}  ")), theme.span(Role::Dim, detail)])
+        let spills = item.kernel().is_some_and(|kernel| kernel.spill_bytes() > Some(0));
+        let detail = theme.span(if spills { Role::Bad } else { Role::Dim }, detail);
+        Line::from_iter([theme.span(Role::Text, format!("   {label}{padding}  ")), detail])
     });
 }
 

@@ -86,7 +86,7 @@ pub fn show_what_was_saved(state: &mut State, before: &Compiled) {
         state.comparisons.previous_save = if has_other_code { unasked } else { PreviousSave::Hidden };
     }
     let key = state.key(action::Action::Past(Action::PreviousSave));
-    state.note_on_save = Some(match (has_other_code, state.is_against_previous_save()) {
+    state.note = Some(match (has_other_code, state.is_against_previous_save()) {
         (false, _) => "this save leaves the kernel's code as it was".into(),
         (true, true) => format!("this save: {}; {key} hides the diff", options::describe(&change)),
         (true, false) => format!("this save: {}; {key} shows the diff", options::describe(&change)),
