@@ -11,6 +11,8 @@ use crate::tui::widgets::canvas::inside;
 /// From this width on the options get a column of their own, and from the next the summary does.
 const TWO_COLUMNS: u16 = 116;
 const THREE_COLUMNS: u16 = 215;
+/// Below this height, code that is being read takes rows from the panes above it.
+const ROOMY_HEIGHT: u16 = 30;
 
 /// Areas include their borders. That of a hidden pane is empty.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,7 +31,6 @@ impl Areas {
         let [header, body, status, hints] =
             Layout::vertical([Length(1), Fill(1), Length(1), Length(1)]).areas(state.size);
         let bare = Self { header, status, hints, ..Self::default() };
-        let table = (state.variants.rows.len().min(100) as u16 + 3).max(5);
         if state.is_zoomed || body.width < 60 || body.height < 12 {
             return match state.focus {
                 Pane::Options => Self { options: body, ..bare },
@@ -37,16 +38,16 @@ impl Areas {
                 Pane::Tabs => Self { tabs: body, ..bare },
             };
         }
-        if body.width < TWO_COLUMNS {
-            // Reading takes room from the options.
-            let tall = (body.height * 3 / 7).min(16);
-            let top_height = if state.focus == Pane::Tabs { tall.min(table) } else { tall };
-            let [top, tabs] = Layout::vertical([Length(top_height), Fill(1)]).areas(body);
+        let [options, variants, below] = if body.width < TWO_COLUMNS || !state.has_options() {
+            let [top, below] = Layout::vertical([Length(top_height(state, body)), Fill(1)]).areas(body);
             let [options, variants] = Layout::horizontal([Length((body.width * 2 / 5).min(42)), Fill(1)]).areas(top);
-            return Self { options, variants, tabs, ..bare };
-        }
-        let [options, right] = Layout::horizontal([Length((body.width / 4 + 8).min(48)), Fill(1)]).areas(body);
-        let [variants, below] = Layout::vertical([Length(table.min(body.height / 3)), Fill(1)]).areas(right);
+            [options, variants, below]
+        } else {
+            let [options, right] = Layout::horizontal([Length((body.width / 4 + 8).min(48)), Fill(1)]).areas(body);
+            let table = table_height(state).min(body.height / 3);
+            let [variants, below] = Layout::vertical([Length(table), Fill(1)]).areas(right);
+            [options, variants, below]
+        };
         let has_aside = body.width >= THREE_COLUMNS && state.tab != Tab::Tune;
         let [tabs, aside] =
             Layout::horizontal([Fill(1), Length(if has_aside { below.width / 3 } else { 0 })]).areas(below);
@@ -87,6 +88,22 @@ impl Areas {
             labels.push(TabLabel { tab, text, area });
         }
         labels
+    }
+}
+
+fn table_height(state: &State) -> u16 {
+    (state.variants.rows.len().min(100) as u16 + 3).max(5)
+}
+
+/// Gives the height of the options and the variants, where they lie side by side above the tabs.
+fn top_height(state: &State, body: Rect) -> u16 {
+    let tallest = (body.height * 3 / 7).min(16);
+    let is_cramped = body.height < ROOMY_HEIGHT && matches!(state.tab, Tab::SASS | Tab::PTX | Tab::SOURCE);
+    match state.focus {
+        Pane::Tabs if is_cramped => 0,
+        Pane::Options if is_cramped => table_height(state).min(body.height * 2 / 7),
+        Pane::Options | Pane::Variants if state.has_options() && !is_cramped => tallest,
+        _ => table_height(state).min(tallest),
     }
 }
 

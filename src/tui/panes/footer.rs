@@ -35,9 +35,9 @@ fn status(state: &State, areas: &Areas) -> Line<'static> {
     let Some(shown) = most_urgent(state, diagnostics.first(), needs_help) else {
         let is_compiling = (0..state.variants.rows.len()).any(|row| !state.status(row).is_settled);
         let text = match (is_compiling, needs_help) {
-            (true, _) => "compiling…",
-            (false, true) => state.options.key.help(),
-            (false, false) => "",
+            (true, _) => "compiling…".into(),
+            (false, true) => options::short_help(state),
+            (false, false) => String::new(),
         };
         return spread(vec![theme.span(Role::Dim, format!(" {text}"))], vec![], width);
     };

@@ -14,6 +14,7 @@ mod overrides;
 mod past;
 mod picture;
 mod recordings;
+mod room;
 mod saving;
 mod screen;
 mod snapshots;

@@ -195,3 +195,28 @@ fn no_keys_clicks_or_sizes_make_it_panic() {
         assert!(step % 3 != 0 || !screen(&pane, tab, area).contains('\x1b'));
     }
 }
+
+#[test]
+fn each_instruction_can_be_read_whole_and_only_one_that_is_cut_takes_more_rows() {
+    let mut pane = pane("nbody.cu", "", Some("fast_math"));
+    pane.act(Tab::SASS, Action::FoldAll, SMALL);
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let mut cut = 0;
+    for width in [30, 60, 78, 101, 140] {
+        let area = Rect::new(0, 0, width, 12);
+        pane.act(Tab::SASS, Action::Move(Move::First), area);
+        for _ in 0..60 {
+            pane.act(Tab::SASS, Action::Move(Move::Down), area);
+            let listing = pane.listing(Language::Sass).unwrap();
+            let line = listing.listings.line(listing.spot().unwrap());
+            let (shown, body) = (screen(&pane, Tab::SASS, area), super::view::body(&pane, Tab::SASS, area));
+            assert!(!line.is_instruction() || squeezed(&shown).contains(&squeezed(&line.text)), "{shown}");
+            if body.height < 10 {
+                let row = listing.cursor.row - listing.cursor.top(super::view::viewport(&pane, Tab::SASS, area));
+                assert!(shown.lines().nth(1 + row).unwrap().contains('…') || width == 30, "{shown}");
+                cut += 1;
+            }
+        }
+    }
+    assert!(cut > 20, "only {cut} were cut");
+}

@@ -64,6 +64,15 @@ impl OptionsPane {
 }
 
 impl State {
+    /// Machine code that came without its PTX cannot be compiled again, so no option applies to it.
+    pub fn has_options(&self) -> bool {
+        let Some(base) = self.status(0).last_built else { return true };
+        let selected = self.status(self.variants.b).last_built.unwrap_or(base);
+        [base, selected]
+            .iter()
+            .any(|built| built.compiled.build.front_end.is_some() || built.compiled.build.ptx.is_some())
+    }
+
     pub fn outline_id(&self) -> OutlineId {
         OutlineId { epoch: self.builds.epoch, source: self.selected_source().into() }
     }
@@ -92,25 +101,29 @@ impl Row {
 
 pub fn rows(state: &State) -> Vec<Row> {
     let settings = state.variants.settings(state.variants.b);
-    let is_shown = |key: &Key| {
-        !state.options.hides_inert || *key == state.options.key || settings.get(key).is_some() || !is_inert(state, key)
-    };
+    let hides_inert = state.options.hides_inert || !state.has_options();
+    let is_shown =
+        |key: &Key| !hides_inert || *key == state.options.key || settings.get(key).is_some() || !is_inert(state, key);
+    let named = named_keys(state);
+    let macros = named.iter().filter(|key| key.define_name().is_some()).copied().cloned();
+    let (build_macros, own_macros): (Vec<_>, Vec<_>) = macros.partition(|key| is_only_of_build(state, key));
+
     let mut sections: Vec<(&str, Vec<Key>)> = Vec::new();
     for group in TABLE.chunk_by(|a, b| a.group == b.group) {
         sections.push((group[0].group.title(), group.iter().map(OptionSpec::key).filter(is_shown).collect()));
         if group[0].group == Group::Math {
-            let named = named_keys(state);
-            let those_with = |name: fn(&Key) -> Option<&str>| {
-                named.iter().filter(|key| name(key).is_some()).copied().cloned().collect()
-            };
-            sections.push(("Macros", those_with(Key::define_name)));
-            sections.push(("Parameters", those_with(Key::param_name)));
+            sections.push(("Macros", own_macros.clone()));
+            sections.push((
+                "Parameters",
+                named.iter().filter(|key| key.param_name().is_some()).copied().cloned().collect(),
+            ));
             let lines: BTreeSet<_> = named.iter().filter_map(|key| key.unroll_line()).collect();
             sections.push(("Loops", lines.into_iter().map(Key::unroll).collect()));
         }
     }
     sections.push(("Kernel and file", vec![Key::KERNEL, Key::SOURCE]));
     sections.push(("Raw flags", RawTool::ALL.map(Key::raw).into()));
+    sections.push(("Macros of your build", build_macros));
 
     let mut rows = Vec::new();
     for (title, keys) in sections {
@@ -137,6 +150,12 @@ fn named_keys(state: &State) -> BTreeSet<&Key> {
         keys.extend(outline.defines.keys());
     }
     keys
+}
+
+/// A build passes many macros that are meant for its host code. One that the source has a default for is meant for tuning.
+fn is_only_of_build(state: &State, key: &Key) -> bool {
+    let is_in_source = state.outline().is_some_and(|outline| outline.defines.get(key).is_some());
+    state.workspace.input.as_built.get(key).is_some() && !is_in_source
 }
 
 fn is_inert(state: &State, key: &Key) -> bool {

@@ -42,7 +42,9 @@ fn draw_border(state: &State, canvas: &mut Canvas, area: Rect) {
     {
         notes.push(format!(" effects {done}/{total} "));
     }
-    if pane.hides_inert {
+    if !state.has_options() {
+        notes.push(" no PTX, so no options ".into());
+    } else if pane.hides_inert {
         notes.push(" inert hidden ".into());
     }
     if !pane.axes.is_empty() {
@@ -127,6 +129,12 @@ fn effect_label(change: &Change, is_wordy: bool) -> (Role, String) {
         (registers, false) => format!("{sign}{registers:+}"),
     };
     (role, label)
+}
+
+/// Gives one line on the option under the cursor, for a pane that has no room for its help.
+pub fn short_help(state: &State) -> String {
+    let key = &state.options.key;
+    why_inapplicable(state, key).unwrap_or_else(|| key.help().into())
 }
 
 /// Draws the help, then as much as fits of what each value does and of the option's ties to others.

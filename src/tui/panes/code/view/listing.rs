@@ -3,7 +3,8 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Regions, heat, regions, source, viewport};
+use super::gutters::{Gutters, column_width};
+use super::{Regions, heat, instruction_rows, regions, source, viewport};
 use crate::analysis::diff::{A, B, Change};
 use crate::asm::listing::{self, Language, Line};
 use crate::asm::opcodes;
@@ -14,53 +15,10 @@ use crate::report::diff::{Tone, summary};
 use crate::support::text;
 use crate::tui::highlight::Grammar;
 use crate::tui::panes::code::listing::{ListingView, Spot};
-use crate::tui::panes::code::profile::Counts;
 use crate::tui::panes::code::reading::Listings;
 use crate::tui::panes::code::{CodeComparison, CodePane, Tab, arrows};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::{Canvas, Pen, Snippet, role_of};
-
-/// A gutter is added only while this many columns are left for the code.
-const CODE_WIDTH: usize = 42;
-
-/// Which gutters there is room for.
-#[derive(Clone, Copy)]
-struct Gutters {
-    signs: usize,
-    digits: usize,
-    control: bool,
-    /// With a profile there is the heat, and these counts beside it.
-    heat: Option<Counts>,
-    arrows: bool,
-    live: bool,
-    address: bool,
-}
-
-impl Gutters {
-    fn new(pane: &CodePane, view: &ListingView, width: usize) -> Self {
-        let is_sass = view.listings.language == Language::Sass;
-        let signs = usize::from(view.listings.diff.is_some()) + usize::from(view.is_unified());
-        let digits = view.listings.sides.iter().map(|reading| reading.digits).max().unwrap_or(0);
-        let control = is_sass && pane.shows_control_bits;
-        let heat = (is_sass && pane.profile.is_some()).then_some(pane.counts);
-        let control_width = if control { Control::HEADING.len() + 1 } else { 0 };
-        let always = signs + digits + 3 + control_width + heat.map_or(0, heat::width);
-        let has_arrows = !view.is_unified() && view.times.is_none();
-        let with_live = always + if is_sass { 5 } else { 0 };
-        let with_arrows = with_live + if has_arrows { arrows::WIDTH } else { 0 };
-        let with_address = with_arrows + 6;
-        let address = is_sass && with_address + CODE_WIDTH <= width;
-        Self {
-            signs,
-            digits: if address { digits.max(4) } else { digits },
-            control,
-            heat,
-            arrows: has_arrows && with_arrows + CODE_WIDTH <= width,
-            live: is_sass && with_live + CODE_WIDTH <= width,
-            address,
-        }
-    }
-}
 
 struct Painter<'a> {
     pane: &'a CodePane,
@@ -75,16 +33,17 @@ pub fn draw(pane: &CodePane, comparison: &CodeComparison, language: Language, ca
         return canvas.notice(area, comparison.why_no(language));
     };
     let tab = Tab::Listing(language);
-    let Regions { headings, body, status, aside } = regions(pane, tab, area);
+    let Regions { headings, body, instruction, status, aside } = regions(pane, tab, area);
     let whole = headings.union(body);
     // The one column of a unified diff belongs to neither side.
     let columns = if view.has_two_columns() {
-        let [left, right] = Layout::horizontal([Constraint::Length(whole.width / 2), Constraint::Fill(1)]).areas(whole);
+        let left_width = column_width(view, whole.width, A) as u16;
+        let [left, right] = Layout::horizontal([Constraint::Length(left_width), Constraint::Fill(1)]).areas(whole);
         vec![(Some(A), left), (Some(B), canvas.rule(right))]
     } else {
         vec![(view.alone(), whole)]
     };
-    let gutters = Gutters::new(pane, view, columns[columns.len() - 1].1.width.into());
+    let gutters = Gutters::new(pane, view, whole.width);
     let painter = Painter { pane, comparison, view, listings: &view.listings, gutters };
     for &(side, column) in &columns {
         painter.headings(side, canvas, column.intersection(headings));
@@ -107,6 +66,7 @@ pub fn draw(pane: &CodePane, comparison: &CodeComparison, language: Language, ca
             painter.cell(row, side, canvas.pen(column.intersection(body), y));
         }
     }
+    painter.whole_instruction(canvas, instruction);
     painter.status(canvas, status);
     let topmost = view.rows[visible.start..].iter().take(2).find_map(|row| row.spots().next_back());
     let aside = canvas.rule(aside);
@@ -274,6 +234,20 @@ impl Painter<'_> {
             }
         }
         Snippet { marks, search: &self.pane.search, scroll: self.view.scroll, ..snippet(language, line) }
+    }
+
+    /// Draws the instruction under the cursor on as many rows as `area` has. The last row ends in an ellipsis if need be.
+    fn whole_instruction(&self, canvas: &mut Canvas, area: Rect) {
+        let Some(spot) = self.view.spot() else { return };
+        let (text, height) = (&self.listings.line(spot).text, usize::from(area.height));
+        let mut start = 0;
+        for (y, part) in instruction_rows(text, area.width).iter().take(height).enumerate() {
+            let end = if y + 1 < height { start + part.len() } else { text.len() };
+            let scroll = text[..start].width() as u16;
+            let snippet = Snippet { text: text[..end].trim_end(), scroll, ..self.snippet(spot) };
+            canvas.pen(area, y).tint(Role::Header).skip(1).code(snippet);
+            start = end;
+        }
     }
 
     /// Says what the instruction under the cursor does. Away from an instruction it gives the verdict.

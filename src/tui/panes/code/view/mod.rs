@@ -1,5 +1,6 @@
 //! Draws the code tabs. Nothing here changes state, or looks at more of a listing than is in view.
 
+mod gutters;
 mod heat;
 mod listing;
 mod registers;
@@ -12,11 +13,12 @@ use ratatui::layout::{Layout, Rect};
 pub use summary::height as summary_height;
 
 use super::{CodePane, Tab};
+use crate::support::text;
 use crate::tui::widgets::Canvas;
 use crate::tui::widgets::list::Viewport;
 
 /// From this height on, there is room for a second line of headings and of status.
-const TALL: u16 = 16;
+const TALL: u16 = 20;
 const NARROWEST_ASIDE: u16 = 48;
 
 impl CodePane {
@@ -35,6 +37,8 @@ impl CodePane {
 struct Regions {
     headings: Rect,
     body: Rect,
+    /// An instruction under the cursor that is cut off is shown whole here.
+    instruction: Rect,
     status: Rect,
     /// A wide screen shows the linked lines of another tab here.
     aside: Rect,
@@ -44,10 +48,22 @@ fn regions(pane: &CodePane, tab: Tab, area: Rect) -> Regions {
     let extra = u16::from(area.height >= TALL);
     let (headings, status) = if tab == Tab::Source { (1, 0) } else { (1 + extra, 1 + extra) };
     let status = status + u16::from(tab == Tab::SASS && pane.profile.is_some());
-    let [upper, status] = Layout::vertical([Fill(1), Length(status)]).areas(area);
-    let [main, aside] = Layout::horizontal([Fill(1), Length(aside_width(pane, tab, area.width))]).areas(upper);
+    let aside = aside_width(pane, tab, area.width);
+    let mut instruction = 0;
+    if let Tab::Listing(language) = tab
+        && let Some(listing) = pane.listing(language)
+        && let Some(text) = gutters::cut_instruction(pane, listing, area.width - aside)
+    {
+        instruction = instruction_rows(text, area.width).len().min((area.height / 2).into()) as u16;
+    }
+    let [upper, instruction, status] = Layout::vertical([Fill(1), Length(instruction), Length(status)]).areas(area);
+    let [main, aside] = Layout::horizontal([Fill(1), Length(aside)]).areas(upper);
     let [headings, body] = Layout::vertical([Length(headings), Fill(1)]).areas(main);
-    Regions { headings, body, status, aside }
+    Regions { headings, body, instruction, status, aside }
+}
+
+fn instruction_rows(text: &str, width: u16) -> Vec<String> {
+    text::wrap(text, usize::from(width).saturating_sub(2))
 }
 
 fn aside_width(pane: &CodePane, tab: Tab, width: u16) -> u16 {
