@@ -1,4 +1,5 @@
-//! The other warpdials that the TUI lends its terminal to: one for a row of a list, and one that records.
+//! The other warpdials that the TUI lends its terminal to: one for a row of a list, and one that records. They end
+//! with this one, and take their compilers with them.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
@@ -11,6 +12,7 @@ use crate::cli::outcome::say;
 use crate::engine::scan::Selection;
 use crate::record::Folder;
 use crate::support::diagnostic::{Error, Result};
+use crate::support::process::terminate_with_this_thread;
 use crate::support::{files, own_program, text};
 use crate::tui::RecordRequest;
 use crate::tui::scan::Recorded;
@@ -33,6 +35,7 @@ pub fn open_recorded(project: &Path) -> Result<()> {
 
 /// The child's complaint would vanish under the next frame, so it becomes the error.
 fn open(command: &mut Command) -> Result<()> {
+    terminate_with_this_thread(command);
     let output = command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
     let output = output.map_err(|error| cannot_open(&files::reason(&error)))?;
     if output.status.success() {
@@ -92,6 +95,7 @@ impl Recorder {
 
 /// Runs `command` on the terminal, and gives the end of its standard error too.
 fn run_in_view(command: &mut Command) -> io::Result<(ExitStatus, String)> {
+    terminate_with_this_thread(command);
     let mut child = command.stderr(Stdio::piped()).spawn()?;
     let mut pipe = child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let kept = Arc::new(Mutex::new(Vec::new()));

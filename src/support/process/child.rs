@@ -1,12 +1,12 @@
 //! One child in a process group of its own, under limits, killed with all its descendants when dropped.
 
-use std::io;
+use std::io::{self, PipeWriter};
 use std::os::fd::RawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use super::{Cancel, shutdown};
+use super::{Cancel, lifeline, shutdown};
 use crate::support::diagnostic::{Cause, Diagnostic, Error};
 use crate::support::files;
 
@@ -68,19 +68,16 @@ impl Stop {
 pub(super) struct Group {
     pub child: Child,
     ended: Option<ExitStatus>,
+    _lifeline: PipeWriter,
 }
 
 impl Group {
-    /// With `tied`, the kernel kills the child when the calling *thread* ends.
-    pub fn spawn(command: &mut Command, memory_mb: Option<u64>, tied: bool) -> io::Result<Self> {
+    pub fn spawn(command: &mut Command, memory_mb: Option<u64>) -> io::Result<Self> {
         let set_up = move || {
             let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
             // SAFETY: plain system calls on values that live through each call. A limit that is refused
             // is one that the user has already set lower.
             unsafe {
-                if tied {
-                    libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                }
                 libc::setrlimit(libc::RLIMIT_CORE, &limit(0));
                 if let Some(mb) = memory_mb {
                     // Not RLIMIT_AS: NVIDIA's libraries reserve far more address space than they use.
@@ -90,8 +87,9 @@ impl Group {
             Ok(())
         };
         // SAFETY: `set_up` neither allocates nor locks, so it may run between fork and exec.
-        unsafe { command.process_group(0).pre_exec(set_up) };
-        Ok(Self { child: shutdown::adopt(|| command.spawn())?, ended: None })
+        unsafe { command.pre_exec(set_up) };
+        let lifeline = lifeline::attach(command)?;
+        Ok(Self { child: shutdown::adopt(|| command.spawn())?, ended: None, _lifeline: lifeline })
     }
 
     /// The status of a child that has closed its streams.
@@ -102,6 +100,7 @@ impl Group {
             std::thread::sleep(pause);
             pause = (pause * 2).min(POLL);
         }
+        shutdown::halt_if_ending();
         Ok(self.end())
     }
 
@@ -120,7 +119,7 @@ impl Drop for Group {
 }
 
 /// Has the kernel send the child SIGTERM when the *thread* that starts it ends.
-pub(super) fn terminate_with_this_thread(command: &mut Command) {
+pub fn terminate_with_this_thread(command: &mut Command) {
     let tie = || {
         // SAFETY: it is a plain system call.
         unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) };

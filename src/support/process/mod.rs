@@ -3,6 +3,7 @@
 mod cancel;
 mod child;
 pub mod foreground;
+mod lifeline;
 mod piped;
 pub mod scratch;
 pub mod shutdown;
@@ -10,7 +11,7 @@ mod tool;
 mod worker;
 
 pub use cancel::Cancel;
-pub use child::{Limits, Stop};
+pub use child::{Limits, Stop, terminate_with_this_thread};
 pub use piped::Piped;
 pub use tool::{Output, run};
 pub use worker::{Link, WORKER_ARGUMENT, Worker, exit_worker, memory_file};

@@ -30,6 +30,11 @@ pub(super) fn kill_group(id: u32) {
     }
 }
 
+/// Never returns once the clean-up has begun, so that a child which that has killed is not reported as a crash.
+pub(super) fn halt_if_ending() {
+    drop(STARTING.read());
+}
+
 /// Cleans up before dying of a signal.
 pub fn handle_signals() {
     let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use super::child::{Deadline, Group, tail};
 use super::{Cancel, Limits, Stop};
@@ -13,6 +14,7 @@ pub struct Output {
     pub success: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    pub time: Duration,
 }
 
 impl Output {
@@ -26,9 +28,9 @@ impl Output {
 pub fn run(command: &mut Command, limits: Limits, cancel: &Cancel) -> Result<Output, Stop> {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     tracing::info!("{}", text::shell_line(words.map(|word| word.to_string_lossy())));
-    let deadline = Deadline::new(limits.time, cancel);
+    let (started, deadline) = (Instant::now(), Deadline::new(limits.time, cancel));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut group = Group::spawn(command, limits.memory_mb, true).map_err(Stop::Unstartable)?;
+    let mut group = Group::spawn(command, limits.memory_mb).map_err(Stop::Unstartable)?;
     let pipes = [group.child.stdout.take().map(OwnedFd::from), group.child.stderr.take().map(OwnedFd::from)];
     let mut pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut streams = [Vec::new(), Vec::new()];
@@ -45,15 +47,13 @@ pub fn run(command: &mut Command, limits: Limits, cancel: &Cancel) -> Result<Out
     let status = group.wait(&deadline)?;
     let [stdout, stderr] = streams;
     match status.code() {
-        Some(code) => Ok(Output { success: code == 0, stdout, stderr }),
+        Some(code) => Ok(Output { success: code == 0, stdout, stderr, time: started.elapsed() }),
         None => Err(Stop::Died { status, said: tail(&stderr) }),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     fn shell(script: &str, time: Duration, cancel: &Cancel) -> Result<Output, Stop> {

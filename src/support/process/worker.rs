@@ -38,7 +38,7 @@ impl Worker {
             command.arg0("warpdial").args([WORKER_ARGUMENT, role]);
             command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(stderr.try_clone()?);
             set_up(&mut command);
-            Ok(Self { group: Group::spawn(&mut command, memory_mb, false)?, socket, stderr })
+            Ok(Self { group: Group::spawn(&mut command, memory_mb)?, socket, stderr })
         };
         spawn().map_err(Stop::Unstartable)
     }
@@ -127,7 +127,7 @@ impl Write for TimedSocket<'_> {
 pub struct Link(UnixStream);
 
 impl Link {
-    /// Also arranges that the worker's process group ends as soon as the parent does, however busy it is.
+    /// Also arranges that the worker's process group ends as soon as the parent shuts the socket, however busy it is.
     pub fn open() -> io::Result<Self> {
         let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         // Run by hand, a worker has no socket, and must not end the group of whoever ran it.
@@ -217,7 +217,7 @@ mod tests {
     /// A worker that neither reads nor writes, and the far end of its socket.
     fn stuck_worker() -> (Worker, UnixStream) {
         let (socket, far_end) = UnixStream::pair().unwrap();
-        let group = Group::spawn(Command::new("sleep").arg("600"), None, true).unwrap();
+        let group = Group::spawn(Command::new("sleep").arg("600"), None).unwrap();
         (Worker { group, socket, stderr: memory_file().unwrap() }, far_end)
     }
 

@@ -1,7 +1,10 @@
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
-use super::screen::Screen;
-use crate::harness::Sandbox;
+use super::screen::{PATIENCE, Screen};
+use crate::harness::{Run, Sandbox};
 
 /// Takes NVRTC far longer than any of these tests waits.
 const SLOW: &str = "template <int N> __device__ float f(float x) { return f<N - 1>(x + 1) * f<N - 1>(x * x); }\n\
@@ -50,9 +53,62 @@ fn a_quit_or_a_signal_leaves_no_child_no_file_and_a_sane_terminal() {
 }
 
 #[test]
-fn a_worker_dies_with_a_parent_that_is_killed_outright() {
+fn no_compiler_outlives_a_tui_that_is_killed_outright() {
+    for front_end in ["nvrtc", "nvcc"] {
+        let sandbox = Sandbox::new();
+        let mut screen = busy(&sandbox, &format!("-s front_end={front_end}"));
+        screen.signal(libc::SIGKILL).until("the children to end", |_| children(&sandbox, 0).is_empty());
+    }
+}
+
+/// A host compiler that never ends stands for all that nvcc starts, so that none can end by itself.
+fn with_endless_host_compiler() -> Sandbox {
     let sandbox = Sandbox::new();
-    busy(&sandbox, "").signal(libc::SIGKILL).until("the children to end", |_| children(&sandbox, 0).is_empty());
+    let stuck = sandbox.path("stuck");
+    let script = format!("case \"$*\" in *saxpy*) touch '{}'; sleep 600;; esac; exec g++ \"$@\"", stuck.display());
+    sandbox.script("bin/g++", &script);
+    sandbox
+}
+
+fn wait_until(what: &str, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+#[test]
+fn no_compiler_outlives_a_command_whatever_signal_ends_it() {
+    for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGHUP] {
+        let sandbox = with_endless_host_compiler();
+        let mut command = sandbox.command("build saxpy.cu --arch sm_90 -s front_end=nvcc");
+        let child = command.env("NVCC_CCBIN", sandbox.path("bin/g++")).stderr(Stdio::piped()).spawn().unwrap();
+        wait_until("the host compiler", || sandbox.path("stuck").exists());
+        assert!(children(&sandbox, child.id()).len() >= 3, "nvcc, the script and its sleep are running");
+        // SAFETY: sends a signal to our own child, which has not been reaped.
+        unsafe { libc::kill(child.id() as i32, signal) };
+        let run = Run(child.wait_with_output().unwrap());
+        assert_eq!((run.0.status.signal(), run.err().as_str()), (Some(signal), ""));
+        wait_until("the children to end", || children(&sandbox, 0).is_empty());
+    }
+}
+
+#[test]
+fn a_kernel_that_was_opened_from_a_list_ends_with_that_list() {
+    for signal in [libc::SIGKILL, libc::SIGTERM] {
+        let sandbox = Sandbox::new();
+        sandbox.write("one/k.cu", sandbox.read("saxpy.cu"));
+        // The shell keeps the terminal open, so that no hang-up ends the kernel's own process.
+        let mut command = sandbox.tui_command("./one");
+        let script = "cd ..; exec 3<&0; (cd work; exec \"$0\" \"$1\" <&3) & echo $! > list; cd /; exec sleep 600";
+        command.get_argv_mut().splice(..0, ["sh", "-c", script].map(Into::into));
+        let mut screen = Screen::start(command, 100, 30);
+        screen.sees("1 kernel").sees_no("scanning").press("\r").sees("Opcodes");
+        // SAFETY: sends a signal to a process that this test's own child started.
+        unsafe { libc::kill(sandbox.read("../list").trim().parse().unwrap(), signal) };
+        screen.until("both to end", |_| children(&sandbox, 0).is_empty());
+    }
 }
 
 #[test]

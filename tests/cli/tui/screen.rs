@@ -10,7 +10,7 @@ use super::picture::picture;
 use crate::harness::{Sandbox, binary, expected};
 
 /// Only so that a failing test ends.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// How long a screen must stand still before `UPDATE_EXPECT=1` records it.
 const STILL: Duration = Duration::from_secs(3);
