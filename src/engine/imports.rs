@@ -11,7 +11,7 @@ use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::text;
 
-pub(super) const CODE: &str = "imported";
+pub const CODE: &str = "imported";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum BuildFlags {

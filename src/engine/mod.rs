@@ -41,7 +41,7 @@ mod workspace;
 pub use block::Block;
 pub use build::{Compiled, HAS_ORIGINAL};
 pub use figures::Figures;
-pub use imports::BuildFlags;
+pub use imports::{BuildFlags, CODE as IMPORTED};
 pub use machine::Machine;
 pub use templates::TEMPLATE;
 pub use variant::ArchOrigin;

@@ -76,15 +76,16 @@ impl Terminal {
         self.screen.resize(size.into())
     }
 
-    /// Sleeps until there is input or a wake-up, and gives the events that are ready.
-    pub fn wait(&mut self) -> io::Result<Vec<Event>> {
+    /// Sleeps until there is input or a wake-up, or for `at_most`, and gives the events that are ready.
+    pub fn wait(&mut self, at_most: Option<Duration>) -> io::Result<Vec<Event>> {
         let mut polled = [libc::STDIN_FILENO, self.alarm.as_raw_fd()].map(|fd| libc::pollfd {
             fd,
             events: libc::POLLIN,
             revents: 0,
         });
+        let timeout_ms = if self.look_again { 20 } else { at_most.map_or(-1, |time| time.as_millis() as i32) };
         // SAFETY: `polled` holds two entries and outlives the call.
-        let is_quiet = unsafe { libc::poll(polled.as_mut_ptr(), 2, if self.look_again { 20 } else { -1 }) } == 0;
+        let is_quiet = unsafe { libc::poll(polled.as_mut_ptr(), 2, timeout_ms) } == 0;
         if polled[0].revents & (libc::POLLHUP | libc::POLLERR | libc::POLLNVAL) != 0 {
             return Err(io::ErrorKind::BrokenPipe.into());
         }

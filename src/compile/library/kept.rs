@@ -178,6 +178,7 @@ impl Waiter {
     /// `None` if the worker is of no use: a header has changed, or it cannot fork, or the fork died.
     fn compile(&self, state: &mut State, rest: Vec<u8>, cancel: &Cancel) -> Result<Option<Result<Done>>, Stop> {
         let _slot = pool::slot(cancel).map_err(|_| Stop::Cancelled)?;
+        let _running = pool::RunningTool::named(Tool::Nvrtc);
         self.read_headers(state, cancel)?;
         let Some(worker) = &mut state.worker else { return Ok(None) };
         if !state.headers.iter().all(Dependency::holds_on_disk) {

@@ -44,6 +44,7 @@ pub enum Message {
 
 pub fn run<C: LibraryCall>(call: C, toolchain: &Toolchain, limits: Limits, cancel: &Cancel) -> Result<C::Done> {
     let _slot = pool::slot(cancel)?;
+    let _running = pool::RunningTool::named(C::TOOL);
     tracing::info!("{} {}", C::TOOL, crate::support::text::shell_line(call.options()));
     let answer = Worker::spawn(ROLE, limits.memory_mb, |command| toolchain.control(command)).and_then(|mut worker| {
         worker.send(&call.into());

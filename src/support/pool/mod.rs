@@ -6,6 +6,7 @@
 
 mod scheduler;
 mod slots;
+mod tools;
 
 use std::cell::Cell;
 use std::sync::LazyLock;
@@ -15,6 +16,7 @@ use std::thread::{JoinHandle, ScopedJoinHandle};
 pub use scheduler::Scheduler;
 pub use slots::Slot;
 use slots::Slots;
+pub use tools::{RunningTool, RunningTools};
 
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
@@ -59,7 +61,7 @@ pub fn spawn<R: Send + 'static>(priority: Priority, work: impl FnOnce() -> R + S
 /// Does two things at once.
 pub fn join<A, B: Send>(here: impl FnOnce() -> A, beside: impl FnOnce() -> B + Send) -> (A, B) {
     std::thread::scope(|scope| {
-        let other = scope.spawn(with_priority(PRIORITY.get(), beside));
+        let other = scope.spawn(as_part_of_this_job(beside));
         (here(), finish(other))
     })
 }
@@ -77,7 +79,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
     };
     let mut results = std::thread::scope(|scope| {
         let threads = limit().min(items.len());
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(with_priority(PRIORITY.get(), take_items))).collect();
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(as_part_of_this_job(take_items))).collect();
         let mut results = take_items();
         for other in others {
             results.extend(finish(other));
@@ -95,6 +97,14 @@ fn with_priority<R>(priority: Priority, work: impl FnOnce() -> R) -> impl FnOnce
     }
 }
 
+fn as_part_of_this_job<R>(work: impl FnOnce() -> R) -> impl FnOnce() -> R {
+    let tools = RunningTools::of_this_job();
+    with_priority(PRIORITY.get(), move || {
+        tools.follow_this_job();
+        work()
+    })
+}
+
 /// Waits for a thread, and passes its panic on.
 fn finish<R>(thread: ScopedJoinHandle<R>) -> R {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -109,5 +119,19 @@ mod tests {
         let nested = || map(&[1, 2, 3, 4], |&item| join(|| item * 10, || PRIORITY.get()));
         let results = spawn(Priority::Batch, nested).join().unwrap();
         assert_eq!(results, [10, 20, 30, 40].map(|value| (value, Priority::Batch)));
+    }
+
+    #[test]
+    fn a_job_s_tools_are_listed_while_they_run_on_any_of_its_threads() {
+        let tools = RunningTools::default();
+        tools.clone().follow_this_job();
+        let seen_during = |name: &'static str, tools: RunningTools| {
+            move || {
+                let _running = RunningTool::named(name);
+                tools.oldest()
+            }
+        };
+        assert_eq!(join(|| (), seen_during("ptxas", tools.clone())).1.as_deref(), Some("ptxas"));
+        assert_eq!(spawn(Priority::Batch, seen_during("another job's", tools.clone())).join().unwrap(), None);
     }
 }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::child::{Deadline, Group, tail};
 use super::{Cancel, Limits, Stop};
-use crate::support::text;
+use crate::support::pool::RunningTool;
+use crate::support::{files, text};
 
 pub struct Output {
     pub success: bool,
@@ -28,6 +29,7 @@ impl Output {
 pub fn run(command: &mut Command, limits: Limits, cancel: &Cancel) -> Result<Output, Stop> {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     tracing::info!("{}", text::shell_line(words.map(|word| word.to_string_lossy())));
+    let _running = RunningTool::named(files::name(command.get_program().as_ref()));
     let (started, deadline) = (Instant::now(), Deadline::new(limits.time, cancel));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = Group::spawn(command, limits.memory_mb).map_err(Stop::Unstartable)?;

@@ -1,6 +1,7 @@
 //! The core of the TUI. A `Message` goes into `update`, which changes the [`State`] and gives `Operation`s; `view` draws
 //! the state; the `runtime` does the operations and the `tasks` that the state wants, and answers with messages.
 
+mod activity;
 mod builds;
 mod comparisons;
 mod default_kernel;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Size;
@@ -22,6 +23,9 @@ use crate::tui::config::Config;
 use crate::tui::panes::code::SourcePlace;
 use crate::tui::panes::sweep;
 use crate::tui::terminal::{self, Terminal, Waker};
+
+/// While the user waits for a task, its tool and its time are drawn this often. Otherwise only an event draws a frame.
+const TICK: Duration = Duration::from_millis(250);
 
 /// What the command line says beside the workspace.
 pub struct Start {
@@ -74,7 +78,7 @@ fn run_on(mut terminal: Terminal, waker: Waker, mut state: State, record: Record
     terminal.screen.draw(|frame| view(&state, frame))?;
 
     let mut runtime = Runtime::start(&state.saved, record, move || waker.wake());
-    runtime.align(&state);
+    state.activity = runtime.align(&state);
     let source = SourcePlace { path: state.selected_source().into(), line: None };
     for operation in first_operations.into_iter().chain([Operation::ReadSource(source)]) {
         if let Some(answer) = runtime.perform(operation, &state, &mut terminal)? {
@@ -90,7 +94,8 @@ fn run_on(mut terminal: Terminal, waker: Waker, mut state: State, record: Record
 fn serve(terminal: &mut Terminal, runtime: &mut Runtime, state: &mut State) -> io::Result<()> {
     let mut typed_ahead = TypedAhead::default();
     loop {
-        let mut messages: VecDeque<_> = terminal.wait()?.into_iter().map(Message::Input).collect();
+        let patience = state.activity.as_ref().map(|_| TICK);
+        let mut messages: VecDeque<_> = terminal.wait(patience)?.into_iter().map(Message::Input).collect();
         messages.extend(runtime.inbox.try_iter());
         while let Some(message) = next_message(&mut messages, terminal, state)? {
             let Some(message) = typed_ahead.admit(message, &mut messages) else { continue };
@@ -106,7 +111,7 @@ fn serve(terminal: &mut Terminal, runtime: &mut Runtime, state: &mut State) -> i
                 }
             }
         }
-        runtime.align(state);
+        state.activity = runtime.align(state);
         terminal.screen.draw(|frame| view(state, frame))?;
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
+use super::activity::Activity;
 use super::builds::{BuildStatus, Builds};
 use super::comparisons::Comparisons;
 use super::default_kernel::DefaultKernel;
@@ -46,6 +47,8 @@ pub struct State {
     pub builds: Builds,
     pub comparisons: Comparisons,
     pub gpu: Gpu,
+    /// The runtime sets this before each frame.
+    pub activity: Option<Activity>,
 
     pub options: OptionsPane,
     pub table: VariantsPane,
@@ -148,6 +151,7 @@ impl State {
             builds: Builds::default(),
             comparisons: Comparisons::default(),
             gpu: Gpu::default(),
+            activity: None,
             options: OptionsPane::default(),
             table: VariantsPane::new(edits),
             code: CodePane::default(),

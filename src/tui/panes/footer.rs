@@ -3,8 +3,10 @@
 use ratatui::text::{Line, Span};
 
 use super::{code, log, options, timing, variants};
+use crate::compile::FRONT_END_CHOICE;
+use crate::engine::IMPORTED;
 use crate::support::diagnostic::{Diagnostic, Severity};
-use crate::support::files;
+use crate::support::{files, text};
 use crate::tui::action::Action;
 use crate::tui::app::layout::Areas;
 use crate::tui::app::{Measurement, Pane, State, Tab};
@@ -30,25 +32,43 @@ pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
 fn status(state: &State, areas: &Areas) -> Line<'static> {
     let (theme, width) = (&state.config.theme, areas.status.width);
     let diagnostics = log::diagnostics(state);
+    let gravest = diagnostics.iter().find(|diagnostic| !is_routine(state, diagnostic));
+    let activity = state.activity.as_ref().filter(|activity| activity.is_long());
     // A pane that is too short for an option's help has it here, in place of a mere note.
     let needs_help = state.focus == Pane::Options && areas.option_parts()[1].is_empty();
-    let Some(shown) = most_urgent(state, diagnostics.first(), needs_help) else {
+    let log_key = state.key(Action::Show(Tab::Log));
+    let mut right = Vec::new();
+
+    let Some(shown) = most_urgent(state, gravest, needs_help) else {
         let is_compiling = (0..state.variants.rows.len()).any(|row| !state.status(row).is_settled);
-        let text = match (is_compiling, needs_help) {
-            (true, _) => "compiling…".into(),
-            (false, true) => options::short_help(state),
-            (false, false) => String::new(),
+        let (role, text) = match activity {
+            Some(activity) => (Role::Text, activity.to_string()),
+            None if is_compiling => (Role::Dim, "compiling…".into()),
+            None if needs_help => (Role::Dim, options::short_help(state)),
+            None => (Role::Dim, String::new()),
         };
-        return spread(vec![theme.span(Role::Dim, format!(" {text}"))], vec![], width);
+        if text.is_empty() && !diagnostics.is_empty() {
+            right.push(theme.span(Role::Dim, format!(" {} in {log_key} Log ", text::count(diagnostics.len(), "note"))));
+        }
+        return spread(vec![theme.span(role, format!(" {text}"))], right, width);
     };
     let left = diagnostic_spans(theme, &shown);
     let is_cut = left.iter().map(Span::width).sum::<usize>() > width.into();
-    let mut right = Vec::new();
-    if diagnostics.contains(&shown) && (diagnostics.len() > 1 || is_cut) {
+    if let Some(activity) = activity {
+        right.push(theme.span(Role::Text, format!("  {activity} ")));
+    } else if diagnostics.contains(&shown) && (diagnostics.len() > 1 || is_cut) {
         let more = if diagnostics.len() > 1 { format!("+{} ", diagnostics.len() - 1) } else { String::new() };
-        right.push(theme.span(Role::Dim, format!(" {more}in {} Log ", state.key(Action::Show(Tab::Log)))));
+        right.push(theme.span(Role::Dim, format!(" {more}in {log_key} Log ")));
     }
     spread(left, right, width)
+}
+
+/// Nearly every real file has notes on where its flags come from and why nvcc compiles it. They are left to the log,
+/// unless they are news about the selected variant.
+fn is_routine(state: &State, diagnostic: &Diagnostic) -> bool {
+    let is_on_set_up = matches!(diagnostic.code.as_deref(), Some(FRONT_END_CHOICE | IMPORTED));
+    let Some(base) = state.status(0).last_built else { return false };
+    diagnostic.severity == Severity::Note && is_on_set_up && base.compiled.build.diagnostics.contains(diagnostic)
 }
 
 fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) -> Option<Diagnostic> {

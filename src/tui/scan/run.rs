@@ -82,7 +82,7 @@ fn serve<K: Kernels>(
         before_frame(state, std::mem::take(&mut may_be_old));
         state.size = terminal.screen.size()?.into();
         terminal.screen.draw(|frame| view(state, frame))?;
-        for event in terminal.wait()? {
+        for event in terminal.wait(None)? {
             match update(state, event) {
                 None => {}
                 Some(Operation::Quit) => return Ok(()),

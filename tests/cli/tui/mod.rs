@@ -18,6 +18,7 @@ mod room;
 mod saving;
 mod screen;
 mod snapshots;
+mod status;
 mod stored;
 mod the_loop;
 mod unknowns;

@@ -15,6 +15,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::State;
+use super::activity::Activity;
 use super::message::{GpuEvent, Message, Operation, Record};
 use super::tasks::Task;
 use crate::engine::export::export;
@@ -88,16 +89,23 @@ impl Runtime {
         runtime
     }
 
-    /// Starts the tasks that the state wants, and cancels those that it no longer does.
-    pub fn align(&mut self, state: &State) {
-        self.scheduler.align(&state.wanted_tasks(), pool::limit(), |task, cancel| {
-            let work = tasks::prepare(task.clone(), state, self.outbox.clone(), cancel);
+    /// Starts the tasks that the state wants, and cancels those that it no longer does. Gives the most urgent one that
+    /// the user is waiting for.
+    pub fn align(&mut self, state: &State) -> Option<Activity> {
+        let wanted = state.wanted_tasks();
+        self.scheduler.align(&wanted, pool::limit(), |task, job| {
+            let work = tasks::prepare(task.clone(), state, self.outbox.clone(), job.cancel);
             let files = self.files.clone();
             pool::spawn(state.priority_of(task), move || {
+                job.tools.follow_this_job();
                 work();
                 files.send(Request::WatchNewFiles);
             });
         });
+        wanted.iter().find_map(|task| {
+            let job = self.scheduler.job_of(task)?;
+            Some(Activity { what: state.describe(task)?, tool: job.tools.oldest(), elapsed: job.started.elapsed() })
+        })
     }
 
     /// Does or starts an operation. Reading one small file is answered at once, and all else through the outbox.
