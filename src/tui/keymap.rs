@@ -7,6 +7,7 @@ use std::str::FromStr;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::action::{self, Action, Scope};
+use super::panes::sweep;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::text;
 
@@ -125,6 +126,13 @@ impl Keymap {
         let mut bindings = Vec::new();
         for (scope, (action, name, default, help)) in action::defaults() {
             bindings.push(Binding { scope, action, name, help, keys: keys(default.split_whitespace().collect())? });
+        }
+        let first_of_sweep = bindings.iter().take_while(|binding| binding.scope != Scope::Sweep).count();
+        for (step, name, help) in sweep::OLD_MOVES.into_iter().rev() {
+            if changes.contains_key(name) {
+                let action = Action::Sweep(sweep::Action::Move(step));
+                bindings.insert(first_of_sweep, Binding { scope: Scope::Sweep, action, name, help, keys: vec![] });
+            }
         }
         let mut taken: Vec<(Keystroke, &str)> = Vec::new();
         for (name, list) in changes {

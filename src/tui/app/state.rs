@@ -236,7 +236,7 @@ impl State {
             (Pane::Variants, _) => &[Scope::Variants, Scope::Lists, Scope::Global],
             (Pane::Tabs, Tab::Log) => &[Scope::Log, Scope::Lists, Scope::Global],
             (Pane::Tabs, Tab::Timing) => &[Scope::Lists, Scope::Global],
-            (Pane::Tabs, Tab::Tune) => &[Scope::Sweep, Scope::Global],
+            (Pane::Tabs, Tab::Tune) => &[Scope::Sweep, Scope::Lists, Scope::Global],
             (Pane::Tabs, Tab::Code(_)) => &[Scope::Code, Scope::Global],
         }
     }

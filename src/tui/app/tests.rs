@@ -30,7 +30,7 @@ use crate::tui::panes::timing::{TimedVariant, Timings};
 use crate::tui::panes::variants;
 
 /// Stands in for the runtime. Its builds are one real build, with an instruction count that tells their settings.
-struct World {
+pub(super) struct World {
     random: fastrand::Rng,
     real: Compiled,
     /// These are the real build's SASS alone, and against itself.
@@ -45,7 +45,7 @@ fn signature(settings: &Settings) -> u32 {
 }
 
 impl World {
-    fn new(seed: u64) -> (Self, State) {
+    pub(super) fn new(seed: u64) -> (Self, State) {
         let (workspace, real) = samples::compile("saxpy.cu", "");
         let side = Side::new(&workspace, &real, real.kernels()[0], String::new());
         let read = |sides| Listings::read(&workspace, &vec![side.clone(); sides], Language::Sass, &Cancel::default());
@@ -78,7 +78,7 @@ impl World {
     }
 
     /// A task that goes badly fails to compile, or compares without the SASS.
-    fn answer(&self, state: &State, task: Task, goes_well: bool) -> Message {
+    pub(super) fn answer(&self, state: &State, task: Task, goes_well: bool) -> Message {
         match task {
             Task::Compile { epoch, own } => {
                 let (settings, mut build) = (own.over(&state.workspace.base), (*self.real.build).clone());
@@ -99,6 +99,13 @@ impl World {
                 let key = ContentHash::of(&query.compiled.settings);
                 Message::LaunchPlanned(query, Ok(key))
             }
+        }
+    }
+
+    pub(super) fn finish_tasks(&self, state: &mut State) {
+        while let Some(task) = state.wanted_tasks().into_iter().next() {
+            let answer = self.answer(state, task, true);
+            update(state, answer);
         }
     }
 
@@ -124,13 +131,25 @@ impl World {
 
 /// Each variant that has compiled takes as many microseconds as its signature.
 fn timings(state: &State) -> Timings {
+    simulated_timings(
+        state,
+        |row| signature(&state.variants.settings(row)).to_string(),
+        |name| Ok(name.parse().unwrap()),
+    )
+}
+
+fn simulated_timings(
+    state: &State,
+    name_of: impl Fn(usize) -> String,
+    time_of: impl Fn(&str) -> Result<f64, bench::Status> + Send + 'static,
+) -> Timings {
     let (mut candidates, mut timed_variants) = (Vec::new(), Vec::new());
     for row in (0..state.variants.rows.len()).filter(|&row| state.current_kernel(row).is_some()).take(4) {
-        let settings = state.variants.settings(row);
-        candidates.push(bench::simulated::candidate(&signature(&settings).to_string(), 1));
-        timed_variants.push(TimedVariant::new(&state.variants.rows[row].variant, Ok(ContentHash::of(&settings))));
+        let key = ContentHash::of(&state.variants.settings(row));
+        candidates.push(bench::simulated::candidate(&name_of(row), 1));
+        timed_variants.push(TimedVariant::new(&state.variants.rows[row].variant, Ok(key)));
     }
-    let mut session = bench::simulated::session(|name| Ok(name.parse().unwrap()));
+    let mut session = bench::simulated::session(time_of);
     let method = Method { time_limit: Some(Duration::from_millis(1)), ..Method::default() };
     let comparison = bench::compare(&mut session, &candidates, &method, &mut |_| {}, &Cancel::default()).unwrap();
     Timings { comparison, timed_variants }
@@ -220,6 +239,39 @@ fn a_save_that_is_reported_twice_leaves_the_answer_to_a_key() {
     update(&mut state, Message::Input(Event::Key(KeyCode::Char('w').into())));
     assert!(report(&mut state, "first mistake").contains("not saved"));
     assert!(!report(&mut state, "second mistake").contains("not saved"));
+}
+
+#[test]
+fn after_a_benchmark_the_status_line_says_who_won_for_as_long_as_that_holds() {
+    let (world, mut state) = World::new(0);
+    state.config.effect_map = false;
+    let press = |state: &mut State, keys: &str| {
+        for key in keys.chars() {
+            update(state, Message::Input(Event::Key(KeyCode::Char(key).into())));
+            world.finish_tasks(state);
+        }
+        screen(state, Areas::of(state).status).concat().trim().to_owned()
+    };
+    let benchmark = |state: &mut State, base_us: f64| {
+        press(state, "b");
+        let time_of = move |name: &str| match name {
+            "base" => Ok(base_us),
+            "v1" => Ok(120.0),
+            _ => Err(bench::Status::Wrong),
+        };
+        let timings = simulated_timings(state, |row| state.variants.rows[row].variant.name.clone(), time_of);
+        update(state, Message::Gpu(GpuEvent::BenchmarkEnded(Ok(timings)).into()));
+        press(state, "")
+    };
+    press(&mut state, "k <j <<");
+    assert!(
+        benchmark(&mut state, 110.0)
+            .starts_with("› no variant is clearly faster than base; 1 did not work · base: 110")
+    );
+    let line = benchmark(&mut state, 240.0);
+    assert!(line.starts_with("› v1 wins: 120 µs, 2.00× faster; 1 did not work · base: 240 µs"), "{line}");
+    assert!(press(&mut state, ">").contains(" · it wins"));
+    assert!(press(&mut state, "j <").starts_with("› base: 240 µs"), "v1 is no longer what was timed");
 }
 
 /// Runs again inside a pseudo-terminal, where it takes the terminal over and panics on another thread.

@@ -18,7 +18,7 @@ pub const BINDINGS: &[Row<Action>] = &[
     (Action::Open, "open_kernel", "enter", "Open the kernel; quitting it comes back to the list"),
     (Action::SortRight, "sort_next", "s right l", "Sort by the next column"),
     (Action::SortLeft, "sort_previous", "left h", "Sort by the previous column"),
-    (Action::Reverse, "sort_reverse", "S", "Turn the order round"),
+    (Action::Reverse, "sort_reverse", "S", "Reverse the order"),
     (Action::Filter, "filter_results", "/", "Filter, as in gemm spills>0 regs>=128 !identical"),
 ];
 

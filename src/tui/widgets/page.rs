@@ -32,6 +32,21 @@ pub fn paragraph((lead_role, lead): (Role, &str), role: Role, text: &str, width:
     lines
 }
 
+/// Wraps runs of text as one paragraph, in which each keeps its role.
+pub fn wrapped(runs: &[(Role, String)], width: u16) -> Vec<PageLine> {
+    let runs: Vec<_> = runs.iter().map(|(role, text)| (*role, text::printable(text))).collect();
+    let whole: String = runs.iter().map(|(_, text)| text.as_ref()).collect();
+    let mut roles = runs.iter().flat_map(|(role, text)| text.chars().map(move |_| *role));
+    let mut lines = Vec::new();
+    for text in text::wrap(&whole, width.into()) {
+        let mut characters: Vec<_> = text.chars().zip(&mut roles).collect();
+        characters.truncate(text.trim_end().chars().count());
+        let same_role = characters.chunk_by(|a, b| a.1 == b.1);
+        lines.push(PageLine(same_role.map(|run| (run[0].1, run.iter().map(|(c, _)| c).collect())).collect()));
+    }
+    lines
+}
+
 pub fn heading(title: &str) -> [PageLine; 2] {
     [PageLine::default(), PageLine::new(Role::Title, format!(" {title}"))]
 }

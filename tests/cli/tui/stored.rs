@@ -2,7 +2,7 @@
 
 use super::snapshots::{LARGE, open};
 use crate::harness::Sandbox;
-use crate::stored::{hex_hash, with_stored_files};
+use crate::stored::{hex_hash, restore_sweep, with_stored_files};
 
 /// The stored configuration has this key for `down`.
 const F12: &str = "\x1b[24~";
@@ -68,6 +68,15 @@ fn a_configuration_with_every_action_and_key() {
         }
         screen.press(F12).until(&format!("the help to list {unseen:?}"), |screen| screen.text() != help);
     }
+}
+
+#[test]
+fn the_tune_tab_moves_by_the_keys_of_all_lists_and_by_those_given_under_its_old_names() {
+    let sandbox = Sandbox::new();
+    restore_sweep(&sandbox, "sgemm.cu", "sweep_format_1.json");
+    sandbox.write("../config/config.toml", "effect_map = false\nkeys = { down = 'f12', results_last = 'space' }");
+    let mut screen = sandbox.tui("sgemm.cu");
+    screen.press("77").sees("  1/5").press(F12).sees("  2/5").press(" ").sees("  5/5").press("k").sees("  4/5");
 }
 
 #[test]

@@ -91,6 +91,7 @@ pub fn move_in(state: &mut State, pane: Pane, step: Move) {
     match pane {
         Pane::Options => options::step(state, step, &areas),
         Pane::Tabs if state.tab == Tab::Log => log::step(state, step, &areas),
+        Pane::Tabs if state.tab == Tab::Tune => sweep::act(state, sweep::Action::Move(step)),
         Pane::Variants | Pane::Tabs => variants::step(state, step, &areas),
     }
 }

@@ -7,7 +7,7 @@ use super::keys::{act, move_in};
 use crate::tui::action::Action;
 use crate::tui::app::layout::Areas;
 use crate::tui::app::{Pane, State, Tab};
-use crate::tui::panes::{code, log, options, overlay, sweep, variants};
+use crate::tui::panes::{code, log, options, overlay, variants};
 use crate::tui::widgets::list::Move;
 
 /// One notch of the wheel moves by so many lines of code.
@@ -36,7 +36,6 @@ fn wheel(state: &mut State, point: Position, step: Move) {
     }
     let Some(pane) = pane_at(&Areas::of(state), point) else { return };
     match (pane, state.tab) {
-        (Pane::Tabs, Tab::Tune) => act(state, Action::Sweep(sweep::Action::Move(step))),
         (Pane::Tabs, Tab::Code(_)) => {
             for _ in 0..CODE_LINES_PER_NOTCH {
                 act(state, Action::Code(code::Action::Move(step)));

@@ -31,23 +31,27 @@ pub enum Request {
     Filter,
 }
 
+/// The tab moves as every list does. A configuration may still give it keys of its own for that, under these names.
+pub const OLD_MOVES: [(Move, &str, &str); 6] = [
+    (Move::Up, "results_up", "One row up"),
+    (Move::Down, "results_down", "One row down"),
+    (Move::PageUp, "results_page_up", "One page up"),
+    (Move::PageDown, "results_page_down", "One page down"),
+    (Move::First, "results_first", "To the first row"),
+    (Move::Last, "results_last", "To the last row"),
+];
+
 pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
-    (Action::Move(Move::Up), "results_up", "up k", "One row up"),
-    (Action::Move(Move::Down), "results_down", "down j", "One row down"),
-    (Action::Move(Move::PageUp), "results_page_up", "pageup ctrl-u", "One page up"),
-    (Action::Move(Move::PageDown), "results_page_down", "pagedown ctrl-d", "One page down"),
-    (Action::Move(Move::First), "results_first", "home g", "To the first row"),
-    (Action::Move(Move::Last), "results_last", "end G", "To the last row"),
     (Action::SortRight, "sort_next", "s right l", "Sort by the next column"),
     (Action::SortLeft, "sort_previous", "left h", "Sort by the previous column"),
-    (Action::Reverse, "sort_reverse", "S", "Turn the order round"),
+    (Action::Reverse, "sort_reverse", "S", "Reverse the order"),
     (Action::Filter, "filter_results", "/", "Filter, as in TM=8 regs<128 !wrong"),
     (Action::NextChart, "next_chart", "c", "The next chart"),
-    (Action::NextPair, "next_heat_map", "m", "A heat map of the next two axes"),
+    (Action::NextPair, "next_heat_map", "m", "A heat map of the next two tuned options"),
     (Action::Mark, "mark_result", "space", "Mark this row as side A of the diff"),
     (Action::Diff, "diff_results", "enter d", "Diff this row against the marked one, or the base"),
     (Action::Keep, "keep_result", "n", "Keep this row as a variant"),
-    (Action::KeepWinner, "keep_winner", "W", "Keep the reduced winner as a variant"),
+    (Action::KeepWinner, "keep_winner", "W", "Keep the winner as a variant, with only the settings that matter"),
     (Action::Export, "export_results", "x", "Export the results as HTML, Markdown, CSV or JSON"),
 ];
 

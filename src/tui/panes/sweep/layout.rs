@@ -40,7 +40,9 @@ pub struct Panels {
 
 impl Panels {
     pub fn of(pane: &SweepPane, area: Rect) -> Self {
-        let lines = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)];
+        let wanted_lines = if pane.progress.is_some() { 1 } else { pane.headline(area.width.saturating_sub(2)).len() };
+        let status_lines = wanted_lines.min(usize::from(area.height / 3).max(1)) as u16;
+        let lines = [Constraint::Length(status_lines), Constraint::Fill(1), Constraint::Length(1)];
         let [status, body, detail] = Layout::vertical(lines).areas(area);
         let [status, detail] = [status, detail].map(|line| line.inner(Margin::new(1, 0)));
         let wanted = table::width(pane);

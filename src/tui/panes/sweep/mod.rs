@@ -3,6 +3,7 @@
 mod action;
 mod charts;
 mod filter;
+mod headline;
 mod layout;
 mod state;
 mod table;
@@ -12,6 +13,6 @@ mod update;
 mod view;
 
 use action::Request;
-pub use action::{Action, BINDINGS};
+pub use action::{Action, BINDINGS, OLD_MOVES};
 pub use state::SweepPane;
 pub use update::{act, start, take_saved};

@@ -4,7 +4,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::*;
 use crate::engine::sweep::{Event, Sweep};
-use crate::report::sweep::Column;
+use crate::report::sweep::{Column, summary};
 use crate::tui::widgets::canvas::drawn;
 use crate::tui::widgets::list::Move;
 
@@ -48,12 +48,24 @@ fn rows_sort_and_filter() {
 }
 
 #[test]
+fn the_headline_is_whole_on_a_small_screen() {
+    let mut pane = finished(Sweep { complete: false, ties: vec!["other".into()], ..saved() });
+    pane.is_old = true;
+    let shown = screen(&pane, 78, 10).split_whitespace().collect::<Vec<_>>().join(" ");
+    let (result, setting) = (summary::result(&pane.sweep).unwrap(), summary::setting(&pane.sweep));
+    assert!(
+        shown.starts_with(&format!("old: Stopped. Best on 2026-12-25 14:55 UTC: {result} · {setting} rank")),
+        "{shown}"
+    );
+}
+
+#[test]
 fn any_two_rows_go_to_the_diff_and_the_reduced_winner_is_kept() {
     let mut pane = finished(saved());
     let Some(Request::Diff([a, b])) = pane.act(Action::Diff, AREA) else { panic!() };
     assert_eq!((a.name.as_str(), Some(b.name.clone())), ("base", saved().best));
     pane.act(Action::Mark, AREA);
-    pane.click(AREA, Position::new(20, 3));
+    pane.click(AREA, Position::new(20, 4));
     let Some(Request::Diff([marked, clicked])) = pane.act(Action::Diff, AREA) else { panic!() };
     assert!(marked == b && clicked.name == pane.sweep.variants[pane.shown[1]].name());
     let Some(Request::Keep(kept)) = pane.act(Action::KeepWinner, AREA) else { panic!() };

@@ -1,4 +1,4 @@
-//! Drawing the tab: a line of status, the table and the charts, and a line on the row under the cursor.
+//! Drawing the tab: the progress or the headline, the table and the charts, and a line on the row under the cursor.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -28,7 +28,7 @@ impl SweepPane {
             };
         }
         let (panels, theme) = (Panels::of(self, area), canvas.theme);
-        canvas.put_line(panels.status, 0, 0, self.status(theme, area.width));
+        self.draw_status(canvas, panels.status);
         if let Some(area) = panels.table {
             table::draw(self, canvas, area);
         }
@@ -41,31 +41,17 @@ impl SweepPane {
         canvas.put_line(panels.detail, usize::from(room) + 1, 0, position);
     }
 
-    fn status(&self, theme: &Theme, width: u16) -> Line<'static> {
+    fn draw_status(&self, canvas: &mut Canvas, area: Rect) {
         if let Some(progress) = &self.progress {
-            return Self::progress_line(progress, theme, width);
+            return canvas.put_line(area, 0, 0, Self::progress_line(progress, canvas.theme, area.width));
         }
-        if let Some(why) = &self.refusal {
-            return theme.span(Role::Bad, why).into();
+        let lines = self.headline(area.width);
+        for (y, line) in lines.iter().enumerate() {
+            canvas.put_line(area, 0, y, line.styled(canvas.theme));
         }
-        let sweep = &self.sweep;
-        let (word, role, result) = if let Some(result) = summary::result(sweep) {
-            ("Best", Role::Good, result)
-        } else if summary::short_list(sweep).is_some() {
-            ("Short list", Role::Text, "not timed, so its order is only an estimate".into())
-        } else {
-            let status_counts = theme.span(Role::Dim, summary::status_counts(sweep));
-            return Line::from_iter([theme.span(Role::Bad, "No variant works. "), status_counts]);
-        };
-        let title =
-            if self.is_reopened { format!("{word} on {}: ", summary::date(sweep)) } else { format!("{word}: ") };
-        Line::from_iter([
-            theme.span(Role::Warning, if self.is_old { "old: " } else { "" }),
-            theme.span(Role::Warning, summary::incompleteness(sweep)),
-            theme.span(Role::Title, title),
-            theme.span(role, result),
-            theme.span(Role::Dim, format!(" · {}", summary::setting(sweep))),
-        ])
+        if lines.len() > area.height.into() {
+            canvas.pen(area, usize::from(area.height).saturating_sub(1)).put_last("…", Role::Dim, 0);
+        }
     }
 
     fn progress_line(progress: &Progress, theme: &Theme, width: u16) -> Line<'static> {

@@ -1,6 +1,7 @@
 //! Starting a benchmark, and matching its results to the variants as they change.
 
 use super::state::{LaunchQuery, Match, TimedVariant, Timings};
+use super::summary_of_selected;
 use crate::bench::Mode;
 use crate::support::diagnostic::{Error, Result};
 use crate::tui::action::Action;
@@ -65,6 +66,15 @@ pub fn take_timings(state: &mut State, timings: Result<Timings>) {
         Ok(timings) => {
             state.notice = timings.comparison.diagnostics.first().cloned();
             state.timing.timings = Some(timings);
+            settle(state);
+            // The result goes before the compiler's warnings, which were there all along, but not before its own.
+            let has_remarks = state.timing.result_of(state.variants.b).is_some_and(|own| !own.diagnostics.is_empty());
+            if state.notice.is_none()
+                && !has_remarks
+                && let Some(summary) = summary_of_selected(state)
+            {
+                state.say(summary);
+            }
         }
         Err(error) if error.is_cancelled() => state.say("stopped"),
         Err(error) => state.complain(&error),

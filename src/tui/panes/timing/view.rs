@@ -104,17 +104,3 @@ fn note(lead: &str, diagnostic: &Diagnostic, theme: &Theme) -> Line<'static> {
     let text_role = if diagnostic.severity == Severity::Note { Role::Dim } else { Role::Text };
     Line::from_iter([theme.span(role, format!("{sign} {lead}")), theme.span(text_role, &diagnostic.message)])
 }
-
-/// Gives the selected variant's time, and says that its output was checked.
-pub fn summary_of_selected(state: &State) -> Option<String> {
-    let result = state.timing.result_of(state.variants.b)?;
-    let mut parts = vec![timing::duration(result.time_us?.median)];
-    if state.variants.b > 0 && state.timing.result_of(0).is_some() {
-        parts.push(timing::versus_base(result));
-    }
-    if let Some(error) = timing::error(result) {
-        let kind = if table::relative_error(result).is_some() { "worst relative error " } else { "" };
-        parts.push(format!("output checked: {kind}{error}"));
-    }
-    Some(format!("{}: {}", state.variants.selected().name, parts.join(" · ")))
-}

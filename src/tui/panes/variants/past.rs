@@ -31,7 +31,7 @@ pub const BINDINGS: &[Row<Action>] = &[
     (Action::PreviousSave, "previous_save", "v", "Compare the source now with its previous save"),
     (Action::Head, "compare_with_head", "H", "Compare it with git's HEAD; for a binary, with its own code"),
     (Action::Commit, "compare_with_commit", "O", "Compare it with an older commit, from its log"),
-    (Action::Pin, "pin", "p", "Pin the source as it is now, as a variant"),
+    (Action::Pin, "pin", "p", "Pin: keep a copy of the source as it is now, as a variant"),
     (Action::Restore, "restore_pin", "R", "Write the selected pin back to the files, after pinning what they hold"),
 ];
 
