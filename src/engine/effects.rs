@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Compiled, Workspace};
 use crate::asm::Kernel;
 use crate::compile::FrontEnd;
-use crate::options::{self, Assignment, Consumer, Group, Key, Settings, TABLE};
+use crate::options::{self, Assignment, Consumer, Group, Key, Settings, TABLE, Value};
 use crate::project::Variant;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::pool;
@@ -90,13 +90,20 @@ impl EffectMap {
         known
     }
 
-    /// The change that says most about an option. That nothing changes is said only once every value was tried.
-    pub fn summary(&self, key: &Key) -> Option<&Change> {
-        let toggles = self.toggles.iter().filter(|toggle| toggle.assignment.key == *key);
-        let known = toggles.filter_map(|toggle| toggle.change.as_ref());
-        let most = known.max_by_key(|change| (change.effect, change.registers.map(i64::abs)))?;
-        let is_complete = self.untried().all(|assignment| assignment.key != *key);
-        (most.effect == Effect::Code || is_complete).then_some(most)
+    /// The toggle that stands for an option: the first, in the order that a key steps through them, that changes the
+    /// code, or else the one that reaches furthest. It is given only once no result that is still to come can replace it.
+    pub fn summary(&self, key: &Key) -> Option<(&Value, &Change)> {
+        let mut furthest: Option<(&Value, &Change)> = None;
+        for toggle in self.toggles.iter().filter(|toggle| toggle.assignment.key == *key) {
+            let change = toggle.change.as_ref()?;
+            if furthest.is_none_or(|(_, known)| change.effect > known.effect) {
+                furthest = Some((&toggle.assignment.value, change));
+            }
+            if change.effect == Effect::Code {
+                break;
+            }
+        }
+        furthest
     }
 
     pub fn progress(&self) -> Progress {

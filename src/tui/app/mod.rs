@@ -5,6 +5,8 @@ mod activity;
 mod builds;
 mod comparisons;
 mod default_kernel;
+#[cfg(test)]
+mod effect_tests;
 mod kernels;
 pub mod layout;
 mod link;

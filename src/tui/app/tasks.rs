@@ -44,7 +44,8 @@ impl State {
         tasks.extend(log::wanted_macro_check(self).map(Task::CheckMacros));
 
         if tasks.is_empty() && self.config.effect_map && self.gpu.running.is_none() {
-            let toggles = self.options.effects.wanted(&self.options.key).take(pool::limit());
+            let toggles = self.options.effects.wanted(&self.options.key, &self.options.keys_in_view);
+            let toggles = toggles.into_iter().take(pool::limit());
             tasks.extend(toggles.map(|own| Task::Compile { epoch: self.builds.epoch, own: own.clone() }));
         }
         let mut distinct = Vec::new();

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use crate::engine::effects::{Change, Effect, EffectMap, Toggle};
-use crate::options::{Assignment, Key, Settings};
+use crate::options::{Assignment, Key, Settings, Value};
 use crate::support::progress::Progress;
 use crate::support::text;
 use crate::tui::app::State;
 
 /// One map may take so much compile time. Beyond it only the option under the cursor is tried.
 const BUDGET: Duration = Duration::from_secs(90);
-/// So many values of the option under the cursor go before all other toggles.
-const FIRST_FOR_CURSOR: usize = 2;
 
 #[derive(Default)]
 pub struct LiveEffects {
@@ -64,20 +62,25 @@ impl LiveEffects {
         self.map = Some(map);
     }
 
-    /// Gives the own settings to compile next, starting with the option under the cursor.
-    pub fn wanted<'a>(&'a self, cursor: &'a Key) -> impl Iterator<Item = &'a Settings> {
-        let first = self.pending.iter().filter(move |toggle| toggle.assignment.key == *cursor).take(FIRST_FOR_CURSOR);
-        let within_budget = if self.spent < BUDGET { &self.pending[..] } else { &[] };
-        first
-            .chain(within_budget.iter().filter(move |toggle| toggle.assignment.key != *cursor))
-            .map(|toggle| &toggle.own)
+    /// Gives the own settings to compile next. The rows in view that have no sign yet come first, from the cursor's on.
+    pub fn wanted(&self, cursor: &Key, in_view: &[Key]) -> Vec<&Settings> {
+        let mut wanted = Vec::from_iter(&self.pending);
+        if self.spent >= BUDGET {
+            wanted.retain(|toggle| toggle.assignment.key == *cursor);
+        }
+        wanted.sort_by_cached_key(|toggle| {
+            let key = &toggle.assignment.key;
+            let is_awaited = in_view.contains(key) && self.summary(key).is_none();
+            (!is_awaited, key != cursor)
+        });
+        wanted.into_iter().map(|toggle| &toggle.own).collect()
     }
 
     pub fn toggles_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Toggle> {
         self.map.iter().flat_map(EffectMap::toggles).filter(move |toggle| toggle.assignment.key == *key)
     }
 
-    pub fn summary(&self, key: &Key) -> Option<&Change> {
+    pub fn summary(&self, key: &Key) -> Option<(&Value, &Change)> {
         self.map.as_ref()?.summary(key)
     }
 

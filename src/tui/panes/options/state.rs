@@ -16,6 +16,8 @@ pub struct OptionsPane {
     /// The cursor is kept by key, since rows come and go.
     pub key: Key,
     pub(super) cursor: Cursor,
+    /// The effect map serves these first.
+    pub keys_in_view: Vec<Key>,
     pub(super) hides_inert: bool,
     /// These options are marked for tuning, each with its values.
     pub axes: BTreeMap<Key, SweepAxis>,
@@ -32,6 +34,7 @@ impl Default for OptionsPane {
         Self {
             key: TABLE[0].key(),
             cursor: Cursor::on(0),
+            keys_in_view: vec![],
             hides_inert: false,
             axes: BTreeMap::new(),
             effects: LiveEffects::default(),
@@ -160,7 +163,7 @@ fn is_only_of_build(state: &State, key: &Key) -> bool {
 
 fn is_inert(state: &State, key: &Key) -> bool {
     match state.options.effects.summary(key) {
-        Some(change) => change.effect != Effect::Code,
+        Some((_, change)) => change.effect != Effect::Code,
         None => why_inapplicable(state, key).is_some(),
     }
 }

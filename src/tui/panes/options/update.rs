@@ -142,5 +142,8 @@ pub fn settle(state: &mut State, areas: &Areas) {
     if let Row::Setting(key) = &rows[row] {
         state.options.key = key.clone();
     }
-    state.options.cursor.go_to(row, Viewport::new(rows.len(), areas.option_parts()[0].height));
+    let viewport = Viewport::new(rows.len(), areas.option_parts()[0].height);
+    state.options.cursor.go_to(row, viewport);
+    let in_view = &rows[state.options.cursor.visible(viewport)];
+    state.options.keys_in_view = in_view.iter().filter_map(Row::key).cloned().collect();
 }

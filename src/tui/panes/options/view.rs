@@ -101,13 +101,25 @@ fn setting_line(state: &State, settings: &Settings, key: &Key, width: u16) -> Li
         }
         None => right.push(theme.span(Role::Dim, " –")),
     }
-    let (effect_role, effect) = match state.options.effects.summary(key) {
-        Some(change) => effect_label(change, is_wordy),
+    let summary = state.options.effects.summary(key);
+    if let Some((tried, change)) = summary
+        && names_its_value(tried, change, is_wordy)
+    {
+        right.push(theme.span(Role::Dim, format!(" →{tried}")));
+    }
+    let (effect_role, effect) = match summary {
+        Some((_, change)) => effect_label(change, is_wordy),
         None if is_inapplicable => (Role::Dim, if is_wordy { "  n/a" } else { "n/a" }.into()),
         None => (Role::Dim, String::new()),
     };
     right.push(theme.span(effect_role, format!(" {effect:<0$}", if is_wordy { 7 } else { 4 })));
     spread(left.map(|(role, text)| theme.span(role, text)).into(), right, width)
+}
+
+/// A switch has only one other value, and `same` holds for all values. A narrow pane names only the value of a figure.
+fn names_its_value(tried: &Value, change: &Change, is_wordy: bool) -> bool {
+    let has_figure = change.registers.unwrap_or(0) != 0;
+    !matches!(tried, Value::Bool(_)) && change.effect != Effect::None && (is_wordy || has_figure)
 }
 
 fn sign_and_word(change: &Change) -> (Role, &'static str, &'static str) {
@@ -166,7 +178,7 @@ fn draw_help(state: &State, settings: &Settings, canvas: &mut Canvas, area: Rect
     canvas.render(Paragraph::new(lines).wrap(Wrap { trim: true }), body.inner(Margin::new(1, 0)));
 }
 
-/// Says what a switch would do, or gives a sign for each other value.
+/// Says what a switch would do, or gives a sign and the change in registers for each other value.
 fn known_effects(state: &State, key: &Key) -> Vec<Span<'static>> {
     let mut trials: Vec<_> = state.options.effects.toggles_of(key).collect();
     trials.sort_by_key(|trial| &trial.assignment.value);
@@ -176,7 +188,10 @@ fn known_effects(state: &State, key: &Key) -> Vec<Span<'static>> {
         let (role, sign, _) = sign_and_word(change);
         let text = match &trial.assignment.value {
             Value::Bool(on) => format!("{sign} {}: {}", if *on { "On" } else { "Off" }, describe(change)),
-            value => format!("{sign}{value} "),
+            value => match change.registers {
+                None | Some(0) => format!("{sign}{value} "),
+                Some(registers) => format!("{sign}{value}:{registers:+}r "),
+            },
         };
         spans.push(state.config.theme.span(role, text));
     }

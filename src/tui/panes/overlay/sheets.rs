@@ -7,7 +7,8 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::page::{PageLine, heading, key_help, paragraph};
 
 const INTRODUCTION: &str = "Changing an option on the base makes a new variant, B, which is compared with A. \
-    Beside each option, ● says that it changes the machine code, ○ only the PTX, · nothing, and ✗ that it fails.";
+    Beside each option, ● says that it changes the machine code, ○ only the PTX, · nothing, and ✗ that it fails. \
+    `→32 ● -44r` says that the value 32 takes 44 registers fewer.";
 
 pub(super) fn sheet(title: &str, content: Content) -> Overlay {
     Overlay::Sheet(Sheet { title: title.into(), content, top: 0 })
