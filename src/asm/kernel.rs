@@ -120,6 +120,11 @@ impl Kernel {
         Self { name: super::names::demangle(&symbol), symbol, ..Self::default() }
     }
 
+    /// Whether more is known of it than its name.
+    pub fn is_assembled(&self) -> bool {
+        self.instructions > 0
+    }
+
     pub fn set_spills(&mut self, spills: Spills) {
         self.spill_stores = Some(spills.stores);
         self.spill_loads = Some(spills.loads);
@@ -143,6 +148,11 @@ impl Kernel {
     /// The name without its return type and parameters.
     pub fn short_name(&self) -> &str {
         super::names::without_signature(&self.name)
+    }
+
+    /// Whether its name holds the number of a lambda, which an edit may pass on to another.
+    pub fn has_lambda(&self) -> bool {
+        self.name.contains('#') || self.name.contains("$_")
     }
 
     /// The block size that the code itself states.

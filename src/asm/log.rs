@@ -83,7 +83,10 @@ fn diagnostic(line: &str) -> Option<Diagnostic> {
         "info" | "note" | "remark" => Severity::Note,
         _ => Severity::Error,
     };
-    if text.starts_with("Ptx assembly aborted due to errors") {
+    // ptxas and nvJitLink close their errors with the name of the step that failed.
+    if text == "finish"
+        || ["Ptx assembly aborted due to errors", "JIT the PTX ("].iter().any(|step| text.starts_with(step))
+    {
         return None;
     }
     Some(Diagnostic {

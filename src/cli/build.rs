@@ -9,6 +9,7 @@ use super::outcome::Outcome;
 use super::progress::ProgressLine;
 use super::scan::{self, Against, Reports};
 use super::shared::{Global, OneVariant, Opened};
+use crate::compile::Extent;
 use crate::engine::{Compiled, Workspace};
 use crate::options::Settings;
 use crate::report::stack::Stack;
@@ -55,6 +56,7 @@ impl Args {
         if emit == Some(Emit::Cubin) && output.is_none() && (global.json || std::io::stdout().is_terminal()) {
             return Err(Error::input("a cubin is binary; name a file for it with -o"));
         }
+        let workspace = if emit == Some(Emit::Cubin) { workspace.with_extent(Extent::WholeFile) } else { workspace };
         let compiled = match workspace.compile_variant(&variant, &Cancel::default()) {
             Ok(compiled) if emit.is_none() => workspace.with_word_on_its_ptx(compiled, &Cancel::default()),
             Ok(compiled) => compiled,

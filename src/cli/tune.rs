@@ -68,7 +68,7 @@ pub struct Args {
     /// Do only this part of the sweep, from 1/N to N/N; `results --merge` joins the parts
     #[arg(long, value_name = "I/N", help_heading = DIVIDING, group = "share", conflicts_with_all = SEARCHING)]
     shard: Option<Shard>,
-    /// Hold the final for these merged shards, which the same command has made with --shard
+    /// Time the best variants again and name the winner among these merged shards, which the same command has made with --shard
     #[arg(long = "final", value_name = "MERGE.json", value_hint = ValueHint::FilePath)]
     #[arg(help_heading = DIVIDING, group = "share", conflicts_with_all = SEARCHING, conflicts_with = "no_run")]
     final_of: Option<PathBuf>,

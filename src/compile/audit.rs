@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use super::assemble::{Unit, call_graph};
 use super::shared_spills::{self, SHARED_SPILLS};
 use super::{Compilation, FrontEnd, Purpose, VariantSpec};
-use crate::asm::Kernel;
+use crate::asm::{Kernel, names};
 use crate::options::{Key, Settings};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::Diagnostic;
@@ -17,12 +17,13 @@ pub const SPILL: &str = "spill";
 const NAME_WIDTH: usize = 80;
 
 impl Compilation<'_> {
-    pub(super) fn warnings(self, kernels: &[Kernel], units: &[Unit]) -> Vec<Diagnostic> {
+    /// The warnings on those of `kernels` that were asked for. One on a trap takes a second run of the front end.
+    pub(super) fn warnings(self, kernels: &[Kernel], instance: Option<&str>, units: &[Unit]) -> Vec<Diagnostic> {
         let calls = call_graph(units);
         let exact_units = LazyCell::new(|| self.for_exact_target(units).unwrap_or_default());
         let exact_calls = LazyCell::new(|| call_graph(&exact_units));
         let mut warnings = Vec::new();
-        for kernel in kernels {
+        for kernel in names::asked_for(kernels, instance.or(self.spec.kernel.as_deref())) {
             warnings.extend(register_cap_warning(&self.spec.settings, kernel));
             if self.spec.settings.is_on(&Key::SHARED_SPILLS)
                 && let Some(obstacle) = shared_spills::obstacle(kernel, &calls)

@@ -38,11 +38,11 @@ impl Compiler {
         let cubin = work.path().join("kernel.cubin");
         scratch::write(&cubin, &build.cubin)?;
         let mut command = build.toolchain.command(Tool::Nvdisasm)?;
-        let output = run_program(Tool::Nvdisasm, command.args(flags).arg(cubin), self.limits, cancel)?;
+        let output = run_program(Tool::Nvdisasm, command.args(flags).arg(&cubin), self.limits, cancel)?;
         if !output.success {
             // A cubin that the user brought may be for a GPU that this release does not know.
             build.toolchain.check_target(build.arch)?;
-            let said = String::from_utf8_lossy(&output.stderr);
+            let said = String::from_utf8_lossy(&output.stderr).replace(&*cubin.to_string_lossy(), "the cubin");
             return Err(failure(Tool::Nvdisasm, log::diagnostics(&said), &said));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into())

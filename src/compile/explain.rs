@@ -5,17 +5,21 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::assemble::{Object, PTX_FILE, Unit};
-use super::{Compilation, VariantSpec, run_program, shared_spills};
+use super::{Compilation, VariantSpec, link, run_program, shared_spills};
 use crate::asm::ptx::{self, SourceMap};
 use crate::options::Key;
 use crate::support::arch::{Arch, Features};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
+use crate::support::files;
 use crate::support::process::scratch;
 use crate::support::release::Release;
 use crate::toolchain::{Tool, install};
 
 /// What the assemblers call their input.
 const INPUT_NAMES: [&str; 2] = [PTX_FILE, "application ptx input"];
+
+/// nvJitLink puts the name of its input right after this.
+const NOT_PTX: &str = "bad input: does not match type NVJITLINK_INPUT_PTX";
 
 const WRONG_TARGET: [&str; 2] = ["not supported on .target", "requires .target"];
 
@@ -55,7 +59,7 @@ impl Compilation<'_> {
             let message = format!("this PTX was made for {own}, and the target is {arch}; set arch={own}");
             return Some(Diagnostic::warning(message).with_code("target"));
         }
-        if says(error, &["Unresolved extern function"]) {
+        if says(error, &["Unresolved extern function", "Undefined reference"]) {
             let message =
                 "a function of another source needs relocatable=true, and `source = [..]` in the project file";
             return Some(Diagnostic::note(message));
@@ -139,6 +143,37 @@ fn newer_than_assembler(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {
         message += &format!("; `warpdial toolchain install {name}` and toolchain={name} give one");
     }
     Some(Diagnostic::note(message).with_code("toolchain"))
+}
+
+/// Puts the names of `sources` in place of those that the assembler and the linker were given for them.
+pub fn name_sources(diagnostics: &mut [Diagnostic], sources: &[&Path]) {
+    let quoted = |name: &str| format!("'{name}'");
+    let mut names = Vec::new();
+    for (index, source) in sources.iter().enumerate() {
+        let (given, own) = (link::object_name(index), files::short(source));
+        names.push((quoted(&given), quoted(&own)));
+        names.push((format!("{NOT_PTX}{given}"), format!("nvJitLink does not recognise {own} as PTX")));
+    }
+    let only_source = if let [only] = sources { quoted(&files::short(only)) } else { "of PTX".into() };
+    names.extend(INPUT_NAMES.map(|name| (quoted(name), only_source.clone())));
+    for diagnostic in diagnostics {
+        for text in diagnostic.context.iter_mut().chain([&mut diagnostic.message]) {
+            for (given, own) in &names {
+                *text = text.replace(given, own);
+            }
+        }
+    }
+}
+
+/// For messages on PTX that a library has kept to itself, or in which it does not tell its sources apart.
+pub fn without_unknown_ptx(diagnostics: &mut [Diagnostic]) {
+    for diagnostic in diagnostics {
+        if diagnostic.file.take_if(|file| INPUT_NAMES.contains(&file.as_str())).is_some()
+            && let Some(line) = diagnostic.line.take()
+        {
+            diagnostic.context.push(format!("  PTX line {line}; assembler=ptxas gives the line of the source"));
+        }
+    }
 }
 
 /// Moves the messages about lines of the assembler's input to the user's lines.

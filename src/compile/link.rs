@@ -16,6 +16,11 @@ pub fn is_cubin(path: &Path) -> bool {
     SourceLanguage::of(path) == Ok(SourceLanguage::Binary)
 }
 
+/// What a linker is told to call the input with this index.
+pub fn object_name(index: usize) -> String {
+    format!("source{}.cubin", index + 1)
+}
+
 /// Whether a kernel launches kernels, or calls CUDA's API in another way.
 pub fn calls_device_runtime(units: &[Unit]) -> bool {
     call_graph(units).externs("cuda").iter().any(|name| name.trim_start_matches('_').starts_with("cuda"))
@@ -40,7 +45,7 @@ impl Compilation<'_> {
         if preserves_relocations {
             flags.push("--preserve-relocs".into());
         }
-        let names: Vec<_> = (1..=objects.len()).map(|n| format!("source{n}.cubin")).collect();
+        let names: Vec<_> = (0..objects.len()).map(object_name).collect();
         let mut files: Vec<_> = names.iter().map(String::as_str).zip(cubins).collect();
         let runtime = self.device_runtime(with_runtime)?;
         if let Some(runtime) = &runtime {

@@ -5,6 +5,7 @@ mod audit;
 mod binary;
 mod disassemble;
 mod explain;
+mod extent;
 mod figures;
 mod front;
 mod libdevice;
@@ -39,12 +40,12 @@ pub use assemble::nvrtc_assembler_options;
 pub use audit::{SPILL, new_spills};
 pub use figures::complete_from_ptx;
 pub use front::{
-    AsmPlace, EditRequest, EditStyle, EditedFiles, FRONT_END_CHOICE, folder_of_missing_header, include_flags,
+    AsmPlace, EditRequest, EditStyle, EditedFiles, FRONT_END_CHOICE, Preview, folder_of_missing_header, include_flags,
     prerequisites,
 };
 pub use library::{ROLE, serve};
 pub use program::{UNLINKED, linkable};
-pub use spec::{Base, BinaryModule, FrontEnd, Input, SourceLanguage, VariantSpec};
+pub use spec::{Base, BinaryModule, Extent, FrontEnd, Input, SourceLanguage, VariantSpec};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 const DEFAULT_MEMORY_LIMIT_MB: u64 = 8192;
@@ -67,15 +68,21 @@ impl Invocation {
 pub struct Build {
     /// `None` for PTX and binaries.
     pub front_end: Option<FrontEnd>,
+    /// How long nvcc took, also if its result has since come from the cache.
+    pub front_end_time: Duration,
     pub arch: Arch,
     pub toolchain: Arc<Toolchain>,
-    /// Byte for byte what the assembler read. For a binary's own code it is the PTX beside that, if there is any.
+    /// What the assembler read, and the kernels that it was spared. For a binary's own code it is the PTX beside that,
+    /// if there is any.
     pub ptx: Option<Arc<str>>,
     /// The PTX of the further sources, and of libdevice where that was linked late.
     pub linked_ptx: Vec<Arc<str>>,
     /// Linked, unless a warning says that it could not be.
     pub cubin: Arc<[u8]>,
+    /// Its kernels are those of the variant's [`Extent`] at least.
     pub module: Module,
+    /// All kernels of the file by name only, if some were not assembled.
+    pub file_kernels: Option<Arc<[Kernel]>>,
     /// What it was before it was linked, if it was one object then.
     pub unlinked: Option<Module>,
     /// The symbol of the template that was instantiated on request.
@@ -91,6 +98,7 @@ pub struct Compiler {
     cache: Arc<Cache>,
     limits: Limits,
     kept: library::Kept,
+    name_hashes: front::NameHashes,
 }
 
 /// What a build is for. That never changes its code.
@@ -108,15 +116,25 @@ impl Compiler {
     pub fn new(cache: Arc<Cache>, timeout: Option<Duration>) -> Result<Self> {
         let memory_mb = Some(files::limit("WARPDIAL_MAX_MEMORY_MB", DEFAULT_MEMORY_LIMIT_MB)?);
         let limits = Limits { time: timeout.unwrap_or(DEFAULT_TIME_LIMIT), memory_mb };
-        Ok(Self { cache, limits, kept: library::Kept::default() })
+        Ok(Self { cache, limits, kept: library::Kept::default(), name_hashes: front::NameHashes::default() })
     }
 
     pub fn build(&self, spec: &VariantSpec, purpose: Purpose, cancel: &Cancel) -> Result<Build> {
         let compilation = Compilation { compiler: self, spec, purpose, cancel };
-        let mut build = match compilation.build() {
-            Err(error) if error.has_code(front::BAD_INSTANCE) => compilation.build_with_own_instance(error)?,
-            other => other?,
+        let mut outcome = match compilation.build() {
+            Err(error) if error.has_code(front::BAD_INSTANCE) => compilation.build_with_own_instance(error),
+            other => other,
         };
+        explain::without_unknown_ptx(match &mut outcome {
+            Ok(build) => &mut build.diagnostics,
+            Err(error) => &mut error.diagnostics,
+        });
+        let mut build = outcome?;
+        if let Extent::Preview(preview) = &spec.extent
+            && is_of_preview(&build.diagnostics)
+        {
+            build.keep_only(&preview.symbol);
+        }
         build.diagnostics.extend(self.cache.warning());
         Ok(build)
     }
@@ -141,7 +159,11 @@ impl<'a> Compilation<'a> {
     /// cannot be written in C++.
     fn build_with_own_instance(self, error: Error) -> Result<Build> {
         let wanted = self.spec.kernel.as_deref().unwrap_or_default();
-        let plain = self.of(&VariantSpec { kernel: None, ..self.spec.clone() }).build();
+        let extent = match self.spec.extent {
+            Extent::WholeFile => Extent::WholeFile,
+            _ => Extent::Named(wanted.into()),
+        };
+        let plain = self.of(&VariantSpec { kernel: None, extent, ..self.spec.clone() }).build();
         self.cancel.check()?;
         match plain {
             Ok(build) if !names::matching(&build.module.kernels, wanted).is_empty() => Ok(build),
@@ -157,6 +179,17 @@ fn run_program(tool: Tool, command: &mut Command, limits: Limits, cancel: &Cance
 }
 
 impl Build {
+    /// All kernels of the file, to look names up among. Their figures are in `module`, for those that it has.
+    pub fn kernel_names(&self) -> &[Kernel] {
+        self.file_kernels.as_deref().unwrap_or(&self.module.kernels)
+    }
+
+    /// Leaves the other kernels nothing but their names.
+    fn keep_only(&mut self, symbol: &str) {
+        self.file_kernels.get_or_insert_with(|| self.module.kernels.as_slice().into());
+        self.module.kernels.retain(|kernel| kernel.symbol == symbol);
+    }
+
     /// What a build's object file would hold of it.
     pub fn object_module(&self) -> &Module {
         self.unlinked.as_ref().unwrap_or(&self.module)
@@ -170,7 +203,7 @@ impl Build {
 
     /// The diagnostics that are about one of `kernels`, or about no kernel in particular.
     pub fn diagnostics_on(&self, kernels: &[&Kernel]) -> Vec<Diagnostic> {
-        let hidden: HashSet<_> = self.module.kernels.iter().map(|kernel| &kernel.name).collect();
+        let hidden: HashSet<_> = self.kernel_names().iter().map(|kernel| &kernel.name).collect();
         let hidden = &hidden - &kernels.iter().map(|kernel| &kernel.name).collect();
         self.diagnostics
             .iter()
@@ -178,6 +211,11 @@ impl Build {
             .cloned()
             .collect()
     }
+}
+
+/// Whether these are the diagnostics of a preview, or of its failure.
+pub fn is_of_preview(diagnostics: &[Diagnostic]) -> bool {
+    diagnostics.iter().any(|diagnostic| diagnostic.code.as_deref() == Some(front::PREVIEW))
 }
 
 /// The error of a tool that failed with these messages, or with a `log` in which none could be made out.

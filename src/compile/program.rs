@@ -72,23 +72,51 @@ impl Compilation<'_> {
         cubins: &[&PathBuf],
         dependencies: Vec<PathBuf>,
     ) -> Result<Build> {
-        let with_front_end_messages = |mut error: Error| {
-            error.diagnostics.extend(units.iter().flat_map(|unit| unit.diagnostics.clone()));
-            if error.cause == Cause::Failed
-                && let (Some(first), Some(main)) = (error.diagnostics.first_mut(), units.first())
-            {
-                first.ptx = Some(main.ptx.as_str().into());
+        let paths = units.iter().map(|unit| &unit.source).chain(cubins.iter().copied());
+        let sources: Vec<_> = paths.map(PathBuf::as_path).collect();
+        match self.assemble_and_link(assembler, units, cubins, dependencies) {
+            Ok(mut build) => {
+                explain::name_sources(&mut build.diagnostics, &sources);
+                Ok(build)
             }
-            error
-        };
+            Err(mut error) => {
+                explain::name_sources(&mut error.diagnostics, &sources);
+                error.diagnostics.extend(units.iter().flat_map(|unit| unit.diagnostics.clone()));
+                if error.cause == Cause::Failed
+                    && let (Some(first), Some(main)) = (error.diagnostics.first_mut(), units.first())
+                {
+                    first.ptx = Some(main.ptx.as_str().into());
+                }
+                Err(error)
+            }
+        }
+    }
+
+    fn assemble_and_link(
+        self,
+        assembler: &dyn Assembler,
+        units: &[Unit],
+        cubins: &[&PathBuf],
+        dependencies: Vec<PathBuf>,
+    ) -> Result<Build> {
+        if let ([unit], []) = (units, cubins)
+            && let Some((part, object)) = self.assemble_part(assembler, unit)?
+        {
+            let build = self.finish(&[part.unit], vec![object], dependencies)?;
+            return Ok(Build {
+                ptx: Some(unit.ptx.as_str().into()),
+                file_kernels: Some(part.all_kernels.into()),
+                ..build
+            });
+        }
         let mut objects = vec![];
         if !units.is_empty() {
-            objects = assembler.assemble(self, units).map_err(with_front_end_messages)?;
+            objects = assembler.assemble(self, units)?;
         }
         for path in cubins {
-            objects.push(self.cubin(path).map_err(with_front_end_messages)?);
+            objects.push(self.cubin(path)?);
         }
-        self.finish(units, objects, dependencies).map_err(with_front_end_messages)
+        self.finish(units, objects, dependencies)
     }
 
     fn cubin(self, path: &Path) -> Result<Object> {
@@ -132,19 +160,22 @@ impl Compilation<'_> {
         let logs: Vec<_> = objects.iter().map(|o| &o.emitted).chain([&emitted]).map(|e| e.log.as_str()).collect();
         figures::complete(&mut module.kernels, &assemble::call_graph(units), &logs);
         audit::attribute(&mut diagnostics, &module.kernels, units);
-        diagnostics.extend(unlinked.into_iter().chain(self.warnings(&module.kernels, units)));
-        self.cancel.check()?;
         let main = units.first().filter(|unit| unit.source == spec.input.source);
+        let instance = main.and_then(|unit| unit.instance.clone());
+        diagnostics.extend(unlinked.into_iter().chain(self.warnings(&module.kernels, instance.as_deref(), units)));
+        self.cancel.check()?;
         Ok(Build {
             front_end: main.and_then(|unit| unit.front_end),
+            front_end_time: main.map(|unit| unit.front_end_time).unwrap_or_default(),
             arch: spec.arch,
             toolchain: spec.toolchain.clone(),
             ptx: main.map(|unit| unit.ptx.as_str().into()),
             linked_ptx: units[usize::from(main.is_some())..].iter().map(|unit| unit.ptx.as_str().into()).collect(),
             cubin: emitted.cubin.into(),
             module,
+            file_kernels: None,
             unlinked: if let [only] = &objects[..] { Some(only.module.clone()) } else { None },
-            instance: main.and_then(|unit| unit.instance.clone()),
+            instance,
             diagnostics,
             commands,
             dependencies,

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::Preview;
 use crate::asm::ptx;
 use crate::binary::{self, Extract};
 use crate::options::{self, Consumer, Key, NvccFlag, Settings};
@@ -107,6 +108,19 @@ impl Input {
     }
 }
 
+/// Which kernels of a file a build must have machine code for. That never changes the code of one.
+#[derive(Clone, Debug, Default)]
+pub enum Extent {
+    WholeFile,
+    /// Those that the variant's `kernel` names, or all if it names none.
+    #[default]
+    AskedFor,
+    /// Of those, only the ones with this name or symbol, if there are any.
+    Named(String),
+    /// The same for one symbol, where a preview will do. That alone may be other code than the whole file's.
+    Preview(Arc<Preview>),
+}
+
 /// Everything that decides a variant's code. `engine/variant.rs` is the one place that makes it.
 #[derive(Clone, Debug)]
 pub struct VariantSpec {
@@ -116,6 +130,7 @@ pub struct VariantSpec {
     pub settings: Settings,
     /// A name, a symbol, or a template with its arguments. `None` stands for all kernels.
     pub kernel: Option<String>,
+    pub extent: Extent,
     pub arch: Arch,
     /// The target of the PTX that a front end makes.
     pub virtual_arch: Arch,

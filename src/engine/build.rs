@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{ArchOrigin, Workspace, triton};
 use crate::asm::{Kernel, names};
-use crate::compile::{Build, Purpose, SPILL, VariantSpec, new_spills};
+use crate::compile::{Build, Extent, Preview, Purpose, SPILL, VariantSpec, is_of_preview, new_spills};
 use crate::launch::Launch;
 use crate::options::Settings;
 use crate::project::Variant;
@@ -39,6 +39,24 @@ impl Workspace {
         let mut compiled = self.held_to_real_code(own, compiled, cancel)?;
         Arc::make_mut(&mut compiled.build).diagnostics.extend(self.remarks_on_binary(&compiled.spec));
         Ok(compiled)
+    }
+
+    /// [`Self::compile`], or sooner a preview of the kernel `symbol`, if an `earlier` build of it shows that to pay.
+    pub fn compile_or_preview(
+        &self,
+        own: &Settings,
+        earlier: &Compiled,
+        symbol: &str,
+        cancel: &Cancel,
+    ) -> Result<Compiled> {
+        let preview = match &earlier.spec.extent {
+            Extent::Preview(preview) if earlier.is_preview() && preview.symbol == symbol => Some(preview.clone()),
+            _ => Preview::plan(&earlier.spec, &earlier.build, symbol)?.map(Arc::new),
+        };
+        match preview {
+            Some(preview) => self.with_extent(Extent::Preview(preview)).compile(own, cancel),
+            None => self.compile(own, cancel),
+        }
     }
 
     /// [`Self::compile`] for one of very many variants, which must not push out the headers kept for those on screen.
@@ -129,20 +147,31 @@ impl Workspace {
 }
 
 impl Compiled {
-    /// The kernels that were asked for, which without a name is all of them.
+    /// The kernels that were asked for, which without a name is all of them. A workspace's extent may narrow that.
     pub fn kernels(&self) -> Vec<&Kernel> {
         names::asked_for(&self.build.module.kernels, self.wanted.as_deref())
     }
 
     /// The one kernel that was asked for, or an error that lists those that could be meant.
     pub fn kernel(&self) -> Result<&Kernel> {
-        names::select(&self.build.module.kernels, self.wanted.as_deref())
+        let named = names::select(self.build.kernel_names(), self.wanted.as_deref())?;
+        names::select(&self.build.module.kernels, Some(&named.symbol))
+    }
+
+    /// All kernels that were asked for. Those that were not assembled have only their names.
+    pub fn kernel_names(&self) -> Vec<&Kernel> {
+        let named = names::asked_for(self.build.kernel_names(), self.wanted.as_deref());
+        if self.build.file_kernels.is_none() {
+            return named;
+        }
+        let assembled = |named: &Kernel| self.build.module.kernels.iter().find(|kernel| kernel.symbol == named.symbol);
+        named.into_iter().map(|named| assembled(named).unwrap_or(named)).collect()
     }
 
     /// The name under which to save `kernel`. Without its arguments, a template's name goes on meaning the file's own
     /// instance when a macro changes those.
     pub fn lasting_name(&self, kernel: &Kernel) -> String {
-        let all = &self.build.module.kernels;
+        let all = self.build.kernel_names();
         let template = names::template_name(kernel.short_name());
         for name in [template.to_owned(), names::unqualified(template)] {
             let is_plain = !name.contains(['(', '{']) && self.build.instance.is_none();
@@ -151,6 +180,10 @@ impl Compiled {
             }
         }
         names::unique_name(all, kernel).into()
+    }
+
+    pub fn is_preview(&self) -> bool {
+        is_of_preview(&self.build.diagnostics)
     }
 
     /// Whether its files were saved with other content after `earlier` was made of them.

@@ -162,7 +162,7 @@ impl Workspace {
 impl Change {
     /// What happened to `kernels` of `before`.
     pub fn of(before: &Compiled, kernels: &[Kernel], after: &Compiled) -> Self {
-        let siblings = before.kernels();
+        let siblings = before.kernel_names();
         let pairs: Vec<_> = kernels.iter().map(|kernel| (kernel, after.counterpart(kernel, &siblings))).collect();
         let effect = if pairs.iter().any(|(old, new)| new.is_none_or(|new| new.code_hash != old.code_hash)) {
             Effect::Code

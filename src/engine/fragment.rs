@@ -29,7 +29,7 @@ impl Workspace {
                 files::short(fragment)
             )));
         }
-        let all = &build.module.kernels;
+        let all = build.kernel_names();
         let own = self.kernels_defined_in(fragment, all)?;
         if let Some(of_base) = self.input.fragment.as_ref().filter(|of_base| *of_base != fragment)
             && let Some(kernel) = self.kernels_defined_in(of_base, all)?.into_iter().find(|kernel| own.contains(kernel))
@@ -41,8 +41,12 @@ impl Workspace {
                 files::short(fragment)
             )));
         }
-        build.diagnostics = build.diagnostics_on(&own);
-        build.module.kernels = own.into_iter().cloned().collect();
+        let (diagnostics, own) = (build.diagnostics_on(&own), Vec::from_iter(own.into_iter().cloned()));
+        build.diagnostics = diagnostics;
+        build.module.kernels.retain(|kernel| own.iter().any(|other| other.symbol == kernel.symbol));
+        if build.file_kernels.is_some() {
+            build.file_kernels = Some(own.into());
+        }
         Ok(())
     }
 

@@ -14,7 +14,12 @@ impl Compiled {
     /// The kernel here that stands for `kernel`, which is one of the `siblings` of another variant. A variant that
     /// names one kernel means that one, even if its build holds the other's too.
     pub fn counterpart(&self, kernel: &Kernel, siblings: &[&Kernel]) -> Option<&Kernel> {
-        let asked = self.kernels();
+        let named = self.name_of_counterpart(kernel, siblings)?;
+        self.build.module.kernels.iter().find(|own| own.symbol == named.symbol)
+    }
+
+    fn name_of_counterpart(&self, kernel: &Kernel, siblings: &[&Kernel]) -> Option<&Kernel> {
+        let asked = self.kernel_names();
         if let ([only], Some(wanted)) = (&asked[..], &self.wanted) {
             // A name that fits several of the siblings, as that of a template does, has not chosen among them.
             let fitting = siblings.iter().filter(|sibling| names::is_called(sibling, wanted));
@@ -36,7 +41,7 @@ impl Compiled {
 /// The one of `others` that stands for `kernel`, which is among the `siblings` unless an edit has removed it.
 fn namesake<'a>(kernel: &Kernel, siblings: &[&Kernel], others: &[&'a Kernel]) -> Option<&'a Kernel> {
     // Only a lambda's kernel can lose its symbol to another.
-    if !has_lambda(kernel)
+    if !kernel.has_lambda()
         && let Some(same) = others.iter().find(|other| other.symbol == kernel.symbol)
     {
         return Some(same);
@@ -56,7 +61,7 @@ pub(super) fn namesakes<'a>(own: &[&Kernel], others: &[&'a Kernel]) -> Vec<Optio
 /// The same as [`namesakes`], by their indices.
 pub(super) fn partners(own: &[&Kernel], others: &[&Kernel]) -> Vec<Option<usize>> {
     let mut pairs = Pairs { kernels: [own, others], partners: [vec![None; own.len()], vec![None; others.len()]] };
-    for group in pairs.unpaired_by(|kernel| if has_lambda(kernel) { None } else { Some(kernel.symbol.clone()) }) {
+    for group in pairs.unpaired_by(|kernel| if kernel.has_lambda() { None } else { Some(kernel.symbol.clone()) }) {
         pairs.join_in_order(&group[0], &group[1]);
     }
     for group in pairs.unpaired_by(|kernel| Some(without_lambda_numbers(kernel))) {
@@ -128,15 +133,11 @@ impl Pairs<'_> {
     }
 }
 
-fn has_lambda(kernel: &Kernel) -> bool {
-    kernel.name.contains('#') || kernel.name.contains("$_")
-}
-
 /// nvcc writes `{lambda(int)#2}` and `{unnamed type#2}`, and clang `$_1`.
 fn without_lambda_numbers(kernel: &Kernel) -> String {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:#|\$_)[0-9]+").expect("it is valid"));
     let name = names::stable(&kernel.name);
-    if has_lambda(kernel) { NUMBER.replace_all(&name, "#").into() } else { name }
+    if kernel.has_lambda() { NUMBER.replace_all(&name, "#").into() } else { name }
 }
 
 /// Libraries name the newest target that they are tuned for in a type, such as `Policy900`, `policy_500_t` or `Sm80`.

@@ -84,7 +84,7 @@ impl Workspace {
             ));
         }
         let shown = if compiled.spec.is_original() {
-            "this is the original, and a variant differs from it by that too"
+            "this is the original, so a diff with any variant includes those differences"
         } else {
             "this is assembled again, and the setting `original` gives the binary's own code"
         };
@@ -114,7 +114,7 @@ impl Workspace {
         }
         let mut causes = causes(&extract, &compiled.spec);
         if build.front_end == Some(FrontEnd::Nvrtc) {
-            causes.push("NVRTC compiled the base, and nvcc the object; front_end=nvcc takes nvcc".into());
+            causes.push("NVRTC compiled the base, and nvcc the object; set front_end=nvcc".into());
         }
         if self.build.compiler.is_none() {
             causes.push("the build's flags are not known; --nvcc-line or a compile_commands.json gives them".into());

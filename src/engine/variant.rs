@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::Workspace;
-use crate::compile::{Base, Input, SourceLanguage, VariantSpec};
+use crate::compile::{Base, Extent, Input, SourceLanguage, VariantSpec};
 use crate::options::{Key, Settings};
 use crate::source::Snapshot;
 use crate::support::arch::Arch;
@@ -41,19 +41,29 @@ impl Workspace {
             return Some(base.clone());
         }
         let (spec, _) = self.spec_without_base(self.front_end_base.clone()).ok()?;
-        Some(self.base_spec.get_or_init(|| Base::new(spec)).clone())
+        Some(self.base_spec.get_or_init(|| Base::new(VariantSpec { extent: Extent::default(), ..spec })).clone())
     }
 
     fn spec_without_base(&self, settings: Settings) -> Result<(VariantSpec, ArchOrigin)> {
         let (snapshot, input) = self.sources_of(&settings)?;
-        let kernel = self.kernel_name(&settings)?;
+        let (kernel, extent) = (self.kernel_name(&settings)?, self.extent.clone());
         if let Some(extract) = self.extract_for(&input, &settings)? {
             let arch_origin = if settings.arch().is_some() { ArchOrigin::Setting } else { ArchOrigin::File };
             let (arch, toolchain) = (extract.arch, self.machine.toolchain(settings.toolchain(), Some(extract.arch))?);
             let (module, settings) = self.module_of(extract, &settings)?;
             let (module, virtual_arch) = (Some(module), arch);
-            let spec =
-                VariantSpec { snapshot, input, settings, kernel, arch, virtual_arch, toolchain, base: None, module };
+            let spec = VariantSpec {
+                snapshot,
+                input,
+                settings,
+                kernel,
+                extent,
+                arch,
+                virtual_arch,
+                toolchain,
+                base: None,
+                module,
+            };
             return Ok((spec, arch_origin));
         }
         // A fault in the file comes before one of the machine.
@@ -75,7 +85,18 @@ impl Workspace {
         let (toolchain, module) = (toolchain?, None);
         let virtual_arch = settings.virtual_arch().unwrap_or_else(|| self.build.virtual_arch(&input, arch));
         Ok((
-            VariantSpec { snapshot, input, settings, kernel, arch, virtual_arch, toolchain, base: None, module },
+            VariantSpec {
+                snapshot,
+                input,
+                settings,
+                kernel,
+                extent,
+                arch,
+                virtual_arch,
+                toolchain,
+                base: None,
+                module,
+            },
             arch_origin,
         ))
     }

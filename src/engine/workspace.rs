@@ -8,7 +8,7 @@ use super::history::Pasts;
 use super::imports::{self, BuildSettings};
 use super::module::{self, Extracts};
 use super::{BuildFlags, Machine};
-use crate::compile::{Base, Input, SourceLanguage};
+use crate::compile::{Base, Extent, Input, SourceLanguage};
 use crate::options::{Key, Settings, Value};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
@@ -53,6 +53,7 @@ pub struct Workspace {
     pub base: Settings,
     /// The kernel of every variant that names none of its own. It is from `-k`, else from the project.
     pub kernel: Option<String>,
+    pub(super) extent: Extent,
     /// What the file takes from its own build.
     pub(super) build: Arc<BuildSettings>,
     /// Says which settings of the command line have no effect on the one variant that a command is about.
@@ -142,6 +143,7 @@ impl Workspace {
             base_spec: Arc::default(),
             base,
             kernel: opening.kernel.clone().or_else(|| project.kernel.clone()),
+            extent: Extent::default(),
             build: build.into(),
             overruled: None,
             project: project.into(),
@@ -173,6 +175,11 @@ impl Workspace {
     /// The same sources, with another kernel for the variants that name none.
     pub fn with_kernel(&self, kernel: Option<String>) -> Self {
         Self { kernel, base_spec: Arc::default(), ..self.clone() }
+    }
+
+    /// The same variants, with machine code for more or fewer of the file's kernels.
+    pub fn with_extent(&self, extent: Extent) -> Self {
+        Self { extent, ..self.clone() }
     }
 
     /// A copy for one of many modules, so that this one does not keep each that was unpacked.

@@ -57,6 +57,11 @@ impl<'a> CallGraph<'a> {
         self.body(name).is_some()
     }
 
+    /// Whether `function`, or one that it calls, has a statement that names `symbol`.
+    pub fn names(&self, function: &str, symbol: &str) -> bool {
+        self.reachable(&[function]).into_iter().any(|name| self.statements_with(name, symbol).next().is_some())
+    }
+
     /// `names` and the functions that they call by name, at any depth.
     pub fn reachable<'n>(&'n self, names: &[&'n str]) -> BTreeSet<&'n str> {
         let mut seen: BTreeSet<_> = names.iter().copied().collect();

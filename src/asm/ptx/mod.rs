@@ -11,6 +11,7 @@ mod restore;
 mod scopes;
 mod source_map;
 mod statements;
+mod subset;
 #[cfg(test)]
 mod tests;
 
@@ -22,3 +23,4 @@ pub use outline::{
 };
 pub use restore::with_lines_of;
 pub use source_map::SourceMap;
+pub use subset::Entries;

@@ -34,6 +34,16 @@ impl<'a> Item<'a> {
         statements::is_function(self.head)
     }
 
+    /// Whether it is the definition of a kernel.
+    pub fn is_kernel(&self) -> bool {
+        self.body.is_some() && tokens(self.head).any(|token| token == ".entry")
+    }
+
+    /// Whether it is a variable in global or constant memory.
+    pub fn is_data(&self) -> bool {
+        tokens(self.head).take(2).any(|token| token == ".global" || token == ".const")
+    }
+
     /// Whether it is an array in shared memory whose size the launch gives.
     pub fn is_dynamic_shared(&self) -> bool {
         tokens(self.head).take(2).eq([".extern", ".shared"])
@@ -117,8 +127,7 @@ fn opening_directive<'a>(ptx: &'a str, keyword: &str) -> Option<Item<'a>> {
 
 /// The symbols of the kernels that it defines.
 pub fn kernel_symbols(ptx: &str) -> Vec<String> {
-    let is_kernel = |item: &Item| item.body.is_some() && tokens(item.head).any(|token| token == ".entry");
-    items(ptx).filter(is_kernel).filter_map(|item| item.name()).map(String::from).collect()
+    items(ptx).filter(Item::is_kernel).filter_map(|item| item.name()).map(String::from).collect()
 }
 
 /// The version of PTX that the file is written in.

@@ -5,6 +5,7 @@ mod nvrtc;
 mod ptxas;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -76,12 +77,26 @@ pub struct Unit {
     pub headers: Vec<PathBuf>,
     /// Where NVRTC made it, this is what would mean something else under nvcc.
     pub difference: Option<Difference>,
+    /// How long nvcc took when it made this.
+    pub front_end_time: Duration,
 }
 
 impl Unit {
     /// Whether the user has this PTX as a file, which a front end's and a binary's are not.
     pub fn is_users_ptx(&self) -> bool {
         SourceLanguage::of(&self.source) == Ok(SourceLanguage::Ptx)
+    }
+
+    /// The same unit with other text, which an assembler has yet to read.
+    pub fn with_ptx(&self, ptx: String) -> Self {
+        Self {
+            front_end: self.front_end,
+            instance: self.instance.clone(),
+            diagnostics: self.diagnostics.clone(),
+            command: self.command.clone(),
+            front_end_time: self.front_end_time,
+            ..Self::new(self.source.clone(), ptx)
+        }
     }
 
     pub fn new(source: PathBuf, ptx: String) -> Self {
@@ -95,6 +110,7 @@ impl Unit {
             command: None,
             headers: vec![],
             difference: None,
+            front_end_time: Duration::ZERO,
         }
     }
 }

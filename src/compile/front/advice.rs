@@ -22,7 +22,7 @@ const PACKAGES: &[(&[&str], &str)] = &[
     (&["nvshmem"], "it is part of NVSHMEM (the wheel nvidia-nvshmem-cu13); add its include folder with -I"),
     (&["helper_"], "it is in the `Common` folder of NVIDIA's cuda-samples; add that with -I"),
     (&["mpi.h"], "it comes with an MPI's development package; `mpicxx -show` gives the folder for -I"),
-    (&["torch/", "ATen/", "c10/"], "it is part of PyTorch, which warpdial stands in for with front_end=nvcc"),
+    (&["torch/", "ATen/", "c10/"], "it is part of PyTorch; with front_end=nvcc, warpdial supplies a substitute"),
 ];
 
 /// Signs in a message, and the setting that answers them.
@@ -131,10 +131,14 @@ fn folder_with(name: &str, source: &Path) -> Option<PathBuf> {
     None
 }
 
+pub fn undefined_name(message: &str) -> Option<&str> {
+    message.strip_prefix("identifier \"")?.strip_suffix("\" is undefined")
+}
+
 /// The words of a compiler's error that may be macros which the file's build defines.
 fn missing_macros(message: &str) -> Vec<&str> {
     let mut words = vec![];
-    if let Some(name) = message.strip_prefix("identifier \"").and_then(|rest| rest.strip_suffix("\" is undefined")) {
+    if let Some(name) = undefined_name(message) {
         words.push(name);
     } else if let Some(demand) = message.strip_prefix("#error")
         && demand.contains("defin")

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::{BAD_INSTANCE, advice};
+use super::{BAD_INSTANCE, advice, typo};
 use crate::compile::assemble::{self, Unit};
 use crate::compile::named_files::EDITED;
 use crate::compile::{Base, Compilation, FrontEnd, SourceLanguage, VariantSpec};
@@ -225,6 +225,7 @@ fn reason_to_try_nvcc(spec: &VariantSpec, error: &Error) -> Option<String> {
         return None;
     }
     match error.cause {
+        Cause::Failed if !is_host_matter(error) && typo::is_typo(spec, error) => None,
         Cause::Failed => Some(format!("NVRTC refused this file ({error})")),
         Cause::Missing if spec.toolchain.has(Tool::Nvcc) => Some(format!("NVRTC is not usable ({error})")),
         _ => None,
@@ -249,7 +250,7 @@ fn suggest_nvcc(error: Error) -> Error {
     if !is_host_matter(&error) {
         return error;
     }
-    error.with(Diagnostic::note("NVRTC takes device code only, without the host's headers; front_end=nvcc takes both"))
+    error.with(Diagnostic::note("NVRTC compiles device code only and has no host headers; set front_end=nvcc"))
 }
 
 fn unused_raw_flags(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {

@@ -8,8 +8,10 @@ mod header_table;
 mod nvcc;
 mod nvrtc;
 mod overriding;
+mod typo;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +29,7 @@ use crate::toolchain::Tool;
 pub use advice::folder_of_missing_header;
 pub use choice::CODE as FRONT_END_CHOICE;
 pub use edits::{AsmPlace, EditRequest, EditStyle, EditedFiles};
-pub use nvcc::prerequisites;
+pub use nvcc::{NameHashes, PREVIEW, Preview, prerequisites};
 
 /// The code of an error in the template arguments that were asked for.
 pub const BAD_INSTANCE: &str = "instance";
@@ -38,10 +40,13 @@ const EXHAUSTION: [&str; 5] =
     ["out of memory", "bad_alloc", "died due to signal", "Segmentation fault", "memory exhausted"];
 
 /// A variant with its files gathered, and its overrides and unroll counts applied to them.
+#[derive(Clone)]
 struct Prepared {
     /// Its settings are those that are left for the command line.
     spec: VariantSpec,
     tree: Tree,
+    /// nvcc compiles this before the source.
+    head: &'static str,
     limits: Limits,
     notes: Vec<Diagnostic>,
 }
@@ -55,6 +60,8 @@ struct Run {
     diagnostics: Vec<Diagnostic>,
     /// It is `None` if the tool gave up without saying what it had read. Such a run is never used again.
     dependencies: Option<Vec<Dependency>>,
+    /// It is known only for nvcc.
+    time: Duration,
 }
 
 impl Run {
@@ -73,7 +80,7 @@ impl Run {
             }
             diagnostics = failure(tool, diagnostics, log).diagnostics;
         }
-        Ok(Self { ptx, emitted: None, instance: None, diagnostics, dependencies: None })
+        Ok(Self { ptx, emitted: None, instance: None, diagnostics, dependencies: None, time: Duration::ZERO })
     }
 }
 
@@ -104,7 +111,7 @@ impl Compilation<'_> {
         let tree = self.spec.tree(front_end)?;
         options::check(&settings, Some(front_end.consumer()), toolchain.release, *arch)?;
         let limits = tree.limits(self.compiler.limits)?;
-        Ok(Prepared { spec: self.spec.with_settings(settings), tree, limits, notes: vec![] })
+        Ok(Prepared { spec: self.spec.with_settings(settings), tree, head: "", limits, notes: vec![] })
     }
 }
 
@@ -131,6 +138,7 @@ impl Prepared {
             diagnostics,
             command: Some(Invocation { tool: front_end.tool(), args }),
             headers,
+            front_end_time: run.time,
         })
     }
 

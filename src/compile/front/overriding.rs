@@ -15,10 +15,10 @@ impl Compilation<'_> {
     ) -> Result<Prepared> {
         let mut overrides = Overrides::find(&untouched.tree, &untouched.spec.settings, &untouched.spec.input.as_built);
         let probe_errors = self.settle_doubts(front_end, &untouched, &mut overrides)?;
-        let Prepared { spec, mut tree, limits, .. } = untouched;
+        let Prepared { spec, mut tree, head, limits, .. } = untouched;
         match overrides.apply(&mut tree, spec.kernel.as_deref(), defaults) {
             Ok(applied) => {
-                Ok(Prepared { spec: spec.with_settings(applied.settings), tree, limits, notes: applied.notes })
+                Ok(Prepared { spec: spec.with_settings(applied.settings), tree, head, limits, notes: applied.notes })
             }
             // The choice may be unclear only because the file does not compile.
             Err(_) if !probe_errors.is_empty() => Err(Error { cause: Cause::Failed, diagnostics: probe_errors }),
@@ -42,6 +42,7 @@ impl Compilation<'_> {
             let probe = Prepared {
                 spec: untouched.spec.with_settings(settings),
                 tree,
+                head: untouched.head,
                 limits: untouched.limits,
                 notes: vec![],
             };

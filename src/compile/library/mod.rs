@@ -123,7 +123,7 @@ impl Loaded {
 }
 
 fn text(output: &[u8]) -> String {
-    String::from_utf8_lossy(output).trim_end_matches('\0').into()
+    String::from_utf8_lossy(output).replace('\0', "")
 }
 
 /// A list of C strings.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::{Arguments, Loaded, Message, text};
+use crate::compile::link::object_name;
 use crate::support::diagnostic::Result;
 use crate::toolchain::Tool;
 
@@ -56,6 +57,7 @@ impl Call {
     pub(super) fn link(self) -> Result<Done> {
         let library = Loaded::open(&self.library)?;
         let options = Arguments::new(&self.options)?;
+        let names = Arguments::new(&Vec::from_iter((0..self.inputs.len()).map(object_name)))?;
         // SAFETY: each type is that of nvJitLink.h, each length is that of its data, and the handle is never
         // destroyed, since the process ends.
         unsafe {
@@ -66,11 +68,11 @@ impl Call {
                 return Ok(Done { cubin: None, log: format!("it refused its options, with status {status}") });
             }
             let add = library.function::<AddData>("nvJitLinkAddData")?;
-            for (kind, mut bytes) in self.inputs {
+            for ((kind, mut bytes), &name) in self.inputs.into_iter().zip(&names.pointers) {
                 // PTX is read as a C string, whatever its length is said to be.
                 bytes.extend((kind == Kind::Ptx).then_some(0));
                 if status == 0 {
-                    status = add(handle, kind as c_int, bytes.as_ptr(), bytes.len(), c"kernel".as_ptr());
+                    status = add(handle, kind as c_int, bytes.as_ptr(), bytes.len(), name);
                 }
                 // It may keep the pointer until the link is complete.
                 std::mem::forget(bytes);

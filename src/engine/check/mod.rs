@@ -143,7 +143,7 @@ fn nothing_checked() -> Diagnostic {
 
 /// A note if the project file, and not the command, leaves some of the file's kernels out.
 fn unchecked_kernels(workspace: &Workspace, compiled: &Compiled) -> Option<Diagnostic> {
-    let (checked, all) = (compiled.kernels().len(), compiled.build.module.kernels.len());
+    let (checked, all) = (compiled.kernels().len(), compiled.build.kernel_names().len());
     if checked == all || workspace.opening.kernel.is_some() {
         return None;
     }

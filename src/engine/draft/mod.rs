@@ -53,7 +53,7 @@ impl Workspace {
             source: &source,
             settings: &settings,
             kernel: kernel.short_name(),
-            has_namesake: has_namesake(&compiled.build.module, kernel),
+            has_namesake: has_namesake(compiled.build.kernel_names(), kernel),
             arguments: &arguments,
             guesses: &guess(None),
         };
@@ -109,10 +109,10 @@ impl Workspace {
     }
 }
 
-fn has_namesake(module: &Module, kernel: &Kernel) -> bool {
+fn has_namesake(all: &[Kernel], kernel: &Kernel) -> bool {
     let name = names::unqualified(kernel.short_name());
     let is_namesake = |other: &Kernel| other.symbol != kernel.symbol && names::unqualified(other.short_name()) == name;
-    module.kernels.iter().any(is_namesake)
+    all.iter().any(is_namesake)
 }
 
 /// The variables that the kernel uses, commented out: they may have initialisers that should stay.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::compile::is_of_preview;
 use crate::engine::Compiled;
 use crate::options::Settings;
 use crate::support::diagnostic::{Error, Result};
@@ -27,6 +28,8 @@ pub struct BuildStatus<'a> {
     pub error: Option<&'a Error>,
     /// The source as it is now has been compiled, with or without success.
     pub is_settled: bool,
+    /// Until then, `last_built` or `error` may be of a preview of that source.
+    pub is_preview: bool,
 }
 
 impl<'a> BuildStatus<'a> {
@@ -35,8 +38,17 @@ impl<'a> BuildStatus<'a> {
         if self.is_settled && self.error.is_none() { self.last_built } else { None }
     }
 
+    /// Gives that build, or else its preview.
+    pub fn current_or_preview(self) -> Option<&'a Built> {
+        if self.has_result() && self.error.is_none() { self.last_built } else { None }
+    }
+
+    pub fn has_result(self) -> bool {
+        self.is_settled || self.is_preview
+    }
+
     pub fn is_old(self) -> bool {
-        self.last_built.is_some() && self.current().is_none()
+        self.last_built.is_some() && self.current_or_preview().is_none()
     }
 }
 
@@ -44,6 +56,7 @@ impl<'a> BuildStatus<'a> {
 struct Entry {
     epoch: u64,
     serial: u64,
+    is_preview: bool,
     error: Option<Error>,
     last_built: Option<Built>,
     /// This was the last build before a save changed the code.
@@ -61,9 +74,13 @@ pub struct Builds {
 impl Builds {
     pub fn status(&self, settings: &Settings) -> BuildStatus<'_> {
         let Some(entry) = self.entries.get(settings) else { return BuildStatus::default() };
-        let is_settled = entry.epoch == self.epoch;
-        let error = if is_settled { entry.error.as_ref() } else { None };
-        BuildStatus { last_built: entry.last_built.as_ref(), error, is_settled }
+        let is_current = entry.epoch == self.epoch;
+        BuildStatus {
+            last_built: entry.last_built.as_ref(),
+            error: if is_current { entry.error.as_ref() } else { None },
+            is_settled: is_current && !entry.is_preview,
+            is_preview: is_current && entry.is_preview,
+        }
     }
 
     pub fn previous(&self, settings: &Settings) -> Option<&Built> {
@@ -80,6 +97,19 @@ impl Builds {
         self.outdate();
     }
 
+    /// Drops all that may hold for one kernel of a file alone, and outdates the compiles that are under way.
+    pub fn keep_only_whole_files(&mut self) {
+        let is_whole = |built: &Built| built.compiled.build.file_kernels.is_none();
+        self.entries.retain(|_, entry| entry.last_built.as_ref().is_some_and(is_whole));
+        for entry in self.entries.values_mut() {
+            entry.previous.take_if(|previous| !is_whole(previous));
+            if entry.epoch == self.epoch && entry.error.is_none() {
+                entry.epoch += 1;
+            }
+        }
+        self.outdate();
+    }
+
     /// Takes a result, and makes room for it among those that are not `shown`.
     pub fn insert(&mut self, settings: Settings, result: Result<Compiled>, shown: &[Settings]) {
         self.serial += 1;
@@ -87,8 +117,10 @@ impl Builds {
         entry.epoch = self.epoch;
         entry.serial = self.serial;
         entry.error = result.as_ref().err().cloned();
+        entry.is_preview = is_preview(&result);
         if let Ok(compiled) = result {
             if let Some(before) = entry.last_built.take()
+                && !before.compiled.is_preview()
                 && !is_same_code(&before.compiled, &compiled)
             {
                 entry.previous = Some(before);
@@ -114,8 +146,16 @@ impl Builds {
     }
 }
 
+pub fn is_preview(result: &Result<Compiled>) -> bool {
+    match result {
+        Ok(compiled) => compiled.is_preview(),
+        Err(error) => is_of_preview(&error.diagnostics),
+    }
+}
+
 fn is_same_code(a: &Compiled, b: &Compiled) -> bool {
-    a.build.cubin == b.build.cubin && a.build.ptx == b.build.ptx
+    let has_same_kernels = a.build.module.kernels.len() == b.build.module.kernels.len();
+    a.build.ptx == b.build.ptx && (a.build.cubin == b.build.cubin || !has_same_kernels)
 }
 
 impl Entry {

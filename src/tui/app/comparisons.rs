@@ -127,6 +127,9 @@ impl State {
     /// Gives the sides of [`Self::selected_comparison`], A first, as variants that can be launched.
     pub fn sides_to_launch(&self) -> Option<Vec<(Variant, Compiled)>> {
         let selected = self.selected_sides()?;
+        if selected.iter().any(|side| side.built.compiled.is_preview()) {
+            return None;
+        }
         let mut sides = Vec::new();
         for (position, SelectedSide { row, built, .. }) in selected.iter().enumerate() {
             let mut variant = self.variants.rows[*row].variant.clone();
@@ -152,7 +155,7 @@ impl State {
         let (row_a, row_b) = (self.variants.a, self.variants.b);
         let (status_a, status_b) = (self.status(row_a), self.status(row_b));
         let is_against_previous_save = self.is_against_previous_save();
-        if !status_b.is_settled || (!is_against_previous_save && !status_a.is_settled) {
+        if !status_b.has_result() || (!is_against_previous_save && !status_a.has_result()) {
             return None;
         }
         let mut b = self.side(row_b, status_b.last_built?)?;

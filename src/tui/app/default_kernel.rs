@@ -39,6 +39,10 @@ impl DefaultKernel {
         Self { last_used, recorded_us, shown: None }
     }
 
+    pub(super) fn shown(&self) -> Option<&Kernel> {
+        self.shown.as_ref()
+    }
+
     pub(super) fn of<'a>(&self, compiled: &'a Compiled) -> Option<&'a Kernel> {
         let kernels = compiled.kernels();
         if let Some(shown) = &self.shown {
@@ -92,6 +96,14 @@ impl State {
         if is_chosen && self.default_kernel.last_used.as_ref() != Some(&kernel.symbol) {
             self.default_kernel.last_used = Some(kernel.symbol.clone());
             self.request(Operation::KeepLastKernel(kernel.symbol.clone()));
+        }
+        self.follow_kernel(kernel);
+    }
+
+    /// The builds that were made for another kernel may lack this one.
+    pub(super) fn follow_kernel(&mut self, kernel: Kernel) {
+        if self.default_kernel.shown.as_ref().is_some_and(|shown| shown.symbol != kernel.symbol) {
+            self.builds.keep_only_whole_files();
         }
         self.default_kernel.shown = Some(kernel);
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{Built, State};
 use crate::asm::Kernel;
-use crate::compile::SourceLanguage;
+use crate::compile::{Extent, SourceLanguage};
 use crate::engine::{Compiled, Workspace};
 use crate::options::Key;
 use crate::project::Variant;
@@ -53,7 +53,7 @@ impl State {
     fn siblings_of(&self, kernel: &Kernel) -> Vec<&Kernel> {
         for row in 0..self.variants.rows.len() {
             let Some(built) = self.status(row).last_built else { continue };
-            let kernels = built.compiled.kernels();
+            let kernels = built.compiled.kernel_names();
             if kernels.iter().any(|other| other.symbol == kernel.symbol) {
                 return kernels;
             }
@@ -65,6 +65,26 @@ impl State {
     pub fn current_kernel(&self, row: usize) -> Option<(&Built, &Kernel)> {
         let built = self.status(row).current()?;
         Some((built, self.kernel_of(built)?))
+    }
+
+    /// Gives the build that a preview of the variant in `row` can be planned from, and the symbol of its kernel.
+    pub(super) fn earlier_build(&self, row: usize) -> Option<(Compiled, String)> {
+        let own = &self.variants.rows[row].variant.settings;
+        let built = match self.status(row).last_built {
+            Some(built) => built,
+            None if own.keys().any(Key::chooses_code) => return None,
+            None => self.status(0).last_built?,
+        };
+        let kernel = self.kernel_of(built).filter(|kernel| !kernel.has_lambda())?;
+        Some((built.compiled.clone(), kernel.symbol.clone()))
+    }
+
+    /// In a large file, only the kernel on the screen is assembled.
+    pub(super) fn extent(&self) -> Extent {
+        match self.default_kernel.shown() {
+            Some(kernel) if !kernel.has_lambda() => Extent::Named(kernel.symbol.clone()),
+            _ => Extent::AskedFor,
+        }
     }
 
     /// Gives a build to tell kernels and tools by: the selected variant's last, else the base's if that is of the same
@@ -145,10 +165,11 @@ impl State {
 
     /// Shows `kernel` of each variant that names none of its own.
     pub fn pick_kernel(&mut self, kernel: Kernel) {
-        let is_asked_for = self.nearest_built().is_some_and(|built| built.compiled.kernels().contains(&&kernel));
-        if !is_asked_for {
+        let asked_for = self.nearest_built().map_or(vec![], |built| built.compiled.kernel_names());
+        if asked_for.iter().all(|other| other.symbol != kernel.symbol) {
             self.ask_for_kernel(None);
         }
+        self.follow_kernel(kernel.clone());
         self.picked_kernel = Some(kernel);
     }
 

@@ -39,9 +39,9 @@ fn file_and_kernel(state: &State, width: usize) -> Vec<Span<'static>> {
     if let Some(built) = state.nearest_built()
         && let Some(kernel) = state.kernel_of(built)
     {
-        let name = names::DistinctNames::among(&built.compiled.build.module.kernels).of(kernel);
+        let name = names::DistinctNames::among(built.compiled.build.kernel_names()).of(kernel);
         spans.extend([theme.span(Role::Dim, " › "), theme.span(Role::Accent, text::clip(&name, width / 3))]);
-        let kernels = built.compiled.build.module.kernels.len();
+        let kernels = built.compiled.build.kernel_names().len();
         if kernels > 1 {
             spans.push(theme.span(Role::Dim, format!(" (1 of {kernels})")));
         }

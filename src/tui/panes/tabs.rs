@@ -66,6 +66,9 @@ fn caveat_on_code(state: &State) -> Option<(Role, String)> {
         return Some((Role::Warning, "old: the last that compiled".into()));
     }
     match state.selected_comparison() {
+        Some(id) if id == shown.id && (a.is_preview || b.is_preview) => {
+            Some((Role::Warning, "preview: compiling the whole file…".into()))
+        }
         Some(id) if id == shown.id && shown.comparison.awaits_sass() => Some((Role::Dim, "disassembling…".into())),
         Some(id) if id == shown.id => None,
         _ => Some((Role::Warning, format!("old: {}", absent_kernel(state).unwrap_or("compiling…")))),

@@ -8,6 +8,7 @@ mod endings;
 mod feel;
 mod figures;
 mod kernels_and_files;
+mod large_files;
 mod list;
 mod machines;
 mod overrides;

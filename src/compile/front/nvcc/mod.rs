@@ -4,6 +4,7 @@ mod dependencies;
 mod flags;
 mod host_code;
 mod host_compiler;
+mod preview;
 mod pytorch;
 mod stage;
 mod typed;
@@ -15,7 +16,7 @@ use super::{INSTANCE_FILE, Prepared, Run};
 use crate::asm::ptx;
 use crate::compile::assemble::Unit;
 use crate::compile::named_files::NamedFiles;
-use crate::compile::{Compilation, FrontEnd, VariantSpec, libdevice, run_program};
+use crate::compile::{Compilation, Extent, FrontEnd, VariantSpec, libdevice, run_program};
 use crate::options::{self, Consumer};
 use crate::source::tree::Tree;
 use crate::support::diagnostic::{Error, Result};
@@ -25,6 +26,7 @@ use crate::toolchain::Tool;
 pub use dependencies::prerequisites;
 pub(super) use flags::Flags;
 use host_compiler::HostCompiler;
+pub use preview::{NameHashes, PREVIEW, Preview};
 use stage::{NvccInput, Stage};
 
 /// A variable that points at the instantiated kernel, and so names it in the PTX.
@@ -36,16 +38,26 @@ impl Compilation<'_> {
         if let Some(error) = &prepared.tree.refused {
             return Err(error.clone());
         }
+        let args = command_as_typed(&prepared.spec)?;
+        // Whatever stops a preview, the whole file follows, and reports it if it meets it too.
+        if let Extent::Preview(preview) = &self.spec.extent
+            && let Ok(Some((prepared, run))) = self.preview(preview, &prepared)
+        {
+            return prepared.into_unit(FrontEnd::Nvcc, args, run);
+        }
+        let run = self.run_nvcc(&mut prepared)?;
+        prepared.into_unit(FrontEnd::Nvcc, args, run)
+    }
+
+    /// The last of as many runs as it takes to leave out the host code that cannot compile here.
+    fn run_nvcc(self, prepared: &mut Prepared) -> Result<Run> {
         let stand_ins = pytorch::stand_ins(&prepared.tree);
         let attempt = |prepared: &Prepared| self.attempt_nvcc(prepared, &stand_ins);
-        let run = if stand_ins.is_empty() {
-            let run = attempt(&prepared)?;
-            if host_code::uses_retired_api(&run) { host_code::prune(&mut prepared, run, attempt)? } else { run }
-        } else {
-            pytorch::compile(&mut prepared, attempt)?
-        };
-        let args = command_as_typed(&prepared.spec)?;
-        prepared.into_unit(FrontEnd::Nvcc, args, run)
+        if !stand_ins.is_empty() {
+            return pytorch::compile(prepared, attempt);
+        }
+        let run = attempt(prepared)?;
+        if host_code::uses_retired_api(&run) { host_code::prune(prepared, run, attempt) } else { Ok(run) }
     }
 
     /// One run on the files as they are, with no host code left out.
@@ -56,7 +68,7 @@ impl Compilation<'_> {
     fn attempt_nvcc(self, prepared: &Prepared, stand_ins: &[(String, Vec<u8>)]) -> Result<Run> {
         let spec = &prepared.spec;
         let flags = Flags::new(spec)?;
-        let input = input(spec, &flags, stand_ins);
+        let input = input(prepared, &flags, stand_ins);
         let named = NamedFiles::of(&input.options, &spec.snapshot);
         let host = HostCompiler::of(spec, &flags);
         self.run_cached(Tool::Nvcc, &(&input, &named, &host), prepared, |tree| {
@@ -73,6 +85,7 @@ impl Compilation<'_> {
             host.check(&log)?;
             let ptx = if output.success { stage.read(stage::PTX) } else { None };
             let mut run = Run::new(Tool::Nvcc, ptx.map(|ptx| stage.unstaged(&ptx)), &log, prepared.limits)?;
+            run.time = output.time;
             if spec.instantiate().is_some() {
                 run.instance = run.ptx.as_mut().and_then(take_instance);
             }
@@ -86,7 +99,8 @@ impl Compilation<'_> {
     }
 }
 
-fn input(spec: &VariantSpec, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> NvccInput {
+fn input(prepared: &Prepared, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> NvccInput {
+    let spec = &prepared.spec;
     let mut options = options(spec, option_flags(spec, flags));
     // This stops nvcc's own check by ptxas, which takes time and calls every register cap too big.
     options.push("-Xptxas=--version".into());
@@ -102,6 +116,7 @@ fn input(spec: &VariantSpec, flags: &Flags, stand_ins: &[(String, Vec<u8>)]) -> 
         folders: flags.folders.iter().cloned().chain(spec.toolchain.libraries.clone()).map(Into::into).collect(),
         first: flags.first.iter().map(Into::into).collect(),
         stand_ins: stand_ins.to_vec(),
+        head: prepared.head,
         tail,
     }
 }

@@ -33,7 +33,8 @@ pub struct NvccInput {
     pub first: Vec<OsString>,
     /// Headers that exist only for this run, by their include names.
     pub stand_ins: Vec<(String, Vec<u8>)>,
-    /// It is compiled after the source.
+    /// These are compiled before and after the source.
+    pub head: &'static str,
     pub tail: String,
 }
 
@@ -98,7 +99,7 @@ impl Stage {
 
     /// The text of the file that nvcc compiles.
     fn stub(&self, source: &Path, input: &NvccInput) -> Result<String> {
-        let mut text = String::new();
+        let mut text = String::from(input.head);
         for path in input.first.iter().map(Path::new).chain([source]) {
             let path = if self.is_mirrored && path.is_absolute() { self.mirrored(path) } else { path.into() };
             text += &include_line(&path)?;

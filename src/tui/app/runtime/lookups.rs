@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::compile::Extent;
 use crate::engine::{Machine, Workspace};
 use crate::options::{Settings, Value};
 use crate::record::Index;
@@ -21,7 +22,7 @@ pub fn toolchains(machine: &Machine) -> Message {
 
 /// A file that does not compile has no kernels to list, and the log says why.
 pub fn kernels(workspace: &Workspace, own: &Settings) -> Message {
-    let compiled = workspace.compile_one_of_many(own, &Cancel::default());
+    let compiled = workspace.with_extent(Extent::WholeFile).compile_one_of_many(own, &Cancel::default());
     Message::KernelsListed(compiled.map_or(vec![], |compiled| compiled.build.module.kernels.clone()))
 }
 

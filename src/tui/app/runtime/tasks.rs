@@ -12,10 +12,10 @@ use crate::options::{Assignment, Key, Settings};
 use crate::source::cxx;
 use crate::support::pool;
 use crate::support::process::Cancel;
-use crate::tui::app::State;
 use crate::tui::app::comparisons::ComparisonId;
 use crate::tui::app::message::Message;
 use crate::tui::app::tasks::Task;
+use crate::tui::app::{State, builds};
 use crate::tui::panes::code::{CodeComparison, Listings};
 use crate::tui::panes::options::SourceOutline;
 
@@ -29,15 +29,24 @@ pub fn prepare(task: Task, state: &State, outbox: Outbox, cancel: Cancel) -> Box
     let workspace = state.workspace.clone();
     match task {
         Task::Compile { epoch, own } => {
-            let is_in_table = state.variants.rows.iter().any(|row| row.variant.settings == own);
+            let workspace = workspace.with_extent(state.extent());
+            let row = state.variants.rows.iter().position(|row| row.variant.settings == own);
+            let earlier = row.and_then(|row| state.earlier_build(row));
             Box::new(move || {
                 let started = Instant::now();
-                let result = if is_in_table {
-                    workspace.compile(&own, &cancel)
-                } else {
-                    workspace.compile_one_of_many(&own, &cancel)
+                let send = |result| {
+                    outbox.send(Message::Compiled { epoch, own: own.clone(), result, took: started.elapsed() });
                 };
-                outbox.send(Message::Compiled { epoch, own, result, took: started.elapsed() });
+                let result = match (row, earlier) {
+                    (None, _) => workspace.compile_one_of_many(&own, &cancel),
+                    (_, None) => workspace.compile(&own, &cancel),
+                    (_, Some((earlier, symbol))) => workspace.compile_or_preview(&own, &earlier, &symbol, &cancel),
+                };
+                let is_preview = builds::is_preview(&result);
+                send(result);
+                if is_preview {
+                    send(workspace.compile(&own, &cancel));
+                }
             })
         }
         Task::Compare(id) => {

@@ -15,10 +15,11 @@ pub use keys::act;
 use super::layout::Areas;
 use super::message::{GpuEvent, Message, Operation};
 use super::{State, Tab};
+use crate::asm::Kernel;
 use crate::engine::{Compiled, HAS_ORIGINAL, TEMPLATE};
 use crate::options::{Key, Settings};
 use crate::project::Variant;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::toolchain::Toolchains;
 use crate::tui::panes::overlay::{self, Installer, Overlay};
 use crate::tui::panes::{log, options, profile, sweep, timing, variants};
@@ -91,6 +92,7 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
     }
     let (settings, shown) = (own.over(&state.base_of_builds()), state.all_build_keys());
     state.options.effects.spent += took;
+    check_preview(state, &settings, &result);
     if settings != shown[state.variants.b] {
         return state.builds.insert(settings, result, &shown);
     }
@@ -101,6 +103,21 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
     state.builds.insert(settings, result, &shown);
     if let Some(before) = before {
         variants::past::show_what_was_saved(state, &before.compiled);
+    }
+}
+
+/// Warns if the whole file has given other code than its preview, which the user may have gone by.
+fn check_preview(state: &mut State, settings: &Settings, result: &Result<Compiled>) {
+    let status = state.builds.status(settings);
+    let (Some(preview), Ok(whole)) = (status.current_or_preview().filter(|_| status.is_preview), result) else {
+        return;
+    };
+    let is_confirmed = |shown: &Kernel| whole.kernels().iter().any(|kernel| kernel.code_hash == shown.code_hash);
+    if preview.compiled.kernels().into_iter().all(is_confirmed) {
+        tracing::info!("the whole file gives the code of its preview");
+    } else {
+        tracing::info!("the whole file gives other code than its preview");
+        state.notice = Some(Diagnostic::warning("the preview was wrong: the whole file gives other code, now shown"));
     }
 }
 

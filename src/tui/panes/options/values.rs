@@ -26,7 +26,7 @@ pub fn value_of(state: &State, key: &Key) -> Option<Value> {
     } else if *key == Key::TOOLCHAIN {
         Some(Value::Text(build.toolchain.release.to_string()))
     } else if *key == Key::KERNEL {
-        Some(names::unique_name(&build.module.kernels, state.kernel_of(built)?).into())
+        Some(names::unique_name(build.kernel_names(), state.kernel_of(built)?).into())
     } else {
         None
     }
@@ -49,7 +49,7 @@ pub fn values_for(state: &State, key: &Key) -> Vec<Value> {
         },
         KeyKind::Unroll => unroll::steps(),
         KeyKind::Kernel => {
-            let all = build.map_or(&[][..], |build| &build.module.kernels);
+            let all = build.map_or(&[][..], |build| build.kernel_names());
             all.iter().map(|kernel| names::unique_name(all, kernel).into()).collect()
         }
         _ => match (value_of(state, key), state.workspace.project.tune.vary.iter().find(|axis| axis.key == *key)) {

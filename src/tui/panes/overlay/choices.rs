@@ -69,9 +69,9 @@ pub fn open_palette(state: &mut State) {
     open(state, "Find an action, option or kernel, or type KEY=VALUE", Topic::Other, items, 0);
 }
 
-/// Gives the kernels of the selected variant's file, if that has compiled.
+/// Gives the kernels of the selected variant's file, if that has compiled. In a large file they may have no figures.
 fn known_kernels(state: &State) -> &[Kernel] {
-    state.nearest_built().map_or(&[], |built| &built.compiled.build.module.kernels)
+    state.nearest_built().map_or(&[], |built| built.compiled.build.kernel_names())
 }
 
 /// The user's own kernels come before those of libraries.
@@ -86,9 +86,10 @@ fn kernel_items(kernels: &[Kernel], owner: KernelOwner) -> Vec<Item> {
             Some(bytes) => format!("{bytes} B spilled"),
             None => "spills unknown".into(),
         };
+        let figures = format!("{:>3} regs {:>5} instr  {spills}", kernel.registers, kernel.instructions);
         items.push(Item {
             label: labels.of(kernel),
-            detail: format!("{:>3} regs {:>5} instr  {spills}", kernel.registers, kernel.instructions),
+            detail: if kernel.is_assembled() { figures } else { "…".into() },
             choice: Choice::Kernel(owner, kernel.clone().into(), names::unique_name(kernels, kernel).into()),
         });
     }
@@ -111,12 +112,12 @@ fn template_items(state: &State, owner: KernelOwner) -> Vec<Item> {
     items
 }
 
-/// A variant that asks for a kernel that its file lacks has no build, so then the file's kernels are looked up.
+/// The file's kernels are looked up if the variant's build lacks some, or if there is none for want of its kernel.
 pub fn open_kernels(state: &mut State, owner: KernelOwner) {
-    let shown = state.current_kernel(state.variants.b).map(|(_, kernel)| kernel);
+    let shown = state.nearest_built().and_then(|built| state.kernel_of(built));
     let mut items = kernel_items(known_kernels(state), owner);
-    let row = items.iter().position(|item| item.kernel().is_some_and(|kernel| Some(kernel) == shown)).unwrap_or(0);
-    if items.is_empty() {
+    let row = shown.and_then(|shown| items.iter().position(|item| item.is_of(shown))).unwrap_or(0);
+    if items.is_empty() || !known_kernels(state).iter().all(Kernel::is_assembled) {
         let mut base = state.variants.base.clone();
         let mut own = state.variants.selected().settings.clone();
         base.remove(&Key::KERNEL);
@@ -133,7 +134,7 @@ pub fn take_kernels(state: &mut State, kernels: &[Kernel]) {
     if let Some(Overlay::Picker(picker)) = &mut state.overlay
         && let Topic::Kernels(owner) = picker.topic
     {
-        picker.extend(kernel_items(kernels, owner));
+        picker.set_kernels(kernel_items(kernels, owner));
     }
 }
 

@@ -26,6 +26,10 @@ impl Item {
     pub(super) fn kernel(&self) -> Option<&Kernel> {
         if let Choice::Kernel(_, kernel, _) = &self.choice { Some(kernel) } else { None }
     }
+
+    pub(super) fn is_of(&self, kernel: &Kernel) -> bool {
+        self.kernel().is_some_and(|own| own.symbol == kernel.symbol)
+    }
 }
 
 /// What a picker lists. That decides what text means that matches no item.
@@ -57,6 +61,19 @@ impl Picker {
     pub(super) fn extend(&mut self, items: Vec<Item>) {
         self.items.splice(..0, items);
         self.refilter();
+    }
+
+    /// Puts the kernels that have been looked up in place of those so far. The cursor stays on its kernel.
+    pub(super) fn set_kernels(&mut self, items: Vec<Item>) {
+        if items.is_empty() {
+            return;
+        }
+        let chosen = self.chosen().and_then(Item::kernel).cloned();
+        self.items.retain(|item| item.kernel().is_none());
+        self.extend(items);
+        if let Some(row) = chosen.and_then(|kernel| (0..self.count()).find(|&row| self.item(row).is_of(&kernel))) {
+            self.cursor = Cursor::on(row);
+        }
     }
 
     pub(super) fn typed(&self) -> &str {

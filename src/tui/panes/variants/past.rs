@@ -73,12 +73,13 @@ fn toggle_previous_save(state: &mut State) {
 /// The selected variant has been compiled again. After a save, this says and shows what that did to its kernel.
 pub fn show_what_was_saved(state: &mut State, before: &Compiled) {
     let row = state.variants.b;
-    let Some(now) = state.status(row).current().map(|built| &built.compiled) else { return };
+    let Some(built) = state.status(row).current_or_preview() else { return };
+    let now = &built.compiled;
     if !now.is_edit_of(before) || now.settings.revision().is_some() {
         return;
     }
-    let Some((_, kernel)) = state.current_kernel(row) else { return };
-    let Some(earlier) = before.counterpart(kernel, &now.kernels()) else { return };
+    let Some(kernel) = state.kernel_of(built) else { return };
+    let Some(earlier) = before.counterpart(kernel, &now.kernel_names()) else { return };
     let change = Change::of(before, std::slice::from_ref(earlier), now);
     let has_other_code = change.effect == Effect::Code;
     if state.comparisons.previous_save != PreviousSave::Asked {

@@ -151,6 +151,12 @@ fn cells(state: &State, row: usize, is_first_in_view: bool) -> Cells {
             }
         }
     }
+    if status.is_preview
+        && status.error.is_none()
+        && let Some(cell) = cells.get_mut(&Field::Registers)
+    {
+        *cell = Cell::new(Role::Warning, format!("preview {}", cell.text));
+    }
     let edited = &state.variants.rows[row];
     let star = if edited.is_saved_in(&state.saved) { "" } else { "*" };
     cells.insert(Field::Name, Cell::new(Role::Text, format!("{}{star}", edited.variant.name)));

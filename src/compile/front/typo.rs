@@ -1,0 +1,134 @@
+//! Telling a typo, which nvcc would refuse too, from code that only NVRTC refuses. In doubt it is no typo.
+
+use std::path::{Path, PathBuf};
+
+use super::advice;
+use crate::compile::{FrontEnd, VariantSpec};
+use crate::source::cxx::{self, Declaration};
+use crate::support::diagnostic::{Diagnostic, Error};
+use crate::support::files;
+
+/// Names that start so are built into nvcc or gcc, or stand in gcc's own headers.
+const BUILT_IN: [&str; 22] = [
+    "__builtin",
+    "__atomic",
+    "__sync_",
+    "__int128",
+    "__uint128",
+    "__float",
+    "__fp16",
+    "__bf16",
+    "__is_",
+    "__has_",
+    "__nv",
+    "__const",
+    "__asm",
+    "__null",
+    "__gnu",
+    "__signed",
+    "typeof",
+    "va_",
+    "max_align_t",
+    "FLT",
+    "DBL",
+    "LDBL",
+];
+/// These headers of the C library, and what is in its folders `bits` and `sys`, hold all that CUDA's runtime header or
+/// a standard header with a stand-in can bring in.
+const C_HEADERS: [&str; 19] = [
+    "stdlib", "alloca", "assert", "ctype", "endian", "errno", "features", "inttypes", "limits", "locale", "math",
+    "pthread", "sched", "stdint", "stdio", "string", "strings", "time", "wchar",
+];
+const SYSTEM_INCLUDE: &str = "/usr/include";
+
+/// Whether NVRTC's `error` starts with a mistake in the user's own text.
+pub fn is_typo(spec: &VariantSpec, error: &Error) -> bool {
+    let Some(first) = error.diagnostics.iter().find(|diagnostic| diagnostic.is_error()) else { return false };
+    let Ok(tree) = spec.tree(FrontEnd::Nvrtc) else { return false };
+    if !tree.own_files().any(|file| first.path().as_ref() == Some(&file.path)) {
+        return false;
+    }
+    let Some(name) = advice::undefined_name(&first.message) else { return lacks_punctuation(first) };
+    let uses_std = |text: &[u8]| memchr::memmem::find(text, b"using namespace std").is_some();
+    !tree.own_files().any(|file| uses_std(&file.text)) && !nvcc_may_know(name, spec)
+}
+
+/// Whether a `;` or a bracket is missing. An unknown macro draws the same messages, but in the middle of a line.
+fn lacks_punctuation(error: &Diagnostic) -> bool {
+    if !["\";\"", "\")\"", "\"]\""].iter().any(|mark| error.message.strip_prefix("expected a ") == Some(mark)) {
+        return false;
+    }
+    let [line, caret, ..] = &error.context[..] else { return false };
+    let Some((before, met)) = caret.find('^').and_then(|column| line.split_at_checked(column)) else { return false };
+    let word = met.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    let may_be_macro = word.ends_with("__") || word.trim_start_matches('_').starts_with(char::is_uppercase);
+    met.starts_with([';', '}']) || (before.trim().is_empty() && !may_be_macro)
+}
+
+fn nvcc_may_know(name: &str, spec: &VariantSpec) -> bool {
+    let is_reserved =
+        name.ends_with("__") || name.strip_prefix('_').is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    if is_reserved || BUILT_IN.iter().any(|start| name.starts_with(start)) {
+        return true;
+    }
+    let system = Path::new(SYSTEM_INCLUDE);
+    let mut headers: Vec<_> = C_HEADERS.iter().map(|name| system.join(name).with_extension("h")).collect();
+    if !headers[0].is_file() {
+        return true;
+    }
+    for home in [system.into(), system.join(format!("{}-linux-gnu", std::env::consts::ARCH))] {
+        headers.extend(["bits", "bits/types", "sys"].iter().flat_map(|folder| files_in(&home.join(folder))));
+    }
+    for home in &spec.toolchain.include {
+        headers.extend([files_in(home), files_in(&home.join("crt"))].concat());
+    }
+    headers.iter().filter_map(|path| files::read(path).ok()).any(|text| declares(&text, name))
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.is_file()).collect()
+}
+
+/// Whether a header has `name` as a macro, a constant, a type or a function, and not just as a parameter or a local.
+fn declares(text: &[u8], name: &str) -> bool {
+    if !cxx::mentions(text, name) {
+        return false;
+    }
+    let is_defined_by = |token: &cxx::Token| {
+        token.directive_name() == Some("define") && token.parts().get(1).is_some_and(|defined| defined.is(name))
+    };
+    cxx::tokens(text).any(|token| is_defined_by(&token))
+        || cxx::declarations(text).iter().any(|declaration| introduces(declaration, name))
+}
+
+fn introduces(declaration: &Declaration, name: &str) -> bool {
+    let tokens = declaration.tokens();
+    // The name of a pointer to a function stands in parentheses, and an enumerator in braces.
+    let may_be_nested = declaration.body().is_none() && tokens.iter().any(|token| token.is_any(&["typedef", "enum"]));
+    let mut depth = 0;
+    for token in tokens {
+        depth += token.nesting();
+        if token.is(name) && (depth == 0 || may_be_nested) {
+            return true;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_declares_its_macros_types_and_constants_and_not_its_parameters() {
+        let header = b"#define LIMIT(idx) (idx)\n#  define OTHER 1\nextern \"C\" { typedef void (*callback)(int);\n\
+                       enum mode { quick }; struct dim { int row; }; int run(int tid) { int local; } } // remark";
+        for name in ["LIMIT", "OTHER", "callback", "mode", "quick", "dim", "run"] {
+            assert!(declares(header, name), "{name}");
+        }
+        for name in ["idx", "row", "tid", "local", "remark"] {
+            assert!(!declares(header, name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A mistake is reported once, by one compiler, and in terms of the user's own files.
+
+use crate::harness::Sandbox;
+
+fn kernel(body: &str) -> String {
+    format!("__global__ void k(float* p) {{\n{body}\n}}\n")
+}
+
+#[test]
+fn a_typo_takes_no_run_of_nvcc() {
+    let sandbox = Sandbox::new();
+    for (body, error) in [
+        ("__syncthread();", "\"__syncthread\" is undefined"),
+        ("flaot x = 1;", "\"flaot\" is undefined"),
+        ("p[idx] = 1;", "\"idx\" is undefined"),
+        ("p[0] = TILE;", "pass -D TILE=VALUE"),
+        ("p[0] = 1\np[1] = 2;", "expected a \";\""),
+        ("p[0] = (1 + 2;", "expected a \")\""),
+    ] {
+        sandbox.write("k.cu", kernel(body));
+        let log = sandbox.run("-v build k.cu --arch sm_90").exits(1).says(error).err();
+        assert!(!log.contains("nvcc"), "{body}: {log}");
+    }
+}
+
+#[test]
+fn what_only_nvcc_understands_is_no_typo() {
+    let sandbox = Sandbox::new();
+    for body in [
+        "ssize_t n = 1; *p = n;",
+        "cudaMemcpyKind kind = cudaMemcpyDefault; *p = kind;",
+        "*p = RAND_MAX;",
+        "typeof(*p) x = 1; *p = x;",
+        "*p = ({ float t = p[1]; t + 1; });",
+        "switch ((int)*p) { case 1 ... 3: *p = 0; }",
+        "__asm__ __volatile__(\"\");",
+        "*p = __SIZEOF_INT__;",
+    ] {
+        sandbox.write("k.cu", kernel(body));
+        assert_eq!(sandbox.json("build k.cu --arch sm_90")["kernels"][0]["symbol"], "_Z1kPf", "{body}");
+    }
+}
+
+#[test]
+fn an_assembler_s_error_stands_alone_and_names_no_file_of_warpdial_s() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad_asm.cu", kernel("asm(\"bogus.u32;\");"));
+    sandbox.write("too_big.cu", kernel("__shared__ float s[100000]; s[(int)*p] = 1; __syncthreads(); *p = s[1];"));
+    sandbox.write("unlinked.cu", "__device__ float f();\n".to_owned() + &kernel("*p = f();"));
+    for assembler in ["ptxas", "nvjitlink", "nvrtc"] {
+        for (file, error) in [("bad_asm", "bogus"), ("too_big", "too much shared data"), ("unlinked", "_Z1fv")] {
+            let said = sandbox.run(&format!("build {file}.cu --arch sm_90 -s assembler={assembler}")).exits(1).err();
+            let errors: Vec<_> = said.lines().filter(|line| line.contains("error")).collect();
+            assert!(errors.len() == 1 && errors[0].contains(error), "{assembler}: {said}");
+            assert!(!["'kernel", "ptx input", ".cubin"].iter().any(|name| said.contains(name)), "{assembler}: {said}");
+        }
+    }
+    sandbox.run("build unlinked.cu --arch sm_90 -s relocatable=on").ok().says("'_Z1fv' in 'unlinked.cu'");
+    sandbox.write("bare.ptx", ".entry k() { ret; }");
+    for assembler in ["ptxas", "nvjitlink"] {
+        let said = sandbox.run(&format!("build bare.ptx --arch sm_90 -s assembler={assembler}")).exits(1).err();
+        assert!(said.contains("bare.ptx") && !said.contains("kernel.ptx") && !said.contains(".cubin"), "{said}");
+    }
+}

@@ -1,0 +1,78 @@
+//! In a file of many kernels only the one on the screen is assembled, and a preview comes before the whole file.
+
+use std::fs;
+
+use super::screen::Screen;
+use crate::harness::Sandbox;
+use crate::one_kernel::FILLER;
+
+fn log(sandbox: &Sandbox) -> String {
+    fs::read_to_string(sandbox.path("../cache/tui.log")).unwrap()
+}
+
+/// The instructions of `filler<N>` in a build of the whole file.
+fn instructions(sandbox: &Sandbox, n: u32, arguments: &str) -> String {
+    let whole = sandbox.json(&format!("build k.cu --arch sm_90 {arguments}"));
+    let is_it = |kernel: &&serde_json::Value| kernel["symbol"] == format!("_Z6fillerILi{n}EEvPf");
+    whole["kernels"].as_array().unwrap().iter().find(is_it).unwrap()["instructions"].to_string()
+}
+
+#[test]
+fn a_toggle_assembles_the_kernel_on_the_screen_and_the_others_can_still_be_picked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", FILLER);
+    let mut screen = sandbox.tui("-v k.cu --arch sm_90");
+    screen.sees("filler<12> (1 of 12)").press("sptxas.opt_level=0\r");
+    screen.sees(&instructions(&sandbox, 12, "-s ptxas.opt_level=0")).sees("(1 of 12)");
+    assert!(log(&sandbox).contains("assembling 1 of the file's 12 kernels"));
+
+    let other = instructions(&sandbox, 3, "-s ptxas.opt_level=0");
+    screen.press("K").sees(&format!("{other} instr")).press("filler<3>\r");
+    screen.sees("filler<3> (1 of 12)").sees(&other).sees(&instructions(&sandbox, 3, "")).sees_no("absent");
+}
+
+/// A TUI on `k.cu` under nvcc, whose compiles of the whole file wait for as long as there is a file `hold`.
+fn with_previews(sandbox: &Sandbox) -> Screen {
+    let wait = format!("while [ -e {} ]; do sleep 0.05; done", sandbox.path("hold").display());
+    let is_whole = "[ -d stub ] && ! grep -q warpdial_hash stub/*";
+    sandbox.script("g++", &format!("if {is_whole}; then {wait}; fi\nexec g++ \"$@\""));
+    let mut command = sandbox.tui_command("-v -j 4 k.cu --arch sm_90 -s front_end=nvcc");
+    command.env("NVCC_CCBIN", sandbox.path("g++"));
+    command.env("WARPDIAL_PREVIEW_MS", "1");
+    let mut screen = Screen::start(command, 160, 45);
+    screen.sees("filler<12> (1 of 12)");
+    screen
+}
+
+#[test]
+fn a_preview_is_marked_until_the_whole_file_has_confirmed_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", FILLER);
+    let mut screen = with_previews(&sandbox);
+    let unfused = instructions(&sandbox, 12, "-s front_end=nvcc -s fmad=off");
+    sandbox.write("hold", "");
+    screen.press("sfmad=off\r").sees_row("B v1* fmad=false preview").sees(&unfused);
+    screen.press("2").sees("FMUL").sees("preview: compiling the whole file");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    screen.sees_no("preview").sees(&unfused);
+    assert!(log(&sandbox).contains("the whole file gives the code of its preview"));
+
+    // The cache has the PTX for an option of the assembler.
+    screen.press("sptxas.opt_level=1\r").sees("opt_level=1").sees_no("compiling");
+    assert_eq!(log(&sandbox).matches("nvcc makes a preview").count(), 1);
+}
+
+#[test]
+fn a_save_shows_its_diff_or_its_typo_from_the_preview_and_another_kernel_s_error_from_the_whole_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", FILLER);
+    let mut screen = with_previews(&sandbox);
+    sandbox.write("hold", "").write("k.cu", FILLER.replace("float x", "flaot x"));
+    screen.sees("\"flaot\" is undefined");
+
+    let edited = FILLER.replace("= x;", "= -x; static_assert(N != 2, \"not two\");");
+    sandbox.write("k.cu", edited);
+    screen.sees("this save:").sees_row("B base preview").press("2").sees("previous save of base");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    screen.sees("not two").sees("old: the last that compiled");
+}
