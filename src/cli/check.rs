@@ -13,7 +13,7 @@ use crate::report::{self, check::complaints};
 use crate::support::diagnostic::{Cause, Result};
 use crate::support::process::Cancel;
 
-/// Hold registers, spills and time to the project's [budget] or to a baseline, and exit 1 if they grew
+/// Check registers, spills and time against the project's [budget] or a baseline, and exit 1 if they exceed it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   warpdial check k.cu

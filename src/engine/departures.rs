@@ -80,7 +80,7 @@ impl BuildSettings {
         }
         let mut message = format!("the build runs {}, and this is CUDA {}", theirs.display(), toolchain.release);
         if let Some(root) = theirs.ancestors().nth(2).filter(|_| theirs.exists()) {
-            message += &format!("; --toolchain {} takes the build's", root.display());
+            message += &format!("; to use the build's compiler, pass --toolchain {}", root.display());
         }
         let note = if release.is_some() { Diagnostic::warning(message) } else { Diagnostic::note(message) };
         Some(note.with_code("other-compiler"))
@@ -95,7 +95,7 @@ impl BuildSettings {
                 self.settings.raw_flags(tool).iter().filter(|flag| !own.contains(&without_folder(flag))).collect();
             if !lost.is_empty() {
                 let (key, lost) = (Key::raw(tool), text::shell_line(lost));
-                let message = format!("{key} takes the place of the build's {lost}; add those to it to keep them");
+                let message = format!("setting {key} drops the build's {lost}; to keep them, add them to {key}");
                 warnings.push(Diagnostic::warning(message).with_code(DROPPED));
             }
         }
@@ -109,7 +109,7 @@ impl BuildSettings {
                 && !flags.trim().is_empty()
                 && self.is_by_nvcc()
             {
-                let message = format!("{name} is not followed; if the build has it too, put `{flags}` in --nvcc-line");
+                let message = format!("{name} is ignored; if your build sets it too, add `{flags}` to --nvcc-line");
                 warnings.push(Diagnostic::warning(message).with_code(DROPPED));
             }
         }

@@ -62,7 +62,7 @@ fn complaint(finding: &Finding) -> Diagnostic {
         }
         None => {
             let why = finding.why_unknown.as_deref().unwrap_or_default();
-            format!("{name}: {key} is not known for this kernel, which {why}, so it cannot be held to {limit}")
+            format!("{name}: {key} is not known for this kernel, which {why}, so it cannot be checked against {limit}")
         }
     };
     Diagnostic {

@@ -50,7 +50,7 @@ pub fn occupancy_in_words(arch: Arch, kernel: &Kernel, block: Block) -> String {
     let share = format!("{} at {} threads{guess}", percent(ceiling.fraction()), block.threads);
     match block.dynamic_shared_bytes {
         None if ceiling.blocks > 0 => {
-            format!("unknown; {share} holds up to {} bytes of dynamic shared memory", ceiling.spare_shared())
+            format!("unknown; {share} if it uses at most {} bytes of dynamic shared memory", ceiling.spare_shared())
         }
         None | Some(0) => share,
         Some(bytes) => format!("{share} and {bytes} bytes of dynamic shared memory"),

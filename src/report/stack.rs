@@ -6,6 +6,7 @@ use crate::asm::Kernel;
 use crate::asm::listing::Place;
 use crate::engine::stack::{SpillCause, StackArray, stack_arrays};
 use crate::engine::{Compiled, Workspace};
+use crate::support::text::count;
 
 /// So many arrays are listed for a kernel, and so many lines for each. JSON has them all.
 const LISTED: usize = 4;
@@ -36,7 +37,8 @@ impl<'a> Stack<'a> {
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::from_iter(self.spill_cause.as_ref().map(spills));
         if !self.arrays.is_empty() {
-            remarks.push(format!("keeps on its stack {}", arrays(&self.arrays).join("; ")));
+            let size = count(self.arrays.len(), "array");
+            remarks.push(format!("has {size} in local memory: {}", arrays(&self.arrays).join("; ")));
         }
         remarks
     }

@@ -59,7 +59,7 @@ fn the_summary_leads_with_the_main_loop_even_where_it_has_not_changed() {
 fn copies_of_a_loop_are_merged_in_the_text_and_kept_apart_in_json() {
     let (sandbox, arguments) = (Sandbox::new(), "main_loop.cu -k rows -b fmad=false --summary");
     let run = sandbox.run(&format!("diff --arch sm_90 {arguments}")).ok();
-    run.says("in 12 like loops at main_loop.cu:32, together").says("1 → 2 floating-point instructions");
+    run.says("in 12 similar loops at main_loop.cu:32 (totals)").says("1 → 2 floating-point instructions");
     let found = diff(&sandbox, arguments);
     assert_eq!(found["places"].as_array().unwrap().iter().filter(|place| place["loop_depth"] == 1).count(), 12);
 }

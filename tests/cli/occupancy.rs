@@ -26,7 +26,7 @@ fn without_the_size_of_dynamic_shared_memory_there_is_only_a_ceiling() {
     for (bytes, occupancy) in [(13568, 1.0), (13569, 0.9375), (128_000, 0.0625), (240_000, 0.0)] {
         assert_eq!(sandbox.kernel(&format!("{DYNAMIC} --dynamic-shared {bytes}"))["occupancy"], occupancy);
     }
-    let holds = "unknown; 100% at 128 threads holds up to 13568 bytes of dynamic shared memory";
+    let holds = "unknown; 100% at 128 threads if it uses at most 13568 bytes of dynamic shared memory";
     sandbox.run(&format!("build {DYNAMIC} --arch sm_90")).ok().says(holds).says("--dynamic-shared BYTES");
     let diff = format!("diff {DYNAMIC} --arch sm_90 -b ptxas.opt_level=0");
     sandbox.run(&diff).ok().says("occupancy -").says(holds);

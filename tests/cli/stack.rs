@@ -105,7 +105,7 @@ fn a_baseline_with_the_first_release_s_wrong_figures_passes_its_own_code_only() 
     let check = "check figures/recursive.cu --baseline old.json";
     sandbox.run(&format!("{check} -s ptxas.opt_level=1")).exits(1).says("stack_bytes is not known");
     sandbox.write("figures/recursive.warpdial.toml", "budget.stack_bytes = 0\n");
-    sandbox.run(check).exits(1).says("cannot be held to the budget of 0");
+    sandbox.run(check).exits(1).says("cannot be checked against the budget of 0");
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn merged(run: &[&Site]) -> Site {
     whole.opcodes.sort_by_key(|(_, delta)| Reverse(delta.abs()));
     whole.lines = sums(run.iter().flat_map(|site| &site.lines));
     whole.lines.sort_by_key(|(_, count)| Reverse(*count));
-    whole.name = format!("in {} like loops at {}, together", run.len(), positions(run));
+    whole.name = format!("in {} similar loops at {} (totals)", run.len(), positions(run));
     whole
 }
 

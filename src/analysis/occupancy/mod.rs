@@ -260,7 +260,7 @@ pub struct Step {
 /// `8 fewer registers gives a third block`.
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const ORDINALS: [&str; 7] = ["second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"];
+        const ORDINALS: [&str; 7] = ["a second", "a third", "a fourth", "a fifth", "a sixth", "a seventh", "an eighth"];
         let savings = [
             (self.fewer_registers, "register", ""),
             (self.less_shared, "byte", " of shared memory"),
@@ -271,7 +271,7 @@ impl fmt::Display for Step {
         write!(f, "{} ", savings.collect::<Vec<_>>().join(" and "))?;
         match (self.from, ORDINALS.get((self.to as usize).wrapping_sub(2))) {
             (0, _) => write!(f, "lets it launch"),
-            (from, Some(ordinal)) if from + 1 == self.to => write!(f, "gives a {ordinal} block"),
+            (from, Some(ordinal)) if from + 1 == self.to => write!(f, "gives {ordinal} block"),
             _ => write!(f, "gives {} blocks", self.to),
         }
     }

@@ -14,6 +14,8 @@ fn it_says_what_limits_a_kernel_and_what_would_help() {
     assert_eq!(now, "2 blocks of 256 threads per SM (25%), limited by registers");
     assert_eq!(next, "8 fewer registers gives a third block");
     assert_eq!(said(on_hopper(32, 256, 120_000)).1, "4288 fewer bytes of shared memory gives a second block");
+    assert_eq!(said(on_hopper(72, 128, 0)).1, "8 fewer registers gives an eighth block");
+    assert_eq!(said(on_hopper(64, 128, 0)).1, "8 fewer registers gives 9 blocks");
     assert_eq!(said(on_hopper(65, 1024, 0)).1, "1 fewer register lets it launch");
     assert_eq!(on_hopper(32, 256, 0).next_step(), None);
     assert_eq!(on_hopper(u32::MAX, u32::MAX, u32::MAX).blocks, 0);

@@ -224,7 +224,7 @@ impl Exporter<'_> {
         let &(own, theirs) = differing.first()?;
         let figures = |k: &Kernel| format!("{} registers and {} instructions", k.registers, k.instructions);
         let difference = match (theirs.map_or("no code".into(), figures), figures(own)) {
-            (there, here) if there == here => "as many instructions there, but others".into(),
+            (there, here) if there == here => "different instructions, though the same number".into(),
             (there, here) => format!("{there} there and {here} here"),
         };
         let count = text::count(differing.len(), "kernel");

@@ -74,7 +74,7 @@ pub fn run(workspace: &Workspace, variant: &Variant, program: &Program, cancel: 
                 let message = format!("{} may change the program's results: {problem}", variant.name);
                 diagnostics.push(Diagnostic::warning(message).with_code("wrong"));
             }
-            _ => return Err(Error::failed(format!("{} is not put into the program: {problem}", variant.name))),
+            _ => return Err(Error::failed(format!("the program was not run with {}: {problem}", variant.name))),
         }
     } else {
         let message =
@@ -110,8 +110,7 @@ impl Swap {
     pub fn new(workspace: &Workspace, variant: &Variant, cancel: &Cancel) -> Result<Self> {
         let compiled = workspace.compile_variant(variant, cancel)?;
         let kernel = compiled.kernel()?.clone();
-        let refuse =
-            |why: String| Error::input(format!("{} cannot stand in for the program's kernel: {why}", variant.name));
+        let refuse = |why: String| Error::input(format!("{} cannot replace the program's kernel: {why}", variant.name));
         let stored = compiled.launch.as_ref().and_then(|launch| launch.recording.clone());
         let listing = compiled.sass_listing(&workspace.machine, cancel)?;
         let mut swap = Self {
@@ -242,7 +241,7 @@ impl Report {
         let why = if !reasons.is_empty() {
             Vec::from_iter(reasons.iter().copied()).join("; or ")
         } else if swapped > self.replaced && timed == 0 {
-            "the variant was put in, but nothing shows that the GPU ran it".into()
+            "the launch was switched to the variant, but nothing shows that the GPU ran it".into()
         } else if swapped > self.replaced {
             "this driver ignores a change to a launch".into()
         } else if self.left_alone > 0 {

@@ -46,7 +46,7 @@ impl Difference {
 
     /// Says what follows from the difference for a variant that is compared with `base`, and what would remove it.
     pub fn explain(&self, base: &str) -> Diagnostic {
-        const SCRATCH: &str = "working space that may differ takes role = \"scratch\"";
+        const SCRATCH: &str = "a temporary buffer that may differ needs role = \"scratch\"";
         match self {
             Self::NoCommonOutput { .. } => Diagnostic::warning(format!(
                 "not ranked or checked against {base}: {self}; outputs are matched by `name`"
@@ -55,7 +55,7 @@ impl Difference {
                 "not ranked against {base}: {self}; outputs are matched by `name`, and {SCRATCH}"
             )),
             _ => Diagnostic::note(format!(
-                "not ranked or checked against {base}, whose problem is another: {self}; {SCRATCH}"
+                "not ranked or checked against {base}, whose inputs or outputs differ: {self}; {SCRATCH}"
             )),
         }
     }

@@ -6,7 +6,7 @@ use crate::harness::Sandbox;
 fn dynamic_shared_memory_leaves_a_ceiling_until_triton_s_metadata_is_saved() {
     let sandbox = Sandbox::new();
     let mut screen = sandbox.tui("triton_softmax.ptx");
-    screen.sees("≤100%").sees("occupancy unknown; 100% at 128 threads holds up to 13568").press("5").sees("at most");
+    screen.sees("≤100%").sees("occupancy unknown; 100% at 128 threads if it uses at most").press("5").sees("at most");
     sandbox.write("triton_softmax.json", r#"{"name": "row_softmax", "shared": 98304, "num_warps": 4}"#);
     screen.sees("2 blocks of 128 threads").sees_no("≤100%");
 }
