@@ -45,6 +45,16 @@ pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
     text.chars().take_while(fits).chain((width > 0).then_some('…')).collect::<String>().into()
 }
 
+/// Like [`clip`], but it keeps the end too, where the instances of a template differ.
+pub fn clip_middle(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let ends = text.char_indices().rev().map(|(start, _)| &text[start..]);
+    let end = ends.take_while(|end| end.width() <= width / 3).last().unwrap_or_default();
+    format!("{}{end}", clip(text, width - end.width())).into()
+}
+
 /// `text` broken at spaces into lines of at most `width` columns. A longer word is broken where it must be.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let (mut lines, mut line, mut used) = (Vec::new(), String::new(), 0);
@@ -136,6 +146,10 @@ mod tests {
         assert_eq!(clip("漢字漢字", 5), "漢字…");
         assert_eq!(clip("abc", 3), "abc");
         assert_eq!(clip("abc", 0), "");
+        assert_eq!(
+            [9, 20, 0].map(|width| clip_middle("scan<漢字, 16, 8>", width)),
+            ["scan<… 8>", "scan<漢字, 16, 8>", ""]
+        );
     }
 
     #[test]

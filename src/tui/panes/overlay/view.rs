@@ -61,7 +61,7 @@ fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas) {
     let label_width = label_width.min(room);
     picker.cursor.draw(canvas, list, viewport, Some(Role::Selected), |row| {
         let item = picker.item(row);
-        let label = text::clip(&item.label, label_width);
+        let label = text::clip_middle(&item.label, label_width);
         let padding = " ".repeat(label_width.saturating_sub(label.width()));
         let detail = text::clip(&item.detail, usize::from(list.width).saturating_sub(label_width + 5));
         let spills = item.kernel().is_some_and(|kernel| kernel.spill_bytes() > Some(0));
