@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Times `warpdial tune` beside its peers, each from an empty cache and one after the other.
 
-    python3 benches/sweep.py target/release/warpdial [reference] [static] [scaling] [ranking] [record]
+    python3 benches/sweep.py target/release/warpdial [reference] [budget] [static] [scaling] [ranking] [record]
 
 `reference` needs a GPU and `pip install kernel-tuner cuda-python`, and takes about six minutes.
+`budget` needs a GPU, and takes about two minutes.
 `static` needs `pip install cuxray==0.6.0`, and WARPDIAL_TOOLCHAIN set to a folder with bin/nvcc and bin/cuobjdump.
 `ranking` needs neither, and takes about three minutes on two cores.
 `record` needs a GPU, and measures each space that tests/spaces lacks. Exits 1 if a target is missed.
@@ -24,7 +25,11 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SGEMM, SAXPY = ROOT / "assets/examples/sgemm.cu", ROOT / "assets/examples/saxpy.cu"
+BLUR = ROOT / "benches/kernels/blur.cu"
 PEER = "--as-kernel-tuner"
+BUDGET = 4
+# Times within this factor are the same to `bench`.
+MARGIN = 1.005
 
 Json = dict[str, Any]
 Axes = dict[str, list[int]]
@@ -76,6 +81,21 @@ def target(what: str, ratio: float, least: float) -> bool:
     return ratio >= least
 
 
+def winner(sweep: Json) -> Json:
+    return next(variant for variant in sweep["variants"] if variant["name"] == sweep["best"])
+
+
+def side_by_side(warpdial: str, source: Path, variants: dict[str, Json], folder: Path) -> dict[str, float]:
+    """The time of each of these settings in one comparison, in microseconds."""
+    project = source.with_suffix(".warpdial.toml").read_text().replace(f'"{source.name}"', json.dumps(str(source)))
+    for name, settings in variants.items():
+        project += f"\n[variants.{name}]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
+    (file := folder / "winners.warpdial.toml").write_text(project)
+    command = [warpdial, "bench", "--json", str(file), *(f"--variant={name}" for name in variants)]
+    timed = run(command, folder / "ours").result["variants"]
+    return {variant["name"]: variant["time_us"]["median"] for variant in timed}
+
+
 def be_kernel_tuner() -> None:
     """The peer's process: Kernel Tuner with its defaults. It takes compiler options once a call, so a call a cap."""
     import numpy
@@ -117,16 +137,32 @@ def reference(warpdial: str, folder: Path) -> bool:
 
     # Both winners in one comparison. The peer's counts at its best: with the cap that it asked for, or without.
     theirs = {f"define.{name}": value for name, value in peer.result["macros"].items()}
-    ours = next(variant for variant in cold.result["variants"] if variant["name"] == cold.result["best"])
+    ours = winner(cold.result)
     winners = {"ours": ours["settings"], "uncapped": theirs, "capped": theirs | {"max_registers": peer.result["cap"]}}
-    project = SGEMM.with_suffix(".warpdial.toml").read_text().replace('"sgemm.cu"', json.dumps(str(SGEMM)))
-    for name, settings in winners.items():
-        project += f"\n[variants.{name}]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
-    (file := folder / "winners.warpdial.toml").write_text(project)
-    duel = run([warpdial, "bench", "--json", str(file), *(f"--variant={name}" for name in winners)], folder / "ours")
-    times = {variant["name"]: variant["time_us"]["median"] for variant in duel.result["variants"]}
+    times = side_by_side(warpdial, SGEMM, winners, folder)
     print(f"  our winner {ours['name']}; side by side, in microseconds: {times}")
-    return all(met) and times["ours"] <= min(times["uncapped"], times["capped"]) * (1 + duel.result["margin"])
+    return all(met) and times["ours"] <= min(times["uncapped"], times["capped"]) * MARGIN
+
+
+def budget(warpdial: str, folder: Path) -> bool:
+    """Within 2% of the whole sweep's winner for 8 of 10 seeds, and no more than 10% over the budget."""
+    met = True
+    for source in (SGEMM, BLUR):
+        command = [warpdial, "tune", "--json", str(source)]
+        whole = run(command, folder / f"{source.stem}-whole")
+        searches = {}
+        for seed in range(10):
+            name = f"{source.stem}-{seed}"
+            searches[name] = run([*command, f"--budget={BUDGET}", f"--seed={seed}"], folder / name)
+        winners = {name: winner(sweep.result)["settings"] for name, sweep in (searches | {"whole": whole}).items()}
+        times = side_by_side(warpdial, source, winners, folder)
+        ratios = [times[name] / times["whole"] for name in searches]
+        near, longest = sum(ratio <= 1.02 for ratio in ratios), max(search.seconds for search in searches.values())
+        tried = [len(search.result["variants"]) - 1 for search in searches.values()]
+        print(f"  {source.name}: all {whole.result['combinations']} take {whole.seconds:.1f} s; searches try {tried}")
+        print(f"  {near} of 10 are within 2%: {[round(ratio, 3) for ratio in ratios]}; the longest took {longest:.2f} s")
+        met &= near >= 8 and longest <= BUDGET * 1.1
+    return met
 
 
 def static_command(warpdial: str) -> list[str]:
@@ -169,7 +205,7 @@ def measured_spaces() -> dict[str, list[str]]:
     return {
         "sgemm": [str(SGEMM)],
         "sgemm-wider": [str(SGEMM), "-s", "param.n=1024", *vary(WIDER), "--vary=ptxas.max_registers=40,64,96,168"],
-        "blur": [str(ROOT / "benches/kernels/blur.cu")],
+        "blur": [str(BLUR)],
     }
 
 
@@ -212,7 +248,7 @@ def record(warpdial: str, folder: Path) -> bool:
 def main() -> None:
     if sys.argv[1:] == [PEER]:
         return be_kernel_tuner()
-    functions = (reference, static, scaling, ranking, record)
+    functions = (reference, budget, static, scaling, ranking, record)
     parts: dict[str, Callable[[str, Path], bool]] = {function.__name__: function for function in functions}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)

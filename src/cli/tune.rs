@@ -1,7 +1,7 @@
 //! `warpdial tune`.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::ValueHint;
 
@@ -47,7 +47,7 @@ pub struct Args {
     /// Only compile, and make a short list by an estimate from the code; needs no GPU
     #[arg(long)]
     no_run: bool,
-    /// Search for about this long instead of trying everything
+    /// Search for this long instead of trying everything
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     budget: Option<Duration>,
     /// Search this many combinations instead of trying everything
@@ -79,6 +79,8 @@ pub struct Args {
     /// Options for sbatch, such as --gpus=1 -c 16
     #[arg(last = true, requires = "slurm", value_name = "SBATCH_OPTION", value_hint = ValueHint::Other)]
     sbatch: Vec<String>,
+    #[arg(skip = Instant::now())]
+    asked_at: Instant,
     #[command(flatten)]
     reports: Reports,
     #[command(flatten)]
@@ -185,6 +187,7 @@ impl Args {
         let options = Options {
             budget: self.budget,
             trials: self.trials.map(|trials| trials as usize),
+            asked_at: Some(self.asked_at),
             seed: self.seed,
             numerics: self.numerics,
             fresh: self.fresh,

@@ -32,6 +32,7 @@ mod screener;
 mod screening;
 mod search;
 mod shard;
+mod shared_ptx;
 pub mod slurm;
 mod space;
 mod standings;

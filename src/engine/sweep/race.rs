@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::gpus::Gpus;
 use super::record::Timing;
+use super::schedule::{SampleTimes, Schedule};
 use crate::bench::stats::Verdict;
 use crate::bench::{Candidate, Method, Pairs, Sampler, StoppingRule, Trial, TrialSet, VariantResult};
 use crate::support::diagnostic::Result;
@@ -68,10 +69,12 @@ impl Race {
         self.method.margin
     }
 
-    /// How long one sample of the quickest candidate takes.
-    pub fn leading_time(&self) -> Option<Duration> {
+    /// There are none until a candidate has worked.
+    pub fn sample_times(&self) -> Option<SampleTimes> {
         let launches = f64::from(self.method.mode.launches());
-        Duration::try_from_secs_f64(self.contenders.first()?.quickest_us * launches / 1e6).ok()
+        let sample = |launch_us: f64| Duration::try_from_secs_f64(launch_us * launches / 1e6).ok();
+        let (anchor_us, leader_us) = (self.gpus.lead().base_us?, self.contenders.first()?.quickest_us);
+        Some(SampleTimes { anchor: sample(anchor_us)?, leader: sample(leader_us)? })
     }
 
     pub fn timing(&self) -> Timing {
@@ -115,8 +118,11 @@ impl Race {
         CONTENDING.slowest(leading_us, &self.method)
     }
 
-    /// Holds the heats, and a final of about `limit`, on one GPU. There is none if no candidate has worked.
-    pub fn finish(&mut self, limit: Duration) -> Result<Option<Final>> {
+    /// Holds the heats and a final on one GPU. There is none if no candidate has worked.
+    pub fn finish(&mut self, schedule: &Schedule) -> Result<Option<Final>> {
+        if let Some(samples) = self.sample_times() {
+            self.contenders.truncate(schedule.most_contenders(samples));
+        }
         let (Some(anchor), Some(leader)) = (self.anchor().cloned(), self.contenders.first()) else { return Ok(None) };
         let slowest_us = self.slowest_contender(leader.quickest_us);
         let contending = self.contenders.iter().filter(|contender| contender.quickest_us <= slowest_us);
@@ -131,7 +137,7 @@ impl Race {
                 heats = set.trials;
             }
             field.insert(0, anchor.clone());
-            Ok((heats, side_by_side(sampler, &field, limit)?))
+            Ok((heats, side_by_side(sampler, &field, schedule.final_limit())?))
         };
         let ((heats, finalists), gpu) =
             self.gpus.on_one(hold, |(heats, finalists)| has_failures(heats) || has_failures(&finalists.trials))?;
@@ -139,7 +145,7 @@ impl Race {
     }
 
     /// Checks `candidates` again, and samples them side by side until each stands clear against both the first and the
-    /// leader. `limit` ends that sooner, once there are intervals. They must all solve the anchor's problem.
+    /// leader. `limit` ends that sooner, once there are intervals. They must all be ranked against the anchor.
     pub fn time_side_by_side(&mut self, candidates: &[Candidate], limit: Duration) -> Result<TrialSet> {
         let time = |sampler: &mut Sampler| side_by_side(sampler, candidates, limit);
         let (mut set, gpu) = self.gpus.on_one(time, |set| has_failures(&set.trials))?;

@@ -1,11 +1,11 @@
 //! Reducing the winner to the settings that made it win.
 //!
-//! A winner has a value on every axis, and most of them are chance. So its settings are taken back, for as long as its
-//! speed stays.
+//! A winner has a value on every axis, and most of them are chance. So its settings are reset to the base's, for as long
+//! as its speed stays.
 //!
-//! That is a descent. Each step times the current settings beside themselves less each one, and takes back
+//! That is a descent. Each step times the current settings beside themselves less each one, and resets
 //! those that were not missed. It ends when all are missed, when only the base would be left, or when the budget is
-//! spent and no step makes the kernel faster. That last measurement shows what each remaining setting is worth.
+//! spent. The last measurement shows what each remaining setting is worth.
 
 use super::race::Race;
 use super::record::{Contribution, Reduced};
@@ -23,14 +23,30 @@ use crate::support::process::Cancel;
 pub struct Reducer<'a> {
     pub workspace: &'a Workspace,
     pub space: &'a Space,
-    /// A setting that is taken back gets its value from these.
+    /// A setting that is reset gets its value from these.
     pub base_settings: &'a Settings,
+    /// It ends with the budget too.
     pub cancel: &'a Cancel,
 }
 
 impl Reducer<'_> {
-    /// Takes back the settings that leave the winner's speed as it is, and measures what each of the others adds.
-    pub fn by_time(&self, winner: &Settings, race: &mut Race, schedule: &Schedule) -> Result<Reduced> {
+    /// Resets the settings that leave the winner's speed as it is, and measures what each of the others adds.
+    /// If it is cancelled, it gives the last step that it has measured, if any.
+    pub fn by_time(&self, winner: &Settings, race: &mut Race, schedule: &Schedule) -> Result<Option<Reduced>> {
+        let mut latest = None;
+        match self.descend(winner, race, schedule, &mut latest) {
+            Err(error) if !error.is_cancelled() => Err(error),
+            _ => Ok(latest),
+        }
+    }
+
+    fn descend(
+        &self,
+        winner: &Settings,
+        race: &mut Race,
+        schedule: &Schedule,
+        latest: &mut Option<Reduced>,
+    ) -> Result<()> {
         let candidate = self.candidate(winner)?;
         let descent = Descent {
             reducer: self,
@@ -40,9 +56,8 @@ impl Reducer<'_> {
             goal: candidate.clone(),
             current: Subset { settings: winner.differing_from(self.base_settings), candidate },
             leap: Leap::Allowed,
-            has_stepped: false,
         };
-        descent.run(race)
+        descent.run(race, latest)
     }
 
     fn candidate(&self, settings: &Settings) -> Result<Candidate> {
@@ -64,7 +79,7 @@ struct Subset {
     candidate: Candidate,
 }
 
-/// One of the current settings, and what is left when it is taken back.
+/// One of the current settings, and what is left when it is reset.
 struct Removal {
     key: Key,
     value: Value,
@@ -80,7 +95,7 @@ struct HarmlessRemoval<'a> {
     ratio: f64,
 }
 
-/// A leap takes back all harmless settings at once, which saves a measurement for each. It can go too far, since two
+/// A leap resets all harmless settings at once, which saves a measurement for each. It can go too far, since two
 /// settings that stand in for each other are both harmless alone.
 enum Leap {
     Allowed,
@@ -99,21 +114,24 @@ struct Descent<'a> {
     /// Times within this share of each other count as the same.
     margin: f64,
     base: Candidate,
-    /// The fastest so far. Every step is held to it and not to the step before, so small losses cannot add up.
+    /// The fastest so far. Every step is compared with it and not to the step before, so small losses cannot add up.
     goal: Candidate,
     /// The settings that are left.
     current: Subset,
     leap: Leap,
-    has_stepped: bool,
 }
 
 impl Descent<'_> {
-    fn run(mut self, race: &mut Race) -> Result<Reduced> {
+    fn run(mut self, race: &mut Race, latest: &mut Option<Reduced>) -> Result<()> {
         loop {
             let removals = self.removals()?;
             if let Some(equal) = self.rest_with_equal_code(&removals) {
                 self.current = equal.clone();
                 continue;
+            }
+            let count = removals.len() + 2;
+            if race.sample_times().is_some_and(|samples| !self.schedule.has_time_to_compare(count, samples)) {
+                return Ok(());
             }
             let times = self.time(&removals, race)?;
             if let Some(single_step) = self.retreat_from_leap(&times) {
@@ -124,11 +142,12 @@ impl Descent<'_> {
             if times.verdict(&self.current.candidate, &self.goal) == Some(Verdict::Faster) {
                 self.goal = self.current.candidate.clone();
             }
+            *latest = Some(self.result(&removals, &times));
             let harmless = self.harmless(&removals, &times);
             if harmless.is_empty() {
-                return Ok(self.finish(&removals, &times));
+                return Ok(());
             }
-            self.take_back(&harmless);
+            self.reset(&harmless);
         }
     }
 
@@ -187,14 +206,11 @@ impl Descent<'_> {
 
     /// The removals that keep the goal's speed, the fastest first.
     fn harmless<'r>(&self, removals: &'r [Removal], times: &TrialSet) -> Vec<HarmlessRemoval<'r>> {
-        // Past the budget, another step is only worth its time if it makes the kernel faster.
-        let must_gain = self.has_stepped && self.schedule.is_over_budget();
         let mut harmless = Vec::new();
         for removal in removals {
             let Ok(rest) = &removal.rest else { continue };
             let Some(ratio) = self.ratio_if_as_fast(rest, times) else { continue };
-            let gains = times.verdict(&rest.candidate, &self.goal) == Some(Verdict::Faster);
-            if !self.is_base(rest) && (gains || !must_gain) {
+            if !self.is_base(rest) {
                 harmless.push(HarmlessRemoval { key: &removal.key, rest, ratio });
             }
         }
@@ -202,9 +218,8 @@ impl Descent<'_> {
         harmless
     }
 
-    /// Leaps over all of `harmless` if it can, and else takes back the first of them.
-    fn take_back(&mut self, harmless: &[HarmlessRemoval]) {
-        self.has_stepped = true;
+    /// Leaps over all of `harmless` if it can, and else resets the first of them.
+    fn reset(&mut self, harmless: &[HarmlessRemoval]) {
         let single_step = harmless[0].rest.clone();
         if matches!(self.leap, Leap::Allowed) && harmless.len() > 1 {
             let rest = self.current.settings.filtered(|key, _| harmless.iter().all(|removal| removal.key != key));
@@ -230,15 +245,15 @@ impl Descent<'_> {
         subset.candidate.key() == self.base.key()
     }
 
-    /// No step is left to take, so the last measurement shows what each setting is worth.
-    fn finish(self, removals: &[Removal], times: &TrialSet) -> Reduced {
+    /// The current settings, with what `times` shows each to be worth.
+    fn result(&self, removals: &[Removal], times: &TrialSet) -> Reduced {
         let mut contributions: Vec<_> = removals.iter().map(|removal| self.contribution(removal, times)).collect();
         contributions.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-        let Subset { settings, candidate } = self.current;
+        let Subset { settings, candidate } = &self.current;
         Reduced {
-            settings,
-            time_us: times.trial(&candidate).and_then(|trial| trial.result().time_us),
-            ratio: times.ratio(&candidate, &self.base),
+            settings: settings.clone(),
+            time_us: times.trial(candidate).and_then(|trial| trial.result().time_us),
+            ratio: times.ratio(candidate, &self.base),
             contributions,
         }
     }

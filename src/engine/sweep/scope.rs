@@ -27,6 +27,7 @@ pub struct Scope {
     pub is_search: bool,
     /// A search ends after this many combinations, if its budget has not ended it before.
     pub trials: Option<usize>,
+    pub has_budget: bool,
     pub seed: u64,
 }
 
@@ -79,8 +80,9 @@ impl Scope {
             let line = project.tune.require.first().and_then(|condition| condition.line);
             return Err(Error::input("`require` removes every combination of these axes").at(&project.file, line));
         }
-        let is_search = options.budget.is_some() || options.trials.is_some();
-        Ok(Self { space, combinations, is_search, trials: options.trials, seed: options.seed })
+        let has_budget = options.budget.is_some();
+        let is_search = has_budget || options.trials.is_some();
+        Ok(Self { space, combinations, is_search, trials: options.trials, has_budget, seed: options.seed })
     }
 
     /// How many rows the sweep gets at the most, the base's included.

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::mem::{self, Discriminant};
-use std::time::Duration;
 
 use super::caveats;
 use super::estimate::CostEstimate;
@@ -10,6 +9,7 @@ use super::ledger::Ledger;
 use super::merge::{self, Earlier};
 use super::race::{Final, Race};
 use super::record::{Row, Sweep, refusal};
+use super::schedule::Schedule;
 use crate::bench::{Candidate, Session, Status};
 use crate::engine::{Compiled, Workspace};
 use crate::launch::plan::Difference;
@@ -136,10 +136,10 @@ impl<'a> Scoresheet<'a> {
         self.earlier.reused = times;
     }
 
-    /// Names the winner of a timed sweep and its ties. The best are first measured afresh, for about `limit`.
-    pub fn choose_winner(&mut self, limit: Duration) -> Result<()> {
+    /// Names the winner of a timed sweep and its ties. The best are first measured afresh.
+    pub fn choose_winner(&mut self, schedule: &Schedule) -> Result<()> {
         let Some(race) = &mut self.race else { return Ok(()) };
-        let Some(ending) = race.finish(limit)? else { return Ok(()) };
+        let Some(ending) = race.finish(schedule)? else { return Ok(()) };
         let factor = race.gpus.make_lead(ending.gpu);
         for row in &mut self.ledger.sweep.variants {
             row.outcome.scale(factor);

@@ -8,9 +8,10 @@ use std::collections::HashSet;
 
 use super::SweepAxis;
 use super::gaussian_process::GaussianProcess;
+use super::shared_ptx::{PtxState, SharedPtx};
 use super::space::{Point, Space, Walk};
 
-/// This many trials are drawn at random before the model has a say.
+/// This many trials are only spread over the space, before the costs have a say.
 const INITIAL_TRIALS: usize = 6;
 /// The model is fitted to at most this many, half the best and half the latest, as its cost grows with the cube.
 const MODELLED_TRIALS: usize = 96;
@@ -19,7 +20,7 @@ const RANDOM_CHOICES: usize = 64;
 const NEIGHBOUR_CHOICES: usize = 96;
 const LEADERS: usize = 4;
 /// How many standard deviations the lower confidence bound lies under the mean.
-const EXPLORATION: f64 = 1.0;
+const EXPLORATION: f64 = 0.5;
 /// The covariance falls by a factor of e over this share of the greatest distance.
 const LENGTH_SCALE: f64 = 0.8;
 /// The standard deviation of the logits of evenly spread ranks.
@@ -35,6 +36,7 @@ pub struct Search<'a> {
     space: &'a Space,
     /// For each axis whose values have an order, where each stands from 0 to 1.
     positions: Vec<Option<Vec<f64>>>,
+    shared_ptx: SharedPtx<'a>,
     random: fastrand::Rng,
     asked: HashSet<Point>,
     /// These have been asked for, and their cost has not been told yet.
@@ -50,6 +52,7 @@ impl<'a> Search<'a> {
         Self {
             space,
             positions: space.axes.iter().map(positions).collect(),
+            shared_ptx: SharedPtx::new(space),
             random: fastrand::Rng::with_seed(seed),
             asked: HashSet::new(),
             pending: Vec::new(),
@@ -59,22 +62,20 @@ impl<'a> Search<'a> {
     }
 
     /// The next combination to try, or `None` when none is left. Earlier ones need not have been told yet.
-    pub fn ask(&mut self) -> Option<Point> {
-        let mut choices: Vec<_> = (0..RANDOM_CHOICES).filter_map(|_| self.space.draw(&mut self.random)).collect();
-        let chosen = if self.asked.len() < INITIAL_TRIALS || self.observations.is_empty() {
-            choices.into_iter().find(|point| !self.asked.contains(point))
-        } else {
-            let ranking = self.cheapest_first();
-            for &leader in ranking.iter().take(LEADERS).cycle().take(NEIGHBOUR_CHOICES) {
-                choices.extend(self.neighbour(self.observations[leader].point.clone()));
-            }
-            choices.retain(|point| !self.asked.contains(point));
-            self.most_promising(choices, &ranking)
-        };
-        let point = match chosen {
+    /// With `is_late`, there is no time for the front end any more.
+    pub fn ask(&mut self, is_late: bool) -> Option<Point> {
+        let ranking = self.cheapest_first();
+        let mut choices = self.choices(&ranking);
+        // A trial whose PTX is still compiling would leave its core idle.
+        self.prefer(&mut choices, |state| state != PtxState::Compiling);
+        if is_late {
+            self.prefer(&mut choices, |state| state == PtxState::Ready);
+        }
+        let point = match self.most_promising(choices, &ranking) {
             Some(point) => point,
             None => self.rest.find(|point| !self.asked.contains(point))?,
         };
+        self.shared_ptx.note_asked(&point);
         self.asked.insert(point.clone());
         self.pending.push(point.clone());
         Some(point)
@@ -82,8 +83,29 @@ impl<'a> Search<'a> {
 
     /// Only the order of costs matters. A combination that did not work has none.
     pub fn tell(&mut self, point: Point, cost: Option<f64>) {
+        self.shared_ptx.note_told(&point);
         self.pending.retain(|other| *other != point);
         self.observations.push(Observation { point, cost: cost.unwrap_or(f64::INFINITY) });
+    }
+
+    /// Untried combinations: random ones, and neighbours of the best.
+    fn choices(&mut self, ranking: &[usize]) -> Vec<Point> {
+        let mut drawn: Vec<_> = (0..RANDOM_CHOICES).filter_map(|_| self.space.draw(&mut self.random)).collect();
+        if self.asked.len() >= INITIAL_TRIALS {
+            for &leader in ranking.iter().take(LEADERS).cycle().take(NEIGHBOUR_CHOICES) {
+                drawn.extend(self.neighbour(self.observations[leader].point.clone()));
+            }
+        }
+        let choices = drawn.into_iter().map(|point| self.shared_ptx.as_first_trial(point));
+        choices.filter(|point| !self.asked.contains(point)).collect()
+    }
+
+    /// Keeps the choices whose PTX is in a wanted state, if there are any.
+    fn prefer(&self, choices: &mut Vec<Point>, is_wanted: fn(PtxState) -> bool) {
+        let is_preferred = |point: &Point| is_wanted(self.shared_ptx.state(point));
+        if choices.iter().any(is_preferred) {
+            choices.retain(is_preferred);
+        }
     }
 
     /// The indices of the observations, from the lowest cost.
@@ -113,7 +135,8 @@ impl<'a> Search<'a> {
         let mut model = GaussianProcess::default();
         let mut observed: Vec<&Point> = Vec::new();
         for Observation { point, cost } in &modelled {
-            model.observe(self.covariances(&observed, point), Some(rank_score(*cost, &modelled)));
+            let score = (self.asked.len() >= INITIAL_TRIALS).then(|| rank_score(*cost, &modelled));
+            model.observe(self.covariances(&observed, point), score);
             observed.push(point);
         }
         // Without these, all picks that are made before an answer comes would crowd into one spot.
@@ -206,7 +229,7 @@ mod tests {
         let trials = |seed| {
             let (mut search, mut waiting) = (Search::new(&space, seed), VecDeque::new());
             let is_near = |_: &usize| {
-                waiting.extend((waiting.len()..ahead).filter_map(|_| search.ask()));
+                waiting.extend((waiting.len()..ahead).filter_map(|_| search.ask(false)));
                 let point = waiting.pop_front().unwrap();
                 let time = times[point.iter().zip(&space.axes).fold(0, |at, (i, d)| at * d.values.len() + i)];
                 search.tell(point, time);
@@ -245,7 +268,7 @@ mod tests {
         let space = space(&["define.A=1..9", "define.B=x,y,z"], &["A != 4"]).unwrap();
         let mut search = Search::new(&space, 3);
         let mut asked = HashSet::new();
-        while let Some(point) = search.ask() {
+        while let Some(point) = search.ask(false) {
             assert!(space.allows(&point) && asked.insert(point.clone()));
             search.tell(point, None);
         }

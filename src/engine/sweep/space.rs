@@ -18,7 +18,7 @@ pub type Point = Vec<usize>;
 
 pub struct Space {
     pub axes: Vec<SweepAxis>,
-    base: Settings,
+    pub base: Settings,
     requirements: Vec<Requirement>,
     /// The indices of the axes, from the one that a walk changes most often.
     fastest_first: Vec<usize>,

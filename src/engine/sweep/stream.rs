@@ -34,6 +34,11 @@ struct Ticket {
     point: Point,
 }
 
+struct Delivery {
+    compiled: Result<Compiled>,
+    took: Duration,
+}
+
 pub struct Stream<'a> {
     scope: &'a Scope,
     route: Route<'a>,
@@ -43,9 +48,11 @@ pub struct Stream<'a> {
     asked: usize,
     taken: usize,
     /// Combinations are handed out in the order asked for, which makes a seeded search repeatable. That ends for
-    /// good once a compile has outlasted [`PATIENCE`].
+    /// good once a compile has outlasted [`PATIENCE`]. Under a budget, no core may wait for another at all.
     keeps_order: bool,
-    arrived: BTreeMap<Ticket, Result<Compiled>>,
+    arrived: BTreeMap<Ticket, Delivery>,
+    /// The compiles of those that were taken have lasted this long together.
+    compiling: Duration,
 }
 
 impl<'a> Stream<'a> {
@@ -55,7 +62,7 @@ impl<'a> Stream<'a> {
             return Self::through(workspace, scope, scope.space.walk());
         }
         // A search chooses better the fewer answers it still waits for.
-        let window = pool::limit().max(2) + 2;
+        let window = pool::limit().max(2) + 1;
         Self::along(workspace, scope, Route::Search(Search::new(&scope.space, scope.seed).into()), window)
     }
 
@@ -66,15 +73,15 @@ impl<'a> Stream<'a> {
 
     fn along(workspace: &Workspace, scope: &'a Scope, route: Route<'a>, window: usize) -> Self {
         let workers = Workers::start(workspace, pool::limit());
-        let mut stream =
-            Self { scope, route, workers, window, asked: 0, taken: 0, keeps_order: true, arrived: BTreeMap::new() };
-        stream.ask_ahead();
+        let (keeps_order, arrived, compiling) = (!scope.has_budget, BTreeMap::new(), Duration::ZERO);
+        let mut stream = Self { scope, route, workers, window, asked: 0, taken: 0, keeps_order, arrived, compiling };
+        stream.ask_ahead(None);
         stream
     }
 
     /// Waits for the next combination. There is none at the end of the route or after `deadline`.
     pub fn next(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<Option<(Point, Result<Compiled>)>> {
-        self.ask_ahead();
+        self.ask_ahead(deadline);
         let waiting_since = Instant::now();
         while self.taken < self.asked && deadline.is_none_or(|deadline| Instant::now() < deadline) {
             cancel.check()?;
@@ -86,7 +93,8 @@ impl<'a> Stream<'a> {
                 }
                 if is_due || !self.keeps_order {
                     self.taken += 1;
-                    let (ticket, compiled) = first.remove_entry();
+                    let (ticket, Delivery { compiled, took }) = first.remove_entry();
+                    self.compiling += took;
                     return Ok(Some((ticket.point, compiled)));
                 }
             }
@@ -102,12 +110,18 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn ask_ahead(&mut self) {
+    /// How long a compile has taken on average.
+    pub fn compile_time(&self) -> Duration {
+        self.compiling.div_f64(self.taken.max(1) as f64)
+    }
+
+    fn ask_ahead(&mut self, deadline: Option<Instant>) {
+        let is_late = deadline.is_some_and(|deadline| Instant::now() + self.compile_time() > deadline);
         let most = self.scope.trials.unwrap_or(usize::MAX).min(self.taken + self.window);
         while self.asked < most {
             let next = match &mut self.route {
                 Route::Walk(walk) => walk.next(),
-                Route::Search(search) => search.ask(),
+                Route::Search(search) => search.ask(is_late),
             };
             let Some(point) = next else { return };
             let settings = self.scope.space.settings(&point);
@@ -121,7 +135,7 @@ impl<'a> Stream<'a> {
 struct Workers {
     /// Dropping it ends the jobs that wait for an order.
     orders: Option<Sender<(Ticket, Settings)>>,
-    finished: Receiver<(Ticket, Result<Compiled>)>,
+    finished: Receiver<(Ticket, Delivery)>,
     stop: Cancel,
     jobs: Vec<JoinHandle<()>>,
 }
@@ -140,9 +154,10 @@ impl Workers {
                     if stop.is_cancelled() {
                         return;
                     }
+                    let started = Instant::now();
                     let compiled = workspace.compile_one_of_many(&settings, &stop);
                     // The receiver outlives these jobs.
-                    let _ = deliver.send((ticket, compiled));
+                    let _ = deliver.send((ticket, Delivery { compiled, took: started.elapsed() }));
                 }
             }));
         }
@@ -157,7 +172,7 @@ impl Workers {
     }
 
     /// The next compile to end, if one does within [`POLL`].
-    fn wait_briefly(&self) -> Result<Option<(Ticket, Result<Compiled>)>> {
+    fn wait_briefly(&self) -> Result<Option<(Ticket, Delivery)>> {
         match self.finished.recv_timeout(POLL) {
             Ok(arrival) => Ok(Some(arrival)),
             Err(RecvTimeoutError::Timeout) if !self.jobs.iter().any(JoinHandle::is_finished) => Ok(None),

@@ -114,6 +114,30 @@ fn a_winner_that_undoes_what_the_base_implies_keeps_that_setting() {
 }
 
 #[test]
+fn a_budget_that_leaves_no_time_for_the_reduction_keeps_the_winner_and_says_so() {
+    // The stand-in's launches take no real time, but by their figures no comparison would fit.
+    let sweep_with_launches_of = |time_us: f64| {
+        let session = simulated::session(move |name| Ok(if name.contains("A=2") { time_us / 2.0 } else { time_us }));
+        let options = Options { budget: Some(Duration::from_secs(3600)), ..Options::default() };
+        let (rig, mut fleet) = (Rig::new(), Fleet::of(vec![session]));
+        rig.tuner(&["A=1,2", "B=2"], options).run(&mut fleet, &Cancel::default(), &|_| {}).unwrap().0
+    };
+    let [quick, slow] = [1e3, 1e8].map(sweep_with_launches_of);
+    assert_eq!((quick.reduced.unwrap().settings.to_string(), quick.diagnostics), ("A=2".into(), vec![]));
+    assert_eq!((slow.best.as_deref(), slow.complete, slow.reduced), (Some("A=2 B=2"), true, None));
+    let note = "no time was left to find which of the winner's settings matter; give a longer --budget";
+    assert_eq!(slow.diagnostics[0].message, note);
+}
+
+#[test]
+fn a_budget_that_the_base_uses_up_draws_warnings() {
+    let (rig, options) = (Rig::new(), Options { budget: Some(Duration::from_nanos(1)), ..Options::default() });
+    let (sweep, _) = rig.tuner(&["A=2,3"], options).run(&mut Fleet::default(), &Cancel::default(), &|_| {}).unwrap();
+    let codes: Vec<_> = sweep.diagnostics.iter().filter_map(|warning| warning.code.as_deref()).collect();
+    assert_eq!((sweep.variants.len(), codes), (1, vec!["short-budget", "over-budget"]));
+}
+
+#[test]
 fn noise_makes_no_winner() {
     let sweep = Rig::new().sweep(&["A=1..6"], usize::MAX, |_| Ok(1000.0));
     assert_eq!((sweep.best.as_deref(), sweep.ties.len(), sweep.reduced), (Some("base"), 6, None));

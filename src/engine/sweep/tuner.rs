@@ -1,7 +1,7 @@
 //! A sweep as it is asked for: its options, its axes, and which part of it this process does.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::gpus::Gpus;
 use super::race::Race;
@@ -25,6 +25,8 @@ pub struct Options {
     /// A budget or a number of trials makes the sweep a search, which does not try every combination.
     pub budget: Option<Duration>,
     pub trials: Option<usize>,
+    /// The budget runs from this moment, if it is given.
+    pub asked_at: Option<Instant>,
     pub seed: u64,
     /// Whether automatic axes may change numerical results.
     pub numerics: bool,

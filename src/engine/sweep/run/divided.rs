@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::Run;
+use super::{Run, idle_macros};
 use crate::engine::sweep::checkpoint::{self, Checkpoint};
 use crate::engine::sweep::fingerprint::Fingerprint;
 use crate::engine::sweep::race::MOST_CONTENDERS;
@@ -88,7 +88,7 @@ impl Run<'_> {
             )));
         }
         if sweep.shard.is_some_and(|part| part.index == 1) {
-            self.note_idle_macros(&base);
+            sweep.diagnostics.extend(idle_macros(self.workspace, &base, self.cancel));
         }
         Ok(())
     }

@@ -7,14 +7,14 @@ mod divided;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::checkpoint::Checkpoint;
 use super::ledger::Ledger;
 use super::race::Race;
 use super::record::Sweep;
 use super::reduce::Reducer;
-use super::schedule::Schedule;
+use super::schedule::{ReductionStep, Schedule};
 use super::scope::Scope;
 use super::scoresheet::{Entry, Scoresheet};
 use super::stream::Stream;
@@ -25,7 +25,7 @@ use crate::engine::diff::{KernelDiff, Side};
 use crate::engine::{Compiled, Workspace};
 use crate::options::Settings;
 use crate::project::{BASE, Variant};
-use crate::support::diagnostic::{Diagnostic, Result};
+use crate::support::diagnostic::{Diagnostic, Result, Severity};
 use crate::support::process::Cancel;
 use crate::support::progress::{Pace, Phase, Progress};
 use crate::support::{files, pool};
@@ -37,6 +37,8 @@ pub struct Run<'a> {
     schedule: Schedule,
     scoresheet: Scoresheet<'a>,
     pace: Pace,
+    /// How long the compile of a variant has taken on average.
+    compile_time: Duration,
     /// Only a shard has one.
     checkpoint: Option<Checkpoint>,
     /// The shards before a final have taken this long together.
@@ -56,16 +58,33 @@ impl<'a> Run<'a> {
         on_event: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
         let pace = Pace::new(Phase::Trying, scope.rows());
-        let (checkpoint, seconds_before) = (None, 0.0);
-        Self { workspace, scope, options, schedule, scoresheet, pace, checkpoint, seconds_before, cancel, on_event }
+        Self {
+            workspace,
+            scope,
+            options,
+            schedule,
+            scoresheet,
+            pace,
+            compile_time: Duration::ZERO,
+            checkpoint: None,
+            seconds_before: 0.0,
+            cancel,
+            on_event,
+        }
     }
 
     pub fn whole(&mut self) -> Result<()> {
         // The first combinations compile in the background while the base does.
         let mut stream = Some(Stream::start(self.workspace, self.scope));
         let base = self.try_base(&mut stream)?;
-        self.try_all(stream.unwrap_or_else(|| Stream::start(self.workspace, self.scope)))?;
-        self.note_idle_macros(&base);
+        let (workspace, cancel) = (self.workspace, self.cancel);
+        let stream = stream.unwrap_or_else(|| Stream::start(workspace, self.scope));
+        let (tried, warnings) = pool::join(|| self.try_all(stream), || idle_macros(workspace, &base, cancel));
+        tried?;
+        self.scoresheet.ledger.sweep.diagnostics.extend(warnings);
+        if self.scope.has_budget && self.scoresheet.ledger.sweep.variants.len() == 1 {
+            self.note_short_budget("the budget ended before any variant had compiled", Severity::Warning);
+        }
         self.choose_winner()?;
         self.reduce_winner()
     }
@@ -89,6 +108,7 @@ impl<'a> Run<'a> {
     fn try_all(&mut self, mut stream: Stream) -> Result<()> {
         let mut begun = VecDeque::new();
         while let Some((point, compiled)) = stream.next(self.deadline(), self.cancel)? {
+            self.compile_time = stream.compile_time();
             let entry = self.scoresheet.begin(self.scope.space.variant(&point), &compiled)?;
             begun.push_back((point, entry));
             while begun.front().is_some_and(|(_, entry)| self.scoresheet.is_ready(entry))
@@ -122,29 +142,31 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// This may compile, so it comes after the rows. What an axis does, they show themselves.
-    fn note_idle_macros(&mut self, base: &Result<Compiled>) {
-        if let Ok(base) = base {
-            self.scoresheet.ledger.sweep.diagnostics.extend(self.workspace.idle_macros(base, self.cancel));
-        }
+    /// When to stop trying variants, which is sooner the longer their compiles and launches take.
+    fn deadline(&self) -> Option<Instant> {
+        let axes = self.scope.space.axes.len();
+        // A step of the reduction compiles once for each axis, and waits for the slowest.
+        let compiling = self.compile_time.mul_f64(1.5 * axes.div_ceil(pool::limit()) as f64);
+        let samples = self.scoresheet.race.as_ref().and_then(Race::sample_times);
+        self.schedule.end_of_trying(samples, ReductionStep { compiling, candidates: axes + 2 })
     }
 
-    /// When to stop trying variants, which is sooner the longer their launches take.
-    fn deadline(&self) -> Option<Instant> {
-        self.schedule.end_of_trying(self.scoresheet.race.as_ref().and_then(Race::leading_time))
+    fn note_short_budget(&mut self, what: &str, severity: Severity) {
+        let remark = Diagnostic { severity, ..Diagnostic::note(format!("{what}; give a longer --budget")) };
+        self.scoresheet.ledger.sweep.diagnostics.push(remark.with_code("short-budget"));
     }
 
     fn choose_winner(&mut self) -> Result<()> {
         if self.scoresheet.race.is_some() {
             (self.on_event)(Event::Progress(Progress::closing(Phase::Finals)));
         }
-        self.scoresheet.choose_winner(self.schedule.final_limit())
+        self.scoresheet.choose_winner(&self.schedule)
     }
 
     /// Finds which of the winner's settings made it win, and makes its diff from the base. Both take a base that works,
     /// and a winner that beat it.
     fn reduce_winner(&mut self) -> Result<()> {
-        let (workspace, cancel) = (self.workspace, self.cancel);
+        let (workspace, cancel) = (self.workspace, &self.cancel.until(self.schedule.end));
         let Scoresheet { ledger: Ledger { sweep, .. }, race, .. } = &mut self.scoresheet;
         let (Some(winner), Some(race)) = (sweep.winner(), race) else { return Ok(()) };
         let base_works = sweep.variants.iter().any(|row| row.is_base() && row.ranked);
@@ -163,10 +185,19 @@ impl<'a> Run<'a> {
             None => Result::<_>::Ok(None),
         };
         let (reduced, diff) = pool::join(reduce, make_diff);
-        sweep.reduced = Some(reduced?);
+        self.cancel.check()?;
+        sweep.reduced = reduced?;
+        let mut left_out = Vec::new();
+        if sweep.reduced.is_none() {
+            left_out.push("to find which of the winner's settings matter");
+        }
         match diff {
             Ok(diff) => sweep.diff = diff,
+            Err(error) if error.is_cancelled() => left_out.push("to make the winner's diff"),
             Err(error) => sweep.diagnostics.push(Diagnostic::note(format!("the winner has no diff: {error}"))),
+        }
+        if !left_out.is_empty() {
+            self.note_short_budget(&format!("no time was left {}", left_out.join(", or ")), Severity::Note);
         }
         Ok(())
     }
@@ -182,12 +213,18 @@ impl<'a> Run<'a> {
             return Err(error);
         }
         sweep.seconds = self.seconds_before + self.schedule.elapsed().as_secs_f64();
+        sweep.diagnostics.extend(self.schedule.warning_of_overrun());
         if let Some(warning) = warning_of_edits(self.workspace) {
             sweep.diagnostics.retain(|other| other.code != warning.code);
             sweep.diagnostics.push(warning);
         }
         Ok((sweep, self.checkpoint.map(|checkpoint| checkpoint.file)))
     }
+}
+
+/// This may compile. What an axis does, the rows show themselves.
+fn idle_macros(workspace: &Workspace, base: &Result<Compiled>, cancel: &Cancel) -> Vec<Diagnostic> {
+    base.as_ref().map_or(vec![], |base| workspace.idle_macros(base, cancel))
 }
 
 fn diff_from_base(workspace: &Workspace, winner: &Variant, cancel: &Cancel) -> Result<KernelDiff> {
