@@ -118,6 +118,7 @@ impl Builds {
         entry.serial = self.serial;
         entry.error = result.as_ref().err().cloned();
         entry.is_preview = is_preview(&result);
+        tracing::info!("a {} is ready", if entry.is_preview { "preview" } else { "build" });
         if let Ok(compiled) = result {
             if let Some(before) = entry.last_built.take()
                 && !before.compiled.is_preview()
