@@ -144,25 +144,27 @@ def reference(warpdial: str, folder: Path) -> bool:
     return all(met) and times["ours"] <= min(times["uncapped"], times["capped"]) * MARGIN
 
 
+def search(warpdial: str, source: Path, folder: Path) -> bool:
+    command = [warpdial, "tune", "--json", str(source)]
+    whole = run(command, folder / f"{source.stem}-whole")
+    searches = {}
+    for seed in range(10):
+        name = f"{source.stem}-{seed}"
+        searches[name] = run([*command, f"--budget={BUDGET}", f"--seed={seed}"], folder / name)
+    winners = {name: winner(sweep.result)["settings"] for name, sweep in (searches | {"whole": whole}).items()}
+    times = side_by_side(warpdial, source, winners, folder)
+    ratios = [times[name] / times["whole"] for name in searches]
+    near, longest = sum(ratio <= 1.02 for ratio in ratios), max(sweep.seconds for sweep in searches.values())
+    tried = [len(sweep.result["variants"]) - 1 for sweep in searches.values()]
+    print(f"  {source.name}: all {whole.result['combinations']} take {whole.seconds:.1f} s; searches try {tried}")
+    print(f"  {near} of 10 are within 2%: {[round(ratio, 3) for ratio in ratios]}; the longest took {longest:.2f} s")
+    return near >= 8 and longest <= BUDGET * 1.1
+
+
 def budget(warpdial: str, folder: Path) -> bool:
     """Within 2% of the whole sweep's winner for 8 of 10 seeds, and no more than 10% over the budget."""
-    met = True
-    for source in (SGEMM, BLUR):
-        command = [warpdial, "tune", "--json", str(source)]
-        whole = run(command, folder / f"{source.stem}-whole")
-        searches = {}
-        for seed in range(10):
-            name = f"{source.stem}-{seed}"
-            searches[name] = run([*command, f"--budget={BUDGET}", f"--seed={seed}"], folder / name)
-        winners = {name: winner(sweep.result)["settings"] for name, sweep in (searches | {"whole": whole}).items()}
-        times = side_by_side(warpdial, source, winners, folder)
-        ratios = [times[name] / times["whole"] for name in searches]
-        near, longest = sum(ratio <= 1.02 for ratio in ratios), max(search.seconds for search in searches.values())
-        tried = [len(search.result["variants"]) - 1 for search in searches.values()]
-        print(f"  {source.name}: all {whole.result['combinations']} take {whole.seconds:.1f} s; searches try {tried}")
-        print(f"  {near} of 10 are within 2%: {[round(ratio, 3) for ratio in ratios]}; the longest took {longest:.2f} s")
-        met &= near >= 8 and longest <= BUDGET * 1.1
-    return met
+    met = [search(warpdial, source, folder) for source in (SGEMM, BLUR)]
+    return all(met)
 
 
 def static_command(warpdial: str) -> list[str]:
