@@ -71,9 +71,14 @@ impl Graph {
         self.block_at(line).in_loop.map(|index| &self.loops[index])
     }
 
+    /// A loop, and then each loop around it.
+    pub fn loops_around(&self, inner: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(inner), |&index| self.loops[index].parent)
+    }
+
     /// Whether the loop `inner` is the loop `outer`, or lies in it.
     pub fn is_within(&self, inner: usize, outer: usize) -> bool {
-        std::iter::successors(Some(inner), |&index| self.loops[index].parent).any(|index| index == outer)
+        self.loops_around(inner).any(|index| index == outer)
     }
 
     pub fn depth(&self, line: usize) -> usize {
@@ -226,6 +231,6 @@ impl Graph {
     }
 
     fn outermost_loop(&self, block: usize) -> Option<usize> {
-        std::iter::successors(self.blocks[block].in_loop, |&inner| self.loops[inner].parent).last()
+        self.loops_around(self.blocks[block].in_loop?).last()
     }
 }

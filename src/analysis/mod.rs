@@ -9,7 +9,7 @@ pub mod occupancy;
 pub mod profile;
 pub mod stack_slots;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::asm::listing::{Kind, Line, Listing, Place};
 use flow::{Flow, Value};
@@ -20,13 +20,15 @@ pub struct Code {
     pub listing: Listing,
     pub graph: Graph,
     pub flow: Flow,
+    /// What the `for` statement of a loop adds to its counter, for those of `graph.loops` where that is known.
+    pub source_steps: HashMap<usize, usize>,
 }
 
 impl Code {
     pub fn new(listing: Listing) -> Self {
         let graph = Graph::new(&listing.lines);
         let flow = Flow::new(&listing.lines, &graph);
-        Self { listing, graph, flow }
+        Self { listing, graph, flow, source_steps: HashMap::new() }
     }
 
     pub fn lines(&self) -> &[Line] {

@@ -57,6 +57,7 @@ mod toolchains;
 mod tui;
 mod tune;
 mod tune_variants;
+mod unrolling;
 mod variant_keys;
 mod verdicts;
 mod via;

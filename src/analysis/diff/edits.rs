@@ -53,7 +53,7 @@ pub fn marks(pairing: &Pairing, anchors: &[[usize; 2]]) -> ([Vec<Mark>; 2], Vec<
         };
         for side in [A, B] {
             let spans = edits.iter().map(|edit| edit.spans[side].clone()).filter(|span| !span.is_empty()).collect();
-            marks[side][pair[side]] = Mark { change, partner: Some(pair[1 - side]), spans };
+            marks[side][pair[side]] = Mark { change, partner: Some(pair[1 - side]), spans, is_repeat: false };
         }
     }
     let mut rewrites = Vec::new();

@@ -3,6 +3,7 @@
 //! Labels and branches are aligned first (`skeleton`), then the lines between them are paired by their data flow
 //! (`pairing`, by `fingerprint` and `fit`). Each pair is told apart (`edits`), laid out (`rows`) and counted (`tally`).
 //! The verdict needs a `proof`, and `unfold` leaves to read what a fold would hide. `data` compares what no line shows.
+//! `unrolling` finds the loops that are unrolled differently, and folds their repeats.
 
 mod data;
 mod edits;
@@ -18,6 +19,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod unfold;
+mod unrolling;
 
 use std::fmt;
 use std::ops::Range;
@@ -29,11 +31,12 @@ pub use like_loops::merge_like_loops;
 pub use proof::Doubt;
 pub use rows::{Fold, Row};
 pub use tally::{Site, StackUse, Tally};
+pub use unrolling::{Unrolled, Unrolling};
 
 use super::Code;
 use crate::asm::Kernel;
 use crate::asm::cubin::Data;
-use crate::asm::listing::{Kind, Language, Span};
+use crate::asm::listing::{Kind, Language, Place, Span};
 use pairing::Pairing;
 
 /// The two sides, as indices into the pairs that this module deals in.
@@ -108,6 +111,14 @@ pub struct Mark {
     pub partner: Option<usize>,
     /// The parts of its text that were changed or rewritten.
     pub spans: Vec<Span>,
+    /// It differs only in that one side has more copies of its loop's body.
+    pub is_repeat: bool,
+}
+
+impl Mark {
+    pub fn needs_reading(&self) -> bool {
+        self.change.needs_reading() && !self.is_repeat
+    }
 }
 
 /// What is known of two kernels beside their listings.
@@ -117,6 +128,10 @@ pub struct Context<'a> {
     pub data: Option<[&'a Data<'a>; 2]>,
     /// They are made of different source text, and not just with different flags.
     pub is_edit: bool,
+    /// They are known to be one program, apart from any `#pragma unroll`. Of a cubin, neither is known.
+    pub is_same_source: bool,
+    /// Gives the number that one of A's source lines has in B's source.
+    pub line_in_b: &'a dyn Fn(&Place) -> u32,
 }
 
 pub struct Diff {
@@ -126,10 +141,12 @@ pub struct Diff {
     /// Each line of each side has one.
     pub marks: [Vec<Mark>; 2],
     pub rows: Vec<Row>,
-    /// The rows left to read once renaming, moves and rewrites are folded. Labels do not count.
+    /// The rows left to read once renaming, moves, rewrites and repeats are folded. Labels do not count.
     pub rows_changed: usize,
     /// The most frequent comes first.
     pub rewrites: Vec<Rewrite>,
+    /// The largest loop comes first.
+    pub unrolling: Vec<Unrolling>,
     /// What differs without showing in any line, as in `` `gain` starts with 0x5, not 0x3``. SASS alone has such things.
     pub data: Vec<String>,
     pub tally: Tally,
@@ -163,12 +180,16 @@ impl Diff {
             }
             rewrites.clear();
         }
+        let mut unrolling = Vec::new();
+        if verdict == Verdict::Changed && doubt.is_none() {
+            unrolling = unrolling::find(code, context, &mut marks);
+        }
         let rows = rows::lay_out(&anchors, &marks);
         let is_label =
             |row: &Row| [A, B].iter().all(|&s| row.lines[s].is_none_or(|at| code[s].lines()[at].kind == Kind::Label));
-        let rows_changed = rows.iter().filter(|row| row.change.needs_reading() && !is_label(row)).count();
+        let rows_changed = rows.iter().filter(|row| row.needs_reading() && !is_label(row)).count();
         let tally = Tally::new(code, &marks);
-        Self { verdict, doubt, marks, rows, rows_changed, rewrites, data, tally }
+        Self { verdict, doubt, marks, rows, rows_changed, rewrites, unrolling, data, tally }
     }
 
     /// The runs of rows with nothing to read, less `context` rows next to those that have.

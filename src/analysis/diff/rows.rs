@@ -14,6 +14,14 @@ const SHORTEST_FOLD: usize = 3;
 pub struct Row {
     pub lines: [Option<usize>; 2],
     pub change: Change,
+    /// It would need reading, but only repeats what another copy of an unrolled loop's body shows.
+    pub is_repeat: bool,
+}
+
+impl Row {
+    pub fn needs_reading(&self) -> bool {
+        self.change.needs_reading() && !self.is_repeat
+    }
 }
 
 /// The pairs that stand in one row: the aligned labels and branches, and between them as many as keep their order.
@@ -39,7 +47,7 @@ fn add_rows_between(mut next: [usize; 2], end: [usize; 2], marks: &[Vec<Mark>; 2
         let mut lines = [A, B].map(|side| (next[side] < end[side]).then_some(next[side]));
         // A line that can be folded never shares a row with one that cannot, and goes first.
         if let [Some(a), Some(b)] = lines {
-            match [marks[A][a].change.needs_reading(), marks[B][b].change.needs_reading()] {
+            match [marks[A][a].needs_reading(), marks[B][b].needs_reading()] {
                 [true, false] => lines[A] = None,
                 [false, true] => lines[B] = None,
                 _ => {}
@@ -55,20 +63,24 @@ fn row(lines: [Option<usize>; 2], marks: &[Vec<Mark>; 2]) -> Row {
         [Some(Change::Removed), Some(Change::Added)] => Change::Changed,
         [a, b] => a.max(b).unwrap_or_default(),
     };
-    Row { lines, change }
+    let needs_reading = [A, B].into_iter().any(|side| lines[side].is_some_and(|at| marks[side][at].needs_reading()));
+    Row { lines, change, is_repeat: change.needs_reading() && !needs_reading }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fold {
     pub rows: Range<usize>,
-    /// They count its rows by their `Change`.
-    counts: [usize; 4],
+    /// They count its rows by their kind.
+    counts: [usize; FOLDED.len()],
 }
+
+/// The kinds of folded rows: the first four of `Change`, and then repeats.
+const FOLDED: [&str; 5] = ["same", "renamed", "moved", "rewritten", "repeated by unrolling"];
 
 /// `412 rows: 12 same, 300 renamed, 100 moved`.
 impl fmt::Display for Fold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kinds = self.counts.iter().zip(["same", "renamed", "moved", "rewritten"]).filter(|(count, _)| **count > 0);
+        let kinds = self.counts.iter().zip(FOLDED).filter(|(count, _)| **count > 0);
         match &kinds.collect::<Vec<_>>()[..] {
             [(count, kind)] => write!(f, "{count} rows, all {kind}"),
             kinds => {
@@ -81,15 +93,15 @@ impl fmt::Display for Fold {
 
 pub fn folds(rows: &[Row], context: usize) -> Vec<Fold> {
     let (mut folds, mut end) = (Vec::new(), 0);
-    for run in rows.chunk_by(|a, b| a.change.needs_reading() == b.change.needs_reading()) {
+    for run in rows.chunk_by(|a, b| a.needs_reading() == b.needs_reading()) {
         let start = end;
         end += run.len();
         let first = if start == 0 { 0 } else { start.saturating_add(context) };
         let hidden = first..if end == rows.len() { end } else { end.saturating_sub(context) };
-        if !run[0].change.needs_reading() && hidden.len() >= SHORTEST_FOLD {
-            let mut counts = [0; 4];
+        if !run[0].needs_reading() && hidden.len() >= SHORTEST_FOLD {
+            let mut counts = [0; FOLDED.len()];
             for row in &rows[hidden.clone()] {
-                counts[row.change as usize] += 1;
+                counts[if row.is_repeat { FOLDED.len() - 1 } else { row.change as usize }] += 1;
             }
             folds.push(Fold { rows: hidden, counts });
         }

@@ -128,7 +128,10 @@ impl Sample {
 
 fn diff(code: [&Code; 2]) -> Diff {
     let other = Kernel { code_hash: crate::support::hash::ContentHash::of_bytes(b"other"), ..Kernel::default() };
-    let diff = Diff::new(code, &Context { kernels: [&Kernel::default(), &other], data: None, is_edit: false });
+    let kernels = [&Kernel::default(), &other];
+    let context =
+        Context { kernels, data: None, is_edit: false, is_same_source: false, line_in_b: &|place| place.line };
+    let diff = Diff::new(code, &context);
     for side in [A, B] {
         assert!(
             diff.rows.iter().filter_map(|row| row.lines[side]).eq(0..code[side].lines().len()),

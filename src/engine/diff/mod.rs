@@ -1,6 +1,8 @@
 //! The one way from two compiled variants to a diff of their code, under the command, a sweep's report and the TUI.
 
 mod remarks;
+mod sources;
+mod steps;
 mod variants;
 
 use std::collections::BTreeSet;
@@ -23,6 +25,7 @@ use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
 use crate::support::{files, pool};
 pub use remarks::{diagnostics, differing_flags, distinguishing_keys, own_flags};
+use steps::SourceLoops;
 pub use variants::{KernelPair, VariantDiff, VariantSide, of_variants, on_side};
 
 pub const SIDE_NAMES: [&str; 2] = ["A", "B"];
@@ -68,15 +71,6 @@ impl Side {
     /// Where the file is that the line information calls `name`.
     pub fn path_of(&self, name: &str) -> PathBuf {
         self.source.with_file_name("").join(name)
-    }
-
-    /// Whether it is known to be made of other source text than `other`. A cubin by itself does not tell.
-    fn is_edit_of(&self, other: &Self) -> bool {
-        if self.build.ptx_of(&self.kernel).is_none() || other.build.ptx_of(&other.kernel).is_none() {
-            return false;
-        }
-        self.macros != other.macros
-            || self.snapshot.hashes(&self.build.dependencies) != other.snapshot.hashes(&other.build.dependencies)
     }
 
     pub fn occupancy(&self) -> Option<Occupancy> {
@@ -139,18 +133,21 @@ impl Workspace {
         }
 
         let mut code = vec![];
+        let mut source_loops = SourceLoops::default();
         for same_text in texts.chunk_by(Arc::ptr_eq) {
             let sides = &sides[code.len()..][..same_text.len()];
             let symbols: Vec<_> = sides.iter().map(|side| side.kernel.symbol.as_str()).collect();
             for (listing, side) in asm::listings(language, &same_text[0], &symbols).into_iter().zip(sides) {
-                let Some(mut listing) = listing else {
+                let Some(listing) = listing else {
                     let symbol = &side.kernel.symbol;
                     return Err(Error::input(format!(
                         "the {language} of {file} has no `{symbol}`; pick another kernel with -k"
                     )));
                 };
-                self.renumber(&mut listing, side);
-                code.push(Code::new(listing));
+                let mut own = Code::new(listing);
+                own.source_steps = source_loops.steps(&own, side);
+                self.renumber(&mut own.listing, side);
+                code.push(own);
             }
         }
         Ok(code)
@@ -183,12 +180,17 @@ fn compare(pairs: &[([Side; 2], [Code; 2])], language: Language) -> Vec<Diff> {
     if language == Language::Sass {
         data = Data::read(&first_a.build.cubin).zip(Data::read(&first_b.build.cubin));
     }
-    let has_other_source = first_b.is_edit_of(first_a);
+    let has_other_source = sources::is_edit([first_a, first_b]);
+    let is_same_program = sources::is_same_program([first_a, first_b]);
+    let moved_lines = sources::MovedLines::new([first_a, first_b]);
     pool::map(pairs, |([a, b], code)| {
+        let is_one_kernel = names::stable(&a.kernel.name) == names::stable(&b.kernel.name);
         let context = Context {
             kernels: [&a.kernel, &b.kernel],
             data: data.as_ref().map(|(a, b)| [a, b]),
-            is_edit: has_other_source || names::stable(&a.kernel.name) != names::stable(&b.kernel.name),
+            is_edit: has_other_source || !is_one_kernel,
+            is_same_source: is_same_program && is_one_kernel,
+            line_in_b: &|place| moved_lines.line_in_b(place),
         };
         Diff::new(code.each_ref(), &context)
     })

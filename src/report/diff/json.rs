@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{main_loop, summary};
+use super::{main_loop, summary, unrolling};
 use crate::analysis::Code;
 use crate::analysis::diff::{A, B, Diff, Site};
 
@@ -14,6 +14,7 @@ pub fn summary(diff: &Diff) -> Value {
         "explanation": summary::explanation(diff),
         "rows_changed": diff.rows_changed,
         "rewrites": diff.rewrites,
+        "unrolling": diff.unrolling.iter().map(unrolling::json).collect::<Vec<_>>(),
         "data": diff.data,
         "opcodes": deltas(&diff.tally.opcodes),
         "classes": classes.collect::<Map<_, _>>(),
@@ -35,9 +36,9 @@ pub fn rows(code: [&Code; 2], diff: &Diff, all: bool) -> Value {
             "line": place.map(|place| place.line),
         })
     };
-    let shown = diff.rows.iter().filter(|row| all || row.change.needs_reading());
-    let both = shown.map(|row| (row.change, [A, B].map(|side| row.lines[side].map(|at| cell(side, at)))));
-    both.map(|(change, [a, b])| json!({ "change": change, "a": a, "b": b })).collect()
+    let shown = diff.rows.iter().filter(|row| all || row.needs_reading());
+    let both = shown.map(|row| (row, [A, B].map(|side| row.lines[side].map(|at| cell(side, at)))));
+    both.map(|(row, [a, b])| json!({ "change": row.change, "repeat": row.is_repeat, "a": a, "b": b })).collect()
 }
 
 fn place(site: &Site) -> Value {

@@ -5,6 +5,7 @@ pub mod json;
 mod main_loop;
 pub mod summary;
 pub mod text;
+mod unrolling;
 pub mod variants;
 
 use unicode_width::UnicodeWidthStr;

@@ -1,8 +1,8 @@
-//! What changed, in the order in which it matters: the verdict, the figures, the main loop, rewrites and
-//! places, the opcodes.
+//! What changed, in the order in which it matters: the verdict, the figures, unrolling, the main loop, rewrites
+//! and places, the opcodes.
 
 use super::figures::figures;
-use super::{Paragraph, Piece, Tone, main_loop};
+use super::{Paragraph, Piece, Tone, main_loop, unrolling};
 use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, StackUse, Tally, Verdict, merge_like_loops};
 use crate::asm::listing::{Language, Place};
 use crate::engine::diff::{SIDE_NAMES, Side};
@@ -29,6 +29,7 @@ pub fn of_two(sides: [&Side; 2], language: Language, diff: Option<&Diff>) -> Vec
     top.extend(unknown_figures(sides));
     let mut sections = vec![top];
     if let Some(diff) = diff {
+        sections.push(titled("Unrolling", diff.unrolling.iter().map(unrolling::paragraphs)));
         sections.push(main_loop::section(&diff.tally.main_loops, sides[B]));
         let rewrites = diff.rewrites.iter().map(|r| vec![Paragraph::new(2, []).words(Tone::Plain, &r.description)]);
         let sites = merge_like_loops(&diff.tally.sites).into_iter().map(|site| changes_at(&site, sides[B]));
@@ -111,6 +112,10 @@ pub fn explanation(diff: &Diff) -> String {
 
 fn explanation_of_code(diff: &Diff) -> String {
     let rewrites = count(diff.rewrites.len(), "rewrite");
+    if let Some(unrolled) = unrolling::in_words(&diff.unrolling) {
+        let rewrites = if diff.rewrites.is_empty() { String::new() } else { format!("{rewrites}, and ") };
+        return format!("{unrolled}; {rewrites}{} to read", count(diff.rows_changed, "row"));
+    }
     match (diff.verdict, &diff.doubt, diff.rows_changed, diff.rewrites.len()) {
         (Verdict::Identical, ..) => "nothing differs".into(),
         (Verdict::Renamed, ..) => "the same instructions on the same values, under other names".into(),

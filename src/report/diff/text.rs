@@ -86,7 +86,7 @@ struct Printer<'a> {
 
 impl Printer<'_> {
     fn hunk(&self, rows: Range<usize>, lines: &mut Vec<Cells>) {
-        let mut worth_reading = self.diff.rows[rows.clone()].iter().filter(|row| row.change.needs_reading());
+        let mut worth_reading = self.diff.rows[rows.clone()].iter().filter(|row| row.needs_reading());
         let first = worth_reading.find_map(|row| [B, A].into_iter().find_map(|side| Some((side, row.lines[side]?))));
         if let Some((side, line)) = first {
             lines.push(vec![vec![Tone::Title.on(format!("@@ {}", self.code[side].surroundings(line)))]]);

@@ -353,8 +353,11 @@ impl ListingView {
             return loops;
         };
         // Where nothing is left to read, the rewrites are all that there is to stop at.
-        let least = if diff.rows_changed > 0 { Change::Removed } else { Change::Rewritten };
-        let is_changed = |row: usize| self.rows[row].spots().any(|spot| self.listings.change(spot) >= least);
+        let is_stop = |spot| match diff.rows_changed {
+            0 => self.listings.change(spot) >= Change::Rewritten,
+            _ => self.listings.needs_reading(spot),
+        };
+        let is_changed = |row: usize| self.rows[row].spots().any(is_stop);
         (0..self.rows.len()).filter(|&row| is_changed(row) && (row == 0 || !is_changed(row - 1))).collect()
     }
 }

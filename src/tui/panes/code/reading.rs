@@ -112,6 +112,10 @@ impl Listings {
         self.diff.as_ref().map_or(Change::Same, |diff| diff.marks[spot.side][spot.line].change)
     }
 
+    pub fn needs_reading(&self, spot: Spot) -> bool {
+        self.diff.as_ref().is_some_and(|diff| diff.marks[spot.side][spot.line].needs_reading())
+    }
+
     /// Gives the line that the diff pairs this one with.
     pub fn partner(&self, spot: Spot) -> Option<Spot> {
         let line = self.diff.as_ref()?.marks[spot.side][spot.line].partner?;

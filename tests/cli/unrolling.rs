@@ -1,0 +1,140 @@
+//! The diff of loops that the two sides unroll differently.
+
+use serde_json::{Value, json};
+
+use crate::harness::Sandbox;
+
+const DOT: &str = "for (int i = 0; i < n; ++i) {\n    s += a[i] * b[i];\n  }";
+const FOUR_AND_EIGHT: &str = "k.cu -a unroll.3=4 -b unroll.3=8";
+
+/// A kernel whose `code` starts on line 3.
+fn kernel(code: &str) -> String {
+    let head = "extern \"C\" __global__ void k(const float* a, const float* b, float* out, int n, int m) {";
+    format!("{head}\n  float s = 0, t = 1;\n  {code}\n  out[threadIdx.x] = s + t;\n}}\n")
+}
+
+fn sandbox_with(code: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", kernel(code));
+    sandbox
+}
+
+fn diff(sandbox: &Sandbox, arguments: &str) -> Value {
+    sandbox.json(&format!("diff --arch sm_90 --all {arguments}"))
+}
+
+/// What the diff says of each loop, which must be the same in the SASS and in the PTX.
+#[track_caller]
+fn descriptions(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+    let [sass, ptx] = ["sass", "ptx"].map(|view| {
+        let found = diff(sandbox, &format!("{arguments} --view {view}"));
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let loops = found["unrolling"].as_array().unwrap().iter();
+        loops.map(|one| format!("{}: {}", text(&one["position"]), text(&one["description"]))).collect::<Vec<_>>()
+    });
+    assert_eq!(sass, ptx);
+    sass
+}
+
+fn repeats(found: &Value) -> usize {
+    found["rows"].as_array().unwrap().iter().filter(|row| row["repeat"] == true).count()
+}
+
+#[test]
+fn two_counts_are_named_and_one_iteration_is_compared() {
+    let sandbox = sandbox_with(DOT);
+    let found = diff(&sandbox, FOUR_AND_EIGHT);
+    let unrolled = &found["unrolling"][0];
+    let side = |factor: u32, instructions: u32, per_iteration: f64| {
+        json!({
+            "factor": factor,
+            "full": false,
+            "remainder_loop": true,
+            "instructions": instructions,
+            "instructions_per_iteration": per_iteration,
+        })
+    };
+    assert_eq!(
+        [&unrolled["a"], &unrolled["b"], &unrolled["ratio"]],
+        [&side(4, 23, 5.75), &side(8, 32, 4.0), &json!(2.0)]
+    );
+    assert_eq!(unrolled["opcodes_per_iteration"]["BRA"], json!({ "a": 0.25, "b": 0.125 }));
+    assert_eq!(unrolled["opcodes_per_iteration"]["FFMA"], Value::Null);
+    assert_eq!((&found["rows_changed"], repeats(&found)), (&json!(16), 14));
+    assert_eq!(descriptions(&sandbox, FOUR_AND_EIGHT), ["k.cu:3: unrolled 4× against 8×"]);
+}
+
+#[test]
+fn the_text_and_the_reports_fold_the_repeats() {
+    let sandbox = sandbox_with(DOT);
+    let text = sandbox.run(&format!("diff --arch sm_90 {FOUR_AND_EIGHT} --width 200")).ok().out();
+    sandbox.run(&format!("diff --arch sm_90 {FOUR_AND_EIGHT} -o d.md -o d.html")).ok();
+    for shown in [text, sandbox.read("d.md"), sandbox.read("d.html")] {
+        assert!(shown.contains("the loop at k.cu:3 is unrolled 4× against 8×; 16 rows to read"), "{shown}");
+        assert!(shown.contains("13 rows: 7 renamed, 6 repeated by unrolling"), "{shown}");
+    }
+}
+
+#[test]
+fn a_step_in_the_source_is_not_taken_for_unrolling() {
+    let sandbox = sandbox_with("for (int i = 0; i < n; i += 2) {\n s += a[i] * b[i]; s += a[i + 1] * b[i + 1];\n}");
+    assert_eq!(
+        descriptions(&sandbox, "k.cu -a unroll.3=1 -b unroll.3=4"),
+        ["k.cu:3: not unrolled against unrolled 4×"]
+    );
+}
+
+#[test]
+fn copies_that_differ_are_not_miscounted() {
+    let sandbox = sandbox_with("for (int i = 0; i < n; ++i) {\n if (i % 2) s += a[i];\n else t *= a[i];\n}");
+    for counts in [FOUR_AND_EIGHT, "k.cu -a unroll.3=1 -b unroll.3=4"] {
+        assert_eq!(descriptions(&sandbox, counts), [""; 0]);
+    }
+}
+
+#[test]
+fn a_full_unrolling_is_counted_unless_a_loop_lies_around_it() {
+    let inner = "for (int i = 0; i < 6; ++i) {\n s = s * a[i * n] + t;\n}";
+    let said = descriptions(&sandbox_with(inner), "k.cu -a unroll.3=1 -b unroll.3=full");
+    assert_eq!(said, ["k.cu:3: not unrolled against fully unrolled (6 copies of the body)"]);
+    let nested = sandbox_with(&format!("for (int j = 0; j < m; ++j, ++a) {{\n{inner}\n}}"));
+    let said = descriptions(&nested, "k.cu -a unroll.4=1 -b unroll.4=full");
+    assert_eq!(said, ["k.cu:4: not unrolled against fully unrolled"]);
+}
+
+#[test]
+fn only_the_loop_whose_count_changed_is_named() {
+    let sandbox = sandbox_with(&format!("for (int j = 0; j < m; ++j) {{\n{DOT}\n s *= b[j];\n}}"));
+    let said = descriptions(&sandbox, "k.cu -s unroll.3=1 -a unroll.4=2 -b unroll.4=3");
+    assert_eq!(said, ["k.cu:4: unrolled 2× against 3×"]);
+}
+
+#[test]
+fn a_new_pragma_in_another_file_is_no_edit_although_it_moves_the_lines() {
+    let sandbox = sandbox_with(&format!("#pragma unroll 4\n{DOT}"));
+    sandbox.write("new.cu", kernel(&format!("// Twice as many.\n#pragma unroll 8\n{DOT}")));
+    assert_eq!(descriptions(&sandbox, "k.cu new.cu"), ["new.cu:5: unrolled 4× against 8×"]);
+    assert_eq!(repeats(&diff(&sandbox, "k.cu new.cu")), 14);
+}
+
+#[test]
+fn after_an_edit_nothing_is_folded_as_a_repeat() {
+    let sandbox = sandbox_with(&format!("#pragma unroll 4\n{DOT}"));
+    let edited = DOT.replace("b[i]", "b[i] * (i % 8 == 6 ? 3 : 1)");
+    sandbox.write("new.cu", kernel(&format!("#pragma unroll 8\n{edited}")));
+    for view in ["sass", "ptx"] {
+        assert_eq!(repeats(&diff(&sandbox, &format!("k.cu new.cu --view {view}"))), 0);
+    }
+    sandbox.write("new.cu", kernel(&format!("#pragma unroll 8\n{}", DOT.replace("s +=", "s -="))));
+    assert_eq!(descriptions(&sandbox, "k.cu new.cu"), ["new.cu:4: unrolled 4× against 8×"]);
+    assert_eq!(repeats(&diff(&sandbox, "k.cu new.cu")), 0);
+}
+
+#[test]
+fn the_tui_stops_only_at_rows_that_are_left_to_read() {
+    let sandbox = sandbox_with(DOT);
+    sandbox.write("k.warpdial.toml", "[base]\nunroll.3 = 4\n[variants.eight]\nunroll.3 = 8\n");
+    let mut screen = sandbox.tui("k.cu --arch sm_90");
+    screen.sees_row("eight").press("\tj1").sees("at k.cu:3: unrolled 4× against 8×");
+    screen.press("2").sees("6 repeated by unrolling").sees("change 1/11");
+}
