@@ -17,7 +17,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
     // Only the selected variant's own build may name its target and tools.
     if let Some(built) = state.status(state.variants.b).last_built {
         let (build, target) = (&built.compiled.build, kernels::target(&built.compiled));
-        let room = width.saturating_sub(left.iter().chain(&right).map(Span::width).sum());
+        let mut room = width.saturating_sub(left.iter().chain(&right).map(Span::width).sum());
         let mut tools = format!("   {target} · {}", kernels::tools(build));
         if tools.width() > room {
             let first_tool = build.commands.first().map_or("cubin".into(), |command| command.tool.to_string());
@@ -25,7 +25,10 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
         }
         // The GPU's name gives way before its readings do.
         if tools.width() > room && right.len() > 1 {
-            right.remove(0);
+            room += right.remove(0).width();
+        }
+        if tools.width() > room {
+            tools = format!("  {}", build.arch);
         }
         left.push(theme.span(Role::Dim, tools));
     }

@@ -1,6 +1,7 @@
 //! What the pickers list, and what choosing an item does: the palette, kernels, files, values and exports.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Overlay;
 use super::picker::{Item, Picker, Topic};
@@ -20,8 +21,8 @@ pub enum Choice {
     Do(Action),
     GoTo(Key),
     Set(Key, Option<Value>),
-    /// A kernel comes with the name that asks for it alone.
-    Kernel(KernelOwner, Box<Kernel>, String),
+    /// A kernel is an index into all those of its file, since the name that asks for it alone depends on them.
+    Kernel(KernelOwner, Arc<[Kernel]>, usize),
     /// This asks for a template's arguments, starting from this text.
     Template(KernelOwner, String),
     Variant(usize),
@@ -77,10 +78,11 @@ fn known_kernels(state: &State) -> &[Kernel] {
 /// The user's own kernels come before those of libraries.
 fn kernel_items(kernels: &[Kernel], owner: KernelOwner) -> Vec<Item> {
     let labels = names::DistinctNames::among(kernels);
-    let mut ordered = Vec::from_iter(kernels);
-    ordered.sort_by_cached_key(|kernel| app::is_of_library(kernel));
+    let all: Arc<[Kernel]> = kernels.into();
+    let mut ordered = Vec::from_iter(kernels.iter().enumerate());
+    ordered.sort_by_cached_key(|(_, kernel)| app::is_of_library(kernel));
     let mut items = Vec::new();
-    for kernel in ordered {
+    for (index, kernel) in ordered {
         let spills = match kernel.spill_bytes() {
             Some(0) => "no spills".into(),
             Some(bytes) => format!("{bytes} B spilled"),
@@ -90,7 +92,7 @@ fn kernel_items(kernels: &[Kernel], owner: KernelOwner) -> Vec<Item> {
         items.push(Item {
             label: labels.of(kernel),
             detail: if kernel.is_assembled() { figures } else { "…".into() },
-            choice: Choice::Kernel(owner, kernel.clone().into(), names::unique_name(kernels, kernel).into()),
+            choice: Choice::Kernel(owner, all.clone(), index),
         });
     }
     items
@@ -256,8 +258,10 @@ pub(super) fn choose(state: &mut State, picker: &Picker) -> Result<()> {
             state.focus = Pane::Options;
         }
         Choice::Set(key, value) => state.set(&key, value)?,
-        Choice::Kernel(KernelOwner::Workspace, kernel, _) => state.pick_kernel(*kernel),
-        Choice::Kernel(owner, _, name) => answer(state, &Question::Kernel(owner), &name)?,
+        Choice::Kernel(KernelOwner::Workspace, all, index) => state.pick_kernel(all[index].clone()),
+        Choice::Kernel(owner, all, index) => {
+            answer(state, &Question::Kernel(owner), names::unique_name(&all, &all[index]))?
+        }
         Choice::Template(owner, start) => ask(state, Question::Kernel(owner), &start),
         Choice::Variant(row) => state.variants.b = row.min(state.variants.rows.len() - 1),
         Choice::Revision(revision) => answer(state, &Question::Revision, &revision)?,

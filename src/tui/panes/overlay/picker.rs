@@ -24,7 +24,7 @@ pub struct Item {
 
 impl Item {
     pub(super) fn kernel(&self) -> Option<&Kernel> {
-        if let Choice::Kernel(_, kernel, _) = &self.choice { Some(kernel) } else { None }
+        if let Choice::Kernel(_, all, index) = &self.choice { Some(&all[*index]) } else { None }
     }
 
     pub(super) fn is_of(&self, kernel: &Kernel) -> bool {

@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::Line;
-use ratatui::widgets::{Paragraph, Wrap};
+use ratatui::widgets::{Clear, Paragraph, Wrap};
 use unicode_width::UnicodeWidthStr;
 
 use super::choices::question_for_typed;
@@ -18,6 +18,7 @@ use crate::tui::widgets::canvas::{Canvas, inside};
 use crate::tui::widgets::{chart, field};
 
 const SHORTEST_LABEL: usize = 20;
+const SHORTEST_TEMPLATE_NAME: usize = 6;
 
 pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
     match &state.overlay {
@@ -25,7 +26,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
         Some(Overlay::Prompt(question, input)) => {
             field::draw(canvas, areas.hints, &format!(" {} ", question.lead()), input)
         }
-        Some(Overlay::Picker(picker)) => draw_picker(state, picker, canvas),
+        Some(Overlay::Picker(picker)) => draw_picker(state, picker, canvas, areas.status),
         Some(Overlay::Sheet(sheet)) => draw_sheet(state, sheet, canvas),
         Some(Overlay::Project(project)) => {
             draw_project(state, project, canvas);
@@ -37,7 +38,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
     }
 }
 
-fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas) {
+fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas, status: Rect) {
     let theme = canvas.theme;
     let area = canvas.window(layout::picker(state.size), &picker.title);
     field::draw(canvas, Rect { height: area.height.min(1), ..area }, " › ", &picker.input);
@@ -61,13 +62,30 @@ fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas) {
     let label_width = label_width.min(room);
     picker.cursor.draw(canvas, list, viewport, Some(Role::Selected), |row| {
         let item = picker.item(row);
-        let label = text::clip_middle(&item.label, label_width);
+        let label = shorten(&item.label, label_width);
         let padding = " ".repeat(label_width.saturating_sub(label.width()));
         let detail = text::clip(&item.detail, usize::from(list.width).saturating_sub(label_width + 5));
         let spills = item.kernel().is_some_and(|kernel| kernel.spill_bytes() > Some(0));
         let detail = theme.span(if spills { Role::Bad } else { Role::Dim }, detail);
         Line::from_iter([theme.span(Role::Text, format!("   {label}{padding}  ")), detail])
     });
+    if let Some(chosen) = picker.chosen()
+        && chosen.label.width() > label_width
+    {
+        canvas.render(Clear, status);
+        canvas.tint(status, Role::Text);
+        canvas.put(status, 1, 0, &chosen.label, Role::Text);
+    }
+}
+
+/// The instances of a template differ in their arguments, so the spaces and the name are cut first.
+fn shorten(label: &str, width: usize) -> String {
+    let Some(start) = label.find('<').filter(|_| label.width() > width) else {
+        return text::clip_middle(label, width).into();
+    };
+    let arguments = label[start..].replace(", ", ",");
+    let name = text::clip(&label[..start], width.saturating_sub(arguments.width()).max(SHORTEST_TEMPLATE_NAME));
+    text::clip_middle(&format!("{name}{arguments}"), width).into()
 }
 
 fn draw_sheet(state: &State, sheet: &Sheet, canvas: &mut Canvas) {
@@ -132,4 +150,19 @@ fn draw_installer(state: &State, installer: &Installer, canvas: &mut Canvas) {
         lines.push(Line::from_iter(words.map(|(role, text)| theme.span(role, text))));
     }
     canvas.render(Paragraph::new(lines).wrap(Wrap { trim: true }), area);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_instance_keeps_the_arguments_that_tell_it_from_the_others() {
+        let label = "multiply_rows<half, 1, 128, true>";
+        assert_eq!(
+            [40, 30, 24, 18].map(|width| shorten(label, width)),
+            [label, "multiply_rows<half,1,128,true>", "multip…<half,1,128,true>", "multi…<half…,true>"]
+        );
+        assert_eq!(shorten("kernels/multiply.cu", 12), "kernels…y.cu");
+    }
 }
