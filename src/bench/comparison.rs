@@ -119,7 +119,7 @@ fn advice(candidates: &[Candidate], results: &[VariantResult], mode: Mode) -> Op
     {
         let (name, launches) = (&buffer.name, mode.launches());
         let note = format!("`{name}` is restored before each graph, but not between its {launches} launches");
-        return Some(Diagnostic::note(note));
+        return Some(Diagnostic::note(note).with_code("not-restored"));
     }
     if results.iter().all(|result| result.verdict != Some(Verdict::Unclear)) {
         return None;
@@ -137,7 +137,7 @@ mod tests {
 
     use super::*;
     use crate::bench::Status;
-    use crate::bench::simulated::{self, candidate};
+    use crate::bench::simulated::{self, candidate, launching};
     use crate::bench::stats::Estimate;
 
     fn run(candidates: &[Candidate]) -> Comparison {
@@ -187,7 +187,48 @@ mod tests {
         let other = &comparison.outcomes[1];
         assert!(other.time_us.is_some() && other.ratio.is_none());
         assert!(other.diagnostics[0].message.contains("`in` has 50 elements, not 100"));
+        assert_eq!(other.diagnostics[0].code.as_deref(), Some("not-ranked"));
         assert_eq!(comparison.best.as_deref(), Some("base"));
+    }
+
+    /// The warnings of the winner, for these keys of the base's output, the winner's output and the winner's input.
+    fn looser_checks(base: &str, output: &str, input: &str) -> Vec<String> {
+        let with = |name, input: &str, output: &str| {
+            let input = format!("{{ name = 'in', type = 'f32', len = 4, fill = 1, {input} }}");
+            launching(name, &[&input, &format!("{{ name = 'out', type = 'f32', len = 4, role = 'out', {output} }}")])
+        };
+        let comparison = run(&[with("base", "role = 'in'", base), with("quick", input, output)]);
+        assert_eq!(comparison.best.as_deref(), Some("quick"));
+        assert_eq!(comparison.outcomes[0].diagnostics, []);
+        let warnings = &comparison.outcomes[1].diagnostics;
+        assert!(warnings.iter().all(|warning| warning.code.as_deref() == Some("looser-check")), "{warnings:?}");
+        warnings.iter().map(|warning| warning.message.clone()).collect()
+    }
+
+    #[test]
+    fn a_winner_that_loosens_its_own_check_is_warned_of() {
+        const DEFAULT: &str = "seed = 0";
+        let of_output = |base, own| looser_checks(base, own, "role = 'in'");
+        assert_eq!(
+            of_output(DEFAULT, "expect = 0"),
+            ["`out` is checked against this variant's own `expect`, and not against base"]
+        );
+        let looser = ["`out` has a `tolerance` that lets errors pass which that of base would reject"];
+        for own in ["tolerance = 0.5", "tolerance = { abs = 1 }", "tolerance = { ulp = 1000000 }"] {
+            assert_eq!(of_output(DEFAULT, own), looser, "{own}");
+        }
+        assert_eq!(of_output("tolerance = 0", DEFAULT), looser);
+        assert_eq!(of_output("tolerance = { abs = 0, rel = 1e-4 }", DEFAULT), looser);
+        assert_eq!(
+            looser_checks(DEFAULT, DEFAULT, "role = 'scratch'"),
+            ["`in` is an input of base, but has another `role` here, so this variant may overwrite it"]
+        );
+        for (base, own) in [(DEFAULT, "tolerance = 1e-6"), (DEFAULT, "tolerance = 0"), ("expect = 0", DEFAULT)] {
+            assert_eq!(of_output(base, own), [""; 0], "{own}");
+        }
+        for both in ["expect = 0", "tolerance = 0.5"] {
+            assert_eq!(of_output(both, both), [""; 0], "{both}");
+        }
     }
 
     #[test]

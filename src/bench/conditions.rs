@@ -48,16 +48,14 @@ impl Conditions {
         if !self.throttles.is_empty() {
             let reasons: Vec<_> = self.throttles.iter().map(Throttle::to_string).collect();
             let clock = self.clock().map_or(String::new(), |clock| format!(" and ran at {clock}"));
-            warnings.push(Diagnostic::warning(format!(
-                "the GPU was throttled ({}){clock}; trust the ratios more than the times",
-                reasons.join(", ")
-            )));
+            let reasons = reasons.join(", ");
+            let message = format!("the GPU was throttled ({reasons}){clock}; trust the ratios more than the times");
+            warnings.push(Diagnostic::warning(message).with_code("throttled"));
         }
         if let Some(others @ 1..) = self.other_processes {
             let who = if others == 1 { "another process has".into() } else { format!("{others} other processes have") };
-            warnings.push(Diagnostic::warning(format!(
-                "{who} this GPU open, and may have slowed some samples; --gpu picks another"
-            )));
+            let message = format!("{who} this GPU open, and may have slowed some samples; --gpu picks another");
+            warnings.push(Diagnostic::warning(message).with_code("shared-gpu"));
         }
         warnings
     }
@@ -143,5 +141,6 @@ mod tests {
         let warnings = conditions.warnings();
         assert!(warnings[0].message.contains("(power cap) and ran at 1410–1980 MHz"));
         assert!(warnings[1].message.starts_with("another process"));
+        assert_eq!(Vec::from_iter(warnings.into_iter().flat_map(|own| own.code)), ["throttled", "shared-gpu"]);
     }
 }

@@ -11,8 +11,9 @@ use crate::support::text;
 /// A launch must change this share of the elements that the recorded one changed. A small step, such as an optimiser's,
 /// lies within any tolerance, so that leaving it out would otherwise pass.
 const LEAST_SHARE_CHANGED: f64 = 0.9;
+const UNCHECKED_OUTPUT: &str = "unchecked-output";
 
-/// The variant whose outputs a launch was held to.
+/// The variant whose outputs a launch was compared with.
 #[derive(Clone, Copy)]
 pub struct Reference<'a> {
     pub name: &'a str,
@@ -39,7 +40,7 @@ pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Optio
         result.diagnostics.push(Diagnostic::error(message));
     } else if reference.is_none() && plan.outputs().next().is_none() {
         let message = "no argument has the role `out` or `inout`, so no result is checked";
-        result.diagnostics.push(Diagnostic::warning(message));
+        result.diagnostics.push(Diagnostic::warning(message).with_code(UNCHECKED_OUTPUT));
     }
     result.written = written_share(plan, reports);
     if result.problem().is_none() && result.written == Some(0.0) {
@@ -50,7 +51,10 @@ pub fn judge(name: &str, plan: &Plan, reports: &[BufferReport], reference: Optio
     }
     if reference.is_none() && result.wrote_little() {
         let message = "changed under a tenth of each output, so its time means little; check the grid and the sizes";
-        result.diagnostics.push(Diagnostic::warning(message));
+        result.diagnostics.push(Diagnostic::warning(message).with_code("little-written"));
+    }
+    if let Some(reference) = reference {
+        result.diagnostics.extend(plan.looser_checks(reference.plan, reference.name));
     }
     result
 }
@@ -126,7 +130,7 @@ fn judge_output(
             result.outputs.push(errors(buffer, report, name));
         } else {
             let message = format!("`{}` is not checked, as {name} has no output of that name", buffer.name);
-            result.diagnostics.push(Diagnostic::warning(message));
+            result.diagnostics.push(Diagnostic::warning(message).with_code(UNCHECKED_OUTPUT));
         }
         if let Some(message) = wrong_values(buffer, report, name) {
             result.diagnostics.push(Diagnostic::error(message + &hint()));
@@ -134,10 +138,11 @@ fn judge_output(
     }
     if report.excused > 0 && report.wrong == 0 {
         let (excused, Buffer { name, len, .. }) = (report.excused, buffer);
-        result.diagnostics.push(Diagnostic::note(format!(
+        let message = format!(
             "`{name}` is beyond the tolerance in {excused} of {len} elements, which pass as they are ill-conditioned: \
-             inputs that are off by the tolerance move them as far"
-        )));
+             an input error within the tolerance changes them as much"
+        );
+        result.diagnostics.push(Diagnostic::note(message).with_code("ill-conditioned"));
     }
     // What an output shares with its namesake has been said of the reference already.
     if !has_namesake || report.nans > 0 {
@@ -207,16 +212,15 @@ fn uncheckable_elements(buffer: &Buffer, report: &BufferReport) -> Option<Diagno
     }
     if nans > 0 {
         let message = format!("{nans} of the {len} elements of `{name}` are NaN, and cannot be checked");
-        return Some(Diagnostic::warning(message));
+        return Some(Diagnostic::warning(message).with_code("nan-output"));
     }
     // One narrow integer in 256 is the poison by chance.
     let by_chance = !buffer.element.is_float() && buffer.element.size() < 4 && untouched < len.div_ceil(8);
     if untouched == 0 || by_chance {
         return None;
     }
-    Some(Diagnostic::warning(format!(
-        "left {untouched} of the {len} elements of `{name}` unwritten; is its `len` right?"
-    )))
+    let message = format!("left {untouched} of the {len} elements of `{name}` unwritten; is its `len` right?");
+    Some(Diagnostic::warning(message).with_code("unwritten-output"))
 }
 
 fn show(element: Element, bits: u64) -> String {
@@ -317,5 +321,14 @@ mod tests {
         assert!(some.is_ok() && some.diagnostics[0].message.contains("3 of the 100 elements of `out` are NaN"));
         let all = judged(BufferReport { nans: 100, ..BufferReport::default() }, false);
         assert!(all.status == Status::Wrong && all.problem().unwrap().contains("fill = 0"));
+    }
+
+    #[test]
+    fn each_doubt_about_an_output_has_a_code() {
+        let codes = |report| Vec::from_iter(judged(report, false).diagnostics.into_iter().flat_map(|own| own.code));
+        assert_eq!(codes(BufferReport { nans: 3, ..BufferReport::default() }), ["nan-output"]);
+        assert_eq!(codes(BufferReport { excused: 3, ..BufferReport::default() }), ["ill-conditioned"]);
+        let little = BufferReport { untouched: 98, unchanged: 98, ..BufferReport::default() };
+        assert_eq!(codes(little), ["unwritten-output", "little-written"]);
     }
 }

@@ -49,6 +49,11 @@ pub fn candidate(name: &str, n: i64) -> Candidate {
     candidate_of(name, &table)
 }
 
+/// The kernel with these `args`, and a short time limit.
+pub fn launching(kernel: &str, arguments: &[&str]) -> Candidate {
+    candidate_of(kernel, &format!("timeout_s = 0.01\nargs = [{}]", arguments.join(", ")))
+}
+
 /// The kernel `name`, launched by these keys of `[launch]`. Each of its parameters has eight bytes.
 pub fn candidate_of(name: &str, table: &str) -> Candidate {
     let text = format!("[launch]\ngrid = 1\nblock = 32\n{table}");

@@ -66,8 +66,7 @@ impl Binary {
             Some(old) if cubins.is_empty() && old.assembles_for(Arch::DEFAULT) => Ok(Arch::DEFAULT),
             Some(target) => Ok(target),
             None => {
-                let why =
-                    "it has only code for link-time optimisation, which is not readable; open what is linked of it";
+                let why = "it has only code for link-time optimisation, which is not readable; open the linked binary";
                 Err(Error::input(why).at(&self.path, None))
             }
         }
@@ -102,7 +101,9 @@ impl Fatbin {
 
     /// `error`, saying that it is about this fatbin.
     pub fn blame(&self, mut error: Error) -> Error {
-        if let Some(first) = error.diagnostics.first_mut().filter(|_| !self.member.is_empty()) {
+        if !self.member.is_empty()
+            && let Some(first) = error.diagnostics.first_mut()
+        {
             first.message = format!("in {}: {}", self.member, first.message);
         }
         error.at(&self.file, None)
@@ -123,7 +124,7 @@ impl Images<'_> {
     /// The PTX that the cubin was made of, if the binary has it.
     pub fn ptx_of_cubin(&self) -> Result<Option<String>> {
         let extract = self.extract()?;
-        Ok(extract.ptx.filter(|_| extract.is_made_of_ptx))
+        Ok(if extract.is_made_of_ptx { extract.ptx } else { None })
     }
 
     pub fn extract(&self) -> Result<Extract> {

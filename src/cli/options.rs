@@ -143,8 +143,8 @@ fn markdown() -> String {
          A key is the same after `-s`, in the project file, in the options pane and in JSON. `on`, `yes` and `1` mean\n\
          `true`, `fast-math` means `fast_math`, and a compiler's own flag such as `-maxrregcount=64` is understood too.\n\
          A `ptxas.` option goes to the assembler alone, so changing it reuses the PTX. The others go to every stage that\n\
-         needs them, as nvcc would send them. Lowest first, the precedence is: defaults, the project file's `[base]`,\n\
-         `-s`, the variant's own settings.\n\n| Key | Meaning |\n| --- | --- |\n",
+         needs them, as nvcc would send them. From lowest to highest, the precedence is: defaults, the project file's\n\
+         `[base]`, `-s`, the variant's own settings.\n\n| Key | Meaning |\n| --- | --- |\n",
     );
     page.extend(OTHER_KEYS.map(|(key, help)| format!("| `{}` | {help} |\n", key.replace(", ", "`, `"))));
     page += OTHER_KEYS_EXAMPLE;

@@ -29,7 +29,7 @@ pub struct Args {
     /// Only the kernels with this in their names, or that match it as a regular expression; may be repeated
     #[arg(short, long, value_name = "PATTERN")]
     kernel: Vec<String>,
-    /// Pass over the first N launches of each kernel
+    /// Skip the first N launches of each kernel
     #[arg(long, value_name = "N", default_value_t = 0)]
     skip: u64,
     /// A new or empty folder for the recordings [default: rec, or else rec-2 and so on]
@@ -38,7 +38,7 @@ pub struct Args {
     /// The size of all the recordings; the kernels with the most GPU time come first
     #[arg(long, value_name = "MB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..))]
     budget: u32,
-    /// The longest that the program is held for its kernels to end, on each side of a launch
+    /// How long to wait for the program's other kernels to finish, before and after a recorded launch
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     wait: Duration,
     /// A macro that the program was built with

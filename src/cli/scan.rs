@@ -21,7 +21,7 @@ use crate::support::filter::Filter;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
 
-/// List every kernel of a folder, a compile_commands.json or a binary, and what became of each since an earlier state
+/// List every kernel of a folder, a compile_commands.json or a binary, and how each changed since an earlier state
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   warpdial scan src --filter 'spills>0' --sort spills

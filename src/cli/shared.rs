@@ -24,7 +24,7 @@ pub struct Global {
     /// Print one JSON object on standard output, on failure too
     #[arg(long, global = true)]
     pub json: bool,
-    /// Compiles at a time [default: all cores]
+    /// Number of parallel compiles [default: all cores]
     #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
     /// Time limit for each run of a compiler [default: 300]

@@ -32,7 +32,7 @@ pub struct Args {
 enum Command {
     /// Install NVIDIA's compilers into the data folder, through pip or uv, at pinned versions and hashes
     Install {
-        /// A release, `latest`, `libraries` for the headers of cuBLAS, cuRAND and their kin, or `cupti` alone, which
+        /// A release, `latest`, `libraries` for the headers of cuBLAS, cuRAND and others, or `cupti` alone, which
         /// comes with each release too [default: the release that suits the driver and the GPU]
         #[arg(id = "VERSION")]
         wanted: Option<String>,

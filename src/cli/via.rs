@@ -29,10 +29,7 @@ pub fn configured() -> Result<Option<String>> {
         #[serde(flatten)]
         rest: toml::Table,
     }
-    let file: File = toml::from_str(&text).map_err(|error| {
-        let line = error.span().map(|span| files::line_of(&text, span.start));
-        Error::input(error.message()).at(&path, line)
-    })?;
+    let file: File = files::parse_toml(&text, &path)?;
     let tables = std::iter::once(&file.rest).chain(file.rest.values().filter_map(toml::Value::as_table));
     if let Some(stray) = tables.flat_map(toml::Table::keys).find(|key| key.eq_ignore_ascii_case("via")) {
         let message = format!("`{stray}` has no effect here; write `via`, above the first [table]");
@@ -46,7 +43,7 @@ pub fn refuse_dropped(parsed: &[String]) -> Result<()> {
     let own = std::env::args_os().take_while(|word| word != "--");
     let typed = own.filter(|word| word == "--via" || word.as_encoded_bytes().starts_with(b"--via=")).count();
     if typed > parsed.len() && !parsed.is_empty() {
-        return Err(Error::input("--via stands both before and after the command; put them all after it"));
+        return Err(Error::input("--via is given both before and after the command; put them all after it"));
     }
     Ok(())
 }
@@ -69,7 +66,7 @@ pub fn report_links_on_standard_error() {
                 let is_first = lock(&measured).insert(command.to_owned());
                 if is_first && time >= SLOW_ROUND_TRIP {
                     note(&format!(
-                        "a round trip takes {} ms, which slows the run but enters no time",
+                        "a round trip takes {} ms, which slows the run but not the kernels' times",
                         time.as_millis()
                     ));
                 }

@@ -93,7 +93,7 @@ fn spills(kernel: &Kernel) -> Option<String> {
 
 /// A warning if a cap on the registers made the kernel spill, or did not hold.
 fn register_cap_warning(settings: &Settings, kernel: &Kernel) -> Option<Diagnostic> {
-    let key = [Key::PTXAS_MAX_REGISTERS, Key::MAX_REGISTERS].into_iter().find(|key| settings.get(key).is_some())?;
+    let key = settings.register_cap_key()?;
     let (cap, used) = (settings.get(&key)?.as_int()?, i64::from(kernel.registers));
     if used > cap {
         let why = why_cap_was_ignored(settings, kernel);
@@ -125,7 +125,7 @@ fn trap_warning(arch: Arch, kernel: &Kernel, works_on_exact_target: bool) -> Dia
     let way_out = if works_on_exact_target {
         format!("its work needs the instructions of {0}; set arch={0}", arch.exact())
     } else {
-        "a template argument, a macro or a test of the target may have turned its work off".into()
+        "a template argument, a macro or a test of the target may have disabled its code".into()
     };
     warning(kernel, "only-traps", &format!("only traps on {arch}: {way_out}"))
 }

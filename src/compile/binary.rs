@@ -27,7 +27,9 @@ impl Compilation<'_> {
         let emitted = Emitted { cubin: extract.cubin.clone().unwrap_or_default(), log: String::new() };
         let object = Object::new(emitted, None).map_err(|error| error.at(&extract.file, None))?;
         let mut build = self.finish(&[], vec![object], vec![])?;
-        if let Some(ptx) = extract.ptx.as_ref().filter(|_| extract.is_made_of_ptx) {
+        if extract.is_made_of_ptx
+            && let Some(ptx) = &extract.ptx
+        {
             figures::complete_from_ptx(&mut build.module.kernels, ptx);
         }
         build.ptx = extract.ptx.as_deref().map(Into::into);

@@ -16,13 +16,15 @@ pub const UNLINKED: &str = "unlinked";
 impl Compilation<'_> {
     pub(super) fn build(self) -> Result<Build> {
         let VariantSpec { input, settings, arch, toolchain, .. } = self.spec;
-        if let Some(module) = self.spec.module.as_ref().filter(|_| input.link.is_empty()) {
+        if input.link.is_empty()
+            && let Some(module) = &self.spec.module
+        {
             return self.build_from(module);
         }
         if input.language == SourceLanguage::Binary {
             options::check(settings, None, toolchain.release, *arch)?;
         } else if !input.link.is_empty() && !settings.is_on(&Key::RELOCATABLE) {
-            return Err(Error::input("several sources must be compiled apart and linked; set relocatable=true"));
+            return Err(Error::input("several sources must be compiled separately and linked; set relocatable=true"));
         } else {
             toolchain.check_target(*arch)?;
         }

@@ -40,7 +40,7 @@ pub(super) fn check(spec: &VariantSpec) -> Result<()> {
         return Ok(());
     }
     let why = match settings.assembler() {
-        AssemblerChoice::Nvrtc => "NVRTC assembles its PTX before that has the pragma; set assembler=ptxas",
+        AssemblerChoice::Nvrtc => "NVRTC assembles its PTX before the pragma can be added; set assembler=ptxas",
         AssemblerChoice::Nvjitlink => "ptxas refuses it in the relocatable code of nvJitLink; set assembler=ptxas",
         AssemblerChoice::Ptxas if settings.is_on(&Key::DEBUG) && !settings.is_on(&Key::DEBUG_OPTIMIZE) => {
             "ptxas refuses it in a debug build; unset debug, or set debug_optimize"
@@ -104,7 +104,9 @@ pub(super) fn obstacle(kernel: &Kernel, calls: &CallGraph) -> Option<String> {
         return None;
     }
     if let Some((what, way_out)) = refusal(&kernel.symbol, calls) {
-        return Some(format!("{what}, beside which ptxas refuses shared_spills, so it is compiled without; {way_out}"));
+        return Some(format!(
+            "{what}, with which ptxas refuses shared_spills, so it is compiled without that; {way_out}"
+        ));
     }
     if kernel.shared_bytes > 0 && kernel.stated_threads().is_none() {
         return Some(format!(

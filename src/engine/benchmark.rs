@@ -65,6 +65,7 @@ impl Benchmark {
             }
         }
         benchmark.diagnostics.extend(compile_warnings(&benchmark.variants));
+        benchmark.diagnostics.extend(workspace.guessed_launch());
         benchmark.conclude(options.self_check);
         Ok(benchmark)
     }
@@ -104,8 +105,8 @@ impl Benchmark {
         }
         if is_self_check && self.twin_differs() {
             let message =
-                "the same code came out different from itself; do not trust small differences on this GPU now";
-            self.diagnostics.push(Diagnostic::error(message));
+                "two copies of the same code got different times; do not trust small differences on this GPU now";
+            self.diagnostics.push(Diagnostic::error(message).with_code("self-check"));
             self.failure = Some(Cause::Failed);
         }
     }

@@ -69,9 +69,8 @@ impl BuildSettings {
         if !named.is_absolute() || spec.settings.toolchain().is_some() {
             return None;
         }
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-        let (theirs, toolchain) = (real(named), &spec.toolchain);
-        if toolchain.path(Tool::Nvcc).is_ok_and(|own| real(own) == theirs) {
+        let (theirs, toolchain) = (files::canonical(named), &spec.toolchain);
+        if toolchain.path(Tool::Nvcc).is_ok_and(|own| files::canonical(own) == theirs) {
             return None;
         }
         let release = release_in_path(&theirs);
@@ -79,7 +78,9 @@ impl BuildSettings {
             return None;
         }
         let mut message = format!("the build runs {}, and this is CUDA {}", theirs.display(), toolchain.release);
-        if let Some(root) = theirs.ancestors().nth(2).filter(|_| theirs.exists()) {
+        if theirs.exists()
+            && let Some(root) = theirs.ancestors().nth(2)
+        {
             message += &format!("; to use the build's compiler, pass --toolchain {}", root.display());
         }
         let note = if release.is_some() { Diagnostic::warning(message) } else { Diagnostic::note(message) };

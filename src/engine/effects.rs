@@ -114,7 +114,7 @@ impl EffectMap {
         match after {
             // What the other front end makes of it says nothing of the option.
             Ok(after) if after.build.front_end != self.start.build.front_end => {
-                let message = "the front end in use refuses it; with front_end=nvcc its effect shows";
+                let message = "the front end in use refuses it; set front_end=nvcc to see its effect";
                 Some(Change::failed(&Error::failed(message)))
             }
             Ok(after) => Some(Change::of(&self.start, &self.kernels, after)),

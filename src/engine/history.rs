@@ -58,7 +58,7 @@ impl Workspace {
         }
         for (why, paths) in past.taken_from_present(read) {
             let names = text::some_of(paths.iter().map(|path| files::short(&files::tidy(path))), MOST_NAMED);
-            let message = format!("taken from the present, and not from {}: {names} ({why})", past.label);
+            let message = format!("taken from the working tree, and not from {}: {names} ({why})", past.label);
             let has_source = paths.contains(&spec.input.source.as_path());
             remarks.push(
                 if has_source { Diagnostic::warning(message) } else { Diagnostic::note(message) }.with_code(REVISION),

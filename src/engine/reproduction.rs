@@ -86,7 +86,7 @@ impl Workspace {
         let shown = if compiled.spec.is_original() {
             "this is the original, so a diff with any variant includes those differences"
         } else {
-            "this is assembled again, and the setting `original` gives the binary's own code"
+            "this code was reassembled from the PTX, and the setting `original` gives the binary's own code"
         };
         let message = format!("{subject} does not reproduce the original code; {shown}");
         Some((Some(false), not_reproduced(message, differences, causes)))
@@ -144,14 +144,16 @@ impl Workspace {
         let mut found = vec![];
         for images in binary.fatbins.iter().filter_map(|fatbin| fatbin.images_for(compiled.build.arch)) {
             let extract = images.extract()?;
-            if let Some(cubin) = extract.cubin.as_ref().filter(|_| extract.arch == compiled.build.arch) {
+            if extract.arch == compiled.build.arch
+                && let Some(cubin) = &extract.cubin
+            {
                 let module = cubin::parse(cubin)?;
                 if !module.kernels.is_empty() {
                     found.push((extract, module));
                 }
             }
         }
-        Ok(found.pop().filter(|_| found.is_empty()))
+        Ok(if found.len() == 1 { found.pop() } else { None })
     }
 }
 
@@ -176,7 +178,8 @@ fn against_recording(compiled: &Compiled) -> Option<Finding> {
         return same();
     }
     let message = format!(
-        "the base is not the code that the program ran, for an edit since then or for other flags; that is in {}",
+        "the base is not the code that the program ran, because of a later edit or different flags; the program's \
+         code is in {}",
         files::short(&stored.cubin_path())
     );
     Some((Some(false), not_reproduced(message, vec![format!("it has {}", difference(ours, theirs))], vec![])))
@@ -261,7 +264,7 @@ fn causes(extract: &Extract, ours: &VariantSpec) -> Vec<String> {
         causes.push(format!("its flags {} are not followed", dropped.join(" ")));
     }
     if ours.module.is_some() && !extract.is_made_of_ptx {
-        causes.push("its PTX is for an older target than its cubin, and may be another program".into());
+        causes.push("its PTX is for an older target than its cubin, and may have different code".into());
     }
     causes
 }

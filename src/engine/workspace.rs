@@ -87,7 +87,9 @@ impl Workspace {
         }
         consent.check()?;
         machine.toolchains = machine.toolchains.under(&project.toolchain);
-        if let Some(via) = project.via.as_ref().filter(|_| !machine.is_host_settled) {
+        if !machine.is_host_settled
+            && let Some(via) = &project.via
+        {
             machine = machine.behind(via, Some(&project.file))?;
         }
         // A TUI opens its workspace again after each edit, and keeps its link.
@@ -219,7 +221,8 @@ impl Workspace {
             return self;
         }
         let own = variant.settings.filtered(|key, _| typed.get(key).is_some());
-        let message = format!("{typed} changes only the base, and the variant {} sets {own} over that", variant.name);
+        let message =
+            format!("{typed} changes only the base, and the variant {} overrides it with {own}", variant.name);
         Self { overruled: Some(Diagnostic::warning(message).with_code("overruled")), ..self }
     }
 

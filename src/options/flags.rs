@@ -207,9 +207,7 @@ fn why_not_honoured(first: Option<Consumer>) -> &'static str {
         Some(Consumer::Nvrtc) => "NVRTC has no such option; set front_end=nvcc",
         Some(Consumer::Nvcc) => "nvcc has no such option; set front_end=nvrtc",
         Some(Consumer::Nvvm) => "libNVVM has no such option for NVVM IR",
-        Some(Consumer::Ptxas) => {
-            "this is an option of the front end, which PTX has been through; use the ptxas.* options"
-        }
+        Some(Consumer::Ptxas) => "this is a front-end option, and the input is PTX already; use the ptxas.* options",
         None => {
             "this cubin is compiled already and has no PTX with it; open its source, or build it with -lineinfo or for a \
              compute_ target"
@@ -251,7 +249,7 @@ mod tests {
     #[test]
     fn what_would_be_ignored_is_refused_by_name() {
         for (typed, first, why) in [
-            ("fast_math", Some(Consumer::Ptxas), "fast_math = true: this is an option of the front end"),
+            ("fast_math", Some(Consumer::Ptxas), "fast_math = true: this is a front-end option"),
             ("minimal", Some(Consumer::Nvcc), "minimal = true: nvcc has no such option"),
             ("max_registers=32", None, "max_registers = 32: this cubin is compiled already"),
             ("max_registers=32 ptxas.min_blocks=2", Some(Consumer::Nvrtc), "conflicts with max_registers"),

@@ -237,10 +237,11 @@ const SOURCE_HELP: &str = "Compiles another file, with the base's flags and incl
 const REVISION_HELP: &str =
     "Compiles the source and its headers as git has them at this revision, or as the TUI pinned them under pin:ID.";
 const MODULE_HELP: &str =
-    "Takes this module of a binary or of Triton's cache, by a part of the name that `warpdial scan` gives it.";
-const ORIGINAL_HELP: &str = "Takes a binary's machine code as it is, where its PTX would be assembled again.";
+    "Picks a module of a binary or of Triton's cache, by any part of the name that `warpdial scan` shows.";
+const ORIGINAL_HELP: &str = "Uses a binary's own machine code, instead of assembling its PTX again.";
 const DEFINE_HELP: &str = "A macro. It also overrides the source's own #define or constexpr of that name.";
-const PARAM_HELP: &str = "A name for the launch's expressions, and for {NAME} in the kernel's template arguments.";
+const PARAM_HELP: &str =
+    "A value that the launch's expressions can use, and that replaces {NAME} in the kernel's template arguments.";
 const UNROLL_HELP: &str =
     "The unroll count of the loop at this line of the source: 1 for no unrolling, a larger number, or full.";
 const RAW_HELP: &str = "Flags that have no typed option. Each item is one argument.";

@@ -110,6 +110,11 @@ impl Settings {
         self.text_of(&Key::ARCH)?.parse().ok()
     }
 
+    /// The key of the register cap that ptxas obeys, if one is set.
+    pub fn register_cap_key(&self) -> Option<Key> {
+        [Key::PTXAS_MAX_REGISTERS, Key::MAX_REGISTERS].into_iter().find(|key| self.get(key).is_some())
+    }
+
     pub fn virtual_arch(&self) -> Option<Arch> {
         self.text_of(&Key::VIRTUAL_ARCH)?.parse().ok()
     }

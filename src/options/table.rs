@@ -38,7 +38,7 @@ pub static TABLE: &[OptionSpec] = &[
         .implies(&[("ftz", true), ("prec_div", false), ("prec_sqrt", false), ("fmad", true)])
         .aliases(&["ffast_math", "fastmath"])
         .changes_results()
-        .help("Trades accuracy for speed, and swaps sinf, expf, logf and their kin for the hardware's approximations."),
+        .help("Trades accuracy for speed, and swaps sinf, expf, logf and relatives for the hardware's approximations."),
     off(Math, "ftz")
         .cuda("--ftz={}")
         .nvvm("-ftz={01}")
@@ -130,7 +130,7 @@ pub static TABLE: &[OptionSpec] = &[
         .cuda("--jump-table-density={}")
         .nvvm("-jump-table-density={}")
         .since(12, 4)
-        .help("The percentage of filled cases from which a switch becomes a jump table. At 101 none does."),
+        .help("The case density, in percent, at which a switch becomes a jump table. 101 disables jump tables."),
     choice(Optimisation, "fast_compile", FAST_COMPILE, "0")
         .cuda("--Ofast-compile={}")
         .nvvm("-Ofast-compile={}")
@@ -150,14 +150,17 @@ pub static TABLE: &[OptionSpec] = &[
         .cuda("--split-compile={}")
         .ptxas("--split-compile={}")
         .since(12, 8)
-        .help("Threads that optimise a file's functions apart from each other, 0 for all cores. The code can differ."),
+        .help(
+            "How many threads optimise a file's functions in parallel, 0 for all cores. The code can \
+            differ.",
+        ),
     off(Optimisation, "ptxas.disable_optimizer_constants")
         .ptxas("--disable-optimizer-constants")
-        .help("Keeps literals in instructions and registers, not in a constant bank of the assembler's own."),
+        .help("Keeps literals in instructions and registers, not in a compiler-generated constant bank."),
     off(Optimisation, "ptxas.dont_merge_blocks")
         .ptxas("--dont-merge-basicblocks")
         .aliases(&["ptxas.no_bb_merge"])
-        .help("Keeps consecutive basic blocks apart, which helps a debugger and limits scheduling."),
+        .help("Does not merge consecutive basic blocks, which helps a debugger and limits scheduling."),
     off(Optimisation, "ptxas.return_at_end")
         .ptxas("--return-at-end")
         .aliases(&["ptxas.ret_end"])
@@ -170,27 +173,30 @@ pub static TABLE: &[OptionSpec] = &[
     choice(Memory, "ptxas.load_cache", LOADS, "")
         .ptxas("--def-load-cache={}")
         .aliases(&["ptxas.dlcm"])
-        .help("Caching of global loads that name none: ca L1 and L2, cg L2 only, cs streaming, lu last use, cv never."),
+        .help("The default caching of global loads: ca L1 and L2, cg L2 only, cs streaming, lu last use, cv never."),
     choice(Memory, "ptxas.store_cache", STORES, "")
         .ptxas("--def-store-cache={}")
         .aliases(&["ptxas.dscm"])
-        .help("Caching of global stores that name none: wb write back, cg L2 only, cs streaming, wt write through."),
+        .help("The default caching of global stores: wb write back, cg L2 only, cs streaming, wt write through."),
     choice(Memory, "ptxas.force_load_cache", LOADS, "")
         .ptxas("--force-load-cache={}")
         .aliases(&["ptxas.flcm"])
         .conflicts(&["ptxas.load_cache"])
-        .help("Caching of every global load, whatever the code asks for."),
+        .help("The caching of every global load, overriding the code's own."),
     choice(Memory, "ptxas.force_store_cache", STORES, "")
         .ptxas("--force-store-cache={}")
         .aliases(&["ptxas.fscm"])
         .conflicts(&["ptxas.store_cache"])
-        .help("Caching of every global store, whatever the code asks for."),
+        .help("The caching of every global store, overriding the code's own."),
     on(Debugging, "line_info")
         .cuda("--generate-line-info")
         .nvvm("-generate-line-info")
         .ptxas("--generate-line-info")
         .aliases(&["lineinfo"])
-        .help("Records each instruction's source line, which links the listings. The machine code stays the same, except under fast_compile=max."),
+        .help(
+            "Records each instruction's source line, so that source, PTX and SASS can be matched. The machine code \
+             stays the same, except under fast_compile=max.",
+        ),
     off(Debugging, "debug")
         .cuda("--device-debug")
         .nvvm("-g -opt=0")
@@ -243,7 +249,7 @@ pub static TABLE: &[OptionSpec] = &[
         .help("Allows __device__ on a lambda in host code."),
     off(Language, "default_device")
         .nvrtc("--device-as-default-execution-space")
-        .help("Takes functions without an execution space as __device__ functions."),
+        .help("Treats functions without an execution space as __device__ functions."),
     off(Language, "int128").nvrtc("--device-int128").nvcc("").help("Allows __int128 in device code. nvcc always does."),
     off(Language, "float128")
         .nvrtc("--device-float128")
@@ -266,7 +272,7 @@ pub static TABLE: &[OptionSpec] = &[
         .nvvm("")
         .ptxas("--compile-only")
         .aliases(&["rdc", "dc", "device_c"])
-        .help("Compiles each source apart and links them. Calls between them follow the ABI, and are not inlined."),
+        .help("Compiles each source separately and links them. Calls between them use the ABI, and are not inlined."),
     off(Linking, "keep_device_functions")
         .nvcc("--keep-device-functions")
         .help("Keeps device functions that nothing calls, so that their PTX can be read."),
@@ -284,7 +290,7 @@ pub static TABLE: &[OptionSpec] = &[
     OptionSpec::new(Linking, "ptxas.position_independent", Kind::Switch, "")
         .ptxas("--position-independent-code={}")
         .aliases(&["ptxas.pic"])
-        .help("Makes code that runs at any address. Unset, a whole program does and a relocatable one does not."),
+        .help("Makes code that runs at any address. Unset, it is on for a whole program and off for relocatable code."),
     off(Linking, "ptxas.preserve_relocations")
         .ptxas("--preserve-relocs")
         .help("Refers to variables through relocations, and keeps those in the linked code."),
@@ -293,7 +299,7 @@ pub static TABLE: &[OptionSpec] = &[
         .help("The target. Unset, it is that of a PTX file or cubin, else the attached GPU's, else sm_90."),
     choice(Tools, "front_end", &["auto", "nvrtc", "nvcc"], "auto")
         .aliases(&["frontend", "compiler"])
-        .help("What turns CUDA source into PTX. auto takes NVRTC where that works, and nvcc otherwise."),
+        .help("What turns CUDA source into PTX. auto uses NVRTC where that works, and nvcc otherwise."),
     choice(Tools, "assembler", &["ptxas", "nvrtc", "nvjitlink"], "ptxas")
         .help("What turns PTX into machine code: the ptxas program, the one inside NVRTC, or the nvJitLink library."),
     OptionSpec::new(Tools, "toolchain", Kind::Toolchain, "")

@@ -71,7 +71,7 @@ fn wish_for_flags(tool: &str, flags: &[String]) -> Option<String> {
 
 impl Consent {
     /// The code of the error that [`Self::grant`] mends.
-    pub const NEEDED: &str = "consent";
+    const NEEDED: &str = "consent";
 
     /// What these settings want, which come from `file`.
     pub fn for_settings(file: &Path, settings: &Settings) -> Self {
@@ -120,7 +120,7 @@ impl Consent {
     }
 
     fn record_path(&self) -> PathBuf {
-        let file = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
+        let file = files::canonical(&self.file);
         let name = ContentHash::of_bytes(file.as_os_str().as_bytes());
         files::data_folder().join("consents").join(format!("{name}.json"))
     }

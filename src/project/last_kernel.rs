@@ -18,7 +18,7 @@ struct Stored {
 
 impl Project {
     fn last_kernel_file(&self) -> PathBuf {
-        let source = self.source.canonicalize().unwrap_or_else(|_| self.source.clone());
+        let source = files::canonical(&self.source);
         let name = ContentHash::of_bytes(source.as_os_str().as_encoded_bytes());
         files::data_folder().join("last-kernel").join(format!("{name}.json"))
     }

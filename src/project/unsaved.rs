@@ -25,9 +25,8 @@ struct Stored {
 
 impl Project {
     fn unsaved_file(&self) -> PathBuf {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let folder = self.file.parent().unwrap_or(Path::new(""));
-        let name = record_name(&real(&self.source), &real(folder), &files::name(&self.file));
+        let name = record_name(&files::canonical(&self.source), &files::canonical(folder), &files::name(&self.file));
         folder_of_records().join(format!("{name}.json"))
     }
 

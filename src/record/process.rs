@@ -121,7 +121,7 @@ impl<'a> Process<'a> {
         let &(&number, first) = candidates.first().ok_or("CUPTI did not give the code of its module")?;
         let code = |module: &LoadedModule| module.kernel(symbol).map(|kernel| kernel.code_hash);
         if candidates.iter().any(|(_, other)| other.hash != first.hash && code(other) != code(first)) {
-            return Err("several modules have a kernel of this name, and nothing tells which of them ran".into());
+            return Err("several modules have a kernel of this name, and warpdial cannot tell which of them ran".into());
         }
         if candidates.len() == 1 {
             self.handles.insert(handle, number);

@@ -118,7 +118,7 @@ impl Reach {
                 Memory::Managed => "managed memory",
                 Memory::Peer => "another GPU's memory",
             };
-            self.foreign.get_or_insert(format!("it is handed a pointer to {kind}, which cannot be recorded"));
+            self.foreign.get_or_insert(format!("it is passed a pointer to {kind}, which cannot be recorded"));
         }
         let mut has_any = false;
         for pointer in found {
@@ -151,7 +151,7 @@ impl Reach {
         let size = |ranges: &[Range<u64>]| ranges.iter().map(|range| range.end - range.start).sum::<u64>();
         let whole: Vec<_> = self.allocations.iter().map(|(&start, &end)| start..end).collect();
         if whole.iter().any(|range| !range.start.is_multiple_of(WORD_BYTES)) {
-            return Err(Halt::Refused("it is handed a pointer to a variable that is not aligned to 8 bytes".into()));
+            return Err(Halt::Refused("it is passed a pointer to a variable that is not aligned to 8 bytes".into()));
         }
         if size(&whole) <= budget_bytes {
             return Ok(whole);

@@ -64,7 +64,8 @@ impl<'a> Recorder<'a> {
     /// The reason for a kernel that the budget has no room for.
     pub fn over_budget(&self) -> String {
         format!(
-            "it does not fit in the budget of {} MB beside the hotter ones; raise --budget, or pick it with -k",
+            "it does not fit in the budget of {} MB after the kernels with more GPU time; raise --budget, or pick it \
+             with -k",
             self.budget_bytes >> 20
         )
     }

@@ -154,7 +154,8 @@ impl Findings {
         let untimed: u64 = kernels.iter().map(|kernel| kernel.launched.saturating_sub(kernel.timed)).sum();
         if cut_off > 0 {
             let message = format!(
-                "{} of the program ended abruptly or lived on, so the last launches may be missing from the figures",
+                "{} of the program ended abruptly or kept running, so the last launches may be missing from the \
+                 figures",
                 if cut_off == 1 { "a process".into() } else { format!("{cut_off} processes") }
             );
             diagnostics.push(Diagnostic::warning(message).with_code("incomplete"));

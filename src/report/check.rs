@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::kernels;
+use super::kernels::{self, LONGEST_NAME};
 use super::table::{Table, figure};
 use crate::engine::Workspace;
 use crate::engine::check::{Against, Check, Finding};
@@ -11,7 +11,6 @@ use crate::support::text::{clip, count};
 
 /// Of more figures than this, only those that failed are listed.
 const MOST_LISTED: usize = 20;
-const LONGEST_NAME: usize = 100;
 
 pub fn text(findings: &[Finding]) -> String {
     let mut table = Table::new(["kernel", "figure", ">now", ">limit", "set by", "", ""]);

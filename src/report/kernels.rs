@@ -13,7 +13,7 @@ use crate::support::arch::Arch;
 use crate::support::text;
 
 pub const HOW_TO_GIVE_SHARED: &str = "--dynamic-shared BYTES or the launch's `shared_bytes` gives the size";
-const LONGEST_NAME: usize = 100;
+pub const LONGEST_NAME: usize = 100;
 /// So many remarks on single kernels stand under the table.
 const MOST_REMARKS: usize = 5;
 

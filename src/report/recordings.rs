@@ -13,9 +13,9 @@ use crate::support::text::{clip, count};
 const WIDEST_NAME: usize = 60;
 
 /// What the cells leave unsaid.
-pub const LEGEND: &str = "GPU time is that of all a kernel's launches, and share its part of all kernels' time. Replay says \
-                          how the output of a replay compares with that in the program, and tunable what variants are \
-                          made of. - is unknown.";
+pub const LEGEND: &str = "GPU time is that of all a kernel's launches, and share its part of all kernels' time. \
+    Replay says how a replay's output compares with the program's, and tunable whether variants are built from \
+    source or from PTX. - is unknown.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Column {

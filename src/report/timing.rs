@@ -96,10 +96,10 @@ pub fn doubt(result: &VariantResult) -> Option<String> {
 
 /// Gives `±0.3%`, or nothing for a single sample.
 pub fn spread(result: &VariantResult) -> String {
-    let Some(spread) = result.time_us.filter(|_| result.samples != 1).and_then(Estimate::spread) else {
-        return String::new();
-    };
-    format!("±{}", percent(spread))
+    match result.time_us.and_then(Estimate::spread) {
+        Some(spread) if result.samples != 1 => format!("±{}", percent(spread)),
+        _ => String::new(),
+    }
 }
 
 /// Gives `1.010 (1.009–1.011)`.

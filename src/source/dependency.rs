@@ -39,7 +39,7 @@ impl Dependency {
         Self::new(path, Seen::Absent)
     }
 
-    pub fn uncertain(path: &Path) -> Self {
+    fn uncertain(path: &Path) -> Self {
         Self::new(path, Seen::Uncertain)
     }
 

@@ -134,7 +134,7 @@ pub fn first_difference(tree: &Tree, snapshot: &Snapshot, toolchain: &[PathBuf])
         if let Some(line) = reliance.limits_of_any_type
             && all.iter().any(|one| one.has_narrow_floats)
         {
-            let what = "`std::numeric_limits` of a half or its like is all zeros under nvcc, and not under NVRTC";
+            let what = "`std::numeric_limits` of `half` and similar types is all zeros under nvcc, and not under NVRTC";
             return at(path, line, what.into());
         }
         if let Some((line, class)) = &reliance.library_class

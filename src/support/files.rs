@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use etcetera::BaseStrategy;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::support::diagnostic::{Error, Result};
@@ -71,6 +72,14 @@ pub fn decode(bytes: &[u8]) -> String {
 /// The line, counted from 1, that holds byte `offset` of `text`.
 pub fn line_of(text: impl AsRef<[u8]>, offset: usize) -> u32 {
     1 + text.as_ref().iter().take(offset).filter(|&&b| b == b'\n').count() as u32
+}
+
+/// Parses `text`, which is the content of the TOML file at `path`.
+pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let line = error.span().map(|span| line_of(text, span.start));
+        Error::input(error.message()).at(path, line)
+    })
 }
 
 /// `path` from the working folder. An empty one stays as it is, as any does if the working folder is gone.
@@ -174,13 +183,17 @@ pub fn relative_to(folder: &Path, file: &Path) -> PathBuf {
         return inside.into();
     }
     // `..` leaves the real folder, not a link to it.
-    let real = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.into());
-    let from = real(folder);
-    let to = real(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default());
+    let from = canonical(folder);
+    let to = canonical(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default());
     let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
     let mut way: PathBuf = from.iter().skip(shared).map(|_| "..").collect();
     way.extend(to.iter().skip(shared));
     way
+}
+
+/// The canonical form of `path`, or `path` itself if it does not exist.
+pub fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 /// An absolute `path` with its links followed. Unlike a canonical path, it need not exist.

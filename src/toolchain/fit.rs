@@ -24,7 +24,10 @@ impl Needs {
 
     /// Why the driver cannot load the code of `release` and what to do about that, if it cannot.
     pub fn driver_mismatch(self, release: Release) -> Option<String> {
-        let driver = self.driver.filter(|_| !self.driver_loads(release))?;
+        if self.driver_loads(release) {
+            return None;
+        }
+        let driver = self.driver?;
         let update = match release.major {
             12 => "update the driver to 525 or later".into(),
             13 => "update the driver to 580 or later".into(),
@@ -87,8 +90,8 @@ impl Toolchain {
             return None;
         }
         let message = format!(
-            "the installed headers of cuBLAS and its kin are for CUDA 13, and CUDA {} cannot compile them all; run \
-             `warpdial toolchain install {suited}`",
+            "the installed headers of cuBLAS and the other libraries are for CUDA 13, and CUDA {} cannot compile them \
+             all; run `warpdial toolchain install {suited}`",
             self.release
         );
         Some(Diagnostic::warning(message).with_code(CODE))

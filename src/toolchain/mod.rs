@@ -36,7 +36,7 @@ pub use tool::Tool;
 pub const CODE: &str = "toolchain";
 
 /// Cubins for older targets have another layout.
-const OLDEST_TARGET: u32 = 70;
+pub const OLDEST_TARGET: u32 = 70;
 
 /// One installed CUDA.
 #[derive(Clone, Debug, PartialEq, Eq)]

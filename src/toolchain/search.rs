@@ -270,5 +270,5 @@ fn none_found(needs: Needs) -> Error {
 /// The release that `name` stands for, unless it is a folder. A folder called `13.0` is written `./13.0`, so that
 /// what lies beside a project file cannot pass for an installed release.
 pub fn release_in(name: &str) -> Option<Release> {
-    name.parse().ok().filter(|_| !name.contains('/'))
+    if name.contains('/') { None } else { name.parse().ok() }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::keymap::Keymap;
 use super::theme::{self, Depth, Theme};
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::Result;
 use crate::support::files;
 
 #[derive(Deserialize)]
@@ -54,11 +54,7 @@ impl Config {
     }
 
     fn parse(text: &str, depth: Depth) -> Result<Self> {
-        let file: File = toml::from_str(text).map_err(|e| {
-            let mut error = Error::input(e.message());
-            error.diagnostics[0].line = e.span().map(|span| files::line_of(text, span.start));
-            error
-        })?;
+        let file: File = files::parse_toml(text, &files::config_file())?;
         let list = |keys| match keys {
             Keys::One(key) => vec![key],
             Keys::Several(keys) => keys,

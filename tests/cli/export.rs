@@ -93,7 +93,7 @@ fn it_says_what_it_cannot_carry() {
         ("saxpy.cu -s link_libdevice=off --as nvrtc", "libdevice"),
         ("saxpy.cu -s assembler=nvjitlink --as ptxas", "nvJitLink"),
         ("saxpy.cu -s jump_table_density=50 --as cuda-core", "--jump-table-density=50"),
-        ("saxpy.cu -s max_registers=64 -s raw.ptxas=-maxrregcount=32 --as nvcc", "cannot have max_registers"),
+        ("saxpy.cu -s max_registers=64 -s raw.ptxas=-maxrregcount=32 --as nvcc", "cannot combine max_registers"),
         ("saxpy.cu -s virtual_arch=80 --as nvrtc", "compute_80"),
         ("saxpy.cu -s minimal --as cmake", "minimal"),
         ("trap_stub.cu --as ncu", "warpdial init"),

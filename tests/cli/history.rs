@@ -104,7 +104,7 @@ fn a_submodule_and_a_linked_work_tree_have_their_own_commits() {
     git(&sandbox, "git worktree add -q ../second HEAD~1");
     set_size(&sandbox, "second/lib/size.h", 480);
     let unfetched = sandbox.run("build second/k.cu -I second/lib -s revision=HEAD").ok();
-    unfetched.says("taken from the present").says("second/lib/size.h").says("submodule");
+    unfetched.says("taken from the working tree").says("second/lib/size.h").says("submodule");
 
     let sandbox = repository();
     git(&sandbox, "git worktree add -q ../second HEAD~1");
@@ -118,7 +118,7 @@ fn a_generated_header_is_named_as_taken_from_the_present() {
     commit(&sandbox, "Start");
     set_size(&sandbox, "repo/build/size.h", 160);
     let run = sandbox.run("diff repo/k.cu -I repo/build --rev HEAD").ok();
-    run.says("taken from the present, and not from HEAD").says("repo/build/size.h (generated");
+    run.says("taken from the working tree, and not from HEAD").says("repo/build/size.h (generated");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::fs;
 use std::sync::PoisonError;
 
 use crate::bench::{GPU, without_gpu};
+use crate::elsewhere::messages;
 use crate::harness::Sandbox;
 
 /// Drafts a project file in place of any that is there, and gives its text.
@@ -21,6 +22,18 @@ pub fn assert_has(draft: &str, parts: &[&str]) {
     for part in parts {
         assert!(draft.contains(part), "no `{part}` in:\n{draft}");
     }
+}
+
+#[test]
+fn bench_warns_of_a_draft_until_its_guesses_are_unmarked() {
+    let sandbox = Sandbox::new();
+    let text = draft(&sandbox, "saxpy.cu", "");
+    let bench = || without_gpu(&sandbox, "bench saxpy.cu --json").json();
+    let json = bench();
+    let [warning] = messages(&json, "guessed-launch")[..] else { panic!("{json:#}") };
+    assert!(warning.starts_with("the launch is a draft with guesses on 6 lines"), "{warning}\n{text}");
+    sandbox.write("saxpy.warpdial.toml", text.replace("# guess", "# checked"));
+    assert_eq!(messages(&bench(), "guessed-launch"), [""; 0]);
 }
 
 #[test]

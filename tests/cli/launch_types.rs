@@ -29,7 +29,7 @@ fn each_wrong_type_is_an_error_and_missing_shared_memory_a_warning() {
             .says("mistyped.warpdial.toml:5: error: `a` is a value of type f32, but argument 1 of `k` is a value of type i32")
             .says("error: `n` is a value of type i32, but argument 2 of `k` is a value of type f32")
             .says("error: `p` is a pointer to f16, but argument 3 of `k` is a pointer to f64")
-            .says("warning: the kernel uses dynamic shared memory");
+            .says("warning[launch-mismatch]: the kernel uses dynamic shared memory");
     }
     let right = "{ type = 'i32', value = 1 }, { type = 'f32', value = 1 }, { type = 'f64', len = 128, role = 'out' }";
     assert_starts(&findings(&sandbox, "launch/mistyped.cu", right), &["warning: base: the kernel uses dynamic"]);

@@ -178,7 +178,8 @@ fn each_relative_link_and_anchor_resolves() {
     let (mut checked, mut broken) = (0, Vec::new());
     for (name, text) in pages() {
         let page = Path::new(ROOT).join(&name);
-        for found in link.captures_iter(&code.replace_all(&prose(&text), "")).filter(|found| !found[1].contains("://")) {
+        for found in link.captures_iter(&code.replace_all(&prose(&text), "")).filter(|found| !found[1].contains("://"))
+        {
             let (file, anchor) = found[1].split_once('#').unwrap_or((&found[1], ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let has_anchor = || anchors(&fs::read_to_string(&target).unwrap()).iter().any(|own| own == anchor);

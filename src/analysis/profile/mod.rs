@@ -111,7 +111,9 @@ impl Profile {
             counts: counted.map(|counted| sum(counted.values().copied())),
         };
         profile.unsampled = profile.unsampled_callees(code);
-        if let Some(sm_cycles) = sm_cycles.filter(|_| profile.unsampled.is_empty()) {
+        if profile.unsampled.is_empty()
+            && let Some(sm_cycles) = sm_cycles
+        {
             let sampled_cycles = (sampled.total() + sampled.dropped) as f64 * sampled.period_cycles as f64;
             let busy_share = sampled_cycles / f64::from(sampled.launches) / sm_cycles;
             profile.busy_share = (busy_share < LEAST_BUSY).then_some(busy_share);

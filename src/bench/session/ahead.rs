@@ -11,9 +11,10 @@ impl Session {
     /// worker has now are launched at once, and [`Self::admit`] then finds their outcomes. On this machine that would
     /// save nothing, and only hide which of them is running.
     pub fn check_ahead(&mut self, candidates: &[&Candidate], cancel: &Cancel) -> Result<()> {
-        let Some(kept) = self.context.reference().filter(|_| self.via().is_some() && self.ahead.is_empty()) else {
+        if self.via().is_none() || !self.ahead.is_empty() {
             return Ok(());
-        };
+        }
+        let Some(kept) = self.context.reference() else { return Ok(()) };
         let (mut workloads, mut blobs) = (Vec::new(), Vec::new());
         for candidate in candidates.iter().filter(|candidate| candidate.obstacle_on(self.device()).is_none()) {
             if self.reference_for(candidate).map(Candidate::key) != Some(kept)

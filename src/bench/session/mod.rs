@@ -173,7 +173,10 @@ impl Session {
             Ok(Some(watts)) => {
                 trial.checked.energy_mj = stats::median(&trial.samples_us).map(|time_us| watts * time_us / 1e3);
             }
-            Ok(None) => trial.checked.diagnostics.push(Diagnostic::warning("NVML has no energy counter for this GPU")),
+            Ok(None) => {
+                let warning = Diagnostic::warning("NVML has no energy counter for this GPU");
+                trial.checked.diagnostics.push(warning.with_code("no-energy"));
+            }
             Err(Abort::Workload(failure)) => mark_failed(trial, failure),
             Err(Abort::Run(error)) => return Err(error),
         }
@@ -235,7 +238,7 @@ impl Session {
             // A recording knows what its launch wrote to.
             if report.input_modified && buffer.replayed.is_none() {
                 let message = format!("wrote to `{}`, so it counts as `inout`; say so with `role`", buffer.name);
-                warnings.push(Diagnostic::warning(message));
+                warnings.push(Diagnostic::warning(message).with_code("input-written"));
                 self.written_inputs.insert(buffer.name.clone());
             }
         }
@@ -247,7 +250,8 @@ impl Session {
         trial.rough_us = Some(checked.launch.rough_us);
         trial.checked = judge::judge(&trial.candidate.name, &plan, &checked.launch.buffers, reference);
         if let Some(failure) = checked.probe_failure {
-            let message = format!("could not try whether those errors are from sums that cancel: {}", failure.message);
+            let message =
+                format!("could not test whether those errors come from sums that cancel: {}", failure.message);
             trial.checked.diagnostics.push(Diagnostic::note(message));
         }
     }

@@ -40,7 +40,10 @@ impl Session {
         {
             Ok(ranges) => Ok(ranges),
             Err(Abort::Workload(failure)) => {
-                tracing::info!("`{name}` counts as read, since disturbing it ended so: {}", failure.message);
+                tracing::info!(
+                    "`{name}` is treated as an input, since a launch with other values in it failed: {}",
+                    failure.message
+                );
                 Ok(vec![])
             }
             Err(Abort::Run(error)) => Err(error),

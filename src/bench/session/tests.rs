@@ -1,17 +1,13 @@
 //! Checking candidates against each other, with the real worker over the stand-in driver.
 
 use super::*;
-use crate::bench::simulated::{candidate, candidate_of};
+use crate::bench::simulated::{candidate, launching};
 use crate::gpu::stand_in::{self, Rig};
 
 const INPUT: &str = "{ name = 'in', type = 'f32', len = 4 }";
 const OUTPUT: &str = "{ name = 'out', type = 'f32', len = 4, role = 'out' }";
 const NEGATED: &str = "{ name = 'negated', type = 'f32', len = 4, role = 'out' }";
 const TWO: &str = "{ name = 'factor', type = 'i64', value = 2 }";
-
-fn launching(kernel: &str, arguments: &[&str]) -> Candidate {
-    candidate_of(kernel, &format!("timeout_s = 0.01\nargs = [{}]", arguments.join(", ")))
-}
 
 fn session_on(device: Device) -> Session {
     Session::on(&Rig::new().host, device, fastrand::Rng::with_seed(1)).unwrap()
@@ -113,7 +109,7 @@ fn a_variant_that_faults_only_on_nudged_inputs_is_judged_by_its_own_launch() {
     let kernels = ["double", "triple_whole_numbers", "double_slowly"];
     let [_, wrong, right] = admit_all(kernels.map(|kernel| launching(kernel, &[whole, OUTPUT])));
     assert_eq!([wrong.status, right.status], [Status::Wrong, Status::Ok]);
-    assert!(wrong.diagnostics[1].message.starts_with("could not try"), "{wrong:?}");
+    assert!(wrong.diagnostics[1].message.starts_with("could not test"), "{wrong:?}");
 }
 
 #[test]

@@ -79,8 +79,11 @@ pub fn added(mut error: Error, spec: &VariantSpec) -> Error {
 }
 
 pub fn missing_header(error: &Diagnostic) -> Option<&str> {
+    if !error.is_error() {
+        return None;
+    }
     let by_nvrtc = || error.message.split_once("open source file \"")?.1.split('"').next();
-    error.message.strip_suffix(": No such file or directory").or_else(by_nvrtc).filter(|_| error.is_error())
+    error.message.strip_suffix(": No such file or directory").or_else(by_nvrtc)
 }
 
 fn on_header(name: &str, source: &Path) -> Diagnostic {

@@ -159,15 +159,13 @@ impl Compilation<'_> {
         // A mistake in the source matters more than the lack of nvcc.
         match self.nvrtc() {
             Ok(mut unit) if self.spec.input.is_built_by_nvcc => {
-                let message =
-                    format!("the build uses nvcc, and NVRTC compiled this to what may be other code: {no_nvcc}");
+                let message = format!("the build uses nvcc, and NVRTC's code for this file may differ: {no_nvcc}");
                 unit.diagnostics.insert(0, Diagnostic::warning(message).with_code(CODE));
                 Ok(unit)
             }
-            Err(error) if error.cause == Cause::Failed => {
-                Err(error
-                    .with(Diagnostic::note(format!("nvcc, which takes more files, could not be tried: {no_nvcc}"))))
-            }
+            Err(error) if error.cause == Cause::Failed => Err(error.with(Diagnostic::note(format!(
+                "nvcc, which accepts more code than NVRTC, could not be tried: {no_nvcc}"
+            )))),
             _ => Err(no_nvcc),
         }
     }

@@ -90,7 +90,9 @@ impl Call {
             );
             let text = |getter| nvrtc.output(getter, program).map(|bytes| super::text(&bytes));
             let mut lowered = null();
-            if let Some(kernel) = instantiate.as_ref().filter(|_| status == 0) {
+            if status == 0
+                && let Some(kernel) = instantiate.as_ref()
+            {
                 nvrtc.function::<LoweredName>("nvrtcGetLoweredName")?(program, kernel.as_ptr(), &mut lowered);
             }
             let instance = (!lowered.is_null()).then(|| CStr::from_ptr(lowered).to_string_lossy().into_owned());

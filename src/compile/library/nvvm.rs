@@ -65,7 +65,9 @@ impl Call {
             }
             let add = library.function::<AddModule>("nvvmAddModuleToProgram")?;
             let mut status = add(program, self.module.as_ptr(), self.module.len(), name.pointers[0]);
-            if let Some(bitcode) = libdevice.as_ref().filter(|_| status == 0) {
+            if status == 0
+                && let Some(bitcode) = libdevice.as_ref()
+            {
                 let add = library.function::<AddModule>("nvvmLazyAddModuleToProgram")?;
                 status = add(program, bitcode.as_ptr(), bitcode.len(), c"libdevice".as_ptr());
             }

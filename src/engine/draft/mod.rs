@@ -20,7 +20,8 @@ use crate::options::{Key, Settings};
 use crate::project::Edits;
 use crate::source::cxx::Signatures;
 use crate::source::cxx::host::HostCode;
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::text;
 
 const VARIANTS: &str = "
 # Each variant is checked and timed against the base.
@@ -76,6 +77,19 @@ impl Workspace {
             if project.text.is_none() && self.input.language == SourceLanguage::Cuda { VARIANTS } else { "" };
         let symbols = symbols(&compiled.build.module, usage.as_ref());
         Ok(format!("{document}{variants}\n{launch}{symbols}"))
+    }
+
+    /// A warning if the project file still has keys that a draft marked as guesses.
+    pub(super) fn guessed_launch(&self) -> Option<Diagnostic> {
+        let lines = (1..).zip(self.project.text.as_ref()?.lines());
+        let marked: Vec<u32> = lines.filter(|(_, line)| writer::is_guess(line)).map(|(number, _)| number).collect();
+        let first = *marked.first()?;
+        let message = format!(
+            "the launch is a draft with guesses on {}, so its times may not be those of your program; check each and \
+             delete its `guess` comment, or use `warpdial record`",
+            text::count(marked.len(), "line")
+        );
+        Some(Diagnostic::warning(message).with_code("guessed-launch").at(&self.project.file, Some(first)))
     }
 
     /// The project file with those of these `param`s that the base lacks, each with its value and its note.

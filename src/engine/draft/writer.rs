@@ -211,6 +211,12 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// Whether this line of a project file has a key whose comment marks it as a guess.
+pub fn is_guess(line: &str) -> bool {
+    let Some((key, comment)) = line.split_once('#') else { return false };
+    !key.trim().is_empty() && comment.split(';').any(|note| note.trim_start().starts_with("guess"))
+}
+
 /// `guess: len, fill`, or nothing.
 fn guesses<const N: usize>(keys: [(&str, bool); N]) -> String {
     let guessed: Vec<_> = keys.into_iter().filter_map(|(key, guessed)| guessed.then_some(key)).collect();

@@ -101,7 +101,9 @@ impl Exporter<'_> {
             words.extend(["-s".into(), format!("{key}={value}")]);
         }
         words.extend(include_flags(workspace.input.include.iter().filter(|folder| !project.include.contains(folder))));
-        if let Some(kernel) = workspace.kernel.clone().filter(|_| workspace.kernel != project.kernel) {
+        if workspace.kernel != project.kernel
+            && let Some(kernel) = workspace.kernel.clone()
+        {
             words.extend(["-k".into(), kernel]);
         }
         if workspace.input.source != project.source {

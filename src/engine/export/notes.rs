@@ -153,13 +153,13 @@ impl Exporter<'_> {
             messages.push(format!("your build must do this itself: {}{way_out}", diagnostic.message));
         }
         for [own, for_ptxas] in self.given_way(front_end) {
-            messages.push(format!("nvcc cannot have {own} beside {for_ptxas}, so only the second is there"));
+            messages.push(format!("nvcc cannot combine {own} with {for_ptxas}, so only the second is exported"));
         }
         for flag in settings.raw_flags(RawTool::Ptxas) {
             for (name, own) in [("maxrregcount", Key::MAX_REGISTERS), ("fmad", Key::FMAD)] {
                 let is_named = flag.trim_start_matches('-').split('=').next() == Some(name);
                 if is_named && front_end == FrontEnd::Nvcc && settings.value(&own) != settings.unset_value(&own) {
-                    messages.push(format!("nvcc cannot have {own} beside another `{flag}` for ptxas"));
+                    messages.push(format!("nvcc cannot combine {own} with another `{flag}` for ptxas"));
                 }
             }
         }
@@ -174,7 +174,10 @@ impl Exporter<'_> {
     }
 
     pub(super) fn twin(&self, format: Format, cancel: &Cancel) -> Option<Twin> {
-        let front_end = format.front_end().filter(|_| self.spec.input.language == SourceLanguage::Cuda)?;
+        if self.spec.input.language != SourceLanguage::Cuda {
+            return None;
+        }
+        let front_end = format.front_end()?;
         let assembler = if front_end == FrontEnd::Nvrtc { AssemblerChoice::Nvrtc } else { AssemblerChoice::Ptxas };
         let virtual_arch = if front_end == FrontEnd::Nvrtc { self.spec.arch } else { self.spec.virtual_arch };
         let foreign = self.foreign(front_end);
@@ -206,7 +209,7 @@ impl Exporter<'_> {
         let Some(difference) = self.difference_from(other) else {
             // The twin had warpdial's stand-ins, and the template that it instantiates. An nvcc command has neither.
             let is_whole = is_whole && (twin.front_end == FrontEnd::Nvrtc || build.instance.is_none());
-            let condition = if is_whole { "" } else { ", given the above" };
+            let condition = if is_whole { "" } else { ", once you also make the changes above" };
             notes.push(same_code(format!("{name} gives the same code{condition}")));
             return is_whole.then_some(true);
         };

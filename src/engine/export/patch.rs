@@ -46,12 +46,12 @@ impl Exporter<'_> {
         }
         let is_same = match outcome.map(|patched| self.difference_from(&patched)) {
             Ok(None) => {
-                let condition = if notes.is_empty() { "" } else { ", given the above" };
+                let condition = if notes.is_empty() { "" } else { ", once you also make the changes above" };
                 let build = &self.compiled.build;
                 let (tool, release) = (build.front_end.unwrap_or(FrontEnd::Nvcc).tool(), build.toolchain.release);
                 let mut message = format!("the patched source gives the same code under {tool} {release}{condition}");
                 if build.front_end == Some(FrontEnd::Nvrtc) {
-                    message += "; nvcc's code can differ from that, and front_end=nvcc shows it";
+                    message += "; nvcc's code can differ, so set front_end=nvcc to check that too";
                 }
                 notes.push(same_code(message));
                 Some(true)
@@ -130,7 +130,9 @@ impl Exporter<'_> {
         if !flags.is_empty() {
             messages.push(format!("a patch cannot hold {flags}; `--as nvcc` gives the flags for your build"));
         }
-        if let Some(kernel) = self.spec.instantiate().filter(|_| self.compiled.build.instance.is_some()) {
+        if self.compiled.build.instance.is_some()
+            && let Some(kernel) = self.spec.instantiate()
+        {
             messages.push(format!("a patch cannot hold the template arguments of `{kernel}`; launch it with those"));
         }
         let params =
@@ -148,7 +150,7 @@ impl Exporter<'_> {
         }
         let held = self.spec.settings.filtered(|key, _| remaining.get(key).is_none());
         if !held.is_empty() {
-            message += &format!(", and then leave out {held}");
+            message += &format!("; it replaces {held}, so stop setting that");
         }
         Diagnostic::note(message).with_code("patch")
     }

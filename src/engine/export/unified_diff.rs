@@ -41,7 +41,10 @@ pub fn of(snapshot: &Snapshot, texts: &BTreeMap<PathBuf, Arc<[u8]>>) -> Result<U
 /// The working folder if it holds all `paths`, else the top of their repository, else the nearest folder that does.
 fn root_of(paths: &[&PathBuf], here: &Path) -> PathBuf {
     let holds_all = |folder: &Path| paths.iter().all(|path| path.starts_with(folder));
-    let Some(first) = paths.first().filter(|_| !holds_all(here)) else { return here.into() };
+    if holds_all(here) {
+        return here.into();
+    }
+    let first = paths[0];
     if let Ok(repository) = Repository::of(first)
         && holds_all(&repository.top)
     {

@@ -164,7 +164,10 @@ fn sm_cycles(comparison: &Comparison, candidate: &Candidate, time_us: f64) -> Op
     const SHORTEST_US: f64 = 30.0;
     let blocks: u64 = candidate.plan.grid.iter().product();
     let multiprocessors = blocks.min(comparison.gpu.multiprocessors.into());
-    let clock_mhz = comparison.conditions.lowest_clock_mhz.filter(|_| time_us >= SHORTEST_US)?;
+    if time_us < SHORTEST_US {
+        return None;
+    }
+    let clock_mhz = comparison.conditions.lowest_clock_mhz?;
     Some(time_us * f64::from(clock_mhz) * multiprocessors as f64)
 }
 
@@ -172,8 +175,8 @@ fn sm_cycles(comparison: &Comparison, candidate: &Candidate, time_us: f64) -> Op
 fn doubt_about_graph(comparison: &Comparison, candidate: &Candidate) -> Option<Diagnostic> {
     let buffer = candidate.plan.buffers.iter().find(|buffer| comparison.mode == Mode::Graph && buffer.is_restored())?;
     let message = format!(
-        "{}: the time is of launches that find `{}` as the last one left it, and the profile of launches that find it \
-         restored; if its values decide the work, use hot L2 instead of a graph",
+        "{}: `{}` is restored before each profiled launch, but not between the timed launches of a graph; if its \
+         values affect the work, use hot L2 instead of a graph",
         candidate.name, buffer.name
     );
     Some(Diagnostic::warning(message).with_code("other-launches"))

@@ -57,12 +57,13 @@ impl Subject<'_> {
         let Self { side, code, time_us, copy_gb_per_s, .. } = *self;
         let profile = Profile::new(code, side.arch, sampled, counted, self.sm_cycles);
         let spills = side.kernel.spill_bytes().map(|bytes| bytes > 0);
-        let findings = findings::of(code, &profile, Circumstances { time_us, copy_gb_per_s, spills });
+        let traffic = Traffic::of(code, &profile);
+        let findings = findings::of(code, &profile, Circumstances { time_us, copy_gb_per_s, spills, traffic });
         let advice = findings.map(|findings| findings.into_iter().map(|finding| self.advise(finding)).collect());
         VariantProfile {
             side: side.clone(),
             code: code.clone(),
-            traffic: Traffic::of(code, &profile),
+            traffic,
             source_lines: self.source_lines(&profile),
             profile,
             time_us,
@@ -140,7 +141,8 @@ impl VariantProfile {
             let share = *own as f64 / (samples + own).max(1) as f64;
             if share >= NOTABLE_SHARE {
                 let message = format!(
-                    "{} of the samples are in {function}, which is not in the kernel's listing, and count in no share",
+                    "{} of the samples are in {function}, which is not in the kernel's listing, so the shares leave \
+                     them out",
                     percent(share)
                 );
                 warn("lost-samples", message);

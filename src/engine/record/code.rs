@@ -83,7 +83,7 @@ impl<'a> Subject<'a> {
             return Err(Error::failed("it uses textures or surfaces, which cannot be recorded"));
         }
         let may_wait = capture.launch.cooperative || listing.lines.iter().any(may_poll);
-        if let Some(why) = capture.foreign.as_ref().filter(|_| may_wait) {
+        if may_wait && let Some(why) = &capture.foreign {
             return Err(Error::failed(why));
         }
         if original.compiled.build.ptx.is_some() {

@@ -151,7 +151,7 @@ fn why_not_captured(seen: &SeenKernel, recorder: &Recorder, skip: u64) -> String
             "it runs only inside a CUDA graph, or is launched by another kernel or by a private call of the driver"
                 .into()
         }
-        None if skip > 0 => format!("--skip {skip} passes over all its launches"),
+        None if skip > 0 => format!("--skip {skip} skips all its launches"),
         None => "the program ended before its launch".into(),
     }
 }

@@ -87,5 +87,5 @@ fn ptx_among(binaries: &[Binary], capture: &Capture) -> Option<String> {
     let texts = with_ptx.iter().filter(|images| images.cubin.is_none()).filter_map(|images| images.extract().ok()?.ptx);
     let mut fitting: BTreeSet<_> =
         texts.filter(|text| BTreeSet::from_iter(ptx::kernel_symbols(text)) == symbols).collect();
-    fitting.pop_first().filter(|_| fitting.is_empty())
+    if fitting.len() == 1 { fitting.pop_first() } else { None }
 }

@@ -8,7 +8,7 @@ use crate::launch::{Element, Type};
 use crate::support::text;
 
 const VARIANTS: &str = "
-# Each variant is held to the recorded output, and timed against the base.
+# Each variant is checked against the recorded output, and timed against the base.
 # [variants.capped]
 # max_registers = 64
 ";

@@ -78,7 +78,9 @@ impl<'a> Prover<'a> {
             *self = Self::new(self.machine, recorder, capture, self.cancel);
         }
         let Proof { recording, replay, problem } = self.replay(subject)?;
-        if let Some(why) = capture.foreign.as_ref().filter(|_| replay == Replay::Differs) {
+        if replay == Replay::Differs
+            && let Some(why) = &capture.foreign
+        {
             return Err(Error::failed(why));
         }
         let larger = with(&recording.regions)?;
@@ -90,8 +92,8 @@ impl<'a> Prover<'a> {
             Ok(source) => match self.problem_of(subject, source, &recording)? {
                 None => Ok(source),
                 Some(problem) => Err(format!(
-                    "{} compiles to another result ({problem}); if the program is up to date, give `record` the \
-                     build's flags, with --compile-commands, --nvcc-line or -D",
+                    "{} gives a different result when compiled here ({problem}); if the program is up to date, give \
+                     `record` the build's flags, with --compile-commands, --nvcc-line or -D",
                     files::short(&source.workspace.project.source)
                 )),
             },
@@ -103,7 +105,8 @@ impl<'a> Prover<'a> {
 
         let comments = remarks.iter().flat_map(|remark| text::wrap(&text::printable(&remark.message), 110));
         let comments: String = comments.map(|line| format!("# {}\n", line.trim_end())).collect();
-        let timeout_s = Some(timeout_s(subject)).filter(|&seconds| seconds > DEFAULT_TIMEOUT_S);
+        let seconds = timeout_s(subject);
+        let timeout_s = (seconds > DEFAULT_TIMEOUT_S).then_some(seconds);
         let text = format!(
             "# Recorded from a running program. Its replay: {replay}.\n{comments}{}",
             project_text(subject, code, &recording, timeout_s)?
@@ -178,7 +181,7 @@ impl Proof {
     fn differing(recording: Recording, problem: &str, way_out: &str, capture: &Capture) -> Self {
         let way_out = match &capture.aliased {
             Some(name) => {
-                format!("; it is handed a pointer into `{name}`, and a replay cannot make the two one memory")
+                format!("; it is passed a pointer into `{name}`, and a replay cannot reproduce that aliasing")
             }
             None if capture.is_partial => "; only a part of a large allocation was recorded, so raise --budget".into(),
             None => way_out.to_owned(),

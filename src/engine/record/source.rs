@@ -21,7 +21,7 @@ use crate::support::process::Cancel;
 const MOST_CANDIDATES: usize = 4;
 const MOST_FOLDERS: usize = 6;
 const BY_HAND: &str =
-    "to vary it all the same, name it as `source` in the project file, with any files that it is linked with";
+    "to tune it anyway, name it as `source` in the project file, with any files that it is linked with";
 const FLAGS: &str = "give `record` the build's flags, with --compile-commands, --nvcc-line, -I or -D";
 
 struct Search<'a> {
@@ -67,7 +67,9 @@ impl Search<'_> {
                 format!("its source, {}, is not CUDA C++", files::short(&home))
             }
             Some(home) if !home.is_file() => format!("its source, {}, is not on this machine", home.display()),
-            Some(home) => format!("nothing tells which file instantiates it from {}; {FLAGS}", files::short(&home)),
+            Some(home) => {
+                format!("warpdial cannot tell which file instantiates it from {}; {FLAGS}", files::short(&home))
+            }
         }
     }
 
@@ -155,7 +157,9 @@ impl Search<'_> {
         let as_recorded = self.compile(source, &opening).unwrap_or(plain);
         if as_recorded.reproduces == Some(false) && self.listing.lines.iter().any(|line| line.has("FTZ")) {
             opening.settings.set(&Key::FAST_MATH, true);
-            if let Some(fast) = self.compile(source, &opening).ok().filter(|fast| fast.reproduces == Some(true)) {
+            if let Ok(fast) = self.compile(source, &opening)
+                && fast.reproduces == Some(true)
+            {
                 return Ok(fast);
             }
         }
@@ -165,8 +169,9 @@ impl Search<'_> {
     fn recorded_settings(&self) -> Settings {
         let Some(binary) = &self.original.compiled.spec.module else { return Settings::default() };
         let mut settings = module::own_settings(&binary.extract);
-        let target = binary.extract.ptx.as_deref().and_then(ptx::target);
-        if let Some(target) = target.filter(|target| target.number != binary.extract.arch.number) {
+        if let Some(target) = binary.extract.ptx.as_deref().and_then(ptx::target)
+            && target.number != binary.extract.arch.number
+        {
             settings.set(&Key::VIRTUAL_ARCH, target.virtual_name().as_str());
         }
         settings
@@ -176,7 +181,10 @@ impl Search<'_> {
         let workspace = &self.original.workspace;
         let open = || Code::open(&workspace.machine, &workspace.project.file, source, opening.clone(), self.cancel);
         let mut code = open();
-        if let Some(consent) = code.as_ref().err().and_then(Consent::asked_by).filter(|_| self.request.trusts) {
+        if self.request.trusts
+            && let Err(error) = &code
+            && let Some(consent) = Consent::asked_by(error)
+        {
             consent.grant()?;
             code = open();
         }
@@ -185,7 +193,7 @@ impl Search<'_> {
         let found = code.compiled.build.module.kernels.iter().find(|kernel| names::stable(&kernel.name) == wanted);
         let found = found.ok_or_else(|| Error::failed("it has no such kernel"))?;
         if found.parameters != self.kernel.parameters {
-            return Err(Error::failed("its parameters have other sizes there"));
+            return Err(Error::failed("its parameters have different sizes there"));
         }
         code.reproduces = Some(is_program_s_code(
             (&code.compiled.build.cubin, found),

@@ -105,5 +105,8 @@ fn nearest<'a>(file: &Path, others: impl Iterator<Item = &'a Path>) -> Option<&'
     let scored: Vec<_> = others.map(|other| (shared(other), other)).filter(|(steps, _)| *steps > 0).collect();
     let most = scored.iter().map(|(steps, _)| *steps).max()?;
     let mut best = scored.into_iter().filter(|(steps, _)| *steps == most);
-    best.next().filter(|_| best.next().is_none()).map(|(_, other)| other)
+    match (best.next(), best.next()) {
+        (Some((_, only)), None) => Some(only),
+        _ => None,
+    }
 }

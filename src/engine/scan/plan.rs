@@ -14,9 +14,7 @@ use crate::source::history::Commit;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
-
-/// Older targets have another encoding.
-const OLDEST_TARGET: u32 = 70;
+use crate::toolchain::OLDEST_TARGET;
 
 /// How to open what is scanned.
 #[derive(Clone)]
@@ -83,7 +81,7 @@ impl Plan {
     pub fn new(paths: &[PathBuf], request: Request) -> Result<Self> {
         let label = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(" ");
         let absolute: Vec<_> = paths.iter().map(|path| files::tidy(&files::absolute(path))).collect();
-        let only_path = absolute.first().filter(|_| paths.len() == 1).cloned();
+        let only_path = if paths.len() == 1 { absolute.first().cloned() } else { None };
         let start = Scan { label, only_path, ..Scan::default() };
         let mut plan = Self {
             units: vec![],
@@ -217,7 +215,9 @@ impl Plan {
                 self.units.push(Unit { file: fatbin.file.clone(), own, request: self.request.clone(), kind });
             }
         }
-        if let Some(&target) = targets.first().filter(|_| listed.is_empty()) {
+        if listed.is_empty()
+            && let Some(&target) = targets.first()
+        {
             return Err(module::no_code_for(&binary, target));
         }
         self.start.diagnostics.extend(module::other_targets(&binary, &listed, left_out));

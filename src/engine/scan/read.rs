@@ -51,7 +51,8 @@ impl Unit {
         let is_as_built = typed.all(|key| leaves_code_alone(key) || *key == Key::MODULE) && project.launch.is_none();
         match &self.kind {
             UnitKind::Module { binary, index, arch, .. } => {
-                if let Some(images) = binary.fatbins[*index].images_for(*arch).filter(|_| is_as_built)
+                if is_as_built
+                    && let Some(images) = binary.fatbins[*index].images_for(*arch)
                     && let Some(module) = module_of(&images)?
                 {
                     return Ok(self.part_of_module(workspace, &module, Origin::Binary));

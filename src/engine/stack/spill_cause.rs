@@ -106,7 +106,7 @@ impl Workspace {
     }
 
     fn cap(&self, settings: &Settings) -> Option<Limit> {
-        let key = [Key::PTXAS_MAX_REGISTERS, Key::MAX_REGISTERS].into_iter().find(|key| settings.get(key).is_some())?;
+        let key = settings.register_cap_key()?;
         let cap = number(settings, &key)?;
         let name = if self.build.settings.get(&key) == settings.get(&key) {
             format!("your build's `--maxrregcount={cap}`")

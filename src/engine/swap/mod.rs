@@ -173,12 +173,14 @@ impl Swap {
         if !self.is_meant(symbol) {
             return Ok(None);
         }
-        let module = module.ok_or("nothing tells which module its code is in")?;
+        let module = module.ok_or("warpdial cannot tell which module its code is in")?;
         let theirs = module.kernel(symbol).ok_or("its module cannot be read")?;
         // Triton gives one name to each specialisation of a kernel, and they are not interchangeable.
         if self.recording().is_some_and(|recording| recording.code_hash != theirs.code_hash) {
             return Err(
-                "its code is not that which was recorded, as after a rebuild or for another of an autotuner's candidates; to replace that code, record it again".into()
+                "its code differs from the recorded code, as after a rebuild or when an autotuner picks another \
+                 candidate; to replace that code, record it again"
+                    .into(),
             );
         }
         if theirs.parameters != self.kernel.parameters {
@@ -191,7 +193,10 @@ impl Swap {
         }
         let (build, symbol) = (&self.compiled.build, self.new_symbol());
         if cubin::calls_through_pointer(&build.cubin, &self.kernel.symbol) {
-            return Err("it makes virtual calls or calls through pointers, which lead to the program's own code".into());
+            return Err(
+                "it makes virtual calls or calls through pointers, which would reach the program's original code"
+                    .into(),
+            );
         }
         let mut cubin =
             cubin::renamed(&build.cubin, &self.kernel.symbol, &symbol).map_err(|error| error.to_string())?;

@@ -45,7 +45,10 @@ pub fn bind(
         used.extend(ours.all.clone().into_iter().filter(|(_, object)| object.is_constant));
     }
     for (name, object) in used {
-        let Some(own) = symbol_of(&variant.module, &name).filter(|_| !is_compiler_s(&name)) else { continue };
+        if is_compiler_s(&name) {
+            continue;
+        }
+        let Some(own) = symbol_of(&variant.module, &name) else { continue };
         let (Some(original), Some(other)) = (symbol_of(module, &name), theirs.all.get(&name)) else {
             if initial_bytes(&object).is_empty() && object.pointers.is_empty() {
                 return Err(format!(
@@ -91,7 +94,8 @@ fn check_agreement((ours, our_data): (&Object, &Data), (theirs, their_data): (&O
     } else if ours.size != theirs.size {
         Err(format!("has {} bytes in the program, and {} in the variant", theirs.size, ours.size))
     } else if initial_bytes(ours) != initial_bytes(theirs) || targets(ours, our_data) != targets(theirs, their_data) {
-        Err("has another initialiser in the variant, and nothing tells whether or when the program sets it".into())
+        Err("has another initialiser in the variant, and warpdial cannot tell whether or when the program sets it"
+            .into())
     } else {
         Ok(())
     }

@@ -28,7 +28,8 @@ impl Login {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let (_turn, link) = (lock(&ONE_AT_A_TIME), &self.0);
         while link.is_starting() {
-            if let Some(piped) = link.piped().filter(|piped| ended.as_ref().is_none_or(|old| !Arc::ptr_eq(piped, old)))
+            if let Some(piped) = link.piped()
+                && ended.as_ref().is_none_or(|old| !Arc::ptr_eq(&piped, old))
                 && let Err(error) = piped.lend_terminal()
             {
                 link.fail(&format!("asks for the terminal, and cannot have it: {}", files::reason(&error)));

@@ -59,7 +59,9 @@ impl Via {
             )));
         };
         let patience_s = files::limit(PATIENCE_VARIABLE, DEFAULT_PATIENCE_S)?.max(2);
-        if let Some(folder) = folder.filter(|_| words[0].contains('/')) {
+        if words[0].contains('/')
+            && let Some(folder) = folder
+        {
             words[0] = folder.join(&words[0]).to_string_lossy().into();
         }
         let route = Route { command: command.trim().into(), words, folder: folder.map(Path::to_owned), patience_s };

@@ -4,7 +4,7 @@ use super::driver::Event;
 use super::driver::stand_in::{Call, SHARED_LIMIT};
 use super::stand_in::{self, Rig};
 use crate::bench::Candidate;
-use crate::bench::simulated::{candidate, candidate_of};
+use crate::bench::simulated::{candidate, candidate_of, launching};
 use crate::gpu::protocol::{BufferReport, Failure, FailureKind, Mismatch, Zeros};
 use crate::gpu::{Abort, Context, Device, Mode};
 use crate::support::hash::ContentHash;
@@ -45,10 +45,6 @@ impl Bench {
         let keys: Vec<_> = candidates.iter().map(|candidate| self.load(candidate).unwrap()).collect();
         Ok(self.context.sample(&keys, order, mode, &self.cancel)?.microseconds)
     }
-}
-
-fn launching(kernel: &str, arguments: &[&str]) -> Candidate {
-    candidate_of(kernel, &format!("timeout_s = 0.01\nargs = [{}]", arguments.join(", ")))
 }
 
 #[track_caller]

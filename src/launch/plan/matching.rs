@@ -47,7 +47,7 @@ impl Difference {
     /// Says what follows from the difference for a variant that is compared with `base`, and what would remove it.
     pub fn explain(&self, base: &str) -> Diagnostic {
         const SCRATCH: &str = "a temporary buffer that may differ needs role = \"scratch\"";
-        match self {
+        let diagnostic = match self {
             Self::NoCommonOutput { .. } => Diagnostic::warning(format!(
                 "not ranked or checked against {base}: {self}; outputs are matched by `name`"
             )),
@@ -57,7 +57,8 @@ impl Difference {
             _ => Diagnostic::note(format!(
                 "not ranked or checked against {base}, whose inputs or outputs differ: {self}; {SCRATCH}"
             )),
-        }
+        };
+        diagnostic.with_code("not-ranked")
     }
 }
 
@@ -123,6 +124,30 @@ impl Plan {
         }
     }
 
+    /// A warning for each way in which this launch is checked less strictly than `base`, which is called `name`.
+    pub fn looser_checks(&self, base: &Self, name: &str) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for own in &self.buffers {
+            let Some(namesake) = base.data().find(|buffer| buffer.name == own.name) else { continue };
+            let mut warn = |what: String| {
+                warnings.push(Diagnostic::warning(format!("`{}` {what}", own.name)).with_code("looser-check"));
+            };
+            if namesake.role == Role::In && own.role != Role::In {
+                warn(format!("is an input of {name}, but has another `role` here, so this variant may overwrite it"));
+            }
+            if !own.is_output() || !namesake.is_output() {
+                continue;
+            }
+            if own.expect.is_some() && namesake.expect.is_none() {
+                warn(format!("is checked against this variant's own `expect`, and not against {name}"));
+            }
+            if own.tolerates_more_than(namesake) {
+                warn(format!("has a `tolerance` that lets errors pass which that of {name} would reject"));
+            }
+        }
+        warnings
+    }
+
     /// Whether both take arguments of the same names and the same numbers, in whatever order.
     pub fn has_arguments_of(&self, other: &Self) -> bool {
         self.bytes_by_name() == other.bytes_by_name()
@@ -140,6 +165,15 @@ impl Plan {
 }
 
 impl Buffer {
+    /// Whether any one part of its tolerance is wider than that of `base`.
+    fn tolerates_more_than(&self, base: &Self) -> bool {
+        let (own, other) = (self.tolerance, base.tolerance);
+        self.relative_tolerance() > base.relative_tolerance()
+            || own.abs.unwrap_or(0.0) > other.abs.unwrap_or(0.0)
+            || own.ulp.unwrap_or(0) > other.ulp.unwrap_or(0)
+            || (self.allows_for_cancellation() && !base.allows_for_cancellation())
+    }
+
     fn difference(&self, base: &Self) -> Option<Difference> {
         let buffer = self.name.clone();
         // One kernel may add to an output that it is handed zeroed, while another overwrites it.

@@ -167,6 +167,11 @@ impl Buffer {
         self.role != Role::In && self.contents.is_some()
     }
 
+    /// The stated `rel`, or else the default of its type.
+    pub fn relative_tolerance(&self) -> f64 {
+        self.tolerance.rel.unwrap_or(self.element.default_tolerance())
+    }
+
     /// Whether it is an output whose tolerance has no stated `abs`, and so must make room for sums that cancel.
     pub fn allows_for_cancellation(&self) -> bool {
         let Tolerance { abs, rel, .. } = self.tolerance;

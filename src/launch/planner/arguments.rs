@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Planner;
+use super::{LAUNCH_MISMATCH, Planner};
 use crate::asm::cubin::{self, Module};
 use crate::asm::{Kernel, names};
 use crate::launch::plan::{BufferOffset, Initializer, Parameter, Relocation, RelocationKind, Value, Variable};
@@ -92,7 +92,7 @@ impl Planner<'_> {
         );
         let diagnostic = match declared.fit(argument, pointee) {
             Fit::Right => return,
-            Fit::Doubtful => Diagnostic::warning(message),
+            Fit::Doubtful => Diagnostic::warning(message).with_code(LAUNCH_MISMATCH),
             Fit::Wrong => Diagnostic::error(message),
         };
         self.diagnostics.push(diagnostic.at(&self.launch.path, Some(argument.line)));
@@ -109,7 +109,8 @@ impl Planner<'_> {
              its fields with the source",
             argument.name
         );
-        self.diagnostics.push(Diagnostic::warning(message).at(&self.launch.path, Some(argument.line)));
+        let warning = Diagnostic::warning(message).with_code(LAUNCH_MISMATCH);
+        self.diagnostics.push(warning.at(&self.launch.path, Some(argument.line)));
     }
 
     pub(super) fn variable(&mut self, argument: &Argument, module: &Module) -> Result<Variable> {

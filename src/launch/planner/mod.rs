@@ -16,6 +16,9 @@ use crate::asm::kernel::DynamicShared;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::expr::Names;
 
+/// The code of the warning that a launch may not suit its kernel.
+const LAUNCH_MISMATCH: &str = "launch-mismatch";
+
 /// A plan, and the parts of local files that it refers to by their hashes.
 #[derive(Debug)]
 pub struct PlannedLaunch {
@@ -60,7 +63,7 @@ impl Launch {
         let mut diagnostics = planner.diagnostics;
         if kernel.dynamic_shared == DynamicShared::Used && self.shared_bytes.is_none() {
             let message = "the kernel uses dynamic shared memory, and the launch gives it none; set `shared_bytes`";
-            diagnostics.push(Diagnostic::warning(message).at(&self.path, Some(self.line)));
+            diagnostics.push(Diagnostic::warning(message).with_code(LAUNCH_MISMATCH).at(&self.path, Some(self.line)));
         }
         if diagnostics.iter().any(Diagnostic::is_error) {
             diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());

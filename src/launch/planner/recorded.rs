@@ -65,7 +65,7 @@ impl<'a> Planner<'a> {
         self.note(
             untyped,
             "untyped",
-            "compared exactly, for lack of one known type; `type` on the argument allows for rounding",
+            "compared exactly, since its element type is unknown or mixed; `type` on the argument allows for rounding",
         );
         self.note(
             mixed,
@@ -76,7 +76,8 @@ impl<'a> Planner<'a> {
         self.note(
             idle,
             "idle-output",
-            "the code can write there, and this launch changes nothing, so a variant that leaves that out passes",
+            "the kernel can write there, but this launch changed nothing, so a variant that omits those writes still \
+             passes",
         );
         self.buffers.extend(margins(&stored.recording));
         let memory = ContentHash::of(&Vec::from_iter(self.buffers.iter().filter(|buffer| buffer.address().is_some())));

@@ -39,7 +39,7 @@ pub fn read_all(root: Node, project: &mut Project) -> Result<()> {
     for (variant, table) in project.variants.iter_mut().zip(tables) {
         let Some(own) = table.get(LAUNCH) else { continue };
         if let Some(key) = own.get(RECORDING) {
-            return Err(key.invalid("holds for every variant; move it under [launch]"));
+            return Err(key.invalid("applies to every variant; move it under [launch]"));
         }
         project
             .variant_launches

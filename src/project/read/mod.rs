@@ -189,7 +189,7 @@ mod tests {
                 "2: source = /p/b.warpdial.toml: it takes a source file, not a",
             ),
             ("[variants.a]\nblock = 64", "2: `block` is a key of the launch; move it under [variants.a.launch]"),
-            ("[variants.a]\ninclude = ['x']", "2: `include` holds for every variant"),
+            ("[variants.a]\ninclude = ['x']", "2: `include` applies to every variant"),
             ("[variants.a.lanch]\nblock = 64", "1: `lanch` is not a key here; did you mean `launch`?"),
             ("[base.launch]\nblock = 64", "1: the base's launch is the table [launch]"),
             ("[tune.vary]\nlaunch.block = [32]", "2: there is no option `launch.block`; launch keys are set in"),

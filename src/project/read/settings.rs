@@ -61,7 +61,7 @@ fn settings(nodes: Vec<Node>, launch_header: &str) -> Result<Settings> {
             return Err(node.invalid(&format!("is a key of the launch; move it under {launch_header}")));
         }
         if node.key == "include" {
-            return Err(node.invalid("holds for every variant; move it to the top of the file"));
+            return Err(node.invalid("applies to every variant; move it to the top of the file"));
         }
         if node.value().is_none() || node.is_table() {
             return Err(node.invalid("must be a value"));

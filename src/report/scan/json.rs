@@ -24,7 +24,7 @@ pub fn kernel(row: &Row) -> Value {
     let home = &row.home;
     let mut kernel = json!(row.figures);
     kernel["file"] = files::short(&home.file).into();
-    kernel["module"] = json!(Some(&home.module).filter(|module| !module.is_empty()));
+    kernel["module"] = if home.module.is_empty() { Value::Null } else { json!(home.module) };
     kernel["arch"] = json!(home.arch);
     kernel["origin"] = match &home.origin {
         Origin::Compiled => "compiled",

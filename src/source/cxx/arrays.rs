@@ -80,7 +80,10 @@ fn size(before: &[Token], mut after: &[Token]) -> Option<u32> {
     while let [open, length, close, rest @ ..] = after
         && open.is("[")
     {
-        let length: u32 = str::from_utf8(length.text).ok()?.parse().ok().filter(|_| close.is("]"))?;
+        if !close.is("]") {
+            return None;
+        }
+        let length: u32 = str::from_utf8(length.text).ok()?.parse().ok()?;
         bytes = bytes.checked_mul(length)?;
         after = rest;
     }

@@ -108,7 +108,10 @@ impl Commit {
         match self.nodes.get(step) {
             Some(Node::Link(hash)) => Some(OsStr::from_bytes(&self.blob(hash).ok()?).into()),
             Some(_) => None,
-            None => step.read_link().ok().filter(|_| self.is_tracked(step) != Ok(true)),
+            None => {
+                let target = step.read_link().ok()?;
+                if self.is_tracked(step) == Ok(true) { None } else { Some(target) }
+            }
         }
     }
 
@@ -116,7 +119,7 @@ impl Commit {
         if let Some(submodule) = self.submodule_of(path) {
             return match submodule.commit() {
                 Some(commit) => commit.find_resolved(path),
-                None => Ok(Found::Unknown("in a submodule that lacks its commit of then")),
+                None => Ok(Found::Unknown("in a submodule that lacks the commit for that revision")),
             };
         }
         Ok(match self.nodes.get(path) {

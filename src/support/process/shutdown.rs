@@ -43,7 +43,9 @@ pub fn handle_signals() {
             if LENT.load(Ordering::SeqCst) && matches!(signal, SIGINT | SIGQUIT) {
                 continue;
             }
-            if let Some(cancel) = lock(&INTERRUPT).take().filter(|_| signal == SIGINT) {
+            if let Some(cancel) = lock(&INTERRUPT).take()
+                && signal == SIGINT
+            {
                 cancel.cancel();
                 continue;
             }

@@ -39,7 +39,10 @@ pub fn way_to_get() -> String {
 
 /// Unpacks the packages of `list` into a folder within `work`, and gives that folder.
 pub fn fetch(list: &str, work: &Path, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
-    let Some(program) = package_tool().filter(|_| ARCH == PINNED_FOR) else { return Err(Error::missing(way_to_get())) };
+    let program = match package_tool() {
+        Some(program) if ARCH == PINNED_FOR => program,
+        _ => return Err(Error::missing(way_to_get())),
+    };
     let name = crate::support::files::name(&program);
     progress(Progress::of(Phase::Downloading(format!("nvcc with {name}")), 0, 1));
     let packages: Vec<_> = packages(list).into_iter().filter_map(Package::parse).collect();

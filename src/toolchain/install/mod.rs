@@ -31,7 +31,7 @@ pub const CUDA_12: Release = Release::new(12, 9);
 /// The headers of cuBLAS, cuRAND and their kin.
 pub const LIBRARIES: &str = "libraries";
 /// The same headers for the releases before CUDA 13, which cannot compile those of cuBLAS 13.
-pub const LIBRARIES_12: &str = "libraries-12";
+const LIBRARIES_12: &str = "libraries-12";
 /// The library through which a program is watched.
 pub const CUPTI: &str = "cupti";
 
@@ -140,7 +140,7 @@ pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Res
     let Some(requirements) = list(&name).filter(|_| is_headers || releases().contains(&name)) else {
         return Err(Error::input(format!(
             "cannot install `{wanted}`; there are {}, `latest`, `{CUPTI}` to record programs, and `{LIBRARIES}` for the \
-             headers of cuBLAS and its kin",
+             headers of cuBLAS and the other libraries",
             releases().join(", ")
         )));
     };

@@ -201,7 +201,7 @@ fn what_a_tolerance_would_hide_is_wrong_or_said_to_be_unchecked() {
         let json = lab.bench(name, "[variants.faulty]\ndefine.FAULT = 1\n[variants.honest]\nfmad = false", 1);
         assert_fates(&json, &[("base", "ok", ""), ("honest", "ok", ""), ("faulty", "wrong", "")]);
     }
-    assert_fates(&lab.bench("largest", "", 0), &[("base", "ok", "`most`: the code can write there")]);
+    assert_fates(&lab.bench("largest", "", 0), &[("base", "ok", "`most`: the kernel can write there")]);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_mistake_in_its_keys_is_named() {
         ("type = \"i32\", value = 256", "recorded = true, type = \"i32\"", "a scalar takes `type` and `value`"),
         ("recording = ", "# ", "names no `recording`"),
         ("[base]", "[base]\ndefine.WEIGHTS = 4", "`weights` has 8 bytes in the recording and 16 in this code"),
-        ("[base]", "[variants.a.launch]\nrecording = 'x'\n[base]", "holds for every variant"),
+        ("[base]", "[variants.a.launch]\nrecording = 'x'\n[base]", "applies to every variant"),
     ];
     for (old, new, words) in mistakes {
         sandbox.write(FILE, &whole);

@@ -76,7 +76,7 @@ fn another_tile_replaces_only_launches_like_the_recorded_one() {
 fn the_variant_works_on_the_program_s_own_variables_from_any_stream() {
     let lab = Lab::built("-arch=native -lineinfo programs/variables.cu");
     assert_eq!(lab.run("run programs/variables.cu -D STEP=2 -- ./app").ok().out(), "out 12800 12800 12800\n");
-    lab.run("record -- ./app").says("it is handed a pointer into `total`");
+    lab.run("record -- ./app").says("it is passed a pointer into `total`");
 }
 
 #[test]

@@ -50,7 +50,7 @@ impl Kind {
             Self::BankConflict => {
                 "Pad the rows or swizzle the index, so that the threads of a warp use different banks."
             }
-            Self::Divergence => "Give the threads of a warp like work, so that they take the same way equally often.",
+            Self::Divergence => "Give the threads of a warp similar work, so that they take the same branches.",
             Self::Spill => "Allow more registers, keep fewer values live, or spill to shared memory.",
             Self::LocalArray => {
                 "Index the array by constants, unrolling its loops, so that it stays in registers; or use shared memory."
@@ -61,7 +61,7 @@ impl Kind {
             Self::Barrier => {
                 "Even out the warps' work before it, or use smaller blocks, so that others run while one waits."
             }
-            Self::Latency => "Have more loads under way: unroll, give each thread several elements, or run more warps.",
+            Self::Latency => "Keep more loads in flight: unroll, give each thread several elements, or run more warps.",
         }
     }
 }
@@ -85,11 +85,13 @@ pub struct Circumstances {
     pub copy_gb_per_s: Option<f64>,
     /// It is unknown for a cubin that does not mark its spills.
     pub spills: Option<bool>,
+    /// It is unknown until the launch has been counted.
+    pub traffic: Option<Traffic>,
 }
 
 /// The findings, the largest share first. They are unknown without the counts, or without the samples of a callee.
 pub fn of(code: &Code, profile: &Profile, circumstances: Circumstances) -> Option<Vec<Finding>> {
-    let traffic = Traffic::of(code, profile)?;
+    let traffic = circumstances.traffic?;
     if profile.samples == 0 || !profile.unsampled.is_empty() {
         return None;
     }

@@ -109,7 +109,8 @@ impl<'a> Search<'a> {
             let share = self.profile.caused_share(&lines);
             if share >= LEAST_WAITING {
                 let evidence = format!(
-                    "Warps wait for these atomics, which they run {} times, and which take turns where they share an address.",
+                    "Warps wait for these atomics, which they run {} times, and which are serialised where they share \
+                     an address.",
                     grouped(self.counts(&lines).executed)
                 );
                 self.add(Kind::Atomic, self.hottest(&lines), share, evidence);
@@ -144,7 +145,7 @@ impl<'a> Search<'a> {
             let waiter = waiters.max_by_key(|&line| self.profile.lines[line].samples());
             let place = waiter.and_then(|waiter| self.code.listing.place(waiter));
             let evidence = format!(
-                "Warps wait{} for this {}, and the schedulers are idle {} of the time, with little traffic to show for it.",
+                "Warps wait{} for this {}, and the schedulers are idle {} of the time, although memory traffic is low.",
                 place.map_or(String::new(), |place| format!(" at {place}")),
                 if Load::of(&self.code.lines()[load]).is_some() { "load" } else { "access" },
                 percent(self.profile.idle_share)

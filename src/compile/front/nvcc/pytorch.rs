@@ -74,7 +74,8 @@ pub fn compile(prepared: &mut Prepared, attempt: impl Fn(&Prepared) -> Result<Ru
     prepared.spec.settings.set(&RELAXED_CONSTEXPR, true);
     let first = attempt(prepared)?;
     let mut run = host_code::prune(prepared, first, attempt)?;
-    let message = "PyTorch's headers are not on the include path, so warpdial stood in for them; -I names the real ones, with which code that uses their types and atomics may differ";
+    let message = "PyTorch's headers are not on the include path, so warpdial used substitutes; code that uses their \
+        types and atomics may differ until you add the real ones with -I";
     run.diagnostics.push(Diagnostic::note(message).with_code("pytorch"));
     Ok(run)
 }

@@ -33,7 +33,10 @@ impl<'a> Reader<'a> {
         for (at, token) in tokens.iter().enumerate() {
             let is_member =
                 [at.wrapping_sub(1), at + 1].iter().any(|&at| tokens.get(at).is_some_and(|dot| dot.is(".")));
-            let Some(name) = token.word().filter(|_| !is_member) else { continue };
+            if is_member {
+                continue;
+            }
+            let Some(name) = token.word() else { continue };
             let Some(seen) = self.variable(name, site) else { continue };
             if self.defined_value(name, None, site).is_none_or(|(term, _)| term.whole().is_none()) {
                 continue;

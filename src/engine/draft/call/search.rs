@@ -60,7 +60,10 @@ impl<'a> Search<'a> {
         let best = launches.iter().rev().max_by_key(|launch| launch.known_keys()).cloned();
         if let Some(best) = &best {
             for other in launches.iter().filter(|other| !other.agrees_with(best)) {
-                others.push(other.called_from.filter(|_| other.line == best.line).unwrap_or(other.line));
+                match other.called_from {
+                    Some(call) if other.line == best.line => others.push(call),
+                    _ => others.push(other.line),
+                }
             }
         } else {
             others.extend(ruled_out);

@@ -39,7 +39,7 @@ pub struct Allowance<'a> {
 impl<'a> Allowance<'a> {
     pub fn of(buffer: &Buffer, scales: Option<&'a Scales>) -> Self {
         let (tolerance, element) = (buffer.tolerance, buffer.element);
-        let rel = tolerance.rel.unwrap_or(element.default_tolerance());
+        let rel = buffer.relative_tolerance();
         let default_abs = if rel > 0.0 { underflow(element, rel) } else { 0.0 };
         Self { abs: tolerance.abs.unwrap_or(default_abs), rel, ulp: tolerance.ulp.unwrap_or(0), scales }
     }

@@ -114,7 +114,7 @@ pub fn refusal(function: &str, code: u32) -> Failure {
         _ => {
             return Failure::unavailable(format!(
                 "{function} gave CUPTI's error {code}; if `ncu` cannot read counters here either, the container or \
-                 sandbox keeps them from its programs"
+                 sandbox blocks access to them"
             ));
         }
     };

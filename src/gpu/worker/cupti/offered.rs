@@ -20,7 +20,10 @@ pub fn library() -> Option<PathBuf> {
 /// Writes the files side by side, unless this machine has a CUPTI of its own. The first is the one to load.
 pub fn take(offered: &[(String, BlobId)], blobs: &mut BlobStore) -> Result<Reply, Failure> {
     let has_own = devices::driver_release().is_some_and(|driver| toolchain::cupti::find(driver, None).is_ok());
-    let Some((library, _)) = offered.first().filter(|_| !has_own) else { return Ok(Reply::Done) };
+    if has_own {
+        return Ok(Reply::Done);
+    }
+    let Some((library, _)) = offered.first() else { return Ok(Reply::Done) };
     let folder = files::cache_folder().join("programs").join(format!("cupti-{}", ContentHash::of(&offered)));
     let path_of = |name: &str| folder.join(files::name(Path::new(name)));
 
@@ -33,7 +36,8 @@ pub fn take(offered: &[(String, BlobId)], blobs: &mut BlobStore) -> Result<Reply
     let _ = std::fs::create_dir_all(&folder);
     for (name, id) in absent {
         let written = files::write_atomically(&path_of(name), blobs.get(*id)?);
-        written.map_err(|error| Failure::unavailable(format!("CUPTI cannot be put beside the GPU: {error}")))?;
+        written
+            .map_err(|error| Failure::unavailable(format!("CUPTI cannot be copied to the GPU's machine: {error}")))?;
     }
     TAKEN.get_or_init(|| path_of(library));
     Ok(Reply::Done)

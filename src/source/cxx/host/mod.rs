@@ -177,7 +177,10 @@ impl<'a> HostCode<'a> {
     /// The macro `name`, unless it has unlike definitions or is undefined somewhere.
     pub fn only_macro(&self, name: &str) -> Option<&NamedMacro<'a>> {
         let mut all = self.macros.iter().filter(|named| named.name == name.as_bytes());
-        let first = all.next().filter(|_| !self.undefined.contains(&name.as_bytes()))?;
+        if self.undefined.contains(&name.as_bytes()) {
+            return None;
+        }
+        let first = all.next()?;
         all.all(|other| spell(&other.definition.body) == spell(&first.definition.body)).then_some(first)
     }
 
