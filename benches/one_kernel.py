@@ -27,6 +27,7 @@ from compile import Bench, Tui, wall
 CAPS = [40, 56, 72, 96, 128]
 LONGEST_WAIT = 600
 READY, PREVIEW_READY = "a build is ready", "a preview is ready"
+ALONE = "of the file's"
 CONFIRMED, REFUTED = "gives the code of its preview", "gives other code"
 
 
@@ -43,6 +44,10 @@ class Source:
     def build(self, *more: str) -> Any:
         return self.bench.build(*self.arguments, *more)
 
+    def assembles_alone(self, symbol: str) -> bool:
+        command = [self.bench.binary, "-v", "build", "--arch=sm_90", *self.arguments, "-k", symbol]
+        return ALONE in subprocess.run(command, capture_output=True, check=True, text=True).stderr
+
     def nvcc(self, *more: str) -> float:
         return wall([self.bench.tools["nvcc"], "-cubin", *self.flags, *more, self.name])
 
@@ -51,6 +56,8 @@ class LoggedTui:
     """A TUI whose log says when a result has reached the screen."""
 
     def __init__(self, source: Source) -> None:
+        # The log calls a failed build ready too.
+        source.build()
         self.log = Path(os.environ["WARPDIAL_CACHE_DIR"]) / "tui.log"
         self.log.unlink(missing_ok=True)
         self.tui, self.seen = Tui(source.bench, "-v", *source.arguments), ""
@@ -78,8 +85,10 @@ class LoggedTui:
 
 
 def assemble(source: Source) -> bool:
-    subprocess.run([source.bench.binary, "build", *source.arguments, "--emit=ptx", "-o", "whole.ptx"], check=True)
-    symbols = [kernel["symbol"] for kernel in source.build()["kernels"]]
+    symbols = [kernel["symbol"] for kernel in source.build("--emit=ptx", "-o", "whole.ptx")["kernels"]]
+    if not source.assembles_alone(symbols[0]):
+        print(f"{source.name}, {len(symbols)} kernels: assembled whole")
+        return True
     ours, theirs, equal = [], [], 0
     for index, cap in enumerate(CAPS):
         symbol, setting = symbols[index * len(symbols) // len(CAPS)], f"ptxas.max_registers={cap}"
