@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use unicode_width::UnicodeWidthStr;
 
 use super::Kernel;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
@@ -83,6 +84,23 @@ pub fn unqualified(name: &str) -> String {
         out.push_str(part);
     }
     out
+}
+
+/// `name` in at most `width` columns. The instances of a template differ in their arguments, so those are cut last:
+/// after the namespaces, the spaces and a long name of the template itself.
+pub fn abbreviated(name: &str, width: usize) -> String {
+    if name.width() <= width {
+        return name.into();
+    }
+    let mut name = unqualified(name);
+    if name.width() > width
+        && let Some(start) = name.find('<')
+    {
+        let arguments = name[start..].replace(", ", ",");
+        let room = width.saturating_sub(arguments.width()).max(width / 3);
+        name = format!("{}{arguments}", text::clip(&name[..start], room));
+    }
+    text::clip_middle(&name, width).into()
 }
 
 /// The kernels that `wanted` names: by symbol, else by whole name, else by name without template arguments.
@@ -182,7 +200,7 @@ pub fn unknown(kernels: &[Kernel], wanted: &str) -> Error {
 fn list(kernels: &[&Kernel]) -> String {
     const SHOWN: usize = 6;
     let overloaded = |k: &Kernel| kernels.iter().filter(|other| other.short_name() == k.short_name()).count() > 1;
-    let spell = |k: &&Kernel| format!("`{}`", text::clip(if overloaded(k) { &k.name } else { k.short_name() }, 100));
+    let spell = |k: &&Kernel| format!("`{}`", abbreviated(if overloaded(k) { &k.name } else { k.short_name() }, 100));
     let names = kernels.iter().take(SHOWN).map(spell).collect::<Vec<_>>().join(", ");
     match kernels.len() {
         0 => "none".into(),
@@ -204,6 +222,22 @@ mod tests {
         assert_eq!(kernel("_ZN3ops4fillIfLi4EEEvPT_").short_name(), "ops::fill<float, 4>");
         assert_eq!(kernel("f").short_name(), "f");
         assert_eq!(unqualified("a::b::k<c::T<d::U>::V, (anonymous namespace)::W>"), "k<T<U>::V, W>");
+    }
+
+    #[test]
+    fn a_long_instance_keeps_the_arguments_that_tell_it_from_the_others() {
+        let name = "ops::multiply_rows<detail::half, 1, 128, true>";
+        assert_eq!(
+            [50, 40, 30, 24, 18].map(|width| abbreviated(name, width)),
+            [
+                name,
+                "multiply_rows<half, 1, 128, true>",
+                "multiply_rows<half,1,128,true>",
+                "multipl…<half,1…28,true>",
+                "multi…<half…,true>"
+            ]
+        );
+        assert_eq!(abbreviated("kernels/multiply.cu", 12), "kernels…y.cu");
     }
 
     #[test]

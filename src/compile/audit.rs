@@ -9,7 +9,6 @@ use crate::asm::{Kernel, names};
 use crate::options::{Key, Settings};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text;
 
 /// The code of a warning about spills.
 pub const SPILL: &str = "spill";
@@ -70,7 +69,7 @@ pub fn attribute(diagnostics: &mut Vec<Diagnostic>, kernels: &[Kernel], units: &
     }
     for note in diagnostics.extract_if(.., |d| is_unplaced(d)).collect::<Vec<_>>() {
         for kernel in &affected {
-            let message = format!("{}: {}", text::clip(kernel.short_name(), NAME_WIDTH), note.message);
+            let message = format!("{}: {}", names::abbreviated(kernel.short_name(), NAME_WIDTH), note.message);
             diagnostics.push(Diagnostic { message, ..note.clone() }.on_kernel(&kernel.name));
         }
     }
@@ -131,6 +130,6 @@ fn trap_warning(arch: Arch, kernel: &Kernel, works_on_exact_target: bool) -> Dia
 }
 
 fn warning(kernel: &Kernel, code: &str, what: &str) -> Diagnostic {
-    let name = text::clip(kernel.short_name(), NAME_WIDTH);
+    let name = names::abbreviated(kernel.short_name(), NAME_WIDTH);
     Diagnostic::warning(format!("{name} {what}")).with_code(code).on_kernel(&kernel.name)
 }

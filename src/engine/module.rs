@@ -216,5 +216,5 @@ fn several_modules(binary: &Path, message: String) -> Error {
 }
 
 fn short_name(kernel: &Kernel) -> String {
-    format!("`{}`", text::clip(kernel.short_name(), 80))
+    format!("`{}`", names::abbreviated(kernel.short_name(), 80))
 }

@@ -12,7 +12,7 @@ use crate::options::{Key, Settings};
 use crate::project::import;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::process::Cancel;
-use crate::support::{files, text};
+use crate::support::files;
 
 const REPRODUCED: &str = "reproduced";
 pub(super) const NOT_REPRODUCED: &str = "not-reproduced";
@@ -203,7 +203,7 @@ pub(super) fn leaves_code_alone(key: &Key) -> bool {
 fn differences(ours: &Module, theirs: &Module, compiled: &Compiled) -> Vec<String> {
     let [ours, theirs] = [ours, theirs].map(|module| names::asked_for(&module.kernels, compiled.wanted.as_deref()));
     let partners = pairing::partners(&ours, &theirs);
-    let name = |kernel: &Kernel| text::clip(kernel.short_name(), 60).into_owned();
+    let name = |kernel: &Kernel| names::abbreviated(kernel.short_name(), 60);
     let mut found = vec![];
     for (own, partner) in ours.iter().zip(&partners) {
         match partner.map(|index| theirs[index]) {

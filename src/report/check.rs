@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::kernels::{self, LONGEST_NAME};
 use super::table::{Table, figure};
+use crate::asm::names;
 use crate::engine::Workspace;
 use crate::engine::check::{Against, Check, Finding};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text::{clip, count};
+use crate::support::text::count;
 
 /// Of more figures than this, only those that failed are listed.
 const MOST_LISTED: usize = 20;
@@ -17,7 +18,7 @@ pub fn text(findings: &[Finding]) -> String {
     let lists_all = findings.len() <= MOST_LISTED;
     for finding in findings.iter().filter(|finding| lists_all || !finding.ok) {
         table.push([
-            clip(&finding.kernel, LONGEST_NAME).into(),
+            names::abbreviated(&finding.kernel, LONGEST_NAME),
             finding.figure.key().into(),
             figure(finding.value.map(amount)),
             amount(finding.limit),
@@ -53,7 +54,7 @@ pub fn complaints(findings: &[Finding]) -> impl Iterator<Item = Diagnostic> {
 }
 
 fn complaint(finding: &Finding) -> Diagnostic {
-    let (name, key) = (clip(&finding.kernel, LONGEST_NAME), finding.figure.key());
+    let (name, key) = (names::abbreviated(&finding.kernel, LONGEST_NAME), finding.figure.key());
     let limit = format!("{} of {}", origin(finding), amount(finding.limit));
     let message = match finding.value {
         Some(value) => {

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::stack::Stack;
 use super::table::{Table, figure};
 use crate::analysis::occupancy::Resource;
-use crate::asm::Kernel;
 use crate::asm::kernel::{DynamicShared, UnknownStack};
+use crate::asm::{Kernel, names};
 use crate::compile::Build;
 use crate::engine::{ArchOrigin, Block, Compiled, Figures, Workspace};
 use crate::support::arch::Arch;
@@ -92,7 +92,7 @@ pub fn text(workspace: &Workspace, compiled: &Compiled, stacks: &[Stack]) -> Str
     let kernels = compiled.kernels();
     for kernel in &kernels {
         table.push([
-            text::clip(kernel.short_name(), LONGEST_NAME).into(),
+            names::abbreviated(kernel.short_name(), LONGEST_NAME),
             kernel.registers.to_string(),
             figure(kernel.spill_stores),
             figure(kernel.spill_loads),
@@ -114,7 +114,7 @@ pub fn text(workspace: &Workspace, compiled: &Compiled, stacks: &[Stack]) -> Str
 fn footnotes(workspace: &Workspace, compiled: &Compiled, kernels: &[&Kernel], stacks: &[Stack]) -> Vec<String> {
     let mut lines = vec![];
     for kernel in kernels {
-        let name = text::clip(kernel.short_name(), LONGEST_NAME);
+        let name = names::abbreviated(kernel.short_name(), LONGEST_NAME);
         let mut own = remarks(kernel);
         if let Some(stack) = stacks.iter().find(|stack| stack.kernel.symbol == kernel.symbol) {
             own.extend(stack.remarks());

@@ -37,7 +37,7 @@ pub fn diagnostics(report: &Report) -> Vec<Diagnostic> {
     let mut groups: Vec<(&str, Vec<String>)> = Vec::new();
     for kernel in report.index.kernels.iter().filter(|kernel| kernel.project.is_none()) {
         let Some(reason) = kernel.reason.as_deref().filter(|reason| *reason != NOT_CHOSEN) else { continue };
-        let name = format!("`{}`", text::clip(names::without_signature(&kernel.name), 50));
+        let name = format!("`{}`", names::abbreviated(names::without_signature(&kernel.name), 50));
         match groups.iter_mut().find(|(known, _)| *known == reason) {
             Some((_, names)) => names.push(name),
             None => groups.push((reason, vec![name])),

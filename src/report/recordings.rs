@@ -8,7 +8,7 @@ use crate::asm::names;
 use crate::record::{Index, RankedKernel};
 use crate::support::diagnostic::Result;
 use crate::support::filter::{Comparison, Filter};
-use crate::support::text::{clip, count};
+use crate::support::text::count;
 
 const WIDEST_NAME: usize = 60;
 
@@ -98,7 +98,7 @@ pub fn table(index: &Index) -> Table {
     let mut table = Table { columns: Column::ALL.map(heading).into(), rows: vec![] };
     for kernel in &index.kernels {
         let mut cells = Column::ALL.map(|column| column.cell(index, kernel));
-        cells[0] = clip(&cells[0], WIDEST_NAME).into();
+        cells[0] = names::abbreviated(&cells[0], WIDEST_NAME);
         table.push(cells);
     }
     table

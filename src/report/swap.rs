@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::timing::duration;
+use crate::asm::names;
 use crate::engine::swap::Report;
 use crate::support::text;
 
@@ -11,7 +12,7 @@ pub fn text(report: &Report, variant: &str) -> String {
         return String::new();
     }
     let Report { replaced, left_alone, .. } = report;
-    let (name, wall) = (text::clip(&report.kernel, 60), duration(report.wall.as_secs_f64() * 1e6));
+    let (name, wall) = (names::abbreviated(&report.kernel, 60), duration(report.wall.as_secs_f64() * 1e6));
     let kernel = report.kernel_us.map_or(String::new(), |us| format!(", and the kernel {}", duration(us)));
     let all = replaced + left_alone;
     text::printable_lines(&format!(

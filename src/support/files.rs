@@ -146,6 +146,10 @@ pub fn reason(error: &io::Error) -> String {
 /// `path` for a message: relative to the working folder where it lies inside it.
 pub fn short(path: &Path) -> String {
     static WORKING_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap_or_default());
+    // `rec/../k.cu` is `k.cu`, unless `rec` is a link.
+    let tidied = tidy(path);
+    let is_detour = tidied != path && tidied.starts_with(&*WORKING_FOLDER) && resolved(&tidied) == resolved(path);
+    let path = if is_detour { &tidied } else { path };
     match path.strip_prefix(&*WORKING_FOLDER) {
         Ok(rest) if !rest.as_os_str().is_empty() => rest.to_string_lossy().into_owned(),
         _ => path.to_string_lossy().into_owned(),

@@ -62,3 +62,26 @@ fn an_assembler_s_error_stands_alone_and_names_no_file_of_warpdial_s() {
         assert!(said.contains("bare.ptx") && !said.contains("kernel.ptx") && !said.contains(".cubin"), "{said}");
     }
 }
+
+#[test]
+fn long_instances_of_a_template_are_told_apart_in_each_table() {
+    let sandbox = Sandbox::new();
+    let namespace = "a_long_namespace_".repeat(10);
+    let instance = |n: u32| format!("template __global__ void k<{namespace}::Tile, {n}>(float*);\n");
+    let template = "template <class T, int N> __global__ void k(float* p) { *p = N; }";
+    sandbox
+        .write("k.cu", format!("namespace {namespace} {{ struct Tile; }}\n{template}\n{}{}", instance(1), instance(2)));
+    for command in ["build", "scan"] {
+        let table = sandbox.run(&format!("{command} k.cu --arch sm_90")).ok().out();
+        assert!(table.contains("k<Tile, 1>") && table.contains("k<Tile, 2>"), "{table}");
+    }
+    assert_eq!(sandbox.json("build k.cu --arch sm_90 -k k<Tile,2>")["kernels"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_source_beside_a_project_s_folder_is_named_without_the_detour() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", kernel("*p = 1;") + "int main() { k<<<1, 1>>>(0); }");
+    sandbox.write("rec/k.warpdial.toml", "source = '../k.cu'");
+    sandbox.run("build rec/k.warpdial.toml --arch sm_90").ok().says("host code (k.cu:4)");
+}

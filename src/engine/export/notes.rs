@@ -1,7 +1,7 @@
 //! What an export cannot carry, and whether the tool that it is for gives the same code.
 
 use super::{Exporter, Format, is_pragma};
-use crate::asm::Kernel;
+use crate::asm::{Kernel, names};
 use crate::compile::{FrontEnd, OVERRIDE, Purpose, SourceLanguage};
 use crate::engine::Compiled;
 use crate::options::{AssemblerChoice, Key, RawTool, Settings};
@@ -231,6 +231,6 @@ impl Exporter<'_> {
             (there, here) => format!("{there} there and {here} here"),
         };
         let count = text::count(differing.len(), "kernel");
-        Some(format!("{count}: {} has {difference}", text::clip(own.short_name(), 80)))
+        Some(format!("{count}: {} has {difference}", names::abbreviated(own.short_name(), 80)))
     }
 }

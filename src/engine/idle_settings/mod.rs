@@ -5,6 +5,7 @@ mod pragmas;
 use std::path::PathBuf;
 
 use super::{Compiled, Workspace};
+use crate::asm::names;
 use crate::asm::{Kernel, ptx};
 use crate::compile::{OVERRIDE, Purpose, SourceLanguage};
 use crate::options::{Key, MacroHead, Settings, Value};
@@ -13,7 +14,7 @@ use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
-use crate::support::{pool, text};
+use crate::support::pool;
 
 /// The code of the note that nothing names a macro or a parameter.
 pub const UNUSED: &str = "unused";
@@ -73,7 +74,7 @@ impl Workspace {
         keys.extend(pragmas::worth_checking(compiled));
         let are_idle = pool::map(&keys, |key| self.is_idle(key, compiled, cancel).unwrap_or(false));
         let subject = match compiled.kernels()[..] {
-            [kernel] => format!("{} is unaffected: its", text::clip(kernel.short_name(), 80)),
+            [kernel] => format!("{} is unaffected: its", names::abbreviated(kernel.short_name(), 80)),
             _ => "the kernels are unaffected: their".into(),
         };
         let mut warnings = vec![];

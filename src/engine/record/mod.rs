@@ -124,7 +124,7 @@ impl Report {
         let kernels: Vec<_> = watched.kernels.iter().map(ranked).collect();
         let mut failure = watched.blindness.take();
         if failure.is_none() && !kernels.iter().any(|kernel| patterns.choose(&kernel.symbol)) {
-            let names = kernels.iter().map(|kernel| text::clip(kernel_name(kernel), 60).into_owned());
+            let names = kernels.iter().map(|kernel| names::abbreviated(kernel_name(kernel), 60));
             let (typed, names) = (request.patterns.join("` or `"), text::some_of(names, 8));
             failure = Some(Error::input(format!("no kernel of the program matches `{typed}`; it launched {names}")));
         }

@@ -44,7 +44,7 @@ impl<'a> AlignedValue<'a> {
 impl Planner<'_> {
     pub(super) fn parameters(&mut self, kernel: &Kernel, signature: &Signature) -> Result<Vec<Parameter>> {
         let launch = self.launch;
-        let kernel_name = text::clip(kernel.short_name(), 60);
+        let kernel_name = names::abbreviated(kernel.short_name(), 60);
         if launch.args.len() != kernel.parameters.len() {
             let message =
                 format!("`{kernel_name}` takes {}, and `args` lists {}", sizes_taken(kernel), launch.args.len());

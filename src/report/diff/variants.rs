@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::text::Layout;
 use super::{json as diff_json, summary, text as diff_text};
 use crate::analysis::diff::{A, B, Verdict};
-use crate::asm::Kernel;
 use crate::asm::listing::Language;
+use crate::asm::{Kernel, names};
 use crate::engine::Compiled;
 use crate::engine::Figures;
 use crate::engine::diff::{self, KernelDiff, KernelPair, SIDE_NAMES, VariantDiff, VariantSide};
@@ -88,7 +88,7 @@ fn overview(pairs: &[KernelPair]) -> Table {
             (before, after) => format!("{before} → {after}"),
         };
         table.push([
-            text::clip(after.short_name(), 60).into(),
+            names::abbreviated(after.short_name(), 60),
             figure(|kernel| kernel.registers),
             figure(|kernel| kernel.instructions),
             pair.verdict().to_string(),

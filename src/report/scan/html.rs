@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::{Column, LEGEND, headline, notes};
 use crate::analysis::diff::Change;
+use crate::asm::names;
 use crate::engine::diff::KernelDiff;
 use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::diff::text::{self as diff_text, Cells, Layout};
 use crate::report::diff::{Piece, Tone};
 use crate::report::page;
-use crate::support::text::clip;
 
 pub const MOST_DIFFS: usize = 50;
 const MOST_LINES_OF_A_DIFF: usize = 1000;
@@ -49,7 +49,7 @@ fn cell(column: Column, row: &Row) -> Value {
         (_, Some(false)) => "better",
         (_, None) => "",
     };
-    json!({ "text": clip(&text, LONGEST_NAME), "tone": tone, "number": column.number(&row.figures) })
+    json!({ "text": names::abbreviated(&text, LONGEST_NAME), "tone": tone, "number": column.number(&row.figures) })
 }
 
 fn diff(row: &Row, KernelDiff { sides, code, diff }: &KernelDiff) -> Value {
@@ -63,7 +63,7 @@ fn diff(row: &Row, KernelDiff { sides, code, diff }: &KernelDiff) -> Value {
     }
     let line = |cells: &Cells| Vec::from_iter(cells.iter().map(|pieces| Vec::from_iter(pieces.iter().map(piece))));
     json!({
-        "name": clip(row.figures.short_name(), LONGEST_NAME),
+        "name": names::abbreviated(row.figures.short_name(), LONGEST_NAME),
         "summary": Vec::from_iter(diff_text::summary(sides, code, diff, diff_text::PLAIN).lines()),
         "lines": Vec::from_iter(lines.iter().map(line)),
     })

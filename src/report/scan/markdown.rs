@@ -1,6 +1,7 @@
 //! A scan as Markdown that fits a comment on a pull request.
 
 use super::{Column, LEGEND, headline, notes, table};
+use crate::asm::names;
 use crate::engine::diff::KernelDiff;
 use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::diff::summary::explanation;
@@ -70,7 +71,7 @@ fn details(row: &Row, found: &KernelDiff) -> String {
     let (summary, lines) = diff_text::plain(found, MOST_LINES_OF_A_DIFF);
     // Markdown is not read inside the tag, so there the text needs HTML's escapes alone.
     let escaped = |text: &str| printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let name = escaped(&clip(row.figures.short_name(), LONGEST_NAME));
+    let name = escaped(&names::abbreviated(row.figures.short_name(), LONGEST_NAME));
     let title = format!("<code>{name}</code>: {}", escaped(&clip(&explanation(&found.diff), LONGEST_NOTE)));
     let code = if found.diff.rows_changed > 0 { fenced("diff", &lines.join("\n")) } else { String::new() };
     format!("<details><summary>{title}</summary>\n\n{}{code}</details>\n\n", fenced("text", summary.trim_end()))

@@ -11,10 +11,11 @@ use std::collections::{BTreeMap, HashSet};
 pub use column::{Column, check_filter, passes};
 
 use super::table::{Align, Table};
+use crate::asm::names;
 use crate::engine::Figures;
 use crate::engine::scan::{Failure, Fate, Row, Scan};
 use crate::support::diagnostic::{Diagnostic, Severity};
-use crate::support::text::{clip, count};
+use crate::support::text::count;
 
 pub use html::{MOST_DIFFS as MOST_DIFFS_ON_PAGE, page};
 pub use markdown::{MOST_DIFFS as MOST_DIFFS_IN_COMMENT, comment};
@@ -97,7 +98,7 @@ fn table<'a>(columns: &[Column], rows: impl IntoIterator<Item = &'a Row>, longes
         |column: &Column| (column.heading().to_owned(), if column.is_figure() { Align::Right } else { Align::Left });
     let mut table = Table { columns: columns.iter().map(heading).collect(), rows: vec![] };
     for row in rows {
-        table.push(columns.iter().map(|column| clip(&column.cell(row), longest_name).into_owned()));
+        table.push(columns.iter().map(|column| names::abbreviated(&column.cell(row), longest_name)));
     }
     table
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Column, headline, table};
+use crate::asm::names;
 use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::diff::text::Layout;
 use crate::report::diff::variants::{Rows, kernel_text};
@@ -83,7 +84,7 @@ impl Stream {
         }
         for cells in &mut table.rows {
             if let Some(name) = cells.last_mut() {
-                *name = text::clip(name, LONGEST_NAME).into_owned();
+                *name = names::abbreviated(name, LONGEST_NAME);
             }
         }
         table.text().split_inclusive('\n').map(String::from).collect()

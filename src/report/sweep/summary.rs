@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use crate::asm;
+use crate::asm::names;
 use crate::bench::stats::Verdict;
 use crate::engine::sweep::{Contribution, Row, Sweep};
 use crate::options::{Key, Settings};
@@ -19,7 +19,7 @@ pub fn title(sweep: &Sweep) -> String {
     let file = files::name_beside(sweep.base.source().unwrap_or(opened), opened);
     let has_one_kernel = sweep.axes.iter().all(|axis| axis.key != Key::KERNEL && axis.key != Key::SOURCE);
     if has_one_kernel && let Some(kernel) = sweep.variants.iter().find_map(|row| row.kernel.as_ref()) {
-        return format!("{file} › {}", text::clip(asm::names::without_signature(&kernel.name), 80));
+        return format!("{file} › {}", names::abbreviated(names::without_signature(&kernel.name), 80));
     }
     file
 }

@@ -9,6 +9,7 @@ use super::choices::question_for_typed;
 use super::picker::{Picker, Topic};
 use super::prompts::Question;
 use super::state::{Installer, Overlay, ProjectEditor, Sheet};
+use crate::asm::names;
 use crate::support::{files, text};
 use crate::toolchain::install;
 use crate::tui::app::State;
@@ -18,7 +19,6 @@ use crate::tui::widgets::canvas::{Canvas, inside};
 use crate::tui::widgets::{chart, field};
 
 const SHORTEST_LABEL: usize = 20;
-const SHORTEST_TEMPLATE_NAME: usize = 6;
 
 pub fn draw(state: &State, canvas: &mut Canvas, areas: &Areas) {
     match &state.overlay {
@@ -62,7 +62,7 @@ fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas, status: Rect
     let label_width = label_width.min(room);
     picker.cursor.draw(canvas, list, viewport, Some(Role::Selected), |row| {
         let item = picker.item(row);
-        let label = shorten(&item.label, label_width);
+        let label = names::abbreviated(&item.label, label_width);
         let padding = " ".repeat(label_width.saturating_sub(label.width()));
         let detail = text::clip(&item.detail, usize::from(list.width).saturating_sub(label_width + 5));
         let spills = item.kernel().is_some_and(|kernel| kernel.spill_bytes() > Some(0));
@@ -76,16 +76,6 @@ fn draw_picker(state: &State, picker: &Picker, canvas: &mut Canvas, status: Rect
         canvas.tint(status, Role::Text);
         canvas.put(status, 1, 0, &chosen.label, Role::Text);
     }
-}
-
-/// The instances of a template differ in their arguments, so the spaces and the name are cut first.
-fn shorten(label: &str, width: usize) -> String {
-    let Some(start) = label.find('<').filter(|_| label.width() > width) else {
-        return text::clip_middle(label, width).into();
-    };
-    let arguments = label[start..].replace(", ", ",");
-    let name = text::clip(&label[..start], width.saturating_sub(arguments.width()).max(SHORTEST_TEMPLATE_NAME));
-    text::clip_middle(&format!("{name}{arguments}"), width).into()
 }
 
 fn draw_sheet(state: &State, sheet: &Sheet, canvas: &mut Canvas) {
@@ -150,19 +140,4 @@ fn draw_installer(state: &State, installer: &Installer, canvas: &mut Canvas) {
         lines.push(Line::from_iter(words.map(|(role, text)| theme.span(role, text))));
     }
     canvas.render(Paragraph::new(lines).wrap(Wrap { trim: true }), area);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_instance_keeps_the_arguments_that_tell_it_from_the_others() {
-        let label = "multiply_rows<half, 1, 128, true>";
-        assert_eq!(
-            [40, 30, 24, 18].map(|width| shorten(label, width)),
-            [label, "multiply_rows<half,1,128,true>", "multip…<half,1,128,true>", "multi…<half…,true>"]
-        );
-        assert_eq!(shorten("kernels/multiply.cu", 12), "kernels…y.cu");
-    }
 }
