@@ -1,4 +1,4 @@
-//! What can be learnt from compiled code without running it.
+//! What can be learnt from compiled code, and from a profile of it. Nothing here needs a GPU.
 
 pub mod diff;
 pub mod flow;

@@ -150,6 +150,11 @@ impl Kernel {
         super::names::without_signature(&self.name)
     }
 
+    /// The symbols of its own copies of functions start with this.
+    pub fn own_copy_prefix(&self) -> String {
+        format!("${}$", self.symbol)
+    }
+
     /// Whether its name holds the number of a lambda, which an edit may pass on to another.
     pub fn has_lambda(&self) -> bool {
         self.name.contains('#') || self.name.contains("$_")

@@ -180,6 +180,11 @@ impl Line {
         self.kind == Kind::Instruction
     }
 
+    /// Whether its guard is always false.
+    pub fn never_runs(&self) -> bool {
+        self.text.starts_with("@!PT ")
+    }
+
     /// Whether it is a load or store on the stack, at any place.
     pub fn accesses_stack(&self) -> bool {
         self.class == Class::Local && matches!(self.opcode(), "LDL" | "STL" | "ld" | "st")

@@ -56,7 +56,7 @@ impl Load {
     pub fn of(line: &Line) -> Option<Self> {
         match (line.opcode(), line.class) {
             // ptxas puts loads that never run beside `cp.async`.
-            _ if line.text.starts_with("@!PT ") => None,
+            _ if line.never_runs() => None,
             ("LDS" | "LDSM" | "ldmatrix", _) | ("ld", Class::Shared) => Some(Self::Shared),
             ("LDG" | "LDGSTS" | "ldu", _) => Some(Self::Global),
             ("ld" | "cp", Class::Global) if line.has("global") && !line.has("bulk") => Some(Self::Global),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::assemble::CUBIN_FILE;
 use super::{Build, Compiler, failure, run_program};
 use crate::asm::{Kernel, cubin, log};
 use crate::support::cache::CacheKey;
@@ -35,7 +36,7 @@ impl Compiler {
 
     fn nvdisasm(&self, build: &Build, flags: &[String], cancel: &Cancel) -> Result<Arc<str>> {
         let work = scratch::folder()?;
-        let cubin = work.path().join("kernel.cubin");
+        let cubin = work.path().join(CUBIN_FILE);
         scratch::write(&cubin, &build.cubin)?;
         let mut command = build.toolchain.command(Tool::Nvdisasm)?;
         let output = run_program(Tool::Nvdisasm, command.args(flags).arg(&cubin), self.limits, cancel)?;

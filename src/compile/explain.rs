@@ -24,7 +24,7 @@ const NOT_PTX: &str = "bad input: does not match type NVJITLINK_INPUT_PTX";
 const WRONG_TARGET: [&str; 2] = ["not supported on .target", "requires .target"];
 
 impl Compilation<'_> {
-    /// The outcome of assembling `unit`, with its messages made of use.
+    /// The outcome of assembling `unit`, with its messages at the user's lines, and with advice if it failed.
     pub(super) fn explained(self, unit: &Unit, outcome: Result<Object>) -> Result<Object> {
         match outcome {
             Ok(object) => Ok(Object { diagnostics: placed(object.diagnostics, unit), ..object }),
@@ -89,7 +89,7 @@ impl Compilation<'_> {
 }
 
 /// Whether one of the assembler's messages holds one of `signs`.
-fn says(error: &Error, signs: &[&str]) -> bool {
+pub fn says(error: &Error, signs: &[&str]) -> bool {
     error.diagnostics.iter().any(|d| signs.iter().any(|sign| d.message.contains(sign)))
 }
 

@@ -77,6 +77,6 @@ impl Compilation<'_> {
 
 /// ptxas gives a kernel its own copy of a function where it can. The code of any other depends on all its callers.
 fn shares_a_callee(kernel: &Kernel) -> bool {
-    let own_copy = format!("${}$", kernel.symbol);
+    let own_copy = kernel.own_copy_prefix();
     kernel.callees.iter().any(|callee| !callee.symbol.starts_with(&own_copy))
 }

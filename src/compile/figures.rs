@@ -14,7 +14,7 @@ pub fn complete(kernels: &mut [Kernel], calls: &CallGraph, logs: &[&str]) {
             kernel.set_spills(logged);
         }
         // Only the cubin knows where a call through a pointer leads, and only the PTX knows what ptxas inlined.
-        let own_copy = format!("${}$", kernel.symbol);
+        let own_copy = kernel.own_copy_prefix();
         let callees = kernel.callees.iter().map(|callee| callee.symbol.trim_start_matches(&own_copy));
         let functions: Vec<_> = callees.chain([kernel.symbol.as_str()]).collect();
         let dynamic_shared = dynamic_shared(kernel, &functions, calls);

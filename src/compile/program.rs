@@ -7,7 +7,7 @@ use super::assemble::{self, Assembler, Emitted, Object, Unit};
 use super::{Build, Compilation, Input, SourceLanguage, VariantSpec, audit, explain, figures, link, shared_spills};
 use crate::options::{self, Consumer, Key};
 use crate::source;
-use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
+use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::{files, pool};
 
 /// The code of the warning that a program could not be linked.
@@ -201,7 +201,7 @@ fn dependencies(input: &Input, units: &[Unit]) -> Vec<PathBuf> {
 }
 
 fn cannot_launch(error: Error) -> Diagnostic {
-    let errors = error.diagnostics.iter().filter(|d| d.severity == Severity::Error);
+    let errors = error.diagnostics.iter().filter(|d| d.is_error());
     let message = "this code is not linked, so it cannot be launched and its figures leave out what it calls; \
                    name all its sources as `source = [..]` in the project file";
     let context = errors.take(5).map(|d| format!("  {}", d.message)).collect();

@@ -5,6 +5,7 @@
 
 use super::VariantSpec;
 use super::assemble::Unit;
+use super::explain::says;
 use crate::asm::Kernel;
 use crate::asm::ptx::{self, CallGraph};
 use crate::options::{AssemblerChoice, Key};
@@ -120,10 +121,9 @@ pub(super) fn obstacle(kernel: &Kernel, calls: &CallGraph) -> Option<String> {
 
 /// What to do when ptxas has refused the pragma for a reason that the settings did not show.
 pub(super) fn advice(error: &Error) -> Option<Diagnostic> {
-    let says = |sign: &str| error.diagnostics.iter().any(|said| said.message.contains(sign));
-    let condition = if says("Smem spilling should not be enabled when functions use abi") {
+    let condition = if says(error, &["Smem spilling should not be enabled when functions use abi"]) {
         "in a kernel without recursion, calls through pointers, assert or printf; take those out"
-    } else if says(PRAGMA_NAME) {
+    } else if says(error, &[PRAGMA_NAME]) {
         "in a whole, optimised program, and in a kernel that reaches no `extern __shared__`; leave out \
          --compile-only, -g and --Ofast-compile"
     } else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::cxx::{self, Include};
 use super::dialect::Reliance;
@@ -14,6 +14,7 @@ use crate::binary::Binary;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::hash::ContentHash;
+use crate::support::sync::lock;
 
 /// A path is read from the disk once, and gives the same answer from then on, even if that was "no such file".
 /// So all variants that share a snapshot are made of the same text, whatever is saved meanwhile.
@@ -83,7 +84,7 @@ impl Snapshot {
     }
 
     pub fn binary(&self, path: &Path) -> Result<Arc<Binary>> {
-        let mut binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut binaries = lock(&self.binaries);
         let file = self.frozen.as_ref().map_or(path, |frozen| frozen.binary(path));
         let map = || MappedBinary { stamp: Stamp::of(path), opened: Binary::open(file).map(Arc::new) };
         binaries.entry(path.into()).or_insert_with(map).opened.clone()
@@ -133,7 +134,7 @@ impl Snapshot {
     }
 
     pub(super) fn has_mapped(&self, path: &Path) -> bool {
-        self.binaries.lock().unwrap_or_else(PoisonError::into_inner).contains_key(path)
+        lock(&self.binaries).contains_key(path)
     }
 
     /// The paths at which it has found a file.
@@ -148,14 +149,14 @@ impl Snapshot {
     /// Every path that was read or looked for.
     pub fn paths(&self) -> Vec<PathBuf> {
         let mut paths: Vec<_> = self.entries().keys().cloned().collect();
-        paths.extend(self.binaries.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned());
+        paths.extend(lock(&self.binaries).keys().cloned());
         paths
     }
 
     /// Whether the disk now holds something else at `path` than this snapshot does.
     pub fn is_edited(&self, path: &Path) -> bool {
         let Some(entry) = self.entries().get(path).cloned() else {
-            let binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
+            let binaries = lock(&self.binaries);
             return binaries.get(path).is_some_and(|binary| binary.stamp != Stamp::of(path));
         };
         if let Entry::File(file) = &entry
@@ -178,7 +179,7 @@ impl Snapshot {
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Entry>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.entries)
     }
 }
 

@@ -25,12 +25,14 @@ pub fn has(name: &str) -> bool {
     HEADERS.contains(name)
 }
 
+fn prelude() -> &'static [u8] {
+    HEADERS.get_file(PRELUDE).map_or(&[], |file| file.contents())
+}
+
 /// Whether the prelude defines this macro. nvcc has some of them without an `#include`, and NVRTC none.
 pub fn defines(name: &str) -> bool {
-    static MACROS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let prelude = HEADERS.get_file(PRELUDE).map_or(&[][..], |file| file.contents());
-        cxx::definitions(prelude).into_iter().map(|definition| definition.name).collect()
-    });
+    static MACROS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| cxx::definitions(prelude()).into_iter().map(|definition| definition.name).collect());
     MACROS.contains(name)
 }
 
@@ -55,13 +57,12 @@ pub fn prelude_answers(error: &Diagnostic) -> bool {
         ["std", name] if error.message.contains("has no member") => name,
         _ => return false,
     };
-    let prelude = HEADERS.get_file(PRELUDE).map_or(&[][..], |file| file.contents());
     // The math functions for float are made by pasting.
     let is_it = |token: &cxx::Token| {
         token.is(name) || (quoted.len() == 2 && name.strip_suffix('f').is_some_and(|stem| token.is(stem)))
     };
     let is_width = name.starts_with(['i', 'u']) && name.contains("int") && name.ends_with("_t");
-    is_width || defines(name) || cxx::tokens(prelude).any(|token| is_it(&token))
+    is_width || defines(name) || cxx::tokens(prelude()).any(|token| is_it(&token))
 }
 
 /// A macro that both a stand-in and libcu++ or the user define is no fault of the user's.

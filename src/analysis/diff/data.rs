@@ -16,7 +16,10 @@ const LONGEST_NAME: usize = 60;
 /// `when_alone`, with no row to read.
 pub fn differences(code: [&Code; 2], context: &Context, when_alone: bool) -> Vec<String> {
     let [a, b] = context.kernels;
-    let Some(data) = context.data.filter(|_| a.data_hash != b.data_hash) else { return vec![] };
+    let Some(data) = context.data else { return vec![] };
+    if a.data_hash == b.data_hash {
+        return vec![];
+    }
     let mut found = Vec::new();
     if when_alone {
         found.extend(changed("the target", [A, B].map(|side| data[side].arch.to_string())));

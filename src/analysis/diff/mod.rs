@@ -147,7 +147,7 @@ pub struct Diff {
     pub rewrites: Vec<Rewrite>,
     /// The largest loop comes first.
     pub unrolling: Vec<Unrolling>,
-    /// What differs without showing in any line, as in `` `gain` starts with 0x5, not 0x3``. SASS alone has such things.
+    /// What differs without showing in any line, as in `` `gain` has 8 B, not 4 B``. SASS alone has such things.
     pub data: Vec<String>,
     pub tally: Tally,
 }

@@ -31,7 +31,7 @@ pub fn registers_for(threads: u32, blocks: u32) -> u32 {
 pub struct Limits {
     pub threads_per_sm: u32,
     pub blocks_per_sm: u32,
-    pub shared_per_sm: u32,
+    shared_per_sm: u32,
     /// The system takes this much of each block's shared memory.
     shared_reserved: u32,
     shared_step: u32,

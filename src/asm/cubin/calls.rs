@@ -36,7 +36,7 @@ struct Function {
 /// Whether the kernel with this symbol, or any function that it can run, calls through a pointer.
 pub fn calls_through_pointer(cubin: &[u8], symbol: &str) -> bool {
     let Ok(elf) = Elf::parse(cubin) else { return false };
-    let Some(kernel) = elf.symbols.iter().position(|own| own.is_kernel && own.name == symbol) else { return false };
+    let Some(kernel) = elf.kernel_index(symbol) else { return false };
     let calls = Calls::read(&elf);
     calls.users_callees(kernel).into_iter().chain([kernel]).any(|caller| calls.calls_through_pointer(caller))
 }

@@ -23,7 +23,7 @@ mod operation {
 /// The operations of a kernel and its callees for one thread, with each instruction counted once.
 pub fn flops(bytes: &[u8], kernel: &str) -> Option<u64> {
     let elf = Elf::parse(bytes).ok()?;
-    let text = elf.symbols.iter().find(|symbol| symbol.is_kernel && symbol.name == kernel)?.section?;
+    let text = elf.symbols[elf.kernel_index(kernel)?].section?;
     let all = elf.reachable(text).into_iter().flat_map(|section| code::instructions(elf.sections[section].data));
     Some(all.map(|instruction| flops_of(instruction, elf.arch)).sum())
 }

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use calls::calls_through_pointer;
 pub use data::{Data, Object, Objects};
 pub use flops::flops;
-pub use origin::Origin;
+pub use origin::{Origin, PTX_SECTION};
 pub use rename::renamed;
 pub use unbind::unbind;
 
@@ -118,6 +118,20 @@ struct Relocation {
 }
 
 impl Relocation {
+    const RELA_BYTES: usize = 24;
+    const REL_BYTES: usize = 16;
+
+    /// The size of an entry in the section with this name, if that holds relocations.
+    fn size_in(section: &str) -> Option<usize> {
+        if section.starts_with(".rela.") {
+            Some(Self::RELA_BYTES)
+        } else if section.starts_with(".rel.") {
+            Some(Self::REL_BYTES)
+        } else {
+            None
+        }
+    }
+
     /// Reads an entry of a `.rela` section, or one of a `.rel` section, which has no addend.
     fn read(entry: &[u8]) -> Self {
         let word = |index: usize| entry.as_chunks().0.get(index).map_or(0, |&bytes| u64::from_le_bytes(bytes));
@@ -183,7 +197,7 @@ pub fn function_indices(bytes: &[u8], kernels: &[&str]) -> Option<Vec<usize>> {
     };
     let mut indices = BTreeSet::new();
     for kernel in kernels {
-        let text = elf.symbols.iter().find(|symbol| symbol.is_kernel && symbol.name == *kernel)?.section?;
+        let text = elf.symbols[elf.kernel_index(kernel)?].section?;
         for section in elf.reachable(text) {
             indices.insert(owner(section)?);
         }
@@ -220,11 +234,7 @@ fn read_sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<Vec<Section<'
         });
     }
     for (index, header) in table.iter().enumerate().take(sections.len()) {
-        let stride = match sections[index].name {
-            name if name.starts_with(".rela.") => 24,
-            name if name.starts_with(".rel.") => 16,
-            _ => continue,
-        };
+        let Some(stride) = Relocation::size_in(sections[index].name) else { continue };
         let entries = sections[index].data.chunks_exact(stride).map(Relocation::read);
         if let Some(patched) = sections.get_mut(header.sh_info(LittleEndian) as usize) {
             patched.relocations.extend(entries);
@@ -287,6 +297,11 @@ impl<'a> Elf<'a> {
         let is_exact = flags & exact_bit != 0
             || records(self.data(".nv.compat")).any(|record| record == (attribute::EXACT_TARGET, vec![1]));
         if is_exact { Arch::sm(number).exact() } else { Arch::sm(number) }
+    }
+
+    /// The index of a kernel's symbol.
+    fn kernel_index(&self, name: &str) -> Option<usize> {
+        self.symbols.iter().position(|symbol| symbol.is_kernel && symbol.name == name)
     }
 
     fn section(&self, name: &str) -> Option<&Section<'a>> {

@@ -5,7 +5,7 @@ use crate::support::diagnostic::Result;
 use crate::support::release::Release;
 
 /// With line info, a cubin holds its PTX here, with a NUL for each line end. A linker numbers the sections.
-const PTX_SECTION: &str = ".nv_debug_ptx_txt";
+pub const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 /// From CUDA 13 on, this note has the name, the version, the build and the flags of each tool, as C strings.
 const TOOL_NOTE: &str = ".note.nv.tkinfo";
 

@@ -32,13 +32,12 @@ pub fn unbind(cubin: &mut [u8], symbols: &[&str]) -> Result<BTreeMap<String, Vec
 
     let mut slots = BTreeMap::<String, Vec<AddressSlot>>::new();
     for header in table.iter() {
+        let section_name = name_of(header)?;
+        if section_name.contains("debug") {
+            continue;
+        }
         // From sm_100 on, a cubin has a second set of these sections, with a symbol table of their own.
-        let stride = match name_of(header)?.trim_start_matches(".nv.merc") {
-            name if name.contains("debug") => continue,
-            name if name.starts_with(".rela.") => 24,
-            name if name.starts_with(".rel.") => 16,
-            _ => continue,
-        };
+        let Some(stride) = Relocation::size_in(section_name.trim_start_matches(".nv.merc")) else { continue };
         let (target, symbol_table) = (section(header.sh_info(LittleEndian))?, section(header.sh_link(LittleEndian))?);
         let names = section(symbol_table.sh_link(LittleEndian))?.data(LittleEndian, bytes).map_err(damaged)?;
         let all_symbols = symbol_table.data(LittleEndian, bytes).map_err(damaged)?;
@@ -56,7 +55,7 @@ pub fn unbind(cubin: &mut [u8], symbols: &[&str]) -> Result<BTreeMap<String, Vec
             let data = target.data(LittleEndian, bytes).map_err(damaged)?;
             let slot = data.get(relocation.offset as usize..).and_then(<[u8]>::first_chunk::<ADDRESS_BYTES>);
             let slot = slot.ok_or("a relocation lies outside its section")?;
-            let addend = if stride == 24 { relocation.addend } else { i64::from_le_bytes(*slot) };
+            let addend = if stride == Relocation::RELA_BYTES { relocation.addend } else { i64::from_le_bytes(*slot) };
             slots.entry(symbol.to_string()).or_default().push(AddressSlot { at: offset_of(slot), addend });
         }
         if kept.len() < entries.len() {

@@ -3,6 +3,7 @@
 use super::statements::{self, Piece, Pieces, tokens};
 use crate::asm::listing::Span;
 use crate::support::arch::Arch;
+use crate::support::files;
 use crate::support::release::Release;
 
 /// One statement at the top of a file, with the block that belongs to it.
@@ -142,7 +143,7 @@ pub fn target(ptx: &str) -> Option<Arch> {
 /// The line of `.target` and its words, such as `sm_80` and `debug`.
 pub fn target_directive(ptx: &str) -> Option<(u32, Vec<&str>)> {
     let directive = opening_directive(ptx, ".target")?;
-    let line = ptx[..directive.span.start].matches('\n').count() as u32 + 1;
+    let line = files::line_of(ptx, directive.span.start);
     Some((line, tokens(directive.head).filter(|token| statements::is_name(token)).collect()))
 }
 

@@ -82,12 +82,11 @@ impl Scopes {
     /// Declares a parameter, or a variable that lives no longer than a block. Only a name that the compiler made up
     /// needs a mask, so any other is left as it is.
     pub fn declare_variable(&mut self, scope: Scope, name: &str) {
-        let whole = || names::demangle(name);
         let mask = match name.rfind("_param_") {
             Some(at) => name[at..].to_owned(),
             None if name.starts_with("__local_depot") => "__local_depot".into(),
             None if name.starts_with("_Z") || name.starts_with("__nv_static_") => {
-                whole().rsplit("::").next().unwrap_or(name).into()
+                names::demangle(name).rsplit("::").next().unwrap_or(name).into()
             }
             None => return,
         };

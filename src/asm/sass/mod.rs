@@ -11,12 +11,11 @@ use std::sync::Arc;
 pub use control::Control;
 pub use operands::{GENERAL_REGISTERS, STACK_POINTER};
 
+use super::cubin::PTX_SECTION;
 use super::listing::{self, Kind, Language, Line, Listing, Meaning, Name, Place, PlaceId, Places, Span, Transfer};
 
 const SECTION: &str = ".section\t.text.";
 const INSTRUCTION_BYTES: u32 = 16;
-/// The name under which nvdisasm gives lines of the PTX. Linking adds a number to it.
-const PTX_FILE: &str = ".nv_debug_ptx_txt";
 /// Directives that only say where a function lies in the file.
 const LAYOUT: [&str; 10] =
     [".section", ".sectionflags", ".sectioninfo", ".align", ".global", ".weak", ".local", ".type", ".size", ".other"];
@@ -73,7 +72,8 @@ impl<'a> Reader<'a> {
 
     fn row(&mut self, row: &'a str) {
         if let Some((file, line)) = row.strip_prefix("//## File \"").and_then(file_and_line) {
-            if file.starts_with(PTX_FILE) {
+            // nvdisasm gives lines of the PTX under the name of its section, to which linking adds a number.
+            if file.starts_with(PTX_SECTION) {
                 self.ptx_line = Some(line);
             } else {
                 self.chain.push((file, line));

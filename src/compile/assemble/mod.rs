@@ -139,7 +139,7 @@ pub struct Object {
 impl Object {
     pub fn new(emitted: Emitted, command: Option<Invocation>) -> Result<Self> {
         let module = cubin::parse(&emitted.cubin)?;
-        let diagnostics = command.as_ref().map(|_| log::diagnostics(&emitted.log)).unwrap_or_default();
+        let diagnostics = if command.is_some() { log::diagnostics(&emitted.log) } else { vec![] };
         Ok(Self { emitted, module, diagnostics, command })
     }
 }

@@ -18,7 +18,7 @@ pub fn table(
     let headers: BTreeMap<_, _> = headers.into_iter().map(|(path, text)| (tidy(&path), text)).collect();
     let resolved = |includer: &Path, text: &[u8]| -> Vec<(cxx::Include, PathBuf)> {
         let resolve = |include: cxx::Include| {
-            let beside = includer.parent().filter(|_| include.is_quoted());
+            let beside = if include.is_quoted() { includer.parent() } else { None };
             let mut places =
                 beside.into_iter().chain(folders.iter().map(PathBuf::as_path)).map(|f| tidy(&f.join(&include.name)));
             let path = places.find(|path| headers.contains_key(path))?;

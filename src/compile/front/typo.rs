@@ -1,6 +1,6 @@
 //! Telling a typo, which nvcc would refuse too, from code that only NVRTC refuses. In doubt it is no typo.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::advice;
 use crate::compile::{FrontEnd, VariantSpec};
@@ -43,7 +43,7 @@ const SYSTEM_INCLUDE: &str = "/usr/include";
 
 /// Whether NVRTC's `error` starts with a mistake in the user's own text.
 pub fn is_typo(spec: &VariantSpec, error: &Error) -> bool {
-    let Some(first) = error.diagnostics.iter().find(|diagnostic| diagnostic.is_error()) else { return false };
+    let Some(first) = error.first() else { return false };
     let Ok(tree) = spec.tree(FrontEnd::Nvrtc) else { return false };
     if !tree.own_files().any(|file| first.path().as_ref() == Some(&file.path)) {
         return false;
@@ -77,17 +77,12 @@ fn nvcc_may_know(name: &str, spec: &VariantSpec) -> bool {
         return true;
     }
     for home in [system.into(), system.join(format!("{}-linux-gnu", std::env::consts::ARCH))] {
-        headers.extend(["bits", "bits/types", "sys"].iter().flat_map(|folder| files_in(&home.join(folder))));
+        headers.extend(["bits", "bits/types", "sys"].iter().flat_map(|folder| files::children(&home.join(folder))));
     }
     for home in &spec.toolchain.include {
-        headers.extend([files_in(home), files_in(&home.join("crt"))].concat());
+        headers.extend([files::children(home), files::children(&home.join("crt"))].concat());
     }
     headers.iter().filter_map(|path| files::read(path).ok()).any(|text| declares(&text, name))
-}
-
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.is_file()).collect()
 }
 
 /// Whether a header has `name` as a macro, a constant, a type or a function, and not just as a parameter or a local.

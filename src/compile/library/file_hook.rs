@@ -11,7 +11,7 @@ use std::io::{Seek, Write};
 use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde_bytes::ByteBuf;
 
@@ -21,6 +21,7 @@ use crate::source::stand_ins;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::process;
+use crate::support::sync::lock;
 
 /// Ends the path of a [`Late`] file.
 pub const LATE_SUFFIX: &str = ".warpdial-rest";
@@ -47,7 +48,7 @@ struct Record {
 static RECORD: Mutex<Option<Record>> = Mutex::new(None);
 
 fn record() -> MutexGuard<'static, Option<Record>> {
-    RECORD.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&RECORD)
 }
 
 pub fn start(replaced: Replaced, late: Option<Late>) {

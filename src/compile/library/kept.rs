@@ -5,7 +5,7 @@
 //! worker stays where it is, and each compile is a fork that goes on from there. Nothing is written anywhere.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::file_hook::LATE_SUFFIX;
@@ -18,6 +18,7 @@ use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::pool::{self, Priority};
 use crate::support::process::{Cancel, Limits, Stop, Worker};
+use crate::support::sync::lock;
 use crate::toolchain::{Tool, Toolchain};
 
 const MAX_WORKERS: usize = 4;
@@ -120,14 +121,17 @@ impl Kept {
     }
 
     fn waiters(&self) -> MutexGuard<'_, Vec<Arc<Waiter>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
 /// The call for the headers alone with its key, and the rest of the source.
 fn split(call: &Call, toolchain: &Toolchain) -> Option<(CacheKey, Call, Vec<u8>)> {
     // Such a name cannot be written in an `#include`.
-    let end = cxx::end_of_headers(&call.source).filter(|_| !call.name.contains(['"', '\\', '\n', '\r']))?;
+    if call.name.contains(['"', '\\', '\n', '\r']) {
+        return None;
+    }
+    let end = cxx::end_of_headers(&call.source)?;
     let (headers, rest) = call.source.split_at(end);
     // The rest lies beside the source, so that its quoted includes are found from the same folder.
     let head = Call {

@@ -126,6 +126,10 @@ fn text(output: &[u8]) -> String {
     String::from_utf8_lossy(output).replace('\0', "")
 }
 
+fn c_string(bytes: impl Into<Vec<u8>>) -> Result<CString> {
+    CString::new(bytes).map_err(|_| Error::input("an option holds a NUL byte"))
+}
+
 /// A list of C strings.
 struct Arguments {
     pointers: Vec<*const c_char>,
@@ -134,8 +138,7 @@ struct Arguments {
 
 impl Arguments {
     fn new(arguments: &[String]) -> Result<Self> {
-        let owned: Result<Vec<_>, _> = arguments.iter().map(|argument| CString::new(argument.as_str())).collect();
-        let owned = owned.map_err(|_| Error::input("an option holds a NUL byte"))?;
+        let owned = arguments.iter().map(|argument| c_string(argument.as_str())).collect::<Result<Vec<_>>>()?;
         Ok(Self { pointers: owned.iter().map(|argument| argument.as_ptr()).collect(), _owned: owned })
     }
 }

@@ -70,7 +70,9 @@ impl Call {
             let add = library.function::<AddData>("nvJitLinkAddData")?;
             for ((kind, mut bytes), &name) in self.inputs.into_iter().zip(&names.pointers) {
                 // PTX is read as a C string, whatever its length is said to be.
-                bytes.extend((kind == Kind::Ptx).then_some(0));
+                if kind == Kind::Ptx {
+                    bytes.push(0);
+                }
                 if status == 0 {
                     status = add(handle, kind as c_int, bytes.as_ptr(), bytes.len(), name);
                 }

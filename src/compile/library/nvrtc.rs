@@ -1,12 +1,12 @@
 //! The binding to NVRTC.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arguments, Loaded, Message, file_hook};
+use super::{Arguments, Loaded, Message, c_string, file_hook};
 use crate::source::dependency::Dependency;
 use crate::support::diagnostic::{Error, Result};
 use crate::toolchain::{self, Tool};
@@ -66,9 +66,8 @@ impl Call {
             Loaded::open(&builtins)?;
         }
         let nvrtc = Loaded::open(&self.library)?;
-        let c_string = |bytes: Vec<u8>| CString::new(bytes).map_err(|_| Error::input("an option holds a NUL byte"));
-        let (source, name) = (c_string(self.source)?, c_string(self.name.into())?);
-        let instantiate = self.instantiate.map(|kernel| c_string(kernel.into())).transpose()?;
+        let (source, name) = (c_string(self.source)?, c_string(self.name)?);
+        let instantiate = self.instantiate.map(c_string).transpose()?;
         let options = Arguments::new(&self.options)?;
 
         file_hook::start(self.replaced, late);

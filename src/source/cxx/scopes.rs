@@ -104,9 +104,9 @@ fn opened_by(head: &[Token]) -> (Bracket, Vec<String>) {
             called = pair[0].word();
         }
     }
-    let keyword = position(&["enum", "struct", "class", "union"]);
     let is_function_or_value = head.last().is_some_and(|last| last.is_any(&[")", "="]));
-    let Some(keyword) = keyword.filter(|_| !is_function_or_value) else {
+    let keyword = if is_function_or_value { None } else { position(&["enum", "struct", "class", "union"]) };
+    let Some(keyword) = keyword else {
         return (Bracket::Block, Vec::from_iter(called.map(String::from)));
     };
     let name = words_after(keyword).find(|word| !is_attribute(word) && word != "class" && word != "struct");

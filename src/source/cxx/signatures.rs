@@ -37,7 +37,7 @@ impl Variable {
         let head = up_to(tokens, "[");
         // In `float (*rows)[16]` the brackets belong to what is pointed at.
         let is_pointer_to_array = head.windows(2).any(|pair| pair[0].is("(") && pair[1].is("*"));
-        let brackets = tokens.get(head.len() + 1..).filter(|_| !is_pointer_to_array);
+        let brackets = if is_pointer_to_array { None } else { tokens.get(head.len() + 1..) };
         let extent = brackets.map(|rest| spell(up_to(rest, "]")));
         let first_angle = head.iter().position(|token| token.is("<")).unwrap_or(head.len());
         let last_angle = head.iter().rposition(|token| token.is(">")).unwrap_or(0);
@@ -160,7 +160,7 @@ impl<'a> Signatures<'a> {
         tagged.chain(named).map(|body| split(body, ";").into_iter().flat_map(fields_of_member).collect()).collect()
     }
 
-    /// The tokens that follow each `word`.
+    /// The tokens that follow each one that `is_mark` picks.
     fn after(&self, is_mark: impl Fn(&Token<'a>) -> bool + Copy) -> impl Iterator<Item = &[Token<'a>]> {
         self.runs
             .iter()

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::Found;
 use super::git::{self, Repository};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
+use crate::support::sync::lock;
 
 pub struct Commit {
     pub repository: Repository,
@@ -47,7 +48,7 @@ impl Commit {
                 repository.top.display()
             )));
         };
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = lock(&OPEN);
         open.retain(|commit| commit.strong_count() > 0);
         let is_it = |commit: &Arc<Self>| commit.hash == hash && commit.repository.top == repository.top;
         if let Some(commit) = open.iter().filter_map(Weak::upgrade).find(is_it) {
@@ -145,12 +146,11 @@ impl Commit {
     }
 
     fn blob(&self, hash: &str) -> Result<Vec<u8>> {
-        let blobs = || self.blobs.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(bytes) = blobs().get(hash) {
+        if let Some(bytes) = lock(&self.blobs).get(hash) {
             return Ok(bytes.clone());
         }
         let bytes = self.repository.ask(&["cat-file", "blob", hash], &[])?;
-        blobs().insert(hash.into(), bytes.clone());
+        lock(&self.blobs).insert(hash.into(), bytes.clone());
         Ok(bytes)
     }
 
@@ -166,8 +166,8 @@ impl Commit {
         if self.nodes.contains_key(&by_log) {
             return Ok(Some(by_log));
         }
-        let by_likeness = taken_back(&now, self.renamed_since()?);
-        Ok(self.nodes.contains_key(&by_likeness).then_some(by_likeness))
+        let by_similarity = taken_back(&now, self.renamed_since()?);
+        Ok(self.nodes.contains_key(&by_similarity).then_some(by_similarity))
     }
 
     /// The path that this commit has for a folder that it does not know, as told by a file that moved along with that.

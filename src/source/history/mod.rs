@@ -6,7 +6,7 @@ pub mod pin;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use commit::Commit;
 use pin::Pin;
@@ -14,6 +14,7 @@ use pin::Pin;
 use super::{Entry, Snapshot};
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files;
+use crate::support::sync::lock;
 
 /// The code of the error that a source did not exist yet.
 pub const NOT_YET: &str = "not-at-revision";
@@ -76,7 +77,7 @@ impl Past {
             Ok(Found::Folder) => Entry::Folder(absent("a folder")),
             Ok(Found::Nothing) => Entry::Nothing(absent("not there")),
             Ok(Found::Unknown(why)) => {
-                self.from_present.lock().unwrap_or_else(PoisonError::into_inner).insert(path.into(), why);
+                lock(&self.from_present).insert(path.into(), why);
                 // A `..` may lead out of a folder that only the past has.
                 self.present.entry(&if path.exists() { path.into() } else { files::tidy(path) })
             }
@@ -124,7 +125,7 @@ impl Past {
 
     /// Those of `read` that were taken from the present, by the reason.
     pub fn taken_from_present<'a>(&self, read: &'a [PathBuf]) -> BTreeMap<&'static str, Vec<&'a Path>> {
-        let from_present = self.from_present.lock().unwrap_or_else(PoisonError::into_inner);
+        let from_present = lock(&self.from_present);
         let mut by_reason = BTreeMap::<_, Vec<&Path>>::new();
         for path in read {
             if let Some(&why) = from_present.get(path)

@@ -4,7 +4,6 @@
 //! it stops before any code is made. It has the same text for most variants, and a sweep finds it in the cache.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use super::candidate::Candidate;
 use super::{Edits, Overrides};
@@ -12,6 +11,7 @@ use crate::options::{Key, Settings, Value};
 use crate::source::cxx::{self, Form};
 use crate::source::tree::Tree;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::files;
 
 const LIVE: &str = "warpdial_live";
 const CONSTANT: &str = "warpdial_constant";
@@ -119,9 +119,9 @@ impl Edits {
     /// Puts `lines` on lines of their own at `offset`, and keeps the numbers of those that follow.
     fn insert_lines(&mut self, tree: &Tree, file: usize, offset: usize, lines: &str) {
         let (path, text) = (tree.files[file].path.to_string_lossy(), &tree.files[file].text);
-        let line = cxx::line_breaks(&text[..offset]) + 1;
+        let line = files::line_of(text, offset);
         let name = path.replace('\\', r"\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
-        self.add(file, Range { start: offset, end: offset }, format!("\n{lines}\n#line {line} \"{name}\"\n"));
+        self.add(file, offset..offset, format!("\n{lines}\n#line {line} \"{name}\"\n"));
     }
 }
 

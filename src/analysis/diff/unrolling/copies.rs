@@ -136,7 +136,7 @@ fn origin(places: &Places, place: PlaceId, line_of: &dyn Fn(&Place) -> u32) -> O
 
 /// Loads and stores count by their width, since those of several iterations may be merged into one.
 fn amount_of_work(line: &Line) -> Option<usize> {
-    if line.text.starts_with("@!PT ") {
+    if line.never_runs() {
         return None;
     }
     if Load::of(line).is_some() || matches!(line.class, Class::Global | Class::Shared) {

@@ -20,7 +20,7 @@ impl Trip<'_> {
     /// Its factor, given that the side's own code shows it to be a multiple of `least`.
     pub fn factor(&self, least: usize) -> Option<usize> {
         // A counter's step, or a test after each copy, tells outright.
-        let tests = Some(self.body.exits).filter(|&exits| exits > 1);
+        let tests = if self.body.exits > 1 { Some(self.body.exits) } else { None };
         if let Some(told) = self.steps_per_trip(least).or(tests) {
             return (told.is_multiple_of(least) && self.allows(told)).then_some(told);
         }

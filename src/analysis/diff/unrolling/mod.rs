@@ -105,10 +105,18 @@ struct Rolled<'a> {
 impl Rolled<'_> {
     /// Its factor, given that the other side shows it to be a multiple of `share`.
     fn factor(&self, share: usize) -> Option<usize> {
-        let by_remainder = |(trip, [main, own]): &(Trip, [usize; 2])| scaled(trip.factor(*own)?, [*own, *main]);
-        let by_itself = self.main.factor(self.least).or_else(|| self.remainders.iter().find_map(by_remainder));
+        if let Some(factor) = self.main.factor(self.least) {
+            return Some(factor);
+        }
+        for &(ref remainder, [main, own]) in &self.remainders {
+            if let Some(of_remainder) = remainder.factor(own)
+                && let Some(factor) = scaled(of_remainder, [own, main])
+            {
+                return Some(factor);
+            }
+        }
         let least = lcm(self.least, share);
-        by_itself.or(self.main.allows_only(least).then_some(least))
+        self.main.allows_only(least).then_some(least)
     }
 }
 
@@ -148,7 +156,10 @@ impl<'a> Sides<'a> {
         let copies = &self.copies[side];
         let mut trips: Vec<_> = copies.loops[&origin].iter().map(|&at| (at, self.trip(side, at, origin))).collect();
         trips.sort_by_cached_key(|(index, trip)| (trip.size(), *index));
-        let (index, main) = trips.pop().filter(|(_, main)| main.size() > 0)?;
+        let (index, main) = trips.pop()?;
+        if main.size() == 0 {
+            return None;
+        }
         let mut rolled = Rolled { main, index, remainders: Vec::new(), least: 1 };
         for (_, trip) in trips {
             if let Some([own, main]) = ratio(&trip.work, &rolled.main.work)
@@ -166,8 +177,8 @@ impl<'a> Sides<'a> {
     }
 
     fn compare_loops(&self, rolled: [Rolled; 2]) -> Option<Found> {
-        let work = rolled.each_ref().map(|side| &side.main.work);
-        let shares = factor::shares(rolled.each_ref().map(|side| &side.main)).filter(|_| self.is_same_source);
+        let mains = rolled.each_ref().map(|side| &side.main);
+        let shares = if self.is_same_source { factor::shares(mains) } else { None };
         let mut factors = [A, B].map(|side| rolled[side].factor(shares.map_or(1, |shares| shares[side])));
         if let Some([a, b]) = shares {
             factors = match factors {
@@ -181,8 +192,7 @@ impl<'a> Sides<'a> {
             [Some(a), Some(b)] => (factors, [a, b]),
             _ => ([None, None], shares?),
         };
-        let is_one_loop = work[A].keys().any(|operation| work[B].contains_key(operation));
-        let mains = rolled.each_ref().map(|side| &side.main);
+        let is_one_loop = mains[A].work.keys().any(|operation| mains[B].work.contains_key(operation));
         if shares[A] == shares[B] || !is_one_loop || !factor::counters_agree(mains, factors, shares) {
             return None;
         }
@@ -213,16 +223,20 @@ impl<'a> Sides<'a> {
         if 2 * larger <= work.len() {
             return None;
         }
-        let shares = ratio(work, &full.work).filter(|_| self.is_same_source);
+        let shares = if self.is_same_source { ratio(work, &full.work) } else { None };
         let factor = rolled.factor(shares.map_or(1, |[own, _]| own));
         if factor.is_some_and(|factor| !rolled.main.counts_to(factor)) {
             return None;
         }
-        let (mut factors, mut shares) = ([factor, None], shares.map_or([factor, None], |shares| shares.map(Some)));
-        if let (Some(factor), [Some(own), Some(other)]) = (factor, shares) {
-            factors[1] = scaled(factor, [own, other]);
-            shares = factors;
+        // These pairs have the side with the loop first.
+        let mut factors = [factor, None];
+        if let (Some(factor), Some(shares)) = (factor, shares) {
+            factors[1] = scaled(factor, shares);
         }
+        let shares = match (factor, shares) {
+            (None, Some(shares)) => shares.map(Some),
+            _ => factors,
+        };
         // Where the loop lies in another, the copies of both multiply.
         let rolled_side = &self.copies[side];
         let is_nested = rolled_side.code.graph.loops[rolled.index].parent.is_some();

@@ -143,9 +143,9 @@ impl Stage {
         let homes: BTreeSet<_> =
             tree.own_files().filter(|file| is_open(&file.text)).filter_map(|file| file.path.parent()).collect();
         // The deepest first: a folder that has become a link must not be filled.
-        for entry in homes.into_iter().rev().flat_map(|home| fs::read_dir(home).into_iter().flatten().flatten()) {
-            if !tree.hidden.contains(&entry.path()) {
-                link(&entry.path(), &self.mirrored(&entry.path()));
+        for neighbour in homes.into_iter().rev().flat_map(files::children) {
+            if !tree.hidden.contains(&neighbour) {
+                link(&neighbour, &self.mirrored(&neighbour));
             }
         }
         Ok(())

@@ -47,7 +47,7 @@ impl<'a> Item<'a> {
 
     fn read_locals(&self) -> Vec<Local<'a>> {
         let tokens = self.tokens();
-        let own_list_end = self.head().filter(|_| self.is_function()).map(|head| head.end);
+        let own_list_end = if self.is_function() { self.head().map(|head| head.end) } else { None };
         let mut locals = declared_at(tokens, 0, tokens.len());
         for (at, pair) in tokens.windows(2).enumerate() {
             let (before, token) = (&pair[0], &pair[1]);
@@ -58,7 +58,9 @@ impl<'a> Item<'a> {
             } else if before.is_any(&[";", "{", "}"]) && token.kind == Kind::Word {
                 let mut declared = declared_at(tokens, at + 1, end_of_block(tokens, at + 1));
                 if !self.is_function() && enclosing_bracket(tokens, at + 1).is_some_and(|open| is_class(tokens, open)) {
-                    declared.iter_mut().for_each(|member| member.initial = Initial::Unknown);
+                    for member in &mut declared {
+                        member.initial = Initial::Unknown;
+                    }
                 }
                 locals.extend(declared);
             }
