@@ -127,10 +127,18 @@ pub fn on_stated_target(spec: &VariantSpec, text: &str) -> Vec<Diagnostic> {
     remarks.into_iter().map(|remark| remark.at(&spec.input.source, Some(line))).collect()
 }
 
+/// PTX 8.0 came with CUDA 12.0, and 9.0 with 13.0. CUDA 12.6 brought no new PTX, and no toolkit 12.7 was released.
+fn first_release_for(ptx_version: Release) -> Release {
+    match (ptx_version.major, ptx_version.minor) {
+        (8, 6 | 7) => Release::new(12, 8),
+        (8, 8) => Release::new(12, 9),
+        (major, minor) => Release::new(major + 4, minor),
+    }
+}
+
 fn newer_than_assembler(spec: &VariantSpec, unit: &Unit) -> Option<Diagnostic> {
     let version = ptx::version(&unit.ptx)?;
-    // PTX 8.0 came with CUDA 12.0 and 9.0 with 13.0, and 8.8 with 12.9 since there was no 12.7.
-    let needed = Release::new(version.major + 4, version.minor + u32::from(version.major == 8 && version.minor > 6));
+    let needed = first_release_for(version);
     let maker = match unit.front_end.map(|front_end| front_end.tool()) {
         Some(tool) => format!("{tool} ({}) makes", spec.toolchain.path(tool).ok()?.display()),
         None => "this file is".into(),
@@ -208,5 +216,16 @@ fn under_source_line(diagnostic: Diagnostic, ptx_line: u32, unit: &Unit, source_
     match source_map.place(ptx_line) {
         Some(place) => quoted.at(Path::new(&*place.file), Some(place.line)),
         None => quoted,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_ptx_version_names_the_first_toolkit_that_assembles_it() {
+        let needed = ["8.5", "8.6", "8.7", "8.8", "9.1"].map(|ptx| first_release_for(ptx.parse().unwrap()).to_string());
+        assert_eq!(needed, ["12.5", "12.8", "12.8", "12.9", "13.1"]);
     }
 }
