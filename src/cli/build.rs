@@ -58,7 +58,7 @@ impl Args {
         }
         let workspace = if emit == Some(Emit::Cubin) { workspace.with_extent(Extent::WholeFile) } else { workspace };
         let compiled = match workspace.compile_variant(&variant, &Cancel::default()) {
-            Ok(compiled) if emit.is_none() => workspace.with_word_on_its_ptx(compiled, &Cancel::default()),
+            Ok(compiled) if emit.is_none() => workspace.checked_against_its_ptx(compiled, &Cancel::default()),
             Ok(compiled) => compiled,
             Err(error) if emit == Some(Emit::Ptx) => {
                 let Some(ptx) = error.ptx().map(Vec::from) else { return Err(error) };

@@ -1,13 +1,14 @@
 //! Showing progress on standard error, where that is a terminal.
 
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, WeakProgressBar};
 
 use super::outcome::say;
 use crate::support::progress::Progress;
+use crate::support::sync::lock;
 use crate::support::text;
 
 const BAR_STEPS: u64 = 1000;
@@ -16,7 +17,7 @@ const SPIN_PERIOD: Duration = Duration::from_millis(100);
 static SHOWN: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 fn shown() -> Option<ProgressBar> {
-    SHOWN.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.upgrade()
+    lock(&SHOWN).as_ref()?.upgrade()
 }
 
 /// Prints a note at once, above the line if there is one.
@@ -60,7 +61,7 @@ impl ProgressLine {
         if !line.0.is_hidden() {
             line.show(&Progress::default());
             line.0.enable_steady_tick(SPIN_PERIOD);
-            *SHOWN.lock().unwrap_or_else(PoisonError::into_inner) = Some(line.0.downgrade());
+            *lock(&SHOWN) = Some(line.0.downgrade());
         }
         line
     }

@@ -47,12 +47,22 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub fn formats(&self) -> Result<Vec<Format>> {
-        self.output.iter().map(|path| Format::of(path)).collect()
+    pub fn check_formats(&self) -> Result<()> {
+        for path in &self.output {
+            Format::of(path)?;
+        }
+        Ok(())
+    }
+
+    /// [`Self::write`] for a sweep that was just made, whose JSON also says where it was `saved`.
+    pub fn write_saved(&self, sweep: Sweep, saved: Option<PathBuf>, global: &Global) -> Outcome {
+        let mut outcome = self.write(sweep, global);
+        outcome.json.insert("saved".into(), saved.map(|path| path.to_string_lossy().into_owned()).into());
+        outcome
     }
 
     /// Writes the files, and gives what there is to print even if one of them could not be written.
-    pub fn write(&self, mut sweep: Sweep, global: &Global) -> Outcome {
+    fn write(&self, mut sweep: Sweep, global: &Global) -> Outcome {
         let mut outcome = Outcome { diagnostics: sweep.diagnostics.clone(), ..Outcome::default() };
         for path in &self.output {
             if let Err(error) = write_report(&sweep, path) {
@@ -79,13 +89,11 @@ fn write_report(sweep: &Sweep, path: &Path) -> Result<()> {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        self.reports.formats()?;
+        self.reports.check_formats()?;
         if self.merge {
             let mut sweep = merge::files(&self.files, merge::Misfits::Refused)?;
             let saved = sweep.keep(None);
-            let mut outcome = self.reports.write(sweep, global);
-            outcome.json.insert("saved".into(), saved.map(|path| path.to_string_lossy().into_owned()).into());
-            return Ok(outcome);
+            return Ok(self.reports.write_saved(sweep, saved, global));
         }
         let file = match &self.files[..] {
             [] => None,

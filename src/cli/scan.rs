@@ -79,7 +79,9 @@ impl Args {
         let is_streamed =
             !global.json && self.sort.is_none() && survey.earlier.is_none() && survey.plan.has_only_sources();
         let stream = is_streamed.then(|| Stream::new(survey.plan.sources()));
-        stream.iter().for_each(|stream| line.print(&stream.heading()));
+        if let Some(stream) = &stream {
+            line.print(&stream.heading());
+        }
         let arrived = |part: &Scan, progress: Progress| {
             if let Some(stream) = &stream {
                 line.print(&stream.rows(&Vec::from_iter(

@@ -137,7 +137,7 @@ impl Args {
     }
 
     fn check_flags(&self) -> Result<()> {
-        self.reports.formats()?;
+        self.reports.check_formats()?;
         self.timing.method()?;
         if self.timing.gpu.len() > 1 && self.timing.gpu.iter().any(|gpu| gpu == ALL_GPUS) {
             return Err(Error::input("--gpu all names every GPU already; leave the others out"));
@@ -214,8 +214,7 @@ fn read_merge(path: &Path) -> Result<Sweep> {
 }
 
 fn outcome(TuneCommand { sweep, saved, failure }: TuneCommand, reports: &Reports, global: &Global) -> Outcome {
-    let mut outcome = reports.write(sweep, global);
-    outcome.json.insert("saved".into(), saved.map(|path| path.to_string_lossy().into_owned()).into());
+    let mut outcome = reports.write_saved(sweep, saved, global);
     if let Some(error) = failure {
         outcome.failure = Some(error.cause);
         outcome.diagnostics.extend(error.diagnostics);

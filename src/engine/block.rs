@@ -59,7 +59,10 @@ impl Block {
 
 impl Workspace {
     pub fn block(&self, compiled: &Compiled, kernel: &Kernel) -> Block {
-        let launch = compiled.launch.as_deref().filter(|_| self.is_launched(compiled, kernel));
+        let launch = match &compiled.launch {
+            Some(launch) if self.is_launched(compiled, kernel) => Some(&**launch),
+            _ => None,
+        };
         self.block_of(kernel, launch, &compiled.settings.names(), compiled.triton.as_ref())
     }
 

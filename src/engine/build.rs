@@ -116,10 +116,7 @@ impl Workspace {
             build.diagnostics.push(*warning);
             None
         });
-        let launch = match &self.start {
-            Some(variant) => self.project.launch_for(variant)?,
-            None => self.project.launch.clone(),
-        };
+        let launch = self.base_launch()?;
         let mut compiled = Compiled {
             wanted: build.instance.clone().or_else(|| spec.kernel.clone()),
             settings: spec.settings.clone(),
@@ -209,7 +206,7 @@ impl Compiled {
                 && let Some(before) = base.counterpart(kernel, &kernels)
                 && let Some(warning) = new_spills(before, kernel)
             {
-                all.retain(|d| d.code.as_deref() != Some(SPILL) || d.kernel != warning.kernel);
+                all.retain(|d| !d.has_code(SPILL) || d.kernel != warning.kernel);
                 all.push(warning);
             }
         }

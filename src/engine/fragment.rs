@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Workspace;
 use crate::asm::{Kernel, names};
 use crate::compile::{Build, SourceLanguage, VariantSpec};
+use crate::project::import;
 use crate::source::cxx::{self, Include};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
@@ -104,7 +105,7 @@ pub(super) fn parent_of(fragment: &Path) -> Option<PathBuf> {
     let nearest = includer_of(fragment, &candidates)?;
     let mut file = nearest;
     for _ in 0..LEVELS_UP {
-        if has_suffix(file, &["cu"]) {
+        if import::is_cuda(file) {
             return Some(file.into());
         }
         let Some(includer) = includer_of(file, &candidates) else { break };
@@ -118,10 +119,9 @@ fn neighbours(fragment: &Path) -> Vec<PathBuf> {
     let mut all = vec![];
     for above in fragment.ancestors().skip(1).take(LEVELS_UP) {
         for folder in [above.into(), above.join("src")] {
-            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-            let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+            let mut paths = files::children(&folder);
             paths.retain(|path| has_suffix(path, &["cu", "cuh", "h", "hpp"]));
-            paths.sort_by_key(|path| (!has_suffix(path, &["cu"]), path.clone()));
+            paths.sort_by_key(|path| !import::is_cuda(path));
             all.extend(paths);
         }
     }

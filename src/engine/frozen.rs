@@ -45,10 +45,7 @@ impl Workspace {
         let mut sources = Frozen::write(&self.snapshot, folder)?;
         sources.commits = commits;
 
-        let mut launch = match &self.start {
-            Some(variant) => self.project.launch_for(variant)?,
-            None => self.project.launch.clone(),
-        };
+        let mut launch = self.base_launch()?;
         let mut data_files = BTreeMap::new();
         for path in launch.iter_mut().flat_map(|launch| launch.data_files()) {
             if path.is_file() && !data_files.contains_key(path) {

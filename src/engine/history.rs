@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::Workspace;
 use crate::compile::{Input, SourceLanguage, VariantSpec};
@@ -13,6 +13,7 @@ use crate::source::history::git::{LogEntry, Repository};
 use crate::source::history::pin::{self, Pin};
 use crate::source::tree::{Search, Tree};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::sync::lock;
 use crate::support::{files, text};
 
 /// The code of what is said about a revision's files.
@@ -33,7 +34,7 @@ impl Workspace {
         let Some(revision) = settings.revision() else { return Ok((self.snapshot.clone(), input)) };
         refuse_binary(&input)?;
         let open = || Ok(Snapshot::of_past(Past::open(&self.snapshot, &input.source, revision)?).into());
-        let mut pasts = self.pasts.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pasts = lock(&self.pasts.0);
         let snapshot = pasts.entry((input.source.clone(), revision.into())).or_insert_with(open).clone()?;
         drop(pasts);
         let mut earlier = Input::clone(&input);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Workspace, triton};
 use crate::asm::{Kernel, names};
@@ -12,6 +12,7 @@ use crate::options::{Key, Settings};
 use crate::project::import;
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result, Severity};
+use crate::support::sync::lock;
 use crate::support::{pool, text};
 
 /// The code of the error that a variant could mean several modules.
@@ -42,14 +43,15 @@ impl Workspace {
             }
             return Ok(None);
         }
+        let kernel = self.kernel_name(settings)?;
         let query = Query {
             binary: input.source.clone(),
             module: settings.module().map(Into::into),
             // Among cubins that are to be linked, the kernel may lie in any.
-            kernel: self.kernel_name(settings)?.filter(|_| input.link.is_empty()),
+            kernel: if input.link.is_empty() { kernel } else { None },
             arch: settings.arch(),
         };
-        let mut extracts = self.extracts.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut extracts = lock(&self.extracts.0);
         extracts.entry(query).or_insert_with_key(|query| self.extract(query).map(Arc::new)).clone().map(Some)
     }
 

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use super::Workspace;
 use crate::compile::{Build, Input, SourceLanguage, VariantSpec};
 use crate::options::Settings;
+use crate::project::import;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::files::{self, tidy};
 
@@ -114,6 +115,5 @@ impl Workspace {
 /// Whether `source` needs the parent that `fragment` needs. Only a `.cu` beside a header, or a file that is not CUDA
 /// source, is taken to stand alone.
 fn is_another_fragment(source: &Path, fragment: &Path) -> bool {
-    let is_cu = |path: &Path| path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"));
-    SourceLanguage::of(source) == Ok(SourceLanguage::Cuda) && (!is_cu(source) || is_cu(fragment))
+    SourceLanguage::of(source) == Ok(SourceLanguage::Cuda) && (!import::is_cuda(source) || import::is_cuda(fragment))
 }

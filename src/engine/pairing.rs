@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -60,47 +61,55 @@ pub(super) fn namesakes<'a>(own: &[&Kernel], others: &[&'a Kernel]) -> Vec<Optio
 
 /// The same as [`namesakes`], by their indices.
 pub(super) fn partners(own: &[&Kernel], others: &[&Kernel]) -> Vec<Option<usize>> {
-    let mut pairs = Pairs { kernels: [own, others], partners: [vec![None; own.len()], vec![None; others.len()]] };
-    for group in pairs.unpaired_by(|kernel| if kernel.has_lambda() { None } else { Some(kernel.symbol.clone()) }) {
-        pairs.join_in_order(&group[0], &group[1]);
-    }
-    for group in pairs.unpaired_by(|kernel| Some(without_lambda_numbers(kernel))) {
+    let mut pairs = Pairs::new(own, others);
+    let all = pairs.all();
+    pairs.join_by(&all, |kernel| if kernel.has_lambda() { None } else { Some(kernel.symbol.clone()) });
+    for group in pairs.unpaired_by(&all, |kernel| Some(without_lambda_numbers(kernel))) {
         pairs.join_lambdas(group);
     }
     for key_of in [without_targets_in_types, without_parameters] {
-        for group in pairs.unpaired_by(|kernel| Some(key_of(kernel))) {
+        for group in pairs.unpaired_by(&all, |kernel| Some(key_of(kernel))) {
             if group[0].len() == 1 && group[1].len() == 1 {
                 pairs.join_in_order(&group[0], &group[1]);
             }
         }
     }
     let templates = LazyCell::new(|| Vec::from_iter(others.iter().map(|other| template(other))));
-    for group in pairs.unpaired_by(|kernel| Some(template(kernel))) {
+    for group in pairs.unpaired_by(&all, |kernel| Some(template(kernel))) {
         if let [instance] = group[1][..]
             && templates.iter().filter(|name| **name == templates[instance]).count() == 1
         {
             pairs.join_in_order(&group[0], &group[1]);
         }
     }
-    std::mem::take(&mut pairs.partners[0])
+    pairs.into_partners()
 }
 
-/// The indices of some kernels on each side.
-type Group = [Vec<usize>; 2];
+/// The indices of some items on each side.
+pub(super) type Group = [Vec<usize>; 2];
 
-struct Pairs<'a> {
-    kernels: [&'a [&'a Kernel]; 2],
+/// Two lists of kernels, or of a scan's rows, whose items are being paired.
+pub(super) struct Pairs<'a, T> {
+    pub items: [&'a [T]; 2],
     partners: [Vec<Option<usize>>; 2],
 }
 
-impl Pairs<'_> {
-    /// The kernels that are left, in groups with the same key that both sides have.
-    fn unpaired_by(&self, key_of: impl Fn(&Kernel) -> Option<String>) -> Vec<Group> {
-        let mut groups = HashMap::<String, Group>::new();
-        for side in 0..2 {
-            for (index, kernel) in self.kernels[side].iter().enumerate() {
+impl<'a, T> Pairs<'a, T> {
+    pub fn new(own: &'a [T], others: &'a [T]) -> Self {
+        Self { items: [own, others], partners: [vec![None; own.len()], vec![None; others.len()]] }
+    }
+
+    pub fn all(&self) -> Group {
+        self.items.map(|side| Vec::from_iter(0..side.len()))
+    }
+
+    /// The items of `among` that are left, in groups with the same key that both sides have.
+    pub fn unpaired_by<K: Eq + Hash>(&self, among: &Group, key_of: impl Fn(&T) -> Option<K>) -> Vec<Group> {
+        let mut groups = HashMap::<K, Group>::new();
+        for (side, indices) in among.iter().enumerate() {
+            for &index in indices {
                 if self.partners[side][index].is_none()
-                    && let Some(key) = key_of(kernel)
+                    && let Some(key) = key_of(&self.items[side][index])
                 {
                     groups.entry(key).or_default()[side].push(index);
                 }
@@ -109,24 +118,42 @@ impl Pairs<'_> {
         groups.into_values().filter(|[own, others]| !own.is_empty() && !others.is_empty()).collect()
     }
 
-    fn join_in_order(&mut self, own: &[usize], others: &[usize]) {
-        for (&a, &b) in own.iter().zip(others) {
-            self.partners[0][a] = Some(b);
-            self.partners[1][b] = Some(a);
+    pub fn join_by<K: Eq + Hash>(&mut self, among: &Group, key_of: impl Fn(&T) -> Option<K>) {
+        for [own, others] in self.unpaired_by(among, key_of) {
+            self.join_in_order(&own, &others);
         }
     }
 
+    fn join_in_order(&mut self, own: &[usize], others: &[usize]) {
+        for (&own, &other) in own.iter().zip(others) {
+            self.join(own, other);
+        }
+    }
+
+    pub fn join(&mut self, own: usize, other: usize) {
+        self.partners[0][own] = Some(other);
+        self.partners[1][other] = Some(own);
+    }
+
+    /// For each item of the first list, the index of its partner in the second.
+    pub fn into_partners(self) -> Vec<Option<usize>> {
+        let [of_own, _] = self.partners;
+        of_own
+    }
+}
+
+impl Pairs<'_, &Kernel> {
     /// Lambdas are numbered in the order of the source, so one that is added or removed renumbers those after it. Equal
     /// code shows where that is. With as many on each side it is not asked, since two may have exchanged their bodies.
     fn join_lambdas(&mut self, mut group: Group) {
-        for (indices, kernels) in group.iter_mut().zip(self.kernels) {
+        for (indices, kernels) in group.iter_mut().zip(self.items) {
             indices.sort_by_key(|&index| (kernels[index].name.len(), &kernels[index].name));
         }
         let [own, others] = &group;
         if own.len() == others.len() {
             return self.join_in_order(own, others);
         }
-        let code = [0, 1].map(|side| Vec::from_iter(group[side].iter().map(|&at| self.kernels[side][at].code_hash)));
+        let code = [0, 1].map(|side| Vec::from_iter(group[side].iter().map(|&at| self.items[side][at].code_hash)));
         for step in similar::capture_diff_slices(Algorithm::Myers, &code[0], &code[1]) {
             self.join_in_order(&own[step.old_range()], &others[step.new_range()]);
         }

@@ -11,8 +11,8 @@ use crate::compile::{BinaryModule, FrontEnd, Purpose, SourceLanguage, VariantSpe
 use crate::options::{Key, Settings};
 use crate::project::import;
 use crate::support::diagnostic::{Diagnostic, Result};
-use crate::support::process::Cancel;
 use crate::support::files;
+use crate::support::process::Cancel;
 
 const REPRODUCED: &str = "reproduced";
 pub(super) const NOT_REPRODUCED: &str = "not-reproduced";
@@ -39,7 +39,7 @@ impl Workspace {
     }
 
     /// For a binary's own code, says whether options can be tried on it, and whether its PTX gives that code again.
-    pub fn with_word_on_its_ptx(&self, compiled: Compiled, cancel: &Cancel) -> Compiled {
+    pub fn checked_against_its_ptx(&self, compiled: Compiled, cancel: &Cancel) -> Compiled {
         let Some(BinaryModule { extract, is_assembled: false }) = &compiled.spec.module else { return compiled };
         let finding = match &extract.ptx {
             Some(ptx) if ptx.len() > MOST_PTX_CHECKED_UNASKED => {
@@ -158,7 +158,7 @@ impl Workspace {
 }
 
 /// Each kernel comes with its cubin. Nothing tells under which path a program's source was compiled.
-pub(super) fn is_program_s_code(ours: (&[u8], &Kernel), theirs: (&[u8], &Kernel)) -> bool {
+pub(super) fn is_code_of_program(ours: (&[u8], &Kernel), theirs: (&[u8], &Kernel)) -> bool {
     let data = || cubin::Data::read(ours.0).zip(cubin::Data::read(theirs.0));
     ours.1.code_hash == theirs.1.code_hash
         || data().is_some_and(|(own, other)| own.is_same_but_for_strings(ours.1, &other, theirs.1))
@@ -174,7 +174,7 @@ fn against_recording(compiled: &Compiled) -> Option<Finding> {
     let cubin = stored.cubin().ok()?;
     let module = cubin::parse(&cubin).ok()?;
     let theirs = module.kernels.iter().find(|kernel| kernel.symbol == stored.recording.symbol)?;
-    if is_program_s_code((&compiled.build.cubin, ours), (&cubin, theirs)) {
+    if is_code_of_program((&compiled.build.cubin, ours), (&cubin, theirs)) {
         return same();
     }
     let message = format!(

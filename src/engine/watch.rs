@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
@@ -17,6 +17,7 @@ use crate::source::Snapshot;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::pool::{self, Priority};
+use crate::support::sync::lock;
 
 /// An editor saves in several steps, and the file is whole only after the last.
 const GRACE: Duration = Duration::from_millis(25);
@@ -90,7 +91,7 @@ impl Folders {
         let wanted = steps.clone();
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             let Ok(event) = event else { return };
-            let wanted = wanted.lock().unwrap_or_else(PoisonError::into_inner);
+            let wanted = lock(&wanted);
             let is_write = !matches!(event.kind, EventKind::Access(_));
             if event.need_rescan() || (is_write && event.paths.iter().any(|path| wanted.contains(path))) {
                 let _ = nudge.send(());
@@ -106,7 +107,7 @@ impl Folders {
         }
         for step in steps_to(path) {
             let folder = step.parent().unwrap_or(&step).to_owned();
-            self.steps.lock().unwrap_or_else(PoisonError::into_inner).insert(step);
+            lock(&self.steps).insert(step);
             if !self.watched.insert(folder.clone()) {
                 continue;
             }

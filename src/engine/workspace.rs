@@ -9,6 +9,7 @@ use super::imports::{self, BuildSettings};
 use super::module::{self, Extracts};
 use super::{BuildFlags, Machine};
 use crate::compile::{Base, Extent, Input, SourceLanguage};
+use crate::launch::Launch;
 use crate::options::{Key, Settings, Value};
 use crate::project::{Project, Variant};
 use crate::source::Snapshot;
@@ -224,6 +225,14 @@ impl Workspace {
         let message =
             format!("{typed} changes only the base, and the variant {} overrides it with {own}", variant.name);
         Self { overruled: Some(Diagnostic::warning(message).with_code("overruled")), ..self }
+    }
+
+    /// The launch of the base, or of the variant that has become the base.
+    pub(super) fn base_launch(&self) -> Result<Option<Launch>> {
+        match &self.start {
+            Some(variant) => self.project.launch_for(variant),
+            None => Ok(self.project.launch.clone()),
+        }
     }
 
     /// It fails if the file that was opened cannot be read.

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::cli::outcome::say;
@@ -13,6 +13,7 @@ use crate::engine::scan::Selection;
 use crate::record::Folder;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::terminate_with_this_thread;
+use crate::support::sync::lock;
 use crate::support::{files, own_program, text};
 use crate::tui::RecordRequest;
 use crate::tui::scan::Recorded;
@@ -106,7 +107,7 @@ fn run_in_view(command: &mut Command) -> io::Result<(ExitStatus, String)> {
         while let Ok(length @ 1..) = pipe.read(&mut chunk)
             && let Some(kept) = weak.upgrade()
         {
-            let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut kept = lock(&kept);
             kept.extend(&chunk[..length]);
             let excess = kept.len().saturating_sub(KEPT_BYTES);
             kept.drain(..excess);
@@ -116,7 +117,7 @@ fn run_in_view(command: &mut Command) -> io::Result<(ExitStatus, String)> {
     });
     let status = child.wait()?;
     let _ = closed.recv_timeout(PATIENCE_AFTER_EXIT);
-    let said = String::from_utf8_lossy(&kept.lock().unwrap_or_else(PoisonError::into_inner)).into_owned();
+    let said = String::from_utf8_lossy(&lock(&kept)).into_owned();
     Ok((status, said))
 }
 

@@ -46,7 +46,9 @@ fn steps_by_line(text: &[u8]) -> HashMap<u32, usize> {
         let end = tokens.partition_point(|token| token.line <= only.last_line);
         let Some(header_end) = cxx::closing_bracket(&tokens[start..]) else { continue };
         let body = tokens.get(start + header_end..end).unwrap_or_default();
-        steps.extend(step(&only.header, body).map(|step| (only.line, step)));
+        if let Some(step) = step(&only.header, body) {
+            steps.insert(only.line, step);
+        }
     }
     steps
 }

@@ -2,6 +2,7 @@
 //! Where in doubt buffers are too long and the grid too small: that earns a warning, where the reverse would fault.
 
 use super::call::SourceLaunch;
+use crate::analysis::occupancy::MAX_THREADS_PER_BLOCK;
 use crate::asm::Kernel;
 use crate::engine::signature::arguments::{Argument, Shape};
 use crate::engine::signature::usage::Usage;
@@ -127,7 +128,8 @@ impl Indexing {
 }
 
 fn block(kernel: &Kernel, bound: Option<Size>, constants: &Constants, indexing: &Indexing) -> Vec<Size> {
-    let bound = bound.map(|bound| if bound.value > 1024 { Size::fixed(1024) } else { bound });
+    let most_threads = u64::from(MAX_THREADS_PER_BLOCK);
+    let bound = bound.map(|bound| if bound.value > most_threads { Size::fixed(most_threads) } else { bound });
     match kernel.required_block {
         Some([x, 1, 1]) => vec![Size::fixed(x.into())],
         Some(required) => required.map(|size| Size::fixed(size.into())).into(),
@@ -136,7 +138,7 @@ fn block(kernel: &Kernel, bound: Option<Size>, constants: &Constants, indexing: 
             let edge = constants.first(&TILE_CONSTANTS, most).unwrap_or(Size::fixed(most.min(16)));
             vec![edge.clone(), edge]
         }
-        None => vec![bound.or(constants.first(&BLOCK_CONSTANTS, 1024)).unwrap_or(Size::fixed(256))],
+        None => vec![bound.or(constants.first(&BLOCK_CONSTANTS, most_threads)).unwrap_or(Size::fixed(256))],
     }
 }
 

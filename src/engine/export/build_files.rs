@@ -64,9 +64,9 @@ pub fn cuda_core(nvrtc_options: &[String], notes: &mut Vec<Diagnostic>) -> Strin
         }
     }
     for (lead, field) in LISTS {
-        let item = |text: &str| match text.split_once('=').filter(|_| lead == "-D") {
-            Some((name, value)) => format!("({}, {})", string(name), string(value)),
-            None => string(text),
+        let item = |text: &str| match text.split_once('=') {
+            Some((name, value)) if lead == "-D" => format!("({}, {})", string(name), string(value)),
+            _ => string(text),
         };
         let items: Vec<_> = nvrtc_options.iter().filter_map(|option| option.strip_prefix(lead)).map(item).collect();
         if !items.is_empty() {

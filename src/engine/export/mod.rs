@@ -44,8 +44,7 @@ impl Format {
         match language {
             SourceLanguage::Cuda => clap::ValueEnum::value_variants(),
             SourceLanguage::Ptx => &[Self::Nvcc, Self::Ptxas, Self::Ncu, Self::Sanitizer],
-            SourceLanguage::NvvmIr => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
-            SourceLanguage::Binary => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
+            SourceLanguage::NvvmIr | SourceLanguage::Binary => &[Self::Ptxas, Self::Ncu, Self::Sanitizer],
         }
     }
 

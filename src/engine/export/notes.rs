@@ -205,7 +205,7 @@ impl Exporter<'_> {
                 return None;
             }
         };
-        let is_whole = !notes.iter().any(|note| note.code.as_deref() == Some(MISSING));
+        let is_whole = !notes.iter().any(|note| note.has_code(MISSING));
         let Some(difference) = self.difference_from(other) else {
             // The twin had warpdial's stand-ins, and the template that it instantiates. An nvcc command has neither.
             let is_whole = is_whole && (twin.front_end == FrontEnd::Nvrtc || build.instance.is_none());

@@ -88,7 +88,8 @@ impl<'a> Subject<'a> {
         }
         if original.compiled.build.ptx.is_some() {
             original.tunable = Tunable::Ptx;
-            original.reproduces = original.workspace.with_word_on_its_ptx(original.compiled.clone(), cancel).reproduces;
+            original.reproduces =
+                original.workspace.checked_against_its_ptx(original.compiled.clone(), cancel).reproduces;
         }
         let source = source::find(request, &original, &listing, cancel);
         let best = source.as_ref().unwrap_or(&original);

@@ -122,7 +122,7 @@ impl Report {
             ..RankedKernel::default()
         };
         let kernels: Vec<_> = watched.kernels.iter().map(ranked).collect();
-        let mut failure = watched.blindness.take();
+        let mut failure = watched.failure.take();
         if failure.is_none() && !kernels.iter().any(|kernel| patterns.choose(&kernel.symbol)) {
             let names = kernels.iter().map(|kernel| names::abbreviated(kernel_name(kernel), 60));
             let (typed, names) = (request.patterns.join("` or `"), text::some_of(names, 8));

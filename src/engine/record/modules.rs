@@ -33,7 +33,7 @@ fn store_one(folder: &Folder, capture: &Capture, symbol: &str, binaries: &[Binar
     let module = &capture.module;
     let path = recording::module_path(&folder.path, module.hash);
     files::write_atomically(&path, &module.cubin)?;
-    if let Some(cached) = in_triton_s_cache(capture, symbol) {
+    if let Some(cached) = in_triton_cache(capture, symbol) {
         for suffix in ["ptx", "json"] {
             if let Ok(bytes) = files::read(&cached.with_extension(suffix)) {
                 files::write_atomically(&path.with_extension(suffix), &bytes)?;
@@ -48,12 +48,12 @@ fn store_one(folder: &Folder, capture: &Capture, symbol: &str, binaries: &[Binar
 }
 
 /// The very same cubin among those that Triton has kept for itself or for Inductor.
-fn in_triton_s_cache(capture: &Capture, symbol: &str) -> Option<PathBuf> {
+fn in_triton_cache(capture: &Capture, symbol: &str) -> Option<PathBuf> {
     static USUAL: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         let home = std::env::var_os("TRITON_HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
-        let is_inductor_s = |path: &PathBuf| files::name(path).starts_with("torchinductor_");
+        let is_inductor_cache = |path: &PathBuf| files::name(path).starts_with("torchinductor_");
         let named = std::env::var_os("TORCHINDUCTOR_CACHE_DIR").map(PathBuf::from);
-        let of_inductor = files::children(&std::env::temp_dir()).into_iter().filter(is_inductor_s).chain(named);
+        let of_inductor = files::children(&std::env::temp_dir()).into_iter().filter(is_inductor_cache).chain(named);
         of_inductor
             .flat_map(|cache| files::children(&cache.join("triton")))
             .chain([home.join(".triton/cache")])

@@ -7,7 +7,7 @@ use super::code::Code;
 use crate::asm::listing::Listing;
 use crate::asm::{Kernel, names, ptx};
 use crate::compile::{self, FrontEnd, SourceLanguage};
-use crate::engine::reproduction::is_program_s_code;
+use crate::engine::reproduction::is_code_of_program;
 use crate::engine::{BuildFlags, Opening, imports, module};
 use crate::options::{FrontEndChoice, Key, Settings};
 use crate::project::{Consent, import};
@@ -103,7 +103,11 @@ impl Search<'_> {
             candidates
                 .extend(naming.take(MOST_CANDIDATES).map(|source| (source, BuildFlags::Database(database.clone()))));
         }
-        candidates.extend(home.filter(|_| !is_template).map(|header| (header, given.clone())));
+        if let Some(header) = home
+            && !is_template
+        {
+            candidates.push((header, given.clone()));
+        }
 
         let mut distinct: Vec<(PathBuf, BuildFlags)> = Vec::new();
         for (source, flags) in candidates {
@@ -142,10 +146,11 @@ impl Search<'_> {
                 Ok(code) => break code,
                 Err(error) => error,
             };
-            let folder = compile::folder_of_missing_header(&error, source);
-            let is_worth_trying =
-                |folder: &PathBuf| opening.include.len() < MOST_FOLDERS && !opening.include.contains(folder);
-            opening.include.push(folder.filter(is_worth_trying).ok_or(error)?);
+            let Some(folder) = compile::folder_of_missing_header(&error, source) else { return Err(error) };
+            if opening.include.len() >= MOST_FOLDERS || opening.include.contains(&folder) {
+                return Err(error);
+            }
+            opening.include.push(folder);
         };
         if plain.reproduces == Some(true) || plain.workspace.build.compiler.is_some() {
             return Ok(plain);
@@ -195,7 +200,7 @@ impl Search<'_> {
         if found.parameters != self.kernel.parameters {
             return Err(Error::failed("its parameters have different sizes there"));
         }
-        code.reproduces = Some(is_program_s_code(
+        code.reproduces = Some(is_code_of_program(
             (&code.compiled.build.cubin, found),
             (&self.original.compiled.build.cubin, self.kernel),
         ));

@@ -83,8 +83,9 @@ impl Row {
             if earlier.file != address.file && settings.source().is_none() {
                 settings.set(&Key::SOURCE, &*earlier.file.to_string_lossy());
             }
-            let now = Some(self.home.as_scanned()).filter(|own| !own.is_empty());
-            selection.sides = [Some(Variant::new("before", settings)), now.map(|own| Variant::new("original", own))];
+            let own = self.home.as_scanned();
+            let now = if own.is_empty() { None } else { Some(Variant::new("original", own)) };
+            selection.sides = [Some(Variant::new("before", settings)), now];
         }
         Some(selection)
     }

@@ -116,7 +116,11 @@ impl Scan {
         cancel.check()?;
         for (group, diffs) in groups.iter().zip(found) {
             match diffs {
-                Ok(diffs) => group.iter().zip(diffs).for_each(|(&index, diff)| self.rows[index].take_diff(diff)),
+                Ok(diffs) => {
+                    for (&index, diff) in group.iter().zip(diffs) {
+                        self.rows[index].take_diff(diff);
+                    }
+                }
                 Err(error) => {
                     let message =
                         format!("its kernels differ, and count as changed without a closer look: {}", error.message());

@@ -13,7 +13,11 @@ impl Workspace {
     ///
     /// Against a `revision`, a file that differs is compiled on both sides, as the build may have another compiler.
     pub(super) fn fresh_object(&self, revision: Option<&str>) -> Option<PathBuf> {
-        let object = self.object_of_build().filter(|_| self.build.output.is_some())?;
+        let object = self.object_of_build()?;
+        // An object that merely lies beside the source may have been made with any flags.
+        if self.build.output.as_ref() != Some(&object) {
+            return None;
+        }
         let tree = self.tree_of(&Settings::default())?;
         let mut inputs: Vec<_> = tree.files.iter().map(|file| file.path.clone()).collect();
         inputs.extend(self.build.consulted.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.clone()));

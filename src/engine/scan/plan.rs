@@ -134,7 +134,9 @@ impl Plan {
         if path.is_dir() {
             let found = sources::in_folder(path);
             if is_project(path) {
-                found.faults.into_iter().for_each(|fault| self.fail(path, fault));
+                for fault in found.faults {
+                    self.fail(path, fault);
+                }
                 self.start.diagnostics.extend(found.note);
                 self.folders.push(path.into());
                 return self.add_sources(found.paths, opening);
@@ -186,7 +188,9 @@ impl Plan {
                 "a binary has no revisions; scan its sources, or give two binaries to `warpdial diff OLD NEW`";
             return Err(Error::input(message).at(&binary.path, None));
         }
-        binary.faults.iter().for_each(|fault| self.fail(&binary.path, fault.clone()));
+        for fault in &binary.faults {
+            self.fail(&binary.path, fault.clone());
+        }
         let cubins = binary.targets(ImageKind::Cubin);
         let mut targets = BTreeSet::from([workspace.target_in(&binary, workspace.base.arch())?]);
         if self.request.all_targets && !cubins.is_empty() {

@@ -35,9 +35,8 @@ impl Unit {
             part.diagnostics.push(Diagnostic::note(message).with_code(TEMPLATE).at(&self.file, None));
         } else if !error.has_code(NO_KERNEL) && !error.has_code(NOT_YET) {
             // These hold the way out, which is often the same for many files.
-            let is_advice = |note: &&Diagnostic| {
-                !note.is_error() && note.line.is_none() && note.code.as_deref() != Some(imports::CODE)
-            };
+            let is_advice =
+                |note: &&Diagnostic| !note.is_error() && note.line.is_none() && !note.has_code(imports::CODE);
             part.diagnostics.extend(error.diagnostics.iter().filter(is_advice).cloned());
             part.failures.push(Failure { address: Some(self.address()), ..Failure::new(self.file.clone(), error) });
         }
@@ -100,7 +99,7 @@ impl Unit {
             let is_on_the_whole =
                 diagnostic.severity == Severity::Warning && diagnostic.line.is_none() && diagnostic.kernel.is_none();
             if is_on_the_whole || diagnostic.code.as_deref().is_some_and(|code| KEPT_CODES.contains(&code)) {
-                let is_of_this_file = diagnostic.code.as_deref() == Some(compile::UNLINKED);
+                let is_of_this_file = diagnostic.has_code(compile::UNLINKED);
                 part.diagnostics.push(if is_of_this_file {
                     diagnostic.clone().at(&self.file, None)
                 } else {

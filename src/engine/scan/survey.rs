@@ -77,7 +77,9 @@ impl Plan {
         });
         cancel.check()?;
         let mut scan = self.start.clone();
-        parts.into_iter().for_each(|part| scan.add(part));
+        for part in parts {
+            scan.add(part);
+        }
         Ok(scan)
     }
 }

@@ -6,7 +6,7 @@ use crate::launch::{Element, Role, Type};
 use crate::source::cxx::{Signatures, Variable};
 
 const DEEPEST_STRUCT: usize = 4;
-const LONGEST_ALIAS_CHAIN: usize = 4;
+pub const LONGEST_ALIAS_CHAIN: usize = 4;
 const LONGEST_ARRAY: u64 = (1 << 15) - 1;
 /// No instruction uses this slot. It stands in where only a type's size is wanted.
 const NOWHERE: Slot = (usize::MAX, 0);

@@ -4,7 +4,7 @@ mod reshape;
 mod variables;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use variables::Variables;
@@ -22,6 +22,7 @@ use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
 use crate::support::process::Cancel;
 use crate::support::process::foreground::{self, Program};
+use crate::support::sync::lock;
 use crate::support::text;
 
 /// A variant that is ready to be put in.
@@ -87,7 +88,7 @@ pub fn run(workspace: &Workspace, variant: &Variant, program: &Program, cancel: 
     let replacer = |symbol: &str, module: Option<&LoadedModule>| swap.replacement(symbol, module);
     let watched = record::watch(program, &cupti, Purpose::Replace(&replacer))?;
     diagnostics.extend(watched.diagnostics);
-    for doubt in swap.doubts.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+    for doubt in lock(&swap.doubts).iter() {
         let message = format!("{} may not give what a rebuilt program would: {doubt}", variant.name);
         diagnostics.push(Diagnostic::warning(message).with_code("variables"));
     }
@@ -99,7 +100,7 @@ pub fn run(workspace: &Workspace, variant: &Variant, program: &Program, cancel: 
         exit_status: foreground::status_number(watched.status),
         wall: watched.wall,
         diagnostics,
-        failure: watched.blindness,
+        failure: watched.failure,
     };
     report.count(&swap, &watched.kernels);
     Ok(report)
@@ -202,7 +203,7 @@ impl Swap {
             cubin::renamed(&build.cubin, &self.kernel.symbol, &symbol).map_err(|error| error.to_string())?;
         let Variables { shared, constants, doubts } =
             variables::bind(build, &self.kernel, &self.listing, module, &mut cubin)?;
-        self.doubts.lock().unwrap_or_else(PoisonError::into_inner).extend(doubts);
+        lock(&self.doubts).extend(doubts);
         let is_shape_in_doubt = self.shaped_base.is_some_and(|code| code != theirs.code_hash);
         let is_needed =
             |reshape: &Reshape| is_shape_in_doubt || reshape.from != reshape.to || !reshape.patches.is_empty();
@@ -240,7 +241,9 @@ impl Report {
             } else {
                 continue;
             }
-            self.kernel_us = seen.total_us().map(|own| own + self.kernel_us.unwrap_or(0.0)).or(self.kernel_us);
+            if let Some(own_us) = seen.total_us() {
+                *self.kernel_us.get_or_insert(0.0) += own_us;
+            }
         }
         let name = text::clip(names::without_signature(&names::demangle(&swap.original)), 80).into_owned();
         let why = if !reasons.is_empty() {

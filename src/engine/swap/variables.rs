@@ -12,7 +12,7 @@ use crate::record::LoadedModule;
 use crate::record::wire::{AddressSlot, Constant, SharedVariable};
 
 /// The compiler's own strings and tables never change, and their names mean other things in each module.
-const COMPILER_S_PREFIXES: [&str; 5] = ["$", "__unnamed", "__const", "__cudart", "__nv"];
+const GENERATED_PREFIXES: [&str; 5] = ["$", "__unnamed", "__const", "__cudart", "__nv"];
 
 #[derive(Default)]
 pub struct Variables {
@@ -45,7 +45,7 @@ pub fn bind(
         used.extend(ours.all.clone().into_iter().filter(|(_, object)| object.is_constant));
     }
     for (name, object) in used {
-        if is_compiler_s(&name) {
+        if is_compiler_generated(&name) {
             continue;
         }
         let Some(own) = symbol_of(&variant.module, &name) else { continue };
@@ -83,8 +83,8 @@ pub fn bind(
     Ok(variables)
 }
 
-fn is_compiler_s(name: &str) -> bool {
-    COMPILER_S_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+fn is_compiler_generated(name: &str) -> bool {
+    GENERATED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Each variable comes with the data of its module.
@@ -104,7 +104,7 @@ fn check_agreement((ours, our_data): (&Object, &Data), (theirs, their_data): (&O
 /// Each pointer's offset, target and addend. A variable goes by its name, and a string by its text.
 fn targets<'a>(object: &'a Object, data: &'a Data) -> Vec<(u64, &'a [u8], i64)> {
     let identity = |name: &'a str| match data.all.get(name) {
-        Some(target) if is_compiler_s(name) => target.bytes,
+        Some(target) if is_compiler_generated(name) => target.bytes,
         _ => name.as_bytes(),
     };
     object.pointers.iter().map(|(&offset, (name, addend))| (offset, identity(name), *addend)).collect()

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::record::Sweep;
-use crate::asm::names;
 use crate::compile::shared_spills::SHARED_SPILLS;
 use crate::compile::{FRONT_END_CHOICE, OVERRIDE, OVERRIDE_HIDDEN};
 use crate::engine::block::LAUNCH_SIZE;
@@ -40,7 +39,7 @@ pub(super) fn take_warnings(sweep: &mut Sweep, name: &str, compiled: &Compiled) 
     }
     let of_launch = compiled.launch_size_warnings();
     for code in UNLIKE_THE_BASE {
-        let is_of_kind = |d: &&Diagnostic| d.severity == Severity::Warning && d.code.as_deref() == Some(code);
+        let is_of_kind = |d: &&Diagnostic| d.severity == Severity::Warning && d.has_code(code);
         if let Some(warning) = compiled.build.diagnostics.iter().chain(&of_launch).find(is_of_kind)
             && sweep.diagnostics.iter().find(is_of_kind).is_none()
         {
@@ -120,7 +119,7 @@ fn other_kernel_in_another_source(sweep: &Sweep) -> Option<Diagnostic> {
     let mut first_of_its_settings = HashMap::new();
     for row in &sweep.variants {
         let Some(kernel) = &row.kernel else { continue };
-        let kernel = names::without_signature(&kernel.name);
+        let kernel = kernel.short_name();
         let other_settings = row.settings.over(&sweep.base).filtered(|key, _| *key != Key::SOURCE);
         let (first, its_kernel) = *first_of_its_settings.entry(other_settings).or_insert((row.name(), kernel));
         if its_kernel != kernel {

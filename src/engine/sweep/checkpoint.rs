@@ -41,8 +41,8 @@ pub fn resume(shard: &Sweep, workspace: &Workspace, files: &[PathBuf]) -> Option
     let mut earlier =
         runs.find(|run| run.shard == shard.shard && run.difference_from_run(shard, workspace).is_none())?;
     earlier.variants.retain(|row| screening::is_lasting(row.outcome.status));
-    earlier.diagnostics.retain(|remark| {
-        !remark.is_error() && ![Some(saved::EDITED), Some(GPU_FAILED)].contains(&remark.code.as_deref())
-    });
+    earlier
+        .diagnostics
+        .retain(|remark| !remark.is_error() && !remark.has_code(saved::EDITED) && !remark.has_code(GPU_FAILED));
     Some(earlier)
 }

@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, Select};
 use super::fleet::{Fleet, GPU_FAILED};
 use super::record::Screen;
 use super::screener::{self, Screener};
-use super::screening::{Memory, Screened, Screening};
+use super::screening::{Screened, Screening, TimingCache};
 use crate::bench::{Candidate, Conditions, Method, Sampler, Session, VariantResult};
 use crate::support::cache::Cache;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
@@ -29,7 +29,7 @@ pub struct Gpus {
     anchor: Option<Candidate>,
     /// All times are scaled to the GPU with this index.
     lead: usize,
-    memory: Memory,
+    timings: TimingCache,
     waiting: VecDeque<Screening>,
     /// Each result is as it was measured, and has the index of its GPU.
     done: HashMap<ContentHash, (VariantResult, usize)>,
@@ -58,10 +58,10 @@ struct Report {
 impl Gpus {
     /// `fleet` has at least one session.
     pub fn new(fleet: Fleet, method: Method, cache: Arc<Cache>, resumes: bool, cancel: &Cancel) -> Self {
-        let memory = Memory::new(cache, fleet.sessions[0].device(), fleet.has_several(), method.mode, resumes);
+        let timings = TimingCache::new(cache, fleet.sessions[0].device(), fleet.has_several(), method.mode, resumes);
         let (waiting, done, cancel) = (VecDeque::new(), HashMap::new(), cancel.clone());
         let mut gpus =
-            Self { gpus: vec![], fleet, method, cancel, anchor: None, lead: 0, memory, waiting, done, reused: 0 };
+            Self { gpus: vec![], fleet, method, cancel, anchor: None, lead: 0, timings, waiting, done, reused: 0 };
         gpus.take_arrivals();
         gpus
     }
@@ -248,9 +248,9 @@ impl Gpus {
             let State::Idle(mut screener) = std::mem::replace(&mut self.gpus[index].state, State::Busy(report)) else {
                 unreachable!("it was free")
             };
-            let (anchor, memory) = (anchor.clone(), self.memory.clone());
+            let (anchor, timings) = (anchor.clone(), self.timings.clone());
             pool::spawn(Priority::Interactive, move || {
-                let outcome = screening.run(&mut screener, &anchor, &memory, has_spare);
+                let outcome = screening.run(&mut screener, &anchor, &timings, has_spare);
                 let _ = sender.send(Report { screener, screening, outcome });
             });
         }
@@ -285,7 +285,7 @@ impl Gpus {
     /// The GPU with this index has measured `screened`, or found it in the cache.
     fn note(&mut self, key: ContentHash, screened: Screened, mut index: usize) {
         self.reused += usize::from(screened.is_reused);
-        if screened.is_reused && self.memory.is_of_model {
+        if screened.is_reused && self.timings.is_of_model {
             let known = self.gpus.iter().position(|gpu| gpu.screen == screened.screen);
             index = known.unwrap_or_else(|| self.add(screened.screen, State::Gone));
         }

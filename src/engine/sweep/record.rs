@@ -229,8 +229,7 @@ impl Row {
 
 /// A variant that the tools were not even given, such as one with clashing options, is skipped.
 fn status_without_code(error: &Error) -> Status {
-    let code = error.first().and_then(|first| first.code.as_deref());
-    if code == Some("timeout") {
+    if error.has_code("timeout") {
         Status::Timeout
     } else if error.cause == Cause::Failed {
         Status::Failed

@@ -33,7 +33,7 @@ impl Requirement {
 
         let mut variables = Vec::new();
         for name in condition.names() {
-            if let Some(axis) = dimension_named(name, axes, base) {
+            if let Some(axis) = axis_named(name, axes, base) {
                 let numbers = numbers(&axes[axis], text)?;
                 variables.push(Variable { name: name.into(), axis, numbers });
             }
@@ -67,7 +67,7 @@ impl Requirement {
 }
 
 /// The index of the axis that `name` stands for. A parameter hides a macro of its name, even one of the base.
-fn dimension_named(name: &str, axes: &[SweepAxis], base: &Settings) -> Option<usize> {
+fn axis_named(name: &str, axes: &[SweepAxis], base: &Settings) -> Option<usize> {
     let parameter = Key::param(name);
     let is_parameter = base.get(&parameter).is_some() || axes.iter().any(|axis| axis.key == parameter);
     let is_macro = |key: &Key| key.define_name().is_some_and(|head| MacroHead::read(head).name == name);

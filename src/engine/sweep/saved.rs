@@ -167,7 +167,7 @@ fn home() -> PathBuf {
 }
 
 fn folder_of(source: &Path) -> PathBuf {
-    let source = source.canonicalize().unwrap_or_else(|_| source.into());
+    let source = files::canonical(source);
     let name: String =
         files::name(&source).chars().filter(|c| c.is_alphanumeric() || "._-".contains(*c)).take(40).collect();
     home().join(format!("{name}-{}", &blake3::hash(source.as_os_str().as_encoded_bytes()).to_hex()[..8]))

@@ -59,7 +59,7 @@ impl Schedule {
 
     /// How long the effect map may take, where it provides the axes.
     pub fn mapping_limit(&self) -> Duration {
-        self.budget.map_or(MAPPING_LIMIT, |_| self.time_left() / 2)
+        if self.budget.is_some() { self.time_left() / 2 } else { MAPPING_LIMIT }
     }
 
     /// When trying must end, for the steps after it to fit into the budget too. Nothing is set aside for those while

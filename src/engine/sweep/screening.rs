@@ -28,7 +28,7 @@ pub struct Screened {
 }
 
 #[derive(Clone)]
-pub struct Memory {
+pub struct TimingCache {
     cache: Arc<Cache>,
     /// This stands for the GPU, its driver and the mode.
     circumstances: ContentHash,
@@ -38,7 +38,7 @@ pub struct Memory {
     pub is_of_model: bool,
 }
 
-impl Memory {
+impl TimingCache {
     pub fn new(cache: Arc<Cache>, gpu: &Device, is_of_model: bool, mode: Mode, resumes: bool) -> Self {
         let card = if is_of_model { None } else { Some(&gpu.uuid) };
         let circumstances = ContentHash::of(&(&gpu.name, gpu.multiprocessors, card, &gpu.driver, &gpu.cuda, mode));
@@ -52,14 +52,17 @@ impl Screening {
         &self,
         screener: &mut Screener,
         anchor: &Candidate,
-        memory: &Memory,
+        timings: &TimingCache,
         has_spare: bool,
     ) -> Result<Screened> {
         let (anchor_us, candidate) = (screener.calibrate(anchor)?, &self.candidate);
         // A candidate that will be a reference is always run, for the sake of its output.
         let reference = screener.session.reference_for(candidate);
-        let key = reference.map(|it| CacheKey::new("timing", &(memory.circumstances, it.key(), candidate.key())));
-        if let Some(mut earlier) = key.filter(|_| memory.resumes).and_then(|key| memory.cache.get::<Screened>(key)) {
+        let key = reference.map(|it| CacheKey::new("timing", &(timings.circumstances, it.key(), candidate.key())));
+        if timings.resumes
+            && let Some(key) = key
+            && let Some(mut earlier) = timings.cache.get::<Screened>(key)
+        {
             earlier.result.name.clone_from(&candidate.name);
             return Ok(Screened { is_reused: true, ..earlier });
         }
@@ -70,8 +73,10 @@ impl Screening {
             screener.require_health(anchor, killed_before, has_spare)?;
         }
         let screened = Screened { result, screen: screener.describe(), is_reused: false };
-        if let Some(key) = key.filter(|_| is_lasting(screened.result.status)) {
-            memory.cache.put(key, &screened);
+        if let Some(key) = key
+            && is_lasting(screened.result.status)
+        {
+            timings.cache.put(key, &screened);
         }
         Ok(screened)
     }

@@ -196,7 +196,9 @@ impl Sweep {
         }
         for row in &mut self.variants {
             row.launch_key = None;
-            row.screen = row.screen.filter(|_| has_screens);
+            if !has_screens {
+                row.screen = None;
+            }
         }
     }
 
@@ -261,7 +263,10 @@ impl Row {
 
     /// A ranked row's time. Without one it is its estimated cost, behind all others if it spills or its occupancy is unknown.
     pub fn cost(&self) -> Option<f64> {
-        let kernel = self.kernel.as_ref().filter(|_| self.ranked)?;
+        if !self.ranked {
+            return None;
+        }
+        let kernel = self.kernel.as_ref()?;
         if let Some(time) = self.time() {
             return Some(time);
         }

@@ -13,13 +13,12 @@ pub use search::{Found, Search};
 use values::AXES;
 
 use super::sizes::Sizes;
+use crate::analysis::occupancy::MAX_THREADS_PER_BLOCK;
 use crate::engine::signature::arguments::{Argument, Buffer, Shape};
 use crate::launch::Element;
 use crate::source::cxx::Token;
 use crate::source::cxx::host::{Call, SourceLine};
 use crate::support::expr::{Expr, Names};
-
-const MAX_THREADS: i64 = 1024;
 
 /// A variable of the host code that has become a `param`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,7 +149,7 @@ impl SourceLaunch {
         self.grid.take_if(|grid| !grid.iter().all(|size| is_from(1, size)));
         self.block.take_if(|block| {
             let threads = block.iter().fold(1_i64, |all, size| all.saturating_mul(size.eval(names).unwrap_or(0)));
-            threads > MAX_THREADS || !block.iter().all(|size| is_from(1, size))
+            threads > i64::from(MAX_THREADS_PER_BLOCK) || !block.iter().all(|size| is_from(1, size))
         });
         self.shared_bytes.take_if(|bytes| !is_from(0, bytes));
         self.passed.retain(|_, passed| match passed {

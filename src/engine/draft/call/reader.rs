@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::Parameter;
 use super::formula::Term;
+use crate::engine::signature::arguments::LONGEST_ALIAS_CHAIN;
 use crate::launch::{Element, Type};
 use crate::options::Settings;
 use crate::source::cxx::host::{Call, HostCode, Item, SourceLine};
@@ -14,7 +15,6 @@ use crate::source::cxx::{Kind, Signatures, Token, Variable, spell, tokens};
 /// These two end a definition that goes round in a circle, or that doubles at each step.
 const MAX_DEPTH: usize = 64;
 const MAX_STEPS: usize = 20_000;
-const LONGEST_ALIAS_CHAIN: usize = 4;
 
 /// A function, and the call by which it was reached if that is known.
 pub struct Frame<'a> {

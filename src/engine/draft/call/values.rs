@@ -54,7 +54,10 @@ impl<'a> Reader<'a> {
                 return None;
             }
         }
-        let (owner, local) = self.code.only_global(name).filter(|_| !self.code.has_macro(name))?;
+        let (owner, local) = self.code.only_global(name)?;
+        if self.code.has_macro(name) {
+            return None;
+        }
         Some(Seen { owner, local, home: Site::new(owner, local.at, None), used_at: None })
     }
 
@@ -104,7 +107,8 @@ impl<'a> Reader<'a> {
                     return None;
                 }
                 line = owner.line(*at);
-                self.member_of(&tokens[value.clone()], member.filter(|_| !is_of_member), &home.moved_to(*at))?
+                let member = if *is_of_member { None } else { member };
+                self.member_of(&tokens[value.clone()], member, &home.moved_to(*at))?
             }
             ([], Initial::Nothing) if local.type_name == "dim3" => Term::integer(1),
             ([], Initial::Value(value)) => self.member_of(&tokens[value.clone()], member, home)?,
@@ -177,11 +181,14 @@ impl<'a> Reader<'a> {
                 }
             }
             (_, Some(_)) => {
+                let fields = self.source.fields(type_name)?;
                 // A constructor may take its arguments in any order.
-                let fields = self.source.fields(type_name).filter(|_| self.code.calls(type_name).is_empty())?;
+                if !self.code.calls(type_name).is_empty() {
+                    return None;
+                }
                 let place = fields.iter().position(|field| field.name.as_deref() == member)?;
                 let is_plain = tokens[0].is("{") && items.len() == fields.len();
-                self.term(items.get(place).filter(|_| is_plain)?, site)
+                if is_plain { self.term(items[place], site) } else { None }
             }
         }
     }
@@ -215,7 +222,8 @@ impl<'a> Reader<'a> {
         match &self.code.writes(seen.owner, seen.local, member)[..] {
             [] => {
                 let (passed, site) = seen.passed()?;
-                self.allocation(passed, member, element_size.filter(|_| seen.local.type_name != "void"), &site)
+                let element_size = if seen.local.type_name == "void" { None } else { element_size };
+                self.allocation(passed, member, element_size, &site)
             }
             [(item, at, Write::Output(call))] if ALLOCATORS.contains(&call.name) => {
                 let is_here = std::ptr::addr_eq(*item, seen.owner);
@@ -226,8 +234,10 @@ impl<'a> Reader<'a> {
                     Some(frame) if std::ptr::addr_eq(frame.function, *item) => site.moved_to(*at),
                     _ => Site::new(item, *at, None),
                 };
-                let pointee =
-                    element_size.filter(|_| member.is_none()).map(|size| (seen.local.type_name.clone(), size));
+                let pointee = match (element_size, member) {
+                    (Some(size), None) => Some((seen.local.type_name.clone(), size)),
+                    _ => None,
+                };
                 self.pointee.replace(pointee);
                 let bytes = call.arguments.get(1).and_then(|bytes| self.term(bytes, &site));
                 self.pointee.replace(None);

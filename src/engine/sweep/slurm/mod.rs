@@ -128,7 +128,7 @@ impl Job {
         }
         // A shard that is on its way is not missing.
         if sweep.shards.iter().all(|shard| shard.complete || shard.state.is_some()) {
-            sweep.diagnostics.retain(|remark| remark.code.as_deref() != Some(merge::INCOMPLETE));
+            sweep.diagnostics.retain(|remark| !remark.has_code(merge::INCOMPLETE));
         }
         let log = files::short(&self.folder.join("final.log"));
         sweep.diagnostics.push(match tasks.get(last) {
@@ -153,7 +153,7 @@ impl Job {
 impl Sweep {
     /// The folder of its job, if that was still in the queue when this was read from there.
     pub fn job_under_way(&self) -> Option<PathBuf> {
-        self.diagnostics.iter().any(|remark| remark.code.as_deref() == Some(UNDER_WAY)).then(|| self.job_folder())
+        self.diagnostics.iter().any(|remark| remark.has_code(UNDER_WAY)).then(|| self.job_folder())
     }
 }
 
