@@ -101,7 +101,7 @@ impl Candidate {
 
     /// The message of `failure`, with its likely cause where the kernel or its launch suggests one.
     pub(super) fn explain(&self, failure: &Failure) -> String {
-        let Some(why) = self.unknown_stack.filter(|_| failure.kind == FailureKind::Fault) else {
+        let (FailureKind::Fault, Some(why)) = (failure.kind, self.unknown_stack) else {
             return failure.message.clone();
         };
         let stack = self.plan.stack_bytes.unwrap_or(DEFAULT_STACK_BYTES);

@@ -1,6 +1,6 @@
 //! Launching compiled kernels, checking their output and timing them. docs/timing.md has the method.
 //!
-//! A [`Candidate`] is a cubin with its [`Plan`]. A [`Session`] keeps a GPU process warm, and the one [`Sampler`] takes
+//! A [`Candidate`] is a cubin with its `Plan`. A [`Session`] keeps a GPU process warm, and the one [`Sampler`] takes
 //! interleaved rounds on it until the [`StoppingRule`] is met. The [`TrialSet`] turns those samples into a
 //! [`VariantResult`] for each candidate. [`compare`] does all of that for one list of candidates.
 

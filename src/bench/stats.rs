@@ -1,4 +1,4 @@
-//! Medians with intervals that stay valid however often they are looked at, and the rule for when to stop.
+//! Medians with intervals that stay valid however often they are looked at, and the verdicts that follow.
 //!
 //! A sample falls above its median by the toss of a fair coin, whatever the distribution. A bet on that coin being
 //! biased multiplies its stake by 1/α with probability at most α, ever (Ville's inequality). The interval holds the

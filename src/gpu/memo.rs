@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 
 use super::stubs;
 use crate::support::cache::CacheKey;
@@ -23,8 +24,8 @@ impl MemoKeys {
         let facts = ["sys/kernel/random/boot_id", "sys/kernel/hostname", "driver/nvidia/version", "self/cgroup"];
         let facts = facts.map(|fact| fs::read_to_string(format!("/proc/{fact}")).ok());
         let variables = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"];
-        let paths = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
-        let nodes = paths.filter(|path| files::name(path).starts_with("nvidia"));
+        let nodes =
+            files::children(Path::new("/dev")).into_iter().filter(|path| files::name(path).starts_with("nvidia"));
         let nodes: BTreeMap<_, _> = nodes.map(|path| (files::name(&path), Stamp::of(&path))).collect();
         let on_library_path = stubs::library_folders().into_iter().map(|folder| folder.join("libcuda.so.1"));
         let libraries: Vec<_> =

@@ -1,9 +1,10 @@
 //! All that touches a GPU, behind [`Host`].
 //!
 //! NVIDIA's driver and NVML are loaded only by `worker`, which runs in a child process, here or at the far end
-//! of a command (`via`). The other files are this
-//! process's side: a [`Context`] to load, check and time kernels, and [`Sensors`] to read. `protocol` has all that the
-//! two sides say to each other. The one exception is [`launch_in_this_process`], for a profiler to watch.
+//! of a command (`via`). The one exception is [`launch_in_this_process`], for a profiler to watch.
+//!
+//! The other files are this process's side: a [`Context`] to load, check and time kernels, and [`Sensors`] to read.
+//! `protocol` has all that the two sides say to each other.
 
 mod channel;
 mod context;

@@ -230,7 +230,7 @@ pub struct CheckedLaunch {
 
 impl CheckedLaunch {
     pub fn is_clean(&self) -> bool {
-        self.buffers.iter().all(|report| report.wrong == 0 && !report.input_modified && !report.has_strays())
+        self.buffers.iter().all(|report| report.is_right() && !report.has_strays())
     }
 }
 
@@ -264,6 +264,11 @@ pub struct BufferReport {
 }
 
 impl BufferReport {
+    /// Whether the buffer itself holds what it should, whatever was written beside it.
+    pub fn is_right(&self) -> bool {
+        self.wrong == 0 && !self.input_modified
+    }
+
     pub fn has_strays(&self) -> bool {
         self.stray_bytes_before + self.stray_bytes_after > 0
     }

@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use crate::support::files::{self, Stamp};
 use crate::support::hash::ContentHash;
+use crate::support::sync::lock;
 
 /// The name of some bytes, which is the same on any machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -74,7 +75,7 @@ fn remembered_hash(path: &Path, start: u64, bytes: u64) -> io::Result<ContentHas
     }
     let part = ContentHash::of(&(path.as_os_str(), stamp, start, bytes));
     // The lock is held while hashing, so that variants which are planned together wait for one pass over the file.
-    let mut hashes = HASHES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut hashes = lock(&HASHES);
     if let Some(&hash) = hashes.get(&part) {
         return Ok(hash);
     }

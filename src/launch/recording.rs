@@ -193,11 +193,14 @@ impl StoredRecording {
         for id in chunks {
             let path = chunk_path(self.folder(), id.hash);
             let has_size = path.metadata().is_ok_and(|file| file.is_file() && file.len() == id.bytes);
-            match has_size.then(|| Blob::in_file(&path, 0, id.bytes)) {
-                Some(Ok(blob)) if blob.id == id => blobs.push(blob),
-                Some(Err(error)) => return Err(files::unreadable(&path, &error)),
-                _ => return Err(sealed::damaged(&path)),
+            if !has_size {
+                return Err(sealed::damaged(&path));
             }
+            let blob = Blob::in_file(&path, 0, id.bytes).map_err(|error| files::unreadable(&path, &error))?;
+            if blob.id != id {
+                return Err(sealed::damaged(&path));
+            }
+            blobs.push(blob);
         }
         Ok(blobs)
     }

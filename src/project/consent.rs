@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use super::Project;
 use crate::options::{self, Key, Settings, Value};
 use crate::support::diagnostic::{Cause, Consent, Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
+use crate::support::sync::lock;
 use crate::support::{files, text};
 use crate::toolchain;
 
@@ -44,7 +45,10 @@ impl Project {
 
     /// This is apart from the rest, since it needs no consent where another GPU has been chosen.
     pub fn wish_for_via(&self) -> Option<String> {
-        self.via.as_ref().filter(|via| *via != "local").map(|via| format!("run `{via}` to reach a GPU"))
+        match self.via.as_deref() {
+            None | Some("local") => None,
+            Some(via) => Some(format!("run `{via}` to reach a GPU")),
+        }
     }
 }
 
@@ -89,7 +93,7 @@ impl Consent {
             return Ok(());
         }
         let mut wishes = &self.wishes - &self.stored();
-        let granted_here = GRANTED.lock().unwrap_or_else(PoisonError::into_inner);
+        let granted_here = lock(&GRANTED);
         wishes.retain(|wish| !granted_here.contains(&(self.file.clone(), wish.clone())));
         if wishes.is_empty() {
             return Ok(());
@@ -105,7 +109,7 @@ impl Consent {
     /// An error means only that the next run will ask again.
     pub fn grant(&self) -> Result<()> {
         let wishes = self.wishes.iter().map(|wish| (self.file.clone(), wish.clone()));
-        GRANTED.lock().unwrap_or_else(PoisonError::into_inner).extend(wishes);
+        lock(&GRANTED).extend(wishes);
         let granted = &self.stored() | &self.wishes;
         let record = Record { version: RECORD_VERSION, file: self.file.to_string_lossy().into(), granted };
         files::write_record(&self.record_path(), &record)

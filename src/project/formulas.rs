@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::Project;
+use super::{LAUNCH, Project};
 use crate::support::expr::Expr;
 
 /// In a launch, these keys hold text that is no formula.
@@ -14,7 +14,7 @@ impl Project {
         let Some(text) = self.text.as_ref().filter(|text| text.contains(name)) else { return false };
         let Ok(file) = text.parse::<toml::Table>() else { return false };
         let variants = file.get("variants").and_then(Value::as_table).into_iter().flat_map(|all| all.values());
-        let mut launches = variants.filter_map(|variant| variant.get("launch")).chain(file.get("launch"));
+        let mut launches = variants.filter_map(|variant| variant.get(LAUNCH)).chain(file.get(LAUNCH));
         launches.any(|launch| holds_formula_with(launch, name))
             || self.tune.require.iter().any(|condition| is_formula_with(&condition.text, name))
     }

@@ -6,12 +6,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::launch::recording::{self, DATA_FOLDER, MODULE_FOLDER};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files;
 use crate::support::hash::ContentHash;
+use crate::support::sync::lock;
 
 const DEFAULT_NAME: &str = "rec";
 const IGNORE_FILE: &str = ".gitignore";
@@ -51,12 +52,12 @@ impl Folder {
         }
         let failed = |error: io::Error| refuse(&files::reason(&error));
         fs::create_dir_all(&path).map_err(failed)?;
-        let mut lock = File::options().create(true).append(true).open(path.join(IGNORE_FILE)).map_err(failed)?;
-        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        let mut ignore_file = File::options().create(true).append(true).open(path.join(IGNORE_FILE)).map_err(failed)?;
+        if matches!(ignore_file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Err(refuse("another warpdial is recording there"));
         }
-        let written = lock.set_len(0).and_then(|()| lock.write_all(IGNORE_TEXT.as_bytes()));
-        let folder = Self { path: path.clone(), is_new, stored: Mutex::default(), _lock: lock };
+        let written = ignore_file.set_len(0).and_then(|()| ignore_file.write_all(IGNORE_TEXT.as_bytes()));
+        let folder = Self { path: path.clone(), is_new, stored: Mutex::default(), _lock: ignore_file };
         written.and_then(|()| folder.prepare()).map_err(failed)?;
         Ok(folder)
     }
@@ -72,7 +73,7 @@ impl Folder {
 
     pub fn store(&self, chunk: &[u8]) -> Result<ContentHash> {
         let hash = ContentHash::of_bytes(chunk);
-        let mut stored = self.stored.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stored = lock(&self.stored);
         if !stored.contains(&hash) {
             let path = recording::chunk_path(&self.path, hash);
             if let Err(error) = fs::write(&path, chunk) {
@@ -91,7 +92,7 @@ impl Folder {
 
     /// Removes all other chunks.
     pub fn keep_only(&self, wanted: &HashSet<ContentHash>) {
-        let mut stored = self.stored.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stored = lock(&self.stored);
         for hash in stored.extract_if(|hash| !wanted.contains(hash)) {
             let _ = fs::remove_file(recording::chunk_path(&self.path, hash));
         }

@@ -102,7 +102,9 @@ impl<'a> Process<'a> {
             }
             Event::Tallies { tallies } => {
                 let kernels = &mut self.watch.findings().kernels;
-                tallies.iter().for_each(|tally| kernels.add(tally));
+                for tally in &tallies {
+                    kernels.add(tally);
+                }
             }
             Event::Goodbye => self.watch.findings().goodbyes += 1,
         }
@@ -162,7 +164,8 @@ impl<'a> Process<'a> {
                 }
             }
         }
-        if self.started.is_some() { Question::Proceed } else { Question::Leave }.send(&mut self.line.to)
+        let question = if self.started.is_some() { Question::Proceed } else { Question::Leave };
+        question.send(&mut self.line.to)
     }
 
     fn after(&mut self) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! Which launches are recorded, and which recordings the budget has room for.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::kernels::Kernels;
@@ -9,6 +9,7 @@ use super::wire::Setup;
 use super::{Capture, Folder, LoadedModule};
 use crate::launch::recording::Region;
 use crate::support::hash::ContentHash;
+use crate::support::sync::lock;
 
 /// Which kernels are the hottest is known only at the end. Until then the data may take this many times the budget.
 const OVERDRAFT: u64 = 4;
@@ -78,28 +79,26 @@ impl<'a> Recorder<'a> {
     pub(super) fn begin(&self, kernels: &Kernels, number: u32) -> Option<(String, Arc<LoadedModule>)> {
         let kernel = kernels.all.get(number as usize).filter(|kernel| kernel.capture.is_none())?;
         let module = kernel.module.clone()?;
-        self.under_way
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(number)
-            .then(|| (kernel.symbol.clone(), module))
+        if !lock(&self.under_way).insert(number) {
+            return None;
+        }
+        Some((kernel.symbol.clone(), module))
     }
 
     /// Keeps a new capture, for which those of the kernels with the least time so far may have to go.
     pub(super) fn end(&self, kernels: &mut Kernels, number: u32, capture: Option<Capture>) {
-        let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut under_way = lock(&self.under_way);
         under_way.remove(&number);
         let newest = number as usize;
         kernels.all[newest].capture = capture;
         let mut footprint = Footprint::default();
+        let most = OVERDRAFT.saturating_mul(self.budget_bytes);
         for number in std::iter::once(newest).chain(kernels.ranking()) {
             let kernel = &mut kernels.all[number];
-            let most = OVERDRAFT.saturating_mul(self.budget_bytes);
-            if kernel
-                .capture
-                .take_if(|capture| !footprint.add_within(&capture.module, &capture.regions, most))
-                .is_some()
+            if let Some(capture) = &kernel.capture
+                && !footprint.add_within(&capture.module, &capture.regions, most)
             {
+                kernel.capture = None;
                 kernel.add_miss(self.over_budget());
             }
         }

@@ -7,7 +7,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::kernels::Kernels;
@@ -17,7 +17,7 @@ use super::{LoadedModule, Recorder, SeenKernel};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::foreground::Program;
 use crate::support::process::scratch;
-use crate::support::text;
+use crate::support::sync::lock;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/injected.so"));
 const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
@@ -43,7 +43,7 @@ pub struct Watched {
     /// These tell of what keeps the figures from being whole.
     pub diagnostics: Vec<Diagnostic>,
     /// This says why nothing could be seen, if no kernel was.
-    pub blindness: Option<Error>,
+    pub failure: Option<Error>,
 }
 
 /// What all the processes have told.
@@ -64,7 +64,7 @@ pub(super) struct Watch<'a> {
 
 impl Watch<'_> {
     pub fn findings(&self) -> MutexGuard<'_, Findings> {
-        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.findings)
     }
 }
 
@@ -134,22 +134,22 @@ impl Findings {
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.nanoseconds));
         unusable.dedup();
         let mut diagnostics = Vec::new();
-        let mut blindness = None;
+        let mut failure = None;
         for why in unusable {
-            if kernels.is_empty() && blindness.is_none() {
-                blindness = Some(Error::missing(format!("the program could not be watched: {why}")));
+            if kernels.is_empty() && failure.is_none() {
+                failure = Some(Error::missing(format!("the program could not be watched: {why}")));
             } else {
                 diagnostics.push(Diagnostic::warning(format!("one of its processes could not be watched: {why}")));
             }
         }
         if processes == 0 {
-            blindness = Some(Error::failed(format!(
+            failure = Some(Error::failed(format!(
                 "the program never started CUDA with warpdial's library; if it does use a GPU, it must run on this \
                  machine, keep the variable {INJECTION_VARIABLE}, and be able to load code from {}, which TMPDIR moves",
                 std::env::temp_dir().display()
             )));
         } else if kernels.is_empty() {
-            blindness.get_or_insert(Error::failed("the program started CUDA, and launched no kernel"));
+            failure.get_or_insert(Error::failed("the program started CUDA, and launched no kernel"));
         }
         let untimed: u64 = kernels.iter().map(|kernel| kernel.launched.saturating_sub(kernel.timed)).sum();
         if cut_off > 0 {
@@ -163,10 +163,10 @@ impl Findings {
             let message = format!(
                 "the times leave out {}, which had not ended with the program, or whose records another CUPTI client \
                  took, as torch.profiler does",
-                if untimed == 1 { text::count(1, "launch") } else { format!("{untimed} launches") }
+                if untimed == 1 { "1 launch".into() } else { format!("{untimed} launches") }
             );
             diagnostics.push(Diagnostic::warning(message).with_code("incomplete"));
         }
-        Watched { status, wall, kernels, diagnostics, blindness }
+        Watched { status, wall, kernels, diagnostics, failure }
     }
 }

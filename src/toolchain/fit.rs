@@ -1,12 +1,9 @@
 //! Whether a toolchain suits a target and a driver, and the cure where it does not.
 
-use super::{CODE, OLDEST_TARGET, Tool, Toolchain, install};
+use super::{CODE, OLDEST_TARGET, OLDEST_TARGET_OF_CUDA_13, Tool, Toolchain, install};
 use crate::support::arch::Arch;
 use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::release::Release;
-
-/// CUDA 13 neither assembles nor disassembles code for an older target.
-const OLDEST_TARGET_OF_CUDA_13: u32 = 75;
 
 /// What a toolchain must suit. What is unknown asks for nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,7 +63,7 @@ impl Toolchain {
         let targets = self.targets.iter().map(Arch::to_string).collect::<Vec<_>>().join(", ");
         let message = format!("arch = {arch}: ptxas {} assembles for {targets}; {cure}", self.release);
         // Only the search would take up a new toolchain.
-        let install = other.filter(|_| !self.is_named);
+        let install = if self.is_named { None } else { other };
         Err(Error::new(Cause::Input, Diagnostic { install, ..Diagnostic::error(message) }))
     }
 

@@ -37,6 +37,8 @@ pub const CODE: &str = "toolchain";
 
 /// Cubins for older targets have another layout.
 pub const OLDEST_TARGET: u32 = 70;
+/// CUDA 13 neither assembles nor disassembles code for an older target.
+pub const OLDEST_TARGET_OF_CUDA_13: u32 = 75;
 
 /// One installed CUDA.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +77,7 @@ impl Toolchain {
         let mut tools = layout::tools(root);
         let has_ptxas = tools.contains_key(&Tool::Ptxas) || reason == search::BY_EXPLICIT_PTXAS;
         tools.extend(setup.paths.clone());
-        let Some(ptxas) = tools.get(&Tool::Ptxas).filter(|_| has_ptxas) else {
+        let (true, Some(ptxas)) = (has_ptxas, tools.get(&Tool::Ptxas)) else {
             let what = if root.is_dir() { "has no bin/ptxas" } else { "is not a folder" };
             return Err(Error::missing(format!(
                 "{} ({reason}) {what}; name the root of a CUDA toolkit, or run `warpdial toolchain install`",

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::layout::{self, roots_in};
 use super::{CODE, Needs, Pin, Setup, Tool, Toolchain, install, places, tool};
@@ -12,6 +12,7 @@ use crate::support::diagnostic::{Cause, Diagnostic, Error, Result};
 use crate::support::files::{self, Stamp};
 use crate::support::process::Cancel;
 use crate::support::release::Release;
+use crate::support::sync::lock;
 
 /// The last place that is searched.
 pub(super) const BY_EXPLICIT_PTXAS: &str = "around the project's ptxas";
@@ -27,7 +28,7 @@ struct Named {
 pub type AskDriver<'a> = &'a dyn Fn() -> Option<Release>;
 
 /// A variant's `toolchain` setting, and its target.
-type Wish = (Option<String>, Option<Arch>);
+type Query = (Option<String>, Option<Arch>);
 
 /// What speaks against a toolchain, the gravest first, so that the best one sorts first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +42,7 @@ pub struct Toolchains {
     named: Option<Named>,
     setup: Arc<Setup>,
     cache: Arc<Cache>,
-    chosen: Mutex<HashMap<Wish, Arc<Toolchain>>>,
+    chosen: Mutex<HashMap<Query, Arc<Toolchain>>>,
 }
 
 impl Toolchains {
@@ -81,13 +82,13 @@ impl Toolchains {
 
     /// Makes the next [`Self::get`] search again, as it must after an install.
     pub fn forget_choices(&self) {
-        self.chosen.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        lock(&self.chosen).clear();
     }
 
     fn remembered(&self, setting: Option<&str>, target: Option<Arch>, driver: AskDriver) -> Result<Arc<Toolchain>> {
-        let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
-        let wish = (setting.map(str::to_owned), target);
-        if let Some(toolchain) = chosen.get(&wish) {
+        let mut chosen = lock(&self.chosen);
+        let query = (setting.map(str::to_owned), target);
+        if let Some(toolchain) = chosen.get(&query) {
             return Ok(toolchain.clone());
         }
         let mut toolchain = self.choose(setting, target, driver)?;
@@ -97,7 +98,7 @@ impl Toolchains {
                 toolchain = self.with_disassembler_of_cuda_12(toolchain);
             }
         }
-        Ok(chosen.entry(wish).or_insert(toolchain.into()).clone())
+        Ok(chosen.entry(query).or_insert(toolchain.into()).clone())
     }
 
     /// The pin of the toolchain that [`Self::get`] gives.
@@ -246,7 +247,9 @@ impl Toolchains {
         });
         let old = candidates.find(|path| self.release_of(path).is_ok_and(|own| own <= install::CUDA_12));
         toolchain.tools.remove(&Tool::Nvdisasm);
-        toolchain.tools.extend(old.map(|path| (Tool::Nvdisasm, path)));
+        if let Some(path) = old {
+            toolchain.tools.insert(Tool::Nvdisasm, path);
+        }
         toolchain
     }
 

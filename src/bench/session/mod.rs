@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::conditions::{Conditions, Monitor};
 use super::judge::{self, Reference};
-use super::{Candidate, Mode, Status, Trial, VariantResult, stats};
+use super::{Candidate, Mode, Status, Trial, VariantResult};
 use crate::analysis::profile::Counted;
 use crate::gpu::protocol::{BufferReport, CheckedLaunch, Failure, FailureKind, Workload};
 use crate::gpu::{Abort, Context, Device, Host};
@@ -171,7 +171,7 @@ impl Session {
     pub fn measure_energy(&mut self, trial: &mut Trial, cancel: &Cancel) -> Result<()> {
         match self.mean_watts(&trial.candidate, cancel) {
             Ok(Some(watts)) => {
-                trial.checked.energy_mj = stats::median(&trial.samples_us).map(|time_us| watts * time_us / 1e3);
+                trial.checked.energy_mj = trial.median_us().map(|time_us| watts * time_us / 1e3);
             }
             Ok(None) => {
                 let warning = Diagnostic::warning("NVML has no energy counter for this GPU");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Session;
 use crate::bench::Candidate;
 use crate::gpu::Abort;
-use crate::gpu::protocol::Zeros;
+use crate::gpu::protocol::{BufferReport, Zeros};
 use crate::support::diagnostic::Result;
 use crate::support::process::Cancel;
 
@@ -16,7 +16,7 @@ impl Session {
             return Ok(Err(why));
         }
         match self.context.check(&self.workload(candidate), candidate.blobs(), cancel) {
-            Ok(launch) => Ok(Ok(launch.buffers.iter().all(|own| own.wrong == 0 && !own.input_modified))),
+            Ok(launch) => Ok(Ok(launch.buffers.iter().all(BufferReport::is_right))),
             Err(Abort::Workload(failure)) => Ok(Err(failure.message)),
             Err(Abort::Run(error)) => Err(error),
         }

@@ -71,7 +71,10 @@ impl Host {
     /// A warning if the first GPU is now of another kind than the one that the defaults follow.
     pub fn change_of_gpu(&self) -> Option<Diagnostic> {
         let (Followed::Found(then) | Followed::Remembered(then)) = self.followed.get()? else { return None };
-        let now = self.choose(None).ok().filter(|now| (now.arch, &now.cuda) != (then.arch, &then.cuda))?;
+        let now = self.choose(None).ok()?;
+        if now.arch == then.arch && now.cuda == then.cuda {
+            return None;
+        }
         let [now, then] = [&now, then].map(|device| format!("{} with CUDA {}", device.arch, device.cuda));
         let place = self.whereabouts();
         let message = format!("the GPU{place} is now {now}, and was {then}; restart warpdial to compile for it");

@@ -85,7 +85,10 @@ impl Link {
 
     /// Ends the command, which has not got through yet, for it to be run again. It gives the one that ends.
     pub(super) fn restart(&self) -> Option<Arc<Piped>> {
-        let piped = self.piped().filter(|_| self.is_starting())?;
+        let piped = self.piped()?;
+        if !self.is_starting() {
+            return None;
+        }
         self.state().restarts = true;
         piped.hang_up();
         Some(piped)

@@ -3,7 +3,7 @@
 
 use std::cell::OnceCell;
 use std::rc::{Rc, Weak};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::address_space::AddressSpace;
 use super::blobs::BlobStore;
@@ -14,6 +14,7 @@ use crate::launch::BlobId;
 use crate::launch::plan::{Buffer, Contents, Pattern};
 use crate::support::hash::ContentHash;
 use crate::support::pool;
+use crate::support::sync::lock;
 
 /// A guard zone of this size lies on each side of a buffer.
 pub const GUARD_BYTES: u64 = 64 << 10;
@@ -244,6 +245,6 @@ impl BufferPool {
 fn write_on_all_cores(pattern: &Pattern, buffer: &Buffer, offset: u64, bytes: &mut [u8]) {
     let shares: Vec<_> = bytes.chunks_mut(SHARE_BYTES).map(Mutex::new).zip((offset..).step_by(SHARE_BYTES)).collect();
     pool::map(&shares, |(share, start)| {
-        pattern.write(buffer, *start, &mut share.lock().unwrap_or_else(PoisonError::into_inner));
+        pattern.write(buffer, *start, &mut lock(share));
     });
 }

@@ -12,7 +12,7 @@ use super::checker::Checker;
 use super::driver::Gpu;
 use super::loaded::Loaded;
 use super::timer::Timer;
-use crate::gpu::protocol::{Failure, Zeros};
+use crate::gpu::protocol::{BufferReport, Failure, Zeros};
 use crate::launch::recording::POISON;
 use crate::support::ranges;
 
@@ -61,10 +61,14 @@ impl Search<'_> {
         let written = ranges::merged(written.map(|(_, at)| at..size.min(at + WORD as u64)));
         let (Some(first), Some(last)) = (written.first(), written.last()) else { return Ok(vec![]) };
 
-        // The wider two have the bytes that were not flipped too, but may have inputs between the outputs.
-        let wider = [0..size, first.start / 8 * 8..last.end.next_multiple_of(8).min(size)];
-        let wider = wider.into_iter().filter(|_| self.zeros == Zeros::Disturbed).map(|range| vec![range]);
-        for candidate in wider.chain([written]) {
+        let mut candidates = Vec::new();
+        if self.zeros == Zeros::Disturbed {
+            // These two have the bytes that were not flipped too, but may have inputs between the outputs.
+            let wider = [0..size, first.start / 8 * 8..last.end.next_multiple_of(8).min(size)];
+            candidates.extend(wider.map(|range| vec![range]));
+        }
+        candidates.push(written);
+        for candidate in candidates {
             if self.puts_right(storage, &plain, before, &self.flipped(before, &candidate))?.is_none() {
                 continue;
             }
@@ -105,7 +109,7 @@ impl Search<'_> {
         let reports = self.checker.inspect(self.loaded, None)?;
         Ok(Ending {
             bytes: self.gpu.download(storage.address(), start.len())?,
-            is_right: reports.iter().map(|report| report.wrong == 0 && !report.input_modified).collect(),
+            is_right: reports.iter().map(BufferReport::is_right).collect(),
         })
     }
 

@@ -1,6 +1,6 @@
 //! Flags in the manner of gcc and clang: those that nvcc hands to its host compiler, and those of a clang command.
 
-use super::command;
+use super::command::{self, lists};
 use super::reader::{Reader, UNEXPANDED};
 use crate::options::{self, RawTool};
 use crate::support::diagnostic::Result;
@@ -147,7 +147,7 @@ impl Reader {
                 }
                 _ if name.starts_with(['$', '`']) => self.drop(name, UNEXPANDED),
                 _ if !name.starts_with('-') || starts_like(UNRELATED_STARTS, name) => {}
-                _ if UNRELATED.split_whitespace().any(|known| known == name) => {}
+                _ if lists(UNRELATED, name) => {}
                 _ => others.push(flag),
             }
         }

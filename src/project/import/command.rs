@@ -74,6 +74,16 @@ pub fn words_of_commands(line: &str) -> Result<Vec<String>> {
     words(&QUOTED_OR_SEMICOLON.replace_all(line, set_apart))
 }
 
+/// Each flag with its values, which are the words without a dash that follow it.
+pub fn flags_with_values<W: AsRef<str>>(words: &[W]) -> impl Iterator<Item = &[W]> {
+    words.chunk_by(|_, next| !next.as_ref().starts_with('-'))
+}
+
+/// Whether `name` is one of the words of `list`.
+pub fn lists(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|known| known == name)
+}
+
 /// The commands that a line joins with `&&` or the like.
 fn steps(words: &[String]) -> Vec<Vec<String>> {
     let (mut steps, mut step) = (vec![], vec![]);

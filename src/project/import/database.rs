@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 
@@ -10,6 +10,7 @@ use super::place::{Move, Place};
 use super::{Dropped, Imported, command};
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
+use crate::support::sync::lock;
 
 pub const FILE_NAME: &str = "compile_commands.json";
 
@@ -77,7 +78,7 @@ pub fn read(database: &Path, source: &Path) -> Result<Option<Entry>> {
         return Err(Error::input("its commands are for Windows; give the flags with --nvcc-line").at(database, None));
     }
     let found = match own_entry(&named, database, source, &wanted) {
-        Ok(None) if !is_cuda(source) => neighbour_s_entry(&commands, database, &wanted),
+        Ok(None) if !is_cuda(source) => entry_of_neighbour(&commands, database, &wanted),
         found => found,
     };
     found.map_err(|error| error.at(database, None))
@@ -132,7 +133,7 @@ fn best_matches_by_tail<'a>(named: &[&'a Command], database: &Path, wanted: &Pat
     matches
 }
 
-fn neighbour_s_entry(commands: &[Command], database: &Path, header: &Path) -> Result<Option<Entry>> {
+fn entry_of_neighbour(commands: &[Command], database: &Path, header: &Path) -> Result<Option<Entry>> {
     let sources: Vec<_> = commands.iter().filter(|command| is_cuda(&command.file)).collect();
     let is_from_elsewhere = !sources.iter().any(|command| command.listed().exists());
     let moved =
@@ -164,7 +165,7 @@ fn commands(database: &Path) -> Result<Arc<[Command]>> {
     type Parsed = (PathBuf, Stamp, Arc<[Command]>);
     static LAST: Mutex<Option<Parsed>> = Mutex::new(None);
     let stamp = Stamp::of(database).filter(|stamp| stamp.is_settled());
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut last = lock(&LAST);
     if let Some((path, then, commands)) = &*last
         && (path.as_path(), Some(*then)) == (database, stamp)
     {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::command::{self, Command};
+use super::command::{self, Command, lists};
 use super::reader::{NOT_HERE, Reader, UNEXPANDED};
 use crate::options::{Assignment, Key, NvccFlag, RawTool};
 use crate::support::diagnostic::Result;
@@ -71,17 +71,13 @@ const VARIABLES: &str = "\
     PTXAS_FLAGS OCG_FLAGS CUDAFE_FLAGS NVVM_FLAGS NVLINK_FLAGS NV_NVVM_VERSION CICC_PATH NVVMIR_LIBRARY_DIR INCLUDES \
     SYSTEM_INCLUDES CPATH CPLUS_INCLUDE_PATH";
 
-fn lists(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|known| known == name)
-}
-
 impl Reader {
     pub(super) fn read_nvcc(&mut self, command: &Command) -> Result<()> {
         let words = self.with_variables(command);
         let flags = self.with_options_files(&words)?;
         // nvcc hands the host compiler its own macros and folders last, wherever they stand in the command.
         let forwards = flags.iter().any(|flag| flag.name.contains("-forward-unknown-"));
-        let is_for_host = |flag: &NvccFlag| is_unknown(flag) && (forwards || is_like_gcc_s(&flag.name));
+        let is_for_host = |flag: &NvccFlag| is_unknown(flag) && (forwards || looks_like_gcc_flag(&flag.name));
         let mut for_host = vec![];
         for flag in &flags {
             if flag.name == "--compiler-options" {
@@ -213,7 +209,7 @@ impl Reader {
 
     /// Each flag stands alone and has its value after `=`, so that a harmless one is known for that.
     fn take_for_front_end(&mut self, flag: &NvccFlag) {
-        for words in passed_on(flag).chunk_by(|_, next| !next.starts_with('-')) {
+        for words in command::flags_with_values(&passed_on(flag)) {
             if let [name, values @ ..] = words
                 && name.starts_with("--diag_")
             {
@@ -278,7 +274,7 @@ fn typed(flag: &NvccFlag) -> Option<Assignment> {
     Assignment::parse(&flag.word()).ok().filter(|assignment| !assignment.key.is_assembler_only())
 }
 
-fn is_like_gcc_s(name: &str) -> bool {
+fn looks_like_gcc_flag(name: &str) -> bool {
     ["-f", "-m", "-W", "-g", "-p", "-O"].iter().any(|start| name.starts_with(start))
 }
 

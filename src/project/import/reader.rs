@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::command::flags_with_values;
 use super::place::Place;
 use super::{Compiler, Dropped, Imported, clang};
 use crate::options::{self, Assignment, Key, MacroHead, NvccFlag, RawTool, Value};
@@ -181,8 +182,7 @@ impl Reader {
 
     fn take_ptxas_flags(&mut self) {
         let words = std::mem::take(&mut self.for_ptxas);
-        // A word without a dash is the value of the flag before it.
-        for words in words.chunk_by(|_, next| !next.starts_with('-')) {
+        for words in flags_with_values(&words) {
             let flag = words.join("=");
             // nvcc puts its own flag for these after the user's, and the last one counts.
             let is_overruled = match words[0].trim_start_matches('-').split('=').next() {

@@ -1,5 +1,6 @@
 //! The flags for ptxas that a binary has recorded.
 
+use super::command::{flags_with_values, lists};
 use crate::options::{self, Assignment, Key, RawTool, Settings, Value};
 
 /// These name the target or files, or steer messages. Line info is on anyway, and changes no code.
@@ -12,12 +13,11 @@ const UNRELATED: &str = "\
 pub fn ptxas_settings(line: &str) -> (Settings, Vec<String>) {
     let (mut settings, mut raw, mut dropped) = (Settings::default(), vec![], vec![]);
     let words: Vec<_> = line.split_whitespace().collect();
-    // A word without a dash is the value of the flag before it.
-    for words in words.chunk_by(|_, next| !next.starts_with('-')) {
+    for words in flags_with_values(&words) {
         let flag = words.join("=");
         let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
         let typed = match name {
-            _ if UNRELATED.split_whitespace().any(|unrelated| unrelated == name) => continue,
+            _ if lists(UNRELATED, name) => continue,
             "c" | "compile-only" => Key::RELOCATABLE.to_string(),
             // As the options that a user would set in their place, these two give way to them.
             "maxrregcount" | "fmad" => flag.clone(),

@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::DROPPED;
 use crate::support::arch::{Arch, Features};
 use crate::support::diagnostic::Diagnostic;
+use crate::toolchain::OLDEST_TARGET_OF_CUDA_13;
 
-/// CUDA 13 makes no code for older targets.
-const OLDEST: u32 = 75;
 /// These are the targets of `-arch=all-major`.
 const MAJORS: [u32; 6] = [75, 80, 90, 100, 110, 120];
 
@@ -97,8 +96,8 @@ impl Targets {
             return None;
         }
         let (chosen, oldest) = match attached() {
-            Some(gpu) => (self.loaded_by(gpu), gpu.number.min(OLDEST)),
-            None => (self.preferred(), OLDEST),
+            Some(gpu) => (self.loaded_by(gpu), gpu.number.min(OLDEST_TARGET_OF_CUDA_13)),
+            None => (self.preferred(), OLDEST_TARGET_OF_CUDA_13),
         };
         let why = match chosen {
             Some(target) if target.virtual_arch.number >= oldest => return Some(Ok(target)),

@@ -24,9 +24,7 @@ pub fn variant(table: Node) -> Result<Variant> {
     }
     let mut own = table.table()?;
     own.retain(|node| node.key != LAUNCH);
-    if let Some(misspelt) =
-        own.iter().find(|node| node.is_table() && !text::did_you_mean(node.key, [LAUNCH]).is_empty())
-    {
+    if let Some(misspelt) = own.iter().find(|node| node.is_table() && text::nearest(node.key, [LAUNCH]).is_some()) {
         return Err(misspelt.unknown(&[LAUNCH]));
     }
     Ok(Variant::new(table.key, settings(own, &launch::header(table.key))?))

@@ -41,9 +41,13 @@ fn list(name: &str) -> Option<&'static str> {
 
 /// The releases that can be installed, oldest first.
 pub fn releases() -> Vec<String> {
+    oldest_first().iter().map(Release::to_string).collect()
+}
+
+fn oldest_first() -> Vec<Release> {
     let mut releases = by_preference();
     releases.sort();
-    releases.iter().map(Release::to_string).collect()
+    releases
 }
 
 /// The default, and then the newest first.
@@ -89,8 +93,7 @@ pub(super) fn library_headers(release: Release) -> Option<PathBuf> {
 
 /// The oldest that is no older than the driver, if its series has one.
 fn cupti_for(driver: Release) -> String {
-    let mut releases = by_preference();
-    releases.sort();
+    let releases = oldest_first();
     let of_series = || releases.iter().filter(|release| release.major == driver.major);
     let fitting = of_series().find(|&&release| release >= driver).or(of_series().next_back()).or(releases.last());
     format!("{CUPTI}-{}", fitting.unwrap_or(&DEFAULT))
@@ -137,7 +140,8 @@ pub fn install(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Re
 pub fn ensure(wanted: &str, progress: &dyn Fn(Progress), cancel: &Cancel) -> Result<PathBuf> {
     let name = name_of(wanted);
     let is_headers = name == LIBRARIES || name == LIBRARIES_12;
-    let Some(requirements) = list(&name).filter(|_| is_headers || releases().contains(&name)) else {
+    let is_installable = is_headers || releases().contains(&name);
+    let (true, Some(requirements)) = (is_installable, list(&name)) else {
         return Err(Error::input(format!(
             "cannot install `{wanted}`; there are {}, `latest`, `{CUPTI}` to record programs, and `{LIBRARIES}` for the \
              headers of cuBLAS and the other libraries",
