@@ -25,13 +25,13 @@ pub fn json(workspace: &Workspace, compiled: &Compiled, kernel: &Kernel) -> Valu
 pub fn occupancy_cell(figures: &Figures) -> String {
     let guess = if figures.threads.is_none() { "?" } else { "" };
     match (figures.occupancy, figures.occupancy_ceiling) {
-        (Some(share), _) => format!("{}{guess}", percent(share)),
-        (None, Some(ceiling)) => format!("≤{}{guess}", percent(ceiling.occupancy)),
+        (Some(share), _) => format!("{}{guess}", whole_percent(share)),
+        (None, Some(ceiling)) => format!("≤{}{guess}", whole_percent(ceiling.occupancy)),
         (None, None) => figure(None::<u32>),
     }
 }
 
-pub fn percent(share: f64) -> String {
+fn whole_percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
@@ -47,7 +47,7 @@ pub fn occupancy_in_words(arch: Arch, kernel: &Kernel, block: Block) -> String {
         return format!("0%: {ceiling}");
     }
     let guess = if block.is_guessed() { " (a guess)" } else { "" };
-    let share = format!("{} at {} threads{guess}", percent(ceiling.fraction()), block.threads);
+    let share = format!("{} at {} threads{guess}", whole_percent(ceiling.fraction()), block.threads);
     match block.dynamic_shared_bytes {
         None if ceiling.blocks > 0 => {
             format!("unknown; {share} if it uses at most {} bytes of dynamic shared memory", ceiling.spare_shared())

@@ -1,4 +1,4 @@
-//! Results as text and as JSON.
+//! Results as text, JSON, CSV, Markdown and HTML.
 
 pub mod benchmark;
 pub mod check;

@@ -20,7 +20,7 @@ pub fn text(report: &Report, request: &Request) -> String {
         table.columns.truncate(4);
         return table.text();
     };
-    let (recorded, folder) = (kernels.iter().filter(|kernel| kernel.project.is_some()).count(), files::short(folder));
+    let (recorded, folder) = (recordings::recorded_count(&report.index), files::short(folder));
     let closing = format!(
         "recorded {recorded} of {} into {folder}: {} MB of a budget of {}; `{}` opens them\n\
          the recordings hold the program's data, so only you can read that folder; take care where you copy it",

@@ -45,6 +45,10 @@ impl Column {
         }
     }
 
+    pub fn align(self) -> Align {
+        if self.is_figure() { Align::Right } else { Align::Left }
+    }
+
     pub fn is_figure(self) -> bool {
         Self::FIGURES.iter().any(|(column, _)| *column == self)
     }
@@ -93,9 +97,7 @@ impl Column {
 
 /// The kernels in the index's order.
 pub fn table(index: &Index) -> Table {
-    let heading =
-        |column: Column| (column.heading().to_owned(), if column.is_figure() { Align::Right } else { Align::Left });
-    let mut table = Table { columns: Column::ALL.map(heading).into(), rows: vec![] };
+    let mut table = Table::with_columns(Column::ALL.map(|column| (column.heading(), column.align())));
     for kernel in &index.kernels {
         let mut cells = Column::ALL.map(|column| column.cell(index, kernel));
         cells[0] = names::abbreviated(&cells[0], WIDEST_NAME);
@@ -104,10 +106,13 @@ pub fn table(index: &Index) -> Table {
     table
 }
 
+pub(super) fn recorded_count(index: &Index) -> usize {
+    index.kernels.iter().filter(|kernel| kernel.project.is_some()).count()
+}
+
 /// `12 kernels, 3 recorded`.
 pub fn headline(index: &Index) -> String {
-    let recorded = index.kernels.iter().filter(|kernel| kernel.project.is_some()).count();
-    format!("{}, {recorded} recorded", count(index.kernels.len(), "kernel"))
+    format!("{}, {} recorded", count(index.kernels.len(), "kernel"), recorded_count(index))
 }
 
 /// A word that compares no figure is looked for in the kernel's name, its replay and what is tunable.

@@ -27,7 +27,11 @@ impl Table {
             Some(rest) => (rest.to_owned(), Align::Right),
             None => (heading.as_ref().to_owned(), Align::Left),
         };
-        Self { columns: headings.into_iter().map(column).collect(), rows: vec![] }
+        Self::with_columns(headings.into_iter().map(column))
+    }
+
+    pub fn with_columns(columns: impl IntoIterator<Item = (impl Into<String>, Align)>) -> Self {
+        Self { columns: columns.into_iter().map(|(heading, align)| (heading.into(), align)).collect(), rows: vec![] }
     }
 
     pub fn push(&mut self, row: impl IntoIterator<Item = String>) {

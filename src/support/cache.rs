@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::process::Cancel;
+use crate::support::sync::{lock, wait_briefly};
 use crate::support::{files, own_program};
 
 const DEFAULT_LIMIT_MB: u64 = 2048;
@@ -40,9 +41,9 @@ pub struct Cache {
     folder: PathBuf,
     limit: u64,
     /// Why an entry could not be written.
-    trouble: OnceLock<String>,
+    write_error: OnceLock<String>,
     in_flight: Mutex<HashSet<CacheKey>>,
-    landed: Condvar,
+    claim_ended: Condvar,
 }
 
 /// The right to make one entry, which other threads that want it wait for.
@@ -50,8 +51,8 @@ pub struct Claim<'a>(&'a Cache, CacheKey);
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        self.0.in_flight.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
-        self.0.landed.notify_all();
+        lock(&self.0.in_flight).remove(&self.1);
+        self.0.claim_ended.notify_all();
     }
 }
 
@@ -75,7 +76,7 @@ impl Cache {
     }
 
     pub fn at(folder: PathBuf, limit: u64) -> Self {
-        Self { folder, limit, trouble: OnceLock::new(), in_flight: Mutex::default(), landed: Condvar::new() }
+        Self { folder, limit, write_error: OnceLock::new(), in_flight: Mutex::default(), claim_ended: Condvar::new() }
     }
 
     pub fn limit(&self) -> u64 {
@@ -115,7 +116,7 @@ impl Cache {
             // Trimming by lot, about once for each fiftieth of the limit that is written, needs no shared counter.
             Ok(bytes) if fastrand::u64(..=self.limit / 50) < bytes => self.trim(),
             Ok(_) => {}
-            Err(error) => drop(self.trouble.set(files::reason(&error))),
+            Err(error) => drop(self.write_error.set(files::reason(&error))),
         }
     }
 
@@ -146,17 +147,16 @@ impl Cache {
     }
 
     pub fn claim(&self, key: CacheKey, cancel: &Cancel) -> Result<Claim<'_>> {
-        let mut in_flight = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_flight = lock(&self.in_flight);
         while !in_flight.insert(key) {
             cancel.check()?;
-            let waited = self.landed.wait_timeout(in_flight, Duration::from_millis(10));
-            in_flight = waited.unwrap_or_else(PoisonError::into_inner).0;
+            in_flight = wait_briefly(&self.claim_ended, in_flight);
         }
         Ok(Claim(self, key))
     }
 
     pub fn warning(&self) -> Option<Diagnostic> {
-        let why = self.trouble.get()?;
+        let why = self.write_error.get()?;
         let folder = files::cache_folder();
         let message = format!("cannot write the cache in {}: {why}; WARPDIAL_CACHE_DIR moves it", folder.display());
         Some(Diagnostic::warning(message).with_code("cache"))

@@ -105,9 +105,13 @@ impl Diagnostic {
         Self { setting: Some(key.into()), ..self }
     }
 
+    pub fn has_code(&self, code: &str) -> bool {
+        self.code.as_deref() == Some(code)
+    }
+
     /// Whether it has this code, and is about the setting with this key.
     pub fn says(&self, code: &str, key: &str) -> bool {
-        self.code.as_deref() == Some(code) && self.setting.as_deref() == Some(key)
+        self.has_code(code) && self.setting.as_deref() == Some(key)
     }
 
     pub fn is_error(&self) -> bool {
@@ -122,6 +126,14 @@ impl Diagnostic {
     pub fn place(&self) -> Option<String> {
         let file = crate::support::files::short(&self.path()?);
         Some(self.line.map_or(file.clone(), |line| format!("{file}:{line}")))
+    }
+
+    /// `file:line: message`, or the message alone if it has no place.
+    pub fn message_with_place(&self) -> String {
+        match self.place() {
+            Some(place) => format!("{place}: {}", self.message),
+            None => self.message.clone(),
+        }
     }
 }
 
@@ -221,7 +233,7 @@ impl Error {
 
     /// Whether the first of its errors has this code.
     pub fn has_code(&self, code: &str) -> bool {
-        self.first().is_some_and(|first| first.code.as_deref() == Some(code))
+        self.first().is_some_and(|first| first.has_code(code))
     }
 
     /// The PTX, if it was made and only its assembly failed.
@@ -258,10 +270,10 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(place) = self.first().and_then(Diagnostic::place) {
-            write!(f, "{place}: ")?;
+        match self.first() {
+            Some(first) => f.write_str(&first.message_with_place()),
+            None => f.write_str(self.message()),
         }
-        f.write_str(self.message())
     }
 }
 

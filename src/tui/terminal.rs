@@ -24,7 +24,7 @@ static TAKEN: AtomicBool = AtomicBool::new(false);
 pub struct Terminal {
     pub screen: ratatui::Terminal<CrosstermBackend<io::BufWriter<io::Stdout>>>,
     mouse: bool,
-    alarm: UnixStream,
+    wake_reader: UnixStream,
     /// crossterm may hold more events than a hurried look has found, where `poll` cannot see them.
     look_again: bool,
 }
@@ -50,16 +50,16 @@ impl Terminal {
             shutdown::clean_up();
             std::process::exit(101);
         }));
-        let (alarm, bell) = UnixStream::pair()?;
-        alarm.set_nonblocking(true).and(bell.set_nonblocking(true))?;
+        let (wake_reader, wake_writer) = UnixStream::pair()?;
+        wake_reader.set_nonblocking(true).and(wake_writer.set_nonblocking(true))?;
         // crossterm must know of a resize before we wake for it, so it registers first.
         event::poll(Duration::from_micros(1))?;
-        signal_hook::low_level::pipe::register(libc::SIGWINCH, bell.try_clone()?)?;
+        signal_hook::low_level::pipe::register(libc::SIGWINCH, wake_writer.try_clone()?)?;
         let screen =
             ratatui::Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, io::stdout())))?;
-        let mut this = Self { screen, mouse, alarm, look_again: false };
+        let mut this = Self { screen, mouse, wake_reader, look_again: false };
         this.take()?;
-        Ok((this, Waker(bell.into())))
+        Ok((this, Waker(wake_writer.into())))
     }
 
     fn take(&mut self) -> io::Result<()> {
@@ -78,7 +78,7 @@ impl Terminal {
 
     /// Sleeps until there is input or a wake-up, or for `at_most`, and gives the events that are ready.
     pub fn wait(&mut self, at_most: Option<Duration>) -> io::Result<Vec<Event>> {
-        let mut polled = [libc::STDIN_FILENO, self.alarm.as_raw_fd()].map(|fd| libc::pollfd {
+        let mut polled = [libc::STDIN_FILENO, self.wake_reader.as_raw_fd()].map(|fd| libc::pollfd {
             fd,
             events: libc::POLLIN,
             revents: 0,
@@ -89,7 +89,7 @@ impl Terminal {
         if polled[0].revents & (libc::POLLHUP | libc::POLLERR | libc::POLLNVAL) != 0 {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
-        while self.alarm.read(&mut [0; 256]).is_ok_and(|n| n > 0) {}
+        while self.wake_reader.read(&mut [0; 256]).is_ok_and(|n| n > 0) {}
         let mut events = Vec::new();
         // With no time at all, crossterm would not look.
         while event::poll(Duration::from_micros(if is_quiet { 5000 } else { 100 }))? {

@@ -1,7 +1,6 @@
 //! Themes: a style for each role, fitted to the colours that the terminal has.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
@@ -118,8 +117,8 @@ pub struct Theme {
 impl Theme {
     /// Gives the names of the bundled themes and of the user's own.
     pub fn names() -> Vec<String> {
-        let own = std::fs::read_dir(files::config_folder().join("themes")).into_iter().flatten().flatten();
-        let paths = BUNDLED.files().map(|file| file.path().to_owned()).chain(own.map(|entry| entry.path()));
+        let own = files::children(&files::config_folder().join("themes"));
+        let paths = BUNDLED.files().map(|file| file.path().to_owned()).chain(own);
         let mut names: Vec<_> =
             paths.filter_map(|path| Some(files::name(&path).strip_suffix(".toml")?.to_owned())).collect();
         names.sort();
@@ -131,7 +130,7 @@ impl Theme {
     pub fn load(name: &str, depth: Depth) -> Result<Self> {
         let own = files::config_folder().join("themes").join(format!("{name}.toml"));
         let text = if own.exists() { files::read_text(&own)? } else { bundled(name)?.into() };
-        Self::parse(name, &text, depth).map_err(|error| error.at(Path::new(&own), None))
+        Self::parse(name, &text, depth).map_err(|error| error.at(&own, None))
     }
 
     fn parse(name: &str, text: &str, depth: Depth) -> Result<Self> {
@@ -213,7 +212,7 @@ fn fit(style: Style, plain: Modifier, depth: Depth) -> Style {
         Depth::Full => style,
         Depth::Indexed => Style { fg: style.fg.map(indexed), bg: style.bg.map(indexed), ..style },
         Depth::Sixteen => {
-            let fg = style.fg.filter(|_| style.bg.is_none()).and_then(by_hue);
+            let fg = if style.bg.is_none() { style.fg.and_then(by_hue) } else { None };
             Style { fg, bg: None, ..style }.add_modifier(if fg.is_none() { plain } else { NONE })
         }
         Depth::None => Style::new().add_modifier(style.add_modifier | plain),
@@ -236,9 +235,12 @@ fn indexed(colour: Color) -> Color {
 fn by_hue(colour: Color) -> Option<Color> {
     let Color::Rgb(r, g, b) = colour else { return Some(colour) };
     let (low, high) = (r.min(g).min(b), r.max(g).max(b));
+    if high - low <= 55 {
+        return None;
+    }
     let lit = |part: u8| usize::from(part - low > (high - low) / 2);
     let hues = [Color::Red, Color::Green, Color::Yellow, Color::Blue, Color::Magenta, Color::Cyan];
-    hues.get((lit(r) + 2 * lit(g) + 4 * lit(b)).wrapping_sub(1)).copied().filter(|_| high - low > 55)
+    hues.get((lit(r) + 2 * lit(g) + 4 * lit(b)).wrapping_sub(1)).copied()
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::summary::Section;
-use super::{Paragraph, Piece, Tone};
+use super::{Paragraph, Piece, Tone, change};
 use crate::analysis::diff::{A, B, Change};
 use crate::analysis::main_loop::{MainLoop, Opcodes};
 use crate::asm::work::{Arithmetic, Load, Pipeline};
@@ -39,11 +39,6 @@ pub(super) fn section(main_loops: &[Option<MainLoop>; 2], newest: &Side) -> Sect
     let mut section = vec![title, heading, pipeline(loops)];
     section.extend(kinds_of_arithmetic(loops).into_iter().map(|kind| arithmetic(loops, kind)));
     section
-}
-
-/// `3`, or `3 → 4`.
-fn change<T: PartialEq + ToString>([a, b]: [T; 2]) -> String {
-    if a == b { b.to_string() } else { format!("{} → {}", a.to_string(), b.to_string()) }
 }
 
 /// A figure stands out if it has changed.

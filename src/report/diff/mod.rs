@@ -1,6 +1,6 @@
 //! A diff as words, as text and as JSON. The command and the TUI share the words.
 
-pub mod figures;
+mod figures;
 pub mod json;
 mod main_loop;
 pub mod summary;
@@ -37,6 +37,11 @@ impl Tone {
     pub fn on(self, text: impl AsRef<str>) -> Piece {
         Piece { tone: self, text: crate::support::text::printable(text.as_ref()).into() }
     }
+}
+
+/// `3`, or `3 → 4`.
+fn change<T: PartialEq + ToString>([a, b]: [T; 2]) -> String {
+    if a == b { b.to_string() } else { format!("{} → {}", a.to_string(), b.to_string()) }
 }
 
 /// Pieces that go on one line if they fit, and else continue further in.

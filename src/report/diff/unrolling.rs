@@ -75,12 +75,13 @@ fn rounded(mean: f64) -> f64 {
 pub(super) fn json(unrolling: &Unrolling) -> Value {
     let is_per_iteration = unrolling.sides.iter().any(|side| side.factor.is_some());
     let [a, b] = unrolling.sides.each_ref().map(|side| {
+        let per_iteration = if is_per_iteration { side.instructions() } else { None };
         json!({
             "factor": side.factor,
             "full": side.is_full,
             "remainder_loop": side.has_remainder,
             "instructions": side.opcodes.values().sum::<usize>(),
-            "instructions_per_iteration": side.instructions().filter(|_| is_per_iteration),
+            "instructions_per_iteration": per_iteration,
         })
     });
     let ratio = unrolling.sides[A].share.zip(unrolling.sides[B].share).map(|(a, b)| b as f64 / a as f64);

@@ -4,13 +4,12 @@
 use serde_json::{Value, json};
 
 use super::text::Layout;
-use super::{json as diff_json, summary, text as diff_text};
+use super::{change, json as diff_json, summary, text as diff_text};
 use crate::analysis::diff::{A, B, Verdict};
 use crate::asm::listing::Language;
-use crate::asm::{Kernel, names};
-use crate::engine::Compiled;
-use crate::engine::Figures;
+use crate::asm::names;
 use crate::engine::diff::{self, KernelDiff, KernelPair, SIDE_NAMES, VariantDiff, VariantSide};
+use crate::engine::{Compiled, Figures};
 use crate::options::{Key, Settings};
 use crate::report::kernels;
 use crate::report::table::Table;
@@ -83,14 +82,10 @@ fn overview(pairs: &[KernelPair]) -> Table {
             }
             KernelPair::Only { side, kernel } => (&**kernel, &**kernel, only_on(*side)),
         };
-        let figure = |read: fn(&Kernel) -> u32| match (read(before), read(after)) {
-            (before, after) if before == after => after.to_string(),
-            (before, after) => format!("{before} → {after}"),
-        };
         table.push([
             names::abbreviated(after.short_name(), 60),
-            figure(|kernel| kernel.registers),
-            figure(|kernel| kernel.instructions),
+            change([before.registers, after.registers]),
+            change([before.instructions, after.instructions]),
             pair.verdict().to_string(),
             explanation,
         ]);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use crate::engine::Figures;
 use crate::engine::scan::{Fate, Row, Scan};
 use crate::report::kernels::occupancy_cell;
-use crate::report::table::figure;
+use crate::report::table::{Align, figure};
 use crate::support::diagnostic::Result;
 use crate::support::files;
 use crate::support::filter::{Comparison, Filter};
@@ -65,6 +65,10 @@ impl Column {
             Self::Module => "module",
             Self::Kernel => "kernel",
         }
+    }
+
+    pub fn align(self) -> Align {
+        if self.is_figure() { Align::Right } else { Align::Left }
     }
 
     pub fn is_figure(self) -> bool {

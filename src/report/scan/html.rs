@@ -19,7 +19,8 @@ pub fn page(scan: &Scan) -> String {
     let columns = Column::of(scan);
     let (mut rows, mut diffs) = (vec![], vec![]);
     for row in &scan.rows {
-        let shown = row.diff().filter(|_| diffs.len() < MOST_DIFFS && row.fate() != Some(Fate::Identical));
+        let gets_diff = diffs.len() < MOST_DIFFS && row.fate() != Some(Fate::Identical);
+        let shown = if gets_diff { row.diff() } else { None };
         rows.push(json!({
             "tip": format!("{} {} {}", Column::Verdict.cell(row), row.home.place(), row.figures.name),
             "cells": Vec::from_iter(columns.iter().map(|&column| cell(column, row))),

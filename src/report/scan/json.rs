@@ -37,7 +37,10 @@ pub fn kernel(row: &Row) -> Value {
     if let Some(change) = &row.change {
         kernel["verdict"] = json!((change.fate != Fate::Unknown).then(|| change.fate.to_string()));
         kernel["explanation"] = json!(row.diff().map(|found| explanation(&found.diff)));
-        kernel["before"] = json!(change.before.as_ref().filter(|_| change.fate != Fate::Identical).map(self::kernel));
+        kernel["before"] = match &change.before {
+            Some(before) if change.fate != Fate::Identical => self::kernel(before),
+            _ => Value::Null,
+        };
     }
     kernel
 }

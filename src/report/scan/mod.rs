@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 
 pub use column::{Column, check_filter, passes};
 
-use super::table::{Align, Table};
+use super::table::Table;
 use crate::asm::names;
 use crate::engine::Figures;
 use crate::engine::scan::{Failure, Fate, Row, Scan};
@@ -77,7 +77,7 @@ pub fn complaint(scan: &Scan, failure: &Failure) -> Diagnostic {
         let line = first.line;
         first.at(&failure.file, line)
     } else {
-        let message = format!("{}: {}", first.place().unwrap_or_default(), first.message);
+        let message = first.message_with_place();
         Diagnostic { message, ..first }.at(&failure.file, None)
     };
     if failure.is_earlier {
@@ -89,14 +89,12 @@ pub fn complaint(scan: &Scan, failure: &Failure) -> Diagnostic {
 /// The diagnostics that a reader of a page or a comment must not miss.
 fn notes(scan: &Scan) -> Vec<Diagnostic> {
     let mut notes = diagnostics(scan);
-    notes.retain(|note| note.severity != Severity::Note || note.code.as_deref() != Some("objects"));
+    notes.retain(|note| note.severity != Severity::Note || !note.has_code("objects"));
     notes
 }
 
 fn table<'a>(columns: &[Column], rows: impl IntoIterator<Item = &'a Row>, longest_name: usize) -> Table {
-    let heading =
-        |column: &Column| (column.heading().to_owned(), if column.is_figure() { Align::Right } else { Align::Left });
-    let mut table = Table { columns: columns.iter().map(heading).collect(), rows: vec![] };
+    let mut table = Table::with_columns(columns.iter().map(|column| (column.heading(), column.align())));
     for row in rows {
         table.push(columns.iter().map(|column| names::abbreviated(&column.cell(row), longest_name)));
     }

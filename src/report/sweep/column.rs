@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::engine::Figures;
 use crate::engine::sweep::{Row, Sweep, SweepAxis, labels};
-use crate::report::table::figure;
+use crate::report::table::{Align, figure};
 use crate::report::{kernels, timing};
 use crate::support::text;
 
@@ -80,8 +80,8 @@ impl Column {
         }
     }
 
-    pub fn is_right_aligned(self) -> bool {
-        !matches!(self, Self::Role | Self::Result | Self::Settings)
+    pub fn align(self) -> Align {
+        if matches!(self, Self::Role | Self::Result | Self::Settings) { Align::Left } else { Align::Right }
     }
 
     /// The text is raw: the caller makes it printable.
@@ -132,6 +132,10 @@ impl Column {
             (_, a, b) => a.is_none().cmp(&b.is_none()),
         }
     }
+}
+
+pub fn has_spills(row: &Row) -> bool {
+    Column::Spills.number(row).is_some_and(|bytes| bytes > 0.0)
 }
 
 /// Whether an axis has a value other than the base's.

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::column::Role;
-use super::{Column, Scale, format_measure, measure_name, summary};
+use super::{Column, Scale, format_measure, has_spills, measure_name, summary};
 use crate::engine::sweep::{DiffText, Row, Spread, Sweep, labels};
 use crate::report::page;
+use crate::report::table::Align;
 
 /// A chart has room for this many values of an axis.
 const MOST_VALUES: usize = 16;
@@ -33,7 +34,7 @@ pub fn page(sweep: &Sweep) -> String {
     page::render("sweep.html", context)
 }
 
-fn percent(share: f64) -> String {
+fn css_percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }
 
@@ -52,7 +53,7 @@ fn reduced(sweep: &Sweep) -> Option<Value> {
         shares.push(json!({
             "setting": summary::setting_of(share),
             "text": summary::contribution(share),
-            "width": percent(width),
+            "width": css_percent(width),
         }));
     }
     Some(json!({ "flags": summary::flags(&reduced.settings), "again": summary::remeasured(sweep), "shares": shares }))
@@ -83,16 +84,16 @@ fn scatter(sweep: &Sweep) -> Option<Value> {
     let mut circles = Vec::new();
     for Point { row, role, x, y } in points {
         circles.push(json!({
-            "x": percent(across.share(x)),
-            "y": percent(1.0 - upward.share(y)),
+            "x": css_percent(across.share(x)),
+            "y": css_percent(1.0 - upward.share(y)),
             "role": role.word(),
-            "spills": Column::Spills.number(row).is_some_and(|bytes| bytes > 0.0),
+            "spills": has_spills(row),
             "tip": format!("{}: {x} registers, {}", row.name(), height.cell(sweep, row)),
         }));
     }
     let heights = if is_timed { upward.ticks(MOST_TICKS) } else { whole_ticks(upward) };
-    let x_ticks = whole_ticks(across).into_iter().map(|x| json!([percent(across.share(x)), x.to_string()]));
-    let y_ticks = heights.into_iter().map(|y| json!([percent(1.0 - upward.share(y)), format_measure(sweep, y)]));
+    let x_ticks = whole_ticks(across).into_iter().map(|x| json!([css_percent(across.share(x)), x.to_string()]));
+    let y_ticks = heights.into_iter().map(|y| json!([css_percent(1.0 - upward.share(y)), format_measure(sweep, y)]));
     Some(json!({
         "what": if is_timed { "Time" } else { "Spilled bytes" },
         "points": circles,
@@ -110,7 +111,7 @@ fn effects(sweep: &Sweep) -> Vec<Value> {
     let axes: Vec<_> = sweep.axes_by_weight().into_iter().map(|axis| (axis, sweep.by_value(axis))).collect();
     let all_spreads = axes.iter().flat_map(|(_, spreads)| spreads.iter().flatten());
     let longest = all_spreads.map(|spread| spread.median).fold(0.0, f64::max);
-    let bar = |measure: f64| json!([percent(measure / longest), format_measure(sweep, measure)]);
+    let bar = |measure: f64| json!([css_percent(measure / longest), format_measure(sweep, measure)]);
 
     let mut charts = Vec::new();
     for (axis, spreads) in axes {
@@ -140,7 +141,7 @@ fn heat(sweep: &Sweep) -> Option<Value> {
     let [down, across] = axes.map(|axis| &sweep.axes[axis]);
     let measures = sweep.by_pair(axes);
     let scale = Scale::over(measures.values().copied(), true)?;
-    let cell = |&measure: &f64| json!([percent(1.0 - scale.share(measure).sqrt()), format_measure(sweep, measure)]);
+    let cell = |&measure: &f64| json!([css_percent(1.0 - scale.share(measure).sqrt()), format_measure(sweep, measure)]);
 
     let columns: Vec<_> = thinned(across.values.len()).collect();
     let mut rows = Vec::new();
@@ -167,6 +168,6 @@ fn table(sweep: &Sweep) -> Value {
         };
         rows.push(json!({ "role": Column::Role.cell(sweep, row), "tone": tone, "tip": tip, "cells": cells }));
     }
-    let headings = columns.iter().map(|column| json!([column.heading(sweep), column.is_right_aligned()]));
+    let headings = columns.iter().map(|column| json!([column.heading(sweep), column.align() == Align::Right]));
     json!({ "headings": headings.collect::<Vec<_>>(), "rows": rows })
 }

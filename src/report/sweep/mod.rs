@@ -10,7 +10,7 @@ pub mod summary;
 mod tables;
 
 pub use charts::{Scale, format_measure, measure_name};
-pub use column::Column;
+pub use column::{Column, has_spills};
 pub use diff::diff;
 pub use list::List;
 pub use shards::{submitted_json, submitted_text};

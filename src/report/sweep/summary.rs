@@ -65,7 +65,6 @@ fn distinct(sweep: &Sweep, word_of: fn(&Row) -> Option<String>) -> Option<String
 
 /// Gives `361 variants in 14.2 s: 349 ok, 12 unlaunchable; 252 distinct kernels`.
 pub fn status_counts(sweep: &Sweep) -> String {
-    let shards_done = sweep.shards.iter().filter(|shard| shard.complete).count();
     if sweep.variants.is_empty() && !sweep.shards.is_empty() {
         return format!("none of {} has rows", text::count(sweep.shards.len(), "shard"));
     }
@@ -91,7 +90,7 @@ pub fn status_counts(sweep: &Sweep) -> String {
         let (index, count, own) = (part.index, part.count, part.combinations);
         line += &format!("; {state}shard {index} of {count}, which has {own} of {} combinations", combinations(sweep));
     } else if !sweep.shards.is_empty() {
-        line += &format!("; {shards_done} of {} done", text::count(sweep.shards.len(), "shard"));
+        line += &format!("; {} of {} done", shards_done(sweep), text::count(sweep.shards.len(), "shard"));
     } else if !sweep.complete {
         line += &format!("; stopped early, of {} combinations", combinations(sweep));
     } else if let Some(seed) = sweep.seed {
@@ -102,7 +101,7 @@ pub fn status_counts(sweep: &Sweep) -> String {
 
 /// A short sentence to put before the result of a sweep that is not whole, and else nothing.
 pub fn incompleteness(sweep: &Sweep) -> String {
-    let (done, all) = (sweep.shards.iter().filter(|shard| shard.complete).count(), sweep.shards.len());
+    let (done, all) = (shards_done(sweep), sweep.shards.len());
     match sweep.shard {
         Some(part) => format!("Shard {} of {}. ", part.index, part.count),
         None if sweep.complete && sweep.winner().is_some_and(|winner| !winner.finalist) => "No final. ".into(),
@@ -111,6 +110,10 @@ pub fn incompleteness(sweep: &Sweep) -> String {
         None if done < all => format!("Only {done} of {all} shards done. "),
         None => "Stopped. ".into(),
     }
+}
+
+fn shards_done(sweep: &Sweep) -> usize {
+    sweep.shards.iter().filter(|shard| shard.complete).count()
 }
 
 /// How many combinations there are, or roughly how many where they could not be counted.
@@ -264,8 +267,5 @@ pub fn notes(sweep: &Sweep) -> Vec<String> {
 /// Why a variant does not work, with the place if there is one.
 pub fn problem(row: &Row) -> Option<String> {
     let error = row.outcome.diagnostics.iter().find(|diagnostic| diagnostic.is_error())?;
-    match error.place() {
-        Some(place) => Some(format!("{place}: {}", error.message)),
-        None => Some(error.message.clone()),
-    }
+    Some(error.message_with_place())
 }

@@ -7,9 +7,7 @@ use crate::support::text::printable;
 
 fn table(sweep: &Sweep, rows: &[&Row]) -> Table {
     let columns = Column::all(sweep);
-    let heading =
-        |column: &Column| format!("{}{}", if column.is_right_aligned() { ">" } else { "" }, column.heading(sweep));
-    let mut table = Table::new(columns.iter().map(heading));
+    let mut table = Table::with_columns(columns.iter().map(|column| (column.heading(sweep), column.align())));
     for row in rows {
         table.push(columns.iter().map(|column| column.cell(sweep, row)));
     }

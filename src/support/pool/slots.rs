@@ -1,15 +1,12 @@
 //! A limited number of slots, and the line of jobs that wait for one.
 
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Condvar, Mutex, MutexGuard};
 
 use super::Priority;
 use crate::support::diagnostic::{Error, Result};
 use crate::support::process::Cancel;
-
-/// How soon a waiting job sees that it was cancelled.
-const CANCEL_POLL: Duration = Duration::from_millis(10);
+use crate::support::sync::{lock, wait_briefly};
 
 pub struct Slots {
     state: Mutex<State>,
@@ -47,7 +44,7 @@ impl Slots {
         let place = (priority, state.arrivals);
         state.waiting.insert(place);
         while !cancel.is_cancelled() && (state.taken >= state.limit || state.waiting.first() != Some(&place)) {
-            state = self.changed.wait_timeout(state, CANCEL_POLL).unwrap_or_else(PoisonError::into_inner).0;
+            state = wait_briefly(&self.changed, state);
         }
         state.waiting.remove(&place);
         self.changed.notify_all();
@@ -59,7 +56,7 @@ impl Slots {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

@@ -17,13 +17,12 @@ pub struct Program {
     /// This is the file that its first word names.
     pub path: PathBuf,
     words: Vec<OsString>,
-    /// Its standard output goes to standard error.
-    makes_way: bool,
+    stdout_to_stderr: bool,
 }
 
 impl Program {
     /// Finds the file as a shell would.
-    pub fn find(words: &[OsString], makes_way: bool) -> Result<Self> {
+    pub fn find(words: &[OsString], stdout_to_stderr: bool) -> Result<Self> {
         let name = Path::new(words.first().ok_or_else(|| Error::input("name the program after `--`"))?);
         let can_run =
             |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
@@ -31,7 +30,7 @@ impl Program {
         let on_path = std::env::var_os("PATH").unwrap_or_default();
         let folders = if is_path { vec![PathBuf::new()] } else { std::env::split_paths(&on_path).collect() };
         if let Some(path) = folders.iter().map(|folder| folder.join(name)).find(|path| can_run(path)) {
-            return Ok(Self { path: files::tidy(&files::absolute(path)), words: words.into(), makes_way });
+            return Ok(Self { path: files::tidy(&files::absolute(path)), words: words.into(), stdout_to_stderr });
         }
         let why = match is_path {
             false if can_run(name) => format!("it is not on PATH; write ./{}", name.display()),
@@ -45,7 +44,7 @@ impl Program {
     pub fn run(&self, variables: &[(&str, OsString)]) -> Result<ExitStatus> {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).envs(variables.iter().map(|(name, value)| (name, value)));
-        if self.makes_way {
+        if self.stdout_to_stderr {
             command.stdout(io::stderr());
         }
         terminate_with_this_thread(&mut command);

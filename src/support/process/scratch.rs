@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
 use crate::support::diagnostic::{Error, Result};
-use crate::support::files;
+use crate::support::{files, sync};
 
 const PREFIX: &str = "warpdial-scratch-";
 
@@ -42,7 +42,7 @@ pub fn unusable(error: &io::Error) -> Error {
 }
 
 fn root() -> io::Result<PathBuf> {
-    let mut root = ROOT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut root = sync::lock(&ROOT);
     if let Some((path, _)) = root.as_ref().filter(|(path, _)| path.is_dir()) {
         return Ok(path.clone());
     }
@@ -72,7 +72,7 @@ fn remove_abandoned() {
 
 /// Removes the root for good: a thread that asks for a folder afterwards waits until the process ends.
 pub(super) fn remove_all() {
-    let root = ROOT.lock().unwrap_or_else(PoisonError::into_inner);
+    let root = sync::lock(&ROOT);
     if let Some((path, _)) = root.as_ref() {
         // A thread may still be writing a file there.
         let _ = (0..3).find(|_| fs::remove_dir_all(path).is_ok());

@@ -15,7 +15,7 @@ static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 /// Read while a child starts, and written for good at the end, so that no child slips past the clean-up.
 static STARTING: RwLock<()> = RwLock::new(());
 static INTERRUPT: Mutex<Option<Cancel>> = Mutex::new(None);
-static LENT: AtomicBool = AtomicBool::new(false);
+static IGNORES_INTERRUPTS: AtomicBool = AtomicBool::new(false);
 static LAST_STEPS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 pub(super) fn adopt(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Child> {
@@ -40,7 +40,7 @@ pub fn handle_signals() {
     let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };
     std::thread::spawn(move || {
         for signal in signals.forever() {
-            if LENT.load(Ordering::SeqCst) && matches!(signal, SIGINT | SIGQUIT) {
+            if IGNORES_INTERRUPTS.load(Ordering::SeqCst) && matches!(signal, SIGINT | SIGQUIT) {
                 continue;
             }
             if let Some(cancel) = lock(&INTERRUPT).take()
@@ -62,9 +62,9 @@ pub fn cancel_on_interrupt(cancel: &Cancel) {
 
 /// Runs `work` while another program has the terminal, and with it the user's Ctrl-C.
 pub fn ignoring_interrupts<T>(work: impl FnOnce() -> T) -> T {
-    LENT.store(true, Ordering::SeqCst);
+    IGNORES_INTERRUPTS.store(true, Ordering::SeqCst);
     let result = work();
-    LENT.store(false, Ordering::SeqCst);
+    IGNORES_INTERRUPTS.store(false, Ordering::SeqCst);
     result
 }
 

@@ -100,10 +100,9 @@ impl State {
         own.or(self.variants.base.source()).unwrap_or(&self.workspace.project.source)
     }
 
-    /// Says whether the selected variant is code of a binary.
-    pub fn is_binary(&self) -> bool {
+    pub fn selected_language(&self) -> SourceLanguage {
         let input = self.nearest_built().map_or(&self.workspace.input, |built| &built.compiled.spec.input);
-        input.language == SourceLanguage::Binary
+        input.language
     }
 
     /// Gives `built` with the launch of the variant in `row`, and with the kernel on the screen as its only one.

@@ -73,7 +73,7 @@ impl State {
             }
             LinkEvent::Up => {
                 (link.status, link.has_begun) = (Some(Status::Up(None)), true);
-                if self.notice.as_ref().is_some_and(|notice| notice.code.as_deref() == Some(via::LINK)) {
+                if self.notice.as_ref().is_some_and(|notice| notice.has_code(via::LINK)) {
                     self.say("the link to the GPU is back; the measurement that it cut short must be started again");
                 }
             }

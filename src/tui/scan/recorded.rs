@@ -13,7 +13,7 @@ use crate::support::filter::Filter;
 use crate::support::{files, text};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::page::{self, PageLine};
-use crate::tui::widgets::table::{self, Align, Cell, Table};
+use crate::tui::widgets::table::{self, Cell, Table};
 
 /// Where room is short, the columns are given up from the end of this list.
 const BY_IMPORTANCE: [Column; 6] =
@@ -84,8 +84,7 @@ impl Kernels for Recorded {
         let room = usize::from(width);
         let mut table = Table::new(room, GAP);
         for (column, widest) in BY_IMPORTANCE.into_iter().zip(self.widths) {
-            let align = if column.is_figure() { Align::Right } else { Align::Left };
-            table.add_if_room(table::Column::new(column, column.heading(), align, widest.min(room / 3)));
+            table.add_if_room(table::Column::new(column, column.heading(), column.align(), widest.min(room / 3)));
         }
         table.widen(Column::Kernel, self.widths[0]);
         table.place_in_key_order(1);

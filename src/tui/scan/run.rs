@@ -135,7 +135,9 @@ impl Scanner {
                 }
             }
         }
-        if let Some(arrived) = arrived.filter(|_| !state.kernels.is_old) {
+        if let Some(arrived) = arrived
+            && !state.kernels.is_old
+        {
             state.add(arrived);
         }
         if self.is_due_again && state.kernels.progress.is_none() {

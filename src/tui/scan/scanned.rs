@@ -19,7 +19,7 @@ use crate::support::text;
 use crate::tui::action::Action;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::page::{self, PageLine};
-use crate::tui::widgets::table::{self, Align, Cell, Table};
+use crate::tui::widgets::table::{self, Cell, Table};
 
 /// Under this width, the headings are short.
 const WIDE: u16 = 150;
@@ -85,7 +85,10 @@ impl State<Scanned> {
 
     /// The cursor stays on its kernel. One at the top stays there, so that the worst kernel is in view as rows arrive.
     fn change(&mut self, change: impl FnOnce(&mut Scanned)) {
-        let selected = self.selected().filter(|_| self.cursor.row > 0).map(|row| self.kernels.scan.rows[row].clone());
+        let selected = match self.selected() {
+            Some(row) if self.cursor.row > 0 => Some(self.kernels.scan.rows[row].clone()),
+            _ => None,
+        };
         change(&mut self.kernels);
         let scan = &self.kernels.scan;
         self.kernels.headline = report::headline(scan);
@@ -123,13 +126,12 @@ impl Kernels for Scanned {
         let mut table = Table::new(room, GAP);
         for (column, short_heading) in by_importance.into_iter().filter(|(column, _)| wanted.contains(column)) {
             let heading = if width < WIDE { short_heading } else { column.heading() };
-            let (align, most) = match column {
-                Column::Kernel => (Align::Left, room / 3),
-                Column::File | Column::Module => (Align::Left, room / 6),
-                _ if column.is_figure() => (Align::Right, room),
-                _ => (Align::Left, room),
+            let most = match column {
+                Column::Kernel => room / 3,
+                Column::File | Column::Module => room / 6,
+                _ => room,
             };
-            table.add_if_room(table::Column::new(column, heading, align, width_of(column).min(most)));
+            table.add_if_room(table::Column::new(column, heading, column.align(), width_of(column).min(most)));
         }
         table.widen(Column::File, width_of(Column::File).min(room / 5));
         for column in [Column::Kernel, Column::File, Column::Module] {

@@ -113,7 +113,7 @@ fn follow_typing<K: Kernels>(state: &mut State<K>) {
 }
 
 fn set_filter<K: Kernels>(state: &mut State<K>, typed: &str) {
-    let selected = state.selected().filter(|_| typed.is_empty());
+    let selected = if typed.is_empty() { state.selected() } else { None };
     state.filter = Filter::new(typed);
     state.arrange(selected);
 }

@@ -131,10 +131,13 @@ fn draw_status<K: Kernels>(state: &State<K>, canvas: &mut Canvas, area: Rect) {
         }
     };
     let left = shown.map_or(vec![], |shown| footer::diagnostic_spans(theme, &shown));
-    let log_key = state.config.keymap.key(&SCOPES, SHOW_LOG).filter(|_| !notes.is_empty());
-    let right =
-        log_key.map(|key| theme.span(Role::Dim, format!(" {} in {key} Log ", text::count(notes.len(), "note"))));
-    canvas.render(spread(left, Vec::from_iter(right), area.width), area);
+    let mut right = Vec::new();
+    if !notes.is_empty()
+        && let Some(key) = state.config.keymap.key(&SCOPES, SHOW_LOG)
+    {
+        right.push(theme.span(Role::Dim, format!(" {} in {key} Log ", text::count(notes.len(), "note"))));
+    }
+    canvas.render(spread(left, right, area.width), area);
 }
 
 fn draw_hints<K: Kernels>(state: &State<K>, canvas: &mut Canvas, area: Rect) {

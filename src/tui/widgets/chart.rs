@@ -7,7 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::Canvas;
 use crate::tui::theme::{Role, Theme};
 
-const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+/// The cells of a standing bar, by how many eighths of them are filled.
+pub const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 
 /// Gives a bar that is `share` of `width` columns long, to half a column, and never nothing.
 pub fn bar(share: f64, width: usize) -> String {

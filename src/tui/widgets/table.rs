@@ -4,14 +4,9 @@ use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
 use super::Canvas;
+pub use crate::report::table::Align;
 use crate::support::text;
 use crate::tui::theme::Role;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Align {
-    Left,
-    Right,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cell {

@@ -109,9 +109,10 @@ fn compiled(state: &mut State, epoch: u64, own: &Settings, result: Result<Compil
 /// Warns if the whole file has given other code than its preview, which the user may have gone by.
 fn check_preview(state: &mut State, settings: &Settings, result: &Result<Compiled>) {
     let status = state.builds.status(settings);
-    let (Some(preview), Ok(whole)) = (status.current_or_preview().filter(|_| status.is_preview), result) else {
+    if !status.is_preview {
         return;
-    };
+    }
+    let (Some(preview), Ok(whole)) = (status.current_or_preview(), result) else { return };
     let is_confirmed = |shown: &Kernel| whole.kernels().iter().any(|kernel| kernel.code_hash == shown.code_hash);
     if preview.compiled.kernels().into_iter().all(is_confirmed) {
         tracing::info!("the whole file gives the code of its preview");
@@ -123,12 +124,11 @@ fn check_preview(state: &mut State, settings: &Settings, result: &Result<Compile
 
 /// The selected variant has failed with `error`.
 fn offer_way_out(state: &mut State, error: &Error) {
-    let code = error.first().and_then(|first| first.code.as_deref());
-    let has_original = error.diagnostics.iter().any(|note| note.code.as_deref() == Some(HAS_ORIGINAL));
+    let has_original = error.diagnostics.iter().any(|note| note.has_code(HAS_ORIGINAL));
     if let Some(release) = error.first().and_then(|first| first.install) {
-        let is_first = code == Some(Toolchains::NONE_FOUND);
+        let is_first = error.has_code(Toolchains::NONE_FOUND);
         state.overlay.get_or_insert(Overlay::Install(Installer { release, is_first, progress: None }));
-    } else if code == Some(TEMPLATE) && state.overlay.is_none() {
+    } else if error.has_code(TEMPLATE) && state.overlay.is_none() {
         options::offer_templates(state);
     } else if has_original && state.variants.b == 0 && state.status(0).last_built.is_none() {
         // The base stays side A, so that its error stays in view.

@@ -1,6 +1,7 @@
 //! What can be done in the code tabs, and the keys for it.
 
 use super::Tab;
+use crate::tui::action::Row;
 use crate::tui::widgets::list::Direction::{self, Backward, Forward};
 use crate::tui::widgets::list::Move;
 
@@ -15,7 +16,7 @@ pub enum Action {
     Back,
     Linked,
     OtherSide,
-    /// The frame asks for the text, and passes it to `CodePane::search`.
+    /// A prompt asks for the text, and passes it to `CodePane::search`.
     Search,
     ToMatch(Direction),
     MarkRegister,
@@ -26,7 +27,7 @@ pub enum Action {
     ToHottest(Direction),
     Counts,
     ByTime,
-    /// The frame finds the loop through `CodePane::places_under_cursor`, and changes the setting.
+    /// `profile::step_unrolling` finds the loop through `CodePane::places_under_cursor`, and changes the setting.
     Unroll(Direction),
 }
 
@@ -36,8 +37,7 @@ impl Action {
     }
 }
 
-/// Each action with its name, its default keys and its help.
-pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
+pub const BINDINGS: &[Row<Action>] = &[
     (Action::Move(Move::Down), "down", "down j", "Next line"),
     (Action::Move(Move::Up), "up", "up k", "Previous line"),
     (Action::Move(Move::PageDown), "page_down", "pagedown ctrl-d", "A page down"),

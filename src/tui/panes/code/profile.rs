@@ -99,7 +99,10 @@ impl CodePane {
 
     /// Lays the SASS out by time if that is wanted and there are times.
     pub(super) fn order_sass(&mut self) {
-        let times = self.profile.as_ref().filter(|_| self.orders_by_time).and_then(|own| own.line_times.clone());
+        let times = match &self.profile {
+            Some(profile) if self.orders_by_time => profile.line_times.clone(),
+            _ => None,
+        };
         if let Some(sass) = self.listing_mut(Language::Sass) {
             sass.order_by(times);
         }
@@ -107,7 +110,7 @@ impl CodePane {
 
     /// The profile of one side of a listing. PTX has none.
     pub(super) fn side_profile(&self, language: Language, side: usize) -> Option<&VariantProfile> {
-        self.profile.as_ref().filter(|_| language == Language::Sass)?.side(side)
+        if language == Language::Sass { self.profile.as_ref()?.side(side) } else { None }
     }
 
     /// Puts the SASS's cursor on the finding after the one that it is on, and gives that one's index.

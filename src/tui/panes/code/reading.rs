@@ -35,7 +35,7 @@ pub struct Reading {
     /// This is the first line with the most live registers.
     pub peak: Option<usize>,
     /// The chart has one point for each of equal parts of the listing.
-    pub profile: Vec<Pressure>,
+    pub pressure: Vec<Pressure>,
     /// An instruction counts for each line of its inline chain.
     pub by_place: HashMap<Place, LineCode>,
     /// This gives the first line for each line of the PTX file.
@@ -159,10 +159,10 @@ impl Reading {
         }
         let live = if code.listing.language == Language::Sass { live::counts(&code) } else { Vec::new() };
         let instructions: Vec<_> = (0..live.len()).filter(|&line| code.lines()[line].is_instruction()).collect();
-        let mut profile = Vec::new();
+        let mut pressure = Vec::new();
         for part in instructions.chunks(instructions.len().div_ceil(CHART_POINTS).max(1)) {
             let each = part.iter().map(|&line| Pressure { live: live[line], loop_depth: code.graph.depth(line) });
-            profile.push(each.fold(Pressure::default(), Pressure::max));
+            pressure.push(each.fold(Pressure::default(), Pressure::max));
         }
         let places = (0..code.lines().len()).filter_map(|line| code.listing.place(line));
         Self {
@@ -174,7 +174,7 @@ impl Reading {
             files: by_place.keys().map(|place| place.file.clone()).collect(),
             code,
             live,
-            profile,
+            pressure,
             by_place,
             by_ptx_line,
         }

@@ -43,7 +43,7 @@ pub fn step_value(state: &mut State, key: &Key, direction: Direction) {
     }
 }
 
-fn set_or_complain(state: &mut State, key: &Key, value: Option<Value>) {
+pub fn set_or_complain(state: &mut State, key: &Key, value: Option<Value>) {
     if let Err(error) = state.set(key, value) {
         state.complain(&error);
     }

@@ -180,13 +180,13 @@ fn draw_help(state: &State, settings: &Settings, canvas: &mut Canvas, area: Rect
 
 /// Says what a switch would do, or gives a sign and the change in registers for each other value.
 fn known_effects(state: &State, key: &Key) -> Vec<Span<'static>> {
-    let mut trials: Vec<_> = state.options.effects.toggles_of(key).collect();
-    trials.sort_by_key(|trial| &trial.assignment.value);
+    let mut toggles: Vec<_> = state.options.effects.toggles_of(key).collect();
+    toggles.sort_by_key(|toggle| &toggle.assignment.value);
     let mut spans = Vec::new();
-    for trial in trials {
-        let Some(change) = &trial.change else { continue };
+    for toggle in toggles {
+        let Some(change) = &toggle.change else { continue };
         let (role, sign, _) = sign_and_word(change);
-        let text = match &trial.assignment.value {
+        let text = match &toggle.assignment.value {
             Value::Bool(on) => format!("{sign} {}: {}", if *on { "On" } else { "Off" }, describe(change)),
             value => match change.registers {
                 None | Some(0) => format!("{sign}{value} "),

@@ -170,7 +170,7 @@ pub fn take_files(state: &mut State, paths: Vec<PathBuf>) {
     if let Some(Overlay::Picker(picker)) = &mut state.overlay
         && picker.topic == Topic::Files
     {
-        picker.extend(items);
+        picker.prepend(items);
     }
 }
 
@@ -190,7 +190,7 @@ pub fn take_commits(state: &mut State, commits: Result<Vec<LogEntry>>) {
         choice: Choice::Revision(hash),
     };
     match commits {
-        Ok(commits) => picker.extend(commits.into_iter().map(item).collect()),
+        Ok(commits) => picker.prepend(commits.into_iter().map(item).collect()),
         Err(error) => {
             state.overlay = None;
             state.complain(&error);
@@ -207,8 +207,8 @@ pub fn open_values(state: &mut State, key: &Key) {
     let row = values.iter().position(|value| Some(value) == current.as_ref()).unwrap_or(0);
     let mut items = Vec::new();
     for value in values {
-        let trial = state.options.effects.toggles_of(key).find(|trial| trial.assignment.value == value);
-        let detail = trial.and_then(|trial| trial.change.as_ref()).map(options::describe).unwrap_or_default();
+        let toggle = state.options.effects.toggles_of(key).find(|toggle| toggle.assignment.value == value);
+        let detail = toggle.and_then(|toggle| toggle.change.as_ref()).map(options::describe).unwrap_or_default();
         items.push(Item { label: value.to_string(), detail, choice: Choice::Set(key.clone(), Some(value)) });
     }
     items.push(Item {
@@ -220,9 +220,8 @@ pub fn open_values(state: &mut State, key: &Key) {
 }
 
 pub fn open_exports(state: &mut State) {
-    let input = state.nearest_built().map_or(&state.workspace.input, |built| &built.compiled.spec.input);
     // A table of headers is more than a terminal's clipboard takes.
-    let formats = Format::all_for(input.language).iter().filter(|format| **format != Format::Headers);
+    let formats = Format::all_for(state.selected_language()).iter().filter(|format| **format != Format::Headers);
     let items = formats.map(|&format| Item {
         label: format.to_string(),
         detail: format.help(),

@@ -58,7 +58,7 @@ impl Picker {
     }
 
     /// Adds items that have been looked up since the picker opened.
-    pub(super) fn extend(&mut self, items: Vec<Item>) {
+    pub(super) fn prepend(&mut self, items: Vec<Item>) {
         self.items.splice(..0, items);
         self.refilter();
     }
@@ -70,7 +70,7 @@ impl Picker {
         }
         let chosen = self.chosen().and_then(Item::kernel).cloned();
         self.items.retain(|item| item.kernel().is_none());
-        self.extend(items);
+        self.prepend(items);
         if let Some(row) = chosen.and_then(|kernel| (0..self.count()).find(|&row| self.item(row).is_of(&kernel))) {
             self.cursor = Cursor::on(row);
         }
@@ -127,8 +127,8 @@ impl Picker {
         for (index, item) in self.items.iter().enumerate() {
             let (label, is_in_detail) = (plain(&item.label), item.detail.to_lowercase().contains(&typed));
             // A name such as `main` or `v1.2` is not meant as scattered letters of a hash and a date.
-            let fuzzy =
-                matcher.fuzzy_match(&label, &typed).filter(|_| self.topic != Topic::Commits || label.contains(&typed));
+            let may_match = self.topic != Topic::Commits || label.contains(&typed);
+            let fuzzy = if may_match { matcher.fuzzy_match(&label, &typed) } else { None };
             if fuzzy.is_some() || is_in_detail {
                 let closeness = [label == typed, label.starts_with(&typed), label.contains(&typed), is_in_detail];
                 scored.push((index, (closeness, fuzzy)));

@@ -52,9 +52,7 @@ fn step_from_written(state: &mut State, key: &Key, written: i64, direction: Dire
         Direction::Forward => steps.find(|step| !matches!(*step, Value::Int(count) if count <= written)),
         Direction::Backward => steps.rfind(|step| matches!(*step, Value::Int(count) if count < written)),
     };
-    if let Err(error) = state.set(key, count) {
-        state.complain(&error);
-    }
+    options::set_or_complain(state, key, count);
 }
 
 /// The innermost source loop around the cursor.

@@ -74,9 +74,13 @@ pub fn go_to_next_finding(state: &mut State) {
         return state.say("there are no findings");
     };
     state.tab = Tab::SASS;
-    let lever = advice.lever.as_ref().filter(|_| profile.is_newest(variant));
-    let offer = lever.map(|lever| format!("{} tries {}={}. ", state.key(Action::TryLever), lever.key, lever.value));
-    state.say(format!("{}{}", offer.unwrap_or_default(), finding_in_brief(variant, advice)));
+    let offer = match &advice.lever {
+        Some(lever) if profile.is_newest(variant) => {
+            format!("{} tries {}={}. ", state.key(Action::TryLever), lever.key, lever.value)
+        }
+        _ => String::new(),
+    };
+    state.say(offer + &finding_in_brief(variant, advice));
 }
 
 pub fn say_none(state: &mut State) {

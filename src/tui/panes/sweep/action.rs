@@ -1,7 +1,8 @@
-//! What the keys of the Tune tab do, and what it asks of the frame around it.
+//! What the keys of the Tune tab do, and what it asks of the rest of the screen.
 
 use super::SweepPane;
 use crate::project::Variant;
+use crate::tui::action::Row;
 use crate::tui::widgets::list::Move;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,9 +26,9 @@ pub enum Action {
 pub enum Request {
     Keep(Variant),
     Diff([Variant; 2]),
-    /// The frame asks for a file, and writes [`SweepPane::sweep`] to it.
+    /// A prompt asks for the file that [`SweepPane::sweep`] is written to.
     Export,
-    /// The frame asks for the text, and calls [`SweepPane::filter`].
+    /// A prompt asks for the text, and calls [`SweepPane::filter`].
     Filter,
 }
 
@@ -41,7 +42,7 @@ pub const OLD_MOVES: [(Move, &str, &str); 6] = [
     (Move::Last, "results_last", "To the last row"),
 ];
 
-pub const BINDINGS: &[(Action, &str, &str, &str)] = &[
+pub const BINDINGS: &[Row<Action>] = &[
     (Action::SortRight, "sort_next", "s right l", "Sort by the next column"),
     (Action::SortLeft, "sort_previous", "left h", "Sort by the previous column"),
     (Action::Reverse, "sort_reverse", "S", "Reverse the order"),

@@ -7,11 +7,11 @@ use super::SweepPane;
 use crate::bench::Status;
 use crate::bench::stats::Verdict;
 use crate::engine::sweep::{Row, Sweep};
-use crate::report::sweep::Column;
+use crate::report::sweep::{Column, has_spills};
 use crate::support::text;
 use crate::tui::theme::Role;
 use crate::tui::widgets::list::Viewport;
-use crate::tui::widgets::table::{self, Align, Cell, Table};
+use crate::tui::widgets::table::{self, Cell, Table};
 use crate::tui::widgets::{Canvas, chart};
 
 /// The mark of side A stands in the gutter.
@@ -67,8 +67,8 @@ fn with_all_columns(sweep: &Sweep, room: usize, longest_heading: usize) -> Table
     for column in Column::all(sweep) {
         let whole = text::printable(if column == Column::Role { "rank" } else { column.heading(sweep) });
         let heading = if whole.width() > longest_heading { whole.trim_start_matches("ptxas.") } else { &whole };
-        let align = if column.is_right_aligned() { Align::Right } else { Align::Left };
-        table.add(table::Column::new(column, text::clip(heading, longest_heading), align, widest_cell(sweep, column)));
+        let heading = text::clip(heading, longest_heading);
+        table.add(table::Column::new(column, heading, column.align(), widest_cell(sweep, column)));
     }
     table
 }
@@ -144,7 +144,7 @@ fn role(sweep: &Sweep, row: &Row, column: Column) -> Role {
         (Column::Result, ..) => Role::Dim,
         _ if !row.outcome.is_ok() => Role::Dim,
         (Column::Axis(axis), ..) if sweep.value(row, axis) == sweep.base.value(&sweep.axes[axis].key) => Role::Dim,
-        (Column::Spills, ..) if column.number(row).is_some_and(|bytes| bytes > 0.0) => Role::Warning,
+        (Column::Spills, ..) if has_spills(row) => Role::Warning,
         (Column::Spills | Column::Shared | Column::Instructions, ..) => Role::Dim,
         _ => Role::Text,
     }

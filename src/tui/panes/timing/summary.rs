@@ -27,7 +27,10 @@ pub fn summary_of_selected(state: &State) -> Option<String> {
 /// There is none without a contest, or once the base or the winner is no longer what was timed.
 fn winner(state: &State) -> Option<String> {
     let comparison = &state.timing.timings.as_ref()?.comparison;
-    let best = comparison.best.as_ref().filter(|_| comparison.outcomes.len() > 1)?;
+    if comparison.outcomes.len() < 2 {
+        return None;
+    }
+    let best = comparison.best.as_ref()?;
     state.timing.result_of(0)?.time_us?;
     let is_best = |row: &usize| state.timing.result_of(*row).is_some_and(|result| result.name == *best);
     let row = (0..state.variants.rows.len()).find(is_best)?;

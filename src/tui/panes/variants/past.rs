@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 
 use super::update::keep_unsaved;
+use crate::compile::SourceLanguage;
 use crate::engine::Compiled;
 use crate::engine::effects::{Change, Effect};
 use crate::options::{Key, Settings, Value};
@@ -47,12 +48,16 @@ pub fn act(state: &mut State, action: Action) {
     let selected = state.variants.selected().clone();
     match action {
         Action::PreviousSave => toggle_previous_save(state),
-        Action::Head if state.is_binary() => toggle_side_a(state, "original", &Key::ORIGINAL, true.into()),
+        Action::Head if state.selected_language() == SourceLanguage::Binary => {
+            toggle_side_a(state, "original", &Key::ORIGINAL, true.into())
+        }
         Action::Head => toggle_side_a(state, HEAD, &Key::REVISION, HEAD.into()),
         Action::Commit => overlay::open_commits(state),
         Action::Pin => {
-            let built = state.status(state.variants.b).current().filter(|_| selected.settings.revision().is_none());
-            let read = built.map_or(vec![], |built| built.compiled.build.dependencies.clone());
+            let read = match state.status(state.variants.b).current() {
+                Some(built) if selected.settings.revision().is_none() => built.compiled.build.dependencies.clone(),
+                _ => vec![],
+            };
             state.request(Operation::Pin(state.workspace.clone(), selected, Pinning::ToCompare(read)));
         }
         Action::Restore => state.request(Operation::Pin(state.workspace.clone(), selected, Pinning::BeforeRestoring)),

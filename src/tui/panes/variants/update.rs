@@ -123,7 +123,7 @@ pub fn take_command(state: &mut State, line: &str, imported: Result<Imported>) {
     let chosen = imported.targets.choose(|| gpu_arch);
     if let Some(Ok(target)) = chosen {
         settings.set(&Key::ARCH, target.arch.to_string().as_str());
-        let earlier = state.variants.selected().settings.over(&state.variants.base).virtual_arch();
+        let earlier = state.variants.settings(state.variants.b).virtual_arch();
         if target.virtual_arch != target.arch || earlier.is_some() {
             settings.set(&Key::VIRTUAL_ARCH, target.virtual_arch.virtual_name().as_str());
         }

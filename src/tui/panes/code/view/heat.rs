@@ -9,8 +9,8 @@ use crate::support::text::{clip, grouped, percent};
 use crate::tui::panes::code::profile::{Counts, ShownProfile};
 use crate::tui::theme::Role;
 use crate::tui::widgets::canvas::Pen;
+use crate::tui::widgets::chart::EIGHTHS;
 
-const BARS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 /// A smaller share is left blank.
 const LEAST_SHARE: f64 = 0.0005;
 const WARM: f64 = 0.02;
@@ -41,7 +41,8 @@ pub fn of_instruction(profile: &Profile, line: usize, counts: Counts, pen: &mut 
 /// Draws the figures of a source line, whose heat is that of the samples that its instructions cause.
 pub fn of_source_line(profile: &Profile, lines: &[usize], counts: Counts, pen: &mut Pen) {
     heat(profile.caused_share(lines), pen);
-    columns(profile.main_cause(lines), profile.counts_of(lines).filter(|_| !lines.is_empty()), counts, pen);
+    let own = if lines.is_empty() { None } else { profile.counts_of(lines) };
+    columns(profile.main_cause(lines), own, counts, pen);
 }
 
 /// Draws how much longer B takes than A in these instructions of each.
@@ -63,7 +64,7 @@ fn heat(share: f64, pen: &mut Pen) {
         _ => Role::Dim,
     };
     // The root lets the many lines of a few percent be told apart.
-    let bar = BARS[((share.sqrt() * 2.0 * BARS.len() as f64) as usize).min(BARS.len() - 1)];
+    let bar = EIGHTHS[1 + ((share.sqrt() * 2.0 * 8.0) as usize).min(7)];
     pen.put(&format!("{:>4}{bar} ", percent(share)), role);
 }
 

@@ -209,8 +209,11 @@ impl Painter<'_> {
         let reading = &self.listings.sides[side];
         // Where this side has no line, what passes the line above goes on through the row.
         let above = self.view.row_of[side].partition_point(|&other| other < row).checked_sub(1);
-        let above = above.filter(|_| self.view.times.is_none());
-        let Some(line) = spot.map(|spot| spot.line).or(above) else { return };
+        let line = match (spot, above) {
+            (Some(spot), _) => spot.line,
+            (None, Some(above)) if self.view.times.is_none() => above,
+            (None, _) => return,
+        };
         if !self.gutters.arrows {
             pen.put([" ", "│", "┃"][reading.code.graph.depth(line).min(2)], Role::Label);
             return;

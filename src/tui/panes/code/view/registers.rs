@@ -59,7 +59,7 @@ fn live(comparison: &CodeComparison, side: usize, reading: &Reading, canvas: &mu
     let above = 1 + u16::from(has_room_for_source);
     let [_, chart, axis] =
         Layout::vertical([Constraint::Length(above), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
-    let columns = resampled(&reading.profile, usize::from(chart.width).saturating_sub(SCALE));
+    let columns = resampled(&reading.pressure, usize::from(chart.width).saturating_sub(SCALE));
     // Both charts have one scale, so that they can be compared by eye.
     let top = comparison.sides.iter().map(|side| side.kernel.register_limit()).max().unwrap_or(0).max(1);
     let shares: Vec<_> = columns.iter().map(|column| (f64::from(column.live) / f64::from(top), role)).collect();

@@ -2,7 +2,7 @@
 
 use super::{FIGURE_WIDTH, Panel};
 use crate::engine::sweep::Row;
-use crate::report::sweep::{Column, Scale, format_measure};
+use crate::report::sweep::{Column, Scale, format_measure, has_spills};
 use crate::tui::panes::sweep::SweepPane;
 use crate::tui::theme::Role;
 use crate::tui::widgets::chart::Plot;
@@ -56,18 +56,14 @@ fn points(pane: &SweepPane, measure: Column) -> Vec<Point> {
             points.push(Point { registers, measure, role, sign });
         }
     };
-    for row in pane.shown_rows().filter(|row| spills(row)) {
+    for row in pane.shown_rows().filter(|row| has_spills(row)) {
         add(Some(row), Role::Dim, "×");
     }
-    for row in pane.shown_rows().filter(|row| !spills(row)) {
+    for row in pane.shown_rows().filter(|row| !has_spills(row)) {
         add(Some(row), Role::Bar, "•");
     }
     add(pane.current(), Role::SideB, "●");
     add(pane.sweep.variants.first(), Role::SideA, "◆");
     add(pane.sweep.winner(), Role::Good, "★");
     points
-}
-
-fn spills(row: &Row) -> bool {
-    Column::Spills.number(row).is_some_and(|bytes| bytes > 0.0)
 }
