@@ -38,6 +38,8 @@ class Source:
         self.bench, self.name = bench, original.name
         self.flags = ["-arch=sm_90", f"-I{original.parent}", *flags]
         shutil.copy(original, self.name)
+        # An example of the same name has one.
+        Path(self.name).with_suffix(".warpdial.toml").unlink(missing_ok=True)
         self.arguments = [self.name, "--nvcc-line", shlex.join(["nvcc", *self.flags, self.name])]
         bench.forget()
 
