@@ -6,6 +6,7 @@ use super::Workspace;
 use crate::asm::{Kernel, names};
 use crate::compile::{Build, SourceLanguage, VariantSpec};
 use crate::project::import;
+use crate::source::Snapshot;
 use crate::source::cxx::{self, Include};
 use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
@@ -31,9 +32,10 @@ impl Workspace {
             )));
         }
         let all = build.kernel_names();
-        let own = self.kernels_defined_in(fragment, all)?;
+        let own = kernels_defined_in(&spec.snapshot, fragment, all)?;
         if let Some(of_base) = self.input.fragment.as_ref().filter(|of_base| *of_base != fragment)
-            && let Some(kernel) = self.kernels_defined_in(of_base, all)?.into_iter().find(|kernel| own.contains(kernel))
+            && let Some(kernel) =
+                kernels_defined_in(&self.snapshot, of_base, all)?.into_iter().find(|kernel| own.contains(kernel))
         {
             return Err(Error::input(format!(
                 "`{}` may be a kernel of {} or of {}, so `source` cannot choose it; name it with `kernel` instead",
@@ -49,21 +51,6 @@ impl Workspace {
             build.file_kernels = Some(own.into());
         }
         Ok(())
-    }
-
-    /// Those of the parent's kernels that have the name of one in the text of `fragment`.
-    fn kernels_defined_in<'a>(&self, fragment: &Path, all: &'a [Kernel]) -> Result<Vec<&'a Kernel>> {
-        let written = cxx::kernel_names(&self.snapshot.file(fragment)?.text()?);
-        if written.is_empty() {
-            return Ok(all.iter().collect());
-        }
-        let mut endings = vec![];
-        for name in written {
-            // A namespace that a macro names is not known by its text.
-            let is_known = all.iter().any(|kernel| ends_in(kernel, &name));
-            endings.push(if is_known { name } else { names::unqualified(&name) });
-        }
-        Ok(all.iter().filter(|kernel| endings.iter().any(|ending| ends_in(kernel, ending))).collect())
     }
 
     /// Adds the file that includes the source to a compile error, if that is about a missing declaration.
@@ -120,7 +107,7 @@ fn neighbours(fragment: &Path) -> Vec<PathBuf> {
     for above in fragment.ancestors().skip(1).take(LEVELS_UP) {
         for folder in [above.into(), above.join("src")] {
             let mut paths = files::children(&folder);
-            paths.retain(|path| has_suffix(path, &["cu", "cuh", "h", "hpp"]));
+            paths.retain(|path| files::has_extension(path, &["cu", "cuh", "h", "hpp"]));
             paths.sort_by_key(|path| !import::is_cuda(path));
             all.extend(paths);
         }
@@ -134,6 +121,17 @@ fn includer_of<'a>(header: &Path, candidates: &'a [(PathBuf, Vec<Include>)]) -> 
     Some(path)
 }
 
-fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
-    path.extension().is_some_and(|own| suffixes.iter().any(|suffix| own.eq_ignore_ascii_case(suffix)))
+/// Those of the parent's kernels that have the name of one in the text of `fragment`.
+fn kernels_defined_in<'a>(snapshot: &Snapshot, fragment: &Path, all: &'a [Kernel]) -> Result<Vec<&'a Kernel>> {
+    let written = cxx::kernel_names(&snapshot.file(fragment)?.text()?);
+    if written.is_empty() {
+        return Ok(all.iter().collect());
+    }
+    let mut endings = vec![];
+    for name in written {
+        // A namespace that a macro names is not known by its text.
+        let is_known = all.iter().any(|kernel| ends_in(kernel, &name));
+        endings.push(if is_known { name } else { names::unqualified(&name) });
+    }
+    Ok(all.iter().filter(|kernel| endings.iter().any(|ending| ends_in(kernel, ending))).collect())
 }

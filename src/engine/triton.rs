@@ -9,6 +9,7 @@ use crate::asm::Kernel;
 use crate::compile::VariantSpec;
 use crate::source::Snapshot;
 use crate::support::diagnostic::{Diagnostic, Error, Result};
+use crate::support::files;
 
 /// How Triton launches one kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -36,10 +37,7 @@ impl Metadata {
         file: &Path,
         kernels: &[Kernel],
     ) -> Result<Option<Self>, Box<Diagnostic>> {
-        if !file
-            .extension()
-            .is_some_and(|suffix| suffix.eq_ignore_ascii_case("ptx") || suffix.eq_ignore_ascii_case("cubin"))
-        {
+        if !files::has_extension(file, &["ptx", "cubin"]) {
             return Ok(None);
         }
         let path = file.with_extension("json");

@@ -157,7 +157,7 @@ fn name(text: &str, expected: &str) -> Result<Value, String> {
 /// The path is held as an absolute one, so that it means the same from any folder.
 fn source_path(typed: &str) -> Result<Value, String> {
     let path = std::path::absolute(typed).map_err(|_| "it takes the path of a source file")?;
-    if path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("toml")) {
+    if files::has_extension(&path, &["toml"]) {
         return Err("it takes a source file, not a project file".into());
     }
     let text = path.to_str().ok_or("the working folder's path is not UTF-8")?;

@@ -116,7 +116,7 @@ impl Project {
                 return Err(Error::input(format!("`{}` {why}", path.display())));
             }
         };
-        if path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("toml")) {
+        if files::has_extension(&path, &["toml"]) {
             return Self::parse(&path, files::read_text(&path)?);
         }
         let bare = Self { file: file_beside(&path), source: path.clone(), ..Self::default() };

@@ -168,6 +168,11 @@ pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
+/// Whether `path` ends in one of these extensions, in either case.
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
 /// An absolute `path` without `.` and `..`, by its text alone.
 pub fn tidy(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();

@@ -93,10 +93,22 @@ impl<'a> Comparison<'a> {
         let number = units
             .iter()
             .find_map(|(unit, factor)| Some(self.wanted.strip_suffix(unit)?.parse::<f64>().ok()? * factor))?;
-        Some(if is_share && number > 1.0 { number / 100.0 } else { number })
+        let is_percent = self.wanted.ends_with('%') || number > 1.0;
+        Some(if is_share && is_percent { number / 100.0 } else { number })
     }
 
     pub fn holds(&self, figure: f64, wanted: f64) -> bool {
         figure.partial_cmp(&wanted).is_some_and(|order| self.orders.contains(&order))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_is_in_percent_if_it_says_so_or_is_over_one() {
+        let share = |word| Comparison::of(word).unwrap().quantity(true).unwrap();
+        assert_eq!(["occ>1%", "occ>0.5%", "occ>50", "occ>0.5", "occ>1"].map(share), [0.01, 0.005, 0.5, 0.5, 1.0]);
     }
 }

@@ -65,9 +65,9 @@ impl FromStr for Keystroke {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let lower = text.to_lowercase().replace('+', "-");
+        let lower = text.to_lowercase();
         for (name, modifier) in HELD {
-            if let Some(rest) = lower.strip_prefix(name).and_then(|rest| rest.strip_prefix('-')) {
+            if let Some(rest) = lower.strip_prefix(name).and_then(|rest| rest.strip_prefix(['-', '+'])) {
                 return rest.parse().map(|key: Self| Self { held: key.held | modifier, ..key });
             }
         }
@@ -176,6 +176,12 @@ impl Keymap {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plus_may_join_a_modifier_or_be_the_key() {
+        let shown = ["Ctrl+B", "alt-+", "ctrl+alt+-"].map(|text| text.parse::<Keystroke>().unwrap().to_string());
+        assert_eq!(shown, ["ctrl-b", "alt-+", "ctrl-alt--"]);
+    }
 
     fn keymap(changes: &[(&str, &str)]) -> Result<Keymap> {
         Keymap::new(&changes.iter().map(|&(name, key)| (name.into(), vec![key.into()])).collect())

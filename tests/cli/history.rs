@@ -141,3 +141,13 @@ fn a_pin_of_the_first_format_opens() {
     shell(&sandbox, &format!("cp -r '{stored}' ../data")).ok();
     assert_eq!(shared(&sandbox, "repo/k.cu -s revision=pin:08a135aa67"), 800);
 }
+
+#[test]
+fn whether_a_macro_is_used_is_judged_by_the_revision_s_own_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("repo/k.cu", "__global__ void k(int* p) { *p = OLD; }");
+    commit(&sandbox, "Start");
+    sandbox.write("repo/k.cu", "__global__ void k(int* p) { *p = NEW; }");
+    let said = sandbox.run("build repo/k.cu --arch sm_90 -s revision=HEAD -D OLD=7 -D NEW=7").ok().err();
+    assert!(said.contains("define.NEW is not used") && !said.contains("define.OLD is not used"), "{said}");
+}

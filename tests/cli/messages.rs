@@ -85,3 +85,25 @@ fn a_source_beside_a_project_s_folder_is_named_without_the_detour() {
     sandbox.write("rec/k.warpdial.toml", "source = '../k.cu'");
     sandbox.run("build rec/k.warpdial.toml --arch sm_90").ok().says("host code (k.cu:4)");
 }
+
+#[test]
+fn a_project_file_finds_its_source_whatever_dots_its_name_has() {
+    let sandbox = Sandbox::new();
+    for (project, source) in [("gemm.v2.warpdial.toml", "gemm.v2.cu"), ("k.toml", "k.cu")] {
+        sandbox.write(project, "kernel = 'k'").write(source, kernel("*p = 1;"));
+        assert_eq!(sandbox.json(&format!("build {project} --arch sm_90"))["kernels"][0]["symbol"], "_Z1kPf");
+    }
+}
+
+#[test]
+fn many_options_files_are_not_taken_for_one_that_includes_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", kernel("*p = M0 + M19;")).write("self.rsp", "-optf self.rsp");
+    let mut line = String::from("nvcc -arch=sm_90 k.cu");
+    for index in 0..20 {
+        sandbox.write(&format!("{index}.rsp"), format!("-DM{index}=1"));
+        line += &format!(" -optf {index}.rsp");
+    }
+    sandbox.run(&format!("build k.cu --nvcc-line '{line}'")).ok();
+    sandbox.run("build k.cu --nvcc-line 'nvcc k.cu -optf self.rsp'").exits(2).says("includes itself");
+}

@@ -115,7 +115,7 @@ impl Args {
         if workspace.input.language != SourceLanguage::Binary {
             return false;
         }
-        let is_cubin = workspace.input.source.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cubin"));
+        let is_cubin = files::has_extension(&workspace.input.source, &["cubin"]);
         let is_named = workspace.kernel.is_some() || workspace.base.kernel().or(workspace.base.module()).is_some();
         !(is_cubin || is_named || workspace.project.text.is_some())
             || workspace.has_several_modules(&Settings::default())

@@ -2,8 +2,6 @@
 
 mod pragmas;
 
-use std::path::PathBuf;
-
 use super::{Compiled, Workspace};
 use crate::asm::names;
 use crate::asm::{Kernel, ptx};
@@ -13,8 +11,8 @@ use crate::source::cxx;
 use crate::support::cache::CacheKey;
 use crate::support::diagnostic::{Diagnostic, Result};
 use crate::support::hash::ContentHash;
-use crate::support::process::Cancel;
 use crate::support::pool;
+use crate::support::process::Cancel;
 
 /// The code of the note that nothing names a macro or a parameter.
 pub const UNUSED: &str = "unused";
@@ -31,7 +29,7 @@ impl Workspace {
             if !self.is_named_beside_source(name, compiled) {
                 let mut message =
                     format!("param.{name} has no effect: neither the launch nor the kernel's name uses it");
-                if self.is_named_in(&compiled.build.dependencies, name) {
+                if is_named_in_files(name, compiled) {
                     message += &format!("; define.{name} reaches the source");
                 }
                 notes.push(Diagnostic::note(message).with_code(UNUSED).on_setting(Key::param(name).as_str()));
@@ -42,7 +40,7 @@ impl Workspace {
             let is_in_value =
                 |(other, value): (&Key, &Value)| *other != key && cxx::mentions(value.to_string().as_bytes(), name);
             let is_used = LIBRARY_MACROS.iter().any(|start| name.starts_with(start))
-                || self.is_named_in(&compiled.build.dependencies, name)
+                || is_named_in_files(name, compiled)
                 || spec.settings.entries().any(is_in_value)
                 || self.is_named_beside_source(name, compiled);
             if !is_used {
@@ -51,11 +49,6 @@ impl Workspace {
             }
         }
         notes
-    }
-
-    fn is_named_in(&self, files: &[PathBuf], name: &str) -> bool {
-        let texts = files.iter().filter_map(|path| self.snapshot.file(path).ok()?.text().ok());
-        texts.into_iter().any(|text| cxx::may_use(&text, name))
     }
 
     /// Whether a launch, a kernel's template arguments or a sweep's condition names it. The project's other variants
@@ -97,27 +90,7 @@ impl Workspace {
             return false;
         }
         let Some(value) = compiled.settings.get(key) else { return false };
-        is_said(OVERRIDE)
-            || (self.project.base.get(key) != Some(value) && !self.restates_definition(name, value, compiled))
-    }
-
-    /// Whether the files themselves give the name this value. Nobody expects that to change the code.
-    fn restates_definition(&self, name: &str, value: &Value, compiled: &Compiled) -> bool {
-        for path in &compiled.build.dependencies {
-            let Ok(text) = self.snapshot.file(path).and_then(|file| file.text()) else { continue };
-            if !cxx::mentions(&text, name) {
-                continue;
-            }
-            for definition in cxx::definitions(&text).into_iter().filter(|definition| definition.name == name) {
-                let written = text[definition.value].trim_ascii();
-                if written == value.to_string().as_bytes()
-                    || cxx::integer(written).is_some_and(|n| Some(n) == value.as_int())
-                {
-                    return true;
-                }
-            }
-        }
-        false
+        is_said(OVERRIDE) || (self.project.base.get(key) != Some(value) && !restates_definition(name, value, compiled))
     }
 
     fn is_idle(&self, key: &Key, compiled: &Compiled, cancel: &Cancel) -> Result<bool> {
@@ -133,12 +106,36 @@ impl Workspace {
         // A macro that has changed the code of these files is taken to do so under any options, so that a toggle costs
         // no further compile. That it changes nothing is only ever said of the very variant.
         let spec = &compiled.spec;
-        let files = compiled.build.dependencies.iter().map(|path| self.snapshot.file(path).ok().map(|file| file.hash));
+        let files = compiled.build.dependencies.iter().map(|path| spec.snapshot.file(path).ok().map(|file| file.hash));
         let deciding: Settings =
             spec.settings.filtered(|other, _| other.spec().is_none() || pragmas::depends_on(key, other));
         let question = (key, deciding, files.collect::<Vec<Option<ContentHash>>>(), &compiled.wanted, spec.arch);
         self.machine.cache.get_or_make(CacheKey::new("idle", &question), cancel, |is_idle: &bool| !is_idle, compare)
     }
+}
+
+fn is_named_in_files(name: &str, compiled: &Compiled) -> bool {
+    let files = compiled.build.dependencies.iter().filter_map(|path| compiled.spec.snapshot.file(path).ok());
+    files.filter_map(|file| file.text().ok()).any(|text| cxx::may_use(&text, name))
+}
+
+/// Whether the files themselves give the name this value. Nobody expects that to change the code.
+fn restates_definition(name: &str, value: &Value, compiled: &Compiled) -> bool {
+    for path in &compiled.build.dependencies {
+        let Ok(text) = compiled.spec.snapshot.file(path).and_then(|file| file.text()) else { continue };
+        if !cxx::mentions(&text, name) {
+            continue;
+        }
+        for definition in cxx::definitions(&text).into_iter().filter(|definition| definition.name == name) {
+            let written = text[definition.value].trim_ascii();
+            if written == value.to_string().as_bytes()
+                || cxx::integer(written).is_some_and(|n| Some(n) == value.as_int())
+            {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// The keys of the macros that are not those of the user's own build.

@@ -73,7 +73,7 @@ pub fn is_project(path: &Path) -> bool {
 }
 
 fn is_database(path: &Path) -> bool {
-    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("json")) && !path.is_dir()
+    files::has_extension(path, &["json"]) && !path.is_dir()
 }
 
 impl Plan {

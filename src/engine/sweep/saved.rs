@@ -128,7 +128,7 @@ pub fn is_sweep(path: &Path) -> bool {
 }
 
 fn is_json(path: &Path) -> bool {
-    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("json"))
+    files::has_extension(path, &["json"])
 }
 
 /// The saved sweeps of one source or of all, the newest first.

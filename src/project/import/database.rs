@@ -229,5 +229,5 @@ impl Command {
 }
 
 pub fn is_cuda(path: &Path) -> bool {
-    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("cu"))
+    files::has_extension(path, &["cu"])
 }

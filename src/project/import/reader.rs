@@ -9,8 +9,8 @@ use crate::options::{self, Assignment, Key, MacroHead, NvccFlag, RawTool, Value}
 use crate::support::diagnostic::{Error, Result};
 use crate::support::files::{self, Stamp};
 
-/// An options file may name another.
-const MAX_OPTIONS_FILES: usize = 16;
+/// An options file may name another. One that is read more often than this is taken to lead back to itself.
+const MOST_READS_OF_AN_OPTIONS_FILE: usize = 16;
 /// These steer only ptxas's messages, which warpdial needs as they are.
 const UNRELATED_TO_PTXAS: [&str; 6] = ["-v", "--verbose", "-w", "--disable-warnings", "-Werror", "--warning-as-error"];
 
@@ -67,7 +67,8 @@ impl Reader {
     pub fn options_file(&mut self, name: &str, split: fn(&str) -> Result<Vec<String>>) -> Result<Vec<String>> {
         let path = self.place.resolve(name);
         self.imported.options_files.push((path.clone(), Stamp::of(&path)));
-        if self.imported.options_files.len() > MAX_OPTIONS_FILES {
+        let reads = self.imported.options_files.iter().filter(|(read, _)| *read == path).count();
+        if reads > MOST_READS_OF_AN_OPTIONS_FILE {
             return Err(Error::input("this options file includes itself").at(&path, None));
         }
         if self.place.moved.is_some() && !path.exists() {

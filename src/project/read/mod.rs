@@ -90,11 +90,14 @@ fn check_version(node: Node) -> Result<()> {
     }
 }
 
-/// `k.cu` for `k.warpdial.toml`, and `k.ptx` for `k.ptx.warpdial.toml`.
+/// `k.cu` for `k.warpdial.toml` or `k.toml`, and `k.ptx` for `k.ptx.warpdial.toml`. A dot may also be part of the name,
+/// as in `gemm.v2.cu`.
 fn default_source(root: Node) -> PathBuf {
     let name = files::name(root.file());
-    let stem = name.trim_end_matches(SUFFIX);
-    if Path::new(stem).extension().is_some() { root.path_to(stem) } else { root.path_to(&format!("{stem}.cu")) }
+    let stem = name.trim_end_matches(SUFFIX).trim_end_matches(".toml");
+    let (as_named, with_cu) = (root.path_to(stem), root.path_to(&format!("{stem}.cu")));
+    let has_extension = Path::new(stem).extension().is_some();
+    if has_extension && (as_named.exists() || !with_cu.exists()) { as_named } else { with_cu }
 }
 
 fn paths(node: Node) -> Result<Vec<PathBuf>> {

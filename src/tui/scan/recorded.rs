@@ -80,10 +80,12 @@ impl Kernels for Recorded {
         Column::ALL.into_iter().filter(|column| BY_IMPORTANCE.contains(column)).collect()
     }
 
-    fn table(&self, width: u16, _: Option<Column>) -> Table<Column> {
+    fn table(&self, width: u16, sorted: Option<Column>) -> Table<Column> {
         let room = usize::from(width);
         let mut table = Table::new(room, GAP);
-        for (column, widest) in BY_IMPORTANCE.into_iter().zip(self.widths) {
+        let mut by_importance = Vec::from_iter(BY_IMPORTANCE.into_iter().zip(self.widths));
+        by_importance.sort_by_key(|&(column, _)| column != Column::Kernel && sorted != Some(column));
+        for (column, widest) in by_importance {
             table.add_if_room(table::Column::new(column, column.heading(), column.align(), widest.min(room / 3)));
         }
         table.widen(Column::Kernel, self.widths[0]);

@@ -21,14 +21,13 @@ pub struct SourceFile {
 
 impl SourceFile {
     pub fn read(snapshot: &Snapshot, path: &Path) -> Self {
-        let has_suffix = |suffix: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(suffix));
         let (text, fault) = match text_of(snapshot, path) {
             Ok(text) => (text, None),
             Err(error) => (String::new(), Some(error.message().into())),
         };
         let lines: Vec<String> = text.lines().map(|line| text::printable(line).into()).collect();
         let in_comment = cxx::lines_in_comments(text.as_bytes());
-        let grammar = if has_suffix("ptx") { Grammar::Ptx } else { Grammar::Cuda };
+        let grammar = if files::has_extension(path, &["ptx"]) { Grammar::Ptx } else { Grammar::Cuda };
         Self { path: path.into(), in_comment, lines, grammar, fault }
     }
 

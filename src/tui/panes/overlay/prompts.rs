@@ -66,7 +66,7 @@ pub(super) fn answer(state: &mut State, question: &Question, typed: &str) -> Res
                 state.say(format!("`{typed}` is not here"));
             }
         }
-        Question::Filter => state.sweep.filter(typed),
+        Question::Filter => state.sweep.filter(typed)?,
         Question::ResultsFile => {
             if let Some(sweep) = state.sweep.sweep() {
                 state.request(Operation::WriteSweep(sweep.clone().into(), typed.into()));

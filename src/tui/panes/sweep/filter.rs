@@ -4,6 +4,7 @@ use std::cmp::Ordering::Equal;
 
 use crate::engine::sweep::{Row, Sweep};
 use crate::report::sweep::Column;
+use crate::support::diagnostic::Result;
 use crate::support::filter::{Comparison, Filter};
 
 const FIGURES: [(&str, Column); 8] = [
@@ -21,6 +22,16 @@ pub fn passes(filter: &Filter, sweep: &Sweep, row: &Row) -> bool {
     filter.passes(|word| Some(holds(word, sweep, row)))
 }
 
+pub fn check(filter: &Filter, sweep: &Sweep) -> Result<()> {
+    let mut names = Vec::from_iter(sweep.axes.iter().map(|axis| axis.key.short()));
+    names.extend(FIGURES.iter().filter_map(|(spellings, _)| spellings.split(' ').next()));
+    filter.check(
+        &names,
+        |comparison| axis_of(comparison, sweep).is_some() || figure_of(comparison).is_some(),
+        |word| sweep.variants.iter().any(|row| holds(word, sweep, row)),
+    )
+}
+
 fn holds(word: &str, sweep: &Sweep, row: &Row) -> bool {
     if let Some(is_met) = comparison(word, sweep, row) {
         return is_met;
@@ -33,17 +44,24 @@ fn holds(word: &str, sweep: &Sweep, row: &Row) -> bool {
 /// Gives `None` if `word` compares no column.
 fn comparison(word: &str, sweep: &Sweep, row: &Row) -> Option<bool> {
     let comparison = Comparison::of(word)?;
-    let is_named = |&axis: &usize| {
-        format!(".{}", sweep.axes[axis].key.as_str().to_lowercase()).ends_with(&format!(".{}", comparison.name))
-    };
-    if let Some(axis) = (0..sweep.axes.len()).find(is_named) {
+    if let Some(axis) = axis_of(&comparison, sweep) {
         let value = Column::Axis(axis).cell(sweep, row).to_lowercase();
         return Some(match (value.parse(), comparison.wanted.parse()) {
             (Ok(value), Ok(wanted)) => comparison.holds(value, wanted),
             _ => (value == comparison.wanted) == comparison.orders.contains(&Equal),
         });
     }
-    let &(_, column) = FIGURES.iter().find(|(names, _)| comparison.is_about(names))?;
-    let wanted = comparison.quantity(column == Column::Occupancy)?;
+    let (column, wanted) = figure_of(&comparison)?;
     Some(column.number(row).is_some_and(|figure| comparison.holds(figure, wanted)))
+}
+
+fn axis_of(comparison: &Comparison, sweep: &Sweep) -> Option<usize> {
+    let ending = format!(".{}", comparison.name);
+    sweep.axes.iter().position(|axis| format!(".{}", axis.key.as_str().to_lowercase()).ends_with(&ending))
+}
+
+/// The column that is compared, and the number that it is compared with.
+fn figure_of(comparison: &Comparison) -> Option<(Column, f64)> {
+    let &(_, column) = FIGURES.iter().find(|(names, _)| comparison.is_about(names))?;
+    Some((column, comparison.quantity(column == Column::Occupancy)?))
 }

@@ -104,9 +104,12 @@ impl SweepPane {
     }
 
     /// Takes words that must all hold, such as `TM=8 regs<128 !wrong`.
-    pub fn filter(&mut self, typed: &str) {
-        self.filter = Filter::new(typed);
+    pub fn filter(&mut self, typed: &str) -> Result<()> {
+        let wanted = Filter::new(typed);
+        filter::check(&wanted, &self.sweep)?;
+        self.filter = wanted;
         self.arrange();
+        Ok(())
     }
 
     pub fn filter_text(&self) -> &str {

@@ -40,10 +40,10 @@ fn rows_sort_and_filter() {
     for (typed, count) in
         [("TM=8", 2), ("tm = 8 max_registers>96", 1), ("!unlaunchable", 3), ("time<0.6ms", 1), ("occ>=50", 1)]
     {
-        pane.filter(typed);
+        pane.filter(typed).unwrap();
         assert_eq!(pane.shown.len(), count, "{typed}");
     }
-    pane.filter("nothing");
+    pane.filter("nothing").unwrap();
     assert!(screen(&pane, 78, 10).contains("No variant passes") && pane.act(Action::Diff, AREA).is_none());
 }
 
@@ -114,14 +114,23 @@ fn every_chart_draws_at_every_size() {
     }
 }
 
+#[test]
+fn a_mistyped_comparison_is_refused_and_hides_no_row() {
+    let mut pane = finished(saved());
+    let before = pane.shown.len();
+    assert!(pane.filter("regz<128").unwrap_err().message().contains("`regz<128` compares no figure"));
+    assert_eq!(pane.shown.len(), before);
+}
+
 proptest::proptest! {
     #![proptest_config(crate::seeded())]
     #[test]
     fn a_further_word_never_lets_more_rows_pass(typed in "(TM|regs|time|ms|[ !<>=.8é%k-]){0,10}") {
         let mut pane = finished(saved());
-        pane.filter("TM=8");
+        pane.filter("TM=8").unwrap();
         let before = pane.shown.len();
-        pane.filter(&format!("TM=8 ok {typed}"));
+        // A refused filter leaves the earlier one in place.
+        let _ = pane.filter(&format!("TM=8 ok {typed}"));
         proptest::prop_assert!(pane.shown.len() <= before);
     }
 }
