@@ -20,7 +20,7 @@ impl Compiler {
         let mut flags = FLAGS.map(String::from).to_vec();
         // A file may hold hundreds of kernels, which together take minutes.
         let symbols: Vec<_> = kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
-        if symbols.len() < build.module.kernels.len()
+        if has_other_kernels(build, symbols.len())
             && let Some(indices) = cubin::function_indices(&build.cubin, &symbols)
         {
             flags.extend(["-fun".into(), indices.iter().map(usize::to_string).collect::<Vec<_>>().join(",")]);
@@ -48,4 +48,9 @@ impl Compiler {
         }
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
+}
+
+/// The cubin may hold more kernels than the build lists: those that fix its data's layout, or those of a fragment's parent.
+fn has_other_kernels(build: &Build, wanted: usize) -> bool {
+    wanted < build.module.kernels.len() || cubin::parse(&build.cubin).is_ok_and(|whole| wanted < whole.kernels.len())
 }

@@ -9,9 +9,19 @@ use crate::support::diagnostic::Result;
 
 /// Less PTX than this takes ptxas too little time to be worth leaving out.
 const LEAST_BYTES_SAVED: usize = 64 << 10;
-/// With these flags of ptxas, kernels share the code of their callees, or the user chooses among them.
-const WHOLE_FILE_FLAGS: [&str; 8] =
-    ["--compile-only", "-c", "--extensible-whole-program", "-ewp", "--device-debug", "-g", "--entry", "-e"];
+/// With these flags of ptxas, kernels share the code of their callees or checks, or the user chooses among them.
+const WHOLE_FILE_FLAGS: [&str; 10] = [
+    "--compile-only",
+    "-c",
+    "--extensible-whole-program",
+    "-ewp",
+    "--device-debug",
+    "-g",
+    "--entry",
+    "-e",
+    "--sanitize",
+    "-sanitize",
+];
 
 /// The part of a source's PTX that is assembled.
 pub(super) struct Part {

@@ -185,3 +185,11 @@ fn a_count_that_the_compiler_refuses_draws_a_warning() {
     );
     sandbox.run("build k.cu -s unroll.3=100000").ok().says("the compiler found that count too large");
 }
+
+#[test]
+fn a_kernel_whose_head_is_a_macro_is_not_taken_for_host_code() {
+    let sandbox = Sandbox::new();
+    let body = "for (int i = 0; i < 4; i++) *y *= y[i + 1];";
+    sandbox.write("k.cu", format!("#define K(n) __global__ void n(float* y)\nK(k) {{\n{body}\n}}"));
+    sandbox.run("build k.cu -s unroll.3=4").ok().says("the compiler does the same by itself");
+}

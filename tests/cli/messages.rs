@@ -35,6 +35,9 @@ fn what_only_nvcc_understands_is_no_typo() {
         "switch ((int)*p) { case 1 ... 3: *p = 0; }",
         "__asm__ __volatile__(\"\");",
         "*p = __SIZEOF_INT__;",
+        "__typeof(*p) x = *p; *p = x;",
+        "__decltype(p) x = p; *x = 1;",
+        "__volatile int x = 1; *p = x;",
     ] {
         sandbox.write("k.cu", kernel(body));
         assert_eq!(sandbox.json("build k.cu --arch sm_90")["kernels"][0]["symbol"], "_Z1kPf", "{body}");

@@ -132,3 +132,12 @@ fn another_kernel_that_only_traps_costs_no_second_run_of_the_front_end() {
     assert!(sandbox.run("-v build k.cu --arch sm_90").ok().err().contains("compute_90a"));
     assert!(!sandbox.run("-v build k.cu --arch sm_90 -k plain -s ftz=on").ok().err().contains("compute_90a"));
 }
+
+#[test]
+fn the_sass_of_one_kernel_lacks_those_that_were_assembled_only_for_the_layout() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", format!("{SHARING}{FILLER}"));
+    let sass = sandbox.run("build k.cu --arch sm_90 -k dynamic --emit sass").ok().out();
+    assert_eq!(Vec::from_iter(sass.lines().filter(|line| line.starts_with(".text."))), [".text.dynamic:"]);
+    assert!(!build(&sandbox, "k.cu -k dynamic -s ptxas.sanitize=memcheck").1);
+}

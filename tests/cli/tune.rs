@@ -206,3 +206,12 @@ fn gpu_faults_mark_their_variant_and_the_sweep_goes_on() {
     assert_eq!(statuses, ["wrong", "wrong", "failed", "wrong", "timeout"]);
     assert_eq!(json["best"], "base");
 }
+
+#[test]
+fn the_base_does_not_wait_behind_a_variant() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "__global__ void k(int* p) { *p = N; }");
+    let log = sandbox.run("-v -j 1 tune k.cu --arch sm_90 --no-run -D N=1 --vary define.N=77,78").ok().err();
+    let (assembled, variant) = (log.find("ptxas ").unwrap(), log.find("N=77").unwrap());
+    assert!(assembled < variant, "{log}");
+}

@@ -138,3 +138,17 @@ fn the_tui_stops_only_at_rows_that_are_left_to_read() {
     screen.sees_row("eight").press("\tj1").sees("at k.cu:3: unrolled 4× against 8×");
     screen.press("2").sees("6 repeated by unrolling").sees("change 1/11");
 }
+
+#[test]
+fn an_edit_that_only_a_binary_or_a_space_shows_is_not_folded() {
+    let sandbox = Sandbox::new();
+    let with =
+        |count: &str, term: &str| kernel(&format!("#pragma unroll {count}\nfor (int i = 0; i < 32; ++i) s += {term};"));
+    sandbox.write("a/k.cu", with("2", "a[i] * 3")).write("b/k.cu", with("32", "a[i] * (i == 5 ? 7 : 3)"));
+    for folder in ["a", "b"] {
+        sandbox.run(&format!("build {folder}/k.cu --arch sm_90 -o {folder}/k.cubin")).ok();
+    }
+    assert_eq!(repeats(&diff(&sandbox, "a/k.cubin b/k.cubin")), 0);
+    sandbox.write("a/k.cu", with("2", "a[i] * --t")).write("b/k.cu", with("8", "a[i] * - -t"));
+    assert_eq!(repeats(&diff(&sandbox, "a/k.cu b/k.cu")), 0);
+}

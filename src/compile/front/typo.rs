@@ -9,7 +9,7 @@ use crate::support::diagnostic::{Diagnostic, Error};
 use crate::support::files;
 
 /// Names that start so are built into nvcc or gcc, or stand in gcc's own headers.
-const BUILT_IN: [&str; 22] = [
+const BUILT_IN: [&str; 37] = [
     "__builtin",
     "__atomic",
     "__sync_",
@@ -26,6 +26,21 @@ const BUILT_IN: [&str; 22] = [
     "__null",
     "__gnu",
     "__signed",
+    "__typeof",
+    "__decltype",
+    "__volatile",
+    "__inline",
+    "__restrict",
+    "__attribute",
+    "__alignof",
+    "__complex",
+    "__real",
+    "__imag",
+    "__auto_type",
+    "__underlying_type",
+    "__integer_pack",
+    "__make_integer",
+    "__type_pack",
     "typeof",
     "va_",
     "max_align_t",

@@ -3,7 +3,10 @@
 use super::Side;
 use crate::asm::listing::Place;
 use crate::source;
-use crate::source::cxx::{self, Token};
+use crate::source::cxx::{self, Kind, Token};
+
+/// Each of these may be the second half of an operator.
+const OPERATOR_MARKS: &[u8] = b"+-&|<>=:*.";
 
 /// Whether the sides are known to be made of different source text.
 pub(super) fn is_edit(sides @ [a, b]: [&Side; 2]) -> bool {
@@ -14,6 +17,10 @@ pub(super) fn is_edit(sides @ [a, b]: [&Side; 2]) -> bool {
 /// Whether the sides are known to be one program, apart from comments and any `#pragma unroll`. Another target may make
 /// another program of one text, through `__CUDA_ARCH__`.
 pub(super) fn is_same_program(sides @ [a, b]: [&Side; 2]) -> bool {
+    // Of a binary or a PTX file, the PTX is all that is known.
+    if sides.iter().any(|side| side.build.front_end.is_none()) {
+        return has_sources(sides) && a.arch == b.arch && a.build.ptx_of(&a.kernel) == b.build.ptx_of(&b.kernel);
+    }
     let [of_a, of_b] = sides.map(|side| &side.build.dependencies);
     if !has_sources(sides) || a.macros != b.macros || a.arch != b.arch || of_a.len() != of_b.len() {
         return false;
@@ -33,8 +40,12 @@ fn has_sources(sides: [&Side; 2]) -> bool {
     sides.iter().all(|side| side.build.ptx_of(&side.kernel).is_some())
 }
 
-fn program(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    cxx::tokens(text).filter(|token| !is_unroll_pragma(token)).map(|token| token.text)
+/// Each token comes with whether it may be the first half of an operator, which tells `--t` from `- -t`.
+fn program(text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+    let is_joined = |token: &Token| {
+        token.kind == Kind::Mark && text.get(token.start + 1).is_some_and(|next| OPERATOR_MARKS.contains(next))
+    };
+    cxx::tokens(text).filter(|token| !is_unroll_pragma(token)).map(move |token| (token.text, is_joined(&token)))
 }
 
 fn is_unroll_pragma(token: &Token) -> bool {

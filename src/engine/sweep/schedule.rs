@@ -104,8 +104,8 @@ impl Schedule {
             return None;
         }
         let message = format!(
-            "this took {:.1} s more than its budget of {} s, since the base is always compiled and timed, and no launch \
-             is cut short",
+            "this took {:.1} s more than its budget of {} s, since neither the base's compile nor a launch is cut \
+             short",
             over.as_secs_f64(),
             budget.as_secs_f64()
         );

@@ -56,7 +56,8 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    /// Begins to compile at once.
+    /// Begins to compile at once. One core stays free for the base until the first combination is awaited, since no
+    /// compile is interrupted for a more urgent one.
     pub fn start(workspace: &Workspace, scope: &'a Scope) -> Self {
         if !scope.is_search {
             return Self::through(workspace, scope, scope.space.walk());
@@ -72,7 +73,8 @@ impl<'a> Stream<'a> {
     }
 
     fn along(workspace: &Workspace, scope: &'a Scope, route: Route<'a>, window: usize) -> Self {
-        let workers = Workers::start(workspace, pool::limit());
+        let mut workers = Workers::new(workspace);
+        workers.grow_to(pool::limit() - 1);
         let (keeps_order, arrived, compiling) = (!scope.has_budget, BTreeMap::new(), Duration::ZERO);
         let mut stream = Self { scope, route, workers, window, asked: 0, taken: 0, keeps_order, arrived, compiling };
         stream.ask_ahead(None);
@@ -81,6 +83,7 @@ impl<'a> Stream<'a> {
 
     /// Waits for the next combination. There is none at the end of the route or after `deadline`.
     pub fn next(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<Option<(Point, Result<Compiled>)>> {
+        self.workers.grow_to(pool::limit());
         self.ask_ahead(deadline);
         let waiting_since = Instant::now();
         while self.taken < self.asked && deadline.is_none_or(|deadline| Instant::now() < deadline) {
@@ -133,23 +136,29 @@ impl<'a> Stream<'a> {
 
 /// Background jobs that compile what is ordered, until they are dropped.
 struct Workers {
+    workspace: Workspace,
     /// Dropping it ends the jobs that wait for an order.
     orders: Option<Sender<(Ticket, Settings)>>,
+    waiting: Receiver<(Ticket, Settings)>,
+    deliver: Sender<(Ticket, Delivery)>,
     finished: Receiver<(Ticket, Delivery)>,
     stop: Cancel,
     jobs: Vec<JoinHandle<()>>,
 }
 
 impl Workers {
-    fn start(workspace: &Workspace, count: usize) -> Self {
-        let (orders, waiting) = crossbeam_channel::unbounded::<(Ticket, Settings)>();
+    fn new(workspace: &Workspace) -> Self {
+        let (orders, waiting) = crossbeam_channel::unbounded();
         let (deliver, finished) = crossbeam_channel::unbounded();
-        let stop = Cancel::default();
-        let mut jobs = Vec::new();
-        for _ in 0..count {
+        let (workspace, stop) = (workspace.clone(), Cancel::default());
+        Self { workspace, orders: Some(orders), waiting, deliver, finished, stop, jobs: Vec::new() }
+    }
+
+    fn grow_to(&mut self, count: usize) {
+        while self.jobs.len() < count {
             let (workspace, waiting, deliver, stop) =
-                (workspace.clone(), waiting.clone(), deliver.clone(), stop.clone());
-            jobs.push(pool::spawn(Priority::Batch, move || {
+                (self.workspace.clone(), self.waiting.clone(), self.deliver.clone(), self.stop.clone());
+            self.jobs.push(pool::spawn(Priority::Batch, move || {
                 for (ticket, settings) in waiting {
                     if stop.is_cancelled() {
                         return;
@@ -161,12 +170,11 @@ impl Workers {
                 }
             }));
         }
-        Self { orders: Some(orders), finished, stop, jobs }
     }
 
     fn order(&self, ticket: Ticket, settings: Settings) {
         if let Some(orders) = &self.orders {
-            // This fails only when every job has panicked, which `wait_briefly` reports.
+            // This cannot fail, since `waiting` is kept here.
             let _ = orders.send((ticket, settings));
         }
     }

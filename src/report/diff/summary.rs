@@ -140,7 +140,8 @@ pub fn headline(sides: [&Side; 2], language: Language, diff: &Diff) -> Paragraph
     let start =
         Paragraph::new(0, [Tone::Title.on(format!("{language} ")), verdict(diff.verdict), Tone::Plain.on(": ")]);
     let mut line = start.words(Tone::Plain, &(explanation(diff) + note));
-    if !folded.is_empty() {
+    // Identical machine code can still get other labels from the disassembler.
+    if !folded.is_empty() && diff.verdict != Verdict::Identical {
         line.pieces.extend([Tone::Plain.on(" "), Tone::Dim.on(format!("({})", folded.join(", ")))]);
     }
     line

@@ -160,7 +160,7 @@ pub fn short_list(sweep: &Sweep) -> Option<&'static str> {
         return Some("Nothing was timed. The order is by spills, occupancy and registers, and says little of speed.");
     }
     Some(
-        "Nothing was timed, so time the first ten. The order is by an estimated cost: instructions per floating-point \
+        "Nothing was timed, so time the first rows, up to ten. The order is by an estimated cost: instructions per floating-point \
          operation, raised where an SM has under 16 warps. Variants that spill, and then repeats of a kernel, come last.",
     )
 }

@@ -73,9 +73,11 @@ impl<'a> Declaration<'a> {
 
     /// Whether it is a function with nothing in its head that could stand for `__device__`.
     pub fn is_plain_host_function(&self) -> bool {
-        let mut before_parameters = self.head().iter().take_while(|token| !token.is("(")).filter_map(Token::word);
+        let words: Vec<_> = self.head().iter().take_while(|token| !token.is("(")).filter_map(Token::word).collect();
+        // A name without a type before it may be a macro that writes the whole head.
+        let has_type = words.iter().filter(|word| !["static", "extern", "inline"].contains(word)).count() > 1;
         let may_be_mark = |word: &str| word == "constexpr" || (word.len() > 1 && !word.contains(char::is_lowercase));
-        self.body.is_some() && !self.is_for_device() && !before_parameters.any(may_be_mark)
+        self.body.is_some() && has_type && !self.is_for_device() && !words.into_iter().any(may_be_mark)
     }
 
     fn head(&self) -> &[Token<'a>] {

@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
         // The first combinations compile in the background while the base does.
         let mut stream = Some(Stream::start(self.workspace, self.scope));
         let base = self.try_base(&mut stream)?;
-        let (workspace, cancel) = (self.workspace, self.cancel);
+        let (workspace, cancel) = (self.workspace, &self.cancel.until(self.schedule.end));
         let stream = stream.unwrap_or_else(|| Stream::start(workspace, self.scope));
         let (tried, warnings) = pool::join(|| self.try_all(stream), || idle_macros(workspace, &base, cancel));
         tried?;
