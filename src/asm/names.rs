@@ -125,6 +125,11 @@ pub fn matching_indices(kernels: &[Kernel], wanted: &str) -> Vec<usize> {
             return found;
         }
     }
+    // A symbol that holds the hash of its file has changed with an edit, or with the file's folder.
+    if wanted.starts_with("_Z") && stable(&wanted) != wanted {
+        let name = stable(&demangle(&wanted));
+        return (0..kernels.len()).filter(|&index| stable(&kernels[index].name) == name).collect();
+    }
     Vec::new()
 }
 

@@ -183,6 +183,17 @@ impl Compiled {
         is_of_preview(&self.build.diagnostics)
     }
 
+    /// Whether it has the kernels of `preview`. An edit of another kernel may have added data, which the preview lacks.
+    pub fn confirms(&self, preview: &Self) -> bool {
+        let is_same = |own: &Kernel, shown: &Kernel| {
+            let has_other_data = own.data_hash != shown.data_hash && own.symbol == shown.symbol;
+            let has_same_size = (own.registers, own.instructions) == (shown.registers, shown.instructions);
+            own.code_hash == shown.code_hash
+                || (has_other_data && has_same_size && self.own_code(own) == preview.own_code(shown))
+        };
+        preview.kernels().iter().all(|shown| self.kernels().iter().any(|own| is_same(own, shown)))
+    }
+
     /// Whether its files were saved with other content after `earlier` was made of them.
     pub fn is_edit_of(&self, earlier: &Self) -> bool {
         if let (Some(own), Some(other)) = (&self.spec.module, &earlier.spec.module) {

@@ -141,3 +141,24 @@ fn the_sass_of_one_kernel_lacks_those_that_were_assembled_only_for_the_layout() 
     assert_eq!(Vec::from_iter(sass.lines().filter(|line| line.starts_with(".text."))), [".text.dynamic:"]);
     assert!(!build(&sandbox, "k.cu -k dynamic -s ptxas.sanitize=memcheck").1);
 }
+
+#[test]
+fn a_saved_symbol_finds_its_kernel_after_the_file_s_hash_has_changed() {
+    let sandbox = Sandbox::new();
+    let source = "static __device__ float one() { return 1; }\nstatic __device__ float two() { return 2; }\n\
+        template <float (*f)()> static __global__ void k(float* p) { *p = f(); }\n\
+        void run(float* p) { k<one><<<1, 1>>>(p); k<two><<<1, 1>>>(p); }\n";
+    sandbox.write("k.cu", source).write("copy/k.cu", format!("void first() {{}}\n{source}"));
+    let saved = build(&sandbox, "k.cu").0.remove(1);
+    let (found, _) = build(&sandbox, &format!("copy/k.cu -k {}", saved["symbol"].as_str().unwrap()));
+    assert_ne!(found[0]["symbol"], saved["symbol"]);
+    assert_eq!((found.len(), &found[0]["code_hash"]), (1, &saved["code_hash"]));
+}
+
+#[test]
+fn an_export_does_not_vouch_for_a_file_whose_other_kernel_cannot_be_assembled() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", format!("{FILLER}__global__ void broken() {{ asm volatile(\"bogus.op;\"); }}"));
+    let run = sandbox.run("export k.cu --arch sm_90 -k filler<1> --as nvcc").says("could not compile this variant");
+    assert!(!run.err().contains("gives the same code"));
+}

@@ -2,7 +2,7 @@
 
 use super::{Exporter, Format, is_pragma};
 use crate::asm::{Kernel, names};
-use crate::compile::{FrontEnd, OVERRIDE, Purpose, SourceLanguage};
+use crate::compile::{Extent, FrontEnd, OVERRIDE, Purpose, SourceLanguage};
 use crate::engine::Compiled;
 use crate::options::{AssemblerChoice, Key, RawTool, Settings};
 use crate::support::diagnostic::{Diagnostic, Result};
@@ -190,7 +190,9 @@ impl Exporter<'_> {
             .with(&Key::ASSEMBLER, assembler.name())
             .with(&Key::VIRTUAL_ARCH, virtual_arch.virtual_name().as_str());
         // In the user's build a macro is a plain `-D`, which overrides nothing.
-        let outcome = self.workspace.with_plain_macros(&settings).compile_settings(settings, Purpose::Once, cancel);
+        // That build also assembles the other kernels, and fails if one of them does.
+        let workspace = self.workspace.with_plain_macros(&settings).with_extent(Extent::WholeFile);
+        let outcome = workspace.compile_settings(settings, Purpose::Once, cancel);
         Some(Twin { front_end, outcome })
     }
 

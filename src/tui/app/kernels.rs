@@ -168,6 +168,11 @@ impl State {
         if asked_for.iter().all(|other| other.symbol != kernel.symbol) {
             self.ask_for_kernel(None);
         }
+        if self.default_kernel.shown().is_some_and(|shown| shown.symbol != kernel.symbol) {
+            // The tabs would show the last kernel's code under this one's name, until that has compiled.
+            self.comparisons.shown = None;
+            self.code.clear();
+        }
         self.follow_kernel(kernel.clone());
         self.picked_kernel = Some(kernel);
     }

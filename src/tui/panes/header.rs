@@ -43,11 +43,16 @@ fn file_and_kernel(state: &State, width: usize) -> Vec<Span<'static>> {
         && let Some(kernel) = state.kernel_of(built)
     {
         let name = names::DistinctNames::among(built.compiled.build.kernel_names()).of(kernel);
-        spans.extend([theme.span(Role::Dim, " › "), theme.span(Role::Accent, text::clip(&name, width / 3))]);
+        spans.extend([theme.span(Role::Dim, " › "), theme.span(Role::Accent, names::abbreviated(&name, width / 3))]);
         let kernels = built.compiled.build.kernel_names().len();
         if kernels > 1 {
-            spans.push(theme.span(Role::Dim, format!(" (1 of {kernels})")));
+            spans.push(theme.span(Role::Dim, format!(" (one of {kernels})")));
         }
+    } else if let Some(kernel) = &state.picked_kernel
+        && state.nearest_built().is_none()
+    {
+        let name = names::abbreviated(kernel.short_name(), width / 3);
+        spans.extend([theme.span(Role::Dim, " › "), theme.span(Role::Accent, name)]);
     }
     spans
 }

@@ -25,7 +25,7 @@ fn the_three_kernels_of_a_project_are_diffed_in_pairs() {
 fn two_kernels_are_picked_as_the_sides_and_saved() {
     let sandbox = Sandbox::new();
     let mut screen = sandbox.write("k.cu", sandbox.read("transpose.cu")).tui("k.cu --arch sm_90");
-    screen.sees("(1 of 3)").press("Ktiled\r").sees_row("A base 4096");
+    screen.sees("(one of 3)").press("Ktiled\r").sees_row("A base 4096");
     screen.press("C").sees("Kernel of a new variant").press("padded\r").sees_row("B v1* kernel=padded 4224");
     screen.sees("A base: kernel=tiled").sees("shared 4096 → 4224");
     // On a variant with a kernel of its own, the same key changes only that.
@@ -124,7 +124,7 @@ fn a_variant_s_launch_keys_decide_its_occupancy_and_outlive_its_edits() {
 fn the_kernels_of_a_file_are_tuned_over() {
     let sandbox = Sandbox::new();
     let mut screen = sandbox.write("k.cu", sandbox.read("transpose.cu")).tui("k.cu --arch sm_90");
-    screen.sees("(1 of 3)").press("Gkkkkm").sees("kernel will be tuned").press("t");
+    screen.sees("(one of 3)").press("Gkkkkm").sees("kernel will be tuned").press("t");
     screen.sees_row("tiled 4096").sees_row("padded 4224");
 }
 

@@ -22,25 +22,29 @@ fn a_toggle_assembles_the_kernel_on_the_screen_and_the_others_can_still_be_picke
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", FILLER);
     let mut screen = sandbox.tui("-v k.cu --arch sm_90");
-    screen.sees("filler<12> (1 of 12)").press("sptxas.opt_level=0\r");
-    screen.sees(&instructions(&sandbox, 12, "-s ptxas.opt_level=0")).sees("(1 of 12)");
+    screen.sees("filler<12> (one of 12)").press("sptxas.opt_level=0\r");
+    screen.sees(&instructions(&sandbox, 12, "-s ptxas.opt_level=0")).sees("(one of 12)");
     assert!(log(&sandbox).contains("assembling 1 of the file's 12 kernels"));
 
     let other = instructions(&sandbox, 3, "-s ptxas.opt_level=0");
     screen.press("K").sees(&format!("{other} instr")).press("filler<3>\r");
-    screen.sees("filler<3> (1 of 12)").sees(&other).sees(&instructions(&sandbox, 3, "")).sees_no("absent");
+    screen.sees("filler<3> (one of 12)").sees(&other).sees(&instructions(&sandbox, 3, "")).sees_no("absent");
 }
 
 /// A TUI on `k.cu` under nvcc, whose compiles of the whole file wait for as long as there is a file `hold`.
-fn with_previews(sandbox: &Sandbox) -> Screen {
+fn previewing(sandbox: &Sandbox) -> Screen {
     let wait = format!("while [ -e {} ]; do sleep 0.05; done", sandbox.path("hold").display());
     let is_whole = "[ -d stub ] && ! grep -q warpdial_hash stub/*";
     sandbox.script("g++", &format!("if {is_whole}; then {wait}; fi\nexec g++ \"$@\""));
     let mut command = sandbox.tui_command("-v -j 4 k.cu --arch sm_90 -s front_end=nvcc");
     command.env("NVCC_CCBIN", sandbox.path("g++"));
     command.env("WARPDIAL_PREVIEW_MS", "1");
-    let mut screen = Screen::start(command, 160, 45);
-    screen.sees("filler<12> (1 of 12)");
+    Screen::start(command, 160, 45)
+}
+
+fn with_previews(sandbox: &Sandbox) -> Screen {
+    let mut screen = previewing(sandbox);
+    screen.sees("filler<12> (one of 12)");
     screen
 }
 
@@ -75,4 +79,40 @@ fn a_save_shows_its_diff_or_its_typo_from_the_preview_and_another_kernel_s_error
     screen.sees("this save:").sees_row("B base preview").press("2").sees("previous save of base");
     fs::remove_file(sandbox.path("hold")).unwrap();
     screen.sees("not two").sees("old: the last that compiled");
+}
+
+#[test]
+fn data_that_an_edit_of_another_kernel_adds_does_not_refute_a_preview() {
+    let sandbox = Sandbox::new();
+    let with_other =
+        |call: &str| format!("{FILLER}__device__ int count;\n__global__ void other(float* p) {{ *p = {call}; }}");
+    sandbox.write("k.cu", with_other("expf(*p)"));
+    let mut screen = previewing(&sandbox);
+    screen.sees("filler<12> (one of 13)");
+    sandbox.write("hold", "").write("k.cu", with_other("sinf(*p)"));
+    screen.sees_row("A base preview");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    screen.sees_no("preview");
+    assert!(log(&sandbox).contains("the whole file gives the code of its preview"));
+}
+
+#[test]
+fn the_last_kernel_s_code_is_not_shown_while_the_picked_one_compiles() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", FILLER);
+    let mut screen = with_previews(&sandbox);
+    sandbox.write("hold", "");
+    screen.press("sfmad=off\r").sees("SASS changed").press("K3 filler\r");
+    screen.sees("› filler<3>").sees_no("SASS changed");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    screen.sees("SASS changed");
+}
+
+#[test]
+fn a_toggle_shows_its_diff_although_the_previous_save_was_asked_for() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", FILLER);
+    let mut screen = sandbox.tui("k.cu --arch sm_90");
+    screen.sees("filler<12>").press("v").sees("A will be the previous save");
+    screen.press("sfmad=off\r").sees("SASS changed");
 }

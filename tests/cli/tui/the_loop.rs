@@ -77,7 +77,7 @@ fn a_base_that_does_not_compile_is_the_one_that_gets_mended() {
 fn kernels_are_picked_and_templates_instantiated() {
     let sandbox = Sandbox::new();
     let mut screen = sandbox.tui("host_program.cu");
-    screen.sees("› scale<2> (1 of 2)").sees("nvcc → ptxas").press("K").press(DOWN).press("\r").sees("› scale<3>");
+    screen.sees("› scale<2> (one of 2)").sees("nvcc → ptxas").press("K").press(DOWN).press("\r").sees("› scale<3>");
     let mut screen = sandbox.tui("template_only.cu");
     screen.sees("template arguments:").sees("ops::fill<").press("float, 4>\r").sees("› fill<float, 4>");
 }

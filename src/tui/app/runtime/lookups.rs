@@ -20,10 +20,12 @@ pub fn toolchains(machine: &Machine) -> Message {
     Message::ToolchainsListed(releases.iter().map(|release| Value::Text(release.to_string())).collect())
 }
 
-/// A file that does not compile has no kernels to list, and the log says why.
+/// The whole file may fail where the kernel on the screen does not.
 pub fn kernels(workspace: &Workspace, own: &Settings) -> Message {
-    let compiled = workspace.with_extent(Extent::WholeFile).compile_one_of_many(own, &Cancel::default());
-    Message::KernelsListed(compiled.map_or(vec![], |compiled| compiled.build.module.kernels.clone()))
+    match workspace.with_extent(Extent::WholeFile).compile_one_of_many(own, &Cancel::default()) {
+        Ok(compiled) => Message::KernelsListed(compiled.build.module.kernels.clone()),
+        Err(error) => Message::Failed(error),
+    }
 }
 
 /// Gives the sources beside `source`, those one folder further down, and those of its name in the folders next to its

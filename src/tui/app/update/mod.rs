@@ -15,7 +15,6 @@ pub use keys::act;
 use super::layout::Areas;
 use super::message::{GpuEvent, Message, Operation};
 use super::{State, Tab};
-use crate::asm::Kernel;
 use crate::engine::{Compiled, HAS_ORIGINAL, TEMPLATE};
 use crate::options::{Key, Settings};
 use crate::project::Variant;
@@ -113,8 +112,7 @@ fn check_preview(state: &mut State, settings: &Settings, result: &Result<Compile
         return;
     }
     let (Some(preview), Ok(whole)) = (status.current_or_preview(), result) else { return };
-    let is_confirmed = |shown: &Kernel| whole.kernels().iter().any(|kernel| kernel.code_hash == shown.code_hash);
-    if preview.compiled.kernels().into_iter().all(is_confirmed) {
+    if whole.confirms(&preview.compiled) {
         tracing::info!("the whole file gives the code of its preview");
     } else {
         tracing::info!("the whole file gives other code than its preview");

@@ -129,7 +129,8 @@ impl Picker {
             // A name such as `main` or `v1.2` is not meant as scattered letters of a hash and a date.
             let may_match = self.topic != Topic::Commits || label.contains(&typed);
             let fuzzy = if may_match { matcher.fuzzy_match(&label, &typed) } else { None };
-            if fuzzy.is_some() || is_in_detail {
+            let has_each_word = may_match && self.typed().split_whitespace().all(|word| label.contains(&plain(word)));
+            if fuzzy.is_some() || is_in_detail || has_each_word {
                 let closeness = [label == typed, label.starts_with(&typed), label.contains(&typed), is_in_detail];
                 scored.push((index, (closeness, fuzzy)));
             }

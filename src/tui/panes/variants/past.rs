@@ -101,7 +101,8 @@ pub fn show_what_was_saved(state: &mut State, before: &Compiled) {
 
 /// A second press goes back to the base.
 fn toggle_side_a(state: &mut State, name: &str, key: &Key, value: Value) {
-    if state.variants.a != 0 && state.variants.settings(state.variants.a).get(key) == Some(&value) {
+    let is_side_a = state.variants.a != 0 && state.variants.settings(state.variants.a).get(key) == Some(&value);
+    if is_side_a && !state.is_against_previous_save() {
         state.variants.a = 0;
         return state.say("A is the base again");
     }

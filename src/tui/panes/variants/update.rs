@@ -80,6 +80,10 @@ impl State {
             return Err(refusal.into());
         }
         self.edit_variants(|variants| variants.assign(own));
+        // Settings that are new have no previous save, and what was asked for is the effect of this change.
+        if self.builds.previous(&self.build_key(self.variants.b)).is_none() {
+            self.comparisons.previous_save = PreviousSave::Hidden;
+        }
         Ok(())
     }
 

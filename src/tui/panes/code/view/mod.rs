@@ -25,7 +25,7 @@ impl CodePane {
     pub fn draw(&self, tab: Tab, canvas: &mut Canvas, area: Rect) {
         match (tab, &self.comparison) {
             (Tab::Source, _) => source::draw(self, canvas, area),
-            (_, None) => canvas.notice(area, "nothing has compiled yet"),
+            (_, None) => canvas.notice(area, "there is no code to show yet"),
             (Tab::Listing(language), Some(comparison)) => listing::draw(self, comparison, language, canvas, area),
             (Tab::Registers, Some(comparison)) => registers::draw(comparison, canvas, area),
             (Tab::Summary, Some(comparison)) => summary::draw(self, comparison, canvas, area),
