@@ -152,3 +152,10 @@ fn an_edit_that_only_a_binary_or_a_space_shows_is_not_folded() {
     sandbox.write("a/k.cu", with("2", "a[i] * --t")).write("b/k.cu", with("8", "a[i] * - -t"));
     assert_eq!(repeats(&diff(&sandbox, "a/k.cu b/k.cu")), 0);
 }
+
+#[test]
+fn the_sass_leads_back_to_a_source_whose_name_is_not_ascii() {
+    let sandbox = Sandbox::new();
+    sandbox.write("é/核.cu", kernel(DOT));
+    assert_eq!(descriptions(&sandbox, "é/核.cu -a unroll.3=4 -b unroll.3=8"), ["核.cu:3: unrolled 4× against 8×"]);
+}

@@ -22,5 +22,5 @@ pub use outline::{
     Parameter, find, has_debug_info, items, kernel_symbols, rename, target, target_directive, version, with_target,
 };
 pub use restore::with_lines_of;
-pub use source_map::SourceMap;
+pub use source_map::{SourceMap, unescaped_path};
 pub use subset::Entries;

@@ -44,15 +44,19 @@ fn position<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Option<Position> 
 pub fn file(directive: &str) -> Option<(u32, Arc<str>)> {
     let mut tokens = tokens(directive).skip(1);
     let number = tokens.next()?.parse().ok()?;
-    let mut rest = tokens.next()?.strip_prefix('"')?.trim_end_matches('"').as_bytes();
-    let mut path = Vec::new();
+    Some((number, unescaped_path(tokens.next()?.strip_prefix('"')?.trim_end_matches('"'))))
+}
+
+/// A path as `.file` spells it. ptxas copies that spelling into the cubin, so nvdisasm prints it too.
+pub fn unescaped_path(spelt: &str) -> Arc<str> {
+    let (mut rest, mut path) = (spelt.as_bytes(), Vec::new());
     loop {
         let (byte, length) = match *rest {
             // Bytes outside ASCII are written as octal escapes.
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4),
             [b'\\', byte, ..] => (byte, 2),
             [byte, ..] => (byte, 1),
-            [] => return Some((number, String::from_utf8_lossy(&path).into())),
+            [] => return String::from_utf8_lossy(&path).into(),
         };
         path.push(byte);
         rest = &rest[length..];

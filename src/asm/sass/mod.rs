@@ -13,6 +13,7 @@ pub use operands::{GENERAL_REGISTERS, STACK_POINTER};
 
 use super::cubin::PTX_SECTION;
 use super::listing::{self, Kind, Language, Line, Listing, Meaning, Name, Place, PlaceId, Places, Span, Transfer};
+use super::ptx::unescaped_path;
 
 const SECTION: &str = ".section\t.text.";
 const INSTRUCTION_BYTES: u32 = 16;
@@ -101,7 +102,7 @@ impl<'a> Reader<'a> {
         if !self.chain.is_empty() {
             self.place = None;
             for (file, line) in self.chain.drain(..).rev() {
-                let file = self.files.entry(file).or_insert_with(|| file.into()).clone();
+                let file = self.files.entry(file).or_insert_with(|| unescaped_path(file)).clone();
                 self.place = Some(self.places.add(Place { file, line }, self.place));
             }
         }
