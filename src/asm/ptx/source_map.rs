@@ -54,6 +54,10 @@ pub fn unescaped_path(spelt: &str) -> Arc<str> {
         let (byte, length) = match *rest {
             // Bytes outside ASCII are written as octal escapes.
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4),
+            // ptxas takes the last backslash of a file's name for the end of its folder, even within a character.
+            [b'/', b'2', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] if str::from_utf8(&path).is_err() => {
+                (0x80 | (b & 7) << 3 | c & 7, 4)
+            }
             [b'\\', byte, ..] => (byte, 2),
             [byte, ..] => (byte, 1),
             [] => return String::from_utf8_lossy(&path).into(),
