@@ -85,6 +85,16 @@ fn a_step_in_the_source_is_not_taken_for_unrolling() {
 }
 
 #[test]
+fn a_counter_of_trips_does_not_hide_the_copies_of_a_grid_stride_loop() {
+    let header = "for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)";
+    let sandbox = sandbox_with(&format!("{header}\n out[i] = 2 * a[i] + 1;"));
+    for (a, b) in [(2, 4), (2, 8), (3, 4), (4, 8)] {
+        let said = descriptions(&sandbox, &format!("k.cu -a unroll.3={a} -b unroll.3={b}"));
+        assert_eq!(said, [format!("k.cu:3: unrolled {a}× against {b}×")]);
+    }
+}
+
+#[test]
 fn copies_that_differ_are_not_miscounted() {
     let sandbox = sandbox_with("for (int i = 0; i < n; ++i) {\n if (i % 2) s += a[i];\n else t *= a[i];\n}");
     for counts in [FOUR_AND_EIGHT, "k.cu -a unroll.3=1 -b unroll.3=4"] {

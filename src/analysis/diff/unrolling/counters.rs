@@ -43,10 +43,15 @@ pub fn counters(code: &Code, index: usize, lines: &[usize]) -> Counters {
         let Some(before) = value_of_last_trip(code, at, after) else { continue };
         let [before, after] = [before, after].map(|value| uses.get(&value).copied().unwrap_or_default());
         // The addition itself is one use. A counter with no other may count trips, for the code after the loop.
-        if before.all + after.all > 1 {
+        let is_used = before.all + after.all > 1;
+        let is_compared = before.comparisons + after.comparisons > 0;
+        let is_only_scaled = before.unscaled + after.unscaled == 1;
+        // NVVM also counts the trips of a loop with a variable stride, and multiplies that by the stride of a trip.
+        let may_count_trips = step == 1 && is_only_scaled && !is_compared;
+        if is_used && !may_count_trips {
             found.steps.insert(step);
         }
-        if before.comparisons + after.comparisons > 0 && before.unscaled + after.unscaled == 1 {
+        if is_compared && is_only_scaled {
             found.plain_step = Some(step);
         }
     }

@@ -76,8 +76,11 @@ pub fn counters_agree(trips: [&Trip; 2], factors: [Option<usize>; 2], [of_a, of_
 }
 
 /// Whether the side with the larger share has some operation at least twice as often as that share explains. Then the
-/// other operations are not in every copy.
-pub fn exceeds_shares([a, b]: [&Trip; 2], [of_a, of_b]: [usize; 2]) -> bool {
+/// other operations are not in every copy. Nor can the side with the smaller share have more of most operations.
+pub fn contradicts_shares([a, b]: [&Trip; 2], [of_a, of_b]: [usize; 2]) -> bool {
+    if ratio(&a.work, &b.work).is_some_and(|[in_a, in_b]| in_a.cmp(&in_b) == of_b.cmp(&of_a)) {
+        return true;
+    }
     a.work.iter().any(|(operation, in_a)| {
         let Some(in_b) = b.work.get(operation) else { return false };
         if of_a < of_b { in_b * of_a >= 2 * in_a * of_b } else { in_a * of_b >= 2 * in_b * of_a }

@@ -196,7 +196,7 @@ impl<'a> Sides<'a> {
         if shares[A] == shares[B] || !is_one_loop || !factor::counters_agree(mains, factors, shares) {
             return None;
         }
-        if self.is_same_source && factor::exceeds_shares(mains, shares) {
+        if self.is_same_source && factor::contradicts_shares(mains, shares) {
             return None;
         }
         let lines = [A, B].map(|side| rolled[side].main.body.lines.clone());
