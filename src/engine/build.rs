@@ -185,9 +185,10 @@ impl Compiled {
 
     /// Whether it has the kernels of `preview`. An edit of another kernel may have added data, which the preview lacks.
     pub fn confirms(&self, preview: &Self) -> bool {
+        let size = |kernel: &Kernel| (kernel.registers, kernel.instructions, kernel.shared_bytes, kernel.stack_bytes);
         let is_same = |own: &Kernel, shown: &Kernel| {
             let has_other_data = own.data_hash != shown.data_hash && own.symbol == shown.symbol;
-            let has_same_size = (own.registers, own.instructions) == (shown.registers, shown.instructions);
+            let has_same_size = size(own) == size(shown);
             own.code_hash == shown.code_hash
                 || (has_other_data && has_same_size && self.own_code(own) == preview.own_code(shown))
         };

@@ -19,8 +19,9 @@ pub use calls::CallGraph;
 pub use kernel::parse;
 pub use operands::address;
 pub use outline::{
-    Parameter, find, has_debug_info, items, kernel_symbols, rename, target, target_directive, version, with_target,
+    Item, Parameter, find, has_debug_info, items, kernel_symbols, rename, target, target_directive, version,
+    with_target,
 };
 pub use restore::with_lines_of;
 pub use source_map::{SourceMap, unescaped_path};
-pub use subset::Entries;
+pub use subset::{Entries, has_same_functions};

@@ -91,6 +91,25 @@ impl<'a> Entries<'a> {
     }
 }
 
+/// Whether two files have the same target, and the same text for the kernels `symbols` and for what those call.
+pub fn has_same_functions([one, other]: [&str; 2], symbols: &[&str]) -> bool {
+    one == other
+        || (outline::target(one) == outline::target(other) && own_lines(one, symbols) == own_lines(other, symbols))
+}
+
+/// A `.loc` goes without its operands, since the labels of inlined functions are numbered through the whole file.
+fn own_lines<'a>(ptx: &'a str, symbols: &[&'a str]) -> Vec<&'a str> {
+    let calls = CallGraph::new([ptx]);
+    let functions = calls.reachable(symbols);
+    let mut lines = Vec::new();
+    for item in outline::items(ptx).filter(|item| item.name().is_some_and(|name| functions.contains(name))) {
+        for line in ptx[item.span].lines() {
+            lines.push(if statements::keyword(line) == ".loc" { ".loc" } else { line });
+        }
+    }
+    lines
+}
+
 /// Whether a function's body declares a variable that becomes data of the module.
 fn declares_data(body: &str) -> bool {
     let starts_statement = |at: usize| body[..at].ends_with(|c: char| c.is_whitespace() || "{};".contains(c));

@@ -97,6 +97,29 @@ fn data_that_an_edit_of_another_kernel_adds_does_not_refute_a_preview() {
 }
 
 #[test]
+fn a_preview_has_the_padding_for_another_kernel_s_dynamic_shared_memory_or_is_refuted() {
+    let sandbox = Sandbox::new();
+    let with_other = |declaration: &str| {
+        let filler = FILLER.replace("= x;", "= x; __shared__ float z[3]; z[(int)x] = x; __syncthreads(); *p = z[1];");
+        format!("{filler}__global__ void other(float* p) {{ {declaration}; s[(int)*p] = 1; *p = s[1]; }}")
+    };
+    sandbox.write("k.cu", with_other("float* s = p"));
+    let mut screen = previewing(&sandbox);
+    screen.sees("filler<12> (one of 13)");
+    let dynamic = with_other("extern __shared__ __align__(512) float s[]");
+    sandbox.write("hold", "").write("k.cu", &dynamic);
+    screen.sees_row("A base preview");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    screen.sees("the preview was wrong").sees_no("this save");
+
+    sandbox.write("hold", "").write("k.cu", dynamic + "// A comment.\n");
+    screen.sees_row("A base preview").press("1");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    screen.sees_no("preview");
+    assert!(log(&sandbox).contains("the whole file gives the code of its preview"));
+}
+
+#[test]
 fn the_last_kernel_s_code_is_not_shown_while_the_picked_one_compiles() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", FILLER);

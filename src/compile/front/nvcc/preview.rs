@@ -58,7 +58,7 @@ impl Preview {
             return Ok(None);
         }
         let mut kept = entries.needed_for(&[symbol]);
-        for variable in ptx::items(text).filter(|item| item.is_data()).filter_map(|item| item.name()) {
+        for variable in variables(text).filter_map(|item| item.name()) {
             if !kept.iter().any(|kernel| calls.names(kernel, variable)) {
                 kept.extend(entries.last_user_of(variable, &calls));
             }
@@ -163,10 +163,15 @@ fn is_self_contained(symbol: &str, calls: &CallGraph) -> bool {
     defined == [symbol].into()
 }
 
+/// An array in dynamic shared memory is among them, since ptxas pads each kernel's static shared memory to align it.
+fn variables(text: &str) -> impl Iterator<Item = ptx::Item<'_>> {
+    ptx::items(text).filter(|item| item.is_data() || item.is_dynamic_shared())
+}
+
 /// Stands for the module's variables in their order. Their names are left out, since those of strings are numbered.
 fn hash_of_data(text: &str) -> ContentHash {
     let mut declarations = Vec::new();
-    for item in ptx::items(text).filter(|item| item.is_data()) {
+    for item in variables(text) {
         declarations.push(item.head.replacen(item.name().unwrap_or_default(), "", 1));
     }
     ContentHash::of(&declarations)

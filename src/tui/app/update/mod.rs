@@ -116,6 +116,7 @@ fn check_preview(state: &mut State, settings: &Settings, result: &Result<Compile
         tracing::info!("the whole file gives the code of its preview");
     } else {
         tracing::info!("the whole file gives other code than its preview");
+        state.note = None;
         state.notice = Some(Diagnostic::warning("the preview was wrong: the whole file gives other code, now shown"));
     }
 }
