@@ -202,8 +202,12 @@ fn dependencies(input: &Input, units: &[Unit]) -> Vec<PathBuf> {
 
 fn cannot_launch(error: Error) -> Diagnostic {
     let errors = error.diagnostics.iter().filter(|d| d.is_error());
-    let message = "this code is not linked, so it cannot be launched and its figures leave out what it calls; \
-                   name all its sources as `source = [..]` in the project file";
+    let message = if errors.clone().all(|d| d.message.contains("Undefined reference")) {
+        "this code is not linked, so it cannot be launched and its figures leave out what it calls; \
+         name all its sources as `source = [..]` in the project file"
+    } else {
+        "linking this code failed, so it cannot be launched and its figures are those of the object alone"
+    };
     let context = errors.take(5).map(|d| format!("  {}", d.message)).collect();
     Diagnostic { context, ..Diagnostic::warning(message).with_code(UNLINKED) }
 }

@@ -42,6 +42,10 @@ fn what_only_nvcc_understands_is_no_typo() {
         sandbox.write("k.cu", kernel(body));
         assert_eq!(sandbox.json("build k.cu --arch sm_90")["kernels"][0]["symbol"], "_Z1kPf", "{body}");
     }
+    for call in ["sqrtl(2)", "isnanf(2)", "sinf32(2)", "lgammaf_r(2, 0)", "f32addf64(1, 2)", "__cbrtl(2)"] {
+        sandbox.write("k.cu", format!("using Result = decltype({call});\n{}", kernel("*p = 1;")));
+        assert_eq!(sandbox.json("build k.cu --arch sm_90")["kernels"][0]["symbol"], "_Z1kPf", "{call}");
+    }
 }
 
 #[test]
@@ -59,6 +63,9 @@ fn an_assembler_s_error_stands_alone_and_names_no_file_of_warpdial_s() {
         }
     }
     sandbox.run("build unlinked.cu --arch sm_90 -s relocatable=on").ok().says("'_Z1fv' in 'unlinked.cu'");
+    sandbox.run("build unlinked.cu --arch sm_90 -s relocatable=on").says("name all its sources");
+    let too_big = sandbox.run("build too_big.cu --arch sm_90 -s relocatable=on").ok();
+    too_big.says("linking this code failed").says("too much shared data");
     sandbox.write("bare.ptx", ".entry k() { ret; }");
     for assembler in ["ptxas", "nvjitlink"] {
         let said = sandbox.run(&format!("build bare.ptx --arch sm_90 -s assembler={assembler}")).exits(1).err();

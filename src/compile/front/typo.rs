@@ -54,6 +54,8 @@ const C_HEADERS: [&str; 19] = [
     "stdlib", "alloca", "assert", "ctype", "endian", "errno", "features", "inttypes", "limits", "locale", "math",
     "pthread", "sched", "stdint", "stdio", "string", "strings", "time", "wchar",
 ];
+/// These stand for the floating-point types in the names of the C library's math functions, as in `sqrtl` or `f32addf64`.
+const TYPE_LETTERS: [&str; 9] = ["", "f", "d", "l", "f32", "f32x", "f64", "f64x", "f128"];
 const SYSTEM_INCLUDE: &str = "/usr/include";
 
 /// Whether NVRTC's `error` starts with a mistake in the user's own text.
@@ -97,7 +99,23 @@ fn nvcc_may_know(name: &str, spec: &VariantSpec) -> bool {
     for home in &spec.toolchain.include {
         headers.extend([files::children(home), files::children(&home.join("crt"))].concat());
     }
-    headers.iter().filter_map(|path| files::read(path).ok()).any(|text| declares(&text, name))
+    headers.iter().any(|path| {
+        let Ok(text) = files::read(path) else { return false };
+        let lists_math = path.file_name().is_some_and(|file| file.as_encoded_bytes().starts_with(b"mathcalls"));
+        declares(&text, name) || (lists_math && pastes_together(&text, name))
+    })
+}
+
+/// Whether `name` is made of a function in this list, which glibc's macros declare once for each type.
+fn pastes_together(list: &[u8], name: &str) -> bool {
+    let name = name.trim_start_matches('_').trim_end_matches("_r");
+    let mut stems = Vec::new();
+    for rest in TYPE_LETTERS.iter().filter_map(|result| name.strip_prefix(result)) {
+        stems.extend(TYPE_LETTERS.iter().filter_map(|argument| rest.strip_suffix(argument)));
+    }
+    let is_listed = |word: &[u8]| stems.iter().any(|stem| word.strip_prefix(b"__").unwrap_or(word) == stem.as_bytes());
+    let tokens: Vec<_> = cxx::tokens(list).collect();
+    tokens.windows(2).any(|two| two[0].is_any(&["(", ","]) && is_listed(two[1].text))
 }
 
 /// Whether a header has `name` as a macro, a constant, a type or a function, and not just as a parameter or a local.
