@@ -27,7 +27,7 @@ impl Args {
         let cancel = Cancel::default();
         shutdown::cancel_on_interrupt(&cancel);
         let line = ProgressLine::bar();
-        let map = workspace.effects(&variant, self.budget, &|progress| line.show(&progress), &cancel)?;
+        let map = workspace.effects(&variant, |_| true, self.budget, &|progress| line.show(&progress), &cancel)?;
         let mut outcome = Outcome::new(effects::text(&map), effects::json(&map));
         let untried = map.untried().count();
         if untried > 0 {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::{Compiled, Workspace};
-use crate::asm::Kernel;
+use crate::asm::{Kernel, ptx};
 use crate::compile::FrontEnd;
 use crate::options::{self, Assignment, Consumer, Group, Key, Settings, TABLE, Value};
 use crate::project::Variant;
@@ -131,10 +131,11 @@ impl EffectMap {
 }
 
 impl Workspace {
-    /// The effect map of `variant`. No compile starts after `budget`.
+    /// The effect map of `variant`, for the options that are `wanted`. No compile starts after `budget`.
     pub fn effects(
         &self,
         variant: &Variant,
+        wanted: impl Fn(&Key) -> bool,
         budget: Duration,
         progress: &(dyn Fn(Progress) + Sync),
         cancel: &Cancel,
@@ -142,6 +143,7 @@ impl Workspace {
         let start = self.compile_variant(variant, cancel)?;
         let kernels = start.kernels().into_iter().cloned().collect();
         let mut map = EffectMap::new(start, kernels);
+        map.toggles.retain(|toggle| wanted(&toggle.assignment.key));
         let untried: Vec<_> = map.untried().cloned().collect();
         let (started, done) = (Instant::now(), AtomicUsize::new(0));
         let changes = pool::map(&untried, |Assignment { key, value }| {
@@ -166,7 +168,7 @@ impl Change {
         let pairs: Vec<_> = kernels.iter().map(|kernel| (kernel, after.counterpart(kernel, &siblings))).collect();
         let effect = if pairs.iter().any(|(old, new)| new.is_none_or(|new| new.code_hash != old.code_hash)) {
             Effect::Code
-        } else if before.build.ptx != after.build.ptx {
+        } else if has_other_ptx(before, kernels, after) {
             Effect::Ptx
         } else {
             Effect::None
@@ -196,6 +198,13 @@ impl Change {
         let error = Some(error.to_string());
         Self { effect: Effect::Error, registers: None, spill_bytes: None, instructions: None, error }
     }
+}
+
+/// The PTX of the file's other kernels does not count.
+fn has_other_ptx(before: &Compiled, kernels: &[Kernel], after: &Compiled) -> bool {
+    let (Some(old), Some(new)) = (&before.build.ptx, &after.build.ptx) else { return false };
+    let symbols: Vec<_> = kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
+    !ptx::has_same_functions([old, new], &symbols)
 }
 
 /// Why `settings` cannot be compiled as `like` was, if the table alone can tell.

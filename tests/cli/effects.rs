@@ -14,6 +14,17 @@ fn each_option_is_sorted_by_what_it_changes() {
 }
 
 #[test]
+fn what_changes_only_another_kernel_s_ptx_has_no_effect() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("k.cu", "__global__ void fill(float* p) { *p = 1; } __global__ void divide(float* p) { *p /= p[1]; }");
+    let map = sandbox.json("effects k.cu -k fill --arch sm_90 --budget 3600");
+    let effect =
+        |key: &str| &map["effects"].as_array().unwrap().iter().find(|one| one["key"] == key).unwrap()["effect"];
+    assert_eq!(["prec_div", "ftz", "line_info"].map(effect), ["none", "none", "ptx"]);
+}
+
+#[test]
 fn ptx_has_only_the_assembler_s_options() {
     let sandbox = Sandbox::new();
     sandbox.run("build saxpy.cu --arch sm_90 -o k.ptx").ok();

@@ -144,6 +144,19 @@ fn with_no_axes_it_takes_the_options_that_matter_and_leaves_results_alone() {
 }
 
 #[test]
+fn options_that_there_was_no_time_to_try_are_not_said_to_change_nothing() {
+    let sandbox = Sandbox::new();
+    // With this assembler, the first compile of the effect map outlasts the map's share of the budget.
+    let ptxas = crate::harness::toolchain().join("bin/ptxas");
+    let is_toggle = "case \"$*\" in *maxrreg*) sleep 4;; esac";
+    sandbox.script("slow", &format!("{is_toggle}\nexec {} \"$@\"", ptxas.display()));
+    sandbox.write("k.cu", sandbox.read("sgemm.cu")).write("k.warpdial.toml", "[toolchain.paths]\nptxas = \"slow\"\n");
+    let tune = "tune k.cu --arch sm_90 --no-run --trust -j 1 --budget";
+    sandbox.run(&format!("{tune} 0.001")).exits(2).says("the time for choosing axes ran out");
+    sandbox.run(&format!("{tune} 6")).ok().says("warning[axes-left-out]");
+}
+
+#[test]
 fn saved_results_reopen_without_a_toolchain_and_names_stay_text() {
     let sandbox = Sandbox::new();
     let hostile = "'define.X==1+1,<script>alert(1)</script>,a|b\u{1b}[2J'";

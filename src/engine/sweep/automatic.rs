@@ -6,32 +6,36 @@ use std::time::Duration;
 use super::SweepAxis;
 use crate::engine::Workspace;
 use crate::engine::effects::{Effect, EffectMap};
-use crate::options::{Group, Key, OptionSpec, Settings, TABLE, Value};
+use crate::options::{Assignment, Group, Key, OptionSpec, Settings, TABLE, Value};
 use crate::project::{BASE, Variant};
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::hash::ContentHash;
-use crate::support::pool;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
+use crate::support::{pool, text};
 
 /// Debugging aids and shortcuts for the compiler change the code too, but would only dilute the search.
 const DILUTING: [&str; 5] = ["fast_compile", "split_compile", "dont_merge_blocks", "return_at_end", "max_threads"];
+const MOST_NAMED: usize = 3;
 
-/// With `numerics`, options that can change results are taken too. No compile of the map starts after `limit`.
+/// With `numerics`, options that can change results are taken too. No compile of the map starts after `limit`, and a
+/// warning says if that left some untried.
 pub fn axes(
     workspace: &Workspace,
     numerics: bool,
     limit: Duration,
     progress: &(dyn Fn(Progress) + Sync),
     cancel: &Cancel,
-) -> Result<Vec<SweepAxis>> {
-    let map = workspace.effects(&Variant::new(BASE, Settings::default()), limit, progress, cancel)?;
+) -> Result<(Vec<SweepAxis>, Option<Diagnostic>)> {
+    let considered = options_to_consider(numerics);
+    let is_considered = |key: &Key| considered.iter().any(|spec| spec.key() == *key);
+    let map = workspace.effects(&Variant::new(BASE, Settings::default()), is_considered, limit, progress, cancel)?;
     cancel.check()?;
 
     let mut codes_seen = HashSet::from([map.start.kernel()?.code_hash]);
     let mut chosen: Vec<&OptionSpec> = Vec::new();
     let mut axes = Vec::new();
-    for spec in options_to_consider(numerics) {
+    for spec in considered {
         if chosen.iter().any(|other| excludes(spec, other) || excludes(other, spec)) {
             continue;
         }
@@ -53,11 +57,26 @@ pub fn axes(
         }
     }
     cancel.check()?;
+    let untried = untried_settings(&map);
     if axes.is_empty() {
+        if let Some(untried) = untried {
+            return Err(Error::input(format!("there is nothing to vary yet: {untried}")));
+        }
         let further = if numerics { "" } else { ", or add --numerics for the options that can change results" };
         return Err(Error::input(format!("no option changes this kernel's code; name axes with --vary{further}")));
     }
-    Ok(axes)
+    Ok((axes, untried.map(|untried| Diagnostic::warning(untried).with_code("axes-left-out"))))
+}
+
+fn untried_settings(map: &EffectMap) -> Option<String> {
+    if map.untried().next().is_none() {
+        return None;
+    }
+    let settings = text::some_of(map.untried().map(|Assignment { key, value }| format!("{key}={value}")), MOST_NAMED);
+    Some(format!(
+        "the time for choosing axes ran out before {settings} could be tried; \
+         run it again to go on from there, give a longer --budget, or name axes with --vary"
+    ))
 }
 
 /// The assembler's options come first: of two that do the same, it is the one that reuses the PTX.

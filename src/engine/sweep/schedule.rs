@@ -104,7 +104,7 @@ impl Schedule {
             return None;
         }
         let message = format!(
-            "this took {:.1} s more than its budget of {} s, since neither the base's compile nor a launch is cut \
+            "this took {:.2} s more than its budget of {} s, since neither the base's compile nor a launch is cut \
              short",
             over.as_secs_f64(),
             budget.as_secs_f64()

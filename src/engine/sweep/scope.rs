@@ -7,7 +7,7 @@ use super::space::Space;
 use super::{Options, SweepAxis, automatic};
 use crate::engine::Workspace;
 use crate::options::{Key, Settings};
-use crate::support::diagnostic::{Error, Result};
+use crate::support::diagnostic::{Diagnostic, Error, Result};
 use crate::support::files;
 use crate::support::process::Cancel;
 use crate::support::progress::Progress;
@@ -29,6 +29,8 @@ pub struct Scope {
     pub trials: Option<usize>,
     pub has_budget: bool,
     pub seed: u64,
+    /// It says that the axes which warpdial chose may not be all that change the code.
+    pub warning: Option<Diagnostic>,
 }
 
 impl Scope {
@@ -63,8 +65,8 @@ impl Scope {
         progress: &(dyn Fn(Progress) + Sync),
         cancel: &Cancel,
     ) -> Result<Self> {
-        let axes = automatic::axes(workspace, options.numerics, limit, progress, cancel)?;
-        let mut scope = Self::new(workspace, axes, options, MOST_COMBINATIONS)?;
+        let (axes, warning) = automatic::axes(workspace, options.numerics, limit, progress, cancel)?;
+        let mut scope = Self { warning, ..Self::new(workspace, axes, options, MOST_COMBINATIONS)? };
         if !scope.is_search && scope.combinations.is_none_or(|count| count > AUTOMATIC_TRIALS) {
             scope.is_search = true;
             scope.trials = Some(AUTOMATIC_TRIALS);
@@ -82,7 +84,15 @@ impl Scope {
         }
         let has_budget = options.budget.is_some();
         let is_search = has_budget || options.trials.is_some();
-        Ok(Self { space, combinations, is_search, trials: options.trials, has_budget, seed: options.seed })
+        Ok(Self {
+            space,
+            combinations,
+            is_search,
+            trials: options.trials,
+            has_budget,
+            seed: options.seed,
+            warning: None,
+        })
     }
 
     /// How many rows the sweep gets at the most, the base's included.

@@ -213,6 +213,7 @@ impl<'a> Run<'a> {
             return Err(error);
         }
         sweep.seconds = self.seconds_before + self.schedule.elapsed().as_secs_f64();
+        sweep.diagnostics.extend(self.scope.warning.clone());
         sweep.diagnostics.extend(self.schedule.warning_of_overrun());
         if let Some(warning) = warning_of_edits(self.workspace) {
             sweep.diagnostics.retain(|other| other.code != warning.code);
