@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::summary::Section;
-use super::{Paragraph, Piece, Tone, change};
+use super::{Paragraph, Piece, Tone, change, count_of_both};
 use crate::analysis::diff::{A, B, Change};
 use crate::analysis::main_loop::{MainLoop, Opcodes};
 use crate::asm::work::{Arithmetic, Load, Pipeline};
 use crate::engine::diff::Side;
-use crate::support::text::count;
 
 /// A kernel by itself is both sides.
 type Loops<'a> = [&'a MainLoop; 2];
@@ -25,15 +24,14 @@ pub(super) fn section(main_loops: &[Option<MainLoop>; 2], newest: &Side) -> Sect
         [None, None] => return vec![],
     };
     let title = Paragraph::new(0, [Tone::Title.on("Main loop "), Tone::Dim.on("(a guess from the code)")]);
-    let mut size = format!("{} instructions", change(loops.map(|found| found.instructions)));
+    let mut size = count_of_both(loops.map(|found| found.instructions), "instruction");
     if loops.iter().any(|found| found.on_stack > 0) {
         let word = newest.stack_word(loops[B].on_stack > 0 && !loops[B].indexes_stack);
-        size += &format!(", {} {word} accesses", change(loops.map(|found| found.on_stack)));
+        size += &format!(", {}", count_of_both(loops.map(|found| found.on_stack), &format!("{word} access")));
     }
-    match loops.map(|found| found.inner_loops) {
-        [0, 0] => {}
-        [a, b] if a == b => size += &format!(", with {} counted once", count(b, "inner loop")),
-        both => size += &format!(", with {} inner loops counted once", change(both)),
+    let inner_loops = loops.map(|found| found.inner_loops);
+    if inner_loops != [0, 0] {
+        size += &format!(", with {} counted once", count_of_both(inner_loops, "inner loop"));
     }
     let heading = Paragraph::new(2, []).words(Tone::Plain, &format!("{place}: ")).words(Tone::Dim, &size);
     let mut section = vec![title, heading, pipeline(loops)];

@@ -11,6 +11,7 @@ pub mod variants;
 use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::Change;
+use crate::support::text::count;
 
 /// What a piece of text stands for. Its colour only repeats what its words or signs say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,11 @@ impl Tone {
 /// `3`, or `3 → 4`.
 fn change<T: PartialEq + ToString>([a, b]: [T; 2]) -> String {
     if a == b { b.to_string() } else { format!("{} → {}", a.to_string(), b.to_string()) }
+}
+
+/// `1 instruction`, or `1 → 2 instructions`.
+fn count_of_both([a, b]: [usize; 2], noun: &str) -> String {
+    if a == b { count(b, noun) } else { format!("{a} → {}", count(b, noun)) }
 }
 
 /// Pieces that go on one line if they fit, and else continue further in.

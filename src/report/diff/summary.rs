@@ -2,7 +2,7 @@
 //! and places, the opcodes.
 
 use super::figures::figures;
-use super::{Paragraph, Piece, Tone, main_loop, unrolling};
+use super::{Paragraph, Piece, Tone, count_of_both, main_loop, unrolling};
 use crate::analysis::diff::{A, B, Change, Diff, Doubt, Site, StackUse, Tally, Verdict, merge_like_loops};
 use crate::asm::listing::{Language, Place};
 use crate::engine::diff::{SIDE_NAMES, Side};
@@ -166,11 +166,10 @@ fn titled(title: &str, items: impl ExactSizeIterator<Item = Vec<Paragraph>>) -> 
 }
 
 fn changes_at(site: &Site, side: &Side) -> Vec<Paragraph> {
-    let [a, b] = site.instructions;
-    let mut facts = vec![if a == b { count(b, "instruction") } else { format!("{a} → {b} instructions") }];
+    let mut facts = vec![count_of_both(site.instructions, "instruction")];
     if site.on_stack[A] != site.on_stack[B] {
         let word = side.stack_word(site.on_stack[B] > 0 && !site.indexes_stack);
-        facts.push(format!("{} → {} {word} accesses", site.on_stack[A], site.on_stack[B]));
+        facts.push(count_of_both(site.on_stack, &format!("{word} access")));
     }
     facts.extend(counted([(site.changes, "changed"), (site.rewritten, "rewritten")]));
     site_paragraphs(site, &facts, true)
@@ -179,7 +178,7 @@ fn changes_at(site: &Site, side: &Side) -> Vec<Paragraph> {
 fn contents_of(site: &Site, side: &Side) -> Vec<Paragraph> {
     let mut facts = vec![count(site.instructions[B], "instruction")];
     if site.on_stack[B] > 0 {
-        facts.push(format!("{} {} accesses", site.on_stack[B], side.stack_word(!site.indexes_stack)));
+        facts.push(count(site.on_stack[B], &format!("{} access", side.stack_word(!site.indexes_stack))));
     }
     site_paragraphs(site, &facts, false)
 }
