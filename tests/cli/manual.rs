@@ -157,6 +157,28 @@ fn a_wrong_flag_setting_or_file_in_a_page_would_be_caught() {
     assert_eq!(follow_page("page.md", &commands(page)).len(), 5);
 }
 
+/// An example is a block of one command, with a block of its output straight after it. That may leave out lines and
+/// their ends.
+#[test]
+fn the_output_that_a_page_shows_is_what_its_command_prints() {
+    let example = Regex::new("```sh\n(warpdial .*)\n```\n\n```\n([^`]*(?:`[^`]+)*)```").unwrap();
+    let single_spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (mut reader, mut checked, mut stale) = (Reader::new(), 0, Vec::new());
+    // The examples have no build of their own.
+    fs::remove_dir_all(reader.folder.join("build")).unwrap();
+    for (name, text) in pages() {
+        for found in example.captures_iter(&text) {
+            let run = reader.run(&found[1], "").ok();
+            let printed = single_spaced(&(run.out() + &run.err()));
+            for line in found[2].lines().filter(|line| !printed.contains(&single_spaced(line))) {
+                stale.push(format!("{name}: {}: {line}", &found[1]));
+            }
+            checked += 1;
+        }
+    }
+    assert!(checked > 0 && stale.is_empty(), "{stale:#?}");
+}
+
 /// The text outside its fenced blocks.
 fn prose(page: &str) -> String {
     page.split("```").step_by(2).collect()
