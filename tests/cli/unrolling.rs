@@ -103,6 +103,17 @@ fn copies_that_differ_are_not_miscounted() {
 }
 
 #[test]
+fn one_version_of_a_loop_does_not_stand_for_another_that_does_more() {
+    // NVVM makes a loop without the search, for `m <= 1`, and by default unrolls only that one.
+    let search = "long at = 0;\n while (at + 1 < m && x > a[at]) x -= a[at++];";
+    let body =
+        format!("float x = out[i * 32 + threadIdx.x];\n {search}\n out[i * 32 + threadIdx.x] = x * b[at] + b[at + 1];");
+    let sandbox = sandbox_with(&format!("for (int i = 0; i < n; ++i) {{\n {body}\n}}"));
+    let main_loops = &diff(&sandbox, "k.cu -b unroll.3=2")["main_loop"];
+    assert_eq!(descriptions(&sandbox, "k.cu -b unroll.3=2"), [""; 0], "{main_loops}");
+}
+
+#[test]
 fn a_full_unrolling_is_counted_unless_a_loop_lies_around_it() {
     let inner = "for (int i = 0; i < 6; ++i) {\n s = s * a[i * n] + t;\n}";
     let said = descriptions(&sandbox_with(inner), "k.cu -a unroll.3=1 -b unroll.3=full");

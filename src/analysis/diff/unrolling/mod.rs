@@ -160,6 +160,10 @@ impl<'a> Sides<'a> {
         if main.size() == 0 {
             return None;
         }
+        // A compiler may make a version of the loop for each outcome of a test in it, and unroll each differently.
+        if trips.iter().any(|(_, trip)| trip.body.does_more_than(main.body)) {
+            return None;
+        }
         let mut rolled = Rolled { main, index, remainders: Vec::new(), least: 1 };
         for (_, trip) in trips {
             if let Some([own, main]) = ratio(&trip.work, &rolled.main.work)
