@@ -82,6 +82,18 @@ fn a_save_shows_its_diff_or_its_typo_from_the_preview_and_another_kernel_s_error
 }
 
 #[test]
+fn a_save_during_a_preview_is_held_against_the_last_whole_build() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", FILLER);
+    let mut screen = with_previews(&sandbox);
+    sandbox.write("hold", "").write("k.cu", FILLER.replace("200 + N", "100 + N"));
+    screen.sees("this save:").sees_row("B base preview");
+    sandbox.write("k.cu", format!("{FILLER}// As it was.\n"));
+    screen.sees("this save leaves the kernel's code as it was");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+}
+
+#[test]
 fn data_that_an_edit_of_another_kernel_adds_does_not_refute_a_preview() {
     let sandbox = Sandbox::new();
     let with_other =
