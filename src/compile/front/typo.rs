@@ -9,7 +9,7 @@ use crate::support::diagnostic::{Diagnostic, Error};
 use crate::support::files;
 
 /// Names that start so are built into nvcc or gcc, or stand in gcc's own headers.
-const BUILT_IN: [&str; 37] = [
+const BUILT_IN: &[&str] = &[
     "__builtin",
     "__atomic",
     "__sync_",
@@ -47,12 +47,35 @@ const BUILT_IN: [&str; 37] = [
     "FLT",
     "DBL",
     "LDBL",
+    "DECIMAL_DIG",
+    "LONG_LONG_",
+    "ULONG_LONG_",
 ];
 /// These headers of the C library, and what is in its folders `bits` and `sys`, hold all that CUDA's runtime header or
 /// a standard header with a stand-in can bring in.
-const C_HEADERS: [&str; 19] = [
-    "stdlib", "alloca", "assert", "ctype", "endian", "errno", "features", "inttypes", "limits", "locale", "math",
-    "pthread", "sched", "stdint", "stdio", "string", "strings", "time", "wchar",
+const C_HEADERS: &[&str] = &[
+    "stdlib",
+    "alloca",
+    "assert",
+    "ctype",
+    "endian",
+    "errno",
+    "features",
+    "inttypes",
+    "limits",
+    "locale",
+    "math",
+    "pthread",
+    "sched",
+    "stdint",
+    "stdio",
+    "string",
+    "strings",
+    "time",
+    "wchar",
+    "linux/limits",
+    "asm-generic/errno",
+    "asm-generic/errno-base",
 ];
 /// These stand for the floating-point types in the names of the C library's math functions, as in `sqrtl` or `f32addf64`.
 const TYPE_LETTERS: [&str; 9] = ["", "f", "d", "l", "f32", "f32x", "f64", "f64x", "f128"];
@@ -84,7 +107,7 @@ fn lacks_punctuation(error: &Diagnostic) -> bool {
 
 fn nvcc_may_know(name: &str, spec: &VariantSpec) -> bool {
     let is_reserved =
-        name.ends_with("__") || name.strip_prefix('_').is_some_and(|rest| rest.starts_with(char::is_uppercase));
+        name.ends_with("__") || (name.starts_with('_') && name.trim_start_matches('_').starts_with(char::is_uppercase));
     if is_reserved || BUILT_IN.iter().any(|start| name.starts_with(start)) {
         return true;
     }
