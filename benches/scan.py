@@ -57,7 +57,9 @@ def library(warpdial: str, path: str) -> bool:
         ours[kernel["symbol"], kernel["registers"], kernel["stack_bytes"], kernel["shared_bytes"]] += 1
     theirs: Counter[tuple[str, int, int, int]] = Counter()
     for symbol, registers, stack, shared in re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+) SHARED:(\d+)", output(peer)):
-        theirs[symbol, int(registers), int(stack), max(int(shared) - RESERVED_SHARED, 0)] += 1
+        # cuobjdump lists device functions too, with no registers.
+        if registers != "0":
+            theirs[symbol, int(registers), int(stack), max(int(shared) - RESERVED_SHARED, 0)] += 1
     print(f"registers, stack and shared memory agree for {(ours & theirs).total()} of {theirs.total()} kernels")
     turns = [(cold(scan), wall(peer)) for _ in range(RUNS)]
     our_time, their_time = (statistics.median(side) for side in zip(*turns, strict=True))
