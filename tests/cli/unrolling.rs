@@ -109,8 +109,7 @@ fn one_version_of_a_loop_does_not_stand_for_another_that_does_more() {
     let body =
         format!("float x = out[i * 32 + threadIdx.x];\n {search}\n out[i * 32 + threadIdx.x] = x * b[at] + b[at + 1];");
     let sandbox = sandbox_with(&format!("for (int i = 0; i < n; ++i) {{\n {body}\n}}"));
-    let main_loops = &diff(&sandbox, "k.cu -b unroll.3=2")["main_loop"];
-    assert_eq!(descriptions(&sandbox, "k.cu -b unroll.3=2"), [""; 0], "{main_loops}");
+    assert_eq!(descriptions(&sandbox, "k.cu -b unroll.3=2"), [""; 0]);
 }
 
 #[test]
