@@ -69,10 +69,11 @@ pub fn axes(
 }
 
 fn untried_settings(map: &EffectMap) -> Option<String> {
-    if map.untried().next().is_none() {
+    let untried: Vec<_> = map.untried().map(|Assignment { key, value }| format!("{key}={value}")).collect();
+    if untried.is_empty() {
         return None;
     }
-    let settings = text::some_of(map.untried().map(|Assignment { key, value }| format!("{key}={value}")), MOST_NAMED);
+    let settings = text::some_of(untried, MOST_NAMED);
     Some(format!(
         "the time for choosing axes ran out before {settings} could be tried; \
          run it again to go on from there, give a longer --budget, or name axes with --vary"
