@@ -93,11 +93,11 @@ pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a st
 
 /// `1 kernel`, `2 kernels`.
 pub fn count(n: usize, noun: &str) -> String {
-    match n {
-        1 => format!("1 {noun}"),
-        _ if noun.ends_with("ss") => format!("{n} {noun}es"),
-        _ => format!("{n} {noun}s"),
-    }
+    if n == 1 { format!("1 {noun}") } else { format!("{n} {}", plural(noun)) }
+}
+
+pub fn plural(noun: &str) -> String {
+    if noun.ends_with("ss") { format!("{noun}es") } else { format!("{noun}s") }
 }
 
 /// `16,777,216`.

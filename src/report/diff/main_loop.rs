@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::summary::Section;
-use super::{Paragraph, Piece, Tone, change, count_of_both};
+use super::{Paragraph, Piece, Tone, change, count_of_both, noun_for};
 use crate::analysis::diff::{A, B, Change};
 use crate::analysis::main_loop::{MainLoop, Opcodes};
 use crate::asm::work::{Arithmetic, Load, Pipeline};
@@ -82,23 +82,19 @@ fn kinds_of_arithmetic(loops: Loops) -> Vec<Arithmetic> {
 /// `128 floating-point instructions: 8 per shared load (16 loads), 64 per global load (2 loads)`
 fn arithmetic(loops: Loops, kind: Arithmetic) -> Paragraph {
     let amounts = loops.map(|found| found.arithmetic.get(&kind).copied().unwrap_or(0));
-    let mut pieces = vec![toned("", amounts, &format!(" {kind} instruction{}: ", plural(amounts)))];
+    let mut pieces = vec![toned("", amounts, &format!(" {kind} {}: ", noun_for(amounts, "instruction")))];
     let mut present = Load::ALL.to_vec();
     present.retain(|load| loops.iter().any(|found| found.loads.contains_key(load)));
     for (index, load) in present.iter().enumerate() {
         let loads = loops.map(|found| found.loads.get(load).copied().unwrap_or(0));
         let gap = if index + 1 == present.len() { "" } else { ", " };
-        let after = format!(" per {load} load ({} load{}){gap}", change(loads), plural(loads));
+        let after = format!(" per {load} load ({}){gap}", count_of_both(loads, "load"));
         pieces.push(toned("", [A, B].map(|side| ratio(amounts[side], loads[side])), &after));
     }
     if present.is_empty() {
         pieces.push(Tone::Dim.on("no loads into registers"));
     }
     Paragraph::new(2, pieces)
-}
-
-fn plural(counts: [usize; 2]) -> &'static str {
-    if counts == [1, 1] { "" } else { "s" }
 }
 
 fn ratio(arithmetic: usize, loads: usize) -> String {

@@ -11,7 +11,7 @@ pub mod variants;
 use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::Change;
-use crate::support::text::count;
+use crate::support::text::plural;
 
 /// What a piece of text stands for. Its colour only repeats what its words or signs say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,8 +46,12 @@ fn change<T: PartialEq + ToString>([a, b]: [T; 2]) -> String {
 }
 
 /// `1 instruction`, or `1 → 2 instructions`.
-fn count_of_both([a, b]: [usize; 2], noun: &str) -> String {
-    if a == b { count(b, noun) } else { format!("{a} → {}", count(b, noun)) }
+fn count_of_both(counts: [usize; 2], noun: &str) -> String {
+    format!("{} {}", change(counts), noun_for(counts, noun))
+}
+
+fn noun_for(counts: [usize; 2], noun: &str) -> String {
+    if counts == [1, 1] { noun.into() } else { plural(noun) }
 }
 
 /// Pieces that go on one line if they fit, and else continue further in.

@@ -24,19 +24,9 @@ pub struct Body<'a> {
     pub lines: Vec<usize>,
     /// It leaves out the inner loops.
     pub work: Work<'a>,
-    /// The source lines whose work it does, with those of its inner loops.
-    pub work_lines: HashSet<Origin>,
-    pub has_inner_loop: bool,
     pub counters: Counters,
     /// How many branches of the `for` or `while` itself leave it.
     pub exits: usize,
-}
-
-impl Body<'_> {
-    /// Whether it does a part of the source's loop that `other` lacks.
-    pub fn does_more_than(&self, other: &Self) -> bool {
-        (self.has_inner_loop && !other.has_inner_loop) || !self.work_lines.is_subset(&other.work_lines)
-    }
 }
 
 pub struct Copies<'a> {
@@ -102,18 +92,12 @@ impl<'a> Copies<'a> {
         *self.work.entry(operation).or_default() += amount;
         if let Some(index) = innermost {
             *self.bodies[index].work.entry(operation).or_default() += amount;
-            for around in graph.loops_around(index) {
-                self.bodies[around].work_lines.insert(origin);
-            }
             let source_loop = self.origin_of_loop(index);
             self.loops_with.entry(operation).or_default().extend(source_loop);
         }
     }
 
     fn add_loop(&mut self, index: usize) {
-        if let Some(parent) = self.code.graph.loops[index].parent {
-            self.bodies[parent].has_inner_loop = true;
-        }
         let Some(origin) = self.origin_of_loop(index) else { return };
         self.loops.entry(origin).or_default().push(index);
         for outer in self.code.graph.loops_around(index).skip(1) {
