@@ -75,6 +75,18 @@ impl<'a> Copies<'a> {
         Some((self.origins[at]?, self.code.lines()[at].opcode()))
     }
 
+    /// Whether the loop with the index `one` does a part of the source's loop that `other` lacks.
+    pub fn does_more(&self, one: usize, other: usize) -> bool {
+        let has_inner_loop = |index| self.code.graph.loops.iter().any(|inner| inner.parent == Some(index));
+        (has_inner_loop(one) && !has_inner_loop(other)) || !self.work_origins(one).is_subset(&self.work_origins(other))
+    }
+
+    /// The source lines whose work a loop does, with those of its inner loops.
+    fn work_origins(&self, index: usize) -> HashSet<Origin> {
+        let work = self.bodies[index].lines.iter().filter(|&&at| amount_of_work(&self.code.lines()[at]).is_some());
+        work.filter_map(|&at| self.origins[at]).collect()
+    }
+
     /// A loop's closing branch has the line of its `for` or `while`.
     fn origin_of_loop(&self, index: usize) -> Option<Origin> {
         self.origins[self.code.graph.loops[index].latch]

@@ -161,7 +161,7 @@ impl<'a> Sides<'a> {
             return None;
         }
         // A compiler may make a version of the loop for each outcome of a test in it, and unroll each differently.
-        if trips.iter().any(|(_, trip)| trip.body.does_more_than(main.body)) {
+        if trips.iter().any(|&(other, _)| copies.does_more(other, index)) {
             return None;
         }
         let mut rolled = Rolled { main, index, remainders: Vec::new(), least: 1 };
