@@ -101,14 +101,17 @@ fn lacks_punctuation(error: &Diagnostic) -> bool {
     let [line, caret, ..] = &error.context[..] else { return false };
     let Some((before, met)) = caret.find('^').and_then(|column| line.split_at_checked(column)) else { return false };
     let word = met.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-    let may_be_macro = word.ends_with("__") || word.trim_start_matches('_').starts_with(char::is_uppercase);
+    let may_be_macro = is_reserved(word) || word.starts_with(char::is_uppercase);
     met.starts_with([';', '}']) || (before.trim().is_empty() && !may_be_macro)
 }
 
+/// Whether it is spelt as a compiler's own macros are, such as `__GNUC__`, `_LP64` and `__ATOMIC_RELAXED`.
+fn is_reserved(name: &str) -> bool {
+    name.ends_with("__") || (name.starts_with('_') && name.trim_start_matches('_').starts_with(char::is_uppercase))
+}
+
 fn nvcc_may_know(name: &str, spec: &VariantSpec) -> bool {
-    let is_reserved =
-        name.ends_with("__") || (name.starts_with('_') && name.trim_start_matches('_').starts_with(char::is_uppercase));
-    if is_reserved || BUILT_IN.iter().any(|start| name.starts_with(start)) {
+    if is_reserved(name) || BUILT_IN.iter().any(|start| name.starts_with(start)) {
         return true;
     }
     let system = Path::new(SYSTEM_INCLUDE);

@@ -85,10 +85,11 @@ pub fn show_what_was_saved(state: &mut State, before: &Compiled) {
     }
     let Some(kernel) = state.kernel_of(built) else { return };
     // A preview is never side A, so what follows one is held against the last whole build, as in the diff.
-    let before = match state.builds.previous(&state.build_key(row)) {
-        _ if !before.is_preview() => before,
-        Some(whole) => &whole.compiled,
-        None => return,
+    let before = if before.is_preview() {
+        let Some(whole) = state.builds.previous(&state.build_key(row)) else { return };
+        &whole.compiled
+    } else {
+        before
     };
     let Some(earlier) = before.counterpart(kernel, &now.kernel_names()) else { return };
     let change = Change::of(before, std::slice::from_ref(earlier), now);
