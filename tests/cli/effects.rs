@@ -1,11 +1,17 @@
+use serde_json::Value;
+
 use crate::harness::Sandbox;
+
+/// The effect of the first value that the map has for `key`.
+fn effect_of<'a>(map: &'a Value, key: &str) -> Option<&'a str> {
+    let entry = map["effects"].as_array().unwrap().iter().find(|entry| entry["key"] == key)?;
+    Some(entry["effect"].as_str().unwrap())
+}
 
 #[test]
 fn each_option_is_sorted_by_what_it_changes() {
     let map = Sandbox::new().json("effects saxpy.cu --arch sm_90 --budget 3600");
-    let effects = map["effects"].as_array().unwrap();
-    let effect =
-        |key: &str| effects.iter().find(|entry| entry["key"] == key).map(|entry| entry["effect"].as_str().unwrap());
+    let effect = |key| effect_of(&map, key);
     assert_eq!(effect("fmad"), Some("code"));
     assert_eq!(effect("line_info"), Some("ptx"));
     assert_eq!(effect("prec_div"), Some("none"), "saxpy does not divide");
@@ -19,8 +25,7 @@ fn what_changes_only_another_kernel_s_ptx_has_no_effect() {
     sandbox
         .write("k.cu", "__global__ void fill(float* p) { *p = 1; } __global__ void divide(float* p) { *p /= p[1]; }");
     let map = sandbox.json("effects k.cu -k fill --arch sm_90 --budget 3600");
-    let effect =
-        |key: &str| &map["effects"].as_array().unwrap().iter().find(|one| one["key"] == key).unwrap()["effect"];
+    let effect = |key| effect_of(&map, key).unwrap();
     assert_eq!(["prec_div", "ftz", "line_info"].map(effect), ["none", "none", "ptx"]);
 }
 
@@ -29,7 +34,7 @@ fn ptx_has_only_the_assembler_s_options() {
     let sandbox = Sandbox::new();
     sandbox.run("build saxpy.cu --arch sm_90 -o k.ptx").ok();
     let map = sandbox.json("effects k.ptx --budget 3600");
-    let has = |key: &str| map["effects"].as_array().unwrap().iter().any(|entry| entry["key"] == key);
+    let has = |key: &str| effect_of(&map, key).is_some();
     assert!(has("ptxas.opt_level") && !has("fast_math") && map["untried"] == 0, "{map:#}");
 }
 

@@ -65,8 +65,8 @@ fn an_assembler_s_error_stands_alone_and_names_no_file_of_warpdial_s() {
             assert!(!["'kernel", "ptx input", ".cubin"].iter().any(|name| said.contains(name)), "{assembler}: {said}");
         }
     }
-    sandbox.run("build unlinked.cu --arch sm_90 -s relocatable=on").ok().says("'_Z1fv' in 'unlinked.cu'");
-    sandbox.run("build unlinked.cu --arch sm_90 -s relocatable=on").says("name all its sources");
+    let unlinked = sandbox.run("build unlinked.cu --arch sm_90 -s relocatable=on").ok();
+    unlinked.says("'_Z1fv' in 'unlinked.cu'").says("name all its sources");
     let too_big = sandbox.run("build too_big.cu --arch sm_90 -s relocatable=on").ok();
     too_big.says("linking this code failed").says("too much shared data");
     sandbox.write("bare.ptx", ".entry k() { ret; }");
