@@ -16,6 +16,8 @@ fn a_typo_takes_no_run_of_nvcc() {
         ("p[0] = TILE;", "pass -D TILE=VALUE"),
         ("p[0] = 1\np[1] = 2;", "expected a \";\""),
         ("p[0] = (1 + 2;", "expected a \")\""),
+        ("if (p) { p[0] = 1;", "expected a \"}\""),
+        ("if (p) { p[0] = 1; }\n__global__ void next(float* q) { q[0] = 1;", "expected a \"}\""),
     ] {
         sandbox.write("k.cu", kernel(body));
         let log = sandbox.run("-v build k.cu --arch sm_90").exits(1).says(error).err();

@@ -83,6 +83,9 @@ const SYSTEM_INCLUDE: &str = "/usr/include";
 
 /// Whether NVRTC's `error` starts with a mistake in the user's own text.
 pub fn is_typo(spec: &VariantSpec, error: &Error) -> bool {
+    if lacks_closing_brace(error) {
+        return true;
+    }
     let Some(first) = error.first() else { return false };
     let Ok(tree) = spec.tree(FrontEnd::Nvrtc) else { return false };
     if !tree.own_files().any(|file| first.path().as_ref() == Some(&file.path)) {
@@ -93,13 +96,29 @@ pub fn is_typo(spec: &VariantSpec, error: &Error) -> bool {
     !tree.own_files().any(|file| uses_std(&file.text)) && !nvcc_may_know(name, spec)
 }
 
+/// Whether the file ends inside a block, and nothing else is wrong. A function that follows the open one then stands
+/// inside it, where NVRTC expects a `;` in place of its body.
+fn lacks_closing_brace(error: &Error) -> bool {
+    let errors: Vec<_> = error.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
+    let Some((last, earlier)) = errors.split_last() else { return false };
+    let is_nested_function = |error: &&Diagnostic| {
+        error.message == "expected a \";\"" && split_at_caret(error).is_some_and(|(_, met)| met.starts_with('{'))
+    };
+    last.message == "expected a \"}\"" && last.line.is_none() && earlier.iter().all(is_nested_function)
+}
+
+/// Gives the quoted line of `error` before its caret, and from there on.
+fn split_at_caret(error: &Diagnostic) -> Option<(&str, &str)> {
+    let [line, caret, ..] = &error.context[..] else { return None };
+    line.split_at_checked(caret.find('^')?)
+}
+
 /// Whether a `;` or a bracket is missing. An unknown macro draws the same messages, but in the middle of a line.
 fn lacks_punctuation(error: &Diagnostic) -> bool {
     if !["\";\"", "\")\"", "\"]\""].iter().any(|mark| error.message.strip_prefix("expected a ") == Some(mark)) {
         return false;
     }
-    let [line, caret, ..] = &error.context[..] else { return false };
-    let Some((before, met)) = caret.find('^').and_then(|column| line.split_at_checked(column)) else { return false };
+    let Some((before, met)) = split_at_caret(error) else { return false };
     let word = met.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
     let may_be_macro = is_reserved(word) || word.starts_with(char::is_uppercase);
     met.starts_with([';', '}']) || (before.trim().is_empty() && !may_be_macro)
