@@ -11,7 +11,7 @@ pub mod variants;
 use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::diff::Change;
-use crate::support::text::plural;
+use crate::support::text::{clip, plural};
 
 /// What a piece of text stands for. Its colour only repeats what its words or signs say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +59,13 @@ fn noun_for(counts: [usize; 2], noun: &str) -> String {
 pub struct Paragraph {
     pub indent: usize,
     pub pieces: Vec<Piece>,
+    /// This ends the last line, and is cut off to fit there.
+    pub quote: Option<Piece>,
 }
 
 impl Paragraph {
     pub fn new(indent: usize, pieces: impl IntoIterator<Item = Piece>) -> Self {
-        Self { indent, pieces: pieces.into_iter().collect() }
+        Self { indent, pieces: pieces.into_iter().collect(), quote: None }
     }
 
     /// Adds text that may be broken at any space.
@@ -83,7 +85,23 @@ impl Paragraph {
             used += piece.text.width();
             line.push(piece.clone());
         }
+        if let Some(quote) = &self.quote {
+            line.push(quote.tone.on(clip(&quote.text, width.saturating_sub(used))));
+        }
         lines.push(line);
         lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_wrap_and_a_quote_is_cut_off() {
+        let row = Paragraph::new(0, []).words(Tone::Plain, "65% of the time k.cu:3 ");
+        let row = Paragraph { quote: Some(Tone::Dim.on("sum += a[i] * b[i];")), ..row };
+        let text = |line: &Vec<Piece>| line.iter().map(|piece| piece.text.as_str()).collect::<String>();
+        assert_eq!(Vec::from_iter(row.wrap(18).iter().map(text)), ["65% of the time ", "  k.cu:3 sum += a…"]);
     }
 }

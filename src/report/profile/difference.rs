@@ -4,7 +4,7 @@ use std::path::Path;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{heading, part_detail, part_name};
+use super::{heading, part_name, with_detail};
 use crate::analysis::profile::NOTABLE_SHARE;
 use crate::analysis::profile::breakdown::{self, By, Part, PartTime};
 use crate::bench::VariantResult;
@@ -72,15 +72,15 @@ fn rows(times: &[PartTime], variants: [&VariantProfile; 2]) -> Vec<Paragraph> {
             }
             _ => part_name(&time.part),
         };
-        named.push((time.difference_us(), name, part_detail(&time.part, &variants)));
+        named.push((time.difference_us(), name, Some(&time.part)));
     }
     if listed < times.len() {
         let name = if listed == 0 { "all together" } else { "all else" };
-        named.push((times[listed..].iter().map(PartTime::difference_us).sum(), name.into(), String::new()));
+        named.push((times[listed..].iter().map(PartTime::difference_us).sum(), name.into(), None));
     }
     let width = named.iter().map(|(_, name, _)| name.width()).max().unwrap_or(0);
     let mut rows = Vec::new();
-    for (difference_us, name, detail) in named {
+    for (difference_us, name, part) in named {
         let tone = match difference_us {
             small if small.abs() < least_us => Tone::Dim,
             ..0.0 => Tone::Good,
@@ -88,7 +88,11 @@ fn rows(times: &[PartTime], variants: [&VariantProfile; 2]) -> Vec<Paragraph> {
         };
         let start =
             [tone.on(format!("{:>9}  ", signed_duration(difference_us))), Tone::Plain.on(format!("{name:width$}  "))];
-        rows.push(Paragraph::new(4, start).words(Tone::Dim, &detail));
+        let row = Paragraph::new(4, start);
+        rows.push(match part {
+            Some(part) => with_detail(row, part, &variants),
+            None => row,
+        });
     }
     rows
 }

@@ -83,6 +83,15 @@ fn own_part_name(part: &Part) -> String {
     }
 }
 
+/// Ends `row` with its [`part_detail`]. A line of code is not wrapped, so that the rows stay a table.
+fn with_detail(row: Paragraph, part: &Part, variants: &[&VariantProfile]) -> Paragraph {
+    let detail = part_detail(part, variants);
+    match part {
+        Part::Reason(_) => row.words(Tone::Dim, &detail),
+        _ => Paragraph { quote: Some(Tone::Dim.on(detail)), ..row },
+    }
+}
+
 /// The source line of a part, or what its reason means.
 pub fn part_detail(part: &Part, variants: &[&VariantProfile]) -> String {
     if let Part::Reason(reason) = part {

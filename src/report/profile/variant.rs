@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Offer, heading, own_part_name, part_detail, spill_cause};
+use super::{Offer, heading, own_part_name, spill_cause, with_detail};
 use crate::analysis::profile::Traffic;
 use crate::analysis::profile::breakdown::{self, By, Part};
 use crate::analysis::profile::findings::Finding;
@@ -39,7 +39,7 @@ pub fn of_variant(profiles: &Profiles, variant: &VariantProfile, offer: Offer) -
         let width = shares.iter().map(|(part, _)| own_part_name(part).width()).max().unwrap_or(0);
         for (part, share) in shares {
             let start = Tone::Plain.on(format!("{:>5}  {:width$}  ", percent(share), own_part_name(&part)));
-            section.push(Paragraph::new(4, [start]).words(Tone::Dim, &part_detail(&part, &[variant])));
+            section.push(with_detail(Paragraph::new(4, [start]), &part, &[variant]));
         }
     }
     section
