@@ -61,9 +61,11 @@ pub fn values_for(state: &State, key: &Key) -> Vec<Value> {
     }
 }
 
-/// Sizes go in powers of two, and anything else one by one.
+/// Sizes go in powers of two, and anything else one by one. A zero is a padding or a switch, so it only goes up.
 fn neighbours(number: i64) -> [i64; 3] {
-    if number >= 2 && (number.count_ones() == 1 || number % 16 == 0) {
+    if number == 0 {
+        [0, 1, 2]
+    } else if number >= 2 && (number.count_ones() == 1 || number % 16 == 0) {
         [number / 2, number, number.saturating_mul(2)]
     } else {
         [number.saturating_sub(1), number, number.saturating_add(1)]
@@ -126,4 +128,14 @@ pub fn why_inapplicable(state: &State, key: &Key) -> Option<String> {
     let current = like.settings.value(key);
     let other = key.spec()?.values().into_iter().find(|value| current.as_ref() != Some(value))?;
     Some(effects::refusal(like, &like.settings.clone().with(key, other))?.why)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_is_halved_and_doubled_and_a_zero_never_goes_negative() {
+        assert_eq!([32, 48, 5, 1, 0].map(neighbours), [[16, 32, 64], [24, 48, 96], [4, 5, 6], [0, 1, 2], [0, 1, 2]]);
+    }
 }
