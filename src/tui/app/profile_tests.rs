@@ -205,7 +205,7 @@ fn one_key_tries_the_lever_of_a_finding() {
     tui.press("W").answer("loads_singly", true).shows("Try unroll.69=4, with X").press("X");
     assert_eq!((tui.state.variants.a, tui.own_settings()), (0, Settings::of("unroll.69=4")));
     tui.lacks("Findings").shows("SASS changed");
-    direct_against_tiled().press("X").shows("no finding in B has a setting to try");
+    direct_against_tiled().press("X").shows("B has no finding that a setting would cure");
 }
 
 #[test]

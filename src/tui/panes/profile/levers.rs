@@ -17,7 +17,7 @@ pub fn try_lever(state: &mut State) {
         return super::say_none(state);
     }
     let Some(lever) = state.code.lever(state.code_tab()) else {
-        return state.say("no finding in B has a setting to try; their cures are edits");
+        return state.say("B has no finding that a setting would cure");
     };
     match state.set(&lever.key, Some(lever.value.clone())) {
         Ok(()) => {
