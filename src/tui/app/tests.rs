@@ -272,6 +272,13 @@ fn after_a_benchmark_the_status_line_says_who_won_for_as_long_as_that_holds() {
     assert!(line.starts_with("› v1 wins: 120 µs, 2.00× faster; 1 did not work · base: 240 µs"), "{line}");
     assert!(press(&mut state, ">").contains(" · it wins"));
     assert!(press(&mut state, "j <").starts_with("› base: 240 µs"), "v1 is no longer what was timed");
+
+    let sweep = serde_json::from_str(include_str!("../../../tests/cases/sweep_format_1.json")).unwrap();
+    update(&mut state, Message::Gpu(GpuEvent::SweepEnded(Ok(sweep)).into()));
+    let line = press(&mut state, "");
+    assert!(line.starts_with("› tuned: ") && line.contains("faster than base"), "{line}");
+    assert!(!press(&mut state, "7").contains("240 µs"), "the benchmark is not the sweep's result");
+    assert!(press(&mut state, "1").starts_with("› base: 240 µs"));
 }
 
 /// Runs again inside a pseudo-terminal, where it takes the terminal over and panics on another thread.

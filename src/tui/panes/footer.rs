@@ -100,7 +100,9 @@ fn most_urgent(state: &State, gravest: Option<&Diagnostic>, needs_help: bool) ->
     if let Some(note) = &state.note {
         return Some(Diagnostic::note(note));
     }
-    if let Some(timed) = timing::summary_of_selected(state) {
+    // Under a sweep's results, the winner of an earlier benchmark would read as the sweep's.
+    let shows_sweep = state.tab == Tab::Tune && state.sweep.sweep().is_some();
+    if !shows_sweep && let Some(timed) = timing::summary_of_selected(state) {
         return Some(Diagnostic::note(timed));
     }
     if needs_help { None } else { gravest.cloned() }

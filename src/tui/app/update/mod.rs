@@ -164,7 +164,7 @@ fn gpu_event(state: &mut State, event: GpuEvent) {
         GpuEvent::Sweep(event) => state.sweep.take(event),
         GpuEvent::SweepEnded(sweep) => {
             state.gpu.running = None;
-            state.sweep.finish(sweep);
+            sweep::take_ended(state, sweep);
         }
         GpuEvent::SavedSweep(sweep) => sweep::take_saved(state, sweep),
     }

@@ -15,4 +15,4 @@ mod view;
 use action::Request;
 pub use action::{Action, BINDINGS, OLD_MOVES};
 pub use state::SweepPane;
-pub use update::{act, start, take_saved};
+pub use update::{act, start, take_ended, take_saved};

@@ -44,6 +44,17 @@ pub fn start(state: &mut State) {
     state.start_measurement(workspace_to_sweep(state, row), GpuWork::Sweep { axes, is_timed });
 }
 
+/// Shows a sweep that has just ended, and names its result for a user who has moved to another tab.
+pub fn take_ended(state: &mut State, ended: Result<Sweep>) {
+    if let Ok(sweep) = &ended
+        && let Some(result) = summary::result(sweep)
+    {
+        let verb = if sweep.complete { "tuned" } else { "tuned in part" };
+        state.note = Some(format!("{verb}: {result}"));
+    }
+    state.sweep.finish(ended);
+}
+
 /// Shows a sweep from the disk unless another has the tab, and keeps looking at one whose Slurm job is under way.
 pub fn take_saved(state: &mut State, saved: Result<Sweep>) {
     let shown = &state.sweep.sweep.started;
