@@ -229,6 +229,9 @@ impl Reliance {
         if LONG_ALIASES.contains(&word) {
             self.long_alias.get_or_insert_with(|| (token.line, word.into()));
         }
+        if word == "__COUNTER__" {
+            self.differs(token.line, "NVRTC does not expand `__COUNTER__`".into());
+        }
         if NARROWER_TYPES.contains(&word) {
             self.differs(token.line, format!("`{word}` is narrower under NVRTC than under nvcc"));
         }

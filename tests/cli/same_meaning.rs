@@ -40,6 +40,7 @@ const DIFFERING: &[(&str, &str)] = &[
     ("typedef struct { char a; } __align__(16) S;\n#define V sizeof(S)", "alignment"),
     ("#define WIDE __attribute__((aligned(16)))\ntypedef struct { char a; } WIDE S;\n#define V sizeof(S)", "alignment"),
     ("#define V 4\n#pragma push_macro(\"V\")\n#undef V\n#define V 5\n#pragma pop_macro(\"V\")", "pop_macro"),
+    ("#if __COUNTER__ + __COUNTER__ == 1\n#define V 1\n#else\n#define V 2\n#endif", "__COUNTER__"),
     ("#define NDEBUG\n#include <cassert>\n#define V (assert(o[1] > 0), 1)", "NDEBUG"),
     ("#define V pow(o[1], 3)", "`pow`"),
     ("#include <cmath>\n#define V std::fmod(o[1], 3)", "`fmod`"),
