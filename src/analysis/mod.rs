@@ -13,7 +13,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::asm::listing::{Kind, Line, Listing, Place};
 use flow::{Flow, Value};
-use graph::Graph;
+use graph::{Graph, Loop};
 
 /// A listing with its control flow and its data flow.
 pub struct Code {
@@ -22,22 +22,49 @@ pub struct Code {
     pub flow: Flow,
     /// What the `for` statement of a loop adds to its counter, for those of `graph.loops` where that is known.
     pub source_steps: HashMap<usize, usize>,
+    /// For each of `graph.loops`, the instruction that has the source line of its `for` or `while`.
+    loop_tests: Vec<usize>,
 }
 
 impl Code {
     pub fn new(listing: Listing) -> Self {
         let graph = Graph::new(&listing.lines);
         let flow = Flow::new(&listing.lines, &graph);
-        Self { listing, graph, flow, source_steps: HashMap::new() }
+        let mut code = Self { listing, graph, flow, source_steps: HashMap::new(), loop_tests: Vec::new() };
+        code.loop_tests = code.graph.loops.iter().map(|found| code.find_loop_test(found)).collect();
+        code
+    }
+
+    /// A loop's closing branch has the line of the `for` or `while`. But the `BRA.U` of sm_100 and later has no line
+    /// info, and only seems to have that of the instruction before it. Its comparison or its counter has the right line.
+    fn find_loop_test(&self, found: &Loop) -> usize {
+        let branch = &self.lines()[found.latch];
+        if branch.opcode() != "BRA" || !branch.has("U") {
+            return found.latch;
+        }
+        let inputs = self.inputs_of(found.latch);
+        let last_first = inputs.range(found.lines.start..found.latch).rev();
+        last_first.copied().find(|&at| self.has_own_line_info(at)).unwrap_or(found.latch)
+    }
+
+    fn has_own_line_info(&self, at: usize) -> bool {
+        let line = &self.lines()[at];
+        let before = self.lines()[..at].iter().rfind(|before| before.is_instruction());
+        before.is_none_or(|before| (before.place, before.ptx_line) != (line.place, line.ptx_line))
     }
 
     pub fn lines(&self) -> &[Line] {
         &self.listing.lines
     }
 
-    /// Where a loop is in the source. Its closing branch has the line of the `for` or `while`.
+    /// The instruction that has the source line of a loop's `for` or `while`.
+    pub fn loop_test(&self, index: usize) -> usize {
+        self.loop_tests[index]
+    }
+
+    /// Where a loop is in the source.
     pub fn loop_place(&self, index: usize) -> Option<&Place> {
-        self.listing.place(self.graph.loops[index].latch)
+        self.listing.place(self.loop_test(index))
     }
 
     /// A loop's source line, or else its label.

@@ -20,7 +20,8 @@ fn sandbox_with(code: &str) -> Sandbox {
 }
 
 fn diff(sandbox: &Sandbox, arguments: &str) -> Value {
-    sandbox.json(&format!("diff --arch sm_90 --all {arguments}"))
+    let arch = if arguments.contains("--arch") { "" } else { "--arch sm_90" };
+    sandbox.json(&format!("diff {arch} --all {arguments}"))
 }
 
 /// What the diff says of each loop, which must be the same in the SASS and in the PTX.
@@ -103,6 +104,17 @@ fn copies_that_differ_are_not_miscounted() {
 }
 
 #[test]
+fn work_in_only_some_copies_does_not_make_a_loop_look_rolled() {
+    let code = "for (int i = 0; i < 9; ++i) {\n s += fabsf(a[i + threadIdx.x]) * t;\n if (i < 3) t *= a[i + n];\n}";
+    let sandbox = sandbox_with(code);
+    for arch in ["sm_90", "sm_120"] {
+        let found = diff(&sandbox, &format!("k.cu --arch {arch} -a unroll.3=2 -b unroll.3=8"));
+        let mut loops = found["unrolling"].as_array().unwrap().iter();
+        assert!(loops.all(|one| one["b"]["factor"] == 8), "{arch}: {}", found["unrolling"]);
+    }
+}
+
+#[test]
 fn one_version_of_a_loop_does_not_stand_for_another_that_does_more() {
     // NVVM makes a loop without the search, for `m <= 1`, and by default unrolls only that one.
     let search = "long at = 0;\n while (at + 1 < m && x > a[at]) x -= a[at++];";
@@ -120,6 +132,27 @@ fn a_full_unrolling_is_counted_unless_a_loop_lies_around_it() {
     let nested = sandbox_with(&format!("for (int j = 0; j < m; ++j, ++a) {{\n{inner}\n}}"));
     let said = descriptions(&nested, "k.cu -a unroll.4=1 -b unroll.4=full");
     assert_eq!(said, ["k.cu:4: not unrolled against fully unrolled"]);
+}
+
+#[test]
+fn a_loop_that_an_edit_removed_is_not_fully_unrolled() {
+    let sandbox = sandbox_with("for (int i = 0; i < n; i += blockDim.x)\n s += a[i];");
+    sandbox.write("new.cu", kernel("\n s += a[0] + a[1] + a[2];"));
+    assert_eq!(descriptions(&sandbox, "k.cu new.cu"), [""; 0]);
+}
+
+#[test]
+fn a_uniform_branch_does_not_give_its_loop_the_line_of_the_body() {
+    for code in [DOT, "for (int i = 0; i < n; ++i)\n s = s * s + 1.0f;"] {
+        let sandbox = sandbox_with(&format!("s = *a; {code}"));
+        for arch in ["sm_100", "sm_120"] {
+            let said = descriptions(&sandbox, &format!("k.cu --arch {arch} -a unroll.3=2 -b unroll.3=8"));
+            assert_eq!(said, ["k.cu:3: unrolled 2× against 8×"], "{arch}: {code}");
+        }
+    }
+    // For both targets, ptxas unrolls this loop again, to 16 copies.
+    let sandbox = sandbox_with("s = *a; for (int i = 0; i < n; ++i)\n s = s * s + 1.0f;");
+    assert_eq!(descriptions(&sandbox, "k.cu -b arch=sm_120"), [""; 0]);
 }
 
 #[test]

@@ -61,9 +61,9 @@ pub fn is_structural(code: &Code, at: usize) -> bool {
 impl<'a> Boundary<'a> {
     fn new(code: &'a Code, prints: &Fingerprints, at: usize) -> Self {
         let (line, block) = (&code.lines()[at], code.graph.block_at(at));
-        let (of_loop, body, place) = match code.graph.loop_at(at) {
-            Some(own) if at == own.lines.start || at == own.latch => {
-                (true, own.lines.clone(), code.listing.place(own.latch))
+        let (of_loop, body, place) = match block.in_loop.map(|index| (index, &code.graph.loops[index])) {
+            Some((index, own)) if at == own.lines.start || at == own.latch => {
+                (true, own.lines.clone(), code.loop_place(index))
             }
             _ => {
                 let first_instruction = if line.is_instruction() { at } else { (at + 1).min(block.lines.end - 1) };

@@ -16,8 +16,9 @@ impl SourceLoops {
     /// The steps of the loops of `code`, by their index. Its lines must be numbered as the side's snapshot has them.
     pub fn steps(&mut self, code: &Code, side: &Side) -> HashMap<usize, usize> {
         let mut steps = HashMap::new();
-        for (index, found) in code.graph.loops.iter().enumerate() {
-            let Some(place) = code.listing.places.chain(code.lines()[found.latch].place).next() else { continue };
+        for index in 0..code.graph.loops.len() {
+            let test = &code.lines()[code.loop_test(index)];
+            let Some(place) = code.listing.places.chain(test.place).next() else { continue };
             let in_file = self.0.entry(place.file.clone()).or_insert_with(|| steps_in(&place.file, side));
             if let Some(&step) = in_file.get(&place.line) {
                 steps.insert(index, step);

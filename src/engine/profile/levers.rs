@@ -86,8 +86,8 @@ fn unroll_key(subject: &Subject, finding: &Finding) -> Option<Key> {
     if compiled.spec.input.language != SourceLanguage::Cuda || !Arc::ptr_eq(&side.snapshot, &workspace.snapshot) {
         return None;
     }
-    let latch = code.graph.loop_at(finding.instruction)?.latch;
-    let place = code.listing.places.chain(code.lines()[latch].place).next()?;
+    let test = code.loop_test(code.graph.block_at(finding.instruction).in_loop?);
+    let place = code.listing.places.chain(code.lines()[test].place).next()?;
     let source = compiled.spec.input.named();
     if tidy(&side.path_of(&place.file)) != tidy(source) {
         return None;

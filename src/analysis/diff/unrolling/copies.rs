@@ -87,9 +87,8 @@ impl<'a> Copies<'a> {
         work.filter_map(|&at| self.origins[at]).collect()
     }
 
-    /// A loop's closing branch has the line of its `for` or `while`.
     fn origin_of_loop(&self, index: usize) -> Option<Origin> {
-        self.origins[self.code.graph.loops[index].latch]
+        self.origins[self.code.loop_test(index)]
     }
 
     fn add_instruction(&mut self, at: usize) {
@@ -118,7 +117,8 @@ impl<'a> Copies<'a> {
             }
         }
         let lines = &self.bodies[index].lines;
-        let exits = lines.iter().filter(|&&at| self.origins[at] == Some(origin) && self.leaves(at, index)).count();
+        let is_own = |at: usize| at == self.code.graph.loops[index].latch || self.origins[at] == Some(origin);
+        let exits = lines.iter().filter(|&&at| is_own(at) && self.leaves(at, index)).count();
         self.bodies[index].counters = counters(self.code, index, lines);
         self.bodies[index].exits = exits;
     }

@@ -31,7 +31,10 @@ impl Trip<'_> {
     pub fn allows_only(&self, factor: usize) -> bool {
         // Most operations must be there once for each copy, so their number cannot be far above the mean.
         let most = 2 * self.size() / self.work.len().max(1);
-        self.allows(factor) && !(2 * factor..=most).step_by(factor).any(|larger| self.allows(larger))
+        // Less is asked of a rival, since a part of the body may be in only some copies, as under `if (i < 3)`.
+        let is_rival =
+            |larger| self.counters_allow(larger) && 2 * self.operations_divisible_by(larger) >= self.work.len();
+        self.allows(factor) && !(2 * factor..=most).step_by(factor).any(is_rival)
     }
 
     fn steps_per_trip(&self, least: usize) -> Option<usize> {
@@ -52,8 +55,15 @@ impl Trip<'_> {
 
     /// Whether the loop could be `factor` copies of something.
     pub fn allows(&self, factor: usize) -> bool {
-        let whole = self.work.values().filter(|count| count.is_multiple_of(factor)).count();
-        self.body.counters.steps.iter().all(|step| step.is_multiple_of(factor)) && is_most(whole, self.work.len())
+        self.counters_allow(factor) && is_most(self.operations_divisible_by(factor), self.work.len())
+    }
+
+    fn counters_allow(&self, factor: usize) -> bool {
+        self.body.counters.steps.iter().all(|step| step.is_multiple_of(factor))
+    }
+
+    fn operations_divisible_by(&self, factor: usize) -> usize {
+        self.work.values().filter(|count| count.is_multiple_of(factor)).count()
     }
 }
 

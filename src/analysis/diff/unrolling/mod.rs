@@ -68,7 +68,7 @@ impl Unrolling {
 /// Gives the largest loop first, and marks the lines that are mere repeats.
 pub fn find(code: [&Code; 2], context: &Context, marks: &mut [Vec<Mark>; 2]) -> Vec<Unrolling> {
     let copies = [Copies::new(code[A], context.line_in_b), Copies::new(code[B], &|place| place.line)];
-    let sides = Sides { copies, is_same_source: context.is_same_source };
+    let sides = Sides { copies, is_same_source: context.is_same_source, is_edit: context.is_edit };
     let source_loops: BTreeSet<_> = sides.copies.iter().flat_map(|copies| copies.loops.keys()).collect();
     let mut found: Vec<_> = source_loops.into_iter().filter_map(|&origin| sides.compare(origin)).collect();
     found.sort_by_key(|found| (std::cmp::Reverse(found.lines[A].len().max(found.lines[B].len())), found.lines[B][0]));
@@ -89,6 +89,7 @@ struct Sides<'a> {
     copies: [Copies<'a>; 2],
     /// Only then does twice the work in a loop mean twice the iterations.
     is_same_source: bool,
+    is_edit: bool,
 }
 
 /// The loops that one side made of a loop of the source.
@@ -133,6 +134,8 @@ impl<'a> Sides<'a> {
         }
         match [A, B].map(|side| self.copies[side].loops.contains_key(&origin)) {
             [true, true] => self.compare_loops([self.rolled(A, origin)?, self.rolled(B, origin)?]),
+            // An edit may have replaced the loop with other code.
+            _ if self.is_edit && !self.is_same_source => None,
             [has_a, _] => self.compare_with_full(if has_a { A } else { B }, origin),
         }
     }
@@ -155,13 +158,19 @@ impl<'a> Sides<'a> {
     fn rolled(&'a self, side: usize, origin: Origin) -> Option<Rolled<'a>> {
         let copies = &self.copies[side];
         let mut trips: Vec<_> = copies.loops[&origin].iter().map(|&at| (at, self.trip(side, at, origin))).collect();
-        trips.sort_by_cached_key(|(index, trip)| (trip.size(), *index));
+        trips.sort_by_cached_key(|(index, trip)| (trip.size(), trip.body.lines.len(), *index));
         let (index, main) = trips.pop()?;
         if main.size() == 0 {
             return None;
         }
         // A compiler may make a version of the loop for each outcome of a test in it, and unroll each differently.
         if trips.iter().any(|&(other, _)| copies.does_more(other, index)) {
+            return None;
+        }
+        // Where the line info gives the copies of one loop different lines, this may not be the largest of them.
+        let mut loops_with_its_work =
+            main.work.keys().filter_map(|operation| copies.loops_with.get(operation)).flatten();
+        if loops_with_its_work.any(|&other| other != origin && !self.nests(other, origin)) {
             return None;
         }
         let mut rolled = Rolled { main, index, remainders: Vec::new(), least: 1 };
