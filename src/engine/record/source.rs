@@ -8,7 +8,7 @@ use crate::asm::listing::Listing;
 use crate::asm::{Kernel, names, ptx};
 use crate::compile::{self, FrontEnd, SourceLanguage};
 use crate::engine::reproduction::is_code_of_program;
-use crate::engine::{BuildFlags, Opening, imports, module};
+use crate::engine::{BuildFlags, Opening, fragment, imports, module};
 use crate::options::{FrontEndChoice, Key, Settings};
 use crate::project::{Consent, import};
 use crate::record::Tunable;
@@ -103,10 +103,13 @@ impl Search<'_> {
             candidates
                 .extend(naming.take(MOST_CANDIDATES).map(|source| (source, BuildFlags::Database(database.clone()))));
         }
-        if let Some(header) = home
-            && !is_template
-        {
-            candidates.push((header, given.clone()));
+        if let Some(header) = home.filter(|home| !import::is_cuda(home)) {
+            // A header may need what its includer has declared, and alone it has no instance of a template.
+            let includer = fragment::parent_of(&header).filter(|parent| import::is_cuda(parent));
+            if !is_template {
+                candidates.push((header, given.clone()));
+            }
+            candidates.extend(includer.map(|includer| (includer, given.clone())));
         }
 
         let mut distinct: Vec<(PathBuf, BuildFlags)> = Vec::new();

@@ -179,6 +179,23 @@ fn the_code_to_vary_is_the_best_that_the_build_leads_to() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn kernels_in_a_header_are_varied_through_the_file_that_includes_it() {
+    let lab = Lab::new();
+    let header = "__global__ void plain(Value* p) { p[0] = 1; }\n\
+                  template <int N> __global__ void instance(Value* p) { p[1] = N; }\n";
+    let program = "typedef int Value;\n#include \"kernels.cuh\"\nint main() { Value* p; cudaMalloc(&p, 8);\n\
+                   plain<<<1, 1>>>(p); instance<2><<<1, 1>>>(p); return cudaDeviceSynchronize(); }\n";
+    lab.write("kernels.cuh", header);
+    lab.write("whole.cu", program);
+    shell(&lab, "nvcc -o app -arch=native -lineinfo whole.cu").ok();
+    let report = lab.json_of_recording("rec");
+    let kernels = report["kernels"].as_array().unwrap();
+    let rows = kernels.iter().map(|own| format!("{} {} {}", own["replay"], own["tunable"], own["reproduces"]));
+    assert_eq!(Vec::from_iter(rows), [r#""exact" "source" true"#; 2], "{report:#}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn two_modules_with_one_name_are_two_kernels() {
     let lab = Lab::built("programs/driver_api.cpp -lcuda");
     let report = lab.record("-- ./app").ok().says("out 1 2").json();
