@@ -67,6 +67,11 @@ impl Code {
         self.listing.place(self.loop_test(index))
     }
 
+    /// Where a loop is written, also if that is in a header's function that was inlined.
+    pub fn written_loop_place(&self, index: usize) -> Option<&Place> {
+        self.listing.places.chain(self.lines()[self.loop_test(index)].place).next()
+    }
+
     /// A loop's source line, or else its label.
     pub fn loop_position(&self, index: usize) -> String {
         match self.loop_place(index) {

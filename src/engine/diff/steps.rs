@@ -17,8 +17,7 @@ impl SourceLoops {
     pub fn steps(&mut self, code: &Code, side: &Side) -> HashMap<usize, usize> {
         let mut steps = HashMap::new();
         for index in 0..code.graph.loops.len() {
-            let test = &code.lines()[code.loop_test(index)];
-            let Some(place) = code.listing.places.chain(test.place).next() else { continue };
+            let Some(place) = code.written_loop_place(index) else { continue };
             let in_file = self.0.entry(place.file.clone()).or_insert_with(|| steps_in(&place.file, side));
             if let Some(&step) = in_file.get(&place.line) {
                 steps.insert(index, step);

@@ -86,8 +86,7 @@ fn unroll_key(subject: &Subject, finding: &Finding) -> Option<Key> {
     if compiled.spec.input.language != SourceLanguage::Cuda || !Arc::ptr_eq(&side.snapshot, &workspace.snapshot) {
         return None;
     }
-    let test = code.loop_test(code.graph.block_at(finding.instruction).in_loop?);
-    let place = code.listing.places.chain(code.lines()[test].place).next()?;
+    let place = code.written_loop_place(code.graph.block_at(finding.instruction).in_loop?)?;
     let source = compiled.spec.input.named();
     if tidy(&side.path_of(&place.file)) != tidy(source) {
         return None;
